@@ -1,0 +1,1 @@
+"""Learn a binary classifier from unlabelled pairs with a confidence difference."""

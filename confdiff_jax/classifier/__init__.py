@@ -1,0 +1,1 @@
+"""The estimator, its feature encoding, the saved model and the fit report."""

@@ -1,0 +1,1 @@
+"""The papers: data sets, the simulated labeller, presets, sweeps, tables and figures."""
