@@ -1,0 +1,66 @@
+"""What all risks share: compilation, shape checks, and the one reduction."""
+
+import inspect
+from collections.abc import Callable, Hashable
+from typing import NamedTuple, TypeVar, cast
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+AxisName = Hashable | None
+Function = TypeVar("Function", bound=Callable)
+Tree = TypeVar("Tree")
+
+
+def jit(risk: Function) -> Function:
+    """Compiles a risk and keeps its signature for type checkers."""
+    static = {"axis_name", "loss"} & inspect.signature(risk).parameters.keys()
+    return cast(Function, jax.jit(risk, static_argnames=static))
+
+
+class Batch(NamedTuple):
+    """Which examples count, how much, and across which devices."""
+
+    where: jax.Array
+    weights: jax.Array  # zero where masked
+    axis_name: AxisName
+
+    def mean(self, values: Tree) -> Tree:
+        """The weighted mean of each leaf over the whole batch, or 0 if nothing has weight."""
+        sums = jax.tree.map(lambda v: jnp.sum(self.weights * v, where=self.where), values)
+        total = jnp.sum(self.weights)
+        if self.axis_name is not None:
+            # Not pmean: devices hold unequal weight, and some may hold only padding.
+            sums, total = jax.lax.psum((sums, total), self.axis_name)
+        return jax.tree.map(lambda s: s / jnp.where(total == 0, 1, total), sums)
+
+
+def prepare(
+    columns: tuple[ArrayLike, ...],
+    where: ArrayLike | None,
+    weights: ArrayLike | None,
+    axis_name: AxisName,
+) -> tuple[Batch, list[jax.Array]]:
+    """Checks that all arguments are `(n,)`, and returns the columns widened and masked."""
+    arrays = [_widen(column) for column in columns]
+    mask = jnp.ones(arrays[0].shape, bool) if where is None else jnp.asarray(where, bool)
+    weight = jnp.ones_like(arrays[0]) if weights is None else _widen(weights)
+    chex.assert_rank([*arrays, mask, weight], 1)
+    chex.assert_equal_shape([*arrays, mask, weight])
+    # Masking only the results would still let a hidden NaN into the gradient, as 0·NaN.
+    weight, *arrays = (jnp.where(mask, array, 0) for array in (weight, *arrays))
+    return Batch(mask, weight, axis_name), arrays
+
+
+def scalar(value: ArrayLike) -> jax.Array:
+    """Checks that a parameter will not broadcast against the scores, and widens it."""
+    array = _widen(value)
+    chex.assert_rank(array, 0)
+    return array
+
+
+def _widen(value: ArrayLike) -> jax.Array:
+    array = jnp.asarray(value)
+    return array.astype(jnp.result_type(array, jnp.float32))

@@ -1,0 +1,136 @@
+"""Pcomp pairs read as noisy labels: each higher item positive, each lower item negative."""
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from confdiff_jax.losses import Loss, logistic
+from confdiff_jax.prior import flip_rates, inverse_flip_rates
+from confdiff_jax.risk._batch import AxisName, Batch, jit, prepare, scalar
+
+
+@jit
+def binary_biased(
+    higher: ArrayLike,
+    lower: ArrayLike,
+    *,
+    where: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    axis_name: AxisName = None,
+    loss: Loss = logistic,
+) -> jax.Array:
+    """Takes the noisy labels at their word: mean[ℓ₊(higher) + ℓ₋(lower)]."""
+    batch, (higher, lower) = prepare((higher, lower), where, weights, axis_name)
+    return batch.mean(loss(higher, +1) + loss(lower, -1))
+
+
+@jit
+def noisy_unbiased(
+    higher: ArrayLike,
+    lower: ArrayLike,
+    prior: ArrayLike,
+    *,
+    where: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    axis_name: AxisName = None,
+    loss: Loss = logistic,
+) -> jax.Array:
+    """Undoes the flips, whose rates ρ± are `prior.flip_rates`.
+
+        mean[(1 − ρ₋) ℓ₊(higher) − ρ₊ ℓ₋(higher) + (1 − ρ₊) ℓ₋(lower) − ρ₋ ℓ₊(lower)]
+            / (1 − ρ₊ − ρ₋)
+
+    It estimates twice the risk at the prior of both sides pooled, p(1 + p) / 2(1 − pq).
+    """
+    batch, (higher, lower) = prepare((higher, lower), where, weights, axis_name)
+    rho = flip_rates(scalar(prior))
+    as_positive = (1 - rho.negative) * loss(higher, +1) - rho.positive * loss(higher, -1)
+    as_negative = (1 - rho.positive) * loss(lower, -1) - rho.negative * loss(lower, +1)
+    return batch.mean(as_positive + as_negative) / (1 - rho.positive - rho.negative)
+
+
+@jit
+def rank_pruning(
+    higher: ArrayLike,
+    lower: ArrayLike,
+    prior: ArrayLike,
+    *,
+    selector: tuple[ArrayLike, ArrayLike] | None = None,
+    where: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    axis_name: AxisName = None,
+    loss: Loss = logistic,
+) -> jax.Array:
+    """Drops the items most likely to be flipped, and reweights the rest.
+
+        mean[kept·ℓ₊(higher)] / (1 − ρ₊) + mean[kept·ℓ₋(lower)] / (1 − ρ₋)
+
+    It keeps the top 1 − φ₊ of `higher` and the bottom 1 − φ₋ of `lower`, by weight, over the whole
+    batch. Items on the boundary are kept in part, so the shares are exact at any batch size.
+    `selector` gives other scores, `(higher, lower)`, to rank by.
+    """
+    columns = (higher, lower, *((higher, lower) if selector is None else selector))
+    batch, (higher, lower, rank_higher, rank_lower) = prepare(columns, where, weights, axis_name)
+    rho, phi = flip_rates(scalar(prior)), inverse_flip_rates(scalar(prior))
+    return batch.mean(
+        _lowest(batch, -rank_higher, 1 - phi.positive) * loss(higher, +1) / (1 - rho.positive)
+        + _lowest(batch, rank_lower, 1 - phi.negative) * loss(lower, -1) / (1 - rho.negative)
+    )
+
+
+@jit
+def pcomp_teacher(
+    higher: ArrayLike,
+    lower: ArrayLike,
+    teacher_higher: ArrayLike,
+    teacher_lower: ArrayLike,
+    prior: ArrayLike,
+    *,
+    consistency: ArrayLike = 10.0,
+    on_logits: ArrayLike = False,
+    teacher_selects: ArrayLike = True,
+    where: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    axis_name: AxisName = None,
+    loss: Loss = logistic,
+) -> jax.Array:
+    """Pcomp-Teacher: `rank_pruning` + consistency·mean[(s(student) − s(teacher))²].
+
+    The mean is over both sides, and no gradient flows to the teacher. Two defaults are our
+    choice: `on_logits` compares scores in place of probabilities, and `teacher_selects` ranks by
+    the teacher's scores in place of the student's.
+    """
+    batch, scores = prepare(
+        (higher, lower, teacher_higher, teacher_lower), where, weights, axis_name
+    )
+    student, teacher = jnp.stack(scores[:2]), jax.lax.stop_gradient(jnp.stack(scores[2:]))
+    ranks = jnp.where(scalar(teacher_selects), teacher, student)
+    pruned = rank_pruning(
+        higher,
+        lower,
+        prior,
+        selector=(ranks[0], ranks[1]),
+        where=where,
+        weights=weights,
+        axis_name=axis_name,
+        loss=loss,
+    )
+    gap = jnp.where(
+        scalar(on_logits), student - teacher, jax.nn.sigmoid(student) - jax.nn.sigmoid(teacher)
+    )
+    return pruned + scalar(consistency) * batch.mean(jnp.square(gap).mean(axis=0))
+
+
+def _lowest(batch: Batch, scores: jax.Array, share: jax.Array) -> jax.Array:
+    """How much of each item, from 0 to 1, lies in the lowest `share` of the batch's weight."""
+    scores, weights, share = jax.lax.stop_gradient((scores, batch.weights, share))
+    pool = scores
+    if batch.axis_name is not None:
+        pool, weights = jax.lax.all_gather((pool, weights), batch.axis_name, tiled=True)
+    pool, weights = jax.lax.sort_key_val(pool, weights)
+    cumulative = jnp.pad(jnp.cumsum(weights), (1, 0))
+    below = cumulative[jnp.searchsorted(pool, scores, side="left")]
+    # Equal scores share their fate, so the result does not depend on the batch's order.
+    tied = cumulative[jnp.searchsorted(pool, scores, side="right")] - below
+    kept = jnp.clip((share * cumulative[-1] - below) / jnp.where(tied > 0, tied, 1), 0, 1)
+    return jnp.where(jnp.isnan(scores), jnp.nan, kept)
