@@ -1,0 +1,108 @@
+"""The way from a name to arrays: locate, try the cache, download what is missing, decode."""
+
+import importlib.util
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.study.datasets import cache, decoding, download, locating, tfds
+from confdiff_jax.study.datasets.catalogue import NAMES, SOURCES, Idx, Table
+from confdiff_jax.study.datasets.dataset import Dataset
+
+_VOTES_HOME = "https://github.com/takashiishida/irreducible"
+_VOTES_SHAPE = (10_000, 10)
+
+
+def load(
+    name: str, *, data_dir: Path | None = None, mirror: str | None = None, timeout: float = 30
+) -> Dataset:
+    """Returns a data set, from the files in `data_dir/name` or else from a download.
+
+    Args:
+        name: One of `NAMES`, or `tfds:NAME`.
+        data_dir: Holds one folder for each data set. Defaults to `$CONFDIFF_DATA_DIR`.
+        mirror: Serves `mirror/name/file` in place of upstream. Defaults to `$CONFDIFF_MIRROR`.
+        timeout: The seconds of silence after which a download is given up.
+
+    >>> load("digits").items.shape
+    (1797, 64)
+    """
+    data_dir = _data_dir(data_dir)
+    if name == "digits":
+        # Importing scikit-learn takes far longer than reading the cache.
+        sklearn = importlib.util.find_spec("sklearn")
+        paths = [Path(sklearn.origin)] if sklearn and sklearn.origin else []
+        return cache.read(name, paths) or _decode_and_cache(paths, decoding.digits)
+    if name not in SOURCES:
+        raise InputError(f"Unknown data set {name!r}. Choose {', '.join(NAMES)} or tfds:NAME.")
+    paths = locating.locate(name, SOURCES[name], data_dir)
+    if cached := cache.read(name, paths):
+        return cached
+    if ours := [path for path in paths if path.parent == locating.download_folder(name)]:
+        _download(name, ours, data_dir, mirror or os.environ.get("CONFDIFF_MIRROR"), timeout)
+    return _decode_and_cache(paths, lambda: decoding.decode(name, SOURCES[name], paths))
+
+
+def load_fashion_votes(*, data_dir: Path | None = None) -> np.ndarray:
+    """Returns Fashion-MNIST-H: people's votes for each class of each test image, `(10000, 10)`."""
+    path = (_data_dir(data_dir) or Path("DIR")) / "fashion_h" / "fmh_counts.csv"
+    fix = f"Get fmh_counts.csv from {_VOTES_HOME} (GPL-3.0)"
+    if not _data_dir(data_dir):
+        raise InputError(f"{fix}, save it as {path} and pass --data-dir DIR.")
+    try:
+        votes = np.loadtxt(path, np.int32, delimiter=",")
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged. {fix} and save it there.") from error
+    if votes.shape != _VOTES_SHAPE or votes.min() < 0 or not votes.any(axis=1).all():
+        raise InputError(f"{path} is not 10,000 rows of 10 vote counts. {fix} and save it there.")
+    return votes
+
+
+def _data_dir(given: Path | None) -> Path | None:
+    chosen = given or os.environ.get("CONFDIFF_DATA_DIR")
+    return Path(chosen).expanduser() if chosen else None
+
+
+def _decode_and_cache(paths: Sequence[Path], decode: Callable[[], Dataset]) -> Dataset:
+    stamp = cache.stamp(paths)  # first, so that a file changed meanwhile leaves the entry stale
+    dataset = decode()
+    cache.write(dataset, stamp)
+    return dataset
+
+
+def _download(
+    name: str, paths: Sequence[Path], data_dir: Path | None, mirror: str | None, timeout: float
+) -> None:
+    source = SOURCES[name]
+    if isinstance(source, Table):
+        remotes = {f.name: remote for f, remote in zip(source.files, source.remotes, strict=True)}
+    else:
+        remotes = tfds.remotes(source.tfds_name)
+    missing = [path for path in paths if not download.is_intact(path, remotes[path.name])]
+    for path in missing:
+        remote = remotes[path.name]
+        if mirror:
+            remote = remote._replace(url=f"{mirror.rstrip('/')}/{name}/{path.name}")
+        try:
+            download.fetch(remote, path, timeout)
+        except OSError as error:
+            raise InputError(
+                f"Cannot save {path}: {error.strerror}. "
+                "Set CONFDIFF_CACHE_DIR to a writable folder with room."
+            ) from error
+        except download.DownloadError as error:
+            where = data_dir / name if data_dir else f"DIR/{name} and pass --data-dir DIR"
+            lines = [
+                f"Could not download {remote.url}: {error}.",
+                f"Put these files in {where}, or set CONFDIFF_MIRROR to a mirror that has them:",
+                *(
+                    f"  {p.name}  from {remotes[p.name].url}"
+                    for p in missing[missing.index(path) :]
+                ),
+            ]
+            if isinstance(source, Idx) and source.system_folder:
+                lines.append("On Debian or Ubuntu, `apt install dataset-fashion-mnist` is enough.")
+            raise InputError("\n".join(lines)) from error
