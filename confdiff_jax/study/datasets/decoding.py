@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
+from confdiff_jax import progress
 from confdiff_jax.errors import InputError
 from confdiff_jax.study.datasets import formats
 from confdiff_jax.study.datasets.catalogue import SOURCES, Cifar, File, Idx, Source, Table
@@ -61,6 +62,7 @@ def _verified(path: Path, expected: File) -> bytes:
 
 def _cifar_splits(source: Cifar, paths: Sequence[Path]) -> list[Rows]:
     if paths[0].suffix == ".parquet":
+        progress.notice(f"Decoding the images in {paths[0].parent}. Later loads use the cache.")
         shards = {split: [p for p in paths if p.name.startswith(split)] for split in source.splits}
         found = {
             split: formats.join([formats.read_cifar_parquet(path) for path in shards[split]])

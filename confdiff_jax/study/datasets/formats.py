@@ -15,6 +15,13 @@ from confdiff_jax.errors import InputError
 
 Rows = tuple[np.ndarray, np.ndarray]  # items and their classes
 
+_FAILURES: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    ValueError,
+    zlib.error,
+    tarfile.TarError,
+)
 _GZIP_MAGIC = b"\x1f\x8b"
 _IDX_BYTES_MAGIC = b"\x00\x00\x08"
 _CIFAR_SHAPE = (32, 32, 3)
@@ -31,7 +38,7 @@ def blame(path: Path, *also: type[Exception]) -> Iterator[None]:
         yield
     except (PermissionError, IsADirectoryError) as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    except (OSError, EOFError, ValueError, zlib.error, tarfile.TarError, *also) as error:
+    except _FAILURES + also as error:
         raise InputError(
             f"{path} is damaged or is the wrong file: {str(error).rstrip('.')}. "
             "Replace it, or remove it to have it downloaded."
@@ -98,7 +105,7 @@ def read_cifar_parquet(path: Path) -> Rows:
             raise ValueError("it lacks the columns img and label")
         images = np.empty((len(table), *_CIFAR_SHAPE), np.uint8)
         for row, encoded in enumerate(table["img.bytes"].to_pylist()):
-            images[row] = Image.open(io.BytesIO(encoded)).convert("RGB")
+            images[row] = np.asarray(Image.open(io.BytesIO(encoded)).convert("RGB"))
         return images, np.array(table["label"].to_pylist(), np.int32)
 
 

@@ -36,6 +36,10 @@ def load(
         sklearn = importlib.util.find_spec("sklearn")
         paths = [Path(sklearn.origin)] if sklearn and sklearn.origin else []
         return cache.read(name, paths) or _decode_and_cache(paths, decoding.digits)
+    if name.startswith(tfds.PREFIX):
+        folder = tfds.prepared(name.removeprefix(tfds.PREFIX), data_dir)
+        paths = sorted(folder.iterdir())
+        return cache.read(name, paths) or _decode_and_cache(paths, lambda: tfds.read(name, folder))
     if name not in SOURCES:
         raise InputError(f"Unknown data set {name!r}. Choose {', '.join(NAMES)} or tfds:NAME.")
     paths = locating.locate(name, SOURCES[name], data_dir)
@@ -48,9 +52,10 @@ def load(
 
 def load_fashion_votes(*, data_dir: Path | None = None) -> np.ndarray:
     """Returns Fashion-MNIST-H: people's votes for each class of each test image, `(10000, 10)`."""
-    path = (_data_dir(data_dir) or Path("DIR")) / "fashion_h" / "fmh_counts.csv"
+    data_dir = _data_dir(data_dir)
+    path = (data_dir or Path("DIR")) / "fashion_h" / "fmh_counts.csv"
     fix = f"Get fmh_counts.csv from {_VOTES_HOME} (GPL-3.0)"
-    if not _data_dir(data_dir):
+    if not data_dir:
         raise InputError(f"{fix}, save it as {path} and pass --data-dir DIR.")
     try:
         votes = np.loadtxt(path, np.int32, delimiter=",")

@@ -1,0 +1,115 @@
+"""Small stand-ins for the real data sets, and a loopback server that can misbehave."""
+
+import gzip
+import hashlib
+import http.server
+import socket
+import struct
+import threading
+
+import numpy as np
+import pytest
+
+from confdiff_jax.study.datasets.catalogue import SOURCES, File, Idx, Remote, Table
+
+
+@pytest.fixture(autouse=True)
+def cache_dir(tmp_path, monkeypatch, offline):
+    monkeypatch.setenv("CONFDIFF_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tensorflow_datasets"))
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setenv("CONFDIFF_MIRROR", offline)
+    return tmp_path / "cache"
+
+
+@pytest.fixture(autouse=True)
+def _loopback_only(monkeypatch):
+    resolve, strangers = socket.getaddrinfo, []
+
+    def guarded(host, *args, **kwargs):
+        if host != "127.0.0.1":
+            strangers.append(host)
+            raise socket.gaierror(f"tests may not reach {host}")
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    yield
+    assert not strangers
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        body = self.server.files.get(self.path)
+        fault = self.server.faults.get(self.path)
+        if body is None:
+            self.send_error(404)
+            return
+        if fault == "silent":
+            self.server.closing.wait()
+            return
+        half = body[: len(body) // 2]
+        sent = {"stall": half, "cut": half, "wrong": body[::-1], "long": body * 2}.get(fault, body)
+        self.send_response(200)
+        self.send_header("Content-Length", str(max(len(body), len(sent))))
+        self.end_headers()
+        self.wfile.write(sent)
+        if fault == "stall":
+            self.server.stalled.set()
+            self.server.closing.wait()
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def server():
+    """Serves `files[path]`, spoilt by `faults[path]`, and lists the paths asked in `requests`."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.files, server.faults, server.requests = {}, {}, []
+        server.stalled, server.closing = threading.Event(), threading.Event()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.closing.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def offline():
+    """An address that refuses connections."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+def measure(content):
+    return len(content), hashlib.sha256(content).hexdigest()
+
+
+@pytest.fixture
+def toy_table(server, monkeypatch):
+    """Adds a table called `toy` to the catalogue, with the loopback server as its upstream."""
+    monkeypatch.delenv("CONFDIFF_MIRROR")
+    contents = {"toy.tra": b" 1, 20,B\n 3,  4,A\n", "toy.tes": b"5,6.5,B\n"}
+    server.files.update({f"/upstream/{name}": body for name, body in contents.items()})
+    files = tuple(File(name, *measure(body)) for name, body in contents.items())
+    remotes = tuple(Remote(f"{server.url}/upstream/{name}", *rest) for name, *rest in files)
+    monkeypatch.setitem(SOURCES, "toy", Table(files, remotes, ("A", "B"), -1))
+    return contents
+
+
+@pytest.fixture
+def toy_images(tmp_path, monkeypatch):
+    """Adds images called `toy` to the catalogue, writes their files, and returns their arrays."""
+    images = np.random.default_rng(0).integers(256, size=(8, 3, 2), dtype=np.uint8)
+    classes = np.array([0, 1, 2, 0, 1, 2, 2, 1], np.uint8)
+    (tmp_path / "toy").mkdir()
+    files = []
+    arrays = images[:5], classes[:5], images[5:], classes[5:]
+    for (name, *_), array in zip(SOURCES["mnist"].files, arrays, strict=True):
+        header = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape)
+        (tmp_path / "toy" / name).write_bytes(gzip.compress(header + array.tobytes()))
+        files.append(File(name, *measure(header + array.tobytes())))
+    monkeypatch.setitem(SOURCES, "toy", Idx("mnist", tuple(files), ("a", "b", "c")))
+    return images[..., None], classes
