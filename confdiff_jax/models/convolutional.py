@@ -1,0 +1,84 @@
+"""The two ResNets, and a convnet small enough for a CPU."""
+
+import jax
+from flax import linen as nn
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.models.batch_norm import BatchNorm
+from confdiff_jax.models.convolution import convolve
+from confdiff_jax.models.dense import head
+
+_HE_NORMAL = nn.initializers.variance_scaling(2.0, "fan_out", "normal")
+
+
+class _ConvNorm(nn.Module):
+    width: int
+    size: int = 3
+    stride: int = 1
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool, mask: jax.Array | None) -> jax.Array:
+        if x.ndim != 4:
+            raise InputError(
+                "A convolutional model needs images of shape (height, width, channels), and these "
+                f"items have shape {x.shape[1:]}. Use the model 'mlp' or 'linear'."
+            )
+        kernel = self.param("kernel", _HE_NORMAL, (self.size, self.size, x.shape[-1], self.width))
+        return BatchNorm(name="norm")(convolve(x, kernel, self.stride), train=train, mask=mask)
+
+
+class _Block(nn.Module):
+    width: int
+    stride: int
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool, mask: jax.Array | None) -> jax.Array:
+        y = nn.relu(_ConvNorm(self.width, stride=self.stride, name="first")(x, train, mask))
+        y = _ConvNorm(self.width, name="second")(y, train, mask)
+        if x.shape != y.shape:
+            x = _ConvNorm(self.width, size=1, stride=self.stride, name="shortcut")(x, train, mask)
+        return nn.relu(x + y)
+
+
+class ResNet(nn.Module):
+    """A ResNet of basic blocks for small images: a 3 × 3 stem with no pooling."""
+
+    widths: tuple[int, ...]
+    depths: tuple[int, ...]
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, train: bool, mask: jax.Array | None = None) -> jax.Array:
+        x = nn.relu(_ConvNorm(self.widths[0], name="stem")(x, train, mask))
+        for stage, (width, depth) in enumerate(zip(self.widths, self.depths, strict=True)):
+            for index in range(depth):
+                stride = 2 if stage > 0 and index == 0 else 1
+                x = _Block(width, stride, name=f"block_{stage}_{index}")(x, train, mask)
+        return head(x.mean((1, 2)))
+
+
+def resnet34() -> ResNet:
+    """Returns the ResNet that the paper's text names."""
+    return ResNet(widths=(64, 128, 256, 512), depths=(3, 4, 6, 3))
+
+
+def resnet32() -> ResNet:
+    """Returns the ResNet that the authors' code trains."""
+    return ResNet(widths=(16, 32, 64), depths=(5, 5, 5))
+
+
+class ConvNet(nn.Module):
+    """Four convolutions. The first cuts the image into 4 × 4 patches, which keeps it cheap."""
+
+    width: int = 48
+
+    @nn.compact
+    def __call__(self, x: jax.Array, *, train: bool, mask: jax.Array | None = None) -> jax.Array:
+        layers = (
+            _ConvNorm(self.width, size=4, stride=4, name="stem"),
+            _ConvNorm(self.width, name="fine"),
+            _ConvNorm(2 * self.width, size=2, stride=2, name="down"),
+            _ConvNorm(2 * self.width, name="coarse"),
+        )
+        for layer in layers:
+            x = nn.relu(layer(x, train, mask))
+        return head(x.mean((1, 2)))

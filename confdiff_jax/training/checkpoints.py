@@ -1,0 +1,114 @@
+"""Checkpoints: `epoch-N/` holds the arrays, saved by Orbax, and `checkpoint.json`."""
+
+import shutil
+import zlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from confdiff_jax import files
+from confdiff_jax.errors import InputError
+from confdiff_jax.progress import notice
+from confdiff_jax.training import hosts
+
+_FORMAT, _VERSION = "confdiff-checkpoint", 1
+_RECORD = "checkpoint.json"
+_KEPT = 2  # The older one stands in if the newest is damaged.
+
+
+class Checkpoint(NamedTuple):
+    """Training after some epochs. The state's first axis is over lanes, whatever the devices."""
+
+    state: Any
+    history: list[dict[str, list[float]]]
+    seconds: float
+
+
+def save(folder: Path, checkpoint: Checkpoint) -> None:
+    """Adds a checkpoint, and removes old ones. It counts once its record is there."""
+    if not hosts.is_leader():
+        return
+    path = folder.resolve() / f"epoch-{len(checkpoint.history):06d}"
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir(parents=True)
+    arrays = _named_arrays(checkpoint.state)
+    try:
+        _checkpointer().save(path / "arrays", arrays)
+    except ValueError as error:  # How Orbax reports a full disk.
+        raise OSError(f"Cannot write the checkpoint {path}: {error}") from error
+    content = {"history": checkpoint.history, "seconds": checkpoint.seconds}
+    files.write_document(path / _RECORD, _FORMAT, _VERSION, {"crc32": _checksum(arrays), **content})
+    for old in set(folder.resolve().glob("epoch-*")) - set(_newest_first(folder)[:_KEPT]):
+        shutil.rmtree(old)
+
+
+def restore(folder: Path, like: Any) -> Checkpoint | None:
+    """Returns the newest sound checkpoint, with a state shaped `like`, or None if there is none."""
+    state = like
+
+    def read_newest() -> Any:
+        nonlocal state
+        problem = None
+        for path in _newest_first(folder):
+            try:
+                state, record = _read(path, like)
+            except Exception as error:  # Orbax raises many kinds for damaged files.
+                problem = f"The checkpoint {path} cannot be used: {str(error)[:300]}"
+                notice(problem)
+            else:
+                return record
+        if problem:
+            raise InputError(f"No checkpoint in {folder} is sound. Delete it to start again.")
+        return None
+
+    record = hosts.on_leader(read_newest)
+    if record is None:
+        return None
+    return Checkpoint(hosts.share_arrays(state), record["history"], record["seconds"])
+
+
+def exists(folder: Path) -> bool:
+    """Says whether there is anything to resume from."""
+    return hosts.on_leader(lambda: bool(_newest_first(folder)))
+
+
+def _read(path: Path, like: Any) -> tuple[Any, dict[str, Any]]:
+    record = files.read_document(path / _RECORD, _FORMAT, _VERSION)
+    expected = _named_arrays(like)
+    arrays = _checkpointer().restore(path / "arrays", expected)
+    for name, array in expected.items():
+        if arrays[name].shape != array.shape:  # Orbax lets this pass.
+            raise InputError(f"{name} has shape {arrays[name].shape}, not {array.shape}.")
+    if _checksum(arrays) != record["crc32"]:
+        raise InputError("its arrays do not match their checksum.")
+    leaves = [arrays[name] for name in expected]
+    return jax.tree.unflatten(jax.tree.structure(like), leaves), record
+
+
+def _newest_first(folder: Path) -> list[Path]:
+    records = folder.resolve().glob(f"epoch-*/{_RECORD}")
+    return sorted((record.parent for record in records), reverse=True)
+
+
+def _named_arrays(state: Any) -> dict[str, np.ndarray]:
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="."): leaf
+        for path, leaf in jax.tree.leaves_with_path(state)
+    }
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> int:
+    total = 0
+    for name in sorted(arrays):
+        total = zlib.crc32(arrays[name].tobytes(), total)
+    return total
+
+
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp  # Slow to import, and a short run may never save.
+
+    alone = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
+    handler = ocp.StandardCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

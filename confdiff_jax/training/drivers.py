@@ -1,0 +1,117 @@
+"""Two ways to feed the same step: items resident on the devices, or streamed from the host."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+
+from confdiff_jax.training import epoch, step
+from confdiff_jax.training.layout import Layout
+from confdiff_jax.training.program import Program, collect, place, program, spread
+from confdiff_jax.training.recipe import Lane
+from confdiff_jax.training.step import Learner, State
+
+Advance = Callable[[int], None]
+"""Told the number of steps of this epoch that are done."""
+
+
+class Resident:
+    """Keeps the items on the devices, and runs each epoch, evaluation included, in one call."""
+
+    def __init__(self, learner: Learner, layout: Layout, lanes: Lane, items: np.ndarray) -> None:
+        self.learner, self.layout, self.host_lanes = learner, layout, lanes
+        self.lanes = place(layout, spread(layout, lanes))
+        self.items = self._hold(items)
+        self.compile_seconds = 0.0
+
+    def init(self) -> State:
+        """Returns every lane's first state, on the devices."""
+        return self._call(program(step.init, self.learner, self.layout), self.lanes)
+
+    def run_epoch(self, state: State, order: np.ndarray, advance: Advance) -> tuple[State, Any]:
+        """Trains for an epoch in this order. The state passed in is used up."""
+        whole_epoch = self._program(epoch.whole_epoch, shared=1, donate=True)
+        return self._call(whole_epoch, state, self.lanes, spread(self.layout, order), self.items)
+
+    def score(self, variables: Any, rows: np.ndarray) -> np.ndarray:
+        """Returns each lane's scores of its `(lanes, ...)` row numbers."""
+        score_rows, rows = self._program(epoch.score_rows, shared=1), spread(self.layout, rows)
+        return collect(self.layout, self._call(score_rows, variables, self.lanes, rows, self.items))
+
+    def _hold(self, items: np.ndarray) -> Any:
+        return place(self.layout, np.asarray(items), shared=True)
+
+    def _program(self, function: Callable[..., Any], **options: Any) -> Program:
+        return program(function, self.learner, self.layout, **options)
+
+    def _call(self, compiled: Program, *arguments: Any) -> Any:
+        before = compiled.compile_seconds
+        result = compiled(*arguments)
+        self.compile_seconds += compiled.compile_seconds - before
+        return result
+
+
+class Streamed(Resident):
+    """Leaves the items on the host, perhaps memory-mapped, and sends a few steps' worth at a time.
+
+    Each lane gets its items already gathered, so its row numbers are simply 0, 1, 2...
+    """
+
+    def run_epoch(self, state: State, order: np.ndarray, advance: Advance) -> tuple[State, Any]:
+        layout, size = self.layout, self.layout.streamed_steps or 1
+        steps = order.shape[1]
+        order = np.pad(order, [(0, 0), (0, -steps % size), (0, 0)], constant_values=-1)
+        pieces = np.split(order, order.shape[1] // size, axis=1)
+        lane_numbers = np.arange(len(order))[:, None, None]
+        rows = (self.host_lanes.train.rows[lane_numbers, piece] for piece in pieces)
+
+        train_steps, sums = self._program(epoch.train_steps, donate=True), []
+        for piece, gathered in zip(pieces, self._prefetched(rows), strict=True):
+            state, piece_sums = self._call(
+                train_steps, state, self.lanes, spread(layout, piece), *gathered
+            )
+            sums.append(collect(layout, piece_sums))  # Waiting here bounds the memory in flight.
+            advance(min(len(sums) * size, steps))
+
+        totals = jax.tree.map(lambda *parts: np.sum(parts, axis=0), *sums)
+        scores = {
+            name: self.score(epoch.current_variables(state), examples.rows)
+            for name, examples in epoch.evaluated_splits(self.learner, self.host_lanes).items()
+        }
+        close_epoch = self._program(epoch.close_epoch, donate=True)
+        return self._call(close_epoch, state, self.lanes, *spread(layout, (totals, scores)))
+
+    def score(self, variables: Any, rows: np.ndarray) -> np.ndarray:
+        flat = rows.reshape(len(rows), -1)
+        count = flat.shape[1]
+        size = min(count, (self.layout.streamed_steps or 1) * self.learner.recipe.batch_size)
+        flat = np.pad(flat, [(0, 0), (0, -count % size)])
+        score_rows = self._program(epoch.score_rows)
+        scores = [
+            collect(self.layout, self._call(score_rows, variables, self.lanes, *gathered))
+            for gathered in self._prefetched(np.split(flat, flat.shape[1] // size, axis=1))
+        ]
+        return np.concatenate(scores, axis=1)[:, :count].reshape(rows.shape)
+
+    def _hold(self, items: np.ndarray) -> Any:
+        return items
+
+    def _prefetched(self, pieces: Iterable[np.ndarray]) -> Iterator[tuple[Any, Any]]:
+        """Yields each piece's new row numbers and its items, while a thread fetches the next."""
+
+        def fetch(rows: np.ndarray) -> tuple[Any, Any]:
+            flat = rows.reshape(len(rows), -1)
+            renumbered = np.arange(flat.shape[1], dtype=np.int32).reshape(rows.shape[1:])
+            gathered = np.broadcast_to(renumbered, rows.shape), np.asarray(self.items[flat])
+            return place(self.layout, spread(self.layout, gathered))
+
+        with ThreadPoolExecutor(1) as thread:
+            waiting = None
+            for piece in pieces:
+                ready, waiting = waiting, thread.submit(fetch, piece)
+                if ready:
+                    yield ready.result()
+            if waiting:
+                yield waiting.result()

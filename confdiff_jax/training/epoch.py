@@ -1,0 +1,135 @@
+"""One lane's epoch: a scan over steps, then its evaluation. All of it is traced."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from confdiff_jax import risk
+from confdiff_jax.pairs import Examples
+from confdiff_jax.training import inputs, network
+from confdiff_jax.training.method import Scores, Supervision
+from confdiff_jax.training.network import Variables
+from confdiff_jax.training.recipe import Lane
+from confdiff_jax.training.step import Kept, Learner, State, step
+
+Metrics = dict[str, jax.Array]
+
+# A later epoch has had more training, so it is kept unless it is clearly worse than the best.
+_HELD_OUT_TOLERANCE = 0.03
+_ITEMS_SCORED_AT_ONCE = 512
+
+
+def train_steps(
+    learner: Learner, state: State, lane: Lane, order: jax.Array, rows: jax.Array, items: jax.Array
+) -> tuple[State, Metrics]:
+    """Trains on `(steps, batch)` positions of examples, whose items are `items[rows]`.
+
+    Returns the risk and its terms, each summed over the examples.
+    """
+
+    def one_step(state: State, places: tuple[jax.Array, jax.Array]) -> tuple[State, Metrics]:
+        positions, batch_rows = places
+        batch = lane.train.take(positions)._replace(mask=positions >= 0)
+        gathered = items[network.own_share(batch_rows, learner.shards).T]
+        stepped, info = step(learner, lane, state, batch, gathered)
+        # A lane with fewer examples than its neighbours sits out their last steps.
+        count = batch.mask.sum()
+        state = jax.tree.map(lambda new, old: jnp.where(count > 0, new, old), stepped, state)
+        return state, {name: jnp.where(count > 0, value * count, 0) for name, value in info.items()}
+
+    moving, sums = jax.lax.scan(one_step, state._replace(kept=None), (order, rows))  # type: ignore[arg-type]
+    return moving._replace(kept=state.kept), jax.tree.map(jnp.sum, sums)
+
+
+def current_variables(state: State) -> Variables:
+    """Returns the variables that an epoch is judged by."""
+    return state.variables if state.average is None else state.average
+
+
+def score_rows(
+    learner: Learner, variables: Variables, lane: Lane, rows: jax.Array, items: jax.Array
+) -> jax.Array:
+    """Returns the scores of `items[rows]`, in the shape of `rows`."""
+
+    def score(chunk: jax.Array) -> jax.Array:
+        x = inputs.scaled(items[chunk], lane.offset, lane.scale)
+        return network.apply(learner.model, variables, x, precision=learner.recipe.precision)[0]
+
+    own = network.own_share(rows.reshape(-1), learner.shards)
+    chunks = math.ceil(len(own) / _ITEMS_SCORED_AT_ONCE)
+    scores = jax.lax.map(score, jnp.pad(own, (0, -len(own) % chunks)).reshape(chunks, -1))
+    whole = network.all_shares(scores.reshape(-1)[: len(own)], learner.shards, rows.size)
+    return whole.reshape(rows.shape)
+
+
+def evaluated_splits(learner: Learner, lane: Lane) -> dict[str, Examples]:
+    """Returns the examples whose scores `close_epoch` needs."""
+    train = lane.train if learner.method.finalize else None
+    splits = {"train": train, "held_out": lane.held_out, "test": lane.test}
+    return {name: examples for name, examples in splits.items() if examples is not None}
+
+
+def close_epoch(
+    learner: Learner, state: State, lane: Lane, sums: Metrics, scores: dict[str, jax.Array]
+) -> tuple[State, Metrics]:
+    """Decides whether to keep this epoch's model, and returns the epoch's metrics."""
+    count = lane.train.mask.sum()
+    metrics = {name: total / count for name, total in sums.items()}
+    # The last update comes after the last risk, and may be the one that diverged.
+    finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state.variables)])
+    metrics["risk"] = jnp.where(finite.all(), metrics["risk"], jnp.nan)
+
+    threshold = jnp.float32(0)
+    if finalize := learner.method.finalize:
+        threshold = finalize(tuple(scores["train"].T), lane.train, lane.prior)
+    epoch = state.step // -(-count // learner.recipe.batch_size)
+    kept = Kept(current_variables(state), threshold, epoch.astype(jnp.int32), state.kept.best_loss)
+
+    if lane.held_out is not None:
+        columns = tuple(scores["held_out"].T)
+        loss = _held_out_loss(learner.method.data, columns, lane.held_out, lane.prior)
+        best = jnp.minimum(loss, kept.best_loss)
+        good = loss <= best + _HELD_OUT_TOLERANCE * jnp.abs(best)
+        kept = jax.tree.map(lambda new, old: jnp.where(good, new, old), kept, state.kept)
+        kept = kept._replace(best_loss=best)
+        metrics["held_out_loss"] = loss
+    if lane.test is not None:
+        right = (scores["test"][:, 0] >= threshold) == (lane.test.target > 0.5)
+        metrics["test_accuracy"] = jnp.mean(right, where=lane.test.mask, dtype=jnp.float32)
+    return state._replace(kept=kept), metrics
+
+
+def whole_epoch(
+    learner: Learner, state: State, lane: Lane, order: jax.Array, items: jax.Array
+) -> tuple[State, Metrics]:
+    """Trains for an epoch and evaluates it, with all the items at hand."""
+    state, sums = train_steps(learner, state, lane, order, lane.train.rows[order], items)
+    scores = {
+        name: score_rows(learner, current_variables(state), lane, examples.rows, items)
+        for name, examples in evaluated_splits(learner, lane).items()
+    }
+    return close_epoch(learner, state, lane, sums, scores)
+
+
+def _held_out_loss(data: Supervision, scores: Scores, examples: Examples, prior: Any) -> jax.Array:
+    """One criterion for each kind of data, so that its methods are stopped alike."""
+    counted = {"where": examples.mask & ~examples.anchor, "weights": examples.weight}
+    first, second, target = scores[0], scores[-1], examples.target
+    if data == "confdiff":
+        return risk.confdiff_match(first, second, target, prior, **counted)
+    if data == "signs":
+        return risk.bradley_terry(first, second, target, **counted)
+    if data == "pcomp" and prior is None:
+        return risk.binary_biased(first, second, **counted)
+    if data == "pcomp":
+        return risk.pcomp_unbiased(first, second, prior, loss=_brier, **counted)
+    if data == "pconf":
+        return risk.pconf(first, target, 1.0, loss=_brier, **counted)
+    return risk.supervised(first, target, loss=_brier, **counted)
+
+
+def _brier(score: Any, label: Any) -> jax.Array:
+    """Bounded, so that a few confident mistakes do not decide when to stop."""
+    return jnp.square(jax.nn.sigmoid(-score * label))

@@ -1,0 +1,47 @@
+"""Running on many hosts. All compute the same results, and only the first one writes."""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from confdiff_jax.errors import InputError
+
+T = TypeVar("T")
+
+
+def is_leader() -> bool:
+    """Says whether this process is the one that reads and writes the output folder."""
+    return jax.process_index() == 0
+
+
+def share_arrays(tree: T) -> T:
+    """Returns the leader's arrays. The other hosts pass any of the same shapes."""
+    if jax.process_count() == 1:
+        return tree
+    shared = multihost_utils.broadcast_one_to_all(tree)
+    return jax.tree.map(lambda new, old: np.asarray(new, old.dtype), shared, tree)
+
+
+def on_leader(action: Callable[[], Any]) -> Any:
+    """Runs `action` on the leader, and gives every host its JSON result or its `InputError`.
+
+    Hosts need no common file system, and all take the same path after it.
+    """
+    if jax.process_count() == 1:
+        return action()
+    outcome = {}
+    if is_leader():
+        try:
+            outcome = {"value": action()}
+        except (InputError, OSError) as error:
+            outcome = {"error": str(error)}
+    message = np.frombuffer(json.dumps(outcome).encode(), np.uint8)
+    length = int(share_arrays(np.int32(len(message))))
+    outcome = json.loads(share_arrays(np.resize(message, length)).tobytes())
+    if "error" in outcome:
+        raise InputError(outcome["error"])
+    return outcome["value"]

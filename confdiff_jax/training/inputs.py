@@ -1,0 +1,41 @@
+"""From stored items to what the model sees: scaling, and augmentation in training."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+
+from confdiff_jax.training.recipe import Recipe
+
+
+def scaled(items: jax.Array, offset: jax.Array, scale: jax.Array) -> jax.Array:
+    """Returns float32 inputs. Images stay `uint8` until this point."""
+    return (items.astype(jnp.float32) - offset) * scale
+
+
+def augmented(
+    key: jax.Array, item: jax.Array, offset: jax.Array, scale: jax.Array, recipe: Recipe
+) -> jax.Array:
+    """Returns one scaled training item: an image is moved and mirrored, a row gets noise."""
+    if item.ndim == 3:
+        moved = _moved(key, item, recipe) if recipe.shift or recipe.flip else item
+        return scaled(moved, offset, scale)
+    x = scaled(item, offset, scale)
+    return x + recipe.input_noise * _unit_noise(key, x.shape) if recipe.input_noise else x
+
+
+def _moved(key: jax.Array, image: jax.Array, recipe: Recipe) -> jax.Array:
+    top, left, mirror = jax.random.bits(key, (3,))
+    if recipe.flip:
+        image = jnp.where(mirror % 2, image[:, ::-1], image)
+    padded = jnp.pad(image, [(recipe.shift,) * 2] * 2 + [(0, 0)], mode="edge")
+    places = 2 * recipe.shift + 1
+    return jax.lax.dynamic_slice(padded, (top % places, left % places, jnp.uint32(0)), image.shape)
+
+
+def _unit_noise(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    """Returns uniform noise of variance 1. Normal noise would cost a CPU as much as the model."""
+    size = math.prod(shape)
+    words = jax.random.bits(key, (math.ceil(size / 4),), jnp.uint32)
+    octets = jax.lax.bitcast_convert_type(words, jnp.uint8).reshape(-1)[:size].reshape(shape)
+    return (octets.astype(jnp.float32) - 127.5) * (math.sqrt(12) / 256)

@@ -1,0 +1,160 @@
+"""The training loop: epochs, progress, checkpoints, and the stop at a NaN."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import linen as nn
+
+from confdiff_jax import progress
+from confdiff_jax.errors import TrainingError
+from confdiff_jax.training import checkpoints, hosts
+from confdiff_jax.training.checkpoints import Checkpoint
+from confdiff_jax.training.cost import cost_of
+from confdiff_jax.training.drivers import Resident, Streamed
+from confdiff_jax.training.layout import Hardware, plan
+from confdiff_jax.training.method import Method
+from confdiff_jax.training.program import collect, place, spread
+from confdiff_jax.training.recipe import Lane, Recipe, epoch_order, stack_lanes, steps_per_epoch
+from confdiff_jax.training.step import Kept, Learner, State
+
+History = list[dict[str, list[float]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Saving:
+    """Where checkpoints go, the seconds between two, and whether the last epoch gets one."""
+
+    folder: Path
+    interval: float = 20.0
+    at_end: bool = True
+
+
+@dataclasses.dataclass(frozen=True)
+class Trained:
+    """The outcome of `train`.
+
+    Attributes:
+        kept: each lane's model, as host arrays with a first axis over the lanes.
+        history: each metric, with shape `(epochs, lanes)`.
+        seconds: the time of the epochs and their evaluation, without compilation or saving.
+    """
+
+    kept: Kept
+    history: dict[str, np.ndarray]
+    seconds: float
+    driver: Resident
+
+    def score(self, rows: np.ndarray) -> np.ndarray:
+        """Returns each lane's scores of its `(lanes, ...)` row numbers. Positive is ≥ 0."""
+        variables = place(self.driver.layout, spread(self.driver.layout, self.kept.variables))
+        threshold = np.reshape(self.kept.threshold, (-1,) + (1,) * (rows.ndim - 1))
+        return self.driver.score(variables, rows.astype(np.int32)) - threshold
+
+
+def driver_for(
+    model: nn.Module,
+    method: Method,
+    recipe: Recipe,
+    items: np.ndarray,
+    lanes: Sequence[Lane],
+    hardware: Hardware,
+) -> Resident:
+    """Lays the lanes out on the devices, and returns what runs their epochs."""
+    stacked = stack_lanes(lanes)
+    layout = plan(
+        hardware,
+        cost_of(model, items.shape[1:]),
+        items,
+        lanes=len(lanes),
+        steps=steps_per_epoch(stacked, recipe.batch_size),
+        items_per_step=recipe.batch_size * stacked.train.rows.shape[-1],
+    )
+    learner = Learner(model, method, recipe, items.shape[1:], layout.shards)
+    return (Streamed if layout.streamed_steps else Resident)(learner, layout, stacked, items)
+
+
+def train(
+    model: nn.Module,
+    method: Method,
+    recipe: Recipe,
+    items: np.ndarray,
+    lanes: Sequence[Lane],
+    *,
+    hardware: Hardware = Hardware(),  # noqa: B008 (it is frozen)
+    saving: Saving | None = None,
+    title: str | None = None,
+    stop_after: int | None = None,
+    may_diverge: bool = False,
+) -> Trained:
+    """Trains all lanes together, resuming from a checkpoint if there is one.
+
+    Args:
+        title: names the progress bar; None shows none.
+        stop_after: end after this epoch, before the schedule does.
+        may_diverge: a lane that reaches NaN does not stop the rest, as a grid search needs.
+    """
+    driver = driver_for(model, method, recipe, items, lanes, hardware)
+    layout, epochs = driver.layout, stop_after or lanes[0].epochs
+    steps = steps_per_epoch(driver.host_lanes, recipe.batch_size)
+    state, history, seconds = _starting_point(driver, saving)
+    if history and title and len(history) < epochs:
+        progress.notice(f"{title}: resuming after epoch {len(history)}.")
+
+    show = title is not None and hosts.is_leader()
+    with progress.bar(title or "", epochs * steps, done=len(history) * steps, show=show) as update:
+
+        def advance(steps_done: int) -> None:
+            update(len(history) * steps + steps_done, _remark(history, epochs))
+
+        last_saved = time.monotonic()
+        while len(history) < epochs:
+            started = time.perf_counter() - driver.compile_seconds
+            order = epoch_order(driver.host_lanes, len(history), recipe.batch_size)
+            state, metrics = driver.run_epoch(state, order, advance)
+            history.append({name: row.tolist() for name, row in collect(layout, metrics).items()})
+            seconds += time.perf_counter() - driver.compile_seconds - started
+            if not may_diverge:
+                _stop_if_diverged(method, history, lanes)
+            advance(0)
+            if saving and (
+                saving.at_end
+                if len(history) == epochs
+                else time.monotonic() - last_saved >= saving.interval
+            ):
+                checkpoints.save(saving.folder, Checkpoint(collect(layout, state), history, seconds))
+                last_saved = time.monotonic()
+
+    columns = {name: np.array([row[name] for row in history]) for name in history[0]}
+    return Trained(collect(layout, state.kept), columns, seconds, driver)
+
+
+def _starting_point(driver: Resident, saving: Saving | None) -> tuple[State, History, float]:
+    layout, state = driver.layout, jax.block_until_ready(driver.init())
+    if saving and checkpoints.exists(saving.folder):
+        found = checkpoints.restore(saving.folder, collect(layout, state))
+        if found:
+            return place(layout, spread(layout, found.state)), found.history, found.seconds
+    return state, [], 0.0
+
+
+def _stop_if_diverged(method: Method, history: History, lanes: Sequence[Lane]) -> None:
+    for index, lane in enumerate(lanes):
+        for name, values in history[-1].items():
+            if not np.isfinite(values[index]):
+                what = "risk" if not np.isfinite(history[-1]["risk"][index]) else name
+                raise TrainingError(
+                    f"The {what} of {method.name} became NaN or infinite for seed {lane.seed} in "
+                    f"epoch {len(history)}. Try a lower learning rate, and check the inputs."
+                )
+
+
+def _remark(history: History, epochs: int) -> str:
+    last: dict[str, Any] = history[-1] if history else {}
+    shown = [name for name in ("risk", "held_out_loss", "test_accuracy") if name in last]
+    figures = [f"{name.replace('_', ' ')} {np.mean(last[name]):.4f}" for name in shown]
+    return ", ".join([f"epoch {len(history)}/{epochs}", *figures])

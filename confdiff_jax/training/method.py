@@ -1,0 +1,81 @@
+"""What a method is: a small record that tells the engine what to minimise."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, get_args
+
+import jax
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.pairs import Examples
+
+Supervision = Literal["confdiff", "signs", "pcomp", "pconf", "labels", "confidences"]
+Scores = tuple[jax.Array, ...]
+"""One `(n,)` array of logits for each column of the examples."""
+
+
+class Context(NamedTuple):
+    """What a method may use beside the batch.
+
+    Attributes:
+        prior: the positive class prior, or None if it is withheld.
+        loss: the elementwise `loss(score, label)`.
+        options: the method's options, as traced scalars.
+        progress: the share of training that is done, from 0 to 1.
+        state: what the method's `init` and `after_step` keep.
+        score: scores the current batch with other variables, such as a teacher's.
+    """
+
+    prior: Any
+    loss: Callable[..., jax.Array]
+    options: Mapping[str, jax.Array]
+    progress: jax.Array
+    state: Any
+    score: Callable[[Any], Scores]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Method:
+    """A way to learn from one kind of data.
+
+    Attributes:
+        name: what results and tables call it.
+        risk: `risk(scores, batch, context)` returns a scalar, or a scalar and a NamedTuple of
+            terms to log. It sees the whole batch on any number of devices, and must honour
+            `batch.mask`.
+        data: the kind of examples that it learns from.
+        needs_prior: whether `context.prior` is required.
+        options: the names and defaults of the numbers in `context.options`.
+        search: the values of each option that tuning tries.
+        init: `init(variables)` returns the first `context.state`, which is checkpointed.
+        after_step: `after_step(state, variables, options)` returns the next one.
+        finalize: `finalize(scores, examples, prior)` returns the decision threshold on the score,
+            given the scores of all training examples.
+        version: raise it when the method's results change, so that stored ones are not reused.
+    """
+
+    name: str
+    risk: Callable[[Scores, Examples, Context], Any]
+    _: dataclasses.KW_ONLY
+    data: Supervision = "confdiff"
+    needs_prior: bool = True
+    options: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    search: Mapping[str, tuple[float, ...]] = dataclasses.field(default_factory=dict)
+    init: Callable[[Any], Any] | None = None
+    after_step: Callable[[Any, Any, Mapping[str, jax.Array]], Any] | None = None
+    finalize: Callable[[Scores, Examples, Any], jax.Array] | None = None
+    version: int = 1
+
+    def __post_init__(self) -> None:
+        if self.data not in get_args(Supervision):
+            raise InputError(
+                f"Method {self.name!r} asks for data={self.data!r}. "
+                f"Choose from {', '.join(get_args(Supervision))}."
+            )
+
+    def options_with(self, chosen: Mapping[str, float]) -> dict[str, float]:
+        """Returns the defaults of the options, overridden by the chosen values."""
+        if unknown := sorted(set(chosen) - set(self.options)):
+            known = ", ".join(self.options) or "none"
+            raise InputError(f"{self.name} has no option {unknown[0]!r}. Its options: {known}.")
+        return {name: float(value) for name, value in {**self.options, **chosen}.items()}

@@ -1,0 +1,106 @@
+"""A function of one lane, compiled for all of them: `pmap` over devices of `vmap` over lanes."""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from confdiff_jax.models.batch_norm import BATCH_AXIS
+from confdiff_jax.training.layout import Layout
+from confdiff_jax.training.step import Learner
+
+
+def _axis_name(layout: Layout) -> str:
+    # BatchNorm reduces over BATCH_AXIS wherever it is bound, which whole lanes must not do.
+    return BATCH_AXIS if layout.shards > 1 else "lanes"
+
+
+def spread(layout: Layout, tree: Any) -> Any:
+    """Turns host arrays of shape `(lanes, ...)` into `(devices, lanes on each, ...)`."""
+    count = len(layout.devices)
+    if layout.shards > 1:
+        return jax.tree.map(lambda array: np.broadcast_to(array, (count, *array.shape)), tree)
+    return jax.tree.map(lambda array: array.reshape(count, -1, *array.shape[1:]), tree)
+
+
+def collect(layout: Layout, tree: Any) -> Any:
+    """Undoes `spread`, and copies to the host."""
+    if layout.shards > 1:
+        return jax.tree.map(lambda array: np.array(array)[0], tree)
+    return jax.tree.map(lambda array: np.array(array).reshape(-1, *array.shape[2:]), tree)
+
+
+def place(layout: Layout, tree: Any, *, shared: bool = False) -> Any:
+    """Puts what `spread` returned on the devices, or, if `shared`, the same arrays on each."""
+    name = _axis_name(layout)
+    spec = PartitionSpec() if shared else PartitionSpec(name)
+    return jax.device_put(tree, NamedSharding(Mesh(layout.devices, (name,)), spec))
+
+
+class Program:
+    """Runs `function(learner, *arguments)` for every lane, and times its own compilation.
+
+    Arguments come from `spread`, except the last `shared` ones, which all lanes see whole.
+    With `donate`, the first argument's buffers are reused for the result.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        learner: Learner,
+        layout: Layout,
+        *,
+        shared: int = 0,
+        donate: bool = False,
+    ) -> None:
+        def on_one_device(own: tuple[Any, ...], common: tuple[Any, ...]) -> Any:
+            return _over_lanes(lambda lane: function(learner, *lane, *common), own, layout)
+
+        def entry(first: Any, rest: tuple[Any, ...], common: tuple[Any, ...]) -> Any:
+            return on_one_device((first, *rest), common)
+
+        entry.__name__ = function.__name__  # Names the program in profiles and logs.
+        self.mapped = jax.pmap(
+            entry,
+            _axis_name(layout),
+            in_axes=(0, 0, None),
+            donate_argnums=(0,) if donate else (),
+            devices=layout.devices if jax.process_count() == 1 else None,
+        )
+        self.compile_seconds = 0.0
+        self._shared = shared
+        self._compiled: set[Any] = set()
+
+    def __call__(self, first: Any, *others: Any) -> Any:
+        split = len(others) - self._shared
+        arguments = (first, others[:split], others[split:])
+        leaves, structure = jax.tree.flatten(arguments)
+        signature = (structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
+        if signature in self._compiled:
+            return self.mapped(*arguments)
+        # Dispatch is asynchronous, so the first call returns when compilation ends.
+        jax.block_until_ready(arguments)
+        started = time.perf_counter()
+        result = self.mapped(*arguments)
+        self.compile_seconds += time.perf_counter() - started
+        self._compiled.add(signature)
+        return result
+
+
+program = functools.lru_cache(maxsize=64)(Program)
+"""Returns the same `Program` for the same arguments, so that runs share compilations."""
+
+
+def _over_lanes(function: Callable[[Any], Any], lanes: Any, layout: Layout) -> Any:
+    count = len(jax.tree.leaves(lanes)[0])
+    if layout.together == count > 1:
+        return jax.vmap(function)(lanes)
+    if layout.together > 1:
+        return jax.lax.map(function, lanes, batch_size=layout.together)
+    # One at a time, without vmap, which would turn a convolution into a grouped one.
+    unroll = layout.unrolled
+    return jax.lax.scan(lambda _, lane: (None, function(lane)), None, lanes, unroll=unroll)[1]

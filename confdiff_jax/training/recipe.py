@@ -1,0 +1,102 @@
+"""The settings that shape the compiled program, and those that one lane has for itself."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from confdiff_jax.pairs import Examples
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How to train. Changing any of these means another compilation.
+
+    Attributes:
+        batch_size: examples in a step, over all devices.
+        loss: a name in `losses.LOSSES`.
+        schedule: the learning rate is "constant", or "cosine" after a short warm-up.
+        averaging: the decay of the average of the weights that is evaluated; 0 for none.
+        shift: images move by up to this many pixels in training.
+        flip: images are mirrored at random in training.
+        input_noise: the standard deviation of the noise added to scaled items that are not images.
+        separate_passes: the two sides of the pairs go through the model one after the other.
+        precision: "float32", or "bfloat16" inside the model. Weights and risks stay float32.
+    """
+
+    batch_size: int
+    loss: str = "logistic"
+    schedule: str = "constant"
+    averaging: float = 0.0
+    shift: int = 0
+    flip: bool = False
+    input_noise: float = 0.0
+    separate_passes: bool = False
+    precision: str = "float32"
+
+
+class Lane(NamedTuple):
+    """One of the models that train side by side: a seed, a fold, or a point of a grid.
+
+    Everything here is traced, so other values of the same shapes need no new compilation.
+
+    Attributes:
+        seed: decides the initial weights, the order of the examples and the augmentation.
+        train: the examples to learn from.
+        epochs: the length of the schedule.
+        prior: the positive class prior, or None.
+        options: the method's options.
+        offset, scale: the model sees `(item - offset) * scale`.
+        held_out: examples like `train`. If given, the epoch that does best on them is kept.
+        test: labelled items whose accuracy is recorded, and never acted on.
+    """
+
+    seed: Any
+    train: Examples
+    epochs: Any
+    learning_rate: Any
+    weight_decay: Any
+    prior: Any
+    options: Mapping[str, Any]
+    offset: Any = 0.0
+    scale: Any = 1.0
+    held_out: Examples | None = None
+    test: Examples | None = None
+
+
+def stack_examples(parts: Sequence[Examples]) -> Examples:
+    """Pads each lane's examples to the longest, and stacks them on a new first axis."""
+    size = max(part.size for part in parts)
+    return jax.tree.map(lambda *fields: np.stack(fields), *(part.padded(size) for part in parts))
+
+
+def stack_lanes(lanes: Sequence[Lane]) -> Lane:
+    """Stacks lanes into one pytree whose arrays have a first axis over them."""
+
+    def stack(*values: Any) -> Any:
+        if isinstance(values[0], Examples):
+            return stack_examples(values)
+        return np.asarray(values, np.float32)
+
+    stacked = jax.tree.map(stack, *lanes, is_leaf=lambda value: isinstance(value, Examples))
+    return stacked._replace(seed=np.array([lane.seed for lane in lanes], np.uint32))
+
+
+def steps_per_epoch(lanes: Lane, batch_size: int) -> int:
+    """Returns the number of batches that the longest of the stacked lanes needs."""
+    return math.ceil(lanes.train.size / batch_size)
+
+
+def epoch_order(lanes: Lane, epoch: int, batch_size: int) -> np.ndarray:
+    """Returns `(lanes, steps, batch_size)` shuffled positions of examples, and -1 for padding.
+
+    A lane's order depends on its seed and the epoch alone, so a resumed run repeats it.
+    """
+    order = np.full((len(lanes.seed), steps_per_epoch(lanes, batch_size) * batch_size), -1, np.int32)
+    for positions, seed, mask in zip(order, lanes.seed, lanes.train.mask, strict=True):
+        real = np.flatnonzero(mask)
+        positions[: len(real)] = np.random.default_rng([epoch, seed]).permutation(real)
+    return order.reshape(len(order), -1, batch_size)
