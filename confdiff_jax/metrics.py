@@ -1,0 +1,144 @@
+"""How good a classifier is, from held-out pairs and no labels (ours). Host-side NumPy.
+
+These measure agreement with the judges as they answered: c that is clipped, shrunken or partly
+random makes a classifier look worse than it is.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from confdiff_jax._held_out import HeldOut, quantile
+from confdiff_jax.errors import InputError
+
+__all__ = ["Estimate", "Metrics", "estimate", "explained_variance"]
+
+
+class Estimate(NamedTuple):
+    """A value with its confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Metrics(NamedTuple):
+    """A classifier's quality on the population that the pairs were drawn from."""
+
+    accuracy: Estimate
+    error: Estimate
+    precision: Estimate
+    recall: Estimate
+
+
+def estimate(
+    g1: ArrayLike,
+    g2: ArrayLike,
+    c: ArrayLike,
+    prior: float | tuple[float, float],
+    *,
+    mean_probability: float | None = None,
+    mean_error: float = 0.0,
+    rows: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    threshold: float = 0.5,
+    confidence: float = 0.95,
+) -> Metrics:
+    """Estimates accuracy, error rate, precision and recall, each within [0, 1].
+
+    t(x) = s(x′) − c + p − E s is unbiased for P(+|x), so it can stand in for the label of x.
+    A ratio with nothing to divide by, like precision when no item is predicted positive, is 0
+    with the interval [0, 1].
+
+    Args:
+        g1: `(n,)` scores of the first items, from a model that has not seen these pairs.
+        g2: `(n,)` scores of the second items.
+        c: `(n,)` confidence differences.
+        prior: A number, or a `(low, high)` interval such as `prior.bounds` gives. The values are
+            then those at its middle, and the intervals hold for all of it.
+        mean_probability: The model's mean probability on a larger sample of items.
+        mean_error: The standard error of `mean_probability`.
+        rows: `(n, 2)` item numbers, needed where an item is in several pairs.
+        weights: `(n,)` importance weights. Their scale does not matter.
+        threshold: The probability from which an item is predicted positive.
+        confidence: How often each interval should hold the truth.
+
+    >>> g1, g2, c = [9, -9, 9, -9], [9, 9, -9, -9], [0, 1, -1, 0]
+    >>> round(estimate(g1, g2, c, prior=0.5).accuracy.value, 3)
+    1.0
+    """
+    pairs = HeldOut.of(g1, g2, c, rows, weights, mean_probability, mean_error)
+    z = quantile(confidence)
+    ends = np.asarray(prior, np.float64)
+    if ends.shape not in ((), (2,)) or not np.all((ends >= 0) & (ends <= 1)):
+        raise InputError(f"prior must be a number or a (low, high) pair in [0, 1], not {prior}.")
+    if not 0 <= threshold <= 1:
+        raise InputError(f"threshold is a probability, so it cannot be {threshold}.")
+    with np.errstate(divide="ignore"):  # on scores, because probabilities round to 0 and 1
+        positive = (pairs.g >= np.log(threshold) - np.log1p(-threshold)).astype(np.float64)
+
+    def ratio(top: _Counted, bottom: _Counted) -> Estimate:
+        # Each ratio is monotone in the prior, so the ends of its interval give the extremes.
+        found = [_ratio(pairs, p, top, bottom, z) for p in np.unique([*ends.flat, ends.mean()])]
+        middle = found[len(found) // 2]
+        return Estimate(middle.value, min(e.low for e in found), max(e.high for e in found))
+
+    error = ratio((1 - positive, positive), (1.0, 1.0))
+    return Metrics(
+        accuracy=Estimate(1 - error.value, 1 - error.high, 1 - error.low),
+        error=error,
+        precision=ratio((positive, 0.0), (positive, positive)),
+        recall=ratio((positive, 0.0), (1.0, 0.0)),
+    )
+
+
+def explained_variance(
+    g1: ArrayLike,
+    g2: ArrayLike,
+    c: ArrayLike,
+    *,
+    rows: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    confidence: float = 0.95,
+) -> Estimate:
+    """Held-out R² = 1 − mean[(s(g2) − s(g1) − c)²] / mean[c²]. Arguments are as in `estimate`.
+
+    Unless `low` is above 0, nothing shows that the model has learned anything. It is −inf where
+    the pairs are too few to bound, or all c are 0.
+
+    >>> explained_variance([0.0, 0.0], [0.0, 0.0], [0.5, -0.5]).value
+    0.0
+    """
+    pairs = HeldOut.of(g1, g2, c, rows, weights)
+    sample, z = pairs.sample, quantile(confidence)
+    total = sample.mean(pairs.c**2)
+    if total == 0:
+        return Estimate(0.0, -math.inf, 1.0)
+    # Not centred: the order within a pair is arbitrary, so the baseline predicts 0.
+    before, after = pairs.c**2 / total, (pairs.predicted - pairs.c) ** 2 / total
+    left = sample.mean(after)
+    margin = sample.margin(sample.variance(after - left * before), z, scale=sample.mean(before**2))
+    return Estimate(1 - left, 1 - left - margin, min(1 - left + margin, 1.0))
+
+
+# How much each item counts if it is truly positive, and if it is truly negative.
+_Counted = tuple[np.ndarray | float, np.ndarray | float]
+
+
+def _ratio(pairs: HeldOut, prior: float, top: _Counted, bottom: _Counted, z: float) -> Estimate:
+    """The ratio of two expected counts, with its interval by the delta method."""
+    sample = pairs.sample
+    t = pairs.implied + prior - pairs.mean_probability
+    above, below = (t * positive + (1 - t) * negative for positive, negative in (top, bottom))
+    divisor = sample.mean(below)
+    if divisor < 1e-12:
+        return Estimate(0.0, 0.0, 1.0)
+    value = sample.mean(above) / divisor
+    # An error in E s moves every t at once, so it must enter the variance through this slope.
+    slope = np.broadcast_to(top[0] - top[1] - value * (bottom[0] - bottom[1]), t.shape)
+    variance = pairs.variance(above - value * below, -sample.mean(slope))
+    margin = sample.margin(variance, z) / divisor
+    value = min(max(value, 0.0), 1.0)
+    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
