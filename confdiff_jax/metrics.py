@@ -58,7 +58,7 @@ def estimate(
         c: `(n,)` confidence differences.
         prior: A number, or a `(low, high)` interval such as `prior.bounds` gives. The values are
             then those at its middle, and the intervals hold for all of it.
-        mean_probability: The model's mean probability on a larger sample of items.
+        mean_probability: The model's mean probability on a larger sample of unseen items.
         mean_error: The standard error of `mean_probability`.
         rows: `(n, 2)` item numbers, needed where an item is in several pairs.
         weights: `(n,)` importance weights. Their scale does not matter.

@@ -112,7 +112,7 @@ def bounds(
         g1: `(n,)` scores of the first items, from a model that has not seen these pairs.
         g2: `(n,)` scores of the second items.
         c: `(n,)` confidence differences. Noise and shrinkage widen the interval.
-        mean_probability: The model's mean probability on a larger sample of items.
+        mean_probability: The model's mean probability on a larger sample of unseen items.
         mean_error: The standard error of `mean_probability`.
         rows: `(n, 2)` item numbers, needed where an item is in several pairs.
         weights: `(n,)` importance weights. Their scale does not matter.

@@ -1,0 +1,82 @@
+"""What single risks offer beyond the shared battery."""
+
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from confdiff_jax import risk
+from tests.risk import cases
+from tests.risk.cases import P
+
+G1, G2, T1, T2 = np.random.default_rng(0).normal(0, 2, (4, 9)).astype(np.float32)
+C, ONES = np.linspace(-1, 1, 9, dtype=np.float32), np.ones(9)
+
+
+def test_terms_have_the_papers_names():
+    terms = risk.confdiff_terms(G1, G2, C, P)
+    expected = cases.confdiff_terms(ONES, cases.logistic, G1, G2, C)
+    np.testing.assert_allclose([terms.a, terms.b, terms.c, terms.d], expected, rtol=1e-5)
+    np.testing.assert_allclose(risk.confdiff_unbiased(G1, G2, C, P), expected.sum(), rtol=1e-5)
+
+
+def test_corrected_takes_any_function_and_any_terms():
+    terms = risk.pcomp_terms(G1, G2, P)
+    positive, negative = cases.pcomp_terms(ONES, cases.logistic, G1, G2)
+    assert terms.positive == pytest.approx(positive, rel=1e-5)
+    assert risk.corrected(terms, jnp.square) == pytest.approx(positive**2 + negative**2, rel=1e-5)
+
+
+def test_absolute_is_flat_at_zero():
+    values, slopes = jax.vmap(jax.value_and_grad(risk.absolute))(jnp.array([-2.0, 0.0, 3.0]))
+    assert (values.tolist(), slopes.tolist()) == ([2, 0, 3], [-1, 0, 1])
+
+
+def test_a_prior_for_each_example_is_refused():
+    with pytest.raises(AssertionError, match="rank"):
+        risk.confdiff_abs(G1, G2, C, ONES / 2)
+
+
+def test_rank_pruning_shares_its_quota_among_ties():
+    tied = np.zeros(9, np.float32)
+    top, bottom = P * (1 + P), (1 - P) * (2 - P)
+    expected = top * cases.logistic(G1, 1).mean() + bottom * cases.logistic(G2, -1).mean()
+    value = risk.rank_pruning(G1, G2, P, selector=(tied, tied))
+    assert value == pytest.approx(expected / (1 - P * (1 - P)), rel=1e-5)
+
+
+def test_the_teachers_choices_can_be_traced():
+    def teacher(flag):
+        options = {"on_logits": flag, "teacher_selects": ~flag, "consistency": 3.0}
+        return risk.pcomp_teacher(G1, G2, T1, T2, P, **options)
+
+    gaps = np.mean(np.square([G1 - T1, G2 - T2]))
+    expected = cases.rank_pruning(ONES, cases.logistic, G1, G2) + 3 * gaps
+    assert jax.jit(teacher)(True) == pytest.approx(expected, rel=1e-5)
+
+
+def test_no_gradient_reaches_the_teacher():
+    assert not np.any(jax.grad(risk.pcomp_teacher, (2, 3))(G1, G2, T1, T2, P))
+
+
+def test_bradley_terry_clips_c():
+    assert risk.bradley_terry([0.0], [50.0], [3.0]) == pytest.approx(0, abs=1e-6)
+
+
+def test_importing_the_pure_layer_is_light_and_has_no_effect():
+    script = """
+import sys
+import jax
+before = dict(jax.config.values)
+from confdiff_jax import losses, metrics, pairs, prior, risk
+heavy = {"flax", "optax", "orbax", "tensorflow_datasets", "sklearn", "pandas", "matplotlib"}
+assert not heavy & sys.modules.keys(), heavy & sys.modules.keys()
+assert before.items() <= jax.config.values.items()
+jax.config.update("jax_num_cpu_devices", 3)  # refused once any device has been touched
+assert len(jax.devices("cpu")) == 3
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
