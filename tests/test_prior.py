@@ -111,13 +111,16 @@ def test_anchors_narrow_the_bounds_and_keep_them_honest(rng, world, count):
 
 
 def test_the_model_makes_anchors_go_further(rng):
-    world = World(0.5)
-    g1, g2, c, _ = world.pairs(rng, 4000)
-    labels, _, scores = world.items(rng, 4000)
-    options = {"anchors": (scores, labels), **world.mean_probability(rng, 100_000)}
-    # At this shrinkage the pairs alone give a width of 0.1, and the labels alone one of 0.04.
-    low, high = prior.bounds(g1, g2, 0.9 * c, **options)
-    assert low < 0.5 < high < low + 0.03
+    world, intervals = World(0.5), []
+    for _ in range(RUNS):
+        g1, g2, c, _ = world.pairs(rng, 2000)
+        labels, _, scores = world.items(rng, 1000)
+        options = {"anchors": (scores, labels), **world.mean_probability(rng, 20_000)}
+        intervals.append(prior.bounds(g1, g2, 0.9 * c, **options))
+    assert coverage(intervals, 0.5) >= 0.9
+    # At this shrinkage the pairs alone give a width of 0.1, and the labels alone one of 0.08.
+    assert width(intervals) < 0.06
+    assert np.std(np.mean(intervals, axis=1)) < 0.01
 
 
 def test_anchors_that_contradict_the_pairs_widen_the_bounds(rng):

@@ -33,7 +33,8 @@ class Batch(NamedTuple):
         total = jnp.sum(self.weights)
         if self.axis_name is not None:
             # Not pmean: devices hold unequal weight, and some may hold only padding.
-            sums, total = jax.lax.psum((sums, total), self.axis_name)
+            # Leaf by leaf, because JAX 0.7 cannot transpose a joint psum under shard_map.
+            sums, total = jax.tree.map(lambda s: jax.lax.psum(s, self.axis_name), (sums, total))
         return jax.tree.map(lambda s: s / jnp.where(total == 0, 1, total), sums)
 
 

@@ -89,14 +89,14 @@ def test_theorem_4_wrong_inputs_move_the_risk_by_a_bounded_amount():
         assert np.all(np.abs(moved) <= counts @ np.abs(noise) / 20 + abs(error) + 1e-6)
 
 
-def test_theorem_4_the_bound_is_reached():
-    def estimate(g1, g2, c, prior):
+@pytest.mark.parametrize(
+    ("g1", "g2", "slopes"), [(1, -1, (1, 0)), (-1, 1, (-1, 0)), (-1, -1, (0, 1)), (1, 1, (0, -1))]
+)
+def test_theorem_4_the_bound_is_reached(g1, g2, slopes):
+    def estimate(c, prior):
         return risk.confdiff_unbiased([g1], [g2], [c], prior, loss=losses.zero_one)
 
-    assert estimate(1.0, -1.0, 0.3, 0.4) - estimate(1.0, -1.0, 0.1, 0.4) == pytest.approx(0.2, 1e-5)
-    assert estimate(-1.0, -1.0, 0.3, 0.5) - estimate(-1.0, -1.0, 0.3, 0.4) == pytest.approx(
-        0.1, 1e-5
-    )
+    np.testing.assert_allclose(jax.grad(estimate, (0, 1))(0.1, 0.4), slopes, atol=1e-6)
 
 
 @every_correction
