@@ -1,0 +1,152 @@
+"""Cells as text, ids and booleans, whichever type their file or DataFrame gave them."""
+
+import datetime
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from confdiff_jax.tables.columns import refuse
+
+TEXT = pa.large_string()
+MISSING_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat", "?", "-", "–", "—")
+TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n": 0}
+GROUP_OR_FRACTION = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 have two readings
+
+_PADDING = " \t\r\n\x00\xa0\u2007\u202f\u3000\u200b\ufeff"
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def spell(value: object) -> str | None:
+    """Returns a typed value as text that reads back as that value, with either decimal mark.
+
+    >>> spell(7.0), spell(1.234), spell(True), spell(datetime.datetime(2024, 1, 31))
+    ('7', '1.2340', 'true', '2024-01-31')
+    """
+    match value:
+        case str():
+            return value
+        case np.ndarray():
+            return spell(value.tolist())
+        case list() | tuple() | dict() | bool():
+            return json.dumps(value, ensure_ascii=False, default=str)
+        case _ if pd.isna(value):
+            return None
+        case float():
+            text = str(value).removesuffix(".0")
+            return text + "0" if re.fullmatch(GROUP_OR_FRACTION, text) else text
+        case datetime.datetime():
+            return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def arrow(column: pd.Series) -> pa.Array:
+    """Returns a column as one Arrow array; as text, if its values have no type in common."""
+    try:
+        values = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        values = pa.array(map(spell, column), TEXT)
+    if isinstance(values, pa.ChunkedArray):
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+
+
+def for_pandas(values: pa.Array) -> np.ndarray | pd.arrays.ArrowExtensionArray:
+    """Returns an Arrow array as a DataFrame's column, with no loss and no Python objects."""
+    if pa.types.is_floating(values.type):
+        return values.to_numpy(zero_copy_only=False, writable=True)
+    return pd.arrays.ArrowExtensionArray(values)
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Returns values as trimmed text, with null for a blank."""
+    if not (is_text(values.type) or pa.types.is_integer(values.type)):
+        values = pa.array(map(spell, values.to_pylist()), TEXT)
+    values = pc.utf8_trim(values.cast(TEXT), _PADDING)
+    return blank(values, pc.equal(pc.binary_length(values), 0))
+
+
+def text(column: pd.Series) -> pa.Array:
+    """Returns a column as trimmed text with composed accents, so that equal looks are equal."""
+    values = as_text(arrow(column))
+    if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
+        return values
+    return pa.array([v and unicodedata.normalize("NFC", v) for v in values.to_pylist()], TEXT)
+
+
+def join(parts: Sequence[pa.Array]) -> pa.Array:
+    """Concatenates pieces of a column. Where their types differ, text holds them all."""
+    kinds = {part.type for part in parts if part.null_count < len(part)} or {parts[0].type}
+    if len(kinds) > 1 and all(map(is_number, kinds)):
+        kinds = {pa.float64()} if all(map(_fits_a_float, parts)) else kinds
+    if len(kinds) > 1:
+        return pa.concat_arrays([as_text(part) for part in parts])
+    kind = kinds.pop()
+    return pa.concat_arrays(
+        [p.cast(kind) if p.null_count < len(p) else pa.nulls(len(p), kind) for p in parts]
+    )
+
+
+def _fits_a_float(values: pa.Array) -> bool:
+    return not pa.types.is_integer(values.type) or not _beyond_15_digits(values).any()
+
+
+def _beyond_15_digits(values: pa.Array) -> np.ndarray:
+    return np.abs(values.to_numpy(zero_copy_only=False)) >= 1e15
+
+
+def mask(flags: pa.Array) -> np.ndarray:
+    """Returns Arrow booleans as a NumPy mask, false where null."""
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def blank(values: pa.Array, where: pa.Array) -> pa.Array:
+    """Returns the values with null in the given places."""
+    return pc.if_else(where, None, values) if where.true_count else values
+
+
+def without_missing_words(values: pa.Array) -> pa.Array:
+    """Returns text with null in place of `NA` and its like."""
+    return blank(values, pc.is_in(pc.ascii_lower(values), pa.array(MISSING_WORDS, TEXT)))
+
+
+def lookup(values: pa.Array, known: pa.Array | Sequence[str]) -> np.ndarray:
+    """Returns each text's position among the known ones, or -1."""
+    known = known if isinstance(known, pa.Array) else pa.array(known, TEXT)
+    return pc.index_in(values, known).fill_null(-1).to_numpy()
+
+
+def ids(column: pd.Series) -> pa.Array:
+    """Returns ids as text: `007` is not `7`, `NA` is an id, and the typed number 7.0 is `7`."""
+    values = arrow(column)
+    if pa.types.is_floating(values.type):
+        refuse(column, _beyond_15_digits(values), "the id {} has lost digits. Store ids as text.")
+    values = text(column)
+    refuse(column, mask(values.is_null()), "the id is blank.")
+    return values
+
+
+def booleans(column: pd.Series, advice: str = "") -> np.ndarray:
+    """Returns 1, 0 or NaN for yes/no, true/false, 1/0 and +1/-1."""
+    spellings = TRUTHS | {"1": 1, "+1": 1, "0": 0, "-1": 0, "−1": 0}
+    values = without_missing_words(pc.utf8_lower(text(column)))
+    found = lookup(pc.replace_substring_regex(values, r"[.,]0+$", ""), list(spellings))
+    problem = f"{{}} is not one of 0/1, -1/+1, yes/no or true/false. {advice}".strip()
+    refuse(column, (found < 0) & mask(values.is_valid()), problem)
+    return np.array([*spellings.values(), np.nan])[found]

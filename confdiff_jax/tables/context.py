@@ -1,0 +1,96 @@
+"""Context: what both sides of a pair have in common, such as the user who compared them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from confdiff_jax.tables import cells, roles
+from confdiff_jax.tables.columns import key, listed, source
+from confdiff_jax.tables.options import Options
+
+_PAIRS_TO_RULE_OUT_CHANCE = 30
+
+
+def shared_columns(
+    table: pd.DataFrame, names: list[str], options: Options, notices: list[str]
+) -> list[str]:
+    """Tells context from bookkeeping, among the columns that a file of pairs holds once."""
+    asked = roles.keys([*(options.context or ()), *options.features])
+    shared = [
+        name
+        for name in names
+        if key(name) in asked or (options.context is None and _looks_like_context(table[name]))
+    ]
+    if unused := [name for name in names if name not in shared]:
+        notices.append(
+            f"{source(table)}: did not use {listed(unused)}. "
+            "To make such a column a feature of both sides, pass --context."
+        )
+    if shared:
+        notices.append(
+            f"{source(table)}: {listed(shared)} is context, a feature of both sides, and is "
+            "needed to predict. To leave it out, pass --ignore."
+        )
+    return shared
+
+
+def _looks_like_context(column: pd.Series) -> bool:
+    """Goes by the name where that tells; otherwise, context is filled in, varies and recurs."""
+    name = key(column.name)
+    if roles.CONTEXT.fullmatch(name):
+        return bool(column.notna().any())
+    if roles.BOOKKEEPING.fullmatch(name) or roles.ROW_NUMBER.fullmatch(name):
+        return False
+    distinct = distinct_rows([column], len(column))[1]
+    return column.notna().mean() > 0.5 and 1 < len(distinct) <= len(column) / 2
+
+
+def groups(
+    items: pd.DataFrame, rows: np.ndarray, named: set[str]
+) -> tuple[list[str], np.ndarray | None, bool]:
+    """Returns the context columns, each pair's group, and whether pairs cross groups.
+
+    Beyond the `named` ones, a column is context if it varies, but never within a pair: no
+    difference then says how its values compare, wherever the column came from.
+    """
+    within, across = [], []
+    for name in items.columns:
+        is_named = key(name) in named or bool(roles.CONTEXT.fullmatch(key(name)))
+        if not is_named and len(rows) < _PAIRS_TO_RULE_OUT_CHANCE:
+            continue
+        # A few pairs settle it for nearly every column.
+        if all(_same(items[name], some) for some in (rows[:100], rows)):
+            if len(np.unique(_hashes(items[name])[rows[:, 0]])) > 1:
+                within.append(name)
+        elif key(name) in named:
+            across.append(name)
+    if not (names := within or across):
+        return [], None, False
+    codes = distinct_rows((items[name].iloc[rows[:, 0]] for name in names), len(rows))[0]
+    return names, codes, not within
+
+
+def _same(column: pd.Series, rows: np.ndarray) -> bool:
+    a, b = _hashes(column.iloc[rows.ravel()]).reshape(-1, 2).T
+    return np.array_equal(a, b)
+
+
+def distinct_rows(columns: Iterable[pd.Series], count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers equal rows alike, from 0. Also returns where each number first appears."""
+    combined = np.zeros(count, np.uint64)
+    for column in columns:
+        combined = pd.util.hash_array(combined) ^ _hashes(column)
+    codes = pd.factorize(combined)[0].astype(np.int32)
+    return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def _hashes(column: pd.Series) -> np.ndarray:
+    if pd.api.types.is_float_dtype(column.dtype):
+        return pd.util.hash_array(column.to_numpy(np.float64) + 0.0)  # -0.0 is 0.0
+    values = cells.arrow(column)
+    if cells.is_list(values.type):
+        rows = (row.is_valid and row.values.to_numpy(False).tobytes() for row in values)
+        return np.fromiter(map(hash, rows), np.int64).view(np.uint64)
+    values = cells.text(column) if cells.is_text(values.type) else values
+    return pd.util.hash_array(values.dictionary_encode().indices.fill_null(-1).to_numpy())

@@ -1,0 +1,19 @@
+"""One module per file format. Each has `blocks(path, options)`, which yields `Block`s."""
+
+import dataclasses
+
+import numpy as np
+import pyarrow as pa
+
+BLOCK_CELLS = 2_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Block:
+    """Consecutive rows of a file. A file with column names and no rows gives one empty block."""
+
+    columns: dict[str, pa.Array]
+    rows: np.ndarray  # their numbers, as the user sees them
+    notices: tuple[str, ...] = ()
+    decimal: str | None = None  # what to assume if the numbers do not show their mark
+    spreadsheet: bool = False  # text may be guarded against running as a formula

@@ -1,0 +1,32 @@
+"""What Parquet and JSON Lines share: typed, possibly nested columns."""
+
+import pyarrow as pa
+
+from confdiff_jax.tables import cells, limits
+from confdiff_jax.tables.columns import by_key
+
+
+def columns(table: pa.Table, source: str) -> dict[str, pa.Array]:
+    """Returns flat columns: `user.age` for a nested field, and text for an unusual type."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    limits.COLUMNS.check(table.num_columns, source)
+    names = by_key(table.column_names, source).values()
+    return {name.strip(): _simple(table[name].combine_chunks()) for name in names}
+
+
+def _simple(values: pa.Array) -> pa.Array:
+    values.validate(full=True)
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    kind = values.type
+    if pa.types.is_float16(kind):
+        return values.cast(pa.float32())
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        return values.cast(cells.TEXT)
+    usual = (cells.is_number, pa.types.is_boolean, pa.types.is_timestamp, pa.types.is_date)
+    if any(is_usual(kind) for is_usual in usual):
+        return values
+    if cells.is_list(kind) and cells.is_number(kind.value_type):
+        return values
+    return cells.as_text(values)

@@ -1,0 +1,103 @@
+"""xlsx, read as the text that its cells stand for."""
+
+import contextlib
+import decimal
+import itertools
+import warnings
+import zipfile
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.tables import cells, limits
+from confdiff_jax.tables.columns import key, listed
+from confdiff_jax.tables.formats import BLOCK_CELLS, Block
+from confdiff_jax.tables.formats.grid import TOP_ROWS, Header
+from confdiff_jax.tables.options import Options
+
+
+def blocks(path: Path, options: Options) -> Iterator[Block]:
+    with zipfile.ZipFile(path) as archive:
+        limits.XLSX_BYTES.check(sum(part.file_size for part in archive.infolist()), path)
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(f"{path} is a zip archive, but not xlsx. Save it as xlsx or CSV.")
+    with (
+        _open(path, results=False) as book,
+        contextlib.closing(_texts(path, book, options)) as rows,
+    ):
+        top = list(itertools.islice(rows, TOP_ROWS))
+        header = Header.find(top, str(path))
+        yield header.block_of_rows(top[header.row :], header.row + 1)
+        first = len(top) + 1
+        while batch := list(itertools.islice(rows, BLOCK_CELLS // 4 // len(header.names))):
+            yield header.block_of_rows(batch, first)
+            first += len(batch)
+
+
+@contextlib.contextmanager
+def _open(path: Path, *, results: bool) -> Iterator[openpyxl.Workbook]:
+    with path.open("rb") as file:
+        with warnings.catch_warnings(action="ignore"):  # about styles that it does not keep
+            book = openpyxl.load_workbook(file, read_only=True, data_only=results)
+        yield book
+
+
+def _cells(book: openpyxl.Workbook, title: str) -> Iterator[tuple[Any, ...]]:
+    book[title].reset_dimensions()  # Some programs state too few rows.
+    return book[title].iter_rows()
+
+
+def _choose(path: Path, book: openpyxl.Workbook, options: Options) -> str:
+    titles = {key(sheet.title): sheet.title for sheet in book.worksheets}
+    if named := [titles[key(name)] for name in options.sheet if key(name) in titles]:
+        return named[0]
+    filled = [
+        sheet.title
+        for sheet in book.worksheets
+        if sheet.sheet_state == "visible"
+        and any(
+            cell.value is not None
+            for row in itertools.islice(_cells(book, sheet.title), TOP_ROWS)
+            for cell in row
+        )
+    ]
+    if len(filled) > 1:
+        raise InputError(f"{path} has the sheets {listed(filled)}. Choose one with --sheet.")
+    return filled[0] if filled else book.worksheets[0].title
+
+
+def _texts(
+    path: Path, book: openpyxl.Workbook, options: Options
+) -> Generator[list[str], None, None]:
+    title = _choose(path, book, options)
+    with contextlib.ExitStack() as stack:
+        results = None  # openpyxl gives formulas or their results, so these take a second pass
+        for number, row in enumerate(_cells(book, title), 1):
+            limits.XLSX_ROWS.check(number, path)
+            if formulas := [cell for cell in row if cell.data_type == "f"]:
+                if results is None:
+                    computed = stack.enter_context(_open(path, results=True))
+                    results = enumerate(_cells(computed, title), 1)
+                row = next(values for at, values in results if at == number)
+            for formula in formulas:
+                result = row[formula.column - 1]
+                if result.value is None and result.data_type != "str":
+                    raise InputError(
+                        f"{path}, row {number}, column {formula.column_letter}: the formula has "
+                        "no stored result. Open the file in a spreadsheet program and save it."
+                    )
+            yield ["" if cell.value is None else _text(cell) for cell in row]
+
+
+def _text(cell: Any) -> str:
+    """Keeps the two formats that change a number's meaning: 40% and 007."""
+    if type(cell.value) in (int, float):
+        shown = cell.number_format
+        if "%" in shown and '"%' not in shown and "\\%" not in shown:
+            return f"{cells.spell(float(decimal.Decimal(str(cell.value)) * 100))}%"
+        if set(shown) == {"0"} and isinstance(cell.value, int):
+            return str(cell.value).zfill(len(shown))
+    return cells.spell(cell.value) or ""

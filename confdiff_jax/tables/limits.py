@@ -1,0 +1,27 @@
+"""How much a user's file may hold. Past a limit, a quick refusal beats running out of memory."""
+
+from typing import NamedTuple
+
+from confdiff_jax.errors import InputError
+
+
+class Limit(NamedTuple):
+    most: int
+    what: str
+
+    def check(self, count: int, source: object) -> None:
+        """Refuses a count above the limit."""
+        if count > self.most:
+            raise InputError(f"{source} is over the limit of {self.most:,} {self.what}.")
+
+
+ROWS = Limit(20_000_000, "rows in a table that is read whole")
+CELLS = Limit(1_000_000_000, "cells in a table that is read whole")
+COLUMNS = Limit(20_000, "columns")
+LINE = Limit(16_000_000, "characters in a line")
+XLSX_BYTES = Limit(2_000_000_000, "bytes in an unpacked xlsx file")
+XLSX_ROWS = Limit(1_048_576, "rows in an xlsx sheet")
+XLSX_COLUMNS = Limit(16_384, "columns in an xlsx sheet")
+XLSX_TEXT = Limit(32_767, "characters in an xlsx cell")
+CATEGORIES = Limit(1_000_000, "distinct categories in a column")
+ENCODED = Limit(4_000_000_000, "encoded values (items times the model's inputs)")

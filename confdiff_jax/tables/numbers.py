@@ -1,0 +1,119 @@
+"""Numbers as people write them.
+
+Most show their own decimal mark. Only `1,234` and `1.234` need the file's, which the reader
+settles once and keeps in `attrs["decimal"]`, so that no chunk is read differently from another.
+"""
+
+import contextlib
+import math
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from confdiff_jax.tables import cells, columns
+from confdiff_jax.tables.columns import refuse
+
+UNKNOWN = "?"  # either mark may group thousands; with None, a point is taken as decimal
+
+_SYMBOLS = str.maketrans("−–‒－＋．，％\xa0\u202f\u2009’", "----+.,%   '", "$€£¥₹")
+_DIGITS = {
+    mark: re.compile(
+        rf"(\d*|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
+        rf"(?:[{mark}](\d*))?(?:[eE]([+-]?\d{{1,4}}))?"
+    )
+    for mark, group in (".,", ",.")
+}
+_SIGNED = re.compile(r"\((?P<owed>.+)\)|(?P<late>.+)-|(?P<sign>[+-]?) ?(?P<rest>.+)", re.DOTALL)
+_CODE = r"^[+-]?(0\d+|\d{16,})$"  # digits that a float would not give back
+
+
+def readings(text: str) -> dict[str, float]:
+    """Returns the text's value under each decimal mark that makes it a number.
+
+    >>> readings("−1.234,5"), readings("0.5%"), readings("1,234"), readings("many")
+    ({',': -1234.5}, {'.': 0.005}, {'.': 1234.0, ',': 1.234}, {})
+    """
+    text = text.translate(_SYMBOLS).strip()
+    signed = _SIGNED.fullmatch(text.removesuffix("%").rstrip())
+    found = {}
+    for mark, digits in _DIGITS.items():
+        parts = signed and digits.fullmatch(signed["owed"] or signed["late"] or signed["rest"])
+        if signed and parts and (parts[1] or parts[2]):
+            whole = re.sub(r"\D", "", parts[1])
+            power = int(parts[3] or 0) - 2 * text.endswith("%")
+            found[mark] = float(f"{'-' if signed['sign'] is None else signed['sign']}"
+                                f"{whole}.{parts[2] or 0}e{power}")  # fmt: skip
+    return found
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """Returns the decimal mark that the texts agree on, if they show one."""
+    # Two points are more often an address or a version than a million.
+    marked = (t for t in texts if len(t) < 40 and ("," in t or t.count(".") == 1))
+    shown = {mark for found in map(readings, marked) if len(found) == 1 for mark in found}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def plain(values: pa.Array, decimal: str | None) -> pa.Array | None:
+    """Returns text as floats if all of it is plainly numeric. This is the fast path."""
+    if decimal in (",", UNKNOWN) and pc.match_substring(values, ".").true_count:
+        return None
+    if decimal == ",":
+        values = pc.replace_substring(values, ",", ".")
+    for clean in (lambda v: v, cells.without_missing_words):
+        with contextlib.suppress(pa.ArrowInvalid):
+            clean(values[:32]).cast(pa.float64())  # A failing cast is slow, so fail early.
+            return clean(values).cast(pa.float64())
+    return None
+
+
+def is_code(values: pa.Array) -> bool:
+    """Tells whether text has digits that only text can keep, such as `007`."""
+    return pc.match_substring_regex(values, _CODE).true_count > 0
+
+
+def compact(values: pa.Array, decimal: str | None) -> pa.Array:
+    """Returns text as floats, which take far less memory, if nothing is lost that way."""
+    floats = plain(values, decimal)
+    if floats is None or floats.null_count == len(floats):
+        return values
+    whole = pc.equal(pc.floor(floats), floats)
+    return values if is_code(values.filter(whole)) else floats
+
+
+def parse(column: pd.Series, advice: str = "") -> np.ndarray:
+    """Returns a column as finite float64, with NaN where a value is missing."""
+    values, decimal = cells.arrow(column), columns.decimal(column)
+    if pa.types.is_duration(values.type):
+        floats = pa.array(values.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
+    elif any(
+        test(values.type) for test in (cells.is_number, pa.types.is_boolean, pa.types.is_decimal)
+    ):
+        floats = values.cast(pa.float64(), safe=False)
+    elif not cells.is_text(values.type) or (floats := plain(values, decimal)) is None:
+        floats = _parse_distinct(column, decimal, advice)
+    result = floats.to_numpy(zero_copy_only=False)
+    refuse(column, np.isinf(result), "{} is not a finite number. Correct it, or leave it blank.")
+    return result
+
+
+def _parse_distinct(column: pd.Series, decimal: str | None, advice: str) -> pa.Array:
+    coded = cells.without_missing_words(cells.text(column)).dictionary_encode()
+    values, unclear = [], []
+    for text in coded.dictionary.to_pylist():
+        found = readings(text)
+        mark = decimal or ("." if "." in text else UNKNOWN)
+        unclear.append(mark == UNKNOWN and len(set(found.values())) > 1)
+        values.append(found.get(mark, next(iter(found.values()), math.nan)))
+    floats = pa.array(values, pa.float64()).take(coded.indices)
+    refuse(column, cells.mask(pc.is_nan(floats)), f"{{}} is not a number. {advice}".strip())
+    refuse(
+        column,
+        cells.mask(pa.array(unclear, pa.bool_()).take(coded.indices)),
+        "{} may have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,",
+    )
+    return floats

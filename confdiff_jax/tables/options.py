@@ -1,0 +1,56 @@
+"""What a user can say about their files. Each field is a flag of the same name."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+from confdiff_jax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to read a command's files. The defaults work everything out from the files.
+
+    Attributes:
+        col_a, col_b, col_diff, col_weight: columns of the pairs.
+        col_id, col_label: columns of the items, and of labelled items.
+        context: the columns that both sides of a pair share. `None` guesses; `()` means none.
+        ignore: columns that are never features. `age` covers `age_a` and `age_b`.
+        features: columns that stay features whatever they look like. It has no flag: pass the
+            columns that `--kind` names, or those that a fitted model needs.
+        scale: the difference that means certainty.
+        reverse: a positive difference favours a, not b.
+        sheet: worksheets; a workbook that has several is read at the first of these it has.
+        decimal: the decimal mark of a file whose numbers do not show it.
+        encoding: the encoding of a text file that is not Unicode; by default Windows-1252.
+    """
+
+    col_a: str | None = None
+    col_b: str | None = None
+    col_diff: str | None = None
+    col_weight: str | None = None
+    col_id: str | None = None
+    col_label: str | None = None
+    context: Sequence[str] | None = None
+    ignore: Sequence[str] = ()
+    features: Sequence[str] = ()
+    scale: float = 1.0
+    reverse: bool = False
+    sheet: Sequence[str] = ()
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.scale < math.inf:
+            raise InputError(f"--scale must be a positive number, not {self.scale}.")
+        if (self.col_a is None) != (self.col_b is None):
+            raise InputError("--col-a and --col-b go together.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        try:
+            "".encode(self.encoding or "ascii")
+        except LookupError:
+            raise InputError(f"--encoding {self.encoding} is not a known encoding.") from None
+
+
+DEFAULTS = Options()

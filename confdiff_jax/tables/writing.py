@@ -1,0 +1,115 @@
+"""Writing a table in the format that its file name asks for, atomically."""
+
+import itertools
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.files import atomic_path
+from confdiff_jax.tables import cells, formulas, limits
+from confdiff_jax.tables.columns import quote
+
+SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
+
+
+def write_table(
+    frames: pd.DataFrame | Iterable[pd.DataFrame], path: Path | None, *, bom: bool = False
+) -> None:
+    """Writes a frame, or chunks with the same columns. With no path, CSV goes to stdout.
+
+    `bom` marks CSV and TSV as UTF-8, which Excel needs to show accents.
+    """
+    chunks = [frames] if isinstance(frames, pd.DataFrame) else frames
+    tables = (pa.table({str(name): cells.arrow(c[name]) for name in c.columns}) for c in chunks)
+    if path is None:
+        _delimited(tables, sys.stdout, ",")
+        return
+    suffix = path.suffix.lower()
+    if suffix not in SEPARATORS and suffix not in _WRITERS:
+        raise InputError(f"{path} must end in .csv, .tsv, .xlsx, .parquet or .jsonl.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} exists, and is not a regular file.")
+    with atomic_path(path) as partial:
+        if suffix in _WRITERS:
+            _WRITERS[suffix](tables, partial)
+        else:
+            with partial.open("w", encoding="utf-8-sig" if bom else "utf-8", newline="") as file:
+                _delimited(tables, file, SEPARATORS[suffix])
+
+
+def _for_spreadsheet(table: pa.Table, *, typed: bool) -> pa.Table:
+    def safe(values: pa.Array) -> pa.Array:
+        if cells.is_number(values.type) or pa.types.is_boolean(values.type):
+            return values
+        text = values if cells.is_text(values.type) else cells.as_text(values)
+        return formulas.guard(text, typed=typed)
+
+    names = safe(pa.array(table.column_names)).to_pylist()
+    return pa.table([safe(column.combine_chunks()) for column in table.columns], names=names)
+
+
+def _delimited(tables: Iterator[pa.Table], file: TextIO, separator: str) -> None:
+    for number, table in enumerate(tables):
+        safe = _for_spreadsheet(table, typed=False)
+        # Arrow spells numbers far faster than pandas, and 34 rather than 34.0.
+        texts = safe.cast(pa.schema((name, cells.TEXT) for name in safe.column_names))
+        texts.to_pandas().to_csv(
+            file, sep=separator, index=False, header=number == 0, lineterminator="\n"
+        )
+
+
+def _xlsx(tables: Iterator[pa.Table], path: Path) -> None:
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Sheet1")
+    sheet.freeze_panes = "A2"
+
+    def cell(value: object) -> object:
+        if isinstance(value, int) and abs(value) >= 1e15:  # Excel keeps 15 digits.
+            value = str(value)
+        if not isinstance(value, str):
+            return value
+        limits.XLSX_TEXT.check(len(value), quote(value))
+        if ILLEGAL_CHARACTERS_RE.search(value):
+            raise InputError(f"xlsx cannot hold the control character in {quote(value)}. Use CSV.")
+        text = WriteOnlyCell(sheet, value)
+        text.data_type, text.number_format = "s", "@"  # text, even after someone edits it
+        return text
+
+    rows = 1
+    try:
+        for number, table in enumerate(tables):
+            rows += len(table)
+            limits.XLSX_ROWS.check(rows, "The output")
+            limits.XLSX_COLUMNS.check(table.num_columns, "The output")
+            safe = _for_spreadsheet(table, typed=True)
+            body = zip(*(column.to_pylist() for column in safe.columns), strict=True)
+            for row in itertools.chain([safe.column_names] if number == 0 else [], body):
+                sheet.append([cell(value) for value in row])
+    finally:
+        book.save(path)  # Also on failure: only saving removes openpyxl's temporary file.
+
+
+def _parquet(tables: Iterator[pa.Table], path: Path) -> None:
+    first = next(tables)
+    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+
+
+def _jsonl(tables: Iterator[pa.Table], path: Path) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False, default=cells.spell).encode
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for table in tables:
+            file.writelines(encode(record) + "\n" for record in table.to_pylist())
+
+
+_WRITERS = {".xlsx": _xlsx, ".parquet": _parquet, ".jsonl": _jsonl, ".ndjson": _jsonl}
