@@ -1,0 +1,93 @@
+"""Working out which kind a column is."""
+
+import functools
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from confdiff_jax.classifier.features import kinds
+from confdiff_jax.classifier.features.kinds import Feature, Skipped
+from confdiff_jax.classifier.features.scaling import sample
+from confdiff_jax.tables import cells, dates, numbers, roles, vectors
+from confdiff_jax.tables.columns import key
+
+KINDS: dict[str, Callable[[pd.Series], Feature]] = {
+    "number": kinds.Number.fit,
+    "category": kinds.Category.fit,
+    "boolean": kinds.Boolean.fit,
+    "date": kinds.Date.fit,
+    "date-dmy": functools.partial(kinds.Date.fit, order="dmy"),
+    "date-mdy": functools.partial(kinds.Date.fit, order="mdy"),
+    "text": kinds.Text.fit,
+    "embedding": kinds.Embedding.fit,
+}
+
+_SAMPLE = 2000
+_ENOUGH_TO_CALL_UNIQUE = 20
+
+
+def infer(column: pd.Series) -> Feature:
+    """Fits the kind that most values have, so that a stray word is reported, not absorbed."""
+    name, values = key(column.name), cells.arrow(column)
+    if name in roles.ID or roles.ROW_NUMBER.fullmatch(name):
+        return Skipped("ids and row numbers are not features")
+    if values.null_count == len(values):
+        return Skipped("it is blank")
+    if cells.is_list(values.type) and cells.is_number(values.type.value_type):
+        return kinds.Embedding.fit(column)
+    if pa.types.is_duration(values.type) or pa.types.is_decimal(values.type):
+        return kinds.Number.fit(column)
+    is_typed = cells.is_number(values.type) or pa.types.is_boolean(values.type)
+    is_date = pa.types.is_timestamp(values.type) or pa.types.is_date(values.type)
+    if not (is_typed or is_date):
+        values = cells.text(column)
+    if values.null_count in (0, len(values)) and _is_constant(values):
+        return Skipped("it is the same for every item")
+    if roles.IDENTIFIER.fullmatch(name):
+        recurs = len(values.unique()) <= 0.9 * (len(values) - values.null_count)
+        return kinds.Category.fit(column) if recurs else Skipped("it is an identifier")
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return kinds.Category.fit(column)
+    if is_typed or is_date:
+        typed = "date" if is_date else "number" if cells.is_number(values.type) else "boolean"
+        return KINDS[typed](column)
+    kind = _kind_of_text(values)
+    return KINDS[kind](column) if kind else Skipped("nearly every value is new, like an identifier")
+
+
+def _is_constant(values: pa.Array) -> bool:
+    return all(len(some.unique()) == 1 for some in (values[:100], values))
+
+
+def _kind_of_text(values: pa.Array) -> str | None:
+    filled = cells.without_missing_words(values).drop_null()
+    if not len(filled):
+        return "category"
+    some = filled.take(np.arange(len(filled))[sample(len(filled), _SAMPLE)])
+    texts = some.to_pylist()
+
+    def most(test: Callable[[str], object]) -> bool:
+        return sum(bool(test(text)) for text in texts) > len(texts) / 2
+
+    if {text.lower() for text in filled.unique()[:100].to_pylist()} <= cells.TRUTHS.keys():
+        return "boolean"
+    if most(re.compile(vectors.SHAPE).match):
+        return "embedding"
+    if most(dates.is_date):
+        return "date"
+    if most(numbers.readings) and not numbers.is_code(filled):
+        return "number"
+    distinct = len(filled.unique())
+    words = np.mean([len(kinds.WORD.findall(t)) if _has_words(t) else 1 for t in texts])
+    if (words >= 2 and distinct > len(filled) / 2) or (words >= 4 and distinct > 20):
+        return "text"
+    is_unique = distinct >= _ENOUGH_TO_CALL_UNIQUE and distinct > 0.9 * len(filled)
+    return None if is_unique else "category"
+
+
+def _has_words(text: str) -> bool:
+    """Tells a phrase from a code such as `AB-12-7`."""
+    return " " in text or not text.isascii()

@@ -1,0 +1,249 @@
+"""One record for each kind of column: `fit` to a column, `write` its inputs, and `describe`."""
+
+import collections
+import dataclasses
+import functools
+import hashlib
+import re
+import zlib
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from confdiff_jax.classifier.features.scaling import Scaler, sample
+from confdiff_jax.tables import cells, dates, limits, numbers, roles, vectors
+from confdiff_jax.tables.columns import key, listed, quote
+
+_ONE_HOT_LEVELS = 128
+_CODE_BITS = 64
+_WORDS = 384
+_WORD_BUCKETS = 128
+_DAYS_IN_CYCLES = (365.2425, 7.0, 1.0)
+# Chinese and Japanese have no spaces, so each character is a word, as is each emoji.
+WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\U0001f300-\U0001faff]|[^\W\u3040-\u9fff]+")
+
+
+def _other_kind(column: pd.Series) -> str:
+    return f"Correct it, leave it blank, or fit with --kind {column.name}=category."
+
+
+def _gaps(scaler: Scaler) -> str:
+    return ", some missing" if scaler.gaps else ""
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise ValueError("a column's record contradicts itself")
+
+
+@dataclasses.dataclass(frozen=True)
+class Skipped:
+    reason: str
+    width = 0
+
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
+        """There is nothing to write."""
+
+    def describe(self) -> str:
+        return f"not used: {self.reason}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Number:
+    scaler: Scaler
+
+    def __post_init__(self) -> None:
+        _require(len(self.scaler.centre) == 1)
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> Self:
+        return cls(Scaler.fit(numbers.parse(column, _other_kind(column))[:, None]))
+
+    @property
+    def width(self) -> int:
+        return self.scaler.width
+
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
+        self.scaler.write(numbers.parse(column, _other_kind(column))[:, None], out)
+
+    def describe(self) -> str:
+        return f"number, median {self.scaler.centre[0]:g}{_gaps(self.scaler)}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Boolean:
+    """+1 or -1, and 0 where missing."""
+
+    gaps: bool
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> Self:
+        return cls(bool(np.isnan(cells.booleans(column, _other_kind(column))).any()))
+
+    @property
+    def width(self) -> int:
+        return 1 + self.gaps
+
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
+        values = cells.booleans(column, _other_kind(column))
+        out[:, 0] = np.nan_to_num(2 * values - 1)
+        out[:, 1:] = np.isnan(values)[:, None]
+
+    def describe(self) -> str:
+        return "yes or no" + (", some missing" if self.gaps else "")
+
+
+@dataclasses.dataclass(frozen=True)
+class Category:
+    """One input a level; or, for many levels, a hashed code each. An unseen level is all 0."""
+
+    levels: list[str]  # the commonest first; "" is a blank
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> Self:
+        counts = _levels(column).value_counts()
+        limits.CATEGORIES.check(len(counts), f"The column {quote(column.name)}")
+        order = [("counts", "descending"), ("values", "ascending")]
+        return cls(counts.take(pc.sort_indices(counts, order)).field("values").to_pylist())
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) if len(self.levels) <= _ONE_HOT_LEVELS else _CODE_BITS
+
+    @functools.cached_property
+    def _known(self) -> pa.Array:
+        return pa.array(self.levels, cells.TEXT)
+
+    @functools.cached_property
+    def _codes(self) -> np.ndarray:
+        """A row for each level, then one for the unseen."""
+        if len(self.levels) <= _ONE_HOT_LEVELS:
+            return np.eye(len(self.levels) + 1, len(self.levels), dtype=np.float16)
+        digests = b"".join(
+            hashlib.blake2b(level.encode(), digest_size=_CODE_BITS // 8).digest()
+            for level in self.levels
+        )
+        bits = np.unpackbits(np.frombuffer(digests, np.uint8)).reshape(-1, _CODE_BITS)
+        return np.pad(np.array([-0.25, 0.25], np.float16)[bits], ((0, 1), (0, 0)))
+
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
+        levels = _levels(column)
+        found = cells.lookup(levels, self._known)
+        # An `NA` that was never a level is a blank.
+        as_blank = cells.lookup(cells.without_missing_words(levels).fill_null(""), self._known)
+        out[:] = self._codes[np.where(found < 0, as_blank, found)]
+
+    def describe(self) -> str:
+        return f"category, {len(self.levels):,} values: {listed(self.levels, 4)}"
+
+
+def _levels(column: pd.Series) -> pa.Array:
+    """Spells each level one way: case aside, and 1.50, 1.5 and the typed 1.5 alike."""
+    coded = cells.arrow(column)
+    coded = (coded if cells.is_number(coded.type) else cells.text(column)).dictionary_encode()
+    levels = cells.as_text(coded.dictionary)
+    levels = pc.replace_substring_regex(levels, r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2")
+    is_id = roles.IDENTIFIER.fullmatch(key(column.name))  # In an id, case counts.
+    return (levels if is_id else pc.utf8_lower(levels)).take(coded.indices).fill_null("")
+
+
+@dataclasses.dataclass(frozen=True)
+class Date:
+    """The moment itself, and its place in the year, the week and (with times) the day."""
+
+    scaler: Scaler
+    order: str  # of the day and month in 01/02/2024: "dmy", "mdy", or "" if never needed
+    times: bool
+
+    def __post_init__(self) -> None:
+        _require(len(self.scaler.centre) == 1 and self.order in ("", "dmy", "mdy"))
+
+    @classmethod
+    def fit(cls, column: pd.Series, order: str = "") -> Self:
+        order = order or dates.order_shown(column)
+        days = dates.parse(column, order, _other_kind(column))
+        return cls(Scaler.fit(days[:, None]), order, bool((days % 1 > 0).any()))
+
+    @property
+    def width(self) -> int:
+        return self.scaler.width + 2 * (2 + self.times)
+
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
+        days = dates.parse(column, self.order, _other_kind(column))[:, None]
+        self.scaler.write(days, out[:, : self.scaler.width])
+        angles = 2 * np.pi * (days / _DAYS_IN_CYCLES[: 2 + self.times] % 1)
+        out[:, self.scaler.width :] = np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)]))
+
+    def describe(self) -> str:
+        order = {"dmy": ", day first", "mdy": ", month first"}.get(self.order, "")
+        return f"date{' and time' if self.times else ''}{order}{_gaps(self.scaler)}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Text:
+    """Which words occur: an input for each common word, and hashed ones that the rest share."""
+
+    words: list[str]
+    buckets: int
+
+    def __post_init__(self) -> None:
+        _require(0 < self.buckets <= 1 << 16)
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> Self:
+        texts = cells.text(column.iloc[sample(len(column))]).drop_null().unique().to_pylist()
+        counts = collections.Counter(word for text in texts for word in _words(text))
+        common = sorted((w for w, n in counts.items() if n > 1), key=lambda w: (-counts[w], w))
+        return cls(common[:_WORDS], min(_WORD_BUCKETS, 1 + len(counts) - len(common[:_WORDS])))
+
+    @property
+    def width(self) -> int:
+        return len(self.words) + self.buckets
+
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
+        own = {word: place for place, word in enumerate(self.words)}
+
+        @functools.cache
+        def place(word: str) -> int:
+            return own.get(word, len(self.words) + zlib.crc32(word.encode()) % self.buckets)
+
+        out[:] = 0
+        for inputs, text in zip(out, cells.text(column).to_pylist(), strict=True):
+            if places := [place(word) for word in _words(text or "")]:
+                inputs[places] = min(1.0, 4 / len(places) ** 0.5)  # Long texts are no louder.
+
+    def describe(self) -> str:
+        return f"free text, {len(self.words)} common words and the rest hashed"
+
+
+def _words(text: str) -> set[str]:
+    return set(WORD.findall(text.casefold()))
+
+
+@dataclasses.dataclass(frozen=True)
+class Embedding:
+    scaler: Scaler
+
+    @classmethod
+    def fit(cls, column: pd.Series) -> Self:
+        return cls(Scaler.fit(vectors.parse(column)))
+
+    @property
+    def length(self) -> int:
+        return len(self.scaler.centre)
+
+    @property
+    def width(self) -> int:
+        return self.scaler.width
+
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
+        self.scaler.write(vectors.parse(column, self.length), out)
+
+    def describe(self) -> str:
+        return f"{self.length:,} numbers{_gaps(self.scaler)}"
+
+
+Feature = Skipped | Number | Boolean | Category | Date | Text | Embedding

@@ -1,0 +1,91 @@
+"""Standardising numbers of any scale, so that no outlier drowns the rest."""
+
+import dataclasses
+import functools
+from typing import Self
+
+import numpy as np
+
+_SAMPLE = 50_000
+_CELLS_AT_ONCE = 250_000
+_FURTHEST = 20.0  # after compression; about 20,000 spreads from the centre
+_LEAST_STD = 0.25  # so that a rare value in a nearly constant column is not blown up
+
+
+def sample(count: int, most: int = _SAMPLE) -> np.ndarray | slice:
+    """Selects at most so many of `count` rows, the same ones every time."""
+    if count <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+@dataclasses.dataclass(frozen=True)
+class Scaler:
+    """Centres each column on its median, compresses its tails, then standardises it.
+
+    The compression is linear near the centre and logarithmic far out. A missing value becomes
+    0, and each column in `gaps` gets a second input that says so.
+    """
+
+    centre: list[float]
+    spread: list[float]
+    mean: list[float]
+    std: list[float]
+    gaps: list[int]
+
+    def __post_init__(self) -> None:
+        count = len(self.centre)
+        if not count == len(self.spread) == len(self.mean) == len(self.std) > 0:
+            raise ValueError("a scaler's lists differ in length")
+        if min(self.spread + self.std) <= 0 or not set(self.gaps) <= set(range(count)):
+            raise ValueError("a scaler's values are out of range")
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> Self:
+        """Fits to an (n, d) array, without copying it."""
+        rows = sample(len(values))
+        fitted = [_statistics(column, rows) for column in values.T]
+        centre, spread, mean, std = np.transpose(fitted).tolist()
+        return cls(centre, spread, mean, std, np.flatnonzero(np.isnan(values.min(0))).tolist())
+
+    @property
+    def width(self) -> int:
+        return len(self.centre) + len(self.gaps)
+
+    @functools.cached_property
+    def _arrays(self) -> np.ndarray:
+        return np.array([self.centre, self.spread, self.mean, self.std])
+
+    def write(self, values: np.ndarray, out: np.ndarray) -> None:
+        """Fills (n, width) inputs from (n, d) values."""
+        centre, spread, mean, std = self._arrays
+        step = 1 + _CELLS_AT_ONCE // len(centre)
+        for start in range(0, len(values), step):
+            scaled = (_compress(values[start : start + step], centre, spread) - mean) / std
+            absent = np.isnan(scaled)
+            scaled[absent] = 0
+            out[start : start + step, : len(centre)] = scaled
+            out[start : start + step, len(centre) :] = absent[:, self.gaps]
+
+
+def _statistics(column: np.ndarray, rows: np.ndarray | slice) -> tuple[float, ...]:
+    for values in (column[rows], column):  # The sample can miss all that varies.
+        known = values[~np.isnan(values)].astype(np.float64)
+        if len(known) and known.min() < known.max():
+            break
+    else:
+        return known[0] if len(known) else 0.0, np.finfo(float).max, 0.0, 1.0
+    centre = np.quantile(known, 0.5, method="lower")
+    with np.errstate(over="ignore"):
+        distances = np.abs(known[known != centre] - centre)
+    spread = min(np.quantile(distances, 0.75, method="lower"), np.finfo(float).max)
+    compressed = _compress(known, centre, spread)
+    return centre, spread, compressed.mean(), max(compressed.std(), _LEAST_STD)
+
+
+def _compress(
+    values: np.ndarray, centre: np.ndarray | float, spread: np.ndarray | float
+) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        halved = ((values - centre) / spread / 2).astype(np.float32)
+    return np.clip(2 * np.arcsinh(halved), -_FURTHEST, _FURTHEST)
