@@ -1,1 +1,58 @@
-"""Learn a binary classifier from unlabelled pairs with a confidence difference."""
+"""Learn a binary classifier from unlabelled pairs with a confidence difference.
+
+Names load on first use, so that importing the risks, or asking for `--help`, stays light.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from confdiff_jax import losses, metrics, models, pairs, prior, risk
+    from confdiff_jax.errors import ConfDiffWarning, InputError, TrainingError
+    from confdiff_jax.study.config import Config
+    from confdiff_jax.study.result import Result
+    from confdiff_jax.study.running import run
+    from confdiff_jax.training.method import Context, Method
+    from confdiff_jax.training.methods import register_method
+
+__all__ = [
+    "ConfDiffWarning",
+    "Config",
+    "Context",
+    "InputError",
+    "Method",
+    "Result",
+    "TrainingError",
+    "losses",
+    "metrics",
+    "models",
+    "pairs",
+    "prior",
+    "register_method",
+    "risk",
+    "run",
+]
+
+_HOMES = {
+    "ConfDiffWarning": "errors",
+    "Config": "study.config",
+    "Context": "training.method",
+    "InputError": "errors",
+    "Method": "training.method",
+    "Result": "study.result",
+    "TrainingError": "errors",
+    "register_method": "training.methods",
+    "run": "study.running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -15,6 +15,10 @@ from confdiff_jax.errors import InputError
 PARTIAL_SUFFIX = ".partial"
 
 
+class NewerFormatError(InputError):
+    """A file is sound but from a later version, so it must not be treated as damaged."""
+
+
 def cache_dir() -> Path:
     """Returns the folder for downloads, decoded arrays and compiled programs."""
     chosen = os.environ.get("CONFDIFF_CACHE_DIR")
@@ -59,7 +63,7 @@ def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
     if not isinstance(version, int):
         raise InputError(f"{path} is damaged: it has no format version.")
     if version > newest:
-        raise InputError(
+        raise NewerFormatError(
             f"{path} has format version {version}, and this confdiff-jax reads up to {newest}. "
             "Upgrade confdiff-jax."
         )

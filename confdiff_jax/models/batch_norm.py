@@ -1,18 +1,14 @@
 """Batch normalisation that ignores padding and spans devices."""
 
+from functools import partial
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 
 BATCH_AXIS = "batch"
 """The mapped axis over which the engine splits one batch."""
-
-
-def _sum_over_devices(value: jax.Array) -> jax.Array:
-    try:
-        return jax.lax.psum(value, BATCH_AXIS)
-    except NameError:  # JAX's error for an unbound axis: the whole batch is here.
-        return value
 
 
 class BatchNorm(nn.Module):
@@ -28,37 +24,74 @@ class BatchNorm(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool, mask: jax.Array | None = None) -> jax.Array:
-        """Normalises `x`, of shape `(n, ..., features)`; `mask` has shape `(n,)`."""
+        """Normalises `x`, of shape `(n, ..., features)`. `mask` is `(n,)`; padding is finite."""
         features = x.shape[-1]
         running_mean = self.variable("batch_stats", "mean", jnp.zeros, features)
         running_variance = self.variable("batch_stats", "variance", jnp.ones, features)
-        values = x.astype(jnp.float32).reshape(len(x), -1, features)
-
-        if train:
-            real = jnp.ones(len(x), bool) if mask is None else mask
-            count = _sum_over_devices(real.sum(dtype=jnp.float32)) * values.shape[1]
-
-            def average(terms: jax.Array) -> jax.Array:
-                total = jnp.where(real[:, None, None], terms, 0).sum((0, 1))
-                return _sum_over_devices(total) / jnp.maximum(count, 1)
-
-            mean = average(values)
-            centred = values - mean
-            variance = average(jnp.square(centred))
-            if not self.is_initializing():
-                # One value has no variance, so it leaves the running statistics alone.
-                rate = jnp.where(count > 1, 1 - self.momentum, 0)
-                unbiased = variance * count / jnp.maximum(count - 1, 1)
-                running_mean.value += rate * (mean - running_mean.value)
-                running_variance.value += rate * (unbiased - running_variance.value)
-        else:
-            centred, variance = values - running_mean.value, running_variance.value
-
-        gain = jax.lax.rsqrt(variance + self.epsilon)
+        scale, bias = jnp.ones(features), jnp.zeros(features)
         if self.affine:
-            scale = self.param("scale", nn.initializers.ones, (features,))
-            bias = self.param("bias", nn.initializers.zeros, (features,))
-            normalised = centred * (gain * scale) + bias
-        else:
-            normalised = centred * gain
-        return normalised.reshape(x.shape).astype(x.dtype)
+            scale = self.param("scale", nn.initializers.ones, (features,)).astype(jnp.float32)
+            bias = self.param("bias", nn.initializers.zeros, (features,)).astype(jnp.float32)
+        values = x.astype(jnp.float32).reshape(-1, features)
+
+        if not train or self.is_initializing():
+            gain = scale * jax.lax.rsqrt(running_variance.value + self.epsilon)
+            y = (values - running_mean.value) * gain + bias
+            return y.reshape(x.shape).astype(x.dtype)
+
+        real = jnp.ones(len(x)) if mask is None else mask.astype(jnp.float32)
+        real = jnp.repeat(real, len(values) // len(x))
+        count = _sum_over_devices(real.sum())
+        share = real / jnp.maximum(count, 1)
+        y, mean, variance = _normalise(values, share, scale, bias, self.epsilon)
+        # One value has no variance, so it leaves the running statistics alone.
+        rate = jnp.where(count > 1, 1 - self.momentum, 0)
+        unbiased = variance * count / jnp.maximum(count - 1, 1)
+        running_mean.value += rate * (mean - running_mean.value)
+        running_variance.value += rate * (unbiased - running_variance.value)
+        return y.reshape(x.shape).astype(x.dtype)
+
+
+def _sum_over_devices(value: Any) -> Any:
+    try:
+        return jax.lax.psum(value, BATCH_AXIS)
+    except NameError:  # JAX's error for an unbound axis: the whole batch is here.
+        return value
+
+
+def _average(share: jax.Array, values: jax.Array) -> jax.Array:
+    return _sum_over_devices(jnp.dot(share, values, precision="highest"))
+
+
+# The gradient is written out because autodiff's makes twice the passes over the activations.
+@partial(jax.custom_vjp, nondiff_argnums=(4,))
+def _normalise(
+    x: jax.Array, share: jax.Array, scale: jax.Array, bias: jax.Array, epsilon: float
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """Returns normalised rows, and their mean and variance, through which no gradient flows."""
+    return _forward(x, share, scale, bias, epsilon)[0]
+
+
+def _forward(
+    x: jax.Array, share: jax.Array, scale: jax.Array, bias: jax.Array, epsilon: float
+) -> tuple[tuple[jax.Array, jax.Array, jax.Array], tuple[jax.Array, ...]]:
+    mean = _average(share, x)
+    variance = _average(share, jnp.square(x - mean))
+    inverse = jax.lax.rsqrt(variance + epsilon)
+    y = (x - mean) * (inverse * scale) + bias
+    return (y, mean, variance), (x, share, mean, inverse, scale)
+
+
+def _backward(
+    epsilon: float, saved: tuple[jax.Array, ...], grads: tuple[jax.Array, ...]
+) -> tuple[jax.Array, None, jax.Array, jax.Array]:
+    (x, share, mean, inverse, scale), grad = saved, grads[0]
+    centred, ones = x - mean, jnp.ones(len(x))
+    bias_grad = jnp.dot(ones, grad, precision="highest")
+    scale_grad = jnp.dot(ones, grad * centred, precision="highest") * inverse
+    through_mean, through_variance = _sum_over_devices((bias_grad, scale_grad * inverse))
+    x_grad = grad - share[:, None] * (through_mean + centred * through_variance)
+    return x_grad * (inverse * scale), None, scale_grad, bias_grad
+
+
+_normalise.defvjp(_forward, _backward)

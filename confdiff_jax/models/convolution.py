@@ -16,7 +16,7 @@ _PIXELS_PER_PRODUCT = 2048  # Keeps the copies that one product needs in the cac
 
 
 def plain_convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
-    """Convolves with PyTorch's symmetric padding. An even kernel gets none."""
+    """Convolves with a square kernel of odd size, padded symmetrically as in PyTorch."""
     padding = [(_margin(kernel),) * 2] * 2
     return lax.conv_general_dilated(x, kernel, (stride, stride), padding, None, None, _LAYOUT)
 
@@ -28,7 +28,7 @@ def convolve(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
 
 
 def _margin(kernel: jax.Array) -> int:
-    return len(kernel) // 2 if len(kernel) % 2 else 0
+    return len(kernel) // 2
 
 
 def _input_gradient(x: jax.Array, kernel: jax.Array, stride: int, grad: jax.Array) -> jax.Array:
@@ -84,4 +84,6 @@ def _backward(
     return lax.platform_dependent(*saved, grad, cpu=on_cpu, default=elsewhere)
 
 
-convolve.defvjp(lambda x, kernel, stride: (plain_convolve(x, kernel, stride), (x, kernel)), _backward)
+convolve.defvjp(
+    lambda x, kernel, stride: (plain_convolve(x, kernel, stride), (x, kernel)), _backward
+)

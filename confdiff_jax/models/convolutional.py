@@ -1,6 +1,7 @@
 """The two ResNets, and a convnet small enough for a CPU."""
 
 import jax
+import jax.numpy as jnp
 from flax import linen as nn
 
 from confdiff_jax.errors import InputError
@@ -24,7 +25,20 @@ class _ConvNorm(nn.Module):
                 f"items have shape {x.shape[1:]}. Use the model 'mlp' or 'linear'."
             )
         kernel = self.param("kernel", _HE_NORMAL, (self.size, self.size, x.shape[-1], self.width))
-        return BatchNorm(name="norm")(convolve(x, kernel, self.stride), train=train, mask=mask)
+        if self.size == self.stride > 1:
+            y = _patches(x, self.size) @ kernel.reshape(-1, self.width)
+        else:
+            y = convolve(x, kernel, self.stride)
+        return BatchNorm(name="norm")(y, train=train, mask=mask)
+
+
+def _patches(x: jax.Array, size: int) -> jax.Array:
+    """Cuts images into patches that do not overlap, padding the far edges with zeros."""
+    x = jnp.pad(x, ((0, 0), (0, -x.shape[1] % size), (0, -x.shape[2] % size), (0, 0)))
+    count, height, width = len(x), x.shape[1] // size, x.shape[2] // size
+    return (
+        x.reshape(count, height, size, width, -1).swapaxes(2, 3).reshape(count, height, width, -1)
+    )
 
 
 class _Block(nn.Module):

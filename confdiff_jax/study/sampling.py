@@ -51,18 +51,13 @@ def draw_pcomp(
 
 
 def draw_positives(
-    rng: np.random.Generator,
-    pool: np.ndarray,
-    positive: np.ndarray,
-    confidence: np.ndarray,
-    count: int,
-) -> Examples:
-    """Draws up to `count` positive items, with their entries of `confidence` as targets."""
+    rng: np.random.Generator, pool: np.ndarray, positive: np.ndarray, count: int
+) -> np.ndarray:
+    """Draws up to `count` distinct positive items."""
     positives, _ = _classes(pool, positive)
     if not len(positives):
         raise InputError("There is no positive item to draw. Check the positive classes.")
-    rows = rng.choice(positives, min(count, len(positives)), replace=False)
-    return Examples.of(rows, confidence[rows])
+    return rng.choice(positives, min(count, len(positives)), replace=False)
 
 
 def cut_to_prior(

@@ -54,6 +54,8 @@ def restore(folder: Path, like: Any) -> Checkpoint | None:
         for path in _newest_first(folder):
             try:
                 state, record = _read(path, like)
+            except files.NewerFormatError:
+                raise
             except Exception as error:  # Orbax raises many kinds for damaged files.
                 problem = f"The checkpoint {path} cannot be used: {str(error)[:300]}"
                 notice(problem)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from flax import linen as nn
 from confdiff_jax.training import network
 
 # Rough sustained rates in float32, in FLOP/s. They only have to tell minutes from hours.
-_CORE_RATE = 3e10
+_CORE_RATE = 6e10
 _ACCELERATOR_RATE = 5e12
 
 
@@ -61,9 +62,16 @@ def cost_of(model: nn.Module, item_shape: tuple[int, ...]) -> Cost:
     )
 
 
-def rough_rate(devices: int, cores: int) -> float:
-    """Returns the FLOP/s to expect of this machine."""
-    return _CORE_RATE * cores if jax.default_backend() == "cpu" else _ACCELERATOR_RATE * devices
+def cpu_cores() -> int:
+    """Returns the number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def rough_seconds(flops: float) -> float:
+    """Returns the time to expect for this much work, within a factor of about three."""
+    if jax.default_backend() == "cpu":
+        return flops / (_CORE_RATE * cpu_cores() * jax.process_count())
+    return flops / (_ACCELERATOR_RATE * jax.device_count())
 
 
 def _equations(jaxpr: Any, custom_gradient: bool = False) -> Iterator[tuple[Any, bool]]:

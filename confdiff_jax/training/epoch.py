@@ -96,8 +96,10 @@ def close_epoch(
         kept = kept._replace(best_loss=best)
         metrics["held_out_loss"] = loss
     if lane.test is not None:
-        right = (scores["test"][:, 0] >= threshold) == (lane.test.target > 0.5)
-        metrics["test_accuracy"] = jnp.mean(right, where=lane.test.mask, dtype=jnp.float32)
+        positive = lane.test.target > 0.5
+        right = ((scores["test"][:, 0] >= threshold) == positive).astype(jnp.float32)
+        metrics["test_accuracy"] = right.mean(where=lane.test.mask)
+        metrics["test_recall"] = right.mean(where=lane.test.mask & positive)
     return state._replace(kept=kept), metrics
 
 

@@ -25,12 +25,14 @@ def augmented(
 
 
 def _moved(key: jax.Array, image: jax.Array, recipe: Recipe) -> jax.Array:
-    top, left, mirror = jax.random.bits(key, (3,))
+    """Moves the flattened image, which is one copy. What leaves at a side enters at the other."""
+    down, right, mirror = jax.random.bits(key, (3,))
     if recipe.flip:
         image = jnp.where(mirror % 2, image[:, ::-1], image)
-    padded = jnp.pad(image, [(recipe.shift,) * 2] * 2 + [(0, 0)], mode="edge")
-    places = 2 * recipe.shift + 1
-    return jax.lax.dynamic_slice(padded, (top % places, left % places, jnp.uint32(0)), image.shape)
+    (_, width, channels), places = image.shape, 2 * recipe.shift + 1
+    padded = jnp.pad(image.reshape(-1), recipe.shift * (width + 1) * channels)
+    start = (down % places * width + right % places) * channels
+    return jax.lax.dynamic_slice(padded, (start,), (image.size,)).reshape(image.shape)
 
 
 def _unit_noise(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:

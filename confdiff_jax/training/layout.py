@@ -9,7 +9,7 @@ from typing import Any
 import jax
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.training.cost import Cost
+from confdiff_jax.training.cost import Cost, cpu_cores
 
 _USABLE_SHARE_OF_MEMORY = 0.6
 _COPIES_OF_THE_WEIGHTS = 7  # Themselves, their gradient, Adam's two, average, teacher and best.
@@ -51,11 +51,6 @@ class Layout:
     together: int
     streamed_steps: int | None = None
     unrolled: bool = False
-
-
-def cpu_cores() -> int:
-    """Returns the number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def plan(
@@ -100,7 +95,9 @@ def _devices(
         raise InputError(f"{count} devices were asked for, but JAX sees {len(available)}.{hint}")
     if jax.process_count() > 1:
         if count < len(available) or hardware.split == "seeds":
-            raise InputError("Across hosts, all devices share each batch. Drop --devices and --split.")
+            raise InputError(
+                "Across hosts, all devices share each batch. Drop --devices and --split."
+            )
         return available, jax.device_count()
     if hardware.split == "batch":
         return available[:count], count

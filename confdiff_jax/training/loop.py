@@ -126,7 +126,9 @@ def train(
                 if len(history) == epochs
                 else time.monotonic() - last_saved >= saving.interval
             ):
-                checkpoints.save(saving.folder, Checkpoint(collect(layout, state), history, seconds))
+                checkpoints.save(
+                    saving.folder, Checkpoint(collect(layout, state), history, seconds)
+                )
                 last_saved = time.monotonic()
 
     columns = {name: np.array([row[name] for row in history]) for name in history[0]}

@@ -1,9 +1,11 @@
-"""Finding the user's own method or model from `module:name`."""
+"""The user's own method or model: finding it by `module:name`, and noticing edits to it."""
 
+import hashlib
 import importlib
+import inspect
 import sys
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from confdiff_jax.errors import InputError
 
@@ -29,3 +31,19 @@ def load_object(reference: str, kind: type[T]) -> T:
     if not isinstance(found, kind):
         raise InputError(f"{reference} is a {type(found).__name__}, not a {kind.__name__}.")
     return found
+
+
+def source_digest(code: Any) -> str | None:
+    """Returns a digest of the file, or the notebook cell, that defines a user's function or class.
+
+    Stored results are keyed by it, so that an edited method never gets the old one's numbers.
+    Built-in code has none: it has version numbers.
+    """
+    code = getattr(code, "func", code)  # Looks through functools.partial.
+    if getattr(code, "__module__", "").startswith("confdiff_jax."):
+        return None
+    try:
+        lines, _ = inspect.findsource(code)
+    except (OSError, TypeError):
+        return None
+    return hashlib.sha256("".join(lines).encode()).hexdigest()[:12]

@@ -52,6 +52,7 @@ class Lane(NamedTuple):
         offset, scale: the model sees `(item - offset) * scale`.
         held_out: examples like `train`. If given, the epoch that does best on them is kept.
         test: labelled items whose accuracy is recorded, and never acted on.
+        stream: gives another model of the same seed, such as its labeller, other random numbers.
     """
 
     seed: Any
@@ -65,6 +66,12 @@ class Lane(NamedTuple):
     scale: Any = 1.0
     held_out: Examples | None = None
     test: Examples | None = None
+    stream: Any = 0
+
+    @property
+    def key(self) -> jax.Array:
+        """The root of this lane's random numbers on the device."""
+        return jax.random.fold_in(jax.random.key(self.seed), self.stream)
 
 
 def stack_examples(parts: Sequence[Examples]) -> Examples:
@@ -82,7 +89,8 @@ def stack_lanes(lanes: Sequence[Lane]) -> Lane:
         return np.asarray(values, np.float32)
 
     stacked = jax.tree.map(stack, *lanes, is_leaf=lambda value: isinstance(value, Examples))
-    return stacked._replace(seed=np.array([lane.seed for lane in lanes], np.uint32))
+    seeds, streams = np.array([(lane.seed, lane.stream) for lane in lanes], np.uint32).T
+    return stacked._replace(seed=seeds, stream=streams)
 
 
 def steps_per_epoch(lanes: Lane, batch_size: int) -> int:
@@ -95,8 +103,11 @@ def epoch_order(lanes: Lane, epoch: int, batch_size: int) -> np.ndarray:
 
     A lane's order depends on its seed and the epoch alone, so a resumed run repeats it.
     """
-    order = np.full((len(lanes.seed), steps_per_epoch(lanes, batch_size) * batch_size), -1, np.int32)
-    for positions, seed, mask in zip(order, lanes.seed, lanes.train.mask, strict=True):
-        real = np.flatnonzero(mask)
-        positions[: len(real)] = np.random.default_rng([epoch, seed]).permutation(real)
+    order = np.full(
+        (len(lanes.seed), steps_per_epoch(lanes, batch_size) * batch_size), -1, np.int32
+    )
+    for lane, positions in enumerate(order):
+        rng = np.random.default_rng([lanes.seed[lane], lanes.stream[lane], epoch])
+        real = np.flatnonzero(lanes.train.mask[lane])
+        positions[: len(real)] = rng.permutation(real)
     return order.reshape(len(order), -1, batch_size)

@@ -53,8 +53,7 @@ class State(NamedTuple):
 
 def init(learner: Learner, lane: Lane) -> State:
     """Returns the state before the first step. It depends on the seed, not on the method."""
-    key = jax.random.key(lane.seed)
-    variables = network.initial_variables(learner.model, key, learner.item_shape)
+    variables = network.initial_variables(learner.model, lane.key, learner.item_shape)
     return State(
         step=jnp.int32(0),
         variables=variables,
@@ -75,7 +74,7 @@ def step(
     """
     method, recipe = learner.method, learner.recipe
     progress = state.step / (lane.epochs * jnp.ceil(lane.train.mask.sum() / recipe.batch_size))
-    key = jax.random.fold_in(jax.random.key(lane.seed), state.step)
+    key = jax.random.fold_in(lane.key, state.step)
     x = _augmented_inputs(learner, lane, key, items, batch.size)
 
     def forward(variables: Variables) -> tuple[Scores, Variables]:
@@ -108,7 +107,9 @@ def step(
     if recipe.averaging:
         # A short memory at first, so that the random initial weights fade quickly.
         decay = jnp.minimum(recipe.averaging, state.step / (state.step + 9))
-        state = state._replace(average=optax.incremental_update(variables, state.average, 1 - decay))
+        state = state._replace(
+            average=optax.incremental_update(variables, state.average, 1 - decay)
+        )
     if method.after_step:
         state = state._replace(extra=method.after_step(state.extra, variables, lane.options))
     return state, info

@@ -60,17 +60,16 @@ def test_pcomp_pairs_are_shuffled(rng):
 
 
 @pytest.mark.parametrize(("count", "size"), [(10, 10), (5000, 300)])
-def test_positives_come_with_their_own_confidence(rng, count, size):
-    examples = sampling.draw_positives(rng, POOL, POSITIVE, np.arange(1000) / 1024, count)
-    assert examples.rows.shape == (size, 1)
-    assert POSITIVE[examples.rows].all()
-    np.testing.assert_array_equal(examples.target, examples.rows[:, 0] / 1024)
-    assert_distinct_and_from_the_pool(examples.rows)
+def test_only_positives_are_drawn(rng, count, size):
+    rows = sampling.draw_positives(rng, POOL, POSITIVE, count)
+    assert rows.shape == (size,)
+    assert POSITIVE[rows].all()
+    assert_distinct_and_from_the_pool(rows)
 
 
 def test_no_positives_is_an_error(rng):
     with pytest.raises(InputError, match="no positive item"):
-        sampling.draw_positives(rng, POOL[1::2], POSITIVE, np.ones(1000), 5)
+        sampling.draw_positives(rng, POOL[1::2], POSITIVE, 5)
 
 
 @pytest.mark.parametrize("classes", [None, CLASSES], ids=["random", "ordered"])

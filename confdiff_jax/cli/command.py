@@ -1,0 +1,45 @@
+"""What all commands share: how they fail, and how they print JSON."""
+
+import json
+from typing import Any
+
+import click
+
+from confdiff_jax.errors import InputError, TrainingError
+
+_INTERRUPTED = 130
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class Command(click.Command):
+    """Turns the errors that a user can mend into a short message, without a traceback."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.context_settings |= {"max_content_width": 100, "help_option_names": ["-h", "--help"]}
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _BadInput(str(error)) from error
+        except BrokenPipeError:
+            raise  # Click ends quietly when the reader has gone.
+        except (TrainingError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(_INTERRUPTED)
+
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object on stdout, and nothing else."
+)
+
+
+def print_json(value: dict[str, Any]) -> None:
+    """Prints strict JSON on one line."""
+    click.echo(json.dumps(value, allow_nan=False))

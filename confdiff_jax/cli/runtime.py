@@ -1,0 +1,94 @@
+"""Setting JAX up for a command. Only commands do this: the library leaves JAX's settings alone."""
+
+import os
+from typing import Any
+
+import click
+
+from confdiff_jax import files
+from confdiff_jax.errors import InputError
+
+_MOST_CPU_DEVICES = 16
+_HEARTBEAT_SECONDS = 30
+
+HOST_FLAGS = ("distributed", "coordinator", "processes", "process_id")
+_HOST_OPTIONS = (
+    click.option(
+        "--distributed", is_flag=True, help="Join the other hosts of a Slurm job or TPU pod."
+    ),
+    click.option(
+        "--coordinator", metavar="HOST:PORT", help="Join other hosts at process 0's address."
+    ),
+    click.option(
+        "--processes", type=click.IntRange(1), help="With --coordinator: how many take part."
+    ),
+    click.option(
+        "--process-id", type=click.IntRange(0), help="With --coordinator: which one this is."
+    ),
+)
+
+
+def host_options(command: Any) -> Any:
+    """Adds the flags that `start_jax` takes for many hosts."""
+    for option in reversed(_HOST_OPTIONS):
+        command = option(command)
+    return command
+
+
+def start_jax(
+    *,
+    lanes: int = 1,
+    devices: int | None = None,
+    distributed: bool = False,
+    coordinator: str | None = None,
+    processes: int | None = None,
+    process_id: int | None = None,
+) -> None:
+    """Chooses the CPU's devices, turns on the compilation cache, and joins any other hosts.
+
+    A CPU gets one device for each lane, which keeps its cores busier than threads inside one
+    operation do. Settings that the user made in JAX's own variables are left as they are.
+    """
+    import jax
+
+    if (coordinator, processes, process_id).count(None) not in (0, 3):
+        raise InputError("--coordinator, --processes and --process-id go together.")
+    if processes is not None and process_id is not None and process_id >= processes:
+        raise InputError(f"--process-id counts from 0, so it must be below {processes}.")
+    many_hosts = distributed or coordinator is not None
+
+    chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")  # type: ignore[attr-defined]
+    if not chosen:
+        count = devices or (1 if many_hosts else min(lanes, _MOST_CPU_DEVICES))
+        jax.config.update("jax_num_cpu_devices", count)
+    _cache_compilations()
+    if coordinator:
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            process_id,
+            # By default it would listen on every interface, and probe for a cloud.
+            coordinator_bind_address=coordinator,
+            cluster_detection_method="deactivate",
+            heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
+        )
+    elif distributed:
+        try:
+            jax.distributed.initialize(heartbeat_timeout_seconds=_HEARTBEAT_SECONDS)
+        except ValueError as error:
+            raise InputError(
+                "--distributed found no Slurm job or TPU pod. Use --coordinator instead."
+            ) from error
+
+
+def _cache_compilations() -> None:
+    import jax
+
+    folder = files.cache_dir() / "compiled"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return  # Compiling again is only slower.
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and os.access(folder, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

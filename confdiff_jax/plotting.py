@@ -1,0 +1,46 @@
+"""The look that all figures share. Matplotlib is slow to import, so it loads on first use."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from confdiff_jax import files
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+
+
+def panels(rows: int, columns: int, size: tuple[float, float] = (4.0, 3.2)) -> tuple[Any, Any]:
+    """Returns a figure and its 2-D array of axes, without touching pyplot's global state."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    axes = figure.subplots(rows, columns, squeeze=False)
+    for axis in axes.flat:
+        axis.set_prop_cycle(color=COLOURS)
+        axis.spines[["top", "right"]].set_visible(False)
+        axis.grid(alpha=0.25)
+    return figure, axes
+
+
+def band(axis: Any, x: np.ndarray, runs: np.ndarray, label: str) -> None:
+    """Draws the mean of `(len(x), runs)` values, in a band from the least to the greatest."""
+    (line,) = axis.plot(x, runs.mean(axis=1), label=label, marker="o" if len(x) < 8 else None)
+    axis.fill_between(
+        x, runs.min(axis=1), runs.max(axis=1), color=line.get_color(), alpha=0.2, lw=0
+    )
+
+
+def label_epochs(axis: Any, title: str) -> None:
+    """Finishes a panel whose x-axis counts epochs."""
+    axis.set(title=title, xlabel="epoch")
+    axis.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1, nbins=6)
+    if axis.get_legend_handles_labels()[1]:
+        axis.legend(frameon=False)
+
+
+def save(figure: Any, path: Path) -> None:
+    """Writes a figure atomically, in the format of its suffix."""
+    with files.atomic_path(path) as partial:
+        figure.savefig(partial, format=path.suffix[1:], dpi=150)

@@ -1,0 +1,159 @@
+"""The paper's experiment, from a config to a result. Read `Experiment.carry_out` first."""
+
+import dataclasses
+import time
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from confdiff_jax.study import datasets, diagnosis, identity, labeller, presets, tuning
+from confdiff_jax.study.config import Config
+from confdiff_jax.study.result import Accuracy, Result, Seconds
+from confdiff_jax.study.task import USES_LABELLER, Task, draw_task, examples_of
+from confdiff_jax.study.workspace import Workspace
+from confdiff_jax.training.cost import cost_of, rough_seconds
+from confdiff_jax.training.layout import Hardware
+from confdiff_jax.training.loop import Trained
+from confdiff_jax.training.method import Method
+from confdiff_jax.training.recipe import Lane, Recipe
+
+_LAST_EPOCHS = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    """A resolved config with its data and each seed's task: checked, and ready to train."""
+
+    config: Config
+    method: Method
+    items: np.ndarray
+    tasks: list[Task]
+
+    @classmethod
+    def prepare(cls, config: Config) -> Self:
+        """Loads the data and draws the pairs. Bad settings fail here, before anything is written."""
+        method = presets.method_of(config)
+        presets.model_of(config)  # A misspelt name should not have to wait for a download.
+        data_dir = None if config.data_dir is None else Path(config.data_dir)
+        dataset = datasets.load(config.dataset, data_dir=data_dir, mirror=config.mirror)
+        config = presets.resolve(config, dataset.items.shape[1:], len(dataset.class_names))
+        cost_of(presets.model_of(config), dataset.items.shape[1:])  # The model must fit the items.
+        tasks = [draw_task(config, dataset, method.data, seed) for seed in config.seed_numbers]
+        return cls(config, method, dataset.items, tasks)
+
+    def carry_out(self, workspace: Workspace) -> Result:
+        """Trains the labellers, then the method on all seeds together, and scores it."""
+        started, config = time.perf_counter(), self.config
+        figures: dict[str, list[Any]] = {}
+        confidences: Any = [None] * config.seeds
+        if self.method.data in USES_LABELLER:
+            labellers = labeller.train_labellers(config, self.items, self.tasks, workspace)
+            confidences = labeller.confidences(labellers, self.tasks)
+            figures["labeller_mean_confidence"] = [float(own.mean()) for own in confidences]
+            del labellers  # Frees its copy of the items.
+        lanes = [self._lane(*own) for own in zip(self.tasks, confidences, strict=True)]
+
+        if config.tune:
+            arguments = (tuning.grid(config, self.method), self.method, self._recipe(), self.items)
+            figures["tuned"] = [tuning.select(*arguments, lane, workspace) for lane in lanes]
+            lanes = list(map(tuning.with_settings, lanes, figures["tuned"]))
+        if config.rescale:
+            pilot = self._assess(lanes, self._train(lanes, workspace, "scale-pilot"))
+            figures["shrinkage"] = [each.shrinkage for each in pilot]
+            lanes = list(map(diagnosis.rescaled, lanes, pilot))
+
+        trained, warnings = self._train(lanes, workspace, "method"), []
+        if self.method.data == "confdiff" and lanes[0].held_out is not None:
+            assessments = self._assess(lanes, trained)
+            figures |= diagnosis.figures(assessments)
+            warnings = diagnosis.warnings(config, assessments)
+            if config.anchors and config.no_prior:
+                lanes = [
+                    lane._replace(prior=each.prior)
+                    for lane, each in zip(lanes, assessments, strict=True)
+                ]
+                trained = self._train(lanes, workspace, "anchored")
+
+        accuracy, test_figures = self._test(trained)
+        seconds = Seconds(time.perf_counter() - started, workspace.compile_seconds, trained.seconds)
+        settings = identity.settings(config)
+        return Result(
+            accuracy, seconds, settings, figures | test_figures, warnings, trained.history
+        )
+
+    def workspace(self, **folders: Any) -> Workspace:
+        """Returns a workspace on the hardware that the config asks for."""
+        config = self.config
+        memory = None if config.memory_gb is None else int(config.memory_gb * 2**30)
+        hardware = Hardware(devices=config.devices, split=config.split, memory=memory)
+        return Workspace(presets.model_of(config), hardware, config.quiet, **folders)
+
+    def expected_seconds(self, *, with_labeller: bool = True) -> float:
+        """Returns a rough time on this machine, from the count of operations."""
+        config, task = self.config, self.tasks[0]
+        fits = 1 + config.rescale + bool(config.anchors and config.no_prior)
+        if config.tune:
+            fits += len(tuning.grid(config, self.method)) * (tuning.FOLDS - 1)
+        # Scoring an item is a third of the work of training on it.
+        passes = (config.epochs or 0) * (fits * task.drawn.size + task.test.size / 3)
+        if with_labeller and self.method.data in USES_LABELLER:
+            passes += config.labeller_epochs * len(task.pool[: config.labeller_items])
+        cost = cost_of(presets.model_of(config), self.items.shape[1:])
+        return rough_seconds(config.seeds * passes * cost.flops)
+
+    def _lane(self, task: Task, confidence: np.ndarray | None) -> Lane:
+        config = self.config
+        train, held_out = examples_of(config, task, self.method.data, confidence)
+        return Lane(
+            seed=task.seed,
+            train=train,
+            held_out=held_out,
+            test=task.test,
+            epochs=config.epochs,
+            learning_rate=config.lr,
+            weight_decay=config.weight_decay,
+            prior=None if config.no_prior else config.prior * config.prior_factor,
+            options=config.options,
+            offset=task.offset,
+            scale=task.scale,
+        )
+
+    def _recipe(self) -> Recipe:
+        names = ("loss", "schedule", "averaging", "shift", "flip", "input_noise", "precision")
+        sides = self.tasks[0].drawn.shape[1]
+        # Ordered pairs always share a pass: separate ones would erase the gap between their sides.
+        random_order = self.method.data == "confdiff" and not self.config.sort_pairs
+        return Recipe(
+            # The batch size counts pairs, so single items come twice as many at a time.
+            batch_size=(self.config.batch_size or 0) * 2 // sides,
+            separate_passes=self.config.preset == "release" and random_order,
+            **{name: getattr(self.config, name) for name in names},
+        )
+
+    def _train(self, lanes: list[Lane], workspace: Workspace, stage: str) -> Trained:
+        title = self.method.name if stage == "method" else f"{self.method.name} ({stage})"
+        saving = workspace.stage(stage)
+        return workspace.train(
+            self.method, self._recipe(), self.items, lanes, saving=saving, title=title
+        )
+
+    def _assess(self, lanes: list[Lane], trained: Trained) -> list[Any]:
+        return diagnosis.assess_seeds(self.config, self.tasks, lanes, trained)
+
+    def _test(self, trained: Trained) -> tuple[Accuracy, dict[str, list[Any]]]:
+        """The paper averages the last ten epochs. A schedule that picks an epoch reports that one."""
+        history = trained.history
+        curves = {
+            name: history[name] for name in ("test_recall", "held_out_loss") if name in history
+        }
+        curves["accuracy"] = history["test_accuracy"]
+        if "held_out_loss" in history or self.config.schedule == "cosine":
+            kept = (trained.kept.epoch - 1, np.arange(self.config.seeds))
+            figures = {name: curve[kept].tolist() for name, curve in curves.items()}
+            figures["kept_epoch"] = trained.kept.epoch.tolist()
+        else:
+            figures = {
+                name: curve[-_LAST_EPOCHS:].mean(0).tolist() for name, curve in curves.items()
+            }
+        return Accuracy.of(figures.pop("accuracy")), figures

@@ -1,0 +1,66 @@
+"""The simulated labeller, whose probabilities stand in for a person's confidence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from confdiff_jax.classifier.assessment import probability
+from confdiff_jax.study import identity, presets
+from confdiff_jax.study.config import Config
+from confdiff_jax.study.task import Task
+from confdiff_jax.study.workspace import Workspace
+from confdiff_jax.training.loop import Trained
+from confdiff_jax.training.methods import find_method
+from confdiff_jax.training.recipe import Lane, Recipe
+
+_DECIDED_BY = (
+    "dataset",
+    "model",
+    "model_source",
+    "positive_classes",
+    "labeller_epochs",
+    "labeller_items",
+    "seed",
+    "seeds",
+)
+
+
+def train_labellers(
+    config: Config, items: np.ndarray, tasks: Sequence[Task], workspace: Workspace
+) -> Trained:
+    """Trains one labeller for each seed on true labels, or restores those already trained.
+
+    It is part of the task, so it takes the protocol's settings and none of the method's.
+    """
+    protocol = presets.protocol_of(config.dataset)
+    lanes = [
+        Lane(
+            seed=task.seed,
+            stream=1,
+            train=task.labelled("labeller", config.labeller_items),
+            epochs=config.labeller_epochs,
+            learning_rate=protocol.lr,
+            weight_decay=presets.WEIGHT_DECAY,
+            prior=None,
+            options={},
+            offset=task.offset,
+            scale=task.scale,
+        )
+        for task in tasks
+    ]
+    recipe = Recipe(batch_size=protocol.batch_size)
+    with workspace.shared_stage(_name(config)) as saving:
+        return workspace.train(
+            find_method("oracle-hard"), recipe, items, lanes, saving=saving, title="labeller"
+        )
+
+
+def confidences(labellers: Trained, tasks: Sequence[Task]) -> np.ndarray:
+    """Returns each seed's confidence in the items that it drew."""
+    return probability(labellers.score(np.stack([task.drawn for task in tasks])))
+
+
+def _name(config: Config) -> str:
+    values = identity.settings(config)
+    decisive = {name: values.get(name) for name in _DECIDED_BY}
+    return identity.digest({**decisive, "raw_inputs": config.preset == "release"})
