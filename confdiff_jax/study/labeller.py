@@ -49,7 +49,7 @@ def train_labellers(
         for task in tasks
     ]
     recipe = Recipe(batch_size=protocol.batch_size)
-    with workspace.shared_stage(_name(config)) as saving:
+    with workspace.shared_stage(name_of(config)) as saving:
         return workspace.train(
             find_method("oracle-hard"), recipe, items, lanes, saving=saving, title="labeller"
         )
@@ -60,7 +60,8 @@ def confidences(labellers: Trained, tasks: Sequence[Task]) -> np.ndarray:
     return probability(labellers.score(np.stack([task.drawn for task in tasks])))
 
 
-def _name(config: Config) -> str:
+def name_of(config: Config) -> str:
+    """Returns a key that configs share if they have the same labellers."""
     values = identity.settings(config)
     decisive = {name: values.get(name) for name in _DECIDED_BY}
     return identity.digest({**decisive, "raw_inputs": config.preset == "release"})

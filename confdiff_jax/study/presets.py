@@ -21,26 +21,31 @@ _EPOCHS = 200
 class Protocol(NamedTuple):
     """A data set's published settings. `positive` lists class indices; None means the even ones."""
 
+    item_shape: tuple[int, ...]
     pairs: int
     batch_size: int = 128
     lr: float = 1e-3
+    classes: int = 10
     positive: tuple[int, ...] | None = None
     convolutional: bool = False
 
 
+_GREY_IMAGES = Protocol((28, 28, 1), 15_000, batch_size=256)
 _PROTOCOLS = {
-    "digits": Protocol(400),
-    "mnist": Protocol(15_000, batch_size=256),
-    "kmnist": Protocol(15_000, batch_size=256),
-    "fashion": Protocol(15_000, batch_size=256),
-    "cifar10": Protocol(10_000, lr=5e-4, positive=(2, 3, 4, 5, 6, 7), convolutional=True),
-    "optdigits": Protocol(1_200),
-    "usps": Protocol(2_000),
-    "pendigits": Protocol(2_500),
-    "letter": Protocol(4_000, positive=tuple(range(13))),
-    "cnae9": Protocol(200, batch_size=64, positive=(1, 3, 5, 7)),
+    "digits": Protocol((64,), 400),
+    "mnist": _GREY_IMAGES,
+    "kmnist": _GREY_IMAGES,
+    "fashion": _GREY_IMAGES,
+    "cifar10": Protocol(
+        (32, 32, 3), 10_000, lr=5e-4, positive=(2, 3, 4, 5, 6, 7), convolutional=True
+    ),
+    "optdigits": Protocol((64,), 1_200),
+    "usps": Protocol((256,), 2_000),
+    "pendigits": Protocol((16,), 2_500),
+    "letter": Protocol((16,), 4_000, classes=26, positive=tuple(range(13))),
+    "cnae9": Protocol((856,), 200, batch_size=64, classes=9, positive=(1, 3, 5, 7)),
 }
-_OTHER_DATA = Protocol(1_000)
+_OTHER_DATA = Protocol((), 1_000)
 _MODELS = {  # Dense, then convolutional.
     "paper": ("mlp", "resnet34"),
     "release": ("mlp-release", "resnet32"),

@@ -1,0 +1,99 @@
+"""`confdiff reproduce`: a whole table of experiments."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from confdiff_jax import files
+from confdiff_jax.cli import runtime
+from confdiff_jax.cli.command import Command
+from confdiff_jax.study.reproduce.targets import TARGETS
+
+_EPILOG = "\n".join(
+    [
+        "\b\nTargets:",
+        *(f"  {name:8} {target.title}" for name, target in TARGETS.items()),
+        "\n\b\nExamples:",
+        "  confdiff reproduce beyond --dataset letter",
+        "  confdiff reproduce beyond --shard $SLURM_ARRAY_TASK_ID/8",
+    ]
+)
+
+
+def _shard(_: Any, __: Any, text: str) -> slice:
+    match = re.fullmatch(r"(\d+)/([1-9]\d*)", text)
+    if not match or int(match[1]) > int(match[2]):
+        raise click.BadParameter(f"give I/N with I at most N, like 3/8, not {text!r}.")
+    return slice(int(match[1]) % int(match[2]), None, int(match[2]))
+
+
+@click.command(cls=Command, epilog=_EPILOG)
+@click.argument("name", metavar="TARGET", type=click.Choice(list(TARGETS)))
+@click.option(
+    "--out",
+    type=Path,
+    default="runs/reproduce",
+    show_default=True,
+    help="The folder of cells and tables.",
+)
+@click.option("--dataset", "datasets", multiple=True, help="Run only this data set. Repeatable.")
+@click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    help="Run only this method, or add my_module:name as a row. Repeatable.",
+)
+@click.option(
+    "--prior", "priors", type=float, multiple=True, help="Run only this prior. Repeatable."
+)
+@click.option("--seeds", type=int, help="Seeds in each cell.")
+@click.option("--epochs", type=int, help="Epochs in each cell.")
+@click.option(
+    "--shard",
+    default="1/1",
+    callback=_shard,
+    metavar="I/N",
+    help="Run one of N parts. Count I from 0 or from 1.",
+)
+@click.option("--dry-run", is_flag=True, help="List the missing cells and the time expected.")
+@click.option(
+    "--data-dir", type=Path, help="One folder for each data set.  [env: CONFDIFF_DATA_DIR]"
+)
+@click.option(
+    "--mirror", metavar="URL", help="Download from URL/DATASET/FILE.  [env: CONFDIFF_MIRROR]"
+)
+@click.option("--devices", type=int, help="Devices to use on this host.  [default: all]")
+@click.option("--quiet", is_flag=True, help="Show no progress within a cell.")
+@runtime.host_options
+def reproduce(name: str, out: Path, shard: slice, dry_run: bool, **flags: Any) -> None:
+    """Run the missing cells of a table, and print it.
+
+    Each cell is stored as it finishes, so the same command carries on after an interruption.
+    """
+    host_flags = {flag: flags.pop(flag) for flag in runtime.HOST_FLAGS}
+    chosen = TARGETS[name].narrowed(**flags)
+    configs = [cell.config for cell in chosen.cells()][shard]
+    lanes = max((config.seeds for config in configs), default=1)
+    runtime.start_jax(lanes=lanes, devices=flags["devices"], **host_flags)
+
+    from confdiff_jax.study.reproduce import sweep, table
+    from confdiff_jax.study.reproduce.store import Store
+    from confdiff_jax.training.hosts import is_leader
+
+    store = Store(out)
+    if dry_run:
+        click.echo(sweep.forecast(configs, store))
+        return
+    failures = sweep.sweep(configs, store)
+    if is_leader():
+        whole = TARGETS[name].widened(chosen)
+        results = table.gather(whole, store)
+        text = table.markdown(whole, results)
+        files.write_text(out / f"{name}.md", text)
+        files.write_text(out / f"{name}.csv", table.as_csv(results))
+        click.echo(text, nl=False)
+    if failures:
+        causes = "".join(f"\n  {cell}: {error}" for cell, error in failures.items())
+        raise click.ClickException(f"{len(failures)} of {len(configs)} cells failed:{causes}")

@@ -1,0 +1,1 @@
+"""Whole tables of experiments: which cells they have, running those, and showing them."""
