@@ -64,6 +64,8 @@ def arrow(column: pd.Series) -> pa.Array:
         values = pa.array(map(spell, column), TEXT)
     if isinstance(values, pa.ChunkedArray):
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    if pa.types.is_float16(values.type):  # which few of Arrow's functions take
+        return values.cast(pa.float32())
     return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 

@@ -49,7 +49,7 @@ class Items:
 
 def read_items(path: Path, options: Options = DEFAULTS) -> Items:
     """Reads the items that pairs or labels refer to. No id may repeat."""
-    table = read_table(path, options, text=id_names(options))
+    table = read_table(path, options.preferring("items"), text=id_names(options))
     items = as_items(table, options)
     if items.ids is not None:
         check_unique(items.ids)
@@ -58,7 +58,7 @@ def read_items(path: Path, options: Options = DEFAULTS) -> Items:
 
 def stream_items(path: Path, options: Options = DEFAULTS) -> Iterator[Items]:
     """Reads items to predict for, a chunk at a time. Ids may repeat, and no column is held back."""
-    for chunk in read_chunks(path, options):
+    for chunk in read_chunks(path, options.preferring("items")):
         name = find(chunk, options.col_id, "--col-id", *roles.ID)
         yield Items(chunk, _ids(chunk[name]) if name else None, chunk.attrs["notices"])
 

@@ -32,7 +32,7 @@ def read_labels(
     Ids are looked up unless the file has all of the items' features itself. Otherwise its
     columns, such as a context, are laid over those of the items.
     """
-    table = read_table(path, options, text=id_names(options))
+    table = read_table(path, options.preferring("labels"), text=id_names(options))
     name = find(table, options.col_label, "--col-label", *roles.LABEL)
     if name is None:
         raise missing(table, "label", "Name the column of labels with --col-label.")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
 
 from confdiff_jax.tables import cells, context, roles
 from confdiff_jax.tables.columns import by_key, key, listed, origin, source
@@ -61,17 +62,23 @@ def inline(
     if two.ids:
         ids = pd.Series(cells.for_pandas(cells.join([*map(cells.ids, two.id_columns(table))])))
 
-    def stacked(*columns: pd.Series) -> pd.Series:
-        return pd.Series(cells.for_pandas(cells.join([*map(cells.arrow, columns)])), copy=False)
+    # From here on, each column is freed as soon as it has been copied.
+    held = {name: column.array for name, column in table.items()}
+    table.drop(columns=table.columns, inplace=True)
 
-    columns = {stem: stacked(*map(table.pop, two.inline[stem])) for stem in stems}
-    is_context = roles.keys(options.context or ())
-    own = [ids] if ids is not None else [c for s, c in columns.items() if key(s) not in is_context]
-    identity = context.distinct_rows(own, 2 * len(table))[0]
-    columns |= {name: stacked(table[name], table[name]) for name in shared}
-    cases = [pd.Series(identity), *(c for c in columns.values() if not any(c is o for o in own))]
-    codes, first = context.distinct_rows(cases, len(identity))
-    del own, cases
+    def stacked(*arrays: ExtensionArray) -> pd.Series:
+        parts = [cells.arrow(pd.Series(array, copy=False)) for array in arrays]
+        return pd.Series(cells.for_pandas(cells.join(parts)), copy=False)
+
+    columns = {stem: stacked(*map(held.pop, two.inline[stem])) for stem in stems}
+    columns |= {name: stacked(held[name], held[name]) for name in shared}
+    # Without ids, an item is known by its own features, which its context is not among.
+    is_context = roles.keys([*shared, *(options.context or ())])
+    own = set() if ids is not None else {name for name in columns if key(name) not in is_context}
+    marks = [ids] if ids is not None else (c for name, c in columns.items() if name in own)
+    identity = context.distinct_rows(marks, 2 * len(table))[0]
+    rest = (column for name, column in columns.items() if name not in own)
+    codes, first = context.distinct_rows([pd.Series(identity), *rest], len(identity))
 
     side, pair = np.divmod(first, len(table))
     index = pd.MultiIndex.from_arrays([table.index[pair], table.index[pair], side])

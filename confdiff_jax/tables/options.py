@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import Self
 
 from confdiff_jax.errors import InputError
 
@@ -20,7 +21,7 @@ class Options:
             columns that `--kind` names, or those that a fitted model needs.
         scale: the difference that means certainty.
         reverse: a positive difference favours a, not b.
-        sheet: worksheets; a workbook that has several is read at the first of these it has.
+        sheet: the worksheet to read from a workbook that has several.
         decimal: the decimal mark of a file whose numbers do not show it.
         encoding: the encoding of a text file that is not Unicode; by default Windows-1252.
     """
@@ -36,7 +37,7 @@ class Options:
     features: Sequence[str] = ()
     scale: float = 1.0
     reverse: bool = False
-    sheet: Sequence[str] = ()
+    sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
 
@@ -51,6 +52,10 @@ class Options:
             "".encode(self.encoding or "ascii")
         except LookupError:
             raise InputError(f"--encoding {self.encoding} is not a known encoding.") from None
+
+    def preferring(self, sheet: str) -> Self:
+        """Returns these options with a worksheet to look for, unless the user named one."""
+        return dataclasses.replace(self, sheet=self.sheet or sheet)
 
 
 DEFAULTS = Options()

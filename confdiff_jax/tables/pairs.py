@@ -52,7 +52,7 @@ class JudgedPairs:
 
 def read_pairs(path: Path, items: Items | None = None, options: Options = DEFAULTS) -> JudgedPairs:
     """Reads pairs that hold ids from `items`, or that hold their own features."""
-    table = read_table(path, options, text=sides.id_names(options))
+    table = read_table(path, options.preferring("pairs"), text=sides.id_names(options))
     notices = [*(items.notices if items else ()), *table.attrs["notices"]]
     two = Sides.find(table, options, has_items=items is not None)
     available = [*table.columns, *two.inline, *((*items.features, *items.ignored) if items else ())]

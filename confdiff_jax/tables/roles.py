@@ -39,6 +39,8 @@ def feature_columns(
     ignored, wanted = keys(options.ignore), keys([*options.features, *(options.context or ())])
     suspect = keys([options.col_label, options.col_diff, *answers])
     names = [name for name in names if key(name) not in ignored]
+    if "x" in keys(names):
+        wanted |= {"y"} - suspect  # Beside x, it is a coordinate.
     leaks = [
         name
         for name in names

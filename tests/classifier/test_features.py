@@ -107,7 +107,8 @@ def test_missing_values_get_their_own_input():
 
 
 def test_categories():
-    assert encode(["a", "a", "b"], [" B", "new"]).tolist() == [[0, 1], [0, 0]]
+    assert encode(["a", "a", "b"], [" B", "Ｂ", "new"]).tolist() == [[0, 1], [0, 1], [0, 0]]
+    assert encode(["08", "45", "61"]).shape == (3, 1)
     assert encode(["007", "007", "7"], ["7", 7]).tolist() == [[0, 1], [0, 1]]
     assert encode([1.5, 1.5, None], ["1.50", "NA"], x="category").tolist() == [[1, 0], [0, 1]]
     many = encode([f"u{i}" for i in range(1000)] * 2)

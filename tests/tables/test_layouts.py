@@ -207,7 +207,8 @@ def test_an_answer_does_not_leak_in_as_a_feature(file):
     assert list(read_items(path).features) == ["x"]
     assert said(read_items(path), "left out 'Label', 'diff'")
     assert list(read_items(path, Options(features=["label"])).features) == ["x", "Label"]
-    assert list(read_pairs(file("x_a,x_b,y_a,y_b,diff\n1,2,0,1,1\n")).items.features) == ["x"]
+    assert list(read_pairs(file("v_a,v_b,y_a,y_b,diff\n1,2,0,1,1\n")).items.features) == ["v"]
+    assert list(read_items(file("id,x,y\n1,2,3\n")).features) == ["x", "y"]
 
 
 def test_embeddings_as_npy_or_lists(file, tmp_path, small_blocks):

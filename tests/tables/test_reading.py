@@ -14,6 +14,7 @@ from confdiff_jax.tables import (
     limits,
     numbers,
     read_chunks,
+    read_items,
     read_pairs,
     read_table,
     write_table,
@@ -172,7 +173,16 @@ def test_several_sheets_need_a_choice(book):
     path = book(["x"], [1], Second=[["x"], [2]], Empty=[])
     with pytest.raises(InputError, match=r"sheets 'Sheet', 'Second'\. .*--sheet"):
         read_table(path)
-    assert read_table(path, Options(sheet=["second"]))["x"].tolist() == [2]
+    assert read_table(path, Options(sheet="second"))["x"].tolist() == [2]
+
+
+def test_notes_are_not_a_table_and_sheets_are_found_by_their_role(book):
+    table = read_table(book(["Read me"], Data=[["x", "y"], [1, 2]]))
+    assert "read the sheet 'Data'" in table.attrs["notices"][0]
+    path = book(
+        Pairs=[["item_a", "item_b", "diff"], [2, 1, 0]], Items=[["id", "x"], [1, 5], [2, 6]]
+    )
+    assert read_pairs(path, read_items(path)).rows.tolist() == [[1, 0]]
 
 
 def test_a_formula_gives_its_stored_result_or_an_error(book, tmp_path):

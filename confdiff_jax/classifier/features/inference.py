@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from confdiff_jax.classifier.features import kinds
 from confdiff_jax.classifier.features.kinds import Feature, Skipped
@@ -78,7 +79,7 @@ def _kind_of_text(values: pa.Array) -> str | None:
         return "embedding"
     if most(dates.is_date):
         return "date"
-    if most(numbers.readings) and not numbers.is_code(filled):
+    if most(numbers.readings) and not _are_codes(filled):
         return "number"
     distinct = len(filled.unique())
     words = np.mean([len(kinds.WORD.findall(t)) if _has_words(t) else 1 for t in texts])
@@ -86,6 +87,12 @@ def _kind_of_text(values: pa.Array) -> str | None:
         return "text"
     is_unique = distinct >= _ENOUGH_TO_CALL_UNIQUE and distinct > 0.9 * len(filled)
     return None if is_unique else "category"
+
+
+def _are_codes(values: pa.Array) -> bool:
+    """Tells postcodes and their like, such as `02134`, from numbers with a padded `08`."""
+    long = values.filter(pc.greater(pc.binary_length(values), 2))
+    return numbers.is_code(long) and not pc.match_substring_regex(values, r"\d[.,]\d").true_count
 
 
 def _has_words(text: str) -> bool:

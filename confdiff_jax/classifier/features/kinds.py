@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import hashlib
 import re
+import unicodedata
 import zlib
 from typing import Self
 
@@ -141,10 +142,11 @@ class Category:
 
 
 def _levels(column: pd.Series) -> pa.Array:
-    """Spells each level one way: case aside, and 1.50, 1.5 and the typed 1.5 alike."""
+    """Spells each level one way: case and width aside, and 1.50, 1.5 and the typed 1.5 alike."""
     coded = cells.arrow(column)
     coded = (coded if cells.is_number(coded.type) else cells.text(column)).dictionary_encode()
     levels = cells.as_text(coded.dictionary)
+    levels = pa.array([unicodedata.normalize("NFKC", v) for v in levels.to_pylist()], cells.TEXT)
     levels = pc.replace_substring_regex(levels, r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2")
     is_id = roles.IDENTIFIER.fullmatch(key(column.name))  # In an id, case counts.
     return (levels if is_id else pc.utf8_lower(levels)).take(coded.indices).fill_null("")

@@ -1,11 +1,12 @@
 """xlsx, read as the text that its cells stand for."""
 
 import contextlib
+import dataclasses
 import decimal
 import itertools
 import warnings
 import zipfile
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import openpyxl
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, limits
-from confdiff_jax.tables.columns import key, listed
+from confdiff_jax.tables.columns import key, listed, quote
 from confdiff_jax.tables.formats import BLOCK_CELLS, Block
 from confdiff_jax.tables.formats.grid import TOP_ROWS, Header
 from confdiff_jax.tables.options import Options
@@ -24,12 +25,14 @@ def blocks(path: Path, options: Options) -> Iterator[Block]:
         limits.XLSX_BYTES.check(sum(part.file_size for part in archive.infolist()), path)
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError(f"{path} is a zip archive, but not xlsx. Save it as xlsx or CSV.")
-    with (
-        _open(path, results=False) as book,
-        contextlib.closing(_texts(path, book, options)) as rows,
-    ):
+    with _open(path, results=False) as book:
+        title = _choose(path, book, options.sheet)
+        rows = _texts(path, book, title)
         top = list(itertools.islice(rows, TOP_ROWS))
         header = Header.find(top, str(path))
+        if len(book.worksheets) > 1:
+            chosen = f"{path}: read the sheet {quote(title)}."
+            header = dataclasses.replace(header, notices=(chosen, *header.notices))
         yield header.block_of_rows(top[header.row :], header.row + 1)
         first = len(top) + 1
         while batch := list(itertools.islice(rows, BLOCK_CELLS // 4 // len(header.names))):
@@ -50,29 +53,23 @@ def _cells(book: openpyxl.Workbook, title: str) -> Iterator[tuple[Any, ...]]:
     return book[title].iter_rows()
 
 
-def _choose(path: Path, book: openpyxl.Workbook, options: Options) -> str:
-    titles = {key(sheet.title): sheet.title for sheet in book.worksheets}
-    if named := [titles[key(name)] for name in options.sheet if key(name) in titles]:
+def _choose(path: Path, book: openpyxl.Workbook, wanted: str | None) -> str:
+    """Returns the wanted sheet, or else the only one with a table. Notes take one column."""
+    if named := [s.title for s in book.worksheets if wanted and key(s.title) == key(wanted)]:
         return named[0]
-    filled = [
-        sheet.title
-        for sheet in book.worksheets
-        if sheet.sheet_state == "visible"
-        and any(
-            cell.value is not None
-            for row in itertools.islice(_cells(book, sheet.title), TOP_ROWS)
-            for cell in row
-        )
-    ]
-    if len(filled) > 1:
-        raise InputError(f"{path} has the sheets {listed(filled)}. Choose one with --sheet.")
-    return filled[0] if filled else book.worksheets[0].title
+
+    def width(title: str) -> int:
+        top = itertools.islice(_cells(book, title), TOP_ROWS)
+        return max((sum(cell.value is not None for cell in row) for row in top), default=0)
+
+    widths = {s.title: width(s.title) for s in book.worksheets if s.sheet_state == "visible"}
+    tables = [t for t, n in widths.items() if n > 1] or [t for t, n in widths.items() if n]
+    if len(tables) > 1:
+        raise InputError(f"{path} has the sheets {listed(tables)}. Choose one with --sheet.")
+    return tables[0] if tables else book.worksheets[0].title
 
 
-def _texts(
-    path: Path, book: openpyxl.Workbook, options: Options
-) -> Generator[list[str], None, None]:
-    title = _choose(path, book, options)
+def _texts(path: Path, book: openpyxl.Workbook, title: str) -> Iterator[list[str]]:
     with contextlib.ExitStack() as stack:
         results = None  # openpyxl gives formulas or their results, so these take a second pass
         for number, row in enumerate(_cells(book, title), 1):
