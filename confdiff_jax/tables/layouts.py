@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.extensions import ExtensionArray
 
 from confdiff_jax.tables import cells, context, roles
 from confdiff_jax.tables.columns import by_key, key, listed, origin, source
@@ -49,9 +48,17 @@ def by_id(
 
 
 def inline(
-    table: pd.DataFrame, two: Sides, shared: list[str], options: Options, notices: list[str]
+    table: pd.DataFrame,
+    held: dict[str, pd.Series],
+    two: Sides,
+    shared: list[str],
+    options: Options,
+    notices: list[str],
 ) -> Layout:
-    """Stacks side a on side b, and keeps each distinct item once. Empties the table."""
+    """Stacks side a on side b, and keeps each distinct item once.
+
+    The table's columns come apart from it, in `held`, so that each is freed once it is copied.
+    """
     ignored = roles.keys(options.ignore)
     stems = [s for s, names in two.inline.items() if not roles.keys(names) & ignored]
     stems = [stem for stem in stems if stem != roles.EXACT_ID]
@@ -60,15 +67,10 @@ def inline(
     by_key([*stems, *shared], source(table))
     ids = None
     if two.ids:
-        ids = pd.Series(cells.for_pandas(cells.join([*map(cells.ids, two.id_columns(table))])))
+        ids = pd.Series(cells.for_pandas(cells.join([*map(cells.ids, two.id_columns(held))])))
 
-    # From here on, each column is freed as soon as it has been copied.
-    held = {name: column.array for name, column in table.items()}
-    table.drop(columns=table.columns, inplace=True)
-
-    def stacked(*arrays: ExtensionArray) -> pd.Series:
-        parts = [cells.arrow(pd.Series(array, copy=False)) for array in arrays]
-        return pd.Series(cells.for_pandas(cells.join(parts)), copy=False)
+    def stacked(*sides: pd.Series) -> pd.Series:
+        return pd.Series(cells.for_pandas(cells.join([*map(cells.arrow, sides)])), copy=False)
 
     columns = {stem: stacked(*map(held.pop, two.inline[stem])) for stem in stems}
     columns |= {name: stacked(held[name], held[name]) for name in shared}

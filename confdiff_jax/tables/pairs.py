@@ -70,7 +70,8 @@ def read_pairs(path: Path, items: Items | None = None, options: Options = DEFAUL
     )
 
     if items is None:
-        items, identity, rows = layouts.inline(table, two, shared, options, notices)
+        table, held = table[[]], dict(table.items())
+        items, identity, rows = layouts.inline(table, held, two, shared, options, notices)
     else:
         items, identity, rows = layouts.by_id(table, two, shared, items, notices)
     if items.features.columns.empty:

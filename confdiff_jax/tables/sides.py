@@ -71,7 +71,7 @@ class Sides:
                     advice = f"It goes with {quote(name)}: add it, or --ignore that one."
                     raise missing(table, other.format(stem), advice)
 
-    def id_columns(self, table: pd.DataFrame) -> list[pd.Series]:
+    def id_columns(self, table: pd.DataFrame | dict[str, pd.Series]) -> list[pd.Series]:
         """Returns the two columns of ids; from a sheet's exact copies where it has them."""
         assert self.ids is not None
         exact = self.inline.get(roles.EXACT_ID)
@@ -80,7 +80,7 @@ class Sides:
             for side, column in enumerate(columns):
                 ids = pc.replace_substring_regex(cells.text(column), f"^{roles.EXACT_PREFIX}", "")
                 columns[side] = pd.Series(cells.for_pandas(ids), column.index, name=column.name)
-                columns[side].attrs = table.attrs
+                columns[side].attrs = column.attrs
         return columns
 
 
