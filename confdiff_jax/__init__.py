@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from confdiff_jax import losses, metrics, models, pairs, prior, risk
+    from confdiff_jax.classifier.arguments import ItemTable
+    from confdiff_jax.classifier.estimator import ConfDiffClassifier
+    from confdiff_jax.classifier.folds import ItemKFold
     from confdiff_jax.errors import ConfDiffWarning, InputError, TrainingError
     from confdiff_jax.study.config import Config
     from confdiff_jax.study.result import Result
@@ -16,10 +19,13 @@ if TYPE_CHECKING:
     from confdiff_jax.training.methods import register_method
 
 __all__ = [
+    "ConfDiffClassifier",
     "ConfDiffWarning",
     "Config",
     "Context",
     "InputError",
+    "ItemKFold",
+    "ItemTable",
     "Method",
     "Result",
     "TrainingError",
@@ -34,10 +40,13 @@ __all__ = [
 ]
 
 _HOMES = {
+    "ConfDiffClassifier": "classifier.estimator",
     "ConfDiffWarning": "errors",
     "Config": "study.config",
     "Context": "training.method",
     "InputError": "errors",
+    "ItemKFold": "classifier.folds",
+    "ItemTable": "classifier.arguments",
     "Method": "training.method",
     "Result": "study.result",
     "TrainingError": "errors",

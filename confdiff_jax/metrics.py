@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from confdiff_jax._held_out import HeldOut, quantile
 from confdiff_jax.errors import InputError
 
-__all__ = ["Estimate", "Metrics", "estimate", "explained_variance"]
+__all__ = ["Estimate", "Metrics", "agreement", "estimate", "explained_variance"]
 
 
 class Estimate(NamedTuple):
@@ -121,6 +121,35 @@ def explained_variance(
     left = sample.mean(after)
     margin = sample.margin(sample.variance(after - left * before), z, scale=sample.mean(before**2))
     return Estimate(1 - left, 1 - left - margin, min(1 - left + margin, 1.0))
+
+
+def agreement(
+    g1: ArrayLike,
+    g2: ArrayLike,
+    c: ArrayLike,
+    *,
+    rows: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    confidence: float = 0.95,
+) -> Estimate:
+    """The share of pairs that the scores put in the judges' order. Arguments are as in `estimate`.
+
+    Pairs with c = 0 are left out, and equal scores count half. Unlike accuracy, it also means
+    something for signs alone, and for pairs that never cross a group.
+
+    >>> agreement([0, 0, 0, 0, 0], [1, 1, 1, -1, 1], [0.5, 0.2, -0.4, -0.1, 0]).value
+    0.75
+    """
+    pairs = HeldOut.of(g1, g2, c, rows, weights)
+    sample, decided = pairs.sample, (pairs.c != 0).astype(float)
+    share = sample.mean(decided)
+    if share == 0:
+        return Estimate(0.5, 0.0, 1.0)
+    right = (1 + np.sign(pairs.g[1] - pairs.g[0]) * np.sign(pairs.c)) / 2 * decided
+    value = sample.mean(right) / share
+    variance = sample.variance((right - value * decided) / share)
+    margin = sample.margin(variance, quantile(confidence), scale=1 / share)
+    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
 
 
 # How much each item counts if it is truly positive, and if it is truly negative.

@@ -68,6 +68,12 @@ def concatenate(parts: Sequence[Examples]) -> Examples:
     return jax.tree.map(lambda *fields: np.concatenate(fields), *parts)
 
 
+def swapped(pairs: Examples, where: np.ndarray) -> Examples:
+    """Exchanges the sides of the chosen ConfDiff pairs, and so the sign of their c."""
+    rows = np.where(where[:, None], pairs.rows[:, ::-1], pairs.rows)
+    return pairs._replace(rows=rows, target=np.where(where, -pairs.target, pairs.target))
+
+
 def ordered(pairs: Examples) -> Examples:
     """Turns ConfDiff pairs into ordered pairs, the more positive item first. Ties are dropped.
 
@@ -78,5 +84,4 @@ def ordered(pairs: Examples) -> Examples:
     [[1, 0], [2, 3]]
     """
     pairs = pairs.take(pairs.target != 0)
-    rows = np.where(pairs.target[:, None] > 0, pairs.rows[:, ::-1], pairs.rows)
-    return pairs._replace(rows=rows, target=-np.abs(pairs.target))
+    return swapped(pairs, pairs.target > 0)

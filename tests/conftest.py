@@ -6,6 +6,8 @@ import pytest
 from hypothesis import settings
 
 jax.config.update("jax_num_cpu_devices", 4)
+# Compiling takes most of the time here. Tests that start a process use the optimised build.
+jax.config.update("jax_disable_most_optimizations", True)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -84,17 +84,14 @@ def assess(evidence: Evidence, given_prior: float | None) -> Assessment:
     columns, sample = evidence.columns, evidence.sample
     r_squared = metrics.explained_variance(*columns, **sample)
     if not r_squared.low > 0:
-        nothing = (
-            f"Nothing was learned that {evidence.pairs.size:,} held-out pairs can confirm: the "
-            "model does not predict their differences clearly better than always answering 0. "
-            "Do not use its predictions. More pairs, or more telling features, may help."
-        )
         level = evidence.mean_probability if given_prior is None else given_prior
         unknown = prior.PriorInterval(0.0, 1.0)
-        return Assessment(r_squared, level, unknown, 1.0, None, {"no signal": nothing})
+        return Assessment(
+            r_squared, level, unknown, 1.0, None, {"no signal": nothing_learned(evidence)}
+        )
 
     interval = _bounds(evidence)
-    shrinkage = prior.shrinkage(*columns, given_prior, **sample)
+    shrinkage = held_out_shrinkage(evidence, given_prior)
     warnings = {}
     if given_prior is None:
         level, assumed = _estimated_prior(evidence, interval), tuple(interval)
@@ -121,6 +118,20 @@ def assess(evidence: Evidence, given_prior: float | None) -> Assessment:
         )
     quality = metrics.estimate(*columns, assumed, **evidence.level, **sample)  # type: ignore[arg-type]
     return Assessment(r_squared, level, interval, shrinkage, quality, warnings)
+
+
+def nothing_learned(evidence: Evidence) -> str:
+    """Returns the warning for a model that held-out pairs do not bear out."""
+    return (
+        f"Nothing was learned that {evidence.pairs.size:,} held-out pairs can confirm: the model "
+        "does not predict their judgments clearly better than chance. Do not use its predictions. "
+        "More pairs, or more telling features, may help."
+    )
+
+
+def held_out_shrinkage(evidence: Evidence, given_prior: float | None) -> float:
+    """Returns the smallest factor by which the judges may have understated differences."""
+    return prior.shrinkage(*evidence.columns, given_prior, **evidence.sample)
 
 
 def _bounds(evidence: Evidence, confidence: float = 0.95) -> prior.PriorInterval:

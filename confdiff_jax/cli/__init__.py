@@ -2,11 +2,18 @@
 
 import click
 
+from confdiff_jax.cli.evaluate import evaluate
+from confdiff_jax.cli.fit import fit
+from confdiff_jax.cli.predict import predict
 from confdiff_jax.cli.reproduce import reproduce
 from confdiff_jax.cli.run import run
+from confdiff_jax.cli.sample import sample
 
 
-@click.group(commands=[run, reproduce], context_settings={"max_content_width": 100})
+@click.group(
+    commands=[run, reproduce, sample, fit, predict, evaluate],
+    context_settings={"max_content_width": 100},
+)
 @click.version_option(package_name="confdiff-jax")
 def main() -> None:
     """Learn a binary classifier from unlabelled pairs with a confidence difference."""

@@ -19,6 +19,8 @@ class _ConvNorm(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool, mask: jax.Array | None) -> jax.Array:
+        if x.ndim == 3:  # Grey images often come without a channel axis.
+            x = x[..., None]
         if x.ndim != 4:
             raise InputError(
                 "A convolutional model needs images of shape (height, width, channels), and these "

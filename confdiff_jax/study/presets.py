@@ -101,12 +101,12 @@ def _training(config: Config, protocol: Protocol, item_shape: tuple[int, ...]) -
         published = {"epochs": _EPOCHS, "lr": protocol.lr, "weight_decay": WEIGHT_DECAY}
         plain = {"held_out": 0.0, "averaging": 0.0, "shift": 0, "flip": False, "input_noise": 0.0}
         return {**published, **plain, "schedule": "constant"}
-    recipe = fast.CONVOLUTIONAL if cost_of(model_of(config), item_shape).convolves else fast.DENSE
+    recipe = fast.recipe_for(cost_of(model_of(config), item_shape))
     values = {**recipe._asdict(), "schedule": "cosine", "held_out": fast.HELD_OUT_SHARE}
-    del values["steps"]
+    del values["effort"]
     pairs = (config.pairs or protocol.pairs) * config.pair_share
     trained_on = max(1, round(pairs * (1 - _first_set(config.held_out, fast.HELD_OUT_SHARE))))
-    return {**values, "epochs": recipe.epochs(trained_on, config.batch_size or protocol.batch_size)}
+    return {**values, "epochs": recipe.epochs(trained_on), "batch_size": fast.BATCH_SIZE}
 
 
 def _check(config: Config, method: Method, classes: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.pairs import Examples
+from confdiff_jax.pairs import Examples, swapped
 from confdiff_jax.study import judges, sampling
 from confdiff_jax.study.config import Config
 from confdiff_jax.study.datasets import Dataset
@@ -83,8 +83,10 @@ def examples_of(
     elif rows.shape[1] == 1:
         target = confidence[:, 0]
     else:
-        rows, target = _judged(config, task, confidence[:, 1] - confidence[:, 0])
+        target = _judged(config, task, confidence[:, 1] - confidence[:, 0])
     examples = Examples.of(rows, np.sign(target) if data == "signs" else target)
+    if config.sort_pairs:
+        examples = swapped(examples, examples.target < 0)
     kept = examples.size - round(examples.size * (config.held_out or 0))
     if kept == 0:
         raise InputError(f"--held-out {config.held_out} leaves nothing to train on.")
@@ -92,8 +94,8 @@ def examples_of(
     return examples.take(slice(kept)), held_out if held_out.size else None
 
 
-def _judged(config: Config, task: Task, exact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    c = judges.corrupt(
+def _judged(config: Config, task: Task, exact: np.ndarray) -> np.ndarray:
+    return judges.corrupt(
         stream(task.seed, "judges"),
         exact,
         multiplicative_noise=config.multiplicative_noise,
@@ -102,9 +104,6 @@ def _judged(config: Config, task: Task, exact: np.ndarray) -> tuple[np.ndarray, 
         scale_points=config.scale_points,
         random_share=config.random_share,
     )
-    if config.sort_pairs:
-        return np.where(c[:, None] < 0, task.drawn[:, ::-1], task.drawn), np.abs(c)
-    return task.drawn, c
 
 
 def _draw_rows(

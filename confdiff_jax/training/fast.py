@@ -6,14 +6,16 @@ Its values were chosen on held-out pairs, by `benchmarks/recipe_search.py`.
 import math
 from typing import NamedTuple
 
+from confdiff_jax.training.cost import Cost
+
 HELD_OUT_SHARE = 0.1
-_FEWEST_EPOCHS, _MOST_EPOCHS = 5, 300
+BATCH_SIZE = 128
 
 
 class FastRecipe(NamedTuple):
-    """Its length is in steps, so that few pairs get many epochs and many pairs get few."""
+    """It takes `effort`·√n steps for n pairs, so few pairs get many epochs and many get few."""
 
-    steps: int
+    effort: float
     lr: float
     weight_decay: float
     averaging: float
@@ -21,15 +23,19 @@ class FastRecipe(NamedTuple):
     flip: bool
     input_noise: float
 
-    def epochs(self, examples: int, batch_size: int) -> int:
-        """Returns the number of epochs that comes nearest to `steps`."""
-        wanted = round(self.steps / math.ceil(examples / batch_size))
-        return min(max(wanted, _FEWEST_EPOCHS), _MOST_EPOCHS)
+    def epochs(self, pairs: int) -> int:
+        """Returns the length of the schedule."""
+        return math.ceil(self.effort * math.sqrt(pairs) / math.ceil(pairs / BATCH_SIZE))
 
 
-DENSE = FastRecipe(
-    steps=1200, lr=4e-3, weight_decay=1e-5, averaging=0.98, shift=1, flip=False, input_noise=0.1
+_DENSE = FastRecipe(
+    effort=16, lr=4e-3, weight_decay=1e-5, averaging=0.98, shift=1, flip=False, input_noise=0.15
 )
-CONVOLUTIONAL = FastRecipe(
-    steps=850, lr=4e-3, weight_decay=1e-5, averaging=0.98, shift=1, flip=True, input_noise=0.0
+_CONVOLUTIONAL = FastRecipe(
+    effort=7, lr=4e-3, weight_decay=1e-5, averaging=0.98, shift=1, flip=True, input_noise=0.0
 )
+
+
+def recipe_for(cost: Cost) -> FastRecipe:
+    """Returns the recipe of the family that a model belongs to."""
+    return _CONVOLUTIONAL if cost.convolves else _DENSE

@@ -22,7 +22,7 @@ class Recipe:
         averaging: the decay of the average of the weights that is evaluated; 0 for none.
         shift: images move by up to this many pixels in training.
         flip: images are mirrored at random in training.
-        input_noise: the standard deviation of the noise added to scaled items that are not images.
+        input_noise: the standard deviation of the noise added to scaled items in training.
         separate_passes: the two sides of the pairs go through the model one after the other.
         precision: "float32", or "bfloat16" inside the model. Weights and risks stay float32.
     """

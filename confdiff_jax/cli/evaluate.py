@@ -1,0 +1,57 @@
+"""`confdiff evaluate`: a saved model against labelled items, or against pairs with no labels."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from confdiff_jax.cli import fitted, table_flags
+from confdiff_jax.cli.command import Command, json_option, print_json
+from confdiff_jax.cli.table_flags import existing_file, tell
+
+_EXAMPLES = """\b
+Examples:
+  confdiff evaluate model labelled.csv
+  confdiff evaluate model new_pairs.csv --items patients.csv
+"""
+_SINGLE_FIGURES = {"auc": "AUC", "brier": "Brier", "mean_squared_error": "MSE"}
+
+
+@click.command(cls=Command, epilog=_EXAMPLES)
+@click.argument("model", type=click.Path(exists=True, path_type=Path))
+@click.argument("file", type=existing_file)
+@click.option("--items", type=existing_file, help="The items' features, unless FILE holds them.")
+@fitted.module_option
+@table_flags.table_flags(
+    *(name for name in table_flags.ALL_FLAGS if name not in ("context", "ignore"))
+)
+@json_option
+def evaluate(
+    model: Path, file: Path, items: Path | None, module: str | None, as_json: bool, **flags: Any
+) -> None:
+    """Check MODEL on a FILE of labelled items, or of judged pairs that it has not seen."""
+    classifier = fitted.load_classifier(model, module)
+    from confdiff_jax import tables
+    from confdiff_jax.classifier import evaluation
+
+    summary = classifier.summary_
+    flags = table_flags.with_remembered(flags, summary.get("reading", {}), file, items)
+    options = table_flags.options_of(flags, features=summary["features"], context=())
+    table = tables.read_items(items, options) if items else None
+    if tables.holds_pairs(file, options):
+        judged = tables.read_pairs(file, table, options)
+        notices, figures = judged.notices, evaluation.on_pairs(classifier, judged)
+    else:
+        labelled = tables.read_labels(file, table, options)
+        notices, figures = labelled.notices, evaluation.on_labels(classifier, labelled)
+
+    tell([*notices, *(f"Warning: {text}" for text in figures["warnings"].values())])
+    if as_json:
+        print_json(figures)
+        return
+    single = [
+        f"{title:10} {figures[name]:.3f}"
+        for name, title in _SINGLE_FIGURES.items()
+        if figures.get(name) is not None
+    ]
+    click.echo("\n".join([*fitted.figure_lines(figures), *single]))
