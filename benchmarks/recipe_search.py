@@ -26,13 +26,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("changes", nargs="*", help="Config fields, like lr=0.01,shift=2")
     parser.add_argument("--datasets", default="letter,usps,optdigits,kmnist")
+    parser.add_argument("--common", default="", help="changes made to every candidate")
     parser.add_argument("--seeds", type=int, default=2, help="from 100, unlike the reported runs")
     parser.add_argument("--labellers", type=Path, default=Path("runs/labellers"))
     arguments = parser.parse_args()
     start_jax(lanes=arguments.seeds)
     for dataset in arguments.datasets.split(","):
         for changes in ["", *arguments.changes]:
-            loss = held_out_loss(dataset, changes, arguments.seeds, arguments.labellers)
+            together = f"{arguments.common},{changes}"
+            loss = held_out_loss(dataset, together, arguments.seeds, arguments.labellers)
             print(f"{dataset:10} {changes or 'the recipe':40} {loss:.5f}", flush=True)
 
 

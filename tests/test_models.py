@@ -44,7 +44,9 @@ def test_the_release_mlp_is_its_description():
     for _ in range(3):
         h = np.maximum(h @ p["shared"]["kernel"] + p["shared"]["bias"], 0)
     scores, _ = model.apply({**variables, "params": p}, x, train=True, mutable="batch_stats")
-    np.testing.assert_allclose(scores, (h @ p["head"]["kernel"] + p["head"]["bias"])[:, 0], atol=1e-5)
+    np.testing.assert_allclose(
+        scores, (h @ p["head"]["kernel"] + p["head"]["bias"])[:, 0], atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("shape", [(7, 3), (7, 2, 2, 3)])
@@ -62,7 +64,9 @@ def test_batch_norm_equals_flax_s_on_the_unmasked_rows(shape):
         y, _ = flax.apply({**flax.init(KEY, x), "params": params}, x[:5], mutable="batch_stats")
         return (y * cotangent[:5]).sum()
 
-    (value, running), grads = jax.jit(jax.value_and_grad(with_ours, (0, 1), has_aux=True))(params, x)
+    (value, running), grads = jax.jit(jax.value_and_grad(with_ours, (0, 1), has_aux=True))(
+        params, x
+    )
     expected = jax.jit(jax.value_and_grad(with_flax, (0, 1)))(params, x)
     chex.assert_trees_all_close((value, grads), expected, atol=1e-4)
     real = x[:5].reshape(-1, 3)

@@ -66,7 +66,6 @@ class Assessment:
         r_squared: the share of the held-out differences that the model explains.
         prior: the prior that was given, or else the estimate.
         prior_interval: the priors that the data allow, whatever was given.
-        shrinkage: the smallest factor by which the judges may have understated differences.
         quality: accuracy, precision and recall, or None if nothing was learned.
         warnings: plain sentences, by a short name for each cause.
     """
@@ -74,7 +73,6 @@ class Assessment:
     r_squared: metrics.Estimate
     prior: float
     prior_interval: prior.PriorInterval
-    shrinkage: float
     quality: metrics.Metrics | None
     warnings: dict[str, str]
 
@@ -86,9 +84,7 @@ def assess(evidence: Evidence, given_prior: float | None) -> Assessment:
     if not r_squared.low > 0:
         level = evidence.mean_probability if given_prior is None else given_prior
         unknown = prior.PriorInterval(0.0, 1.0)
-        return Assessment(
-            r_squared, level, unknown, 1.0, None, {"no signal": nothing_learned(evidence)}
-        )
+        return Assessment(r_squared, level, unknown, None, {"no signal": nothing_learned(evidence)})
 
     interval = _bounds(evidence)
     shrinkage = held_out_shrinkage(evidence, given_prior)
@@ -117,7 +113,7 @@ def assess(evidence: Evidence, given_prior: float | None) -> Assessment:
             "clearly positive and some clearly negative, use the option 'rescale'."
         )
     quality = metrics.estimate(*columns, assumed, **evidence.level, **sample)  # type: ignore[arg-type]
-    return Assessment(r_squared, level, interval, shrinkage, quality, warnings)
+    return Assessment(r_squared, level, interval, quality, warnings)
 
 
 def nothing_learned(evidence: Evidence) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from flax import linen as nn
 
 from confdiff_jax import pairs as pair_tools
-from confdiff_jax.classifier import folds, verdict
+from confdiff_jax.classifier import folds, starts, verdict
 from confdiff_jax.classifier.assessment import Evidence, held_out_shrinkage
 from confdiff_jax.classifier.preparation import Preparation
 from confdiff_jax.classifier.verdict import Verdict
@@ -36,6 +36,7 @@ class Problem(NamedTuple):
         identity: for each of those rows, a number for the item itself.
         context: the columns that vary, but never within a pair.
         swap_sides: train on the pairs with their sides in random order.
+        start: the logit that training starts from.
     """
 
     items: np.ndarray
@@ -45,23 +46,30 @@ class Problem(NamedTuple):
     context: tuple[str, ...]
     preparation: Preparation
     swap_sides: bool = False
+    start: float = 0.0
+
+
+class Pilot(NamedTuple):
+    """The models that were trained with items held out.
+
+    Attributes:
+        evidence: held-out scores of the pairs at `positions`, or None if there are none.
+    """
+
+    history: dict[str, np.ndarray]
+    kept_epoch: int
+    evidence: Evidence | None
+    positions: np.ndarray
 
 
 class Fit(NamedTuple):
-    """The final model, the verdict on its held-out siblings, and what a report shows of them.
-
-    Attributes:
-        evidence: held-out scores of the pairs at `evidence_positions`, or None if there are none.
-    """
+    """The final model, and the verdict on its pilot."""
 
     variables: Any
     threshold: float
-    verdict: Verdict
-    history: dict[str, np.ndarray]
-    kept_epoch: int
     shrinkage: float
-    evidence: Evidence | None
-    evidence_positions: np.ndarray
+    pilot: Pilot
+    verdict: Verdict
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -82,34 +90,27 @@ class Fitter:
     def fit(self, problem: Problem) -> Fit:
         """Trains on folds of the items, and judges those models before training the final one."""
         owner = self._owners(problem)
-        trained, evidence, positions = self._cross_fit(problem, owner)
-        shrinkage = 1.0
-        if self.rescale and evidence:
-            shrinkage = held_out_shrinkage(evidence, None if problem.context else self.prior)
+        pilot, shrinkage = self._cross_fit(problem, owner), 1.0
+        if self.rescale and pilot.evidence:
+            shrinkage = held_out_shrinkage(pilot.evidence, None if problem.context else self.prior)
             stretched = problem.pairs._replace(target=problem.pairs.target / np.float32(shrinkage))
             problem = problem._replace(pairs=stretched)
-            trained, evidence, positions = self._cross_fit(problem, owner)
-        found = verdict.reach(
-            evidence, self.prior, problem.context, signs=self.method.data == "signs"
-        )
+            pilot = self._cross_fit(problem, owner)
+        seeks_level = self.prior is None and not problem.context
+        if seeks_level and pilot.evidence and starts.is_unsettled(pilot.evidence):
+            others = (self._cross_fit(problem._replace(start=s), owner) for s in starts.STARTS[1:])
+            pilots = [pilot, *others]
+            best = starts.best([each.evidence for each in pilots if each.evidence])
+            problem, pilot = problem._replace(start=starts.STARTS[best]), pilots[best]
+        signs = self.method.data == "signs"
+        found = verdict.reach(pilot.evidence, self.prior, problem.context, signs=signs)
 
-        history, kept_epoch = trained.history, int(np.median(trained.kept.epoch))
-        del trained  # Frees its copy of the items.
         # Given the level that was found, the final model agrees with the report.
-        level = self.prior if problem.context else found.prior
+        level = found.prior if seeks_level else self.prior
         lane = self._lane(problem, self._examples(problem))._replace(prior=level)
-        final = self._train(problem, [lane], "final fit", stop_after=kept_epoch)
+        final = self._train(problem, [lane], "final fit", stop_after=pilot.kept_epoch)
         kept = jax.tree.map(lambda array: array[0], final.kept)
-        return Fit(
-            kept.variables,
-            float(kept.threshold),
-            found,
-            history,
-            kept_epoch,
-            shrinkage,
-            evidence,
-            positions,
-        )
+        return Fit(kept.variables, float(kept.threshold), shrinkage, pilot, found)
 
     def _owners(self, problem: Problem) -> np.ndarray:
         """Returns for each row the lane that never trains on it, or -1."""
@@ -131,9 +132,7 @@ class Fitter:
         lane_of_fold[chosen] = range(len(chosen))
         return lane_of_fold[fold][problem.identity]
 
-    def _cross_fit(
-        self, problem: Problem, owner: np.ndarray
-    ) -> tuple[Trained, Evidence | None, np.ndarray]:
+    def _cross_fit(self, problem: Problem, owner: np.ndarray) -> Pilot:
         """Trains each lane without its own items, then scores each item by the lane that owns it."""
         examples, lanes = self._examples(problem), []
         for index in range(owner.max() + 1):
@@ -143,10 +142,11 @@ class Fitter:
             lane = self._lane(problem, examples.take(~held))
             lanes.append(lane._replace(held_out=examples.take(watched[:_MOST_WATCHED_PAIRS])))
         trained = self._train(problem, lanes, "held-out fit")
+        kept_epoch = int(np.median(trained.kept.epoch))
 
         positions = np.flatnonzero((owner[problem.pairs.rows] >= 0).all(axis=1))
         if not len(positions):
-            return trained, None, positions
+            return Pilot(trained.history, kept_epoch, None, positions)
         pairs, anchors = problem.pairs.take(positions), problem.anchors
         paired = np.unique(pairs.rows)
         wanted = paired if anchors is None else np.union1d(paired, anchors.rows)
@@ -160,7 +160,8 @@ class Fitter:
             unseen = anchors.take(owner[anchors.rows[:, 0]] >= 0) if problem.context else anchors
             labelled = (scores[unseen.rows[:, 0]], unseen.target) if unseen.size else None
         by_identity = pairs._replace(rows=problem.identity[pairs.rows])
-        return trained, Evidence(by_identity, scores[pairs.rows], anchors=labelled), positions
+        evidence = Evidence(by_identity, scores[pairs.rows], anchors=labelled)
+        return Pilot(trained.history, kept_epoch, evidence, positions)
 
     def _examples(self, problem: Problem) -> Examples:
         """One level for all items comes from the prior. A level for each context needs anchors."""
@@ -185,6 +186,7 @@ class Fitter:
             learning_rate=self.learning_rate or recipe.lr,
             weight_decay=recipe.weight_decay if self.weight_decay is None else self.weight_decay,
             prior=self.prior,
+            start=problem.start,
             options=self.method.options_with({}),
             offset=np.asarray(preparation.offset),
             scale=np.asarray(preparation.scale),

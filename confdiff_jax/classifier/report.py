@@ -50,12 +50,12 @@ def summary_of(
         "prior_given": prior is not None,
         "pairs": problem.pairs.size,
         "items": len(np.unique(problem.identity[problem.pairs.rows])),
-        "held_out_pairs": len(fit.evidence_positions),
+        "held_out_pairs": len(fit.pilot.positions),
         "anchors": 0 if problem.anchors is None else problem.anchors.size,
         "context": list(problem.context),
         "shrinkage": float(fit.shrinkage),
-        "epochs": len(fit.history["risk"]),
-        "kept_epoch": fit.kept_epoch,
+        "epochs": len(fit.pilot.history["risk"]),
+        "kept_epoch": fit.pilot.kept_epoch,
         "features": encoder.columns if encoder else [],
         "columns": problem.preparation.describe(),
         "fingerprint": fingerprint(problem.pairs.target),
@@ -64,12 +64,12 @@ def summary_of(
 
 def details_of(fit: Fit, given: np.ndarray, c: np.ndarray) -> Details:
     """`given` has the position in `c` of each pair that was fitted."""
-    positions = given[fit.evidence_positions]
-    if fit.evidence is None:
-        return Details(fit.history, positions, np.empty(0), np.empty(0))
-    s = probability(fit.evidence.scores)
+    positions = given[fit.pilot.positions]
+    if fit.pilot.evidence is None:
+        return Details(fit.pilot.history, positions, np.empty(0), np.empty(0))
+    s = probability(fit.pilot.evidence.scores)
     predicted = (s[:, 1] - s[:, 0]) * fit.shrinkage
-    return Details(fit.history, positions, c[positions].astype(float), predicted)
+    return Details(fit.pilot.history, positions, c[positions].astype(float), predicted)
 
 
 def write(

@@ -88,7 +88,7 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 @click.option("--averaging", type=float, help="The decay of the weight average; 0 for none.")
 @click.option("--shift", type=int, help="Move training images by up to this many pixels.")
 @click.option("--flip/--no-flip", default=None, help="Mirror training images at random.")
-@click.option("--input-noise", type=float, help="Noise added to scaled inputs in training.")
+@click.option("--input-noise", type=float, help="Noise added to scaled table rows in training.")
 @click.option("--precision", help="float32 (default), or bfloat16 inside the method's model.")
 @click.option(
     "--positive-classes",

@@ -1,44 +1,40 @@
-"""What held-out pairs say of each seed's model, and the second fit that acts on it."""
+"""What held-out pairs say of each seed's model."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from confdiff_jax.classifier.assessment import Assessment, Evidence, assess
+from confdiff_jax.classifier.assessment import Assessment, Evidence
 from confdiff_jax.study.config import Config
 from confdiff_jax.study.task import Task
 from confdiff_jax.training.loop import Trained
 from confdiff_jax.training.recipe import Lane
 
 
-def assess_seeds(
+def evidence_of(
     config: Config, tasks: Sequence[Task], lanes: Sequence[Lane], trained: Trained
-) -> list[Assessment]:
-    """Assesses each seed's model. Its held-out pairs are the last that it drew."""
-    scores = trained.score(np.stack([task.drawn for task in tasks]))
-    anchors: list[Any] = [None] * len(tasks)
-    if config.anchors:
-        # Anchors must come from the population of the pairs, which has the chosen prior.
-        rows = np.stack([task.drawn.reshape(-1)[-config.anchors :] for task in tasks])
-        labels = [task.positive[own] for task, own in zip(tasks, rows, strict=True)]
-        anchors = list(zip(trained.score(rows), labels, strict=True))
-
-    assessments = []
-    for task, lane, own_scores, own_anchors in zip(tasks, lanes, scores, anchors, strict=True):
+) -> list[Evidence]:
+    """Scores each seed's held-out pairs. Anchors are the last items drawn, with their labels."""
+    rows = np.stack([np.concatenate([lane.train.rows, lane.held_out.rows]) for lane in lanes])  # type: ignore[union-attr]
+    evidence = []
+    for task, lane, own_rows, scores in zip(tasks, lanes, rows, trained.score(rows), strict=True):
         assert lane.held_out is not None
-        last = slice(-lane.held_out.size, None)
-        swapped = lane.held_out.rows[:, :1] != task.drawn[last, :1]
-        held_out_scores = np.where(swapped, own_scores[last, ::-1], own_scores[last])
-        evidence = Evidence(lane.held_out, held_out_scores, own_scores.reshape(-1), own_anchors)
-        assessments.append(assess(evidence, lane.prior))
-    return assessments
+        last = slice(-config.anchors, None)
+        labelled = (scores.ravel()[last], task.positive[own_rows.ravel()[last]])
+        held_out_scores = scores[lane.train.size :]
+        evidence.append(
+            Evidence(
+                lane.held_out, held_out_scores, scores.ravel(), labelled if config.anchors else None
+            )
+        )
+    return evidence
 
 
-def rescaled(lane: Lane, assessment: Assessment) -> Lane:
+def rescaled(lane: Lane, shrinkage: float) -> Lane:
     """Returns the lane with its differences stretched to the full scale."""
     train, held_out = (
-        examples._replace(target=examples.target / np.float32(assessment.shrinkage))
+        examples._replace(target=examples.target / np.float32(shrinkage))
         for examples in (lane.train, lane.held_out)
         if examples is not None
     )

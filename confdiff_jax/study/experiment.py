@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from confdiff_jax.classifier import starts
+from confdiff_jax.classifier.assessment import Assessment, Evidence, assess, held_out_shrinkage
 from confdiff_jax.study import datasets, diagnosis, identity, labeller, presets, tuning
 from confdiff_jax.study.config import Config
 from confdiff_jax.study.result import Accuracy, Result, Seconds
@@ -58,22 +60,13 @@ class Experiment:
             arguments = (tuning.grid(config, self.method), self.method, self._recipe(), self.items)
             figures["tuned"] = [tuning.select(*arguments, lane, workspace) for lane in lanes]
             lanes = list(map(tuning.with_settings, lanes, figures["tuned"]))
-        if config.rescale:
-            pilot = self._assess(lanes, self._train(lanes, workspace, "scale-pilot"))
-            figures["shrinkage"] = [each.shrinkage for each in pilot]
-            lanes = list(map(diagnosis.rescaled, lanes, pilot))
-
-        trained, warnings = self._train(lanes, workspace, "method"), []
+        warnings = []
         if self.method.data == "confdiff" and lanes[0].held_out is not None:
-            assessments = self._assess(lanes, trained)
+            trained, assessments = self._train_and_assess(lanes, workspace, figures)
             figures |= diagnosis.figures(assessments)
             warnings = diagnosis.warnings(config, assessments)
-            if config.anchors and config.no_prior:
-                lanes = [
-                    lane._replace(prior=each.prior)
-                    for lane, each in zip(lanes, assessments, strict=True)
-                ]
-                trained = self._train(lanes, workspace, "anchored")
+        else:
+            trained = self._train(lanes, workspace, "method")
 
         accuracy, test_figures = self._test(trained)
         seconds = Seconds(time.perf_counter() - started, workspace.compile_seconds, trained.seconds)
@@ -138,8 +131,45 @@ class Experiment:
             self.method, self._recipe(), self.items, lanes, saving=saving, title=title
         )
 
-    def _assess(self, lanes: list[Lane], trained: Trained) -> list[Any]:
-        return diagnosis.assess_seeds(self.config, self.tasks, lanes, trained)
+    def _train_and_assess(
+        self, lanes: list[Lane], workspace: Workspace, figures: dict[str, list[Any]]
+    ) -> tuple[Trained, list[Assessment]]:
+        """Trains once, and again wherever held-out pairs show a better scale, start or level."""
+        config = self.config
+
+        def fit(lanes: list[Lane], stage: str) -> tuple[Trained, list[Evidence]]:
+            trained = self._train(lanes, workspace, stage)
+            return trained, diagnosis.evidence_of(config, self.tasks, lanes, trained)
+
+        if config.rescale:
+            _, pilot = fit(lanes, "scale")
+            figures["shrinkage"] = [held_out_shrinkage(e, lanes[0].prior) for e in pilot]
+            lanes = list(map(diagnosis.rescaled, lanes, figures["shrinkage"]))
+        trained, evidence = fit(lanes, "method")
+
+        unsettled = [config.no_prior and starts.is_unsettled(own) for own in evidence]
+        if any(unsettled):
+            others = [
+                fit([lane._replace(start=start) for lane in lanes], f"start{start:+g}")[1]
+                for start in starts.STARTS[1:]
+            ]
+            figures["start"] = [
+                starts.STARTS[starts.best(tried) if is_open else 0]
+                for is_open, *tried in zip(unsettled, evidence, *others, strict=True)
+            ]
+            if any(figures["start"]):
+                lanes = [
+                    lane._replace(start=s) for lane, s in zip(lanes, figures["start"], strict=True)
+                ]
+                trained, evidence = fit(lanes, "best-start")
+
+        assessments = [assess(own, lanes[0].prior) for own in evidence]
+        if config.anchors and config.no_prior:
+            lanes = [
+                lane._replace(prior=a.prior) for lane, a in zip(lanes, assessments, strict=True)
+            ]
+            trained = self._train(lanes, workspace, "anchored")
+        return trained, assessments
 
     def _test(self, trained: Trained) -> tuple[Accuracy, dict[str, list[Any]]]:
         """The paper averages the last ten epochs. A schedule that picks an epoch reports that one."""

@@ -81,14 +81,14 @@ def close_epoch(
     finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state.variables)])
     metrics["risk"] = jnp.where(finite.all(), metrics["risk"], jnp.nan)
 
-    threshold = jnp.float32(0)
+    threshold = -lane.start
     if finalize := learner.method.finalize:
         threshold = finalize(tuple(scores["train"].T), lane.train, lane.prior)
     epoch = state.step // -(-count // learner.recipe.batch_size)
     kept = Kept(current_variables(state), threshold, epoch.astype(jnp.int32), state.kept.best_loss)
 
     if lane.held_out is not None:
-        columns = tuple(scores["held_out"].T)
+        columns = tuple(scores["held_out"].T - threshold)
         loss = _held_out_loss(learner.method.data, columns, lane.held_out, lane.prior)
         best = jnp.minimum(loss, kept.best_loss)
         good = loss <= best + _HELD_OUT_TOLERANCE * jnp.abs(best)

@@ -16,9 +16,10 @@ def scaled(items: jax.Array, offset: jax.Array, scale: jax.Array) -> jax.Array:
 def augmented(
     key: jax.Array, item: jax.Array, offset: jax.Array, scale: jax.Array, recipe: Recipe
 ) -> jax.Array:
-    """Returns one scaled training item with noise. An image is also moved and mirrored."""
-    if item.ndim == 3 and (recipe.shift or recipe.flip):
-        item = _moved(jax.random.fold_in(key, 1), item, recipe)
+    """Returns one scaled training item: an image is moved and mirrored, the rest get noise."""
+    if item.ndim == 3:
+        moved = _moved(key, item, recipe) if recipe.shift or recipe.flip else item
+        return scaled(moved, offset, scale)
     x = scaled(item, offset, scale)
     return x + recipe.input_noise * _unit_noise(key, x.shape) if recipe.input_noise else x
 

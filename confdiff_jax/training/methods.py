@@ -51,14 +51,10 @@ def _confdiff_unbiased(scores: Scores, batch: Examples, context: Context) -> Any
 def _confdiff_match(scores: Scores, batch: Examples, context: Context) -> jax.Array:
     g1, g2 = scores
     value = risk.confdiff_match(g1, g2, batch.target, context.prior, **_counted(batch))
+    # An anchor is a labelled item, which counts as one more example.
     weight = batch.weight * batch.mask
     weight /= jnp.maximum(weight.sum(), 1e-30)
-    s1, s2 = jax.nn.sigmoid(g1), jax.nn.sigmoid(g2)
-    if context.prior is None:
-        # Differences leave the level free. Prefer the level at which the items are surest.
-        level = jnp.sum(weight * (s1 + s2)) / 2
-        value += context.options["level_pull"] * level * (1 - level)
-    return value + jnp.sum(weight * batch.anchor * jnp.square(s1 - batch.target))
+    return value + jnp.sum(weight * batch.anchor * jnp.square(jax.nn.sigmoid(g1) - batch.target))
 
 
 def _bradley_terry(scores: Scores, batch: Examples, context: Context) -> jax.Array:
@@ -115,7 +111,7 @@ _BUILT_IN = (
     Method("confdiff-unbiased", _confdiff_unbiased, options={"alpha": 0.5}),
     Method("confdiff-relu", _corrected(_confdiff_terms, jax.nn.relu)),
     Method("confdiff-abs", _corrected(_confdiff_terms, risk.absolute)),
-    Method("confdiff-match", _confdiff_match, needs_prior=False, options={"level_pull": 0.02}),
+    Method("confdiff-match", _confdiff_match, needs_prior=False),
     Method("bradley-terry", _bradley_terry, data="signs", finalize=_threshold_at_prior),
     Method("pcomp-unbiased", _corrected(_pcomp_terms, jnp.positive), data="pcomp"),
     Method("pcomp-relu", _corrected(_pcomp_terms, jax.nn.relu), data="pcomp"),

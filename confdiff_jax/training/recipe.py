@@ -22,7 +22,7 @@ class Recipe:
         averaging: the decay of the average of the weights that is evaluated; 0 for none.
         shift: images move by up to this many pixels in training.
         flip: images are mirrored at random in training.
-        input_noise: the standard deviation of the noise added to scaled items in training.
+        input_noise: the standard deviation of the noise added to scaled items that are not images.
         separate_passes: the two sides of the pairs go through the model one after the other.
         precision: "float32", or "bfloat16" inside the model. Weights and risks stay float32.
     """
@@ -53,6 +53,7 @@ class Lane(NamedTuple):
         held_out: examples like `train`. If given, the epoch that does best on them is kept.
         test: labelled items whose accuracy is recorded, and never acted on.
         stream: gives another model of the same seed, such as its labeller, other random numbers.
+        start: a logit added to every score, which sets the level that training starts from.
     """
 
     seed: Any
@@ -67,6 +68,7 @@ class Lane(NamedTuple):
     held_out: Examples | None = None
     test: Examples | None = None
     stream: Any = 0
+    start: Any = 0.0
 
     @property
     def key(self) -> jax.Array:

@@ -32,7 +32,7 @@ class Learner:
 
 
 class Kept(NamedTuple):
-    """The model that training would return if it stopped now."""
+    """The model that training would return if it stopped now. Its logit is score − threshold."""
 
     variables: Variables
     threshold: jax.Array
@@ -78,7 +78,8 @@ def step(
     x = _augmented_inputs(learner, lane, key, items, batch.size)
 
     def forward(variables: Variables) -> tuple[Scores, Variables]:
-        return _forward(learner, variables, x, batch.mask, key)
+        scores, variables = _forward(learner, variables, x, batch.mask, key)
+        return tuple(column + lane.start for column in scores), variables
 
     def objective(params: Any) -> tuple[jax.Array, tuple[Variables, dict[str, jax.Array]]]:
         scores, variables = forward({**state.variables, "params": params})

@@ -20,7 +20,16 @@ def fit(items, lane, tmp_path):
     def fit(*, save=True, width=5, hardware=Hardware(devices=1), **options):  # noqa: B008
         saving = Saving(tmp_path, interval=0) if save else None
         model = models.MLP(widths=(width,))
-        return train(model, TEACHER, Recipe(batch_size=10), items, lanes, hardware=hardware, saving=saving, **options)
+        return train(
+            model,
+            TEACHER,
+            Recipe(batch_size=10),
+            items,
+            lanes,
+            hardware=hardware,
+            saving=saving,
+            **options,
+        )
 
     return fit
 

@@ -30,12 +30,16 @@ def assert_same(first, second, atol=2e-5):
 def unpadded_loop(items, lane, batch_size, separate):
     """Plain optax on batches of their true size: no mask, scan, vmap or pmap."""
     variables = network.initial_variables(MODEL, lane.key, items.shape[1:])
-    optimiser = optax.chain(optax.add_decayed_weights(lane.weight_decay), optax.adam(lane.learning_rate))
+    optimiser = optax.chain(
+        optax.add_decayed_weights(lane.weight_decay), optax.adam(lane.learning_rate)
+    )
 
     def objective(params, stats, x1, x2, c):
         scores = []
         for x in (x1, x2) if separate else (jnp.concatenate([x1, x2]),):
-            g, stats = MODEL.apply({"params": params, **stats}, x, train=True, mutable="batch_stats")
+            g, stats = MODEL.apply(
+                {"params": params, **stats}, x, train=True, mutable="batch_stats"
+            )
             scores.append(g)
         return risk.confdiff_abs(*jnp.concatenate(scores).reshape(2, -1), c, lane.prior), stats
 
@@ -63,7 +67,9 @@ def test_padding_and_devices_leave_a_plain_loop_s_result(items, lane, count, har
     chex.assert_trees_all_close(variables, expected, atol=1e-4)
 
     said = MODEL.apply(expected, items[:30], train=False) >= 0
-    assert trained.history["test_accuracy"][-1, 0] == pytest.approx(np.mean(said == np.arange(30) % 2))
+    assert trained.history["test_accuracy"][-1, 0] == pytest.approx(
+        np.mean(said == np.arange(30) % 2)
+    )
 
 
 def test_every_pair_is_used_once_in_an_epoch(lane):
@@ -80,12 +86,16 @@ def test_a_term_that_is_negative_on_one_device_only_is_not_corrected_there(items
     c = np.empty(8, np.float32)
     c[order] = [1, 1, -0.2, -0.2, -0.2, -0.2, -0.2, -0.2]  # The first device has p − c < 0.
     own = own._replace(train=own.train._replace(target=c))
-    one, four = (train(MODEL, ABS, Recipe(batch_size=8), items, [own], hardware=h) for h in (ONE, FOUR))
+    one, four = (
+        train(MODEL, ABS, Recipe(batch_size=8), items, [own], hardware=h) for h in (ONE, FOUR)
+    )
     assert four.history["term_a"] > 0
     assert_same(one, four)
 
 
-@pytest.mark.parametrize("name", ["rank-pruning", "pcomp-teacher", "confdiff-match", "bradley-terry"])
+@pytest.mark.parametrize(
+    "name", ["rank-pruning", "pcomp-teacher", "confdiff-match", "bradley-terry"]
+)
 def test_methods_that_look_across_the_batch_ignore_the_device_count(items, lane, name):
     method = find_method(name)
     recipe = Recipe(batch_size=10, schedule="cosine", averaging=0.9, input_noise=0.3)
@@ -108,7 +118,9 @@ def test_seeds_on_their_own_devices_do_not_mix_even_with_unequal_data(items, lan
     both = train(MODEL, ABS, RECIPE, items, lanes)
     assert (len(both.driver.layout.devices), both.driver.layout.shards) == (2, 1)
     alone = train(MODEL, ABS, RECIPE, items, lanes[1:], hardware=ONE)
-    chex.assert_trees_all_close(jax.tree.map(lambda leaf: leaf[1:], both.kept), alone.kept, atol=2e-5)
+    chex.assert_trees_all_close(
+        jax.tree.map(lambda leaf: leaf[1:], both.kept), alone.kept, atol=2e-5
+    )
 
 
 @pytest.mark.parametrize("hardware", [ONE, FOUR])
@@ -146,7 +158,10 @@ def test_a_nan_names_the_seed_and_the_epoch(items, lane):
 
 def test_the_epoch_that_is_best_on_held_out_pairs_is_kept(items, lane):
     pairs = lane(count=200).train
-    pairs = pairs._replace(target=np.diff(items[pairs.rows, 0] > 0).ravel() * np.sign(np.diff(items[pairs.rows, 0])).ravel())
+    pairs = pairs._replace(
+        target=np.diff(items[pairs.rows, 0] > 0).ravel()
+        * np.sign(np.diff(items[pairs.rows, 0])).ravel()
+    )
     contrary = pairs._replace(rows=swapped(pairs, pairs.mask).rows)
     match = find_method("confdiff-match")
     shared = {"train": pairs, "epochs": 6, "options": match.options, "prior": 0.5}
@@ -175,7 +190,9 @@ class OwnConvNet(nn.Module):
 def test_a_user_s_convolutions_stay_out_of_loops_on_a_cpu(lane):
     images = np.random.default_rng(0).integers(256, size=(64, 6, 6, 1), dtype=np.uint8)
     lanes = [lane(seed, scale=1 / 255) for seed in range(2)]
-    trained = train(OwnConvNet(), ABS, Recipe(batch_size=10, shift=1, flip=True), images, lanes, hardware=ONE)
+    trained = train(
+        OwnConvNet(), ABS, Recipe(batch_size=10, shift=1, flip=True), images, lanes, hardware=ONE
+    )
     layout = trained.driver.layout
     assert (layout.streamed_steps, layout.together, layout.unrolled) == (1, 1, True)
     assert np.isfinite(trained.history["risk"]).all()
@@ -193,6 +210,8 @@ def test_a_model_with_two_outputs_is_refused(items, lane):
 
 def test_bfloat16_keeps_float32_weights_and_nearly_the_same_risk(items, lane):
     exact = train(MODEL, ABS, RECIPE, items, [lane()], hardware=ONE)
-    rounded = train(MODEL, ABS, dataclasses.replace(RECIPE, precision="bfloat16"), items, [lane()], hardware=ONE)
+    rounded = train(
+        MODEL, ABS, dataclasses.replace(RECIPE, precision="bfloat16"), items, [lane()], hardware=ONE
+    )
     assert {leaf.dtype for leaf in jax.tree.leaves(rounded.kept.variables)} == {np.dtype("float32")}
     assert 0 < np.abs(rounded.history["risk"] - exact.history["risk"]).max() < 0.02

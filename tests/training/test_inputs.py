@@ -8,7 +8,9 @@ from confdiff_jax.training.recipe import Recipe
 
 def many(item, **recipe):
     keys = jax.random.split(jax.random.key(0), 400)
-    return np.asarray(jax.vmap(lambda key: augmented(key, item, 0.0, 1.0, Recipe(batch_size=1, **recipe)))(keys))
+    return np.asarray(
+        jax.vmap(lambda key: augmented(key, item, 0.0, 1.0, Recipe(batch_size=1, **recipe)))(keys)
+    )
 
 
 @pytest.mark.parametrize(("flip", "columns"), [(False, {1, 2, 3}), (True, {1, 2, 3, 5, 6, 7})])
