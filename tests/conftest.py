@@ -1,4 +1,7 @@
 import os
+import re
+import shlex
+import sys
 from pathlib import Path
 
 import jax
@@ -26,3 +29,54 @@ def data_dir():
     if not _DATA_DIR:
         pytest.skip("set CONFDIFF_DATA_DIR to test on the real data sets")
     return Path(_DATA_DIR)
+
+
+@pytest.fixture(scope="session")
+def command():
+    """The arguments that start `confdiff` in a process of its own."""
+    return [sys.executable, "-m", "confdiff_jax"]
+
+
+@pytest.fixture
+def confdiff(tmp_path, monkeypatch):
+    """Runs a command line in this process, in a scratch folder, and checks its exit code."""
+    from click.testing import CliRunner
+
+    from confdiff_jax.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")  # Keeps this process's settings.
+
+    def invoke(line, code=0):
+        result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result
+
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def blocks():
+    """Returns the fenced blocks of one language in a page of the docs."""
+
+    def find(page, language):
+        text = (Path(__file__).parents[1] / page).read_text(encoding="utf-8")
+        found = re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+        assert found
+        return found
+
+    return find
+
+
+@pytest.fixture
+def compilations():
+    """Collects the name of each program that XLA is asked to compile."""
+    names, listening = [], True
+
+    def listen(event, seconds, fun_name="", **_):
+        if listening and event.endswith("backend_compile_duration"):
+            names.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    listening = False

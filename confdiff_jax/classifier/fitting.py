@@ -67,6 +67,7 @@ class Fit(NamedTuple):
 
     variables: Any
     threshold: float
+    seconds_per_epoch: float
     shrinkage: float
     pilot: Pilot
     verdict: Verdict
@@ -110,7 +111,14 @@ class Fitter:
         lane = self._lane(problem, self._examples(problem))._replace(prior=level)
         final = self._train(problem, [lane], "final fit", stop_after=pilot.kept_epoch)
         kept = jax.tree.map(lambda array: array[0], final.kept)
-        return Fit(kept.variables, float(kept.threshold), shrinkage, pilot, found)
+        return Fit(
+            kept.variables,
+            float(kept.threshold),
+            final.seconds / pilot.kept_epoch,
+            shrinkage,
+            pilot,
+            found,
+        )
 
     def _owners(self, problem: Problem) -> np.ndarray:
         """Returns for each row the lane that never trains on it, or -1."""
@@ -139,8 +147,8 @@ class Fitter:
             # Any pair with a held-out item helps to choose the epoch.
             held = (owner[examples.rows] == index).any(axis=1)
             watched = np.random.default_rng(self.seed).permutation(np.flatnonzero(held))
-            lane = self._lane(problem, examples.take(~held))
-            lanes.append(lane._replace(held_out=examples.take(watched[:_MOST_WATCHED_PAIRS])))
+            held_out = self._in_whole_batches(examples.take(watched[:_MOST_WATCHED_PAIRS]))
+            lanes.append(self._lane(problem, examples.take(~held))._replace(held_out=held_out))
         trained = self._train(problem, lanes, "held-out fit")
         kept_epoch = int(np.median(trained.kept.epoch))
 
@@ -181,7 +189,7 @@ class Fitter:
         recipe, preparation = self._family(problem), problem.preparation
         return Lane(
             seed=self.seed,
-            train=examples,
+            train=self._in_whole_batches(examples),
             epochs=self.epochs or recipe.epochs(problem.pairs.size),
             learning_rate=self.learning_rate or recipe.lr,
             weight_decay=recipe.weight_decay if self.weight_decay is None else self.weight_decay,
@@ -190,6 +198,12 @@ class Fitter:
             options=self.method.options_with({}),
             offset=np.asarray(preparation.offset),
             scale=np.asarray(preparation.scale),
+        )
+
+    def _in_whole_batches(self, examples: Examples) -> Examples:
+        """Pads, so that folds of about the same size share a compilation."""
+        return examples.padded(
+            examples.size + -examples.size % (self.batch_size or fast.BATCH_SIZE)
         )
 
     def _train(self, problem: Problem, lanes: list[Lane], title: str, **options: Any) -> Trained:

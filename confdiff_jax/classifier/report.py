@@ -56,6 +56,7 @@ def summary_of(
         "shrinkage": float(fit.shrinkage),
         "epochs": len(fit.pilot.history["risk"]),
         "kept_epoch": fit.pilot.kept_epoch,
+        "seconds_per_epoch": fit.seconds_per_epoch,
         "features": encoder.columns if encoder else [],
         "columns": problem.preparation.describe(),
         "fingerprint": fingerprint(problem.pairs.target),

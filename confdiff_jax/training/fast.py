@@ -32,7 +32,7 @@ _DENSE = FastRecipe(
     effort=16, lr=4e-3, weight_decay=1e-5, averaging=0.98, shift=1, flip=False, input_noise=0.15
 )
 _CONVOLUTIONAL = FastRecipe(
-    effort=7, lr=4e-3, weight_decay=1e-5, averaging=0.98, shift=1, flip=True, input_noise=0.0
+    effort=7, lr=12e-3, weight_decay=1e-5, averaging=0.98, shift=0, flip=True, input_noise=0.0
 )
 
 

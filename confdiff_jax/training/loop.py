@@ -23,14 +23,14 @@ from confdiff_jax.training.recipe import Lane, Recipe, epoch_order, stack_lanes,
 from confdiff_jax.training.step import Kept, Learner, State
 
 History = list[dict[str, list[float]]]
+SECONDS_BETWEEN_CHECKPOINTS = 20.0
 
 
 @dataclasses.dataclass(frozen=True)
 class Saving:
-    """Where checkpoints go, the seconds between two, and whether the last epoch gets one."""
+    """Where checkpoints go, and whether the last epoch gets one."""
 
     folder: Path
-    interval: float = 20.0
     at_end: bool = True
 
 
@@ -124,7 +124,7 @@ def train(
             if saving and (
                 saving.at_end
                 if len(history) == epochs
-                else time.monotonic() - last_saved >= saving.interval
+                else time.monotonic() - last_saved >= SECONDS_BETWEEN_CHECKPOINTS
             ):
                 checkpoints.save(
                     saving.folder, Checkpoint(collect(layout, state), history, seconds)

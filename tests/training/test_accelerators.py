@@ -2,6 +2,7 @@
 
 import re
 
+import jax
 import numpy as np
 import pytest
 
@@ -14,6 +15,7 @@ from confdiff_jax.training.program import program, spread
 from confdiff_jax.training.recipe import Recipe, epoch_order
 
 
+@pytest.mark.filterwarnings("ignore:The jitted function.*includes a pmap")
 @pytest.mark.parametrize("model", [models.MLP(widths=(4,)), models.ResNet((2, 4), (1, 1))])
 def test_the_epoch_lowers_for_cuda_and_tpu(model, lane):
     images, method = np.zeros((64, 8, 8, 3), np.uint8), find_method("pcomp-teacher")
@@ -22,9 +24,8 @@ def test_the_epoch_lowers_for_cuda_and_tpu(model, lane):
     driver = driver_for(model, method, recipe, images, lanes, Hardware(devices=4, split="batch"))
     order = spread(driver.layout, epoch_order(driver.host_lanes, 0, 8))
     mapped = program(epoch.whole_epoch, driver.learner, driver.layout, shared=1, donate=True).mapped
-    if not hasattr(mapped, "trace"):
-        pytest.skip("this JAX cannot lower a pmap for another platform")
-    traced = mapped.trace(driver.init(), (driver.lanes, order), (driver.items,))
+    state = jax.eval_shape(driver.init)
+    traced = jax.jit(mapped).trace(state, (driver.lanes, order), (driver.items,))
     for platform in ("cuda", "tpu"):
         text = traced.lower(lowering_platforms=(platform,)).as_text()
         assert "all_reduce" in text

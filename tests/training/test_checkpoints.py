@@ -1,10 +1,10 @@
-import dataclasses
 import json
 
 import chex
 import pytest
 
 from confdiff_jax import InputError, models
+from confdiff_jax.training import loop
 from confdiff_jax.training.layout import Hardware
 from confdiff_jax.training.loop import Saving, train
 from confdiff_jax.training.methods import find_method
@@ -14,11 +14,12 @@ TEACHER = find_method("pcomp-teacher")
 
 
 @pytest.fixture
-def fit(items, lane, tmp_path):
+def fit(items, lane, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     lanes = [lane(seed, epochs=4, options=TEACHER.options) for seed in range(2)]
 
     def fit(*, save=True, width=5, hardware=Hardware(devices=1), **options):  # noqa: B008
-        saving = Saving(tmp_path, interval=0) if save else None
+        saving = Saving(tmp_path) if save else None
         model = models.MLP(widths=(width,))
         return train(
             model,
@@ -46,7 +47,7 @@ def test_a_resumed_run_with_its_teacher_is_identical(fit, capsys):
 
 def test_a_run_resumes_on_another_device_count(fit):
     fit(stop_after=2)
-    resumed = fit(hardware=dataclasses.replace(Hardware(), devices=4, split="batch"))
+    resumed = fit(hardware=Hardware(devices=4, split="batch"))
     chex.assert_trees_all_close(resumed.kept, fit(save=False).kept, atol=1e-4)
 
 

@@ -1,0 +1,49 @@
+"""Trains many simulated tasks at once with the fast recipe, as `--preset fast` does."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from flax import linen as nn
+
+from confdiff_jax.classifier.assessment import Evidence
+from confdiff_jax.pairs import Examples
+from confdiff_jax.training import fast
+from confdiff_jax.training.cost import cost_of
+from confdiff_jax.training.loop import Trained, train
+from confdiff_jax.training.methods import find_method
+from confdiff_jax.training.recipe import Lane, Recipe
+
+
+def fast_fit(
+    model: nn.Module,
+    method: str,
+    items: np.ndarray,
+    tasks: Sequence[Examples],
+    priors: Sequence[float | None],
+    scale: float = 1.0,
+) -> tuple[Trained, list[Evidence]]:
+    """Returns a model for each task, whose pairs are equally many, and its held-out evidence."""
+    family = fast.recipe_for(cost_of(model, items.shape[1:]))
+    kept = round(tasks[0].size * (1 - fast.HELD_OUT_SHARE))
+    lanes = [
+        Lane(
+            seed=seed,
+            train=pairs.take(slice(kept)),
+            held_out=pairs.take(slice(kept, None)),
+            epochs=family.epochs(kept),
+            learning_rate=family.lr,
+            weight_decay=family.weight_decay,
+            prior=prior,
+            options={},
+            scale=scale,
+        )
+        for seed, (pairs, prior) in enumerate(zip(tasks, priors, strict=True))
+    ]
+    shared = {name: getattr(family, name) for name in ("averaging", "shift", "flip", "input_noise")}
+    recipe = Recipe(batch_size=fast.BATCH_SIZE, schedule="cosine", **shared)
+    trained = train(model, find_method(method), recipe, items, lanes)
+    scores = trained.score(np.stack([pairs.rows for pairs in tasks]))
+    return trained, [
+        Evidence(lane.held_out, own[kept:], own.ravel())
+        for lane, own in zip(lanes, scores, strict=True)
+    ]

@@ -1,0 +1,123 @@
+import json
+import runpy
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from confdiff_jax.cli import main
+
+SMALL = "run --model linear --epochs 12 --seeds 2 --lr 0.03"
+# The command as users start it, but saving at every epoch, so that a short run has checkpoints.
+EAGER = (
+    "from confdiff_jax.training import loop; loop.SECONDS_BETWEEN_CHECKPOINTS = 0.2;"
+    "from confdiff_jax.cli import main; main()"
+)
+
+
+def test_json_is_all_that_stdout_holds(confdiff, tmp_path):
+    printed = json.loads(confdiff(f"{SMALL} --json").stdout)
+    assert (printed["dataset"], printed["prior"], printed["method"]) == (
+        "digits",
+        0.5,
+        "confdiff-abs",
+    )
+    assert printed["accuracy"].keys() == {"mean", "std", "per_seed"}
+    assert printed["seconds"]["total"] > printed["seconds"]["train"] > 0
+    assert (tmp_path / printed["out"] / "result.json").exists()
+    assert printed["out"].startswith("runs/digits-p0.5-confdiff-abs-paper-")
+
+
+def test_the_experiments_script_is_the_run_command(tmp_path, monkeypatch, capsys, confdiff):
+    monkeypatch.setattr(sys, "argv", ["main.py", *SMALL.split()[1:], "--prior=0.4"])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(
+            str(Path(__file__).parents[2] / "experiments" / "main.py"), run_name="__main__"
+        )
+    assert " ± " in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--prior 2", "--prior must be"),
+        ("--dataset nope", "nope"),
+        ("--pairs 9999", "pairs are possible"),
+        ("--option alpha", "NAME=NUMBER"),
+        ("--positive-classes a", "0,2,4"),
+        ("--devices 99", "JAX sees 4"),
+        ("--processes 2", "go together"),
+    ],
+)
+def test_bad_input_exits_with_2_and_a_message(confdiff, flags, message):
+    result = confdiff(f"run {flags}", code=2)
+    assert message in result.stderr
+    assert not result.stdout
+
+
+def test_divergence_exits_with_1_and_names_the_seed(confdiff):
+    assert "seed 0 in epoch 1" in confdiff(f"{SMALL} --lr 1e38 --weight-decay 1e30", code=1).stderr
+
+
+def test_help_has_an_example_for_every_command_and_needs_no_jax():
+    script = (
+        "import sys; from confdiff_jax.cli import main\n"
+        "for name in main.commands: main([name, '--help'], standalone_mode=False)\n"
+        "assert not {'jax', 'pandas', 'sklearn'} & set(sys.modules)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert done.stdout.count("Example") == len(main.commands)
+
+
+def test_a_run_that_is_interrupted_and_killed_ends_with_the_same_numbers(tmp_path):
+    def start(out):
+        flags = ["run", "--model=linear", "--epochs=3000", "--seeds=2", "--json", f"--out={out}"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        # A test runner in the background may hand down an ignored SIGINT.
+        script = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler); {EAGER}"
+        return subprocess.Popen([sys.executable, "-c", script, *flags], **pipes)
+
+    def saved():
+        return set((tmp_path / "broken").glob("checkpoints/method/*/checkpoint.json"))
+
+    for stop, code in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
+        before, process = saved(), start(tmp_path / "broken")
+        while process.poll() is None and not saved() - before:
+            time.sleep(0.01)
+        process.send_signal(stop)
+        _, errors = process.communicate(timeout=120)
+        assert process.returncode == code, errors
+
+    (resumed, errors), (whole, _) = (
+        start(tmp_path / name).communicate() for name in ("broken", "whole")
+    )
+    assert "resuming after epoch" in errors
+    assert json.loads(resumed)["accuracy"] == json.loads(whole)["accuracy"]
+    assert (tmp_path / "broken/epochs.csv").read_text() == (
+        tmp_path / "whole/epochs.csv"
+    ).read_text()
+
+
+def test_the_docs_add_a_method_from_a_file_and_compare_it(confdiff, blocks, tmp_path):
+    (source,) = blocks("docs/methods.md", "python")
+    (tmp_path / "my_methods.py").write_text(source)
+    (lines,) = [block for block in blocks("docs/methods.md", "sh") if "my_methods" in block]
+    mine, theirs = (
+        json.loads(
+            confdiff(line.removeprefix("confdiff ") + " --model linear --lr 0.03 --json").stdout
+        )
+        for line in lines.splitlines()
+    )
+    assert (mine["method"], theirs["method"]) == ("confdiff-leaky", "confdiff-abs")
+    assert mine["accuracy"]["mean"] == pytest.approx(theirs["accuracy"]["mean"], abs=0.05)
+
+    (tmp_path / "my_methods.py").write_text(source + "# edited\n")
+    edited = confdiff(
+        lines.splitlines()[0].removeprefix("confdiff ") + " --model linear --lr 0.03 --json"
+    )
+    assert json.loads(edited.stdout)["out"] != mine["out"]
