@@ -36,9 +36,9 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
-    "pendigits": Shape("mlp", (16,), 10_992, 2_500, 128, 2_200, 15),
-    "fashion": Shape("mlp", (28, 28, 1), 70_000, 15_000, 256, 10_000, 5),
-    "resnet32": Shape("resnet32", (32, 32, 3), 1_000, 256, 128, 16, 3),
+    "pendigits": Shape("mlp", (16,), 10_992, 2_500, 128, 2_200, 9),
+    "fashion": Shape("mlp", (28, 28, 1), 70_000, 15_000, 256, 10_000, 3),
+    "resnet32": Shape("resnet32", (32, 32, 3), 1_000, 256, 128, 16, 1),
 }
 
 
@@ -89,8 +89,8 @@ def compare(name: str, shape: Shape) -> None:
     )
 
     def round_of_both() -> tuple[float, float]:
-        # The first PyTorch epoch wakes its threads and refills the caches.
-        return seconds_of(ours) / SEEDS, min(seconds_of(theirs) for _ in range(2))
+        # PyTorch runs an epoch for each seed too, so both pay once for cold caches.
+        return seconds_of(ours) / SEEDS, statistics.fmean(seconds_of(theirs) for _ in range(SEEDS))
 
     _, *rounds = (round_of_both() for _ in range(1 + shape.rounds))
     jax_time, torch_time = map(statistics.median, zip(*rounds, strict=True))

@@ -34,10 +34,10 @@ def train_steps(
         batch = lane.train.take(positions)._replace(mask=positions >= 0)
         gathered = items[network.own_share(batch_rows, learner.shards).T]
         stepped, info = step(learner, lane, state, batch, gathered)
-        # A lane with fewer examples than its neighbours sits out their last steps.
         count = batch.mask.sum()
-        state = jax.tree.map(lambda new, old: jnp.where(count > 0, new, old), stepped, state)
-        return state, {name: jnp.where(count > 0, value * count, 0) for name, value in info.items()}
+        if learner.idles:
+            stepped = jax.tree.map(lambda new, old: jnp.where(count > 0, new, old), stepped, state)
+        return stepped, {name: jnp.where(count > 0, value * count, 0) for name, value in info.items()}
 
     moving, sums = jax.lax.scan(one_step, state._replace(kept=None), (order, rows))  # type: ignore[arg-type]
     return moving._replace(kept=state.kept), jax.tree.map(jnp.sum, sums)

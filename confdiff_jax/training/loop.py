@@ -66,15 +66,19 @@ def driver_for(
 ) -> Resident:
     """Lays the lanes out on the devices, and returns what runs their epochs."""
     stacked = stack_lanes(lanes)
+    steps = steps_per_epoch(stacked, recipe.batch_size)
     layout = plan(
         hardware,
         cost_of(model, items.shape[1:]),
         items,
         lanes=len(lanes),
-        steps=steps_per_epoch(stacked, recipe.batch_size),
+        steps=steps,
         items_per_step=recipe.batch_size * stacked.train.rows.shape[-1],
     )
-    learner = Learner(model, method, recipe, items.shape[1:], layout.shards)
+    # A lane sits out the last steps of a longer neighbour, and of a streamed epoch's last piece.
+    is_ragged = stacked.train.mask.sum(axis=1).min() <= (steps - 1) * recipe.batch_size
+    idles = bool(is_ragged or steps % (layout.streamed_steps or 1))
+    learner = Learner(model, method, recipe, items.shape[1:], layout.shards, idles)
     return (Streamed if layout.streamed_steps else Resident)(learner, layout, stacked, items)
 
 

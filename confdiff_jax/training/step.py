@@ -22,13 +22,19 @@ _WARM_UP = 0.03  # The share of a cosine schedule in which the rate rises.
 
 @dataclasses.dataclass(frozen=True)
 class Learner:
-    """All that is fixed at compilation. `shards` is the number of devices that share a batch."""
+    """All that is fixed at compilation.
+
+    Attributes:
+        shards: the number of devices that share a batch.
+        idles: some steps may hold only padding, and must leave the state as it is.
+    """
 
     model: nn.Module
     method: Method
     recipe: Recipe
     item_shape: tuple[int, ...]
-    shards: int = 1
+    shards: int
+    idles: bool
 
 
 class Kept(NamedTuple):

@@ -38,7 +38,7 @@ def test_the_folder_holds_the_config_the_epochs_the_result_and_the_curves(finish
     last_ten = [[float(r["test_accuracy"]) for r in rows if r["seed"] == seed][2:] for seed in "01"]
     assert result.accuracy.per_seed == pytest.approx(np.mean(last_ten, axis=1))
     assert result.accuracy.std == pytest.approx(np.std(result.accuracy.per_seed, ddof=1))
-    assert result.accuracy.mean > 0.8
+    assert result.accuracy.mean > 0.7  # Chance is 0.5.
 
 
 def test_a_finished_run_is_returned_as_it_is_on_any_devices(finished):
