@@ -95,7 +95,8 @@ def compare(name: str, shape: Shape) -> None:
     _, *rounds = (round_of_both() for _ in range(1 + shape.rounds))
     jax_time, torch_time = map(statistics.median, zip(*rounds, strict=True))
     print(
-        f"{name}: JAX {1e3 * jax_time:.0f} ms, PyTorch {1e3 * torch_time:.0f} ms, {torch_time / jax_time:.2f} times as fast"
+        f"{name}: JAX {1e3 * jax_time:.0f} ms, PyTorch {1e3 * torch_time:.0f} ms, "
+        f"{torch_time / jax_time:.2f} times as fast"
     )
     if shape.model == "mlp":
         first, hidden = items[0].size * 300, 2 * 300 * 300 + 300

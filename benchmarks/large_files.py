@@ -1,4 +1,4 @@
-"""Time and peak memory of `confdiff fit` on up to a million pairs, and of `predict` on five million.
+"""Time and peak memory of `confdiff fit` on a million pairs, and of `predict` on many rows.
 
 It writes about 2 GB of temporary files, and needs Linux for the memory figures.
 """

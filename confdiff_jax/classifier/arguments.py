@@ -1,6 +1,6 @@
 """The estimator's arguments, checked once."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from confdiff_jax.errors import InputError
 from confdiff_jax.pairs import Examples
 
-Table = np.ndarray | pd.DataFrame
+Table: TypeAlias = np.ndarray | pd.DataFrame
 
 
 class ItemTable:
@@ -62,7 +62,7 @@ def check_pairs(pairs: Any, c: Any, items: Any, sample_weight: Any = None) -> Ju
         raise InputError(f"The pairs must have shape (n, 2, ...) or (n, 2), not {pairs.shape}.")
     if holds_row_numbers(pairs) != (items is not None):
         raise InputError(
-            f"Pairs of shape {pairs.shape} do not go with items={'None' if items is None else '...'}. "
+            f"The pairs have shape {pairs.shape}. "
             "Give (n, 2) row numbers with items=, or (n, 2, ...) features without it."
         )
     if items is None:
@@ -97,7 +97,7 @@ def row_numbers(rows: np.ndarray, count: int, *, sliced: bool = False) -> np.nda
 
 
 def check_anchors(anchors: Any, items: Table) -> tuple[Table, np.ndarray | None, np.ndarray]:
-    """Accepts `(features, labels)` or `(row numbers, labels)`. Returns features, rows and labels."""
+    """Accepts `(features, labels)` or `(row numbers, labels)`. Returns features, rows, labels."""
     if not isinstance(anchors, tuple | list) or len(anchors) != 2:
         raise InputError("anchors must be (items, labels), or (row numbers, labels).")
     which, labels = anchors

@@ -7,6 +7,7 @@ import numpy as np
 
 from confdiff_jax import metrics, prior
 from confdiff_jax.pairs import Examples
+from confdiff_jax.prior import PriorInterval
 
 _WIDE_INTERVAL = 0.2
 _SHRUNKEN = 0.7
@@ -72,7 +73,7 @@ class Assessment:
 
     r_squared: metrics.Estimate
     prior: float
-    prior_interval: prior.PriorInterval
+    prior_interval: PriorInterval
     quality: metrics.Metrics | None
     warnings: dict[str, str]
 
@@ -83,14 +84,14 @@ def assess(evidence: Evidence, given_prior: float | None) -> Assessment:
     r_squared = metrics.explained_variance(*columns, **sample)
     if not r_squared.low > 0:
         level = evidence.mean_probability if given_prior is None else given_prior
-        unknown = prior.PriorInterval(0.0, 1.0)
+        unknown = PriorInterval(0.0, 1.0)
         return Assessment(r_squared, level, unknown, None, {"no signal": nothing_learned(evidence)})
 
     interval = _bounds(evidence)
     shrinkage = held_out_shrinkage(evidence, given_prior)
     warnings = {}
     if given_prior is None:
-        level, assumed = _estimated_prior(evidence, interval), tuple(interval)
+        level, assumed = _estimated_prior(evidence, interval), (interval.low, interval.high)
         if interval.high - interval.low > _WIDE_INTERVAL:
             warnings["wide prior"] = (
                 f"The pairs do not pin down the share of positives: it may be {interval.low:.2f} "
@@ -104,7 +105,7 @@ def assess(evidence: Evidence, given_prior: float | None) -> Assessment:
             assumed = (min(interval.low, given_prior), max(interval.high, given_prior))
             warnings["contradicted prior"] = (
                 f"The pairs contradict the prior of {given_prior:g}: they put the share of "
-                f"positives at {interval.low:.2f} to {interval.high:.2f}. Check it, or leave it out."
+                f"positives at {interval.low:.2f} to {interval.high:.2f}. Check it, or omit it."
             )
     if shrinkage < _SHRUNKEN:
         warnings["small differences"] = (
@@ -112,7 +113,8 @@ def assess(evidence: Evidence, given_prior: float | None) -> Assessment:
             "clear case, or the judges understate; the pairs cannot tell which. If some items are "
             "clearly positive and some clearly negative, use the option 'rescale'."
         )
-    quality = metrics.estimate(*columns, assumed, **evidence.level, **sample)  # type: ignore[arg-type]
+    g1, g2, c = columns
+    quality = metrics.estimate(g1, g2, c, assumed, **evidence.level, **sample)
     return Assessment(r_squared, level, interval, quality, warnings)
 
 
@@ -130,12 +132,12 @@ def held_out_shrinkage(evidence: Evidence, given_prior: float | None) -> float:
     return prior.shrinkage(*evidence.columns, given_prior, **evidence.sample)
 
 
-def _bounds(evidence: Evidence, confidence: float = 0.95) -> prior.PriorInterval:
+def _bounds(evidence: Evidence, confidence: float = 0.95) -> PriorInterval:
     options = {**evidence.level, **evidence.sample, "anchors": evidence.anchors}
     return prior.bounds(*evidence.columns, confidence=confidence, **options)
 
 
-def _estimated_prior(evidence: Evidence, interval: prior.PriorInterval) -> float:
+def _estimated_prior(evidence: Evidence, interval: PriorInterval) -> float:
     """Returns the model's own level, moved toward the anchors as far as they are the surer."""
     level = evidence.mean_probability
     if evidence.anchors is None:

@@ -46,6 +46,9 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         summary_: what the report says, as JSON values: accuracy and its interval, warnings...
     """
 
+    _items: Any
+    _details: report.Details | None
+
     def __init__(
         self,
         method: str | Method = "confdiff-match",
@@ -189,10 +192,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
             loaded = cls(**record["parameters"])
             if record["model"] is None:
                 loaded.model = model
-            chosen, preparation = (
-                record["model"] or model,
-                Preparation.from_json(record["preparation"]),
-            )
+            chosen: Any = record["model"] or model
+            preparation = Preparation.from_json(record["preparation"])
             module = models.build(chosen)
             variables = saved.read_variables(
                 folder, record["weights"], module, preparation.item_shape
@@ -216,8 +217,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self._model, self._preparation = model, preparation
         self._variables, self._threshold = variables, threshold
-        self._items: Any = None
-        self._details: report.Details | None = None
+        self._items = None
+        self._details = None
         self.summary_ = summary
         self.classes_ = np.array([0, 1])
         self.prior_ = summary["prior"]

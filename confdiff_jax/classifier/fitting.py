@@ -141,7 +141,7 @@ class Fitter:
         return lane_of_fold[fold][problem.identity]
 
     def _cross_fit(self, problem: Problem, owner: np.ndarray) -> Pilot:
-        """Trains each lane without its own items, then scores each item by the lane that owns it."""
+        """Trains each lane without its own items, then scores each item by its own lane."""
         examples, lanes = self._examples(problem), []
         for index in range(owner.max() + 1):
             # Any pair with a held-out item helps to choose the epoch.
@@ -152,7 +152,10 @@ class Fitter:
         trained = self._train(problem, lanes, "held-out fit")
         kept_epoch = int(np.median(trained.kept.epoch))
 
-        positions = np.flatnonzero((owner[problem.pairs.rows] >= 0).all(axis=1))
+        first, second = owner[problem.pairs.rows].T
+        # Each lane gives a context a level of its own, so two lanes' scores do not compare there.
+        comparable = first == second if problem.context else second >= 0
+        positions = np.flatnonzero((first >= 0) & comparable)
         if not len(positions):
             return Pilot(trained.history, kept_epoch, None, positions)
         pairs, anchors = problem.pairs.take(positions), problem.anchors

@@ -19,7 +19,7 @@ class Command(click.Command):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.context_settings |= {"max_content_width": 100, "help_option_names": ["-h", "--help"]}
+        self.context_settings.update(max_content_width=100, help_option_names=["-h", "--help"])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -36,17 +36,20 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 @click.command(cls=Command, epilog=_EXAMPLES)
 @click.option(
     "--dataset",
-    help="digits (default), mnist, kmnist, fashion, cifar10, optdigits, usps, pendigits, letter, cnae9 or tfds:NAME.",
+    help="digits (default), mnist, kmnist, fashion, cifar10, optdigits, usps, "
+    "pendigits, letter, cnae9 or tfds:NAME.",
 )
 @click.option("--prior", type=float, help="The share of positives.  [default: 0.5]")
 @click.option(
     "--method",
-    help="confdiff-abs (default), -relu, -unbiased, -match (default of fast), pcomp-abs, -relu, -unbiased, -teacher, binary-biased, noisy-unbiased, rank-pruning, bradley-terry, pconf, oracle-hard, oracle-soft, or my_module:name.",
+    help="confdiff-abs (default), -relu, -unbiased, -match (default of fast), "
+    "pcomp-abs, -relu, -unbiased, -teacher, binary-biased, noisy-unbiased, rank-pruning, "
+    "bradley-terry, pconf, oracle-hard, oracle-soft, or my_module:name.",
 )
 @click.option(
     "--preset",
     type=click.Choice(PRESETS),
-    help="The paper's text (default), its released code, or our recipe. A flag wins over its preset.",
+    help="The paper's text (default), its released code, or our recipe. Flags win over it.",
 )
 @click.option(
     "--model", help="linear, mlp, mlp-release, convnet, resnet32, resnet34, or my_module:name."

@@ -1,6 +1,7 @@
 """Setting JAX up for a command. Only commands do this: the library leaves JAX's settings alone."""
 
 import os
+import sys
 from typing import Any
 
 import click
@@ -62,6 +63,8 @@ def start_jax(
         count = devices or (1 if many_hosts else min(lanes, _MOST_CPU_DEVICES))
         jax.config.update("jax_num_cpu_devices", count)
     _cache_compilations()
+    if many_hosts:
+        _keep_stdout_for_results()
     if coordinator:
         jax.distributed.initialize(
             coordinator,
@@ -79,6 +82,13 @@ def start_jax(
             raise InputError(
                 "--distributed found no Slurm job or TPU pod. Use --coordinator instead."
             ) from error
+
+
+def _keep_stdout_for_results() -> None:
+    """Sends what native code prints to stderr, since the CPU's collectives greet on stdout."""
+    sys.stdout.flush()
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+    os.dup2(2, 1)
 
 
 def _cache_compilations() -> None:

@@ -46,7 +46,7 @@ def _kernel_gradient(x: jax.Array, kernel: jax.Array, stride: int, grad: jax.Arr
     size, margin, (count, height, _, inputs) = len(kernel), _margin(kernel), x.shape
     row_span, column_span = ((length - 1) * stride + 1 for length in grad.shape[1:3])
 
-    def add(total: jax.Array, images: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
+    def add(total: jax.Array, images: tuple[jax.Array, ...]) -> tuple[jax.Array, None]:
         # Column taps come from shifts of x, and row taps from shifts of the gradient: that takes
         # 2k copies where a matrix of patches takes k².
         x, grad = images

@@ -85,7 +85,7 @@ def resnet32() -> ResNet:
 class ConvNet(nn.Module):
     """Four convolutions. The first cuts the image into 4 × 4 patches, which keeps it cheap."""
 
-    width: int = 48
+    width: int = 32
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool, mask: jax.Array | None = None) -> jax.Array:

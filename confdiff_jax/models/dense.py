@@ -11,7 +11,7 @@ def _uniform(fan_in: int) -> nn.initializers.Initializer:
     def initialise(key: jax.Array, shape: tuple[int, ...], dtype: type = jnp.float32) -> jax.Array:
         return jax.random.uniform(key, shape, dtype, -(fan_in**-0.5), fan_in**-0.5)
 
-    return initialise  # type: ignore[return-value]
+    return initialise
 
 
 def dense(inputs: int, outputs: int, *, name: str, use_bias: bool = True) -> nn.Dense:

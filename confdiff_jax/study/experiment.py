@@ -34,7 +34,7 @@ class Experiment:
 
     @classmethod
     def prepare(cls, config: Config) -> Self:
-        """Loads the data and draws the pairs. Bad settings fail here, before anything is written."""
+        """Loads the data and draws the pairs. Bad settings fail here, before any writing."""
         method = presets.method_of(config)
         presets.model_of(config)  # A misspelt name should not have to wait for a download.
         data_dir = None if config.data_dir is None else Path(config.data_dir)
@@ -172,9 +172,9 @@ class Experiment:
         return trained, assessments
 
     def _test(self, trained: Trained) -> tuple[Accuracy, dict[str, list[Any]]]:
-        """The paper averages the last ten epochs. A schedule that picks an epoch reports that one."""
+        """The paper averages the last ten epochs. A schedule reports the epoch that it keeps."""
         history = trained.history
-        curves = {
+        curves: dict[str, np.ndarray] = {
             name: history[name] for name in ("test_recall", "held_out_loss") if name in history
         }
         curves["accuracy"] = history["test_accuracy"]

@@ -40,7 +40,7 @@ class Workspace:
 
     def stage(self, name: str) -> Saving | None:
         """Returns where a stage saves."""
-        return self.checkpoints and Saving(self.checkpoints / name, at_end=self.keep_models)
+        return Saving(self.checkpoints / name, self.keep_models) if self.checkpoints else None
 
     @contextlib.contextmanager
     def shared_stage(self, name: str) -> Iterator[Saving | None]:
@@ -49,7 +49,7 @@ class Workspace:
             if self.labellers and hosts.is_leader():
                 self.labellers.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(filelock.FileLock(self.labellers / f"{name}.lock"))
-            yield self.labellers and Saving(self.labellers / name)
+            yield Saving(self.labellers / name) if self.labellers else None
 
     def remembered(self, name: str, compute: Callable[..., Any], *arguments: Any) -> Any:
         """Returns the JSON value of `compute(*arguments)`, which a resumed run does not repeat."""

@@ -107,9 +107,12 @@ def test_a_contradicted_prior_draws_a_warning(world):
 def test_cautious_judges_are_noticed_and_can_be_rescaled(world):
     X, posterior, rows, c = world(slope=8)
     with pytest.warns(ConfDiffWarning, match="rescale"):
-        linear(prior=0.45).fit(rows, c / 3, X)
+        as_judged = linear(prior=0.45).fit(rows, c / 3, X)
     rescaled = linear(prior=0.45, rescale=True).fit(rows, c / 3, X)
-    assert np.abs(rescaled.predict_proba(X)[:, 1] - posterior).mean() < 0.08
+    before, after = (
+        np.abs(each.predict_proba(X)[:, 1] - posterior).mean() for each in (as_judged, rescaled)
+    )
+    assert after < before / 3
 
 
 def test_sorted_pairs_are_swapped_for_the_paper_s_risks(world):
@@ -141,7 +144,7 @@ def test_pairs_within_users_give_a_ranking_until_anchors_give_levels():
     with pytest.warns(ConfDiffWarning, match="same 'shopper'"):
         summary = linear().fit(rows, c, frame).summary_
     assert summary["accuracy"] is None
-    assert summary["agreement"]["low"] > 0.9
+    assert summary["agreement"]["value"] > 0.95
 
     some = rng.choice(400, 100, replace=False)
     anchored = linear().fit(rows, c, frame, anchors=(some, rng.random(100) < posterior[some]))
@@ -178,7 +181,9 @@ def test_grid_search_and_cross_validation_work(world):
         linear(prior=0.4), {"learning_rate": [1e-6, 0.1]}, cv=ItemKFold(2), refit=False
     )
     assert search.fit(rows, c, items=ItemTable(X)).best_params_ == {"learning_rate": 0.1}
-    assert cross_val_score(linear(prior=0.4), X[rows], c, cv=ItemKFold(2)).min() > -0.05
+    assert (
+        cross_val_score(linear(prior=0.4), X[rows], c, cv=ItemKFold(2)).min() > -np.mean(c**2) / 4
+    )
     with pytest.raises(InputError, match="ItemTable"):  # As many items as pairs: they get sliced.
         GridSearchCV(linear(), {}, cv=2, error_score="raise").fit(rows, c, items=X)
     assert clone(linear(model=Pooled())).get_params() == linear(model=Pooled()).get_params()

@@ -59,7 +59,7 @@ def test_bad_input_exits_with_2_and_a_message(confdiff, flags, message):
 
 
 def test_divergence_exits_with_1_and_names_the_seed(confdiff):
-    assert "seed 0 in epoch 1" in confdiff(f"{SMALL} --lr 1e38 --weight-decay 1e30", code=1).stderr
+    assert "seed 0 in epoch 1" in confdiff(f"{SMALL} --lr 1e38", code=1).stderr
 
 
 def test_help_has_an_example_for_every_command_and_needs_no_jax():

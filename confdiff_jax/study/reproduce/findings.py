@@ -41,11 +41,12 @@ def _against_published(match: dict[tuple[str, float], Result], reference: str) -
         if (theirs := published(result.config["dataset"], prior, reference))
     ]
     if ratios:
+        wins = sum(ratio < 1 for ratio in ratios)
         mean = statistics.geometric_mean(ratios) if all(ratios) else 0
         yield (
-            f"`confdiff-match` beats the published `{reference}` in {sum(r < 1 for r in ratios)} of "
-            f"{len(ratios)} cells, with {mean:.3f} of its error in geometric mean. The published "
-            "image cells used another test cut, which leaves out whole classes."
+            f"`confdiff-match` beats the published `{reference}` in {wins} of {len(ratios)} cells, "
+            f"with {mean:.3f} of its error in geometric mean. The published image cells used "
+            "another test cut, which leaves out whole classes."
         )
 
 
@@ -70,7 +71,8 @@ def _estimated_priors(results: dict[tuple[str, float], Result]) -> Iterator[str]
     if len(figures) <= 3:
         for (column, prior), own in figures.items():
             yield (
-                f"{column} at p = {prior:g}: the estimated prior is {np.mean(own['prior_estimate']):.3f} "
+                f"{column} at p = {prior:g}: the estimated prior is "
+                f"{np.mean(own['prior_estimate']):.3f} "
                 f"(at most {max(own['prior_estimate']):.3f} in a seed), the recall is "
                 f"{np.mean(own['test_recall']):.2f}, and always saying no scores {1 - prior:.3f}."
             )
