@@ -12,7 +12,8 @@ from confdiff_jax.errors import InputError
 
 
 def sigmoid(g: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(g / 2)
+    """In float64, and exact in both tails."""
+    return np.exp(-np.logaddexp(0, -np.asarray(g, np.float64)))
 
 
 def quantile(confidence: float, share: float = 1.0) -> float:

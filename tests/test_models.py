@@ -99,6 +99,10 @@ def test_cost_counts_the_matrix_products():
     assert cost_of(models.ConvNet(), (28, 28))[-2:] == (True, False)
 
 
+def test_a_module_with_a_list_field_can_be_cached():
+    assert hash(models.build(models.MLP(widths=[4, 4]))) == hash(models.MLP(widths=(4, 4)))
+
+
 def test_a_convnet_refuses_a_table():
     with pytest.raises(InputError, match="needs images"):
         cost_of(models.ConvNet(), (16,))

@@ -6,17 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from confdiff_jax import metrics, prior
+from confdiff_jax._held_out import sigmoid
 from confdiff_jax.pairs import Examples
 from confdiff_jax.prior import PriorInterval
 
 _WIDE_INTERVAL = 0.2
 _SHRUNKEN = 0.7
 _CONFIDENCE_TO_CONTRADICT = 0.99
-
-
-def probability(scores: np.ndarray) -> np.ndarray:
-    """Returns the sigmoid, in float64."""
-    return np.exp(-np.logaddexp(0, -np.asarray(scores, np.float64)))
 
 
 class Evidence(NamedTuple):
@@ -48,15 +44,13 @@ class Evidence(NamedTuple):
         """The keywords that give the model's mean probability, where a larger sample has it."""
         if self.item_scores is None:
             return {}
-        s = probability(self.item_scores)
+        s = sigmoid(self.item_scores)
         return {"mean_probability": s.mean(), "mean_error": s.std() / np.sqrt(s.size)}
 
     @property
     def mean_probability(self) -> float:
         """The model's mean probability, which is its own estimate of the prior."""
-        return float(
-            probability(self.scores if self.item_scores is None else self.item_scores).mean()
-        )
+        return float(sigmoid(self.scores if self.item_scores is None else self.item_scores).mean())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -143,7 +137,7 @@ def _estimated_prior(evidence: Evidence, interval: PriorInterval) -> float:
     if evidence.anchors is None:
         return level
     scores, labels = evidence.anchors
-    errors = labels - probability(scores)
+    errors = labels - sigmoid(scores)
     # One more imagined error keeps a few lucky anchors from seeming exact.
     anchor_variance = (np.sum((errors - errors.mean()) ** 2) + 0.25) / len(errors) ** 2
     low, high = _bounds(evidence._replace(anchors=None))

@@ -14,8 +14,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from confdiff_jax import models
-from confdiff_jax.classifier import arguments, problem, report, saved, scoring
-from confdiff_jax.classifier.assessment import probability
+from confdiff_jax._held_out import sigmoid
+from confdiff_jax.classifier import arguments, problem, report, saved, scoring, sketch
 from confdiff_jax.classifier.fitting import Fitter
 from confdiff_jax.classifier.preparation import Preparation
 from confdiff_jax.errors import ConfDiffWarning, InputError
@@ -122,6 +122,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         given = np.arange(len(c)) if sample_weight is None else np.flatnonzero(sample_weight)
         summary = report.summary_of(posed, fit, method.name, self.prior, notes)
         self._restore(model, posed.preparation, fit.variables, fit.threshold, summary)
+        self._sketch = sketch.sketch(posed.items, np.unique(posed.pairs.rows))
         self._details = report.details_of(fit, given, np.asarray(c))
         # `GridSearchCV` calls `score` without the items.
         self._items = judged.items if judged.by_row else None
@@ -140,7 +141,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Returns `(n, 2)` probabilities of the classes 0 and 1."""
-        positive = probability(self.decision_function(X))
+        positive = sigmoid(self.decision_function(X))
         return np.stack([1 - positive, positive], axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -176,6 +177,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
             "preparation": self._preparation.to_json(),
             "threshold": self._threshold,
             "summary": self.summary_,
+            "items_sketch": self._sketch,
         }
         saved.write(Path(path), record, self._variables)
 
@@ -201,6 +203,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
             loaded._restore(
                 chosen, preparation, variables, float(record["threshold"]), record["summary"]
             )
+            loaded._sketch = bytes.fromhex(record["items_sketch"]).hex()
         except InputError:
             raise
         except (KeyError, TypeError, ValueError) as error:

@@ -5,13 +5,17 @@ from typing import Any
 import numpy as np
 from sklearn import metrics as scikit_metrics
 
-from confdiff_jax.classifier import verdict
-from confdiff_jax.classifier.arguments import take
-from confdiff_jax.classifier.assessment import Evidence, probability
+from confdiff_jax._held_out import sigmoid
+from confdiff_jax.classifier import sketch, verdict
+from confdiff_jax.classifier.arguments import Table, take
+from confdiff_jax.classifier.assessment import Evidence
 from confdiff_jax.classifier.estimator import ConfDiffClassifier
-from confdiff_jax.classifier.report import fingerprint
+from confdiff_jax.classifier.groups import grouping_of
+from confdiff_jax.classifier.problem import pairs_are_signs
 from confdiff_jax.pairs import Examples
 from confdiff_jax.tables import JudgedPairs, LabelledItems
+
+_HARMLESS_OVERLAP = 0.05
 
 
 def on_labels(classifier: ConfDiffClassifier, labelled: LabelledItems) -> dict[str, Any]:
@@ -25,7 +29,7 @@ def on_labels(classifier: ConfDiffClassifier, labelled: LabelledItems) -> dict[s
         **{name: estimate and estimate._asdict() for name, estimate in shares.items()},
         "auc": float(scikit_metrics.roc_auc_score(positive, s)) if has_both else None,
         "brier": float(np.mean((s - positive) ** 2)),
-        "warnings": {},
+        "warnings": _if_seen(classifier, labelled.items.features),
     }
 
 
@@ -33,20 +37,26 @@ def on_pairs(classifier: ConfDiffClassifier, judged: JudgedPairs) -> dict[str, A
     """Returns what a report would say, from these pairs, and the error of their differences."""
     summary = classifier.summary_
     used, rows = np.unique(judged.rows, return_inverse=True)
-    scores = classifier.decision_function(take(judged.items.features, used))[rows.reshape(-1, 2)]
+    items = take(judged.items.features, used)
+    scores = classifier.decision_function(items)[rows.reshape(-1, 2)]
     pairs = Examples.of(
         judged.identity[judged.rows], judged.c / summary["shrinkage"], judged.weights
     )
     prior = summary["prior"] if summary["prior_given"] else None
-    context = () if judged.crosses_groups else judged.context
-    found = verdict.reach(
-        Evidence(pairs, scores), prior, context, signs=judged.signs_only
-    ).to_json()
-    if fingerprint(judged.c) == summary["fingerprint"]:
-        found["warnings"]["training pairs"] = (
-            "These look like the pairs that the model was fitted on, so the figures flatter it. "
-            "The fit's own report has honest ones."
-        )
-    errors = summary["shrinkage"] * np.diff(probability(scores))[:, 0] - judged.c
+    context, telling = grouping_of(judged.items.features, judged.rows, classifier._preparation)
+    evidence = Evidence(pairs.take(telling), scores[telling])
+    found = verdict.reach(evidence, prior, context, signs=pairs_are_signs(pairs)).to_json()
+    found["warnings"] |= _if_seen(classifier, items)
+    errors = summary["shrinkage"] * np.diff(sigmoid(scores))[:, 0] - judged.c
     error = float(np.average(errors**2, weights=judged.weights))
     return {"kind": "pairs", "pairs": pairs.size, **found, "mean_squared_error": error}
+
+
+def _if_seen(classifier: ConfDiffClassifier, items: Table) -> dict[str, str]:
+    share = sketch.share_in(classifier._sketch, classifier._preparation.transform(items))
+    if share <= _HARMLESS_OVERLAP:
+        return {}
+    return {
+        "seen items": f"About {share:.0%} of these items equal ones that the model was fitted on, "
+        "so the figures may flatter it. They say little about new items; the fit's report does."
+    }

@@ -34,7 +34,7 @@ class Problem(NamedTuple):
     Attributes:
         items: the prepared items, with any anchors' own rows at the end.
         identity: for each of those rows, a number for the item itself.
-        context: the columns that vary, but never within a pair.
+        context, telling: as in `Grouping`.
         swap_sides: train on the pairs with their sides in random order.
         start: the logit that training starts from.
     """
@@ -44,6 +44,7 @@ class Problem(NamedTuple):
     pairs: Examples
     anchors: Examples | None
     context: tuple[str, ...]
+    telling: np.ndarray
     preparation: Preparation
     swap_sides: bool = False
     start: float = 0.0
@@ -155,7 +156,7 @@ class Fitter:
         first, second = owner[problem.pairs.rows].T
         # Each lane gives a context a level of its own, so two lanes' scores do not compare there.
         comparable = first == second if problem.context else second >= 0
-        positions = np.flatnonzero((first >= 0) & comparable)
+        positions = np.flatnonzero((first >= 0) & comparable & problem.telling)
         if not len(positions):
             return Pilot(trained.history, kept_epoch, None, positions)
         pairs, anchors = problem.pairs.take(positions), problem.anchors

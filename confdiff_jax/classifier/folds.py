@@ -1,7 +1,5 @@
 """Splitting pairs by item, so that no held-out item was seen in training."""
 
-import math
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,28 +10,26 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
-from confdiff_jax.classifier.arguments import Table, holds_row_numbers
+from confdiff_jax.classifier.arguments import holds_row_numbers
+from confdiff_jax.classifier.preparation import Preparation
+from confdiff_jax.classifier.sketch import hashes
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables.context import distinct_rows
 
-_FEW_VALUES = 12
+_FEW_VALUES, _MOST_PATTERNS = 12, 10_000
 
 
-def identities(items: Table) -> np.ndarray:
+def identities(items: np.ndarray) -> np.ndarray:
     """Numbers the items, giving rows with equal features the same number."""
-    if items.ndim > 2:
-        contents = (item.tobytes() for item in items)
-        return pd.factorize(np.array([zlib.crc32(b) << 31 ^ zlib.adler32(b) for b in contents]))[0]
-    frame = pd.DataFrame(items, copy=False)
-    columns = [frame.iloc[:, index] for index in range(frame.shape[1])]
-    numbers, firsts = distinct_rows(columns, len(frame))
+    numbers = pd.factorize(hashes(items))[0]
+    patterns = items[np.unique(numbers, return_index=True)[1][:_MOST_PATTERNS]]
     # A few yes/no columns repeat among different items, and will again among new ones.
-    counts = []
-    for column in columns:
-        counts.append(len(distinct_rows([column.iloc[firsts]], len(firsts))[1]))
-        if counts[-1] > _FEW_VALUES or math.prod(counts) > 2 * len(firsts):
+    combinations = 1
+    for column in patterns.reshape(len(patterns), -1).T:
+        values = len(np.unique(column))
+        combinations *= values
+        if values > _FEW_VALUES or combinations > 2 * len(patterns):
             return numbers
-    return np.arange(len(frame))
+    return np.arange(len(items))
 
 
 def fold_of_items(rows: np.ndarray, count: int, folds: int, rng: Any) -> np.ndarray:
@@ -57,7 +53,8 @@ class ItemKFold(BaseCrossValidator):
     """Cross-validation in which a test pair shares no item with any training pair.
 
     Where items recur, an ordinary split by pair flatters the model, which has met the test items
-    before. Pairs with one item on each side of a split are used by neither side.
+    before. Pairs with one item on each side of a split are used by neither side. Row numbers
+    are taken as the items' identities, so give an item one row.
 
     >>> rows = np.arange(20).reshape(10, 2)
     >>> [(len(train), len(test)) for train, test in ItemKFold(2).split(rows)]
@@ -81,7 +78,8 @@ class ItemKFold(BaseCrossValidator):
         if holds_row_numbers(pairs):
             rows = np.unique(pairs, return_inverse=True)[1].reshape(-1, 2)
         else:
-            rows = identities(pairs.reshape(-1, *pairs.shape[2:])).reshape(-1, 2)
+            sides = pairs.reshape(-1, *pairs.shape[2:])
+            rows = identities(Preparation.fit(sides, None).transform(sides)).reshape(-1, 2)
         rng = check_random_state(self.random_state)
         fold = fold_of_items(rows, rows.max() + 1, self.n_splits, rng)[rows]
         for index in range(self.n_splits):

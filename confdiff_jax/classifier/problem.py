@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax.classifier import arguments, folds
-from confdiff_jax.classifier.arguments import Judged, Table
+from confdiff_jax.classifier.arguments import Judged
 from confdiff_jax.classifier.fitting import Problem
+from confdiff_jax.classifier.groups import grouping_of
 from confdiff_jax.classifier.preparation import Preparation
 from confdiff_jax.errors import InputError
 from confdiff_jax.pairs import Examples
-from confdiff_jax.tables import context
 from confdiff_jax.training.method import Method
 from confdiff_jax.training.methods import find_method
 
@@ -29,7 +29,7 @@ def pose(judged: Judged, anchors: Any, item_ids: Any, kinds: Mapping[str, str] |
     preparation = Preparation.fit(table, kinds)
     items = preparation.transform(table)
     if item_ids is None:
-        identity = np.arange(len(table)) if judged.by_row else folds.identities(items)
+        identity = folds.identities(items)
     elif np.shape(item_ids) == (len(table),):
         identity = pd.factorize(np.asarray(item_ids), use_na_sentinel=False)[0]
     else:
@@ -43,19 +43,8 @@ def pose(judged: Judged, anchors: Any, item_ids: Any, kinds: Mapping[str, str] |
             items = np.concatenate([items, preparation.transform(anchor_table)])
             identity = _with_anchors(identity, folds.identities(items))
         labelled = Examples.of(np.stack([rows, rows], axis=1), labels, anchor=True)
-    return Problem(
-        items, identity, pairs, labelled, context_of(table, pairs.rows, preparation), preparation
-    )
-
-
-def context_of(table: Table, rows: np.ndarray, preparation: Preparation) -> tuple[str, ...]:
-    """Returns the model's columns that vary, but never within a pair."""
-    if preparation.encoder is None:
-        return ()
-    frame = pd.DataFrame(table, copy=False).rename(columns=str)
-    names, _, crosses = context.groups(frame, rows, set())
-    skipped = set(preparation.encoder.features) - set(preparation.encoder.columns)
-    return () if crosses else tuple(name for name in names if name not in skipped)
+    context, telling = grouping_of(table, pairs.rows, preparation)
+    return Problem(items, identity, pairs, labelled, context, telling, preparation)
 
 
 def choose_method(
@@ -70,7 +59,7 @@ def choose_method(
             f"{method.name} does not learn from judged differences. Use a confdiff method or "
             "bradley-terry."
         )
-    if method.data == "confdiff" and np.all(np.abs(pairs.target) == 1):
+    if method.data == "confdiff" and pairs_are_signs(pairs):
         method = find_method("bradley-terry")
         warnings["method changed"] = (
             "Every difference is -1 or +1, with no ties. Those are signs, not amounts, so the "
@@ -103,6 +92,11 @@ def choose_method(
     return method, problem._replace(pairs=pairs), warnings
 
 
+def pairs_are_signs(pairs: Examples) -> bool:
+    """Says whether the pairs tell only which item is ahead. With ties, ±1 are amounts."""
+    return bool(np.all(np.abs(pairs.target) == 1))
+
+
 def _with_anchors(identity: np.ndarray, by_features: np.ndarray) -> np.ndarray:
     """An anchor that equals a known item is that item, so it is held out with it."""
     known = np.arange(by_features.max() + 1) + identity.max() + 1
@@ -111,4 +105,5 @@ def _with_anchors(identity: np.ndarray, by_features: np.ndarray) -> np.ndarray:
 
 
 def _is_sorted(c: np.ndarray) -> bool:
-    return abs(np.sign(c).sum()) > 4 * np.sqrt(np.count_nonzero(c))
+    excess, decided = abs(np.sign(c).sum()), np.count_nonzero(c)
+    return bool(excess > 4 * np.sqrt(decided) or excess == decided >= _FEWEST_PAIRS)

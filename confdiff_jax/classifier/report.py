@@ -2,7 +2,6 @@
 
 import base64
 import io
-import zlib
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
@@ -12,7 +11,7 @@ import jinja2
 import numpy as np
 
 from confdiff_jax import files, plotting
-from confdiff_jax.classifier.assessment import probability
+from confdiff_jax._held_out import sigmoid
 from confdiff_jax.classifier.fitting import Fit, Problem
 
 _DOUBTFUL_PAIRS = 10
@@ -31,11 +30,6 @@ class Details(NamedTuple):
     positions: np.ndarray
     judged: np.ndarray
     predicted: np.ndarray
-
-
-def fingerprint(c: np.ndarray) -> int:
-    """Returns a checksum by which the training pairs can be recognised later."""
-    return zlib.crc32(np.sort(np.abs(np.asarray(c, np.float32))).tobytes())
 
 
 def summary_of(
@@ -59,7 +53,6 @@ def summary_of(
         "seconds_per_epoch": fit.seconds_per_epoch,
         "features": encoder.columns if encoder else [],
         "columns": problem.preparation.describe(),
-        "fingerprint": fingerprint(problem.pairs.target),
     }
 
 
@@ -68,7 +61,7 @@ def details_of(fit: Fit, given: np.ndarray, c: np.ndarray) -> Details:
     positions = given[fit.pilot.positions]
     if fit.pilot.evidence is None:
         return Details(fit.pilot.history, positions, np.empty(0), np.empty(0))
-    s = probability(fit.pilot.evidence.scores)
+    s = sigmoid(fit.pilot.evidence.scores)
     predicted = (s[:, 1] - s[:, 0]) * fit.shrinkage
     return Details(fit.pilot.history, positions, c[positions].astype(float), predicted)
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import binomtest
 
 from confdiff_jax import metrics
-from confdiff_jax.classifier.assessment import Evidence, assess, nothing_learned, probability
+from confdiff_jax.classifier.assessment import Evidence, assess, nothing_learned
 from confdiff_jax.metrics import Estimate
 
 
@@ -52,7 +52,7 @@ def reach(
     """Estimates accuracy without labels where the pairs allow it, and ranking where they do not."""
     if evidence is None:
         reason = (
-            "No pair could be held out with both of its items, because a few items are in nearly "
+            "No pair could be held out with both of its items, as when a few items are in nearly "
             "all of them. Nothing shows whether the model works: compare items drawn at random."
         )
         return Verdict(
@@ -87,9 +87,9 @@ def reach(
         return dataclasses.replace(ranking, withheld=reason, warnings={"no signal": reason})
     if evidence.anchors is not None:
         scores, labels = evidence.anchors
-        return dataclasses.replace(
-            ranking, **against_labels(probability(scores) >= 0.5, labels > 0)
-        )
+        quality = against_labels(scores >= 0, labels > 0)
+        warnings = {"context": _ANCHORED} if context else {}
+        return dataclasses.replace(ranking, warnings=warnings, **quality)
     cause, reason = ("context", _within(context)) if context else ("signs only", _SIGNS)
     return dataclasses.replace(ranking, withheld=reason, warnings={cause: reason})
 
@@ -110,6 +110,10 @@ def against_labels(predicted: np.ndarray, positive: np.ndarray) -> dict[str, Any
     }
 
 
+_ANCHORED = (
+    "The pairs stay within groups, so only the labelled items fix each group's level. In a group "
+    "that has none, trust the ranking but not the labels."
+)
 _SIGNS = (
     "The pairs say which item is ahead, but not by how much. That gives a ranking, which the prior "
     "cuts in two. Accuracy cannot be estimated from it, and the probabilities are not calibrated."
@@ -121,6 +125,6 @@ def _within(context: tuple[str, ...]) -> str:
     return (
         f"Both items of every pair have the same {names}, so whatever those items have in common "
         "cancels. The model ranks items within one such group, but nothing fixes the group's "
-        "level, so its labels and their accuracy are unknown. Add pairs that cross groups, or "
+        "level, so its labels and their accuracy are unknown. Add many pairs that cross groups, or "
         "labelled items from each."
     )

@@ -12,7 +12,7 @@ from confdiff_jax.cli.table_flags import existing_file, tell
 _EXAMPLES = """\b
 Examples:
   confdiff evaluate model labelled.csv
-  confdiff evaluate model new_pairs.csv --items patients.csv
+  confdiff evaluate model new_pairs.csv --items new_patients.csv
 """
 _SINGLE_FIGURES = {"auc": "AUC", "brier": "Brier", "mean_squared_error": "MSE"}
 
@@ -29,7 +29,7 @@ _SINGLE_FIGURES = {"auc": "AUC", "brier": "Brier", "mean_squared_error": "MSE"}
 def evaluate(
     model: Path, file: Path, items: Path | None, module: str | None, as_json: bool, **flags: Any
 ) -> None:
-    """Check MODEL on a FILE of labelled items, or of judged pairs that it has not seen."""
+    """Check MODEL on new items: a FILE of their labels, or of judged pairs of them."""
     classifier = fitted.load_classifier(model, module)
     from confdiff_jax import tables
     from confdiff_jax.classifier import evaluation

@@ -86,6 +86,7 @@ def fit(
     saved.check_destination(out)
     flags["model"] = fitted.own_module(flags["model"])
     classifier = ConfDiffClassifier(random_state=seed, verbose=True, **flags)
+    shares_items = judged.identity.max() + 1 < len(judged.identity)  # One item in many contexts.
     with warnings.catch_warnings(action="ignore", category=ConfDiffWarning):
         classifier.fit(
             judged.rows,
@@ -93,7 +94,7 @@ def fit(
             judged.items.features,
             sample_weight=judged.weights,
             anchors=labelled and (labelled.items.features, labelled.labels),
-            item_ids=judged.identity,
+            item_ids=judged.identity if shares_items else None,
         )
     summary = classifier.summary_
     summary["reading"] = table_flags.worth_remembering(reading)

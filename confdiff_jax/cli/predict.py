@@ -12,7 +12,14 @@ from confdiff_jax.cli.command import Command
 from confdiff_jax.errors import InputError
 
 _OUR_COLUMNS = (["probability", "label"], ["id", "probability", "label"])
-_STANDING_WARNINGS = ("no signal", "untested", "context", "wide prior", "contradicted prior")
+_STANDING_WARNINGS = (
+    "no signal",
+    "untested",
+    "context",
+    "signs only",
+    "wide prior",
+    "contradicted prior",
+)
 
 
 @click.command(

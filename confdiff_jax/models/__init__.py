@@ -22,12 +22,25 @@ _BUILDERS: dict[str, Callable[[], nn.Module]] = {
 
 
 def build(model: str | nn.Module) -> nn.Module:
-    """Returns the built-in model with this name, or the user's own module as it is."""
+    """Returns the built-in model with this name, or the user's own module."""
     if isinstance(model, nn.Module):
-        return model
+        return _hashable(model)
     if not isinstance(model, str) or model not in _BUILDERS:
         raise InputError(
             f"Unknown model {model!r}. Choose from {', '.join(_BUILDERS)}, "
             "or give an instance of a Linen module."
         )
     return _BUILDERS[model]()
+
+
+def _hashable(model: nn.Module) -> nn.Module:
+    """Compiled programs are cached by their module, and its fields are often lists."""
+    lists = {name: tuple(value) for name, value in vars(model).items() if isinstance(value, list)}
+    frozen = model.clone(**lists) if lists else model
+    try:
+        hash(frozen)
+    except TypeError as error:
+        raise InputError(
+            f"The fields of {type(model).__name__} must be hashable: use tuples and FrozenDict."
+        ) from error
+    return frozen

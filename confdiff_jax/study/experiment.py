@@ -54,6 +54,7 @@ class Experiment:
             confidences = labeller.confidences(labellers, self.tasks)
             figures["labeller_mean_confidence"] = [float(own.mean()) for own in confidences]
             del labellers  # Frees its copy of the items.
+        labeller_seconds = workspace.train_seconds
         lanes = [self._lane(*own) for own in zip(self.tasks, confidences, strict=True)]
 
         if config.tune:
@@ -69,7 +70,11 @@ class Experiment:
             trained = self._train(lanes, workspace, "method")
 
         accuracy, test_figures = self._test(trained)
-        seconds = Seconds(time.perf_counter() - started, workspace.compile_seconds, trained.seconds)
+        seconds = Seconds(
+            time.perf_counter() - started,
+            workspace.compile_seconds,
+            workspace.train_seconds - labeller_seconds,
+        )
         settings = identity.settings(config)
         return Result(
             accuracy, seconds, settings, figures | test_figures, warnings, trained.history

@@ -27,10 +27,11 @@ def settings(config: Config) -> dict[str, Any]:
         if field.name not in PLACEMENT_FIELDS
     }
     values |= {"method": method.name, "method_version": method.version}
-    if not isinstance(config.model, str):
+    if not isinstance(config.model, str) or ":" in config.model:
         values["model"] = re.sub(r" at 0x\w+", "", " ".join(repr(model).split()))
-    for name, code in (("method_source", method.risk), ("model_source", type(model))):
-        if found := source_digest(code):
+    hooks = (method.risk, method.init, method.after_step, method.finalize)
+    for name, pieces in (("method_source", hooks), ("model_source", (type(model),))):
+        if found := source_digest(*pieces):
             values[name] = found
     return json.loads(json.dumps(values))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from confdiff_jax.classifier.assessment import probability
+from confdiff_jax._held_out import sigmoid
 from confdiff_jax.study import identity, presets
 from confdiff_jax.study.config import Config
 from confdiff_jax.study.task import Task
@@ -57,7 +57,7 @@ def train_labellers(
 
 def confidences(labellers: Trained, tasks: Sequence[Task]) -> np.ndarray:
     """Returns each seed's confidence in the items that it drew."""
-    return probability(labellers.score(np.stack([task.drawn for task in tasks])))
+    return sigmoid(labellers.score(np.stack([task.drawn for task in tasks])))
 
 
 def name_of(config: Config) -> str:

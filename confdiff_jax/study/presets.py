@@ -68,7 +68,7 @@ def model_of(config: Config) -> nn.Module:
     """Returns the module that a config names, or its preset's."""
     model = _model_name(config)
     is_reference = isinstance(model, str) and ":" in model
-    return load_object(model, nn.Module) if is_reference else models.build(model)
+    return models.build(load_object(model, nn.Module) if is_reference else model)
 
 
 def resolve(config: Config, item_shape: tuple[int, ...], classes: int) -> Config:
@@ -118,6 +118,8 @@ def _check(config: Config, method: Method, classes: int) -> None:
         )
     if config.no_prior and method.needs_prior:
         raise InputError(f"{method.name} needs the prior. Drop --no-prior, or use confdiff-match.")
+    if method.name == "confdiff-match" and config.loss != Config.loss:
+        raise InputError("confdiff-match has its own squared error, and takes no --loss.")
     if (config.anchors or config.rescale) and not (method.data == "confdiff" and config.held_out):
         raise InputError(
             "--anchors and --rescale need a ConfDiff method and held-out pairs: "

@@ -34,7 +34,10 @@ class Accuracy(NamedTuple):
 
 
 class Seconds(NamedTuple):
-    """`train` is the method's own epochs with their evaluation: no compilation, no labeller."""
+    """`train` is all of the method's epochs with their evaluation: no compilation, no labeller.
+
+    After a resume it includes the earlier epochs, while the others count the last process only.
+    """
 
     total: float
     compile: float

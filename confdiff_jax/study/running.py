@@ -27,8 +27,14 @@ def run(config: Config) -> Result:
 
 def run_prepared(experiment: Experiment, out: Path | None, started: float) -> Result:
     """Does what `run` does after the data are loaded. `started` is on `time.perf_counter`."""
-    if out is None:
-        return _train(experiment, started)
+    result = _train(experiment, started) if out is None else _in_folder(experiment, out, started)
+    if hosts.is_leader():
+        for warning in result.warnings:
+            progress.notice(f"Warning: {warning}")
+    return result
+
+
+def _in_folder(experiment: Experiment, out: Path, started: float) -> Result:
     with folder.claimed(out, identity.settings(experiment.config)):
         if result := folder.finished(out):
             _tell(experiment, f"{out} already holds this run's result.")
@@ -50,8 +56,6 @@ def _train(experiment: Experiment, started: float, **folders: Path) -> Result:
             f"{advice} It goes on as you asked.",
         )
     result = experiment.carry_out(experiment.workspace(**folders))
-    for warning in result.warnings:
-        _tell(experiment, f"Warning: {warning}")
     total = time.perf_counter() - started
     return dataclasses.replace(result, seconds=result.seconds._replace(total=total))
 

@@ -22,7 +22,7 @@ _FORMAT, _VERSION = "confdiff-stage", 1
 
 @dataclasses.dataclass
 class Workspace:
-    """Runs every stage with one model on the same hardware, and adds up their compilations.
+    """Runs every stage with one model on the same hardware, and adds up their times.
 
     Attributes:
         checkpoints: the folder for this experiment's own stages, or None to save nothing.
@@ -37,6 +37,7 @@ class Workspace:
     labellers: Path | None = None
     keep_models: bool = True
     compile_seconds: float = 0.0
+    train_seconds: float = 0.0
 
     def stage(self, name: str) -> Saving | None:
         """Returns where a stage saves."""
@@ -78,4 +79,5 @@ class Workspace:
             self.model, method, recipe, items, lanes, hardware=self.hardware, title=shown, **options
         )
         self.compile_seconds += trained.driver.compile_seconds
+        self.train_seconds += trained.seconds
         return trained

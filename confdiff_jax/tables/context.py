@@ -9,8 +9,6 @@ from confdiff_jax.tables import cells, roles
 from confdiff_jax.tables.columns import key, listed, source
 from confdiff_jax.tables.options import Options
 
-_PAIRS_TO_RULE_OUT_CHANCE = 30
-
 
 def shared_columns(
     table: pd.DataFrame, names: list[str], options: Options, notices: list[str]
@@ -44,36 +42,6 @@ def _looks_like_context(column: pd.Series) -> bool:
         return False
     distinct = distinct_rows([column], len(column))[1]
     return column.notna().mean() > 0.5 and 1 < len(distinct) <= len(column) / 2
-
-
-def groups(
-    items: pd.DataFrame, rows: np.ndarray, named: set[str]
-) -> tuple[list[str], np.ndarray | None, bool]:
-    """Returns the context columns, each pair's group, and whether pairs cross groups.
-
-    Beyond the `named` ones, a column is context if it varies, but never within a pair: no
-    difference then says how its values compare, wherever the column came from.
-    """
-    within, across = [], []
-    for name in items.columns:
-        is_named = key(name) in named or bool(roles.CONTEXT.fullmatch(key(name)))
-        if not is_named and len(rows) < _PAIRS_TO_RULE_OUT_CHANCE:
-            continue
-        # A few pairs settle it for nearly every column.
-        if all(_same(items[name], some) for some in (rows[:100], rows)):
-            if len(np.unique(_hashes(items[name])[rows[:, 0]])) > 1:
-                within.append(name)
-        elif key(name) in named:
-            across.append(name)
-    if not (names := within or across):
-        return [], None, False
-    codes = distinct_rows((items[name].iloc[rows[:, 0]] for name in names), len(rows))[0]
-    return names, codes, not within
-
-
-def _same(column: pd.Series, rows: np.ndarray) -> bool:
-    a, b = _hashes(column.iloc[rows.ravel()]).reshape(-1, 2).T
-    return np.array_equal(a, b)
 
 
 def distinct_rows(columns: Iterable[pd.Series], count: int) -> tuple[np.ndarray, np.ndarray]:

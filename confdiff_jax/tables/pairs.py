@@ -14,8 +14,6 @@ from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.reading import read_table
 from confdiff_jax.tables.sides import Sides
 
-_ONE_SIGN_IS_NO_ACCIDENT = 20
-
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class JudgedPairs:
@@ -27,11 +25,6 @@ class JudgedPairs:
         rows: (n, 2) positions in `items`, for side a and side b.
         c: (n,) differences in [-1, 1]; positive means that b is the more likely positive.
         weights: (n,) weights, if the file has them.
-        context: the columns of `items.features` that say whose comparison a pair is.
-        groups: (n,) a number for each pair's context (that of side a), if there is any.
-        crosses_groups: some pair compares across contexts, which ties their levels together.
-        is_sorted: the order of the sides gives the sign away, as with chosen and rejected.
-        signs_only: every difference is -1 or +1, so the file says nothing of how much.
         source_rows: (n,) each pair's row in its file.
         notices: what the user should be told about the reading of both files.
     """
@@ -41,11 +34,6 @@ class JudgedPairs:
     rows: np.ndarray
     c: np.ndarray
     weights: np.ndarray | None
-    context: tuple[str, ...]
-    groups: np.ndarray | None
-    crosses_groups: bool
-    is_sorted: bool
-    signs_only: bool
     source_rows: np.ndarray
     notices: tuple[str, ...]
 
@@ -79,20 +67,12 @@ def read_pairs(path: Path, items: Items | None = None, options: Options = DEFAUL
             f"{source(items.features)} has no features. Pass --items with a table of them, "
             "or give them in the file of pairs as age_a, age_b."
         )
-    named = roles.keys([*shared, *(options.context or ())])
-    names, groups, crosses = context.groups(items.features, rows, named)
-    one_sign = max(np.sum(c > 0), np.sum(c < 0)) == np.count_nonzero(c) >= _ONE_SIGN_IS_NO_ACCIDENT
     return JudgedPairs(
         items=items,
         identity=identity,
         rows=rows,
         c=c,
         weights=weights,
-        context=tuple(names),
-        groups=groups,
-        crosses_groups=crosses,
-        is_sorted=two.preference or bool(one_sign),
-        signs_only=bool(np.all(np.abs(c) == 1)),
         source_rows=source_rows,
         notices=tuple(notices),
     )

@@ -1,6 +1,7 @@
 """What a method is: a small record that tells the engine what to minimise."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -78,4 +79,7 @@ class Method:
         if unknown := sorted(set(chosen) - set(self.options)):
             known = ", ".join(self.options) or "none"
             raise InputError(f"{self.name} has no option {unknown[0]!r}. Its options: {known}.")
+        for name, value in chosen.items():
+            if not math.isfinite(value):
+                raise InputError(f"The option {name} must be a finite number, not {value}.")
         return {name: float(value) for name, value in {**self.options, **chosen}.items()}

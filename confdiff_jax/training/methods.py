@@ -59,7 +59,7 @@ def _confdiff_match(scores: Scores, batch: Examples, context: Context) -> jax.Ar
 
 def _bradley_terry(scores: Scores, batch: Examples, context: Context) -> jax.Array:
     g1, g2 = scores
-    return risk.bradley_terry(g1, g2, batch.target, **_counted(batch))
+    return risk.bradley_terry(g1, g2, batch.target, loss=context.loss, **_counted(batch))
 
 
 def _threshold_at_prior(scores: Scores, examples: Examples, prior: jax.Array) -> jax.Array:

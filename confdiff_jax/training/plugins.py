@@ -1,5 +1,6 @@
 """The user's own method or model: finding it by `module:name`, and noticing edits to it."""
 
+import functools
 import hashlib
 import importlib
 import inspect
@@ -33,17 +34,28 @@ def load_object(reference: str, kind: type[T]) -> T:
     return found
 
 
-def source_digest(code: Any) -> str | None:
-    """Returns a digest of the file, or the notebook cell, that defines a user's function or class.
+def source_digest(*pieces: Any) -> str | None:
+    """Returns a digest of the files, or notebook cells, that define a user's functions or classes.
 
-    Stored results are keyed by it, so that an edited method never gets the old one's numbers.
-    Built-in code has none: it has version numbers.
+    Stored results are keyed by it, so that an edited method does not get the old one's numbers.
+    It covers the plain values that a closure or a partial holds too. Built-in code has none: it
+    has version numbers.
     """
-    code = getattr(code, "func", code)  # Looks through functools.partial.
+    text = "".join(_source(piece) for piece in pieces if piece is not None)
+    return hashlib.sha256(text.encode()).hexdigest()[:12] if text else None
+
+
+def _source(code: Any) -> str:
+    if isinstance(code, functools.partial):
+        return _source(code.func) + _plain([*code.args, *code.keywords.values()])
     if getattr(code, "__module__", "").startswith("confdiff_jax."):
-        return None
+        return ""
+    captured = [cell.cell_contents for cell in getattr(code, "__closure__", None) or ()]
     try:
-        lines, _ = inspect.findsource(code)
+        return "".join(inspect.findsource(code)[0]) + _plain(captured)
     except (OSError, TypeError):
-        return None
-    return hashlib.sha256("".join(lines).encode()).hexdigest()[:12]
+        return ""
+
+
+def _plain(values: list[Any]) -> str:
+    return repr([value for value in values if isinstance(value, int | float | str)])

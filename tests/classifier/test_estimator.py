@@ -80,6 +80,8 @@ def test_memorising_recurring_items_earns_no_credit():
     )
     c = np.diff(posterior[rows])[:, 0]
     assert not linear(prior=0.5).fit(X[rows], c).summary_["learned"]
+    copies, own_rows = pd.DataFrame(X[rows.ravel()]), np.arange(800).reshape(-1, 2)
+    assert not linear(prior=0.5).fit(own_rows, c, copies).summary_["learned"]
 
 
 def test_an_open_level_is_admitted_and_anchors_settle_it(world):

@@ -100,8 +100,11 @@ def test_evaluate_takes_labels_or_pairs_on_the_fit_s_scale(study, confdiff):
     new = confdiff(f"evaluate {folder}/model {folder}/new.csv --items {folder}/items.csv --json")
     assert "scale = 3.0, reverse = True" in new.stderr
     assert json.loads(new.stdout)["agreement"]["value"] > 0.95
-    assert "fitted on" not in new.stderr
-    assert "fitted on" in confdiff(f"evaluate {folder}/model {folder}/sheet.xlsx").stderr
+    assert "fitted on" in new.stderr  # New pairs, but of the same patients.
+
+    strangers = pd.read_csv(folder / "labels.csv", keep_default_na=False).eval("age = age + 0.01")
+    strangers.to_csv("strangers.csv", index=False)
+    assert "fitted on" not in confdiff(f"evaluate {folder}/model strangers.csv").stderr
 
 
 def test_out_replaces_only_what_is_ours(study, confdiff, tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from confdiff_jax import Config, InputError
+from confdiff_jax import Config, InputError, Method
 from confdiff_jax.study import datasets, identity, presets
 from confdiff_jax.study.experiment import Experiment
 from confdiff_jax.study.reproduce.store import settings_of
@@ -127,6 +127,8 @@ def test_c_is_the_second_confidence_minus_the_first_as_the_judges_give_it():
         ({"options": {"alpha": 0.2}}, "no option 'alpha'"),
         ({"positive_classes": [3, 10]}, "0 to 9"),
         ({"method": "pcomp-abs", "additive_noise": 0.1}, "uses none"),
+        ({"method": "confdiff-match", "loss": "hinge"}, "takes no --loss"),
+        ({"method": "pconf", "options": {"floor": float("nan")}}, "finite"),
         ({"rescale": True}, "held-out"),
     ],
 )
@@ -141,3 +143,8 @@ def test_a_key_follows_the_numbers_and_not_the_hardware():
 
     assert key() == key(devices=3, out="x", quiet=True, epochs=200, method="confdiff-abs")
     assert len({key(), key(seed=1), key(lr=0.01), key(shrink=0.9), key(labeller_epochs=3)}) == 5
+
+    def scaled(factor):
+        return Method("mine", lambda scores, batch, context: factor * scores[0].mean())
+
+    assert key(method=scaled(1)) == key(method=scaled(1)) != key(method=scaled(2))

@@ -37,7 +37,6 @@ def test_ids_are_text_and_ties_repeats_and_judges_are_ordinary(file, items):
     assert pairs.c.tolist() == [0, 0.5, -1]
     assert list(pairs.items.features) == ["age"]
     assert said(pairs, "did not use 'judge'")
-    assert not (pairs.is_sorted or pairs.signs_only or pairs.context)
 
 
 @pytest.mark.parametrize("suffix", [".xlsx", ".parquet", ".jsonl"])
@@ -148,8 +147,6 @@ def test_context_is_a_feature_of_both_sides(file, items):
     assert sides(pairs, "user") == [["u", "u"], ["v", "v"], ["u", "u"]]
     assert sides(pairs, "age") == [[40, 50], [40, 30], [50, 40]]
     assert pairs.identity[pairs.rows].tolist() == [[1, 2], [1, 0], [2, 1]]
-    assert (pairs.context, pairs.groups.tolist()) == (("user",), [0, 1, 0])
-    assert not pairs.crosses_groups
 
 
 @pytest.mark.parametrize(
@@ -171,34 +168,24 @@ def test_context_is_told_from_bookkeeping(file, options, expected):
 
 def test_pairs_may_cross_users(file):
     path = file("x_a,x_b,user_a,user_b,diff\n1,2,u,u,0\n1,2,v,u,0\n")
-    assert read_pairs(path, None, Options(context=["user"])).crosses_groups
-
-
-def test_an_item_column_that_no_pair_crosses_is_context(file):
-    items = read_items(file("id,x,site\n1,1,p\n2,2,p\n3,3,q\n4,4,q\n", "items.csv"))
-    within = "item_a,item_b,diff\n" + "1,2,.1\n3,4,-.1\n" * 60
-    assert read_pairs(file(within), items).context == ("site",)
-    assert read_pairs(file(within + "1,3,0\n"), items).context == ()
+    pairs = read_pairs(path, None, Options(context=["user"]))
+    assert sides(pairs, "user") == [["u", "u"], ["v", "u"]]
 
 
 def test_chosen_and_rejected(file, items):
     pairs = read_pairs(file("chosen,rejected,margin\n7,NA,.5\n"), items)
     assert (sides(pairs, "age"), pairs.c.tolist()) == ([[50, 40]], [0.5])
-    assert pairs.is_sorted and not pairs.signs_only
     texts = read_pairs(
         file("prompt,chosen,rejected,score_chosen,score_rejected\nq,I can,No way,9,1\n")
     )
     assert (sides(texts, "text"), texts.c.tolist()) == ([["No way", "I can"]], [1])
     assert list(texts.items.features) == ["text", "prompt"]
-    assert texts.is_sorted and texts.signs_only
 
 
-def test_signs_and_sorted_pairs_are_noticed(file):
+def test_differences_that_look_like_labels_are_noticed(file):
     def read(*diffs):
         return read_pairs(file("x_a,x_b,diff\n" + "".join(f"1,2,{d}\n" for d in diffs)))
 
-    assert read(1, -1).signs_only and not read(1, -1, 0).signs_only
-    assert read(*[0.5, 0] * 20).is_sorted and not read(*[0.5] * 20, -0.1).is_sorted
     assert said(read(0, 1), "0 is read as a tie")
 
 

@@ -33,7 +33,11 @@ def sweep(configs: Sequence[Config], store: Store) -> dict[str, str]:
         name = store.path(settings_of(config)).stem
         try:
             result = _run_cell(config, store, name)
-            outcome = "left to another process" if result is None else str(result.accuracy)
+            outcome = (
+                "left to another process"
+                if result is None
+                else "\n  Warning: ".join([str(result.accuracy), *result.warnings])
+            )
         except Exception as error:  # A user's own method can raise anything.
             failures[name] = f"{type(error).__name__}: {error}"
             outcome = f"failed with {failures[name]}"

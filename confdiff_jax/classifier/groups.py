@@ -1,0 +1,56 @@
+"""Noticing that pairs stay within groups, such as users, whose own levels then cancel."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from confdiff_jax.classifier.arguments import Table
+from confdiff_jax.classifier.preparation import Preparation
+from confdiff_jax.tables.columns import key
+from confdiff_jax.tables.context import distinct_rows
+
+_PAIRS_LOOKED_AT = 2_000
+_FEWEST_CROSSING_PAIRS = 30
+
+
+class Grouping(NamedTuple):
+    """How pairs relate to groups.
+
+    Attributes:
+        context: the columns whose groups too few pairs cross to compare them, if any.
+        telling: which pairs an assessment may use. Where some cross groups, only those can show
+            that a level is wrong.
+    """
+
+    context: tuple[str, ...]
+    telling: np.ndarray
+
+
+def grouping_of(items: Table, rows: np.ndarray, preparation: Preparation) -> Grouping:
+    """Finds the model's columns that both sides share far more often than by chance."""
+    everything = np.ones(len(rows), bool)
+    if (encoder := preparation.encoder) is None:
+        return Grouping((), everything)
+    items = pd.DataFrame(items, copy=False)
+    left_out = set(map(key, encoder.features)) - set(map(key, encoder.columns))
+    some = rows[:: 1 + len(rows) // _PAIRS_LOOKED_AT]
+    considered = (name for name in items if key(name) not in left_out)
+    shared = [name for name in considered if _is_mostly_shared(_values(items[name], some))]
+    crossing = everything.copy()
+    for name in shared:
+        crossing &= np.not_equal(*_values(items[name], rows).T)
+    if shared and crossing.sum() < _FEWEST_CROSSING_PAIRS:
+        return Grouping(tuple(map(str, shared)), everything)
+    return Grouping((), crossing)
+
+
+def _values(column: pd.Series, rows: np.ndarray) -> np.ndarray:
+    return distinct_rows([column.iloc[rows.ravel()]], rows.size)[0].reshape(-1, 2)
+
+
+def _is_mostly_shared(values: np.ndarray) -> bool:
+    same = np.mean(values[:, 0] == values[:, 1])
+    chance = np.sum((np.bincount(values.ravel()) / values.size) ** 2)
+    error = np.sqrt(chance * (1 - chance) / len(values))
+    return bool(same - chance > max((1 - chance) / 2, 4 * error))
