@@ -1,6 +1,7 @@
 """Flax Linen modules, called as `(x, *, train, mask)`: items in, one score each out."""
 
 from collections.abc import Callable
+from typing import Any
 
 from flax import linen as nn
 
@@ -35,7 +36,7 @@ def build(model: str | nn.Module) -> nn.Module:
 
 def _hashable(model: nn.Module) -> nn.Module:
     """Compiled programs are cached by their module, and its fields are often lists."""
-    lists = {name: tuple(value) for name, value in vars(model).items() if isinstance(value, list)}
+    lists: dict[str, Any] = {name: tuple(value) for name, value in vars(model).items() if isinstance(value, list)}
     frozen = model.clone(**lists) if lists else model
     try:
         hash(frozen)
