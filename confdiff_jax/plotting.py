@@ -42,5 +42,10 @@ def label_epochs(axis: Any, title: str) -> None:
 
 def save(figure: Any, path: Path) -> None:
     """Writes a figure atomically, in the format of its suffix."""
+    import matplotlib
+
     with files.atomic_path(path) as partial:
-        figure.savefig(partial, format=path.suffix[1:], dpi=150)
+        # Journals refuse Type 3 fonts, and a date would make every rebuild differ.
+        metadata = {"CreationDate": None} if path.suffix == ".pdf" else None
+        with matplotlib.rc_context({"pdf.fonttype": 42}):
+            figure.savefig(partial, format=path.suffix[1:], dpi=150, metadata=metadata)

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from confdiff_jax import files
 from confdiff_jax.cli import runtime
 from confdiff_jax.cli.command import Command
 from confdiff_jax.study.reproduce.targets import TARGETS
@@ -14,10 +13,11 @@ from confdiff_jax.study.reproduce.targets import TARGETS
 _EPILOG = "\n".join(
     [
         "\b\nTargets:",
-        *(f"  {name:8} {target.title}" for name, target in TARGETS.items()),
+        *(f"  {name:12} {target.title}" for name, target in TARGETS.items()),
         "\n\b\nExamples:",
-        "  confdiff reproduce beyond --dataset letter",
-        "  confdiff reproduce beyond --shard $SLURM_ARRAY_TASK_ID/8",
+        "  confdiff reproduce table2 --dataset optdigits --prior 0.5",
+        "  confdiff reproduce table2 --method my_module:my_method",
+        "  confdiff reproduce table1 --shard $SLURM_ARRAY_TASK_ID/8",
     ]
 )
 
@@ -50,6 +50,7 @@ def _shard(_: Any, __: Any, text: str) -> slice:
 )
 @click.option("--seeds", type=int, help="Seeds in each cell.")
 @click.option("--epochs", type=int, help="Epochs in each cell.")
+@click.option("--tune", is_flag=True, default=None, help="Choose the settings by cross-validation.")
 @click.option(
     "--shard",
     default="1/1",
@@ -58,6 +59,7 @@ def _shard(_: Any, __: Any, text: str) -> slice:
     help="Run one of N parts. Count I from 0 or from 1.",
 )
 @click.option("--dry-run", is_flag=True, help="List the missing cells and the time expected.")
+@click.option("--no-run", is_flag=True, help="Only write the tables and figures of stored cells.")
 @click.option(
     "--data-dir", type=Path, help="One folder for each data set.  [env: CONFDIFF_DATA_DIR]"
 )
@@ -67,18 +69,20 @@ def _shard(_: Any, __: Any, text: str) -> slice:
 @click.option("--devices", type=int, help="Devices to use on this host.  [default: all]")
 @click.option("--quiet", is_flag=True, help="Show no progress within a cell.")
 @runtime.host_options
-def reproduce(name: str, out: Path, shard: slice, dry_run: bool, **flags: Any) -> None:
-    """Run the missing cells of a table, and print it.
+def reproduce(
+    name: str, out: Path, shard: slice, dry_run: bool, no_run: bool, **flags: Any
+) -> None:
+    """Run the missing cells of a table or figure, and write it as Markdown, CSV and LaTeX.
 
     Each cell is stored as it finishes, so the same command carries on after an interruption.
     """
     host_flags = {flag: flags.pop(flag) for flag in runtime.HOST_FLAGS}
     chosen = TARGETS[name].narrowed(**flags)
-    configs = [cell.config for cell in chosen.cells()][shard]
+    configs = [] if no_run else chosen.configs()[shard]
     lanes = max((config.seeds for config in configs), default=1)
     runtime.start_jax(lanes=lanes, devices=flags["devices"], **host_flags)
 
-    from confdiff_jax.study.reproduce import sweep, table
+    from confdiff_jax.study.reproduce import documents, sweep
     from confdiff_jax.study.reproduce.store import Store
     from confdiff_jax.training.hosts import is_leader
 
@@ -86,14 +90,9 @@ def reproduce(name: str, out: Path, shard: slice, dry_run: bool, **flags: Any) -
     if dry_run:
         click.echo(sweep.forecast(configs, store))
         return
-    failures = sweep.sweep(configs, store)
+    failures = {} if no_run else sweep.sweep(configs, store)
     if is_leader():
-        whole = TARGETS[name].widened(chosen)
-        results = table.gather(whole, store)
-        text = table.markdown(whole, results)
-        files.write_text(out / f"{name}.md", text)
-        files.write_text(out / f"{name}.csv", table.as_csv(results))
-        click.echo(text, nl=False)
+        click.echo(documents.write(TARGETS[name].widened(chosen), store), nl=False)
     if failures:
         causes = "".join(f"\n  {cell}: {error}" for cell, error in failures.items())
         raise click.ClickException(f"{len(failures)} of {len(configs)} cells failed:{causes}")

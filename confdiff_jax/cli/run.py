@@ -37,7 +37,7 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 @click.option(
     "--dataset",
     help="digits (default), mnist, kmnist, fashion, cifar10, optdigits, usps, "
-    "pendigits, letter, cnae9 or tfds:NAME.",
+    "pendigits, letter, cnae9, gaussians (simulated) or tfds:NAME.",
 )
 @click.option("--prior", type=float, help="The share of positives.  [default: 0.5]")
 @click.option(

@@ -36,7 +36,9 @@ def build(model: str | nn.Module) -> nn.Module:
 
 def _hashable(model: nn.Module) -> nn.Module:
     """Compiled programs are cached by their module, and its fields are often lists."""
-    lists: dict[str, Any] = {name: tuple(value) for name, value in vars(model).items() if isinstance(value, list)}
+    lists: dict[str, Any] = {
+        name: tuple(value) for name, value in vars(model).items() if isinstance(value, list)
+    }
     frozen = model.clone(**lists) if lists else model
     try:
         hash(frozen)

@@ -1,10 +1,11 @@
-"""What held-out pairs say of each seed's model."""
+"""What held-out pairs, or an exact posterior, say of each seed's model."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from confdiff_jax._held_out import sigmoid
 from confdiff_jax.classifier.assessment import Assessment, Evidence
 from confdiff_jax.study.config import Config
 from confdiff_jax.study.task import Task
@@ -51,6 +52,18 @@ def figures(assessments: Sequence[Assessment]) -> dict[str, list[Any]]:
             each.quality and list(each.quality.accuracy) for each in assessments
         ],
     }
+
+
+def excess_risks(tasks: Sequence[Task], trained: Trained) -> list[float]:
+    """Returns each seed's logistic risk on the test items, less that of the exact posterior."""
+    rows = np.stack([task.test.rows[:, 0] for task in tasks])
+    excess = []
+    for task, own_rows, scores in zip(tasks, rows, trained.score(rows), strict=True):
+        assert task.logits is not None
+        best = task.logits[own_rows]
+        gaps = np.logaddexp(0, scores) - np.logaddexp(0, best) - sigmoid(best) * (scores - best)
+        excess.append(float(gaps.mean(where=task.test.mask)))
+    return excess
 
 
 def warnings(config: Config, assessments: Sequence[Assessment]) -> list[str]:

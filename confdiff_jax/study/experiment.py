@@ -50,10 +50,8 @@ class Experiment:
         figures: dict[str, list[Any]] = {}
         confidences: Any = [None] * config.seeds
         if self.method.data in USES_LABELLER:
-            labellers = labeller.train_labellers(config, self.items, self.tasks, workspace)
-            confidences = labeller.confidences(labellers, self.tasks)
+            confidences = labeller.confidences(config, self.items, self.tasks, workspace)
             figures["labeller_mean_confidence"] = [float(own.mean()) for own in confidences]
-            del labellers  # Frees its copy of the items.
         labeller_seconds = workspace.train_seconds
         lanes = [self._lane(*own) for own in zip(self.tasks, confidences, strict=True)]
 
@@ -191,4 +189,6 @@ class Experiment:
             figures = {
                 name: curve[-_LAST_EPOCHS:].mean(0).tolist() for name, curve in curves.items()
             }
+        if self.tasks[0].logits is not None:
+            figures["excess_risk"] = diagnosis.excess_risks(self.tasks, trained)
         return Accuracy.of(figures.pop("accuracy")), figures

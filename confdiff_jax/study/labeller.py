@@ -25,6 +25,16 @@ _DECIDED_BY = (
 )
 
 
+def confidences(
+    config: Config, items: np.ndarray, tasks: Sequence[Task], workspace: Workspace
+) -> np.ndarray:
+    """Returns each seed's confidence in the items that it drew: exact, if the data allow it."""
+    drawn, logits = np.stack([task.drawn for task in tasks]), tasks[0].logits
+    if logits is not None:
+        return sigmoid(logits[drawn])
+    return sigmoid(train_labellers(config, items, tasks, workspace).score(drawn))
+
+
 def train_labellers(
     config: Config, items: np.ndarray, tasks: Sequence[Task], workspace: Workspace
 ) -> Trained:
@@ -53,11 +63,6 @@ def train_labellers(
         return workspace.train(
             find_method("oracle-hard"), recipe, items, lanes, saving=saving, title="labeller"
         )
-
-
-def confidences(labellers: Trained, tasks: Sequence[Task]) -> np.ndarray:
-    """Returns each seed's confidence in the items that it drew."""
-    return sigmoid(labellers.score(np.stack([task.drawn for task in tasks])))
 
 
 def name_of(config: Config) -> str:

@@ -44,6 +44,7 @@ _PROTOCOLS = {
     "pendigits": Protocol((16,), 2_500),
     "letter": Protocol((16,), 4_000, classes=26, positive=tuple(range(13))),
     "cnae9": Protocol((856,), 200, batch_size=64, classes=9, positive=(1, 3, 5, 7)),
+    "gaussians": Protocol((10,), 2_000, classes=2),
 }
 _OTHER_DATA = Protocol((), 1_000)
 _MODELS = {  # Dense, then convolutional.

@@ -22,6 +22,7 @@ class Task(NamedTuple):
         positive: the true class of every item.
         pool: the rows of the training split.
         drawn: the `(n, 2)` or `(n, 1)` rows that the method will learn from.
+        logits: every item's exact log-odds at this prior, if the data set is simulated.
     """
 
     seed: int
@@ -31,6 +32,7 @@ class Task(NamedTuple):
     test: Examples
     offset: Any
     scale: Any
+    logits: np.ndarray | None
 
     def labelled(self, purpose: str, count: int | None) -> Examples:
         """Returns up to `count` random training items with their true labels; None gives all."""
@@ -70,6 +72,7 @@ def draw_task(config: Config, dataset: Dataset, data: Supervision, seed: int) ->
         _draw_rows(config, data, stream(seed, "pairs"), pool, positive),
         Examples.of(test, positive[test]).padded(test_size),
         *_scaling(config, dataset.items, pool),
+        _exact_logits(config, dataset),
     )
 
 
@@ -122,6 +125,13 @@ def _draw_rows(
         return rows[: max(1, round(len(rows) * config.pair_share)), None]
     rows = sampling.draw_pairs(rng, pool, positive, config.prior, pairs)[:used]
     return rows.reshape(-1, 1) if data in ("labels", "confidences") else rows
+
+
+def _exact_logits(config: Config, dataset: Dataset) -> np.ndarray | None:
+    if dataset.log_ratio is None:
+        return None
+    sign = 1 if config.positive_classes == (0,) else -1
+    return sign * dataset.log_ratio + np.log(config.prior / (1 - config.prior))
 
 
 def _scaling(config: Config, items: np.ndarray, pool: np.ndarray) -> tuple[Any, Any]:

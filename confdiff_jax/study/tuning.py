@@ -46,6 +46,8 @@ def select(
     workspace: Workspace,
 ) -> dict[str, float]:
     """Returns the point whose held-out risk is lowest, on one seed's training examples."""
+    if len(points) == 1:
+        return points[0]
     if lane.train.size < FOLDS:
         raise InputError(f"--tune needs at least {FOLDS} training examples.")
     fold_of = np.arange(lane.train.size) % FOLDS  # The examples are already in random order.

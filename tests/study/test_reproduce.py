@@ -1,16 +1,14 @@
 import dataclasses
-import re
-from pathlib import Path
 
 import pytest
 
 from confdiff_jax import Config, Method, risk
-from confdiff_jax.study.reproduce import table, targets
+from confdiff_jax.study.reproduce.grid import Axis, Target
+from confdiff_jax.study.reproduce.published import published
 from confdiff_jax.study.reproduce.store import Store, settings_of
 from confdiff_jax.study.reproduce.sweep import sweep
-from confdiff_jax.study.reproduce.targets import TARGETS, Variant
+from confdiff_jax.study.reproduce.targets import TARGETS
 
-ROOT = Path(__file__).parents[2]
 BASE = {"model": "linear", "epochs": 2, "seeds": 2, "quiet": True}
 
 
@@ -49,29 +47,47 @@ def test_a_new_version_of_a_method_or_a_damaged_cell_is_run_again(tmp_path):
     assert store.get(settings_of(config))
 
 
-def test_shards_fill_one_table_that_says_what_was_run(confdiff, monkeypatch, tmp_path):
-    tiny = dataclasses.replace(
-        TARGETS["methods"],
-        base=BASE,
-        priors=(0.3, 0.6),
-        rows=(targets.ABS,),
-        columns=(Variant("Digits", {"dataset": "digits"}),),
+@pytest.fixture
+def tiny(monkeypatch):
+    axes = (
+        Axis.of("Prior", "prior", (0.3, 0.6)),
+        Axis.of("Method", "method", ["confdiff-abs"]),
+        Axis.of("Data set", "dataset", ["digits"]),
     )
-    monkeypatch.setitem(TARGETS, "methods", tiny)
-    assert "2 of 2 cells to run" in confdiff("reproduce methods --out r --dry-run").stdout
+    monkeypatch.setitem(TARGETS, "table2", Target(name="table2", title="T", base=BASE, axes=axes))
+
+
+def test_shards_fill_one_table_that_says_what_was_run(confdiff, tiny, tmp_path):
+    assert "2 of 2 cells to run" in confdiff("reproduce table2 --out r --dry-run").stdout
     assert not (tmp_path / "r").exists()
-    assert confdiff("reproduce methods --out r --shard 1/2 --epochs 1").stdout.count("not run") == 1
-    text = confdiff("reproduce methods --out r --shard 2/2").stdout
+    first = confdiff("reproduce table2 --out r --shard 1/2 --epochs 1").stdout
+    assert "1 of 2 cells were not run" in first
+    text = confdiff("reproduce table2 --out r --shard 2/2").stdout
     assert "not run" not in text
-    assert "2 × 2; 2 × 1 for confdiff-abs on Digits at 0.6" in text
-    assert (tmp_path / "r" / "methods.md").read_text(encoding="utf-8") == text
-    assert "has no data set 'mnist'" in confdiff("reproduce methods --dataset mnist", code=2).stderr
-    assert "Unknown method" in confdiff("reproduce methods --method nope", code=2).stderr
+    assert "2 × 2 for 0.3; 2 × 1 for 0.6" in text
+    assert (tmp_path / "r" / "table2.md").read_text(encoding="utf-8") == text
+    before = cells(tmp_path / "r")
+    assert confdiff("reproduce table2 --out r --no-run").stdout == text
+    assert cells(tmp_path / "r") == before
+    assert "has no data set 'mnist'" in confdiff("reproduce table2 --dataset mnist", code=2).stderr
+    assert "Unknown method" in confdiff("reproduce table2 --method nope", code=2).stderr
 
 
-@pytest.mark.parametrize("name", TARGETS)
-def test_the_results_page_agrees_with_the_stored_cells(name):
-    page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
-    shown = re.search(rf"<!-- {name} -->\n(.*?)<!-- end -->", page, re.DOTALL)
-    results = table.gather(TARGETS[name], Store(ROOT / "experiments" / "results"))
-    assert shown[1] == table.markdown(TARGETS[name], results)
+def test_a_user_s_method_joins_a_table(confdiff, tiny, blocks, tmp_path):
+    (tmp_path / "table_methods.py").write_text(blocks("docs/methods.md", "python")[0])
+    text = confdiff("reproduce table2 --out r --prior 0.3 --method table_methods:leaky").stdout
+    assert "| 0.3 | confdiff-abs | not run |" in text
+    assert "| 0.3 | table_methods:leaky | 0." in text
+    assert r"table\_methods:leaky" in (tmp_path / "r" / "table2.tex").read_text()
+
+
+def test_the_targets_hold_the_papers_cells_and_settings():
+    tables = [*TARGETS["table1"].configs(), *TARGETS["table2"].configs()]
+    keys = {(c.dataset, c.prior, c.method) for c in tables if c.preset == "release"}
+    assert len(keys) == 168
+    assert all(published(*key) for key in keys)
+    teachers = [c for c in TARGETS["figure1"].configs() if c.method == "pcomp-teacher"]
+    assert [c.pair_share for c in teachers] == [1.0] * 4
+    assert all(config in tables for config in teachers)  # So their cells are shared.
+    assert len(TARGETS["figure2"].narrowed(datasets=["mnist"]).configs()) == 4 * 5 * 5
+    assert len({config.method for config in TARGETS["pcomp"].configs()}) == 7

@@ -164,3 +164,15 @@ def test_a_run_of_hours_says_so_before_it_trains(monkeypatch, capsys):
         with pytest.raises(KeyboardInterrupt):
             run(Config(epochs=epochs))
         assert ("--preset fast" in capsys.readouterr().err) == expected
+
+
+@pytest.mark.parametrize("positive_classes", [(0,), (1,)])
+def test_simulated_gaussians_give_the_exact_posterior_at_any_prior(positive_classes):
+    settings = {"model": "linear", "seeds": 1, "epochs": 30, "lr": 0.05, "schedule": "cosine"}
+    task = {"dataset": "gaussians", "prior": 0.2, "positive_classes": positive_classes}
+    # The oracle learns from the labels alone, so it checks the posterior independently.
+    oracle = run(Config(**task, **settings, method="oracle-hard", quiet=True))
+    assert 0 < oracle.diagnostics["excess_risk"][0] < 0.005
+    untrained = run(Config(**task, **{**settings, "lr": 1e-9}, quiet=True))
+    assert untrained.diagnostics["excess_risk"][0] > 0.2
+    assert untrained.diagnostics["labeller_mean_confidence"][0] == pytest.approx(0.2, abs=0.015)

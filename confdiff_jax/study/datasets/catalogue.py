@@ -158,4 +158,4 @@ SOURCES: dict[str, Source] = {
 }
 # fmt: on
 
-NAMES: tuple[str, ...] = ("digits", *SOURCES)
+NAMES: tuple[str, ...] = ("digits", *SOURCES, "gaussians")

@@ -15,6 +15,7 @@ class Dataset:
         classes: int32 `(n,)`, indices into `class_names`.
         class_names: One name for each class.
         train_size: The rows before the official test split, or None if the protocol splits them.
+        log_ratio: For simulated data, each row's log p(x | class 0) − log p(x | class 1).
     """
 
     name: str
@@ -22,6 +23,7 @@ class Dataset:
     classes: np.ndarray
     class_names: tuple[str, ...]
     train_size: int | None
+    log_ratio: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         # A cached load is a read-only memory map, and the first load must behave the same.

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.study.datasets import cache, decoding, download, locating, tfds
+from confdiff_jax.study.datasets import cache, decoding, download, gaussians, locating, tfds
 from confdiff_jax.study.datasets.catalogue import NAMES, SOURCES, Idx, Table
 from confdiff_jax.study.datasets.dataset import Dataset
 
@@ -31,6 +31,8 @@ def load(
     (1797, 64)
     """
     data_dir = _data_dir(data_dir)
+    if name == "gaussians":
+        return gaussians.simulate()
     if name == "digits":
         # Importing scikit-learn takes far longer than reading the cache.
         sklearn = importlib.util.find_spec("sklearn")

@@ -1,97 +1,156 @@
-"""The sentences under a table, each computed from its cells."""
+"""The sentences under a table or a figure, each computed from its cells."""
 
+import itertools
 import statistics
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from confdiff_jax.study.reproduce.published import published
-from confdiff_jax.study.reproduce.targets import (
-    MATCH,
-    MATCH_NO_PRIOR,
-    ORACLE,
-    Cell,
-    Target,
-    Variant,
-)
+from confdiff_jax.study.reproduce.grid import Target
+from confdiff_jax.study.reproduce.outcomes import Outcome, blocks
+from confdiff_jax.study.reproduce.published import BEST_METHOD, published
+from confdiff_jax.study.reproduce.targets import NO_PRIOR
 from confdiff_jax.study.result import Result
 
-Results = Sequence[tuple[Cell, Result | None]]
+Row = dict[tuple[str, ...], Result]
+"""One method's results, by their labels on the other axes."""
+
+_TOLERANCE = 0.01
 
 
-def findings(target: Target, results: Results) -> list[str]:
+def findings(target: Target, outcomes: Sequence[Outcome]) -> list[str]:
     """Returns what the cells that were run show."""
-
-    def row(variant: Variant) -> dict[tuple[str, float], Result]:
-        return {(c.column.label, c.prior): r for c, r in results if r and c.row == variant}
-
-    match, no_prior = row(MATCH), row(MATCH_NO_PRIOR)
+    at = [axis.field for axis in target.axes].index("method")
+    rows: dict[str, Row] = {variant.label: {} for variant in target.axes[at].variants}
+    for outcome in outcomes:
+        if outcome.result:
+            labels = outcome.labels
+            rows[labels[at]][labels[:at] + labels[at + 1 :]] = outcome.result
+    match, no_prior = rows.get("confdiff-match", {}), rows.get(NO_PRIOR.label, {})
+    if target.picture == "log-log":
+        return list(_slopes(target, outcomes))
+    if target.picture:
+        return list(_means(rows))
+    if target.published == "beside":
+        return [*_agreement(outcomes), *_ordering(rows)]
     return [
-        *(_against_published(match, target.reference) if target.reference else ()),
-        *_mean_gap(match, row(ORACLE), "`oracle-hard`, which has the true labels,"),
+        *(_against_published(match) if target.published else ()),
+        *_mean_gap(match, rows.get("oracle-hard", {}), "`oracle-hard`, with the true labels,"),
         *_mean_gap(match, no_prior, "matching without the prior"),
-        *_estimated_priors(no_prior),
+        *(_prior_errors(no_prior) if match else _rare_priors(no_prior)),
     ]
 
 
-def _against_published(match: dict[tuple[str, float], Result], reference: str) -> Iterator[str]:
+def _agreement(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    gaps: dict[object, list[float]] = {}
+    for outcome in outcomes:
+        if outcome.measured and outcome.published:
+            gap = outcome.measured.mean - outcome.published.mean
+            gaps.setdefault(outcome.config.method, []).append(gap)
+    if gaps:
+        counts = (
+            f"`{method}` {sum(gap >= -_TOLERANCE for gap in own)} of {len(own)} "
+            f"({100 * statistics.fmean(own):+.1f})"
+            for method, own in reversed(gaps.items())
+        )
+        yield (
+            "Cells within 1.0 point of the published mean, or above it (and the mean difference in "
+            f"points): {', '.join(counts)}."
+        )
+
+
+def _ordering(rows: dict[str, Row]) -> Iterator[str]:
+    pcomp = [name for name in rows if name.startswith("pcomp-")]
+    claims = {
+        "ABS ≥ ReLU": ("confdiff-abs", ["confdiff-relu"]),
+        "ReLU ≥ unbiased": ("confdiff-relu", ["confdiff-unbiased"]),
+        "ABS ≥ every Pcomp method": ("confdiff-abs", pcomp),
+    }
+    verdicts = []
+    for claim, (better, others) in claims.items():
+        held = [
+            result.accuracy.mean >= max(rows[other][key].accuracy.mean for other in others)
+            for key, result in rows[better].items()
+            if all(key in rows[other] for other in others)
+        ]
+        if held:
+            verdicts.append(f"{claim} in {sum(held)} of {len(held)}")
+    if verdicts:
+        yield f"The paper's ordering, for each data set and prior: {'; '.join(verdicts)}."
+
+
+def _means(rows: dict[str, Row]) -> Iterator[str]:
+    ran = {name: row for name, row in rows.items() if row}
+    common = set.intersection(*map(set, ran.values())) if ran else set()
+    if common:
+        accuracies = {name: [row[key].accuracy.mean for key in common] for name, row in ran.items()}
+        listed = (
+            f"{name} {statistics.fmean(own):.3f} ({min(own):.3f})"
+            for name, own in accuracies.items()
+        )
+        yield f"The mean (and least) accuracy over {len(common)} settings: {'; '.join(listed)}."
+
+
+def _slopes(target: Target, outcomes: Sequence[Outcome]) -> Iterator[str]:
+    slopes = []
+    for row in itertools.chain.from_iterable(blocks(outcomes)):
+        sizes = zip(target.axes[-1].values, row, strict=True)
+        points = [(size, outcome.measured.mean) for size, outcome in sizes if outcome.measured]
+        if len(points) > 1:
+            x, y = np.log(points).T
+            slopes.append(f"`{row[0].labels[-2]}` {np.polyfit(x, y, 1)[0]:.2f}")
+    if slopes:
+        yield f"Slopes on log-log axes, where the theorem's bound has -0.50: {', '.join(slopes)}."
+
+
+def _against_published(match: Row) -> Iterator[str]:
     ratios = [
         (1 - result.accuracy.mean) / (1 - theirs.mean)
-        for (_, prior), result in match.items()
-        if (theirs := published(result.config["dataset"], prior, reference))
+        for result in match.values()
+        if (theirs := published(result.config["dataset"], result.config["prior"], BEST_METHOD))
     ]
     if ratios:
         wins = sum(ratio < 1 for ratio in ratios)
         mean = statistics.geometric_mean(ratios) if all(ratios) else 0
         yield (
-            f"`confdiff-match` beats the published `{reference}` in {wins} of {len(ratios)} cells, "
-            f"with {mean:.3f} of its error in geometric mean. The published image cells used "
-            "another test cut, which leaves out whole classes."
+            f"`confdiff-match` beats the published `{BEST_METHOD}` in {wins} of {len(ratios)} "
+            f"cells, with {mean:.3f} of its error in geometric mean. The published image cells "
+            "used another test cut, which leaves out whole classes."
         )
 
 
-def _mean_gap(
-    match: dict[tuple[str, float], Result], others: dict[tuple[str, float], Result], name: str
-) -> Iterator[str]:
-    gaps = [
-        100 * (others[key].accuracy.mean - match[key].accuracy.mean)
-        for key in match
-        if key in others
-    ]
+def _mean_gap(match: Row, others: Row, name: str) -> Iterator[str]:
+    gaps = [others[key].accuracy.mean - match[key].accuracy.mean for key in match if key in others]
     if gaps:
-        gap = statistics.fmean(gaps)
+        gap = 100 * statistics.fmean(gaps)
         yield (
             f"On average over {len(gaps)} cells, {name} is {abs(gap):.2f} points "
             f"{'above' if gap > 0 else 'below'} `confdiff-match`."
         )
 
 
-def _estimated_priors(results: dict[tuple[str, float], Result]) -> Iterator[str]:
-    figures = {key: result.diagnostics for key, result in results.items()}
-    if len(figures) <= 3:
-        for (column, prior), own in figures.items():
-            yield (
-                f"{column} at p = {prior:g}: the estimated prior is "
-                f"{np.mean(own['prior_estimate']):.3f} "
-                f"(at most {max(own['prior_estimate']):.3f} in a seed), the recall is "
-                f"{np.mean(own['test_recall']):.2f}, and always saying no scores {1 - prior:.3f}."
-            )
-        return
-    errors = np.concatenate(
-        [
-            np.subtract(own["prior_estimate"], own["labeller_mean_confidence"])
-            for own in figures.values()
-        ]
-    )
-    yield (
-        f"Without the prior, its estimate differs from the labeller's mean confidence by "
-        f"{np.abs(errors).mean():.3f} on average, and by {np.abs(errors).max():.3f} at most, over "
-        f"{len(errors)} runs."
-    )
+def _rare_priors(row: Row) -> Iterator[str]:
+    for result in row.values():
+        prior, own = result.config["prior"], result.diagnostics
+        yield (
+            f"At p = {prior:g} the estimated prior is {np.mean(own['prior_estimate']):.3f} "
+            f"(at most {max(own['prior_estimate']):.3f} in a seed), the recall is "
+            f"{np.mean(own['test_recall']):.2f}, and always saying no scores {1 - prior:.3f}."
+        )
+
+
+def _prior_errors(row: Row) -> Iterator[str]:
+    errors: list[float] = []
     widths: dict[str, list[float]] = {}
-    for (column, _), own in figures.items():
-        widths.setdefault(column, []).extend(high - low for low, high in own["prior_interval"])
-    listed = ", ".join(
-        f"{column} {np.mean(each):.3f} ({max(each):.3f})" for column, each in widths.items()
-    )
-    yield f"The mean (and greatest) width of the prior's interval: {listed}."
+    for labels, result in row.items():
+        own = result.diagnostics
+        errors += list(np.abs(np.subtract(own["prior_estimate"], own["labeller_mean_confidence"])))
+        widths.setdefault(labels[-1], []).extend(high - low for low, high in own["prior_interval"])
+    if errors:
+        yield (
+            "Without the prior, its estimate differs from the labeller's mean confidence by "
+            f"{np.mean(errors):.3f} on average, and by {max(errors):.3f} at most, over "
+            f"{len(errors)} runs."
+        )
+        listed = (f"{name} {np.mean(own):.3f} ({max(own):.3f})" for name, own in widths.items())
+        yield f"The mean (and greatest) width of the prior's interval: {', '.join(listed)}."

@@ -10,14 +10,16 @@ from importlib import resources
 
 from confdiff_jax.study.result import Accuracy
 
+BEST_METHOD = "confdiff-abs"
 
-def published(dataset: str, prior: float, method: str) -> Accuracy | None:
+
+def published(dataset: str, prior: float, method: object) -> Accuracy | None:
     """Returns the paper's mean and standard deviation, if it has this cell."""
     return _cells().get((dataset, prior, method))
 
 
 @functools.cache
-def _cells() -> dict[tuple[str, float, str], Accuracy]:
+def _cells() -> dict[tuple[str, float, object], Accuracy]:
     text = resources.files(__package__).joinpath("published.csv").read_text(encoding="utf-8")
     return {
         (row["dataset"], float(row["prior"]), row["method"]): Accuracy(

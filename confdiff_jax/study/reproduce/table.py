@@ -1,114 +1,139 @@
-"""A target's results as a Markdown table and as CSV."""
+"""A target's results as a table: Markdown, LaTeX and CSV."""
 
 import csv
 import io
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from confdiff_jax.study.reproduce.findings import Results, findings
-from confdiff_jax.study.reproduce.published import published
-from confdiff_jax.study.reproduce.store import Store, settings_of
-from confdiff_jax.study.reproduce.targets import Cell, Target
-from confdiff_jax.study.result import Accuracy, Result
+from confdiff_jax.study.reproduce.grid import Target
+from confdiff_jax.study.reproduce.outcomes import Block, Outcome, blocks
+from confdiff_jax.study.reproduce.published import BEST_METHOD, published
 
-
-def gather(target: Target, store: Store) -> Results:
-    """Pairs each cell with what the store has for it."""
-    return [(cell, store.nearest(settings_of(cell.config))) for cell in target.cells()]
-
-
-def markdown(target: Target, results: Results) -> str:
-    """Returns the table, what was really run, and the findings. Each block's best is bold."""
-    lines = [_line(["Prior", "Method", *(column.label for column in target.columns)])]
-    lines.append(_line(["---"] * (2 + len(target.columns))))
-    for prior in target.priors:
-        block = [(cell, result) for cell, result in results if cell.prior == prior]
-        if target.reference:
-            datasets = {cell.column.label: cell.config.dataset for cell, _ in block}.values()
-            theirs = [str(published(name, prior, target.reference) or "") for name in datasets]
-            lines.append(_line([f"{prior:g}", f"published {target.reference}", *theirs]))
-        for row in target.rows:
-            entries = [_entry(cell, result, block) for cell, result in block if cell.row == row]
-            lines.append(_line([f"{prior:g}", row.label, *entries]))
-    notes = [*_what_was_run(results), *findings(target, results)]
-    return "\n".join([f"{target.title}.", "", *lines, "", *(f"- {note}" for note in notes)]) + "\n"
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "`": "",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "≥": r"$\geq$",
+    "−": "$-$",
+    "²": "$^2$",
+    "ε": r"$\epsilon$",
+    "σ": r"$\sigma$",
+}
 
 
-def as_csv(results: Results) -> str:
+class _Entry(NamedTuple):
+    text: str
+    is_best: bool = False
+    aside: str = ""
+
+
+def markdown(target: Target, outcomes: Sequence[Outcome]) -> str:
+    """Returns the table. The best figure in each column of a block is bold."""
+
+    def line(entries: Sequence[_Entry]) -> str:
+        texts = (re.sub(r"([|*<\\])", r"\\\1", entry.text) for entry in entries)
+        shown = (
+            (f"**{text}**" if entry.is_best else text) + entry.aside
+            for text, entry in zip(texts, entries, strict=True)
+        )
+        return f"| {' | '.join(shown)} |\n"
+
+    header = _header(target)
+    rows = [row for block in blocks(outcomes) for row in _rows(target, block)]
+    return "".join(map(line, [header, [_Entry("---")] * len(header), *rows]))
+
+
+def latex(target: Target, outcomes: Sequence[Outcome], caption: str) -> str:
+    """Returns a `table*` that fits on one page."""
+
+    def line(entries: Sequence[_Entry]) -> str:
+        shown = (
+            (rf"\textbf{{{_tex(text)}}}" if is_best else _tex(text))
+            + (rf"{{\scriptsize{_tex(aside)}}}" if aside else "")
+            for text, is_best, aside in entries
+        )
+        return " & ".join(shown) + r" \\"
+
+    alignment = "l" * (len(target.axes) - 1) + "c" * len(target.axes[-1].variants)
+    lines = [
+        r"% Needs \usepackage{booktabs,adjustbox}.",
+        r"\begin{table*}",
+        r"\centering",
+        rf"\caption{{{_tex(f'{target.title}. {caption}')}}}",
+        r"\begin{adjustbox}{max width=\textwidth, max totalheight=0.8\textheight}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"\toprule",
+        line(_header(target)),
+    ]
+    for block in blocks(outcomes):
+        lines += [r"\midrule", *map(line, _rows(target, block))]
+    ending = [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table*}", ""]
+    return "\n".join(lines + ending)
+
+
+def as_csv(target: Target, outcomes: Sequence[Outcome]) -> str:
     """Returns one line for each cell, whose figures are empty if it was not run."""
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["prior", "row", "column", "mean", "std", "seeds", "epochs", "published_mean"])
-    for cell, result in results:
-        figures = [""] * 5
-        if result:
-            accuracy, theirs = result.accuracy, _published(result)
-            figures = [
-                f"{accuracy.mean:.5f}",
-                "" if accuracy.std is None else f"{accuracy.std:.5f}",
-            ]
-            figures += [
-                result.config["seeds"],
-                result.config["epochs"],
-                str(theirs.mean) if theirs else "",
-            ]
-        writer.writerow([cell.prior, cell.row.label, cell.column.label, *figures])
+    figures = ["mean", "std", "seeds", "epochs", "published_mean", "published_std", "difference"]
+    headings = [axis.heading for axis in target.axes]
+    writer = csv.DictWriter(text, [*headings, *figures], lineterminator="\n")
+    writer.writeheader()
+    for outcome in outcomes:
+        ours, theirs = outcome.measured, outcome.published
+        values: dict[str, float | None] = {}
+        if outcome.result and ours:
+            values |= {name: outcome.result.config[name] for name in ("seeds", "epochs")}
+            values |= {"mean": ours.mean, "std": ours.std}
+        if theirs:
+            values |= {"published_mean": theirs.mean, "published_std": theirs.std}
+            values["difference"] = ours and ours.mean - theirs.mean
+        shown = {name: f"{value:.5g}" for name, value in values.items() if value is not None}
+        writer.writerow(dict(zip(headings, outcome.labels, strict=True)) | shown)
     return text.getvalue()
 
 
-def _published(result: Result) -> Accuracy | None:
-    """Only the `release` preset does what the published cells did."""
-    config = result.config
-    if config["preset"] != "release":
+def _header(target: Target) -> list[_Entry]:
+    *left, across = target.axes
+    prefix = f"{across.heading} = " if len(across.heading) == 1 else ""
+    names = [*(axis.heading for axis in left), *(prefix + each.label for each in across.variants)]
+    return list(map(_Entry, names))
+
+
+def _rows(target: Target, block: Block) -> Iterator[list[_Entry]]:
+    if target.published == "above":
+        labels = (*block[0][0].labels[:-2], f"published {BEST_METHOD}")
+        theirs = (published(o.config.dataset, o.config.prior, BEST_METHOD) for o in block[0])
+        yield [*map(_Entry, labels), *(_Entry(str(each or "")) for each in theirs)]
+    best = [_best(target, column) for column in zip(*block, strict=True)]
+    for row in block:
+        entries = (_entry(target, *each) for each in zip(row, best, strict=True))
+        yield [*map(_Entry, row[0].labels[:-1]), *entries]
+
+
+def _best(target: Target, column: Sequence[Outcome]) -> float | None:
+    rivals = [o.measured.mean for o in column if o.measured and not o.place[-2].yardstick]
+    if len(rivals) < 2 or target.axes[-2].field != "method":
         return None
-    return published(config["dataset"], config["prior"], config["method"])
+    return max(rivals) if target.measure == "accuracy" else min(rivals)
 
 
-def _entry(cell: Cell, result: Result | None, block: Results) -> str:
-    if result is None:
-        return "not run"
-    # Oracles are a yardstick: they do not compete.
-    rivals = [
-        other.accuracy.mean
-        for place, other in block
-        if other and place.column == cell.column and not place.row.label.startswith("oracle")
-    ]
-    is_best = (
-        len(rivals) > 1
-        and not cell.row.label.startswith("oracle")
-        and result.accuracy.mean == max(rivals)
-    )
-    text = f"**{result.accuracy}**" if is_best else str(result.accuracy)
-    if theirs := _published(result):
-        text += f" (published {theirs.mean:.3f}, {result.accuracy.mean - theirs.mean:+.3f})"
-    return text
+def _entry(target: Target, outcome: Outcome, best: float | None) -> _Entry:
+    ours, theirs = outcome.measured, outcome.published
+    if ours is None:
+        return _Entry("not run")
+    text = str(ours)
+    if target.measure != "accuracy":
+        text = f"{ours.mean:.5f}" + ("" if ours.std is None else f" ± {ours.std:.5f}")
+    aside = ""
+    if theirs:
+        aside = f" ({theirs.mean:.3f}, {ours.mean - theirs.mean:+z.3f})".replace("-", "−")
+    return _Entry(text, ours.mean == best and not outcome.place[-2].yardstick, aside)
 
 
-def _what_was_run(results: Results) -> list[str]:
-    """Names each column's usual seeds and epochs, and every cell that had others."""
-    lengths: dict[str, list[tuple[Cell, str]]] = {}
-    for cell, result in results:
-        if result:
-            length = f"{result.config['seeds']} × {result.config['epochs']}"
-            lengths.setdefault(cell.column.label, []).append((cell, length))
-    columns: dict[str, list[str]] = {}
-    exceptions = []
-    for label, cells in lengths.items():
-        usual = Counter(length for _, length in cells).most_common(1)[0][0]
-        columns.setdefault(usual, []).append(label)
-        exceptions += [
-            f"{own} for {c.row.label} on {label} at {c.prior:g}" for c, own in cells if own != usual
-        ]
-    parts = [
-        f"{usual} for {', '.join(labels)}" if len(columns) > 1 else usual
-        for usual, labels in columns.items()
-    ]
-    return (
-        [f"Test accuracy, mean ± std. Seeds × epochs: {'; '.join(parts + exceptions)}."]
-        if parts
-        else []
-    )
-
-
-def _line(entries: Sequence[str]) -> str:
-    return "| " + " | ".join(entries) + " |"
+def _tex(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))

@@ -1,168 +1,207 @@
 """The targets of `confdiff reproduce`, declared as data. This module does not import JAX."""
 
-import dataclasses
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any
 
-from confdiff_jax.errors import InputError
-from confdiff_jax.study.config import Config
+from confdiff_jax.study.reproduce.grid import Axis, Target, Variant
 
-
-class Variant(NamedTuple):
-    """A row or a column: its heading, and the config fields that it sets."""
-
-    label: str
-    settings: Mapping[str, Any]
-
-
-class Cell(NamedTuple):
-    """One experiment, and its place in the table."""
-
-    prior: float
-    row: Variant
-    column: Variant
-    config: Config
+_DATASET_LABELS = {
+    "mnist": "MNIST",
+    "kmnist": "Kuzushiji",
+    "fashion": "Fashion",
+    "cifar10": "CIFAR-10",
+    "optdigits": "Optdigits",
+    "usps": "USPS",
+    "pendigits": "Pendigits",
+    "letter": "Letter",
+    "cnae9": "CNAE-9",
+}
+_IMAGES = ("mnist", "kmnist", "fashion", "cifar10")
+_UCI = ("optdigits", "usps", "pendigits", "letter")
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Target:
-    """A table with one block of rows and columns for each prior.
-
-    Attributes:
-        base: the config fields of all cells. A column's win over these, and a row's over both.
-        forced: fields from the command line, which win over all others.
-        reference: a method whose published figures stand above the rows.
-    """
-
-    name: str
-    title: str
-    base: Mapping[str, Any]
-    priors: tuple[float, ...]
-    rows: tuple[Variant, ...]
-    columns: tuple[Variant, ...]
-    forced: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    reference: str | None = None
-
-    def cells(self) -> Iterator[Cell]:
-        """Yields cells that share a labeller and a compilation one after another."""
-        for column, row, prior in itertools.product(self.columns, self.rows, self.priors):
-            settings = {**self.base, **column.settings, **row.settings, **self.forced}
-            yield Cell(prior, row, column, Config(prior=prior, **settings))
-
-    def narrowed(
-        self,
-        *,
-        datasets: Sequence[str] = (),
-        methods: Sequence[str] = (),
-        priors: Sequence[float] = (),
-        **forced: Any,
-    ) -> Self:
-        """Keeps only the named parts. A method that the table lacks joins it as another row."""
-        present = {
-            column.label: {**self.base, **column.settings}["dataset"] for column in self.columns
-        }
-        if missing := set(datasets) - set(present.values()):
-            known = ", ".join(dict.fromkeys(present.values()))
-            raise InputError(f"{self.name} has no data set {min(missing)!r}. It has {known}.")
-        known_methods = {row.settings["method"] for row in self.rows}
-        rows = (
-            *(row for row in self.rows if not methods or row.settings["method"] in methods),
-            *_methods(*(name for name in dict.fromkeys(methods) if name not in known_methods)),
-        )
-        return dataclasses.replace(
-            self,
-            priors=tuple(dict.fromkeys(priors)) or self.priors,
-            rows=rows,
-            columns=tuple(c for c in self.columns if not datasets or present[c.label] in datasets),
-            forced={**self.forced, **{k: v for k, v in forced.items() if v is not None}},
-        )
-
-    def widened(self, other: "Target") -> Self:
-        """Returns this table with the priors and rows of a narrowed one added."""
-        rows = (*self.rows, *(row for row in other.rows if row not in self.rows))
-        priors = tuple(sorted({*self.priors, *other.priors}))
-        return dataclasses.replace(self, rows=rows, priors=priors, forced=other.forced)
+def _datasets(*names: str, **own_settings: dict[str, Any]) -> Axis:
+    variants = (
+        Variant(_DATASET_LABELS[name], {"dataset": name, **own_settings.get(name, {})})
+        for name in names
+    )
+    return Axis("Data set", "dataset", tuple(variants))
 
 
-def _methods(*names: str) -> tuple[Variant, ...]:
-    return tuple(Variant(name, {"method": name}) for name in names)
+def _methods(*methods: str | Variant) -> Axis:
+    variants = (
+        Variant(each, {"method": each}, yardstick=each.startswith("oracle"))
+        if isinstance(each, str)
+        else each
+        for each in methods
+    )
+    return Axis("Method", "method", tuple(variants))
 
 
-_IMAGES = (
-    Variant("MNIST", {"dataset": "mnist"}),
-    Variant("Kuzushiji", {"dataset": "kmnist"}),
-    Variant("Fashion", {"dataset": "fashion"}),
+def _priors(*values: float) -> Axis:
+    return Axis.of("Prior", "prior", values)
+
+
+_PRIORS = _priors(0.2, 0.5, 0.8)
+_PCOMP = ("pcomp-unbiased", "pcomp-relu", "pcomp-abs", "pcomp-teacher")
+_NOISY = ("binary-biased", "noisy-unbiased", "rank-pruning")
+_CONFDIFF = ("confdiff-unbiased", "confdiff-relu", "confdiff-abs")
+NO_PRIOR = Variant("confdiff-match, no prior", {"method": "confdiff-match", "no_prior": True})
+_AS_IN_THE_TEXT = Variant(
+    "confdiff-abs, preset paper", {"method": "confdiff-abs", "preset": "paper"}, yardstick=True
 )
-_UCI = (
-    Variant("Optdigits", {"dataset": "optdigits"}),
-    Variant("USPS", {"dataset": "usps"}),
-    Variant("Pendigits", {"dataset": "pendigits"}),
-    Variant("Letter", {"dataset": "letter"}),
+_FEWER_PAIRS = (
+    _methods(
+        Variant("pcomp-teacher, all pairs", {"method": "pcomp-teacher", "pair_share": 1.0}),
+        "confdiff-relu",
+        "confdiff-abs",
+        "confdiff-match",
+    ),
+    Axis.of("Share of the pairs", "pair_share", (0.1, 0.2, 0.4, 0.6, 0.8, 1.0), "{:.0%}"),
 )
-_PRIORS = (0.2, 0.5, 0.8)
-MATCH = Variant("confdiff-match", {"method": "confdiff-match"})
-MATCH_NO_PRIOR = Variant("confdiff-match, no prior", {"method": "confdiff-match", "no_prior": True})
-ABS, ORACLE = _methods("confdiff-abs", "oracle-hard")
+_PCOMP_IMAGES = {"lr": 1e-3, "weight_decay": 1e-5}  # The appendix searches only the small sets.
 
 _ALL = (
+    Target(
+        name="table1",
+        title="ConfDiff's Table 1: the image sets",
+        base={"preset": "release"},
+        axes=(_PRIORS, _methods(*_PCOMP, *_CONFDIFF), _datasets(*_IMAGES)),
+        published="beside",
+    ),
+    Target(
+        name="table2",
+        title="ConfDiff's Table 2: the UCI sets",
+        base={"preset": "release"},
+        axes=(_PRIORS, _methods(*_PCOMP, *_CONFDIFF, _AS_IN_THE_TEXT), _datasets(*_UCI)),
+        published="beside",
+    ),
+    Target(
+        name="figure1",
+        title="ConfDiff's Figure 1: fewer pairs, at a prior of 0.2",
+        base={"preset": "release"},
+        axes=(_priors(0.2), _datasets(*_UCI), *_FEWER_PAIRS),
+        picture="lines",
+    ),
+    Target(
+        name="figure2",
+        title="ConfDiff's Figure 2: a prior off by a factor ε, and c × N(1, σ²)",
+        base={"preset": "release"},
+        axes=(
+            _priors(0.5),
+            _datasets("mnist", "pendigits"),
+            _methods(*_CONFDIFF, "confdiff-match"),
+            Axis.of("σ", "multiplicative_noise", (0.0, 0.1, 0.3, 0.5, 1.0)),
+            Axis.of("ε", "prior_factor", (0.8, 0.9, 1.0, 1.1, 1.2)),
+        ),
+        picture="heat maps",
+    ),
+    Target(
+        name="figure3",
+        title="ConfDiff's Figure 3: fewer pairs, at each prior",
+        base={"preset": "release"},
+        axes=(_PRIORS, _datasets(*_IMAGES, *_UCI), *_FEWER_PAIRS),
+        picture="lines",
+    ),
+    Target(
+        name="pcomp",
+        title="The Pcomp paper's seven methods on the data sets of its appendix",
+        base={"preset": "paper"},
+        axes=(
+            _PRIORS,
+            _methods(*_NOISY, *_PCOMP),
+            _datasets(
+                *_IMAGES,
+                *_UCI[:3],
+                "cnae9",
+                mnist=_PCOMP_IMAGES,
+                kmnist=_PCOMP_IMAGES,
+                fashion=_PCOMP_IMAGES,
+                cifar10={"pairs": 15_000, "lr": 1e-3, "weight_decay": 1e-3},
+                optdigits={"model": "linear", "pairs": 1_000},
+                usps={"model": "linear"},
+                pendigits={"model": "linear"},
+                cnae9={"model": "linear"},
+            ),
+        ),
+    ),
+    Target(
+        name="convergence",
+        title="Excess risk of a linear model on simulated Gaussians, against the number of pairs",
+        base={
+            "dataset": "gaussians",
+            "model": "linear",
+            "seeds": 10,
+            "lr": 0.05,
+            "weight_decay": 0.0,
+            "schedule": "cosine",
+        },
+        axes=(
+            _priors(0.5),
+            _methods("confdiff-unbiased", "confdiff-abs", "oracle-hard"),
+            Axis.of("Pairs", "pairs", (100, 300, 1_000, 3_000, 10_000), "{:,}"),
+        ),
+        picture="log-log",
+        measure="excess_risk",
+    ),
+    Target(
+        name="methods",
+        title="Every method on Pendigits, under the settings of the authors' code",
+        base={"preset": "release"},
+        axes=(
+            _priors(0.5),
+            _methods(
+                *_CONFDIFF,
+                "confdiff-match",
+                "bradley-terry",
+                *_PCOMP,
+                *_NOISY,
+                "pconf",
+                "oracle-hard",
+                "oracle-soft",
+            ),
+            _datasets("pendigits"),
+        ),
+        published="beside",
+    ),
     Target(
         name="beyond",
         title="Difference matching against the paper's best method, under the fast recipe",
         base={"preset": "fast"},
-        priors=_PRIORS,
-        rows=(ABS, MATCH, MATCH_NO_PRIOR, ORACLE),
-        columns=(*_IMAGES, Variant("CIFAR-10", {"dataset": "cifar10", "seeds": 2}), *_UCI),
-        reference="confdiff-abs",
+        axes=(
+            _PRIORS,
+            _methods("confdiff-abs", "confdiff-match", NO_PRIOR, "oracle-hard"),
+            _datasets(*_IMAGES, *_UCI, cifar10={"seeds": 2}),
+        ),
+        published="above",
     ),
     Target(
         name="judges",
-        title="Imperfect judges on Letter, under the fast recipe",
+        title="Imperfect simulated judges on Letter, under the fast recipe",
         base={"preset": "fast", "dataset": "letter"},
-        priors=(0.2,),
-        rows=(ABS, MATCH),
-        columns=(
-            Variant("c + N(0, 0.3²)", {"additive_noise": 0.3}),
-            Variant("c × N(1, 1)", {"multiplicative_noise": 1.0}),
-            Variant("a fifth random", {"random_share": 0.2}),
-            Variant("c halved", {"shrink": 0.5}),
-            Variant("c halved, rescaled", {"shrink": 0.5, "rescale": True}),
-            Variant("7 points", {"scale_points": 7}),
-            Variant("sorted pairs", {"sort_pairs": True}),
-            Variant("prior given as 0.5", {"prior_factor": 2.5}),
+        axes=(
+            _priors(0.2),
+            _methods("confdiff-abs", "confdiff-match"),
+            Axis(
+                "Judges",
+                "",
+                (
+                    Variant("c + N(0, 0.3²)", {"additive_noise": 0.3}),
+                    Variant("c × N(1, 1)", {"multiplicative_noise": 1.0}),
+                    Variant("a fifth random", {"random_share": 0.2}),
+                    Variant("c halved", {"shrink": 0.5}),
+                    Variant("c halved, rescaled", {"shrink": 0.5, "rescale": True}),
+                    Variant("7 points", {"scale_points": 7}),
+                    Variant("sorted pairs", {"sort_pairs": True}),
+                    Variant("prior given as 0.5", {"prior_factor": 2.5}),
+                ),
+            ),
         ),
     ),
     Target(
         name="rare",
         title="Rare positives on Letter: 2,000 pairs, c + N(0, 0.3²), under the fast recipe",
         base={"preset": "fast", "pairs": 2000, "additive_noise": 0.3},
-        priors=(0.02, 0.05),
-        rows=(MATCH_NO_PRIOR,),
-        columns=_UCI[-1:],
-    ),
-    Target(
-        name="methods",
-        title="Every method on Pendigits, under the settings of the authors' code",
-        base={"preset": "release", "seeds": 2},
-        priors=(0.5,),
-        rows=_methods(
-            "confdiff-unbiased",
-            "confdiff-relu",
-            "confdiff-abs",
-            "confdiff-match",
-            "bradley-terry",
-            "pcomp-unbiased",
-            "pcomp-relu",
-            "pcomp-abs",
-            "pcomp-teacher",
-            "binary-biased",
-            "noisy-unbiased",
-            "rank-pruning",
-            "pconf",
-            "oracle-hard",
-            "oracle-soft",
-        ),
-        columns=_UCI[2:3],
+        axes=(_priors(0.02, 0.05), _methods(NO_PRIOR), _datasets("letter")),
     ),
 )
 TARGETS = {target.name: target for target in _ALL}

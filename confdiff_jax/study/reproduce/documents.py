@@ -1,0 +1,32 @@
+"""The files that show a target, built from whatever cells a store holds."""
+
+from confdiff_jax import files, plotting
+from confdiff_jax.study.reproduce import figures, table
+from confdiff_jax.study.reproduce.findings import findings
+from confdiff_jax.study.reproduce.grid import Target
+from confdiff_jax.study.reproduce.notes import legend
+from confdiff_jax.study.reproduce.outcomes import gather
+from confdiff_jax.study.reproduce.store import Store
+
+
+def texts(target: Target, store: Store) -> dict[str, str]:
+    """Returns the Markdown, CSV and LaTeX, by their file suffixes."""
+    outcomes = gather(target, store)
+    caption = legend(target, outcomes)
+    notes = "".join(f"- {note}\n" for note in [caption, *findings(target, outcomes)])
+    return {
+        ".md": f"{target.title}.\n\n{table.markdown(target, outcomes)}\n{notes}",
+        ".csv": table.as_csv(target, outcomes),
+        ".tex": table.latex(target, outcomes, caption),
+    }
+
+
+def write(target: Target, store: Store) -> str:
+    """Writes the tables and any figure into the store's folder, and returns the Markdown."""
+    path, written = store.folder / target.name, texts(target, store)
+    for suffix, text in written.items():
+        files.write_text(path.with_suffix(suffix), text)
+    if target.picture and (figure := figures.draw(target, gather(target, store))):
+        for suffix in (".png", ".pdf"):
+            plotting.save(figure, path.with_suffix(suffix))
+    return written[".md"]

@@ -1,0 +1,62 @@
+"""The legend of a table or figure: what its numbers are, and what was really run."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from confdiff_jax.study.reproduce.grid import Target
+from confdiff_jax.study.reproduce.outcomes import Outcome
+
+
+def legend(target: Target, outcomes: Sequence[Outcome]) -> str:
+    """Returns the sentences that a reader needs to take the numbers rightly."""
+    ran = [outcome for outcome in outcomes if outcome.result]
+    if not ran:
+        return "No cell was run."
+    measure = target.measure.replace("accuracy", "test accuracy").replace("_", " ").capitalize()
+    sentences = [f"{measure}, mean ± std over seeds."]
+    if target.published == "beside":
+        sentences.append("In brackets: the published mean, and ours less that.")
+    if target.forced.get("tune"):
+        sentences.append("Each seed's settings were chosen by cross-validation.")
+    sentences.append(f"Seeds × epochs: {'; '.join(_lengths(ran))}.")
+    if len(ran) < len(outcomes):
+        untouched = [
+            variant.label
+            for index, axis in enumerate(target.axes)
+            for variant in axis.variants
+            if axis.field == "dataset" and not any(o.place[index] == variant for o in ran)
+        ]
+        sentences.append(
+            f"{len(outcomes) - len(ran)} of {len(outcomes)} cells were not run"
+            + (f", among them all of {', '.join(untouched)}." if untouched else ".")
+        )
+    return " ".join(sentences)
+
+
+def _lengths(ran: Sequence[Outcome]) -> Iterator[str]:
+    """Names the usual length, then the exceptions by the one axis that best accounts for them."""
+    lengths = [f"{o.result.config['seeds']} × {o.result.config['epochs']}" for o in ran if o.result]
+    if len(set(lengths)) == 1:
+        yield lengths[0]
+        return
+
+    def usual_on(axis: int) -> dict[str, str]:
+        counts: dict[str, Counter[str]] = {}
+        for outcome, length in zip(ran, lengths, strict=True):
+            counts.setdefault(outcome.labels[axis], Counter())[length] += 1
+        return {label: count.most_common(1)[0][0] for label, count in counts.items()}
+
+    def exceptions_on(axis: int) -> list[str]:
+        usual = usual_on(axis)
+        return [
+            f"{length} at ({', '.join(outcome.labels)})"
+            for outcome, length in zip(ran, lengths, strict=True)
+            if length != usual[outcome.labels[axis]]
+        ]
+
+    axis = min(reversed(range(len(ran[0].place))), key=lambda axis: len(exceptions_on(axis)))
+    labels: dict[str, list[str]] = {}
+    for label, length in usual_on(axis).items():
+        labels.setdefault(length, []).append(label)
+    yield from (f"{length} for {', '.join(own)}" for length, own in labels.items())
+    yield from exceptions_on(axis)
