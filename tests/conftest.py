@@ -37,6 +37,18 @@ def command():
     return [sys.executable, "-m", "confdiff_jax"]
 
 
+@pytest.fixture(scope="session")
+def eager_command():
+    """Like `command`, but it saves so often that a short run has checkpoints."""
+    script = (
+        # A test runner in the background may hand down an ignored SIGINT.
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "from confdiff_jax.training import loop; loop.SECONDS_BETWEEN_CHECKPOINTS = 0.2;"
+        "from confdiff_jax.cli import main; main()"
+    )
+    return [sys.executable, "-c", script]
+
+
 @pytest.fixture
 def confdiff(tmp_path, monkeypatch):
     """Runs a command line in this process, in a scratch folder, and checks its exit code."""

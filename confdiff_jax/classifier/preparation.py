@@ -67,7 +67,9 @@ def _images(items: np.ndarray) -> np.ndarray:
     if items.dtype.kind not in "biuf":
         raise InputError(f"Items with more than one axis must be numbers, not {items.dtype}.")
     images = items.astype(np.float32, copy=False)
-    finite = np.isfinite(images).all(axis=tuple(range(1, images.ndim)))
+    # Each item's extremes need no mask as large as the images, which may not fit in memory.
+    axes = tuple(range(1, images.ndim))
+    finite = np.isfinite(images.min(axis=axes)) & np.isfinite(images.max(axis=axes))
     if not finite.all():
         raise InputError(f"Item {finite.argmin()} holds NaN or an infinite value.")
     return images

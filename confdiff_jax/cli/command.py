@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from confdiff_jax.cli import runtime
 from confdiff_jax.errors import InputError, TrainingError
 
 _INTERRUPTED = 130
@@ -33,6 +34,11 @@ class Command(click.Command):
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             ctx.exit(_INTERRUPTED)
+        except MemoryError as error:
+            raise click.ClickException(f"Out of memory. {error}".strip()) from error
+        except (RuntimeError, ValueError) as error:
+            runtime.exit_if_hosts_are_lost(error)
+            raise
 
 
 json_option = click.option(

@@ -84,6 +84,18 @@ def start_jax(
             ) from error
 
 
+def exit_if_hosts_are_lost(error: Exception) -> None:
+    """Ends the process at once. An ordinary exit would wait for a host that is gone, then abort."""
+    hosts = sys.modules.get("confdiff_jax.training.hosts")
+    if hosts and hosts.is_lost(error):
+        click.echo(
+            f"Error: Another host stopped, or a device failed ({error!s:.300}). "
+            "Run the same command on every host to resume.",
+            err=True,
+        )
+        os._exit(1)
+
+
 def _keep_stdout_for_results() -> None:
     """Sends what native code prints to stderr, since the CPU's collectives greet on stdout."""
     sys.stdout.flush()

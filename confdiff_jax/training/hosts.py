@@ -18,6 +18,13 @@ def is_leader() -> bool:
     return jax.process_index() == 0
 
 
+def is_lost(error: BaseException) -> bool:
+    """Says whether this error leaves the hosts unable to go on together."""
+    # Some versions of JAX report a failed collective on a CPU as a ValueError.
+    is_runtime_s = isinstance(error, jax.errors.JaxRuntimeError) or "Gloo" in str(error)
+    return is_runtime_s and jax.process_count() > 1
+
+
 def share_arrays(tree: T) -> T:
     """Returns the leader's arrays. The other hosts pass any of the same shapes."""
     if jax.process_count() == 1:

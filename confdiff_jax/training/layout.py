@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -115,9 +116,13 @@ def _largest_divisor(number: int, most: int) -> int:
 def _device_memory() -> int:
     if statistics := jax.local_devices()[0].memory_stats():
         return statistics["bytes_limit"]
-    if not hasattr(os, "sysconf"):
+    if sys.platform == "win32":
         return 8 * 2**30
+    import resource
+
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    container = Path("/sys/fs/cgroup/memory.max")
-    limit = container.read_text().strip() if container.exists() else ""
-    return min(physical, int(limit)) if limit.isdigit() else physical
+    cgroup = Path("/sys/fs/cgroup/memory.max")
+    container = cgroup.read_text().strip() if cgroup.exists() else ""
+    process, _ = resource.getrlimit(resource.RLIMIT_DATA)
+    limits = (physical, int(container) if container.isdigit() else 0, process)
+    return min(limit for limit in limits if limit > 0)

@@ -11,11 +11,6 @@ import pytest
 from confdiff_jax.cli import main
 
 SMALL = "run --model linear --epochs 12 --seeds 2 --lr 0.03"
-# The command as users start it, but saving at every epoch, so that a short run has checkpoints.
-EAGER = (
-    "from confdiff_jax.training import loop; loop.SECONDS_BETWEEN_CHECKPOINTS = 0.2;"
-    "from confdiff_jax.cli import main; main()"
-)
 
 
 def test_json_is_all_that_stdout_holds(confdiff, tmp_path):
@@ -74,13 +69,11 @@ def test_help_has_an_example_for_every_command_and_needs_no_jax():
     assert done.stdout.count("Example") == len(main.commands)
 
 
-def test_a_run_that_is_interrupted_and_killed_ends_with_the_same_numbers(tmp_path):
+def test_a_run_that_is_interrupted_and_killed_ends_with_the_same_numbers(eager_command, tmp_path):
     def start(out):
         flags = ["run", "--model=linear", "--epochs=3000", "--seeds=2", "--json", f"--out={out}"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        # A test runner in the background may hand down an ignored SIGINT.
-        script = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler); {EAGER}"
-        return subprocess.Popen([sys.executable, "-c", script, *flags], **pipes)
+        return subprocess.Popen([*eager_command, *flags], **pipes)
 
     def saved():
         return set((tmp_path / "broken").glob("checkpoints/method/*/checkpoint.json"))

@@ -39,6 +39,8 @@ def sweep(configs: Sequence[Config], store: Store) -> dict[str, str]:
                 else "\n  Warning: ".join([str(result.accuracy), *result.warnings])
             )
         except Exception as error:  # A user's own method can raise anything.
+            if hosts.is_lost(error):
+                raise
             failures[name] = f"{type(error).__name__}: {error}"
             outcome = f"failed with {failures[name]}"
         tell(f"[{number}/{len(todo)}] {name}: {outcome}")
