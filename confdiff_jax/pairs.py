@@ -7,6 +7,8 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+__all__ = ["Examples", "concatenate", "ordered", "swapped"]
+
 
 class Examples(NamedTuple):
     """Pairs, or single items, as a pytree of NumPy or JAX arrays.

@@ -13,7 +13,8 @@ _SECONDS_BETWEEN_LOG_LINES = 30
 
 def notice(message: str) -> None:
     """Tells the user something, leaving stdout to the result."""
-    print(message, file=sys.stderr, flush=True)
+    with contextlib.suppress(OSError):  # A closed log is no reason to lose hours of training.
+        print(message, file=sys.stderr, flush=True)
 
 
 def duration(seconds: float) -> str:

@@ -13,6 +13,7 @@ from confdiff_jax.prior import PriorInterval
 _WIDE_INTERVAL = 0.2
 _SHRUNKEN = 0.7
 _CONFIDENCE_TO_CONTRADICT = 0.99
+_HARMLESS_PRIOR_ERROR = 0.02  # Judges' own mean confidence is seldom nearer the truth.
 
 
 class Evidence(NamedTuple):
@@ -95,7 +96,7 @@ def assess(evidence: Evidence, given_prior: float | None) -> Assessment:
     else:
         level, assumed = given_prior, (given_prior, given_prior)
         low, high = _bounds(evidence, _CONFIDENCE_TO_CONTRADICT)
-        if not low <= given_prior <= high:
+        if not low - _HARMLESS_PRIOR_ERROR <= given_prior <= high + _HARMLESS_PRIOR_ERROR:
             assumed = (min(interval.low, given_prior), max(interval.high, given_prior))
             warnings["contradicted prior"] = (
                 f"The pairs contradict the prior of {given_prior:g}: they put the share of "

@@ -22,10 +22,9 @@ _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.npz")
 
 def check_destination(folder: Path) -> None:
     """Refuses anything but a new folder, an empty one, or an earlier model of ours."""
+    files.check_writable(folder)
     if not folder.exists():
         return
-    if not folder.is_dir():
-        raise InputError(f"{folder} is a file, and a model is a folder. Choose another name.")
     if (folder / RECORD).exists():
         try:
             files.read_document(folder / RECORD, _FORMAT, _VERSION)
@@ -43,8 +42,10 @@ def write(folder: Path, record: dict[str, Any], variables: Any) -> None:
     name = _name_of(buffer.getvalue())
     with files.atomic_path(folder / name) as partial:
         partial.write_bytes(buffer.getvalue())
-    (folder / REPORT).unlink(missing_ok=True)  # It describes the model that is being replaced.
-    files.write_document(folder / RECORD, _FORMAT, _VERSION, {**record, "weights": name})
+    text = files.document_text(_FORMAT, _VERSION, {**record, "weights": name}, sealed=True)
+    with files.atomic_path(folder / RECORD) as partial:
+        partial.write_text(text, encoding="utf-8")
+        (folder / REPORT).unlink(missing_ok=True)  # It describes the model that is being replaced.
     for path in folder.iterdir():
         if _is_left_over(path) and path.name != name:
             path.unlink()
@@ -54,7 +55,7 @@ def read_record(folder: Path) -> dict[str, Any]:
     """Returns the content of `model.json`."""
     if not (folder / RECORD).is_file():
         raise InputError(f"{folder} is not a saved model: it has no {RECORD}.")
-    return files.read_document(folder / RECORD, _FORMAT, _VERSION)
+    return files.read_document(folder / RECORD, _FORMAT, _VERSION, sealed=True)
 
 
 def read_variables(folder: Path, name: str, model: nn.Module, item_shape: tuple[int, ...]) -> Any:

@@ -29,8 +29,11 @@ class Command(click.Command):
             raise _BadInput(str(error)) from error
         except BrokenPipeError:
             raise  # Click ends quietly when the reader has gone.
-        except (TrainingError, OSError) as error:
+        except TrainingError as error:
             raise click.ClickException(str(error)) from error
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            raise click.ClickException(cause) from error
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             ctx.exit(_INTERRUPTED)

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from confdiff_jax import files
 from confdiff_jax.cli import runtime
 from confdiff_jax.cli.command import Command
 from confdiff_jax.study.reproduce.targets import TARGETS
@@ -84,12 +85,13 @@ def reproduce(
 
     from confdiff_jax.study.reproduce import documents, sweep
     from confdiff_jax.study.reproduce.store import Store
-    from confdiff_jax.training.hosts import is_leader
+    from confdiff_jax.training.hosts import is_leader, on_leader
 
     store = Store(out)
     if dry_run:
         click.echo(sweep.forecast(configs, store))
         return
+    on_leader(lambda: files.check_writable(out))
     failures = {} if no_run else sweep.sweep(configs, store)
     if is_leader():
         click.echo(documents.write(TARGETS[name].widened(chosen), store), nl=False)

@@ -30,8 +30,7 @@ def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
     lock = filelock.FileLock(folder / ".lock", blocking=False)
 
     def claim() -> None:
-        if folder.exists() and not folder.is_dir():
-            raise InputError(f"{folder} is a file. --out must name a folder.")
+        files.check_writable(folder)
         folder.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire()

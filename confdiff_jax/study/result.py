@@ -1,6 +1,7 @@
 """What an experiment gives, and its JSON form. This module does not import JAX."""
 
 import dataclasses
+import math
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
@@ -77,10 +78,10 @@ class Result:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         """Undoes `to_dict`."""
-        accuracy, seconds = (
-            Accuracy.of(stored["accuracy"]["per_seed"]),
-            Seconds(**stored["seconds"]),
-        )
+        accuracy = Accuracy.of(stored["accuracy"]["per_seed"])
+        if not math.isclose(accuracy.mean, stored["accuracy"]["mean"]):
+            raise ValueError("the mean accuracy is not that of the seeds")
+        seconds = Seconds(**stored["seconds"])
         return cls(accuracy, seconds, stored["config"], stored["diagnostics"], stored["warnings"])
 
     def save(self, path: str | Path) -> None:

@@ -17,7 +17,7 @@ from confdiff_jax.training.loop import Saving, Trained, train
 from confdiff_jax.training.method import Method
 from confdiff_jax.training.recipe import Lane, Recipe
 
-_FORMAT, _VERSION = "confdiff-stage", 1
+_FORMAT = ("confdiff-stage", 1)
 
 
 @dataclasses.dataclass
@@ -58,10 +58,11 @@ class Workspace:
             return compute(*arguments)
         path = self.checkpoints / f"{name}.json"
         if hosts.on_leader(path.exists):
-            return hosts.on_leader(lambda: files.read_document(path, _FORMAT, _VERSION)["value"])
-        value = compute(*arguments)
-        hosts.on_leader(lambda: files.write_document(path, _FORMAT, _VERSION, {"value": value}))
-        return value
+            stored = hosts.on_leader(lambda: files.read_document(path, *_FORMAT, sealed=True))
+        else:
+            stored = {"value": compute(*arguments)}
+            hosts.on_leader(lambda: files.write_document(path, *_FORMAT, stored, sealed=True))
+        return stored["value"]
 
     def train(
         self,

@@ -32,6 +32,7 @@ def write_table(
     tables = (pa.table({str(name): cells.arrow(c[name]) for name in c.columns}) for c in chunks)
     if path is None:
         _delimited(tables, sys.stdout, ",")
+        sys.stdout.flush()  # A full disk or a closed pipe must show before the command ends.
         return
     suffix = path.suffix.lower()
     if suffix not in SEPARATORS and suffix not in _WRITERS:

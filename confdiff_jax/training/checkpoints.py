@@ -15,6 +15,7 @@ from confdiff_jax.training import hosts
 
 _FORMAT, _VERSION = "confdiff-checkpoint", 1
 _RECORD = "checkpoint.json"
+_METADATA_BYTES = 2**16
 _KEPT = 2  # The older one stands in if the newest is damaged.
 
 
@@ -34,12 +35,15 @@ def save(folder: Path, checkpoint: Checkpoint) -> None:
     shutil.rmtree(path, ignore_errors=True)
     path.mkdir(parents=True)
     arrays = _named_arrays(checkpoint.state)
+    # When a write fails, Orbax's other threads print tracebacks.
+    files.check_room(path, _METADATA_BYTES + sum(array.nbytes for array in arrays.values()))
     try:
         _checkpointer().save(path / "arrays", arrays)
     except ValueError as error:  # How Orbax reports a full disk.
         raise OSError(f"Cannot write the checkpoint {path}: {error}") from error
-    content = {"history": checkpoint.history, "seconds": checkpoint.seconds}
-    files.write_document(path / _RECORD, _FORMAT, _VERSION, {"crc32": _checksum(arrays), **content})
+    content: dict[str, Any] = {"history": checkpoint.history, "seconds": checkpoint.seconds}
+    content["crc32"] = _checksum(arrays)
+    files.write_document(path / _RECORD, _FORMAT, _VERSION, content, sealed=True)
     for old in set(folder.resolve().glob("epoch-*")) - set(_newest_first(folder)[:_KEPT]):
         shutil.rmtree(old)
 
@@ -77,7 +81,7 @@ def exists(folder: Path) -> bool:
 
 
 def _read(path: Path, like: Any) -> tuple[Any, dict[str, Any]]:
-    record = files.read_document(path / _RECORD, _FORMAT, _VERSION)
+    record = files.read_document(path / _RECORD, _FORMAT, _VERSION, sealed=True)
     expected = _named_arrays(like)
     arrays = _checkpointer().restore(path / "arrays", expected)
     for name, array in expected.items():

@@ -10,7 +10,8 @@ import pytest
 from click.testing import CliRunner
 from scipy.special import expit
 
-from confdiff_jax import ConfDiffClassifier, InputError
+from confdiff_jax import ConfDiffClassifier, InputError, files
+from confdiff_jax.classifier import saved
 from confdiff_jax.cli import main
 
 HOSTILE = "<script>alert(1)</script>"
@@ -134,8 +135,8 @@ def test_a_missing_column_is_named(study, confdiff, tmp_path):
 
 def edit_record(**changes):
     def edit(folder):
-        record = json.loads((folder / "model.json").read_text())
-        (folder / "model.json").write_text(json.dumps(record | changes))
+        record = saved.read_record(folder) | changes
+        files.write_document(folder / "model.json", "confdiff-model", 1, record, sealed=True)
 
     return edit
 
