@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel-check stacks
 
 demo: $(VENV)/installed
 	$(BIN)/python experiments/main.py --dataset=digits
@@ -15,6 +15,12 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheel-check: $(VENV)/installed
+	UV=$(abspath $(BIN))/uv .ci/install-check wheel
+
+stacks: $(VENV)/installed
+	UV=$(abspath $(BIN))/uv .ci/stacks $(STACKS)
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
