@@ -137,7 +137,7 @@ def agreement(
     Pairs with c = 0 are left out, and equal scores count half. Unlike accuracy, it also means
     something for signs alone, and for pairs that never cross a group.
 
-    >>> agreement([0, 0, 0, 0, 0], [1, 1, 1, -1, 1], [0.5, 0.2, -0.4, -0.1, 0]).value
+    >>> round(agreement([0, 0, 0, 0, 0], [1, 1, 1, -1, 1], [0.5, 0.2, -0.4, -0.1, 0]).value, 6)
     0.75
     """
     pairs = HeldOut.of(g1, g2, c, rows, weights)

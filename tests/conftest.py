@@ -9,18 +9,29 @@ import pytest
 from hypothesis import settings
 
 jax.config.update("jax_num_cpu_devices", 4)
-# Compiling takes most of the time here. Tests that start a process use the optimised build.
+# Compiling takes most of the time here, and in the processes that tests start.
 jax.config.update("jax_disable_most_optimizations", True)
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
-_DATA_DIR = os.environ.pop("CONFDIFF_DATA_DIR", None)
+_DATA_DIR = os.environ.get("CONFDIFF_DATA_DIR")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
+def _private_folders(tmp_path_factory):
     os.environ["CONFDIFF_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("CONFDIFF_DATA_DIR", None)  # Not on import: xdist's workers must inherit it.
+
+
+@pytest.fixture
+def optimised(monkeypatch):
+    """Compiles as for users, in the tests that train for longer than they compile."""
+    monkeypatch.delenv("JAX_DISABLE_MOST_OPTIMIZATIONS")
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ NOTEBOOK = Path(__file__).parents[1] / "notebooks" / "colab_tpu.ipynb"
 
 
 @pytest.mark.parametrize("devices", [1, 8])
-def test_the_notebook_runs_and_learns(devices, tmp_path, monkeypatch):
+def test_the_notebook_runs_and_learns(devices, tmp_path, monkeypatch, optimised):
     monkeypatch.setenv("JAX_PLATFORMS", "cpu")
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", str(devices))
     notebook = nbformat.read(NOTEBOOK, as_version=4)

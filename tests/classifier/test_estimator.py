@@ -21,7 +21,7 @@ def agreement_with_bayes(classifier, world, **settings):
     return np.mean(classifier.predict(X) == (posterior > 0.5))
 
 
-def test_the_defaults_learn_from_100_pairs_of_raw_columns(world):
+def test_the_defaults_learn_from_100_pairs_of_raw_columns(world, optimised):
     X, posterior, rows, c = world(200, 100, slope=8)
     classifier = ConfDiffClassifier().fit(X[rows], c)
     assert agreement_with_bayes(classifier, world, slope=8) > 0.9

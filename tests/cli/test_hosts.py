@@ -45,7 +45,7 @@ def test_two_hosts_equal_one_and_only_the_first_writes(start_hosts, confdiff, tm
 
 
 def test_a_killed_host_stops_the_other_and_the_rerun_resumes(start_hosts, confdiff, tmp_path):
-    flags = "run --model=linear --pairs=100 --epochs=600 --seeds=1 --json"
+    flags = "run --model=linear --pairs=100 --epochs=400 --seeds=1 --json"
     leader, follower = start_hosts(flags)
     while leader.poll() is None and not any(tmp_path.glob("host0/checkpoints/*/*/checkpoint.json")):
         time.sleep(0.01)

@@ -162,7 +162,7 @@ def test_a_damaged_or_newer_model_gets_a_clear_error(study, tmp_path, damage, me
         ConfDiffClassifier.load(tmp_path / "model")
 
 
-def test_the_tutorial_runs(confdiff, blocks, tmp_path):
+def test_the_tutorial_runs(confdiff, blocks, tmp_path, optimised):
     page, namespace = "docs/your-own-data.md", {}
     prepare, judge, in_python = blocks(page, "python")
     sample, *others = (line for block in blocks(page, "sh") for line in block.splitlines())

@@ -71,7 +71,7 @@ def test_help_has_an_example_for_every_command_and_needs_no_jax():
 
 def test_a_run_that_is_interrupted_and_killed_ends_with_the_same_numbers(eager_command, tmp_path):
     def start(out):
-        flags = ["run", "--model=linear", "--epochs=3000", "--seeds=2", "--json", f"--out={out}"]
+        flags = ["run", "--model=linear", "--epochs=1500", "--seeds=2", "--json", f"--out={out}"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen([*eager_command, *flags], **pipes)
 
