@@ -8,7 +8,6 @@ from flax import linen as nn
 from confdiff_jax.classifier.assessment import Evidence
 from confdiff_jax.pairs import Examples
 from confdiff_jax.training import fast
-from confdiff_jax.training.cost import cost_of
 from confdiff_jax.training.loop import Trained, train
 from confdiff_jax.training.methods import find_method
 from confdiff_jax.training.recipe import Lane, Recipe
@@ -23,7 +22,7 @@ def fast_fit(
     scale: float = 1.0,
 ) -> tuple[Trained, list[Evidence]]:
     """Returns a model for each task, whose pairs are equally many, and its held-out evidence."""
-    family = fast.recipe_for(cost_of(model, items.shape[1:]))
+    family = fast.recipe_for(model, items.shape[1:])
     kept = round(tasks[0].size * (1 - fast.HELD_OUT_SHARE))
     lanes = [
         Lane(

@@ -15,7 +15,6 @@ from confdiff_jax.classifier.verdict import Verdict
 from confdiff_jax.errors import InputError
 from confdiff_jax.pairs import Examples
 from confdiff_jax.training import fast
-from confdiff_jax.training.cost import cost_of
 from confdiff_jax.training.loop import Trained, train
 from confdiff_jax.training.method import Method
 from confdiff_jax.training.recipe import Lane, Recipe
@@ -225,4 +224,4 @@ class Fitter:
         return train(self.model, self.method, recipe, problem.items, lanes, title=shown, **options)
 
     def _family(self, problem: Problem) -> fast.FastRecipe:
-        return fast.recipe_for(cost_of(self.model, problem.items.shape[1:]))
+        return fast.recipe_for(self.model, problem.items.shape[1:])

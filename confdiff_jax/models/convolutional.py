@@ -1,7 +1,10 @@
 """The two ResNets, and a convnet small enough for a CPU."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 
 from confdiff_jax.errors import InputError
@@ -19,19 +22,22 @@ class _ConvNorm(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool, mask: jax.Array | None) -> jax.Array:
-        if x.ndim == 3:  # Grey images often come without a channel axis.
-            x = x[..., None]
-        if x.ndim != 4:
-            raise InputError(
-                "A convolutional model needs images of shape (height, width, channels), and these "
-                f"items have shape {x.shape[1:]}. Use the model 'mlp' or 'linear'."
-            )
+        x = _as_images(x)
         kernel = self.param("kernel", _HE_NORMAL, (self.size, self.size, x.shape[-1], self.width))
         if self.size == self.stride > 1:
             y = _patches(x, self.size) @ kernel.reshape(-1, self.width)
         else:
             y = convolve(x, kernel, self.stride)
         return BatchNorm(name="norm")(y, train=train, mask=mask)
+
+
+def _as_images(x: jax.Array) -> jax.Array:
+    if x.ndim not in (3, 4):
+        raise InputError(
+            "A convolutional model needs images of shape (height, width, channels), and these "
+            f"items have shape {x.shape[1:]}. Use the model 'mlp' or 'linear'."
+        )
+    return x if x.ndim == 4 else x[..., None]  # Grey images often come without a channel axis.
 
 
 def _patches(x: jax.Array, size: int) -> jax.Array:
@@ -82,6 +88,30 @@ def resnet32() -> ResNet:
     return ResNet(widths=(16, 32, 64), depths=(5, 5, 5))
 
 
+def _cosine_basis(size: int) -> np.ndarray:
+    waves = np.cos(np.pi * np.outer(np.arange(size) + 0.5, np.arange(size)) / size)
+    return waves / np.linalg.norm(waves, axis=0)
+
+
+class _WhitenedStem(nn.Module):
+    """A convolution over patches whose frequencies are first scaled to equal variance.
+
+    Raw patches are dominated by their brightness, so fine filters would take many epochs.
+    """
+
+    width: int
+    size: int = 4
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool, mask: jax.Array | None) -> jax.Array:
+        x = _as_images(x)
+        basis = functools.reduce(np.kron, map(_cosine_basis, (self.size, self.size, x.shape[-1])))
+        x = _patches(x, self.size) @ basis.astype(x.dtype)
+        x = BatchNorm(affine=False, epsilon=1e-3, name="whiten")(x, train=train, mask=mask)
+        x = x @ self.param("kernel", _HE_NORMAL, (x.shape[-1], self.width))
+        return BatchNorm(name="norm")(x, train=train, mask=mask)
+
+
 class ConvNet(nn.Module):
     """Four convolutions. The first cuts the image into 4 × 4 patches, which keeps it cheap."""
 
@@ -89,12 +119,8 @@ class ConvNet(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, *, train: bool, mask: jax.Array | None = None) -> jax.Array:
-        layers = (
-            _ConvNorm(self.width, size=4, stride=4, name="stem"),
-            _ConvNorm(self.width, name="fine"),
-            _ConvNorm(2 * self.width, size=2, stride=2, name="down"),
-            _ConvNorm(2 * self.width, name="coarse"),
-        )
-        for layer in layers:
-            x = nn.relu(layer(x, train, mask))
+        x = nn.relu(_WhitenedStem(self.width, name="stem")(x, train, mask))
+        x += nn.relu(_ConvNorm(self.width, name="fine")(x, train, mask))
+        x = nn.relu(_ConvNorm(2 * self.width, size=2, stride=2, name="down")(x, train, mask))
+        x += nn.relu(_ConvNorm(2 * self.width, name="coarse")(x, train, mask))
         return head(x.mean((1, 2)))

@@ -9,7 +9,6 @@ from confdiff_jax import models
 from confdiff_jax.errors import InputError
 from confdiff_jax.study.config import Config
 from confdiff_jax.training import fast
-from confdiff_jax.training.cost import cost_of
 from confdiff_jax.training.method import Method
 from confdiff_jax.training.methods import find_method
 from confdiff_jax.training.plugins import load_object
@@ -102,7 +101,7 @@ def _training(config: Config, protocol: Protocol, item_shape: tuple[int, ...]) -
         published = {"epochs": _EPOCHS, "lr": protocol.lr, "weight_decay": WEIGHT_DECAY}
         plain = {"held_out": 0.0, "averaging": 0.0, "shift": 0, "flip": False, "input_noise": 0.0}
         return {**published, **plain, "schedule": "constant"}
-    recipe = fast.recipe_for(cost_of(model_of(config), item_shape))
+    recipe = fast.recipe_for(model_of(config), item_shape)
     values = {**recipe._asdict(), "schedule": "cosine", "held_out": fast.HELD_OUT_SHARE}
     del values["effort"]
     pairs = (config.pairs or protocol.pairs) * config.pair_share

@@ -18,6 +18,7 @@ Metrics = dict[str, jax.Array]
 
 # A later epoch has had more training, so it is kept unless it is clearly worse than the best.
 _HELD_OUT_TOLERANCE = 0.03
+_MOST_SLACK = 0.005
 _ITEMS_SCORED_AT_ONCE = 512
 
 
@@ -93,7 +94,9 @@ def close_epoch(
         columns = tuple(scores["held_out"].T - threshold)
         loss = _held_out_loss(learner.method.data, columns, lane.held_out, lane.prior)
         best = jnp.minimum(loss, kept.best_loss)
-        good = loss <= best + _HELD_OUT_TOLERANCE * jnp.abs(best)
+        # Among few examples, half a mistake on one of them is no evidence either.
+        slack = jnp.minimum(0.5 / lane.held_out.mask.sum(), _MOST_SLACK)
+        good = loss <= best + jnp.maximum(_HELD_OUT_TOLERANCE * jnp.abs(best), slack)
         kept = jax.tree.map(lambda new, old: jnp.where(good, new, old), kept, state.kept)
         kept = kept._replace(best_loss=best)
         metrics["held_out_loss"] = loss

@@ -1,12 +1,14 @@
 """The recommended recipe: one for each family of models, whatever the data.
 
-Its values were chosen on held-out pairs, by `benchmarks/recipe_search.py`.
+Its values were chosen on held-out training data, by `benchmarks/recipe_search.py`.
 """
 
 import math
 from typing import NamedTuple
 
-from confdiff_jax.training.cost import Cost
+from flax import linen as nn
+
+from confdiff_jax.training.cost import cost_of
 
 HELD_OUT_SHARE = 0.1
 BATCH_SIZE = 128
@@ -29,13 +31,16 @@ class FastRecipe(NamedTuple):
 
 
 _DENSE = FastRecipe(
-    effort=16, lr=4e-3, weight_decay=1e-5, averaging=0.98, shift=1, flip=False, input_noise=0.15
+    effort=24, lr=4e-3, weight_decay=1e-5, averaging=0.98, shift=1, flip=False, input_noise=0.15
 )
 _CONVOLUTIONAL = FastRecipe(
-    effort=7, lr=12e-3, weight_decay=1e-5, averaging=0.98, shift=0, flip=True, input_noise=0.0
+    effort=10, lr=12e-3, weight_decay=1e-5, averaging=0.98, shift=2, flip=True, input_noise=0.0
 )
+_DENSE_EFFORT_ON_IMAGES = 16  # Their many inputs make each step dearer.
 
 
-def recipe_for(cost: Cost) -> FastRecipe:
+def recipe_for(model: nn.Module, item_shape: tuple[int, ...]) -> FastRecipe:
     """Returns the recipe of the family that a model belongs to."""
-    return _CONVOLUTIONAL if cost.convolves else _DENSE
+    if cost_of(model, item_shape).convolves:
+        return _CONVOLUTIONAL
+    return _DENSE._replace(effort=_DENSE_EFFORT_ON_IMAGES) if len(item_shape) > 1 else _DENSE
