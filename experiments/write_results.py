@@ -1,10 +1,13 @@
-"""Rebuilds the tables and figures in `results/` from its cells, and those in `docs/results.md`."""
+"""Rebuilds, from the cells in `results/`, its tables and figures and those in the docs."""
 
 import re
+import statistics
 from pathlib import Path
 
-from confdiff_jax import files
+from confdiff_jax import files, plotting
 from confdiff_jax.study.reproduce import documents
+from confdiff_jax.study.reproduce.outcomes import gather
+from confdiff_jax.study.reproduce.published import BEST_METHOD, published
 from confdiff_jax.study.reproduce.store import Store
 from confdiff_jax.study.reproduce.targets import TARGETS
 
@@ -30,7 +33,35 @@ def filled(page: str) -> str:
     return re.sub(marked, lambda m: m[1] + section(m[2]) + m[3], page, flags=re.DOTALL)
 
 
+def draw_headline() -> None:
+    """Draws each data set's test error, averaged over the three priors, for the README."""
+    names = {"confdiff-match": "ours, from the same pairs", "oracle-hard": "true labels"}
+    errors: dict[str, dict[str, list[float]]] = {}
+    for outcome in gather(TARGETS["beyond"], STORE):
+        _, method, dataset = outcome.labels
+        if method == BEST_METHOD:
+            theirs = published(outcome.config.dataset, outcome.config.prior, method)
+            name, accuracy = "ConfDiff-ABS, as published", theirs
+        else:
+            name, accuracy = names.get(method), outcome.measured
+        if name and accuracy:
+            errors.setdefault(name, {}).setdefault(dataset, []).append(100 - 100 * accuracy.mean)
+    figure, ((axis,),) = plotting.panels(1, 1, (8.0, 2.8))
+    colours = ("#999999", *plotting.COLOURS[::4])
+    for shift, colour, (name, own) in zip((-0.27, 0, 0.27), colours, errors.items(), strict=True):
+        places = [place + shift for place in range(len(own))]
+        bars = axis.bar(places, list(map(statistics.fmean, own.values())), 0.27, color=colour)
+        bars.set_label(name)
+        axis.bar_label(bars, fmt="%.1f", fontsize=7)
+    axis.set_xticks(range(len(own)), list(own))
+    axis.set_ylabel("Test error (%)")
+    axis.grid(False)
+    axis.legend(frameon=False)
+    plotting.save(figure, STORE.folder / "headline.png")
+
+
 if __name__ == "__main__":
+    draw_headline()
     for target in TARGETS.values():
         documents.write(target, STORE)
     files.write_text(PAGE, filled(PAGE.read_text(encoding="utf-8")))

@@ -1,6 +1,10 @@
 import re
+import runpy
+import shlex
+import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -11,6 +15,37 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_the_python_examples_run(page, blocks):
     for block in blocks(page, "python"):
         exec(block, {"__name__": __name__})
+
+
+def test_the_readme_s_experiments_run_when_cut_down(blocks, confdiff, monkeypatch, capsys):
+    *runs, table = (shlex.split(line, True) for line in blocks("README.md", "sh")[1].splitlines())
+    for _, script, *flags in runs:
+        cut_down = ["--dataset=digits", "--model=linear", "--epochs=2", "--seeds=2"]
+        monkeypatch.setattr(sys, "argv", [script, *flags, *cut_down])
+        with pytest.raises(SystemExit, match="0"):
+            runpy.run_path(str(ROOT / script), run_name="__main__")
+        assert " ± " in capsys.readouterr().out
+    assert "No cell was run" in confdiff(shlex.join([*table[1:], "--no-run"])).stdout
+
+
+def test_the_readme_s_spreadsheet_commands_run(blocks, confdiff):
+    lines = blocks("README.md", "sh")[2].splitlines()
+    sample, fit, predict = (shlex.join(shlex.split(line, True)[1:]) for line in lines)
+    patients = pd.DataFrame({"id": [f"p{n}" for n in range(100)], "age": range(100)})
+    patients.to_csv("patients.csv", index=False)
+    patients[::99].to_csv("new_patients.csv", index=False)
+    confdiff(sample)
+    sheet = pd.read_excel("sheet.xlsx")
+    sheet["diff"] = 3 * (sheet.age_b // 50 - sheet.age_a // 50)
+    sheet.to_excel("sheet.xlsx", index=False)
+    confdiff(f"{fit} --model linear --prior 0.5 --epochs 100")
+    confdiff(predict)
+    assert pd.read_csv("risk.csv").label.tolist() == [0, 1]
+
+
+def test_the_readme_s_headline_is_the_table_s():
+    (claim,) = re.findall(r"in \d+ of \d+ cells, with [\d.]+ of its error", PAGES[0].read_text())
+    assert claim in (ROOT / "experiments" / "results" / "beyond.md").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,10 +1,8 @@
 import json
-import runpy
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -24,15 +22,6 @@ def test_json_is_all_that_stdout_holds(confdiff, tmp_path):
     assert printed["seconds"]["total"] > printed["seconds"]["train"] > 0
     assert (tmp_path / printed["out"] / "result.json").exists()
     assert printed["out"].startswith("runs/digits-p0.5-confdiff-abs-paper-")
-
-
-def test_the_experiments_script_is_the_run_command(tmp_path, monkeypatch, capsys, confdiff):
-    monkeypatch.setattr(sys, "argv", ["main.py", *SMALL.split()[1:], "--prior=0.4"])
-    with pytest.raises(SystemExit, match="0"):
-        runpy.run_path(
-            str(Path(__file__).parents[2] / "experiments" / "main.py"), run_name="__main__"
-        )
-    assert " ± " in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
