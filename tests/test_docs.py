@@ -38,7 +38,7 @@ def test_the_readme_s_spreadsheet_commands_run(blocks, confdiff):
     sheet = pd.read_excel("sheet.xlsx")
     sheet["diff"] = 3 * (sheet.age_b // 50 - sheet.age_a // 50)
     sheet.to_excel("sheet.xlsx", index=False)
-    confdiff(f"{fit} --model linear --prior 0.5 --epochs 100")
+    confdiff(f"{fit} --model linear --prior 0.5")
     confdiff(predict)
     assert pd.read_csv("risk.csv").label.tolist() == [0, 1]
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from flax import linen as nn
 
+from confdiff_jax.models import Linear
 from confdiff_jax.training.cost import cost_of
 
 HELD_OUT_SHARE = 0.1
@@ -36,6 +37,7 @@ _DENSE = FastRecipe(
 _CONVOLUTIONAL = FastRecipe(
     effort=10, lr=12e-3, weight_decay=1e-5, averaging=0.98, shift=2, flip=True, input_noise=0.0
 )
+_LINEAR = _DENSE._replace(lr=0.03)  # One layer has to reach large weights by itself.
 _DENSE_EFFORT_ON_IMAGES = 16  # Their many inputs make each step dearer.
 
 
@@ -43,4 +45,6 @@ def recipe_for(model: nn.Module, item_shape: tuple[int, ...]) -> FastRecipe:
     """Returns the recipe of the family that a model belongs to."""
     if cost_of(model, item_shape).convolves:
         return _CONVOLUTIONAL
+    if isinstance(model, Linear):
+        return _LINEAR
     return _DENSE._replace(effort=_DENSE_EFFORT_ON_IMAGES) if len(item_shape) > 1 else _DENSE
