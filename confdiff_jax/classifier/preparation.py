@@ -23,10 +23,12 @@ class Preparation:
     scale: Any = 1.0
 
     @classmethod
-    def fit(cls, items: Table, kinds: Mapping[str, str] | None) -> Self:
+    def fit(
+        cls, items: Table, kinds: Mapping[str, str] | None, identity: np.ndarray | None = None
+    ) -> Self:
         """Learns the columns' kinds and scales, or each channel's mean and spread."""
         if items.ndim == 2:
-            encoder = Encoder.fit(items, kinds)
+            encoder = Encoder.fit(items, kinds, identity)
             return cls(encoder, (encoder.width,))
         some = _images(items[:: 1 + len(items) // _IMAGES_FOR_STATISTICS]).astype(np.float64)
         axes = (0, 1, 2) if items.ndim == 4 else None

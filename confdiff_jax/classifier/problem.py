@@ -26,14 +26,14 @@ def pose(judged: Judged, anchors: Any, item_ids: Any, kinds: Mapping[str, str] |
     table, pairs = judged.items, judged.pairs
     if pairs.size < _FEWEST_PAIRS:
         raise InputError(f"A fit needs at least {_FEWEST_PAIRS} judged pairs, not {pairs.size}.")
-    preparation = Preparation.fit(table, kinds)
-    items = preparation.transform(table)
-    if item_ids is None:
-        identity = folds.identities(items)
-    elif np.shape(item_ids) == (len(table),):
-        identity = pd.factorize(np.asarray(item_ids), use_na_sentinel=False)[0]
-    else:
+    if item_ids is not None and np.shape(item_ids) != (len(table),):
         raise InputError(f"item_ids must have one entry for each of the {len(table):,} items.")
+    known = (
+        None if item_ids is None else pd.factorize(np.asarray(item_ids), use_na_sentinel=False)[0]
+    )
+    preparation = Preparation.fit(table, kinds, known)
+    items = preparation.transform(table)
+    identity = folds.identities(items) if known is None else known
 
     labelled = None
     if anchors is not None:

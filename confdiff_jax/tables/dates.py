@@ -1,5 +1,6 @@
 """Dates as people write them."""
 
+import datetime
 import re
 import warnings
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from confdiff_jax.tables import cells
-from confdiff_jax.tables.columns import refuse
+from confdiff_jax.tables.columns import key, refuse
 
 _TIME = r"((?:[T ,]+\d{1,2}:\d\d.*)?)"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -20,6 +21,9 @@ _CLEAR = re.compile(
     rf"|{_MONTH}(?: {_DAY},?)? \d{{4}}){_TIME}",
     re.IGNORECASE,
 )
+_SHORT_YEAR = re.compile(rf"({_DAY}[ -]{_MONTH}[ ,-]+)(\d\d){_TIME}", re.IGNORECASE)
+_BIRTH = re.compile(r"birth|(^|_)(dob|born)(_|$)")
+_LAST_SHORT_YEAR = 2049  # as in spreadsheets
 
 
 def is_date(text: str) -> bool:
@@ -46,7 +50,8 @@ def parse(column: pd.Series, order: str, advice: str = "") -> np.ndarray:
     if pa.types.is_timestamp(values.type) or pa.types.is_date(values.type):
         return _days(values)
     coded = cells.without_missing_words(cells.text(column)).dictionary_encode()
-    texts = [_year_first(text, order) for text in coded.dictionary.to_pylist()]
+    latest = datetime.date.today().year if _BIRTH.search(key(column.name)) else _LAST_SHORT_YEAR
+    texts = [_year_first(text, order, latest) for text in coded.dictionary.to_pylist()]
     refuse(
         column,
         cells.mask(pa.array([text is None for text in texts], pa.bool_()).take(coded.indices)),
@@ -63,8 +68,14 @@ def parse(column: pd.Series, order: str, advice: str = "") -> np.ndarray:
     return result.to_numpy(zero_copy_only=False)
 
 
-def _year_first(text: str, order: str) -> str | None:
+def _full_year(short: int, latest: int) -> int:
+    return latest - (latest - short) % 100
+
+
+def _year_first(text: str, order: str, latest: int) -> str | None:
     """Returns text that has one reading: empty if it is no date, None if the order is needed."""
+    if parts := _SHORT_YEAR.fullmatch(text):
+        return f"{parts[1]}{_full_year(int(parts[2]), latest)}{parts[3]}"
     if not (parts := _YEAR_LAST.fullmatch(text)):
         return text if _CLEAR.fullmatch(text) else ""
     day, mark, month, year = int(parts[1]), parts[2], int(parts[3]), int(parts[4])
@@ -73,7 +84,7 @@ def _year_first(text: str, order: str) -> str | None:
     if order == "mdy" or (not order and month > 12):
         day, month = month, day
     if year < 100:
-        year += 2000 if year < 69 else 1900
+        year = _full_year(year, latest)
     return f"{year:04}-{month:02}-{day:02}{parts[5]}" if month <= 12 else ""
 
 

@@ -39,7 +39,10 @@ class Items:
         found = cells.lookup(wanted, known)
         if (found < 0).any():
             hint = _near_miss(wanted[int(found.argmin())].as_py(), known)
-            refuse(column, found < 0, f"{source(self.features)} has no id {{}}.{hint}")
+            problem = f"{source(self.features)} has no id {{}}"
+            if "joined" in self.features.attrs:
+                problem += " in a judged pair. Give every item's features, with --items"
+            refuse(column, found < 0, f"{problem}.{hint}")
         return found
 
     def with_columns(self, **columns: np.ndarray) -> pd.DataFrame:
@@ -60,7 +63,10 @@ def stream_items(path: Path, options: Options = DEFAULTS) -> Iterator[Items]:
     """Reads items to predict for, a chunk at a time. Ids may repeat, and no column is held back."""
     for chunk in read_chunks(path, options.preferring("items")):
         name = find(chunk, options.col_id, "--col-id", *roles.ID)
-        yield Items(chunk, _ids(chunk[name]) if name else None, chunk.attrs["notices"])
+        notices = tuple(chunk.attrs["notices"])
+        if not name and (likely := [n for n in chunk if roles.IDENTIFIER.fullmatch(key(n))]):
+            notices += (f"{path} has no 'id'. To carry {quote(likely[0])} over, pass --col-id.",)
+        yield Items(chunk, _ids(chunk[name]) if name else None, notices)
 
 
 def id_names(options: Options) -> list[str]:

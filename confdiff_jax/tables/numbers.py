@@ -28,6 +28,7 @@ _DIGITS = {
     for mark, group in (".,", ",.")
 }
 _SIGNED = re.compile(r"\((?P<owed>.+)\)|(?P<late>.+)-|(?P<sign>[+-]?) ?(?P<rest>.+)", re.DOTALL)
+_PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _CODE = r"^[+-]?(0\d+|\d{16,})$"  # digits that a float would not give back
 
 
@@ -48,6 +49,21 @@ def readings(text: str) -> dict[str, float]:
             found[mark] = float(f"{'-' if signed['sign'] is None else signed['sign']}"
                                 f"{whole}.{parts[2] or 0}e{power}")  # fmt: skip
     return found
+
+
+def respelt(text: str, decimal: str | None) -> str:
+    """Spells a plain number as its float is spelt, so that it is the same whichever a file gave.
+
+    >>> respelt("+1,5", ","), respelt("1e3", None), respelt("007", None), respelt("1,500", None)
+    ('1.5', '1000', '007', '1,500')
+    """
+    if not _PLAIN.fullmatch(text) or re.match(_CODE, text):
+        return text
+    found = readings(text)
+    value = found.get(decimal or ("." if "," not in text else UNKNOWN))
+    if value is None and len(set(found.values())) == 1:
+        (value,) = set(found.values())
+    return text if value is None or math.isinf(value) else cells.spell(value) or text
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:

@@ -22,6 +22,7 @@ class Options:
         scale: the difference that means certainty.
         reverse: a positive difference favours a, not b.
         sheet: the worksheet to read from a workbook that has several.
+        items_sheet: the same for a table of items, if it differs.
         decimal: the decimal mark of a file whose numbers do not show it.
         encoding: the encoding of a text file that is not Unicode; by default Windows-1252.
     """
@@ -38,6 +39,7 @@ class Options:
     scale: float = 1.0
     reverse: bool = False
     sheet: str | None = None
+    items_sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
 
@@ -55,7 +57,8 @@ class Options:
 
     def preferring(self, sheet: str) -> Self:
         """Returns these options with a worksheet to look for, unless the user named one."""
-        return dataclasses.replace(self, sheet=self.sheet or sheet)
+        own = self.items_sheet if sheet == "items" else None
+        return dataclasses.replace(self, sheet=own or self.sheet or sheet)
 
 
 DEFAULTS = Options()

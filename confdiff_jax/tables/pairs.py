@@ -67,6 +67,11 @@ def read_pairs(path: Path, items: Items | None = None, options: Options = DEFAUL
             f"{source(items.features)} has no features. Pass --items with a table of them, "
             "or give them in the file of pairs as age_a, age_b."
         )
+    if items.ids is not None and (slips := source_rows[(rows[:, 0] == rows[:, 1]) & (c != 0)]).size:
+        notices.append(
+            f"{path}, row {slips[0]}: an item is paired with itself, yet the difference is "
+            "not 0. Check the ids."
+        )
     return JudgedPairs(
         items=items,
         identity=identity,

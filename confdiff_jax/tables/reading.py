@@ -1,7 +1,6 @@
 """The one reader: any format in, a DataFrame that remembers its rows out."""
 
 import dataclasses
-import itertools
 from collections.abc import Collection, Generator, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -9,6 +8,7 @@ from types import ModuleType
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, formulas, limits, numbers
@@ -81,7 +81,7 @@ def _blocks(path: Path, options: Options, text: Collection[str] | None) -> Itera
         blocks = (block for block in _format(path).blocks(path, options) if len(block.rows))
         for number, block in enumerate(blocks):
             if number == 0:
-                decimal = _decimal_shown(block) or options.decimal or block.decimal
+                decimal = _decimal_mark(block, options.decimal)
             tidy = _tidy(dataclasses.replace(block, decimal=decimal), text)
             if len(tidy.rows):
                 empty = False
@@ -98,12 +98,17 @@ def _blocks(path: Path, options: Options, text: Collection[str] | None) -> Itera
         raise InputError(f"{path} has no rows of data.")
 
 
-def _decimal_shown(block: Block) -> str | None:
+def _decimal_mark(block: Block, chosen: str | None) -> str | None:
+    """Trusts a column that needs the mark, then the flag, and only then the other columns."""
     texts = [values for values in block.columns.values() if cells.is_text(values.type)]
-    sample = (
-        values[: 1 + _SAMPLED_CELLS // len(texts)].drop_null().to_pylist() for values in texts
-    )
-    return numbers.decimal_mark(itertools.chain.from_iterable(sample))
+    samples = [values[: 1 + _SAMPLED_CELLS // len(texts)].drop_null() for values in texts]
+    unclear = rf"^\s*{cells.GROUP_OR_FRACTION}\s*$"
+    needing = [some for some in samples if pc.match_substring_regex(some, unclear).true_count]
+
+    def shown(columns: list[pa.Array]) -> str | None:
+        return numbers.decimal_mark(text for some in columns for text in some.to_pylist())
+
+    return shown(needing) or chosen or shown(samples) or block.decimal
 
 
 def _tidy(block: Block, text: Collection[str] | None) -> Block:

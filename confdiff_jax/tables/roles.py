@@ -49,7 +49,7 @@ def feature_columns(
     if leaks:
         notices.append(
             f"{source}: left out {listed(leaks)}, which may hold the answer. "
-            "To use such a column, give its --kind."
+            "To use such a column, rename it, or give its --kind to fit."
         )
     return [name for name in names if name not in leaks]
 

@@ -145,6 +145,7 @@ def test_a_stray_word_is_located(file, written):
         ("x,y\n1.234,5\n", None, 1.234),
         ("x;y\n1,234;5\n", ",", 1.234),
         ("x;y\n1,234;5\n", ".", 1234),
+        ("x;icd\n12.500;250.01\n", ",", 12500),
     ],
 )
 def test_the_file_or_a_flag_settles_the_decimal_mark(file, content, decimal, value):

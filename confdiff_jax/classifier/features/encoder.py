@@ -1,6 +1,7 @@
 """The encoder: a fitted record for each column, by name."""
 
 import dataclasses
+import functools
 import math
 import typing
 from collections.abc import Mapping
@@ -28,8 +29,16 @@ class Encoder:
     features: dict[str, Feature]
 
     @classmethod
-    def fit(cls, items: pd.DataFrame | ArrayLike, kinds: Mapping[str, str] | None = None) -> Self:
-        """Infers each column's kind, but for those that `kinds` gives one of `KINDS`."""
+    def fit(
+        cls,
+        items: pd.DataFrame | ArrayLike,
+        kinds: Mapping[str, str] | None = None,
+        identity: np.ndarray | None = None,
+    ) -> Self:
+        """Infers each column's kind, but for those that `kinds` gives one of `KINDS`.
+
+        `identity` numbers the items, where one item has several rows.
+        """
         if not isinstance(items, pd.DataFrame):
             items = _matrix(items)
         if 0 in items.shape:
@@ -44,7 +53,8 @@ class Encoder:
                 f"{quote(min(unknown))} is not a kind. Choose from {', '.join(KINDS)}."
             )
         forced = {key(name): KINDS[kind] for name, kind in (kinds or {}).items()}
-        encoder = cls({str(name): forced.get(k, infer)(items[name]) for k, name in names.items()})
+        guess = functools.partial(infer, identity=identity)
+        encoder = cls({str(name): forced.get(k, guess)(items[name]) for k, name in names.items()})
         if not encoder.width:
             reasons = "; ".join(encoder.describe()[:12])
             raise InputError(f"{source(items)} has no column to learn from ({reasons}).")

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from confdiff_jax.classifier.features import kinds
 from confdiff_jax.classifier.features.kinds import Feature, Skipped
 from confdiff_jax.classifier.features.scaling import sample
-from confdiff_jax.tables import cells, dates, numbers, roles, vectors
+from confdiff_jax.tables import cells, context, dates, numbers, roles, vectors
 from confdiff_jax.tables.columns import key
 
 KINDS: dict[str, Callable[[pd.Series], Feature]] = {
@@ -30,7 +30,18 @@ _SAMPLE = 2000
 _ENOUGH_TO_CALL_UNIQUE = 20
 
 
-def infer(column: pd.Series) -> Feature:
+def infer(column: pd.Series, identity: np.ndarray | None = None) -> Feature:
+    """Fits a column. An id is still an id where its item has a row for each of many contexts."""
+    feature = _infer(column)
+    if identity is not None and isinstance(feature, kinds.Category):
+        first = context.distinct_rows([pd.Series(identity), column], len(column))[1]
+        is_the_item_s_own = len(first) == len(np.unique(identity))
+        if is_the_item_s_own and isinstance(once := _infer(column.iloc[first]), Skipped):
+            return once
+    return feature
+
+
+def _infer(column: pd.Series) -> Feature:
     """Fits the kind that most values have, so that a stray word is reported, not absorbed."""
     name, values = key(column.name), cells.arrow(column)
     if name in roles.ID or roles.ROW_NUMBER.fullmatch(name):
@@ -90,8 +101,10 @@ def _kind_of_text(values: pa.Array) -> str | None:
 
 
 def _are_codes(values: pa.Array) -> bool:
-    """Tells postcodes and their like, such as `02134`, from numbers with a padded `08`."""
-    long = values.filter(pc.greater(pc.binary_length(values), 2))
+    """Tells postcodes and their like, such as `02134`, from numbers with a padded `08` or `095`."""
+    values = values.unique()
+    is_often_padded = pc.match_substring_regex(values, r"^0\d\d$").true_count > len(values) / 4
+    long = values.filter(pc.greater(pc.binary_length(values), 2 if is_often_padded else 3))
     return numbers.is_code(long) and not pc.match_substring_regex(values, r"\d[.,]\d").true_count
 
 

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from confdiff_jax.classifier.features.scaling import Scaler, sample
 from confdiff_jax.tables import cells, dates, limits, numbers, roles, vectors
-from confdiff_jax.tables.columns import key, listed, quote
+from confdiff_jax.tables.columns import decimal, key, listed, quote
 
 _ONE_HOT_LEVELS = 128
 _CODE_BITS = 64
@@ -142,11 +142,13 @@ class Category:
 
 
 def _levels(column: pd.Series) -> pa.Array:
-    """Spells each level one way: case and width aside, and 1.50, 1.5 and the typed 1.5 alike."""
+    """Spells each level one way: case and width aside, and 1.50, +1,5 and the typed 1.5 alike."""
     coded = cells.arrow(column)
     coded = (coded if cells.is_number(coded.type) else cells.text(column)).dictionary_encode()
     levels = cells.as_text(coded.dictionary)
-    levels = pa.array([unicodedata.normalize("NFKC", v) for v in levels.to_pylist()], cells.TEXT)
+    mark = decimal(column)
+    texts = (unicodedata.normalize("NFKC", level) for level in levels.to_pylist())
+    levels = pa.array([numbers.respelt(text, mark) for text in texts], cells.TEXT)
     levels = pc.replace_substring_regex(levels, r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2")
     is_id = roles.IDENTIFIER.fullmatch(key(column.name))  # In an id, case counts.
     return (levels if is_id else pc.utf8_lower(levels)).take(coded.indices).fill_null("")

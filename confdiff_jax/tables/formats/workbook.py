@@ -65,7 +65,8 @@ def _choose(path: Path, book: openpyxl.Workbook, wanted: str | None) -> str:
     widths = {s.title: width(s.title) for s in book.worksheets if s.sheet_state == "visible"}
     tables = [t for t, n in widths.items() if n > 1] or [t for t, n in widths.items() if n]
     if len(tables) > 1:
-        raise InputError(f"{path} has the sheets {listed(tables)}. Choose one with --sheet.")
+        advice = "Choose one with --sheet, and that of any --items with --items-sheet."
+        raise InputError(f"{path} has the sheets {listed(tables)}. {advice}")
     return tables[0] if tables else book.worksheets[0].title
 
 

@@ -1,0 +1,59 @@
+"""Cells that read without an error, and could still come out meaning something else."""
+
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from confdiff_jax import InputError
+from confdiff_jax.classifier.features import Encoder
+from confdiff_jax.tables import Options, dates, read_items, read_labels, read_pairs, stream_items
+
+
+@pytest.mark.parametrize(
+    "cells", [("0,5", "1,5", "+2"), (".5", "1e3", "-0.250"), ("007", "7", "x")]
+)
+def test_a_category_is_the_same_read_whole_or_streamed(file, cells):
+    path = file("id;dose\n" + "".join(f"p{n};{cell}\n" for n, cell in enumerate(cells)))
+    whole = read_items(path).features
+    encoder = Encoder.fit(whole, {"dose": "category"})
+    (streamed,) = stream_items(path)
+    np.testing.assert_array_equal(encoder.transform(streamed.features), encoder.transform(whole))
+    assert encoder.transform(whole).sum(axis=0).tolist() == [1, 1, 1]
+
+
+def test_an_id_is_no_feature_when_its_item_meets_many_users(file):
+    rows = [f"u{user},s{n},s{n + 1},{n},{n + 1},0.5\n" for n in range(30) for user in range(3)]
+    judged = read_pairs(file("user,sku_a,sku_b,x_a,x_b,diff\n" + "".join(rows)))
+    assert set(Encoder.fit(judged.items.features, None, judged.identity).columns) == {"x", "user"}
+
+
+@pytest.mark.parametrize(
+    ("name", "years"), [("date of birth", [1955, 1948, 2010]), ("due", [1955, 2048, 2010])]
+)
+def test_years_of_two_digits(name, years):
+    days = dates.parse(pd.Series(["1/15/55", "15-Jan-48", "3/20/10"], name=name), "mdy")
+    epoch = datetime.date(1970, 1, 1)
+    assert [(epoch + datetime.timedelta(day)).year for day in days] == years
+
+
+def test_one_padded_number_does_not_make_a_column_of_codes():
+    pressures = pd.DataFrame({"bp": ["095", *map(str, range(100, 160))]})
+    assert "number" in Encoder.fit(pressures).describe()[0]
+
+
+def test_one_workbook_may_hold_the_items_and_the_pairs(book):
+    patients = [("id", "age"), ("p", 30), ("q", 40)]
+    path = book(Patients=patients, Judged=[("item_a", "item_b", "diff"), ("p", "q", 0.5)])
+    options = Options(sheet="Judged", items_sheet="Patients")
+    assert read_pairs(path, read_items(path, options), options).rows.tolist() == [[0, 1]]
+
+
+def test_slips_are_pointed_out(file):
+    judged = read_pairs(file("id_a,id_b,x_a,x_b,diff\np,q,1,2,0.5\np,p,1,1,1\nq,r,2,3,\n"))
+    assert any("row 3: an item is paired with itself" in notice for notice in judged.notices)
+    with pytest.raises(InputError, match=r"no id 'r' in a judged pair.*--items"):
+        read_labels(file("id,label\nr,1\n", "labels.csv"), judged.items)
+    (items,) = stream_items(file("patient_id,x\n1,2\n"))
+    assert "--col-id" in items.notices[0]
