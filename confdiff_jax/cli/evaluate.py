@@ -22,9 +22,7 @@ _SINGLE_FIGURES = {"auc": "AUC", "brier": "Brier", "mean_squared_error": "MSE"}
 @click.argument("file", type=existing_file)
 @click.option("--items", type=existing_file, help="The items' features, unless FILE holds them.")
 @fitted.module_option
-@table_flags.table_flags(
-    *(name for name in table_flags.ALL_FLAGS if name not in ("context", "ignore"))
-)
+@table_flags.table_flags(*(name for name in table_flags.ALL_FLAGS if name != "context"))
 @json_option
 def evaluate(
     model: Path, file: Path, items: Path | None, module: str | None, as_json: bool, **flags: Any

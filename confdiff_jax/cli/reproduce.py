@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from confdiff_jax import files
 from confdiff_jax.cli import runtime
 from confdiff_jax.cli.command import Command
 from confdiff_jax.study.reproduce.targets import TARGETS
@@ -91,7 +90,7 @@ def reproduce(
     if dry_run:
         click.echo(sweep.forecast(configs, store))
         return
-    on_leader(lambda: files.check_writable(out))
+    on_leader(lambda: documents.check_destination(TARGETS[name], store))
     failures = {} if no_run else sweep.sweep(configs, store)
     if is_leader():
         click.echo(documents.write(TARGETS[name].widened(chosen), store), nl=False)

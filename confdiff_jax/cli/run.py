@@ -105,7 +105,7 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 @click.option("--labeller-items", type=int, help="Train the labeller on only this many items.")
 @click.option("--test-items", type=int, help="Test on at most this many items.")
 @click.option(
-    "--no-prior", is_flag=True, help="Withhold the prior from the method, which estimates it."
+    "--no-prior", is_flag=True, help="Withhold the prior. Held-out pairs, as in fast, estimate it."
 )
 @click.option("--anchors", type=int, help="Reveal this many labels, to anchor the estimated prior.")
 @click.option("--rescale", is_flag=True, help="Estimate how far the judges shrank c, and undo it.")

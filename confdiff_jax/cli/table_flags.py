@@ -50,6 +50,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "Columns to leave out, separated by commas.",
     },
     "sheet": {"metavar": "NAME", "help": "The worksheet to read."},
+    "items_sheet": {"metavar": "NAME", "help": "The worksheet of --items.  [default: --sheet]"},
     "decimal": {"metavar": "MARK", "help": "The decimal mark, if the numbers do not show it."},
     "encoding": {"metavar": "NAME", "help": "The encoding of a file that is not Unicode."},
 }
@@ -64,6 +65,7 @@ _REMEMBERED = (
     "col_label",
     "scale",
     "reverse",
+    "decimal",
 )
 
 

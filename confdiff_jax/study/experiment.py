@@ -14,7 +14,7 @@ from confdiff_jax.study.config import Config
 from confdiff_jax.study.result import Accuracy, Result, Seconds
 from confdiff_jax.study.task import USES_LABELLER, Task, draw_task, examples_of
 from confdiff_jax.study.workspace import Workspace
-from confdiff_jax.training.cost import cost_of, rough_seconds
+from confdiff_jax.training.cost import cost_of
 from confdiff_jax.training.layout import Hardware
 from confdiff_jax.training.loop import Trained
 from confdiff_jax.training.method import Method
@@ -84,19 +84,6 @@ class Experiment:
         memory = None if config.memory_gb is None else int(config.memory_gb * 2**30)
         hardware = Hardware(devices=config.devices, split=config.split, memory=memory)
         return Workspace(presets.model_of(config), hardware, config.quiet, **folders)
-
-    def expected_seconds(self, *, with_labeller: bool = True) -> float:
-        """Returns a rough time on this machine, from the count of operations."""
-        config, task = self.config, self.tasks[0]
-        fits = 1 + config.rescale + bool(config.anchors and config.no_prior)
-        if config.tune:
-            fits += len(tuning.grid(config, self.method)) * (tuning.FOLDS - 1)
-        # Scoring an item is a third of the work of training on it.
-        passes = (config.epochs or 0) * (fits * task.drawn.size + task.test.size / 3)
-        if with_labeller and self.method.data in USES_LABELLER:
-            passes += config.labeller_epochs * len(task.pool[: config.labeller_items])
-        cost = cost_of(presets.model_of(config), self.items.shape[1:])
-        return rough_seconds(config.seeds * passes * cost.flops)
 
     def _lane(self, task: Task, confidence: np.ndarray | None) -> Lane:
         config = self.config

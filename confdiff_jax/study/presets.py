@@ -21,6 +21,7 @@ class Protocol(NamedTuple):
     """A data set's published settings. `positive` lists class indices; None means the even ones."""
 
     item_shape: tuple[int, ...]
+    split: tuple[int, int]  # Training and test rows, by which time is forecast without the data.
     pairs: int
     batch_size: int = 128
     lr: float = 1e-3
@@ -29,23 +30,28 @@ class Protocol(NamedTuple):
     convolutional: bool = False
 
 
-_GREY_IMAGES = Protocol((28, 28, 1), 15_000, batch_size=256)
+_GREY_IMAGES = Protocol((28, 28, 1), (60_000, 10_000), 15_000, batch_size=256)
 _PROTOCOLS = {
-    "digits": Protocol((64,), 400),
+    "digits": Protocol((64,), (1_437, 360), 400),
     "mnist": _GREY_IMAGES,
     "kmnist": _GREY_IMAGES,
     "fashion": _GREY_IMAGES,
     "cifar10": Protocol(
-        (32, 32, 3), 10_000, lr=5e-4, positive=(2, 3, 4, 5, 6, 7), convolutional=True
+        (32, 32, 3),
+        (50_000, 10_000),
+        10_000,
+        lr=5e-4,
+        positive=(2, 3, 4, 5, 6, 7),
+        convolutional=True,
     ),
-    "optdigits": Protocol((64,), 1_200),
-    "usps": Protocol((256,), 2_000),
-    "pendigits": Protocol((16,), 2_500),
-    "letter": Protocol((16,), 4_000, classes=26, positive=tuple(range(13))),
-    "cnae9": Protocol((856,), 200, batch_size=64, classes=9, positive=(1, 3, 5, 7)),
-    "gaussians": Protocol((10,), 2_000, classes=2),
+    "optdigits": Protocol((64,), (4_496, 1_124), 1_200),
+    "usps": Protocol((256,), (7_438, 1_860), 2_000),
+    "pendigits": Protocol((16,), (8_794, 2_198), 2_500),
+    "letter": Protocol((16,), (16_000, 4_000), 4_000, classes=26, positive=tuple(range(13))),
+    "cnae9": Protocol((856,), (864, 216), 200, batch_size=64, classes=9, positive=(1, 3, 5, 7)),
+    "gaussians": Protocol((10,), (80_000, 20_000), 2_000, classes=2),
 }
-_OTHER_DATA = Protocol((), 1_000)
+_OTHER_DATA = Protocol((), (0, 0), 1_000)
 _MODELS = {  # Dense, then convolutional.
     "paper": ("mlp", "resnet34"),
     "release": ("mlp-release", "resnet32"),
@@ -120,7 +126,8 @@ def _check(config: Config, method: Method, classes: int) -> None:
         raise InputError(f"{method.name} needs the prior. Drop --no-prior, or use confdiff-match.")
     if method.name == "confdiff-match" and config.loss != Config.loss:
         raise InputError("confdiff-match has its own squared error, and takes no --loss.")
-    if (config.anchors or config.rescale) and not (method.data == "confdiff" and config.held_out):
+    held_out = round(round((config.pairs or 0) * config.pair_share) * (config.held_out or 0))
+    if (config.anchors or config.rescale) and not (method.data == "confdiff" and held_out):
         raise InputError(
             "--anchors and --rescale need a ConfDiff method and held-out pairs: "
             "use --preset fast, or --held-out 0.1."

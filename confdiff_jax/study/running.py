@@ -8,6 +8,7 @@ from confdiff_jax import progress
 from confdiff_jax.study import folder, identity
 from confdiff_jax.study.config import Config
 from confdiff_jax.study.experiment import Experiment
+from confdiff_jax.study.forecast import expected_seconds
 from confdiff_jax.study.result import Result
 from confdiff_jax.training import hosts
 
@@ -46,7 +47,9 @@ def _in_folder(experiment: Experiment, out: Path, started: float) -> Result:
 
 
 def _train(experiment: Experiment, started: float, **folders: Path) -> Result:
-    if (seconds := experiment.expected_seconds()) > _LONG_RUN_SECONDS:
+    task = experiment.tasks[0]
+    sizes = experiment.items.shape[1:], (len(task.pool), task.test.size)
+    if (seconds := expected_seconds(experiment.config, *sizes)) > _LONG_RUN_SECONDS:
         advice = "Fewer --epochs, --pairs or --seeds shorten it."
         if experiment.config.preset != "fast":
             advice = "--preset fast takes minutes."

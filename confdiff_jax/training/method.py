@@ -47,6 +47,7 @@ class Method:
         data: the kind of examples that it learns from.
         needs_prior: whether `context.prior` is required.
         options: the names and defaults of the numbers in `context.options`.
+        ranges: the least and the greatest value that an option may have.
         search: the values of each option that tuning tries.
         init: `init(variables)` returns the first `context.state`, which is checkpointed.
         after_step: `after_step(state, variables, options)` returns the next one.
@@ -61,6 +62,7 @@ class Method:
     data: Supervision = "confdiff"
     needs_prior: bool = True
     options: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    ranges: Mapping[str, tuple[float, float]] = dataclasses.field(default_factory=dict)
     search: Mapping[str, tuple[float, ...]] = dataclasses.field(default_factory=dict)
     init: Callable[[Any], Any] | None = None
     after_step: Callable[[Any, Any, Mapping[str, jax.Array]], Any] | None = None
@@ -82,4 +84,9 @@ class Method:
         for name, value in chosen.items():
             if not math.isfinite(value):
                 raise InputError(f"The option {name} must be a finite number, not {value}.")
+            low, high = self.ranges.get(name, (-math.inf, math.inf))
+            if not low <= value <= high:
+                raise InputError(
+                    f"The option {name} must be from {low:g} to {high:g}, not {value}."
+                )
         return {name: float(value) for name, value in {**self.options, **chosen}.items()}

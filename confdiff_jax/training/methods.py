@@ -108,7 +108,9 @@ def _supervised(scores: Scores, batch: Examples, context: Context) -> jax.Array:
 
 
 _BUILT_IN = (
-    Method("confdiff-unbiased", _confdiff_unbiased, options={"alpha": 0.5}),
+    Method(
+        "confdiff-unbiased", _confdiff_unbiased, options={"alpha": 0.5}, ranges={"alpha": (0, 1)}
+    ),
     Method("confdiff-relu", _corrected(_confdiff_terms, jax.nn.relu)),
     Method("confdiff-abs", _corrected(_confdiff_terms, risk.absolute)),
     Method("confdiff-match", _confdiff_match, needs_prior=False),
@@ -130,13 +132,14 @@ _BUILT_IN = (
             "on_logits": 0.0,
             "teacher_selects": 1.0,
         },
+        ranges={"consistency": (0, jnp.inf), "decay": (0, 1), "ramp": (0, 1)},
         search={"consistency": tuple(10.0**power for power in range(-3, 4))},
         init=lambda variables: variables,
         after_step=lambda teacher, student, options: optax.incremental_update(
             student, teacher, 1 - options["decay"]
         ),
     ),
-    Method("pconf", _pconf, data="pconf", options={"floor": 0.01}),
+    Method("pconf", _pconf, data="pconf", options={"floor": 0.01}, ranges={"floor": (0, 1)}),
     Method("oracle-hard", _supervised, data="labels", needs_prior=False),
     Method("oracle-soft", _supervised, data="confidences", needs_prior=False),
 )

@@ -31,6 +31,8 @@ def test_json_is_all_that_stdout_holds(confdiff, tmp_path):
         ("--dataset nope", "nope"),
         ("--pairs 9999", "pairs are possible"),
         ("--option alpha", "NAME=NUMBER"),
+        ("--method pcomp-teacher --option decay=5", "from 0 to 1"),
+        ("--pairs 4 --held-out 0.1 --rescale", "held-out pairs"),
         ("--positive-classes a", "0,2,4"),
         ("--devices 99", "JAX sees 4"),
         ("--processes 2", "go together"),

@@ -73,6 +73,18 @@ def test_shards_fill_one_table_that_says_what_was_run(confdiff, tiny, tmp_path):
     assert "Unknown method" in confdiff("reproduce table2 --method nope", code=2).stderr
 
 
+def test_a_dry_run_needs_no_data(confdiff):
+    assert "84 of 84 cells" in confdiff("reproduce table1 --dry-run --mirror nowhere").stdout
+
+
+def test_a_researcher_s_own_table_is_not_replaced(confdiff, tiny, tmp_path):
+    (tmp_path / "table2.tex").write_text("mine")
+    assert "table2.tex is not from" in confdiff("reproduce table2 --out .", code=2).stderr
+    assert (tmp_path / "table2.tex").read_text() == "mine"
+    for _ in range(2):
+        confdiff("reproduce table2 --out ours --no-run")
+
+
 def test_a_user_s_method_joins_a_table(confdiff, tiny, blocks, tmp_path):
     (tmp_path / "table_methods.py").write_text(blocks("docs/methods.md", "python")[0])
     text = confdiff("reproduce table2 --out r --prior 0.3 --method table_methods:leaky").stdout

@@ -1,6 +1,7 @@
 """The files that show a target, built from whatever cells a store holds."""
 
 from confdiff_jax import files, plotting
+from confdiff_jax.errors import InputError
 from confdiff_jax.study.reproduce import figures, table
 from confdiff_jax.study.reproduce.findings import findings
 from confdiff_jax.study.reproduce.grid import Target
@@ -19,6 +20,17 @@ def texts(target: Target, store: Store) -> dict[str, str]:
         ".csv": table.as_csv(target, outcomes),
         ".tex": table.latex(target, outcomes, caption),
     }
+
+
+def check_destination(target: Target, store: Store) -> None:
+    """Refuses a folder in which `write` would replace somebody's own `table1.tex`, or its like."""
+    files.check_writable(store.folder)
+    page = store.folder / f"{target.name}.md"
+    is_ours = page.is_file() and page.read_bytes().startswith(target.title.encode())
+    if not is_ours and not (store.folder / "cells").is_dir():
+        for path in map(page.with_suffix, (".md", ".csv", ".tex", ".png", ".pdf")):
+            if path.exists():
+                raise InputError(f"{path} is not from `confdiff reproduce`. Choose another --out.")
 
 
 def write(target: Target, store: Store) -> str:

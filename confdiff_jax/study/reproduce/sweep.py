@@ -8,9 +8,10 @@ from pathlib import Path
 import filelock
 
 from confdiff_jax.progress import duration, notice
-from confdiff_jax.study import labeller
+from confdiff_jax.study import labeller, presets
 from confdiff_jax.study.config import Config
 from confdiff_jax.study.experiment import Experiment
+from confdiff_jax.study.forecast import expected_seconds
 from confdiff_jax.study.reproduce.store import Store, settings_of
 from confdiff_jax.study.result import Result
 from confdiff_jax.study.task import USES_LABELLER
@@ -51,9 +52,12 @@ def forecast(configs: Sequence[Config], store: Store) -> str:
     """Lists the missing cells, each with a rough time. A shared labeller is counted once."""
     lines, total, labellers = [], 0.0, set()
     for config in missing(configs, store):
-        experiment = Experiment.prepare(config)
-        shared = experiment.method.data in USES_LABELLER and labeller.name_of(experiment.config)
-        seconds = experiment.expected_seconds(with_labeller=shared not in labellers)
+        protocol = presets.protocol_of(config.dataset)
+        resolved = presets.resolve(config, protocol.item_shape, protocol.classes)
+        shared = presets.method_of(config).data in USES_LABELLER and labeller.name_of(resolved)
+        seconds = expected_seconds(
+            resolved, protocol.item_shape, protocol.split, with_labeller=shared not in labellers
+        )
         labellers.add(shared)
         total += seconds
         lines.append(f"{duration(seconds):>10}  {store.path(settings_of(config)).stem}")
