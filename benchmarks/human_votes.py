@@ -13,8 +13,19 @@ from confdiff_jax import models
 from confdiff_jax.cli.runtime import start_jax
 from confdiff_jax.pairs import Examples
 from confdiff_jax.study import datasets
+from confdiff_jax.training.loop import Trained, train
+from confdiff_jax.training.methods import find_method
+from confdiff_jax.training.recipe import Lane, Recipe
 
 SEEDS, PAIRED = 5, 8_000
+
+
+def as_in_the_paper(images: np.ndarray, tasks: list[Examples], priors: list[float]) -> Trained:
+    lanes = [
+        Lane(seed, pairs, 200, 1e-3, 1e-5, prior, {}, scale=1 / 255)
+        for seed, (pairs, prior) in enumerate(zip(tasks, priors, strict=True))
+    ]
+    return train(models.MLP(), find_method("confdiff-abs"), Recipe(batch_size=256), images, lanes)
 
 
 def main() -> None:
@@ -27,16 +38,20 @@ def main() -> None:
     paired, test = orders[:, :PAIRED].reshape(SEEDS, -1, 2), orders[:, PAIRED:]
     tasks = [Examples.of(rows, np.diff(share[rows])[:, 0]) for rows in paired]
     known = [share[rows].mean() for rows in paired]
+
+    def show(name: str, trained: Trained) -> None:
+        errors = np.abs(expit(trained.score(test)) - share[test]).mean(axis=1)
+        print(f"  {name}: {errors.mean():.4f} ± {errors.std(ddof=1):.4f}", flush=True)
+
     print("The probabilities' mean error, ± std over seeds")
+    show("confdiff-abs, the paper's settings", as_in_the_paper(images, tasks, known))
     for method, priors in (
         ("confdiff-abs", known),
         ("confdiff-match", known),
         ("confdiff-match", [None] * SEEDS),
     ):
         trained, _ = fast_fit(models.MLP(), method, images, tasks, priors, scale=1 / 255)
-        errors = np.abs(expit(trained.score(test)) - share[test]).mean(axis=1)
-        name = method + (", no prior" if priors[0] is None else "")
-        print(f"  {name}: {errors.mean():.4f} ± {errors.std(ddof=1):.4f}")
+        show(f"{method}, fast{', no prior' if priors[0] is None else ''}", trained)
 
 
 if __name__ == "__main__":
