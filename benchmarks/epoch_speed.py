@@ -37,8 +37,8 @@ class Shape(NamedTuple):
 
 SHAPES = {
     "pendigits": Shape("mlp", (16,), 10_992, 2_500, 128, 2_200, 9),
-    "fashion": Shape("mlp", (28, 28, 1), 70_000, 15_000, 256, 10_000, 3),
-    "resnet32": Shape("resnet32", (32, 32, 3), 1_000, 256, 128, 16, 1),
+    "fashion": Shape("mlp", (28, 28, 1), 70_000, 15_000, 256, 10_000, 7),
+    "resnet32": Shape("resnet32", (32, 32, 3), 1_000, 256, 128, 16, 2),
 }
 
 
@@ -49,13 +49,16 @@ def seconds_of(action: Callable[[], object]) -> float:
 
 
 def jax_epoch(
-    shape: Shape, items: np.ndarray, pairs: Examples, test: Examples
+    shape: Shape, items: np.ndarray, pairs: Examples, test: Examples, precision: str
 ) -> Callable[[], None]:
     lanes = [
         Lane(seed, pairs, 200, 1e-3, 1e-5, 0.5, {}, scale=1 / 255, test=test)
         for seed in range(SEEDS)
     ]
-    model, recipe = models.build(shape.model), Recipe(batch_size=shape.batch_size)
+    model, recipe = (
+        models.build(shape.model),
+        Recipe(batch_size=shape.batch_size, precision=precision),
+    )
     driver = driver_for(model, find_method("confdiff-abs"), recipe, items, lanes, Hardware())
     state = driver.init()
 
@@ -83,17 +86,19 @@ def compare(name: str, shape: Shape) -> None:
         rng.integers(shape.items, size=(shape.pairs, 2)), rng.uniform(-1, 1, shape.pairs)
     )
     test = Examples.of(np.arange(shape.test_items), np.arange(shape.test_items) % 2)
-    ours = jax_epoch(shape, items, pairs, test)
+    precisions = ("float32", "bfloat16") if shape.model == "mlp" else ("float32",)
+    ours = [jax_epoch(shape, items, pairs, test, precision) for precision in precisions]
     theirs = torch_loop.epoch_of(
         shape.model, items, pairs.rows, pairs.target, test.rows[:, 0], shape.batch_size
     )
 
-    def round_of_both() -> tuple[float, float]:
+    def round_of_all() -> list[float]:
         # PyTorch runs an epoch for each seed too, so both pay once for cold caches.
-        return seconds_of(ours) / SEEDS, statistics.fmean(seconds_of(theirs) for _ in range(SEEDS))
+        torch_time = statistics.fmean(seconds_of(theirs) for _ in range(SEEDS))
+        return [torch_time, *(seconds_of(epoch) / SEEDS for epoch in ours)]
 
-    _, *rounds = (round_of_both() for _ in range(1 + shape.rounds))
-    jax_time, torch_time = map(statistics.median, zip(*rounds, strict=True))
+    _, *rounds = (round_of_all() for _ in range(1 + shape.rounds))
+    torch_time, jax_time, *half_time = map(statistics.median, zip(*rounds, strict=True))
     print(
         f"{name}: JAX {1e3 * jax_time:.0f} ms, PyTorch {1e3 * torch_time:.0f} ms, "
         f"{torch_time / jax_time:.2f} times as fast"
@@ -108,6 +113,9 @@ def compare(name: str, shape: Shape) -> None:
         print(
             f"  {flops / jax_time / best:.0%} of the best matrix rate, {best / 1e9:.0f} GFLOP/s, "
             f"at which it would be {torch_time / (flops / best):.2f} times as fast"
+        )
+        print(
+            f"  bfloat16: {1e3 * half_time[0]:.0f} ms, {jax_time / half_time[0]:.2f} times as fast"
         )
 
 

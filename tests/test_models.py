@@ -2,12 +2,14 @@ import functools
 
 import chex
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import linen as nn
 
 from confdiff_jax import InputError, models
 from confdiff_jax.models.convolution import convolve, plain_convolve
+from confdiff_jax.models.product import multiply
 from confdiff_jax.training.cost import cost_of
 
 KEY = jax.random.key(0)
@@ -106,3 +108,15 @@ def test_a_module_with_a_list_field_can_be_cached():
 def test_a_convnet_refuses_a_table():
     with pytest.raises(InputError, match="needs images"):
         cost_of(models.ConvNet(), (16,))
+
+
+def test_the_bfloat16_product_and_its_gradient_equal_the_plain_ones():
+    rng = np.random.default_rng(0)
+    x, kernel, grad = (jnp.bfloat16(rng.normal(size=s)) for s in ((6, 5), (5, 4), (6, 4)))
+
+    def value_and_gradients(product):
+        value, backward = jax.vjp(product, x, kernel)
+        return [np.float32(each) for each in (value, *backward(grad))]
+
+    for ours, plain in zip(*map(value_and_gradients, (multiply, jnp.matmul)), strict=True):
+        np.testing.assert_allclose(ours, plain, rtol=0.01)

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 from confdiff_jax.models.batch_norm import BatchNorm
+from confdiff_jax.models.product import multiply
 
 
 def _uniform(fan_in: int) -> nn.initializers.Initializer:
@@ -17,7 +18,14 @@ def _uniform(fan_in: int) -> nn.initializers.Initializer:
 def dense(inputs: int, outputs: int, *, name: str, use_bias: bool = True) -> nn.Dense:
     """Returns a dense layer with weights and bias uniform in ±1/√inputs."""
     uniform = _uniform(inputs)
-    return nn.Dense(outputs, use_bias, kernel_init=uniform, bias_init=uniform, name=name)
+    return nn.Dense(
+        outputs,
+        use_bias,
+        kernel_init=uniform,
+        bias_init=uniform,
+        dot_general=lambda x, kernel, *_, **__: multiply(x, kernel),
+        name=name,
+    )
 
 
 def head(features: jax.Array) -> jax.Array:
@@ -62,7 +70,7 @@ class ReleaseMLP(nn.Module):
         kernel = self.param("input_kernel", _uniform(inputs), (inputs, self.width))
         bias = self.param("input_bias", _uniform(inputs), (self.width,))
         # This is (x·scale + shift) @ kernel + bias, arranged to need no gradient of the input.
-        x = x @ (scale[:, None] * kernel) + (shift @ kernel + bias)
+        x = multiply(x, scale[:, None] * kernel) + (shift @ kernel + bias)
         shared = dense(self.width, self.width, name="shared")
         for _ in range(3):
             x = nn.relu(shared(x))
