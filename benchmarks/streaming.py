@@ -6,6 +6,7 @@ The cap is RLIMIT_DATA, which counts all private memory, but not the cached page
 
 import multiprocessing
 import resource
+import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -16,6 +17,8 @@ import confdiff_jax
 from confdiff_jax.study import datasets
 
 COPIES, CAP = 10, 1_800_000_000
+# Rounding grows over an MLP's thousands of steps, but not over a linear model's gentle ones.
+RATES = {"linear": 1e-3, "mlp": None}
 
 
 def write_images(path: Path) -> np.ndarray:
@@ -30,12 +33,14 @@ def write_images(path: Path) -> np.ndarray:
 
 
 def fit(
-    path: Path, belief: np.ndarray, cap: int, mmap_mode: str | None
+    path: Path, belief: np.ndarray, model: str, cap: int, mmap_mode: str | None
 ) -> tuple[np.ndarray, float]:
     resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     images = np.load(path, mmap_mode=mmap_mode)
     rows = np.random.default_rng(0).permutation(len(images)).reshape(-1, 2)
-    classifier = confdiff_jax.ConfDiffClassifier(prior=0.5, model="mlp", epochs=1)
+    classifier = confdiff_jax.ConfDiffClassifier(
+        prior=0.5, model=model, epochs=1, learning_rate=RATES[model]
+    )
     classifier.fit(rows, np.diff(belief[rows])[:, 0], items=images)
     return classifier.predict_proba(images[:10_000]), classifier.summary_["seconds_per_epoch"]
 
@@ -48,15 +53,22 @@ def in_a_new_process(*arguments: object) -> tuple[np.ndarray, float]:
 def main(path: Path) -> None:
     belief = write_images(path)
     try:
-        in_a_new_process(path, belief, CAP, None)
+        in_a_new_process(path, belief, "linear", CAP, None)
         raise SystemExit("The images fit under the cap, so this shows nothing.")
     except MemoryError:
         print("Loaded whole under the cap: MemoryError")
-    streamed, streamed_seconds = in_a_new_process(path, belief, CAP, "r")
-    print(f"Mapped under the cap: {streamed_seconds:.1f} s an epoch")
-    resident, resident_seconds = in_a_new_process(path, belief, resource.RLIM_INFINITY, None)
-    print(f"Resident, with no cap: {resident_seconds:.1f} s an epoch")
-    print(f"The probabilities differ by {np.abs(streamed - resident).max():.2g} at most")
+    for model in sys.argv[1:] or RATES:
+        ways = {"mapped under the cap": (CAP, "r"), "resident": (resource.RLIM_INFINITY, None)}
+        found = []
+        for way, arguments in ways.items():
+            probabilities, seconds = in_a_new_process(path, belief, model, *arguments)
+            found.append(probabilities[:, 1])
+            accuracy = np.mean((found[-1] >= 0.5) == belief[: len(found[-1])])
+            print(f"{model}, {way}: {seconds:.1f} s an epoch, training accuracy {accuracy:.4f}")
+        gaps = np.abs(found[0] - found[1])
+        print(
+            f"  The probabilities differ by {gaps.mean():.2g} on average, {gaps.max():.2g} at most"
+        )
 
 
 if __name__ == "__main__":
