@@ -35,7 +35,7 @@ def filled(page: str) -> str:
 
 def draw_headline() -> None:
     """Draws each data set's test error, averaged over the three priors, for the README."""
-    names = {"confdiff-match": "ours, from the same pairs", "oracle-hard": "true labels"}
+    names = {"confdiff-match": "ours, from as many pairs", "oracle-hard": "true labels"}
     errors: dict[str, dict[str, list[float]]] = {}
     for outcome in gather(TARGETS["beyond"], STORE):
         _, method, dataset = outcome.labels
