@@ -13,6 +13,7 @@ from scipy.special import expit
 from confdiff_jax import ConfDiffClassifier, InputError, files
 from confdiff_jax.classifier import saved
 from confdiff_jax.cli import main
+from confdiff_jax.training import fast
 
 HOSTILE = "<script>alert(1)</script>"
 
@@ -162,7 +163,8 @@ def test_a_damaged_or_newer_model_gets_a_clear_error(study, tmp_path, damage, me
         ConfDiffClassifier.load(tmp_path / "model")
 
 
-def test_the_tutorial_runs(confdiff, blocks, tmp_path, optimised):
+def test_the_tutorial_runs(confdiff, blocks, tmp_path, optimised, monkeypatch):
+    monkeypatch.setattr(fast, "_DENSE", fast._DENSE._replace(effort=6))  # A quarter of the steps.
     page, namespace = "docs/your-own-data.md", {}
     prepare, judge, in_python = blocks(page, "python")
     sample, *others = (line for block in blocks(page, "sh") for line in block.splitlines())

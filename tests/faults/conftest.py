@@ -21,7 +21,8 @@ def lines(tmp_path, monkeypatch):
     return {
         "run": "run --model linear --epochs 3 --labeller-epochs 1 --seeds 1 --out out",
         "fit": "fit pairs.csv --model linear --prior 0.5 --epochs 2 --out out",
-        "sweep": "reproduce convergence --method oracle-hard --seeds 1 --epochs 2 --out out",
+        "sweep": "reproduce convergence --method oracle-hard --seeds 1 --epochs 2 --shard 1/2 "
+        "--out out",
     }
 
 

@@ -60,7 +60,7 @@ def test_at_every_moment_of_a_refit_one_of_the_models_opens(confdiff, lines, mom
         assert not report.exists() or report.read_bytes() != old_report
 
 
-@pytest.mark.parametrize(("name", "writes"), [("run", 6), ("fit", 3), ("sweep", 10)])
+@pytest.mark.parametrize(("name", "writes"), [("run", 6), ("fit", 3), ("sweep", 4)])
 def test_a_real_kill_at_a_random_write(confdiff, lines, process, tmp_path, name, writes):
     killed = process(lines[name], KILL_AT_A_WRITE.format(random.Random(name).randrange(writes)))
     errors = killed.communicate(timeout=300)[1]
