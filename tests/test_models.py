@@ -42,7 +42,7 @@ def test_the_release_mlp_is_its_description():
     variables = model.init(KEY, x, train=False)
     p = {**variables["params"], "norm_scale": normal(4, seed=1), "norm_bias": normal(4, seed=2)}
     h = (x - x.mean(0)) / np.sqrt(x.var(0) + 1e-5) * p["norm_scale"] + p["norm_bias"]
-    h = h @ p["input_kernel"] + p["input_bias"]
+    h = np.maximum(h @ p["input_kernel"] + p["input_bias"], 0)
     for _ in range(3):
         h = np.maximum(h @ p["shared"]["kernel"] + p["shared"]["bias"], 0)
     scores, _ = model.apply({**variables, "params": p}, x, train=True, mutable="batch_stats")

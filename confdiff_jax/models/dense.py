@@ -70,7 +70,7 @@ class ReleaseMLP(nn.Module):
         kernel = self.param("input_kernel", _uniform(inputs), (inputs, self.width))
         bias = self.param("input_bias", _uniform(inputs), (self.width,))
         # This is (x·scale + shift) @ kernel + bias, arranged to need no gradient of the input.
-        x = multiply(x, scale[:, None] * kernel) + (shift @ kernel + bias)
+        x = nn.relu(multiply(x, scale[:, None] * kernel) + (shift @ kernel + bias))
         shared = dense(self.width, self.width, name="shared")
         for _ in range(3):
             x = nn.relu(shared(x))

@@ -11,11 +11,14 @@ from typing import Any
 
 import jax
 
+from confdiff_jax import models
 from confdiff_jax.study import presets
 from confdiff_jax.study.config import PLACEMENT_FIELDS, Config
 from confdiff_jax.training.plugins import source_digest
 
 _PACKAGES = ("confdiff-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+# Raise a built-in model's version when it computes something else, to retire its stored results.
+_MODEL_VERSIONS: dict[type, int] = {models.ReleaseMLP: 2}
 
 
 def settings(config: Config) -> dict[str, Any]:
@@ -27,6 +30,8 @@ def settings(config: Config) -> dict[str, Any]:
         if field.name not in PLACEMENT_FIELDS
     }
     values |= {"method": method.name, "method_version": method.version}
+    if type(model) in _MODEL_VERSIONS:
+        values["model_version"] = _MODEL_VERSIONS[type(model)]
     if not isinstance(config.model, str) or ":" in config.model:
         values["model"] = re.sub(r" at 0x\w+", "", " ".join(repr(model).split()))
     hooks = (method.risk, method.init, method.after_step, method.finalize)

@@ -17,6 +17,7 @@ _DECIDED_BY = (
     "dataset",
     "model",
     "model_source",
+    "model_version",
     "positive_classes",
     "labeller_epochs",
     "labeller_items",
