@@ -67,7 +67,7 @@ class Experiment:
         else:
             trained = self._train(lanes, workspace, "method")
 
-        accuracy, test_figures = self._test(trained)
+        accuracy, test_figures = self._test(lanes, trained)
         seconds = Seconds(
             time.perf_counter() - started,
             workspace.compile_seconds,
@@ -116,10 +116,19 @@ class Experiment:
 
     def _train(self, lanes: list[Lane], workspace: Workspace, stage: str) -> Trained:
         title = self.method.name if stage == "method" else f"{self.method.name} ({stage})"
-        saving = workspace.stage(stage)
+        tests_throughout = workspace.keep_curves or self._keeps_an_epoch(lanes)
         return workspace.train(
-            self.method, self._recipe(), self.items, lanes, saving=saving, title=title
+            self.method,
+            self._recipe(),
+            self.items,
+            lanes,
+            saving=workspace.stage(stage),
+            title=title,
+            tested_epochs=None if tests_throughout else _LAST_EPOCHS,
         )
+
+    def _keeps_an_epoch(self, lanes: list[Lane]) -> bool:
+        return lanes[0].held_out is not None or self.config.schedule == "cosine"
 
     def _train_and_assess(
         self, lanes: list[Lane], workspace: Workspace, figures: dict[str, list[Any]]
@@ -161,14 +170,14 @@ class Experiment:
             trained = self._train(lanes, workspace, "anchored")
         return trained, assessments
 
-    def _test(self, trained: Trained) -> tuple[Accuracy, dict[str, list[Any]]]:
+    def _test(self, lanes: list[Lane], trained: Trained) -> tuple[Accuracy, dict[str, list[Any]]]:
         """The paper averages the last ten epochs. A schedule reports the epoch that it keeps."""
         history = trained.history
         curves: dict[str, np.ndarray] = {
             name: history[name] for name in ("test_recall", "held_out_loss") if name in history
         }
         curves["accuracy"] = history["test_accuracy"]
-        if "held_out_loss" in history or self.config.schedule == "cosine":
+        if self._keeps_an_epoch(lanes):
             kept = (trained.kept.epoch - 1, np.arange(self.config.seeds))
             figures = {name: curve[kept].tolist() for name, curve in curves.items()}
             figures["kept_epoch"] = trained.kept.epoch.tolist()

@@ -28,6 +28,7 @@ class Workspace:
         checkpoints: the folder for this experiment's own stages, or None to save nothing.
         labellers: the folder for stages that other experiments may share.
         keep_models: whether a finished stage of its own is saved too.
+        keep_curves: whether test accuracy is measured in epochs that the result does not use.
     """
 
     model: nn.Module
@@ -36,6 +37,7 @@ class Workspace:
     checkpoints: Path | None = None
     labellers: Path | None = None
     keep_models: bool = True
+    keep_curves: bool = True
     compile_seconds: float = 0.0
     train_seconds: float = 0.0
 

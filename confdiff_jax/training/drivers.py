@@ -30,10 +30,13 @@ class Resident:
         """Returns every lane's first state, on the devices."""
         return self._call(program(step.init, self.learner, self.layout), self.lanes)
 
-    def run_epoch(self, state: State, order: np.ndarray, advance: Advance) -> tuple[State, Any]:
+    def run_epoch(
+        self, state: State, order: np.ndarray, advance: Advance, tests: bool = True
+    ) -> tuple[State, Any]:
         """Trains for an epoch in this order. The state passed in is used up."""
-        whole_epoch = self._program(epoch.whole_epoch, shared=1, donate=True)
-        return self._call(whole_epoch, state, self.lanes, spread(self.layout, order), self.items)
+        whole_epoch = self._program(epoch.whole_epoch, shared=2, donate=True)
+        order = spread(self.layout, order)
+        return self._call(whole_epoch, state, self.lanes, order, self.items, np.asarray(tests))
 
     def score(self, variables: Any, rows: np.ndarray) -> np.ndarray:
         """Returns each lane's scores of its `(lanes, ...)` row numbers."""
@@ -59,7 +62,9 @@ class Streamed(Resident):
     Each lane gets its items already gathered, so its row numbers are simply 0, 1, 2...
     """
 
-    def run_epoch(self, state: State, order: np.ndarray, advance: Advance) -> tuple[State, Any]:
+    def run_epoch(
+        self, state: State, order: np.ndarray, advance: Advance, tests: bool = True
+    ) -> tuple[State, Any]:
         layout, size = self.layout, self.layout.streamed_steps or 1
         steps = order.shape[1]
         order = np.pad(order, [(0, 0), (0, -steps % size), (0, 0)], constant_values=-1)
@@ -78,6 +83,8 @@ class Streamed(Resident):
         totals = jax.tree.map(lambda *parts: np.sum(parts, axis=0), *sums)
         scores = {
             name: self.score(epoch.current_variables(state), examples.rows)
+            if tests or name != "test"
+            else np.zeros(examples.rows.shape, np.float32)
             for name, examples in epoch.evaluated_splits(self.learner, self.host_lanes).items()
         }
         close_epoch = self._program(epoch.close_epoch, donate=True)

@@ -1,6 +1,7 @@
 """One lane's epoch: a scan over steps, then its evaluation. All of it is traced."""
 
 import math
+from functools import partial
 from typing import Any
 
 import jax
@@ -109,12 +110,18 @@ def close_epoch(
 
 
 def whole_epoch(
-    learner: Learner, state: State, lane: Lane, order: jax.Array, items: jax.Array
+    learner: Learner, state: State, lane: Lane, order: jax.Array, items: jax.Array, tests: jax.Array
 ) -> tuple[State, Metrics]:
-    """Trains for an epoch and evaluates it, with all the items at hand."""
+    """Trains for an epoch and evaluates it, with all the items at hand.
+
+    Unless it `tests`, the test items are not scored, and their metrics mean nothing.
+    """
     state, sums = train_steps(learner, state, lane, order, lane.train.rows[order], items)
+    score = partial(score_rows, learner, current_variables(state), lane, items=items)
     scores = {
-        name: score_rows(learner, current_variables(state), lane, examples.rows, items)
+        name: jax.lax.cond(tests, score, lambda rows: jnp.zeros(rows.shape), examples.rows)
+        if name == "test"
+        else score(examples.rows)
         for name, examples in evaluated_splits(learner, lane).items()
     }
     return close_epoch(learner, state, lane, sums, scores)

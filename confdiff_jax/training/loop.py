@@ -40,7 +40,7 @@ class Trained:
 
     Attributes:
         kept: each lane's model, as host arrays with a first axis over the lanes.
-        history: each metric, with shape `(epochs, lanes)`.
+        history: each metric, with shape `(epochs, lanes)`, over the epochs that measured it.
         seconds: the time of the epochs and their evaluation, without compilation or saving.
     """
 
@@ -94,6 +94,7 @@ def train(
     title: str | None = None,
     stop_after: int | None = None,
     may_diverge: bool = False,
+    tested_epochs: int | None = None,
 ) -> Trained:
     """Trains all lanes together, resuming from a checkpoint if there is one.
 
@@ -101,6 +102,7 @@ def train(
         title: names the progress bar; None shows none.
         stop_after: end after this epoch, before the schedule does.
         may_diverge: a lane that reaches NaN does not stop the rest, as a grid search needs.
+        tested_epochs: score the test items only in so many of the last epochs; None is all.
     """
     driver = driver_for(model, method, recipe, items, lanes, hardware)
     layout, epochs = driver.layout, stop_after or lanes[0].epochs
@@ -119,7 +121,9 @@ def train(
         while len(history) < epochs:
             started = time.perf_counter() - driver.compile_seconds
             order = epoch_order(driver.host_lanes, len(history), recipe.batch_size)
-            state, metrics = driver.run_epoch(state, order, advance)
+            tests = len(history) >= epochs - (tested_epochs or epochs)
+            state, metrics = driver.run_epoch(state, order, advance, tests)
+            metrics = {k: v for k, v in metrics.items() if tests or not k.startswith("test_")}
             history.append({name: row.tolist() for name, row in collect(layout, metrics).items()})
             seconds += time.perf_counter() - driver.compile_seconds - started
             if not may_diverge:
@@ -135,7 +139,9 @@ def train(
                 )
                 last_saved = time.monotonic()
 
-    columns = {name: np.array([row[name] for row in history]) for name in history[0]}
+    columns = {
+        name: np.array([row[name] for row in history if name in row]) for name in history[-1]
+    }
     return Trained(collect(layout, state.kept), columns, seconds, driver)
 
 

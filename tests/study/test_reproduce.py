@@ -2,11 +2,11 @@ import dataclasses
 
 import pytest
 
-from confdiff_jax import Config, Method, risk
+from confdiff_jax import Config, Method, risk, run
 from confdiff_jax.study.reproduce.grid import Axis, Target
 from confdiff_jax.study.reproduce.published import published
 from confdiff_jax.study.reproduce.store import Store, settings_of
-from confdiff_jax.study.reproduce.sweep import sweep
+from confdiff_jax.study.reproduce.sweep import missing, sweep
 from confdiff_jax.study.reproduce.targets import TARGETS
 
 BASE = {"model": "linear", "epochs": 2, "seeds": 2, "quiet": True}
@@ -45,6 +45,23 @@ def test_a_new_version_of_a_method_or_a_damaged_cell_is_run_again(tmp_path):
     store.path(settings_of(config)).write_text("[]")
     sweep([config], store)
     assert store.get(settings_of(config))
+
+
+@pytest.mark.parametrize("schedule", ["constant", "cosine"])
+def test_a_cell_has_the_figures_of_the_same_run(tmp_path, schedule):
+    config = Config(**{**BASE, "epochs": 13}, method="oracle-hard", schedule=schedule)
+    sweep([config], Store(tmp_path))
+    cell, alone = Store(tmp_path).get(settings_of(config)), run(config)
+    assert (cell.accuracy, cell.diagnostics) == (alone.accuracy, alone.diagnostics)
+
+
+def test_a_cell_with_more_seeds_is_not_run_again_for_fewer(tmp_path):
+    store, stored = Store(tmp_path), Config(**BASE, method="oracle-hard")
+    sweep([stored, dataclasses.replace(stored, epochs=3)], store)
+    changes = ({"seeds": 1}, {"seeds": 3}, {"epochs": 1}, {"seeds": 1, "seed": 1})
+    fewer, *others = (dataclasses.replace(stored, **change) for change in changes)
+    assert missing([fewer, *others], store) == others
+    assert store.nearest(settings_of(fewer)) == store.get(settings_of(stored))
 
 
 @pytest.fixture

@@ -139,6 +139,16 @@ def test_little_memory_streams_the_items_and_groups_the_seeds(items, lane, hardw
     np.testing.assert_allclose(streamed.score(rows), resident.score(rows), atol=1e-4)
 
 
+@pytest.mark.parametrize("hardware", [FOUR, dataclasses.replace(ONE, memory=2000)])
+def test_testing_only_the_last_epochs_changes_no_figure(items, lane, hardware):
+    lanes = [lane(seed, epochs=3, held_out=lane(9).train) for seed in range(2)]
+    whole = train(MODEL, ABS, RECIPE, items, lanes, hardware=hardware).history
+    late = train(MODEL, ABS, RECIPE, items, lanes, hardware=hardware, tested_epochs=2).history
+    for name in ("test_accuracy", "test_recall"):
+        whole[name] = whole[name][1:]
+    chex.assert_trees_all_equal(late, whole)
+
+
 def test_the_state_is_donated(items, lane):
     driver = train(MODEL, ABS, RECIPE, items, [lane()], hardware=ONE).driver
     state = driver.init()

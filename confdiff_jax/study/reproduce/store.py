@@ -11,10 +11,15 @@ from confdiff_jax.study.config import Config
 from confdiff_jax.study.result import Result
 
 
-def settings_of(config: Config) -> dict[str, Any]:
-    """Returns a cell's settings. It needs no data, so stored results can be shown anywhere."""
+def resolved(config: Config) -> Config:
+    """Fills in a cell's config. It needs no data, so stored results can be shown anywhere."""
     protocol = presets.protocol_of(config.dataset)
-    return identity.settings(presets.resolve(config, protocol.item_shape, protocol.classes))
+    return presets.resolve(config, protocol.item_shape, protocol.classes)
+
+
+def settings_of(config: Config) -> dict[str, Any]:
+    """Returns the settings that a cell is stored under."""
+    return identity.settings(resolved(config))
 
 
 class Store:
@@ -32,13 +37,30 @@ class Store:
         return _read(self.path(settings))
 
     def nearest(self, settings: dict[str, Any]) -> Result | None:
-        """Returns that result, or else the longest run that differs only in seeds and epochs."""
+        """Returns that result, or else a run that differs only in seeds and epochs.
+
+        One of the same epochs comes first, then the longest, then that with the most seeds.
+        """
         if exact := self.get(settings):
             return exact
         path, length = self.path(settings), {name: settings[name] for name in ("seeds", "epochs")}
         others = map(_read, sorted(path.parent.glob(f"{path.stem.rpartition('-')[0]}-*.json")))
         alike = [r for r in others if r and self.path({**r.config, **length}) == path]
-        return max(alike, key=lambda r: (r.config["epochs"], r.config["seeds"]), default=None)
+
+        def rank(result: Result) -> tuple[bool, int, int]:
+            epochs = result.config["epochs"]
+            return epochs == settings["epochs"], epochs, result.config["seeds"]
+
+        return max(alike, key=rank, default=None)
+
+    def covers(self, settings: dict[str, Any]) -> bool:
+        """Says whether the cell is stored, with its seeds or with more."""
+        found = self.nearest(settings)
+        return (
+            found is not None
+            and found.config["epochs"] == settings["epochs"]
+            and found.config["seeds"] >= settings["seeds"]
+        )
 
 
 def _read(path: Path) -> Result | None:

@@ -12,7 +12,7 @@ from confdiff_jax.study import labeller, presets
 from confdiff_jax.study.config import Config
 from confdiff_jax.study.experiment import Experiment
 from confdiff_jax.study.forecast import expected_seconds
-from confdiff_jax.study.reproduce.store import Store, settings_of
+from confdiff_jax.study.reproduce.store import Store, resolved, settings_of
 from confdiff_jax.study.result import Result
 from confdiff_jax.study.task import USES_LABELLER
 from confdiff_jax.training import hosts
@@ -52,11 +52,10 @@ def forecast(configs: Sequence[Config], store: Store) -> str:
     """Lists the missing cells, each with a rough time. A shared labeller is counted once."""
     lines, total, labellers = [], 0.0, set()
     for config in missing(configs, store):
-        protocol = presets.protocol_of(config.dataset)
-        resolved = presets.resolve(config, protocol.item_shape, protocol.classes)
-        shared = presets.method_of(config).data in USES_LABELLER and labeller.name_of(resolved)
+        protocol, whole = presets.protocol_of(config.dataset), resolved(config)
+        shared = presets.method_of(config).data in USES_LABELLER and labeller.name_of(whole)
         seconds = expected_seconds(
-            resolved, protocol.item_shape, protocol.split, with_labeller=shared not in labellers
+            whole, protocol.item_shape, protocol.split, with_labeller=shared not in labellers
         )
         labellers.add(shared)
         total += seconds
@@ -67,7 +66,7 @@ def forecast(configs: Sequence[Config], store: Store) -> str:
 
 
 def _is_stored(config: Config, store: Store) -> bool:
-    return hosts.on_leader(lambda: store.get(settings_of(config)) is not None)
+    return hosts.on_leader(lambda: store.covers(settings_of(config)))
 
 
 def _run_cell(config: Config, store: Store, name: str) -> Result | None:
@@ -79,7 +78,10 @@ def _run_cell(config: Config, store: Store, name: str) -> Result | None:
             return None
         experiment = Experiment.prepare(config)
         workspace = experiment.workspace(
-            checkpoints=work / name, labellers=work / "labellers", keep_models=False
+            checkpoints=work / name,
+            labellers=work / "labellers",
+            keep_models=False,
+            keep_curves=False,
         )
         result = experiment.carry_out(workspace)
         hosts.on_leader(lambda: result.save(store.path(result.config)))
