@@ -88,7 +88,7 @@ def pcomp_teacher(
     *,
     consistency: ArrayLike = 10.0,
     on_logits: ArrayLike = False,
-    teacher_selects: ArrayLike = True,
+    teacher_selects: ArrayLike = False,
     where: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     axis_name: AxisName = None,
@@ -98,7 +98,7 @@ def pcomp_teacher(
 
     The mean is over both sides, and no gradient flows to the teacher. Two defaults are our
     choice: `on_logits` compares scores in place of probabilities, and `teacher_selects` ranks by
-    the teacher's scores in place of the student's.
+    the teacher's scores in place of the student's, which can lock in its untrained ranking.
     """
     batch, scores = prepare(
         (higher, lower, teacher_higher, teacher_lower), where, weights, axis_name

@@ -130,7 +130,7 @@ _BUILT_IN = (
             "decay": 0.97,
             "ramp": 0.1,
             "on_logits": 0.0,
-            "teacher_selects": 1.0,
+            "teacher_selects": 0.0,
         },
         ranges={"consistency": (0, jnp.inf), "decay": (0, 1), "ramp": (0, 1)},
         search={"consistency": tuple(10.0**power for power in range(-3, 4))},

@@ -93,7 +93,7 @@ def rank_pruning(w, loss, x, x_, by=None):
 
 def pcomp_teacher(w, loss, x, x_, t, t_):
     gaps = mean(w, (sigmoid(x) - sigmoid(t)) ** 2) + mean(w, (sigmoid(x_) - sigmoid(t_)) ** 2)
-    return rank_pruning(w, loss, x, x_, by=(t, t_)) + 10 * gaps / 2
+    return rank_pruning(w, loss, x, x_) + 10 * gaps / 2
 
 
 def match(w, loss, g1, g2, c):

@@ -50,11 +50,11 @@ def test_rank_pruning_shares_its_quota_among_ties():
 
 def test_the_teachers_choices_can_be_traced():
     def teacher(flag):
-        options = {"on_logits": flag, "teacher_selects": ~flag, "consistency": 3.0}
+        options = {"on_logits": flag, "teacher_selects": flag, "consistency": 3.0}
         return risk.pcomp_teacher(G1, G2, T1, T2, P, **options)
 
     gaps = np.mean(np.square([G1 - T1, G2 - T2]))
-    expected = cases.rank_pruning(ONES, cases.logistic, G1, G2) + 3 * gaps
+    expected = cases.rank_pruning(ONES, cases.logistic, G1, G2, by=(T1, T2)) + 3 * gaps
     assert jax.jit(teacher)(True) == pytest.approx(expected, rel=1e-5)
 
 
