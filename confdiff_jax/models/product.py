@@ -1,7 +1,7 @@
 """A matrix product that reaches a CPU's bfloat16 instructions.
 
 XLA's CPU backend uses them only where two stored bfloat16 matrices give a float32 one. Autodiff's
-products do not have that form, and run slower than in float32. Other backends use autodiff's.
+products do not have that form, and run slower than in float32. Other backends get plain products.
 """
 
 from functools import partial

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from confdiff_jax import Config, InputError, Method
-from confdiff_jax.study import datasets, identity, presets
+from confdiff_jax import Config, InputError, Method, models
+from confdiff_jax.study import datasets, identity, labeller, presets
 from confdiff_jax.study.experiment import Experiment
-from confdiff_jax.study.reproduce.store import settings_of
+from confdiff_jax.study.reproduce.store import resolved, settings_of
 from confdiff_jax.study.task import draw_task, examples_of
 
 
@@ -48,7 +48,7 @@ def test_the_fast_recipe_does_not_depend_on_the_data_set(alike):
 
 
 @pytest.mark.parametrize("name", datasets.NAMES)
-def test_the_protocol_knows_each_data_set_s_shape(name, data_dir):
+def test_the_protocol_knows_each_data_set_s_shape_and_size(name, data_dir):
     if name == "cifar10":
         pytest.skip("decoding it is slow, and the loaders' tests check its shape")
     dataset, protocol = datasets.load(name, data_dir=data_dir), presets.protocol_of(name)
@@ -56,6 +56,9 @@ def test_the_protocol_knows_each_data_set_s_shape(name, data_dir):
         dataset.items.shape[1:],
         len(dataset.class_names),
     )
+    assert sum(protocol.split) == len(dataset.items)
+    training_rows = dataset.train_size or 0.8 * len(dataset.items)
+    assert protocol.split[0] == pytest.approx(training_rows, abs=1)
 
 
 def test_a_seed_gives_methods_the_same_items_and_keeps_them_from_the_test_set():
@@ -133,6 +136,17 @@ def test_c_is_the_second_confidence_minus_the_first_as_the_judges_give_it():
 def test_bad_settings_are_named(fields, message):
     with pytest.raises(InputError, match=message):
         Experiment.prepare(Config(**fields))
+
+
+def test_a_new_version_of_a_model_retires_its_results_and_labellers(monkeypatch):
+    def keys(preset):
+        config = resolved(Config(preset=preset))
+        return {identity.digest(identity.settings(config)), labeller.name_of(config)}
+
+    release, paper = keys("release"), keys("paper")
+    monkeypatch.setitem(identity._MODEL_VERSIONS, models.ReleaseMLP, 99)
+    assert not keys("release") & release
+    assert keys("paper") == paper
 
 
 def test_a_key_follows_the_numbers_and_not_the_hardware():
