@@ -38,13 +38,29 @@ def test_a_table_shows_the_best_the_published_figure_and_what_was_not_run(tmp_pa
     assert markdown.count("**") == 2
     assert "**0.960 ± 0.014**" in markdown
     assert "Seeds × epochs: 2 × 200. 92 of 96 cells were not run" in markdown
-    assert "`confdiff-abs` 0 of 1 (-3.8)" in markdown
-    assert "ABS ≥ ReLU in 0 of 1; ReLU ≥ unbiased in 1 of 1." in markdown
+    assert "`confdiff-abs` 0 of 1 (−3.8)" in markdown
+    assert "ABS ≥ ReLU in 0 of 1 (not Pendigits at 0.5, by 1.0), ReLU ≥ unbiased in 1" in markdown
+    assert "the `paper` preset is 4.00 points above `release`" in markdown
+    assert markdown.count("not run |") == 92
     assert r"\textbf{0.960 $\pm$ 0.014}" in texts[".tex"]
     assert texts[".tex"].isascii()
     rows = list(csv.DictReader(texts[".csv"].splitlines()))
     assert len(rows) == 96
     assert "-0.038" in [row["difference"] for row in rows if row["Method"] == "confdiff-abs"]
+
+
+def test_the_legend_counts_cells_whose_seeds_follow_no_axis(tmp_path):
+    two_sets = {"datasets": ["usps", "letter"]}
+    filled(tmp_path, TARGETS["figure1"].narrowed(**two_sets, seeds=2), lambda config: 0.9)
+    store = filled(tmp_path, TARGETS["table2"].narrowed(**two_sets), lambda config: 0.9)
+    markdown = documents.texts(TARGETS["figure1"], store)[".md"]
+    assert "2 × 200 in 32 cells, 5 × 200 in 16 cells" in markdown
+
+
+def test_a_table_s_cells_alone_make_no_panel(tmp_path):
+    store = filled(tmp_path, TARGETS["table2"].narrowed(datasets=["letter"]), lambda config: 0.9)
+    assert figures.draw(TARGETS["figure1"], gather(TARGETS["figure1"], store)) is None
+    assert "The mean" not in documents.texts(TARGETS["figure1"], store)[".md"]
 
 
 def test_each_point_of_a_figure_is_its_cell(tmp_path):

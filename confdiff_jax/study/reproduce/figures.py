@@ -1,4 +1,4 @@
-"""A target's results as a figure, with a panel for each block in which something was run."""
+"""A target's results as a figure, with a panel for each block that has something to show."""
 
 import itertools
 import math
@@ -9,7 +9,7 @@ import numpy as np
 
 from confdiff_jax import plotting
 from confdiff_jax.study.reproduce.grid import Target
-from confdiff_jax.study.reproduce.outcomes import Block, Outcome, blocks
+from confdiff_jax.study.reproduce.outcomes import Block, Outcome, drawable
 
 _MOST_COLUMNS = 4
 _MARKERS = "osD^vPX"  # So that the lines can be told apart in grey too.
@@ -17,7 +17,7 @@ _MARKERS = "osD^vPX"  # So that the lines can be told apart in grey too.
 
 def draw(target: Target, outcomes: Sequence[Outcome]) -> Any:
     """Returns the figure, or None if there is nothing to draw."""
-    panels = list(blocks(outcomes))
+    panels = drawable(outcomes)
     if not target.picture or not panels:
         return None
     first_row = [
@@ -68,6 +68,7 @@ def _line_panels(figure: Any, axes: Any, target: Target, panels: Sequence[Block]
             bound = 2 * np.nanmax(means * np.sqrt(x)) / np.sqrt(x)
             (legend["1/√n"],) = axis.plot(x, bound, color="black", ls=":")
         axis.set_xticks(x, [variant.label for variant in across.variants])
+        axis.tick_params(labelsize=8)
     for axis in axes[:, 0]:
         axis.set_ylabel(_measure(target))
     columns = min(len(legend), 2 * axes.shape[1])

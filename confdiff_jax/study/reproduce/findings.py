@@ -7,19 +7,23 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from confdiff_jax.study.reproduce.grid import Target
-from confdiff_jax.study.reproduce.outcomes import Outcome, blocks
+from confdiff_jax.study.reproduce.notes import signed
+from confdiff_jax.study.reproduce.outcomes import Outcome, blocks, drawable
 from confdiff_jax.study.reproduce.published import BEST_METHOD, published
-from confdiff_jax.study.reproduce.targets import NO_PRIOR
+from confdiff_jax.study.reproduce.targets import AS_IN_THE_TEXT, NO_PRIOR
 from confdiff_jax.study.result import Result
 
 Row = dict[tuple[str, ...], Result]
 """One method's results, by their labels on the other axes."""
 
 _TOLERANCE = 0.01
+_MOST_NAMED = 4
 
 
 def findings(target: Target, outcomes: Sequence[Outcome]) -> list[str]:
     """Returns what the cells that were run show."""
+    if target.picture:
+        outcomes = [outcome for block in drawable(outcomes) for row in block for outcome in row]
     at = [axis.field for axis in target.axes].index("method")
     rows: dict[str, Row] = {variant.label: {} for variant in target.axes[at].variants}
     for outcome in outcomes:
@@ -32,11 +36,17 @@ def findings(target: Target, outcomes: Sequence[Outcome]) -> list[str]:
     if target.picture:
         return list(_means(rows))
     if target.published == "beside":
-        return [*_agreement(outcomes), *_ordering(rows)]
+        text = rows.get(AS_IN_THE_TEXT.label, {})
+        return [
+            *_agreement(outcomes),
+            *_ordering(rows),
+            *_mean_gap(text, "the `paper` preset", rows.get(BEST_METHOD, {}), "`release`"),
+        ]
+    oracle = rows.get("oracle-hard", {})
     return [
         *(_against_published(match) if target.published else ()),
-        *_mean_gap(match, rows.get("oracle-hard", {}), "`oracle-hard`, with the true labels,"),
-        *_mean_gap(match, no_prior, "matching without the prior"),
+        *_mean_gap(oracle, "`oracle-hard`, with the true labels,", match, "`confdiff-match`"),
+        *_mean_gap(no_prior, "matching without the prior", match, "`confdiff-match`"),
         *(_prior_errors(no_prior) if match else _rare_priors(no_prior)),
     ]
 
@@ -50,7 +60,7 @@ def _agreement(outcomes: Sequence[Outcome]) -> Iterator[str]:
     if gaps:
         counts = (
             f"`{method}` {sum(gap >= -_TOLERANCE for gap in own)} of {len(own)} "
-            f"({100 * statistics.fmean(own):+.1f})"
+            f"({signed(100 * statistics.fmean(own), 1)})"
             for method, own in reversed(gaps.items())
         )
         yield (
@@ -68,15 +78,21 @@ def _ordering(rows: dict[str, Row]) -> Iterator[str]:
     }
     verdicts = []
     for claim, (better, others) in claims.items():
-        held = [
-            result.accuracy.mean >= max(rows[other][key].accuracy.mean for other in others)
+        leads = {
+            key: result.accuracy.mean - max(rows[other][key].accuracy.mean for other in others)
             for key, result in rows[better].items()
             if all(key in rows[other] for other in others)
+        }
+        failed = [
+            f"{dataset} at {prior}, by {-100 * lead:.1f}"
+            for (prior, dataset), lead in leads.items()
+            if lead < 0
         ]
-        if held:
-            verdicts.append(f"{claim} in {sum(held)} of {len(held)}")
+        if leads:
+            named = f" (not {'; '.join(failed)})" if 0 < len(failed) <= _MOST_NAMED else ""
+            verdicts.append(f"{claim} in {len(leads) - len(failed)} of {len(leads)}{named}")
     if verdicts:
-        yield f"The paper's ordering, for each data set and prior: {'; '.join(verdicts)}."
+        yield f"The paper's ordering, for each data set and prior: {', '.join(verdicts)}."
 
 
 def _means(rows: dict[str, Row]) -> Iterator[str]:
@@ -98,9 +114,9 @@ def _slopes(target: Target, outcomes: Sequence[Outcome]) -> Iterator[str]:
         points = [(size, outcome.measured.mean) for size, outcome in sizes if outcome.measured]
         if len(points) > 1:
             x, y = np.log(points).T
-            slopes.append(f"`{row[0].labels[-2]}` {np.polyfit(x, y, 1)[0]:.2f}")
+            slopes.append(f"`{row[0].labels[-2]}` {signed(np.polyfit(x, y, 1)[0], 2)}")
     if slopes:
-        yield f"Slopes on log-log axes, where the theorem's bound has -0.50: {', '.join(slopes)}."
+        yield f"Slopes on log-log axes, where the theorem's bound has −0.50: {', '.join(slopes)}."
 
 
 def _against_published(match: Row) -> Iterator[str]:
@@ -119,13 +135,13 @@ def _against_published(match: Row) -> Iterator[str]:
         )
 
 
-def _mean_gap(match: Row, others: Row, name: str) -> Iterator[str]:
-    gaps = [others[key].accuracy.mean - match[key].accuracy.mean for key in match if key in others]
+def _mean_gap(row: Row, name: str, base: Row, base_name: str) -> Iterator[str]:
+    gaps = [row[key].accuracy.mean - base[key].accuracy.mean for key in base if key in row]
     if gaps:
         gap = 100 * statistics.fmean(gaps)
         yield (
             f"On average over {len(gaps)} cells, {name} is {abs(gap):.2f} points "
-            f"{'above' if gap > 0 else 'below'} `confdiff-match`."
+            f"{'above' if gap > 0 else 'below'} {base_name}."
         )
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from confdiff_jax.study.reproduce.grid import Target
 from confdiff_jax.study.reproduce.outcomes import Outcome
 
+_MOST_EXCEPTIONS = 3
+
 
 def legend(target: Target, outcomes: Sequence[Outcome]) -> str:
     """Returns the sentences that a reader needs to take the numbers rightly."""
@@ -33,6 +35,15 @@ def legend(target: Target, outcomes: Sequence[Outcome]) -> str:
     return " ".join(sentences)
 
 
+def signed(value: float, decimals: int) -> str:
+    """Spells a difference with its sign.
+
+    >>> signed(-0.26, 1), signed(-0.01, 1)
+    ('−0.3', '+0.0')
+    """
+    return f"{value:+z.{decimals}f}".replace("-", "−")
+
+
 def _lengths(ran: Sequence[Outcome]) -> Iterator[str]:
     """Names the usual length, then the exceptions by the one axis that best accounts for them."""
     lengths = [f"{o.result.config['seeds']} × {o.result.config['epochs']}" for o in ran if o.result]
@@ -55,8 +66,13 @@ def _lengths(ran: Sequence[Outcome]) -> Iterator[str]:
         ]
 
     axis = min(reversed(range(len(ran[0].place))), key=lambda axis: len(exceptions_on(axis)))
+    if len(exceptions_on(axis)) > _MOST_EXCEPTIONS:
+        counts = (f"{length} in {n} cells" for length, n in Counter(lengths).most_common())
+        yield f"{', '.join(counts)} (the CSV file says which)"
+        return
     labels: dict[str, list[str]] = {}
     for label, length in usual_on(axis).items():
         labels.setdefault(length, []).append(label)
-    yield from (f"{length} for {', '.join(own)}" for length, own in labels.items())
+    for length, own in labels.items():
+        yield f"{length} for {', '.join(own)}" if len(labels) > 1 else length
     yield from exceptions_on(axis)

@@ -47,9 +47,19 @@ def gather(target: Target, store: Store) -> list[Outcome]:
     return outcomes
 
 
-def blocks(outcomes: Sequence[Outcome]) -> Iterator[Block]:
-    """Yields the blocks in which something was run."""
+def blocks(outcomes: Sequence[Outcome], *, empty_too: bool = False) -> Iterator[Block]:
+    """Yields the blocks in which something was run, or all of them."""
     for _, block in itertools.groupby(outcomes, lambda outcome: outcome.labels[:-2]):
         rows = [list(row) for _, row in itertools.groupby(block, lambda o: o.labels[-2])]
-        if any(outcome.result for row in rows for outcome in row):
+        if empty_too or any(outcome.result for row in rows for outcome in row):
             yield rows
+
+
+def drawable(outcomes: Sequence[Outcome]) -> list[Block]:
+    """Returns the blocks worth drawing: not those that only share a point with some table."""
+
+    def varies(row: list[Outcome]) -> bool:
+        ran = [outcome.config for outcome in row if outcome.result]
+        return any(config != ran[0] for config in ran)
+
+    return [block for block in blocks(outcomes) if any(map(varies, block))]

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from confdiff_jax.study.reproduce.grid import Target
+from confdiff_jax.study.reproduce.notes import signed
 from confdiff_jax.study.reproduce.outcomes import Block, Outcome, blocks
 from confdiff_jax.study.reproduce.published import BEST_METHOD, published
 
@@ -44,7 +45,7 @@ def markdown(target: Target, outcomes: Sequence[Outcome]) -> str:
         return f"| {' | '.join(shown)} |\n"
 
     header = _header(target)
-    rows = [row for block in blocks(outcomes) for row in _rows(target, block)]
+    rows = [row for block in _shown(target, outcomes) for row in _rows(target, block)]
     return "".join(map(line, [header, [_Entry("---")] * len(header), *rows]))
 
 
@@ -70,7 +71,7 @@ def latex(target: Target, outcomes: Sequence[Outcome], caption: str) -> str:
         r"\toprule",
         line(_header(target)),
     ]
-    for block in blocks(outcomes):
+    for block in _shown(target, outcomes):
         lines += [r"\midrule", *map(line, _rows(target, block))]
     ending = [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table*}", ""]
     return "\n".join(lines + ending)
@@ -95,6 +96,12 @@ def as_csv(target: Target, outcomes: Sequence[Outcome]) -> str:
         shown = {name: f"{value:.5g}" for name, value in values.items() if value is not None}
         writer.writerow(dict(zip(headings, outcome.labels, strict=True)) | shown)
     return text.getvalue()
+
+
+def _shown(target: Target, outcomes: Sequence[Outcome]) -> Iterator[Block]:
+    """A table is shown whole once it is begun. A figure's table has the figure's panels."""
+    is_begun = any(outcome.result for outcome in outcomes)
+    return blocks(outcomes, empty_too=is_begun and not target.picture)
 
 
 def _header(target: Target) -> list[_Entry]:
@@ -131,7 +138,7 @@ def _entry(target: Target, outcome: Outcome, best: float | None) -> _Entry:
         text = f"{ours.mean:.5f}" + ("" if ours.std is None else f" ± {ours.std:.5f}")
     aside = ""
     if theirs:
-        aside = f" ({theirs.mean:.3f}, {ours.mean - theirs.mean:+z.3f})".replace("-", "−")
+        aside = f" ({theirs.mean:.3f}, {signed(ours.mean - theirs.mean, 3)})"
     return _Entry(text, ours.mean == best and not outcome.place[-2].yardstick, aside)
 
 

@@ -46,12 +46,12 @@ _PCOMP = ("pcomp-unbiased", "pcomp-relu", "pcomp-abs", "pcomp-teacher")
 _NOISY = ("binary-biased", "noisy-unbiased", "rank-pruning")
 _CONFDIFF = ("confdiff-unbiased", "confdiff-relu", "confdiff-abs")
 NO_PRIOR = Variant("confdiff-match, no prior", {"method": "confdiff-match", "no_prior": True})
-_AS_IN_THE_TEXT = Variant(
-    "confdiff-abs, preset paper", {"method": "confdiff-abs", "preset": "paper"}, yardstick=True
+AS_IN_THE_TEXT = Variant(
+    "confdiff-abs (preset paper)", {"method": "confdiff-abs", "preset": "paper"}, yardstick=True
 )
 _FEWER_PAIRS = (
     _methods(
-        Variant("pcomp-teacher, all pairs", {"method": "pcomp-teacher", "pair_share": 1.0}),
+        Variant("pcomp-teacher (all pairs)", {"method": "pcomp-teacher", "pair_share": 1.0}),
         "confdiff-relu",
         "confdiff-abs",
         "confdiff-match",
@@ -72,7 +72,7 @@ _ALL = (
         name="table2",
         title="ConfDiff's Table 2: the UCI sets",
         base={"preset": "release"},
-        axes=(_PRIORS, _methods(*_PCOMP, *_CONFDIFF, _AS_IN_THE_TEXT), _datasets(*_UCI)),
+        axes=(_PRIORS, _methods(*_PCOMP, *_CONFDIFF, AS_IN_THE_TEXT), _datasets(*_UCI)),
         published="beside",
     ),
     Target(
