@@ -14,6 +14,7 @@ STORED = Path(__file__).parent / "version-1"
 RUN = {
     "model": "linear",
     "method": "pcomp-teacher",
+    "options": {"teacher_selects": 1},
     "epochs": 3,
     "seeds": 1,
     "tune": True,
