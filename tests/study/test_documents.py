@@ -39,7 +39,8 @@ def test_a_table_shows_the_best_the_published_figure_and_what_was_not_run(tmp_pa
     assert "**0.960 ± 0.014**" in markdown
     assert "Seeds × epochs: 2 × 200. 92 of 96 cells were not run" in markdown
     assert "`confdiff-abs` 0 of 1 (−3.8)" in markdown
-    assert "ABS ≥ ReLU in 0 of 1 (not Pendigits at 0.5, by 1.0), ReLU ≥ unbiased in 1" in markdown
+    assert "ABS ≥ ReLU in 0 of 1 (not Pendigits at 0.5, by 1.00 points)" in markdown
+    assert "ReLU ≥ unbiased in 1 of 1." in markdown
     assert "the `paper` preset is 4.00 points above `release`" in markdown
     assert markdown.count("not run |") == 92
     assert r"\textbf{0.960 $\pm$ 0.014}" in texts[".tex"]

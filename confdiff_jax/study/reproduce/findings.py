@@ -84,7 +84,7 @@ def _ordering(rows: dict[str, Row]) -> Iterator[str]:
             if all(key in rows[other] for other in others)
         }
         failed = [
-            f"{dataset} at {prior}, by {-100 * lead:.1f}"
+            f"{dataset} at {prior}, by {-100 * lead:.2f} points"
             for (prior, dataset), lead in leads.items()
             if lead < 0
         ]
