@@ -99,7 +99,7 @@ def as_csv(target: Target, outcomes: Sequence[Outcome]) -> str:
 
 
 def _shown(target: Target, outcomes: Sequence[Outcome]) -> Iterator[Block]:
-    """A table is shown whole once it is begun. A figure's table has the figure's panels."""
+    """A table is shown whole once it is begun. A figure's omits its blocks with no result."""
     is_begun = any(outcome.result for outcome in outcomes)
     return blocks(outcomes, empty_too=is_begun and not target.picture)
 
