@@ -47,6 +47,14 @@ def test_a_new_version_of_a_method_or_a_damaged_cell_is_run_again(tmp_path):
     assert store.get(settings_of(config))
 
 
+def test_a_damaged_cell_is_reported_once(tmp_path, capsys):
+    store, configs = Store(tmp_path), [Config(**BASE, pairs=pairs) for pairs in (10, 20, 30)]
+    (tmp_path / "cells").mkdir()
+    store.path(settings_of(configs[0])).write_text("[]")
+    assert missing(configs, store) == configs
+    assert capsys.readouterr().err.count("It counts as not run.") == 1
+
+
 @pytest.mark.parametrize("schedule", ["constant", "cosine"])
 def test_a_cell_has_the_figures_of_the_same_run(tmp_path, schedule):
     config = Config(**{**BASE, "epochs": 13}, method="oracle-hard", schedule=schedule)

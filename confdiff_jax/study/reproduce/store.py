@@ -27,6 +27,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._reported: set[Path] = set()
 
     def path(self, settings: dict[str, Any]) -> Path:
         """Returns the file of the cell with these settings."""
@@ -34,7 +35,7 @@ class Store:
 
     def get(self, settings: dict[str, Any]) -> Result | None:
         """Returns the result of exactly these settings. A damaged file counts as missing."""
-        return _read(self.path(settings))
+        return self._read(self.path(settings))
 
     def nearest(self, settings: dict[str, Any]) -> Result | None:
         """Returns that result, or else a run that differs only in seeds and epochs.
@@ -44,7 +45,7 @@ class Store:
         if exact := self.get(settings):
             return exact
         path, length = self.path(settings), {name: settings[name] for name in ("seeds", "epochs")}
-        others = map(_read, sorted(path.parent.glob(f"{path.stem.rpartition('-')[0]}-*.json")))
+        others = map(self._read, sorted(path.parent.glob(f"{path.stem.rpartition('-')[0]}-*.json")))
         alike = [r for r in others if r and self.path({**r.config, **length}) == path]
 
         def rank(result: Result) -> tuple[bool, int, int]:
@@ -62,14 +63,15 @@ class Store:
             and found.config["seeds"] >= settings["seeds"]
         )
 
-
-def _read(path: Path) -> Result | None:
-    try:
-        return Result.load(path)
-    except FileNotFoundError:
-        return None
-    except files.NewerFormatError:
-        raise
-    except InputError as error:
-        notice(f"{error} It counts as not run.")
-        return None
+    def _read(self, path: Path) -> Result | None:
+        try:
+            return Result.load(path)
+        except FileNotFoundError:
+            return None
+        except files.NewerFormatError:
+            raise
+        except InputError as error:
+            if path not in self._reported:  # Each of its missing neighbours reads it too.
+                self._reported.add(path)
+                notice(f"{error} It counts as not run.")
+            return None
