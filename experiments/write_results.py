@@ -6,7 +6,7 @@ from pathlib import Path
 
 from confdiff_jax import files, plotting
 from confdiff_jax.study.reproduce import documents
-from confdiff_jax.study.reproduce.outcomes import drawable, gather
+from confdiff_jax.study.reproduce.outcomes import gather
 from confdiff_jax.study.reproduce.published import BEST_METHOD, published
 from confdiff_jax.study.reproduce.store import Store
 from confdiff_jax.study.reproduce.targets import TARGETS
@@ -19,12 +19,8 @@ def section(name: str) -> str:
     """Returns a target's Markdown, with its figure, if it has one, in place of its table."""
     target = TARGETS[name]
     title, table, notes = documents.texts(target, STORE)[".md"].split("\n\n")
-    path = f"../experiments/results/{name}"
-    if target.picture and not drawable(gather(target, STORE)):
-        return f"{title}\n\n- Too few of its cells were run to draw it.\n"
-    if not table.split("\n")[2:]:
-        return f"{title}\n\n{notes}"
     if target.picture:
+        path = f"../experiments/results/{name}"
         table = f"![{target.title}]({path}.png)\n\n[The same as a table.]({path}.md)"
     return f"{title}\n\n{table}\n\n{notes}"
 

@@ -61,7 +61,8 @@ def test_the_legend_counts_cells_whose_seeds_follow_no_axis(tmp_path):
 def test_a_table_s_cells_alone_make_no_panel(tmp_path):
     store = filled(tmp_path, TARGETS["table2"].narrowed(datasets=["letter"]), lambda config: 0.9)
     assert figures.draw(TARGETS["figure1"], gather(TARGETS["figure1"], store)) is None
-    assert "The mean" not in documents.texts(TARGETS["figure1"], store)[".md"]
+    markdown = documents.texts(TARGETS["figure1"], store)[".md"]
+    assert markdown.endswith("- Too few cells were run to draw the figure.\n")
 
 
 def test_each_point_of_a_figure_is_its_cell(tmp_path):

@@ -24,6 +24,8 @@ def findings(target: Target, outcomes: Sequence[Outcome]) -> list[str]:
     """Returns what the cells that were run show."""
     if target.picture:
         outcomes = [outcome for block in drawable(outcomes) for row in block for outcome in row]
+        if not outcomes:
+            return ["Too few cells were run to draw the figure."]
     at = [axis.field for axis in target.axes].index("method")
     rows: dict[str, Row] = {variant.label: {} for variant in target.axes[at].variants}
     for outcome in outcomes:
