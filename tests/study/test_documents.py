@@ -77,6 +77,29 @@ def test_each_point_of_a_figure_is_its_cell(tmp_path):
         np.testing.assert_allclose(line.get_ydata(), 0.5 + line.get_xdata() / 4)
 
 
+def test_the_fewest_pairs_are_compared_with_the_teacher_on_all(tmp_path):
+    at_a_tenth = {"confdiff-relu": 0.7, "confdiff-abs": 0.795, "confdiff-match": 0.9}
+    part = TARGETS["figure1"].narrowed(datasets=["usps"])
+    store = filled(tmp_path, part, lambda c: at_a_tenth[c.method] if c.pair_share == 0.1 else 0.8)
+    assert documents.texts(TARGETS["figure1"], store)[".md"].endswith(
+        "`confdiff-relu` 0 of 1 (−10.0), `confdiff-abs` 1 of 1 (−0.5), "
+        "`confdiff-match` 1 of 1 (+10.0).\n"
+    )
+
+
+def test_the_ordering_is_checked_in_each_square_of_the_heat_maps(tmp_path):
+    def accuracy_of(config):
+        is_odd = (config.multiplicative_noise, config.prior_factor) == (0.5, 1.2)
+        return 0.8 if is_odd and config.method == "confdiff-abs" else 0.9
+
+    part = TARGETS["figure2"].narrowed(datasets=["pendigits"])
+    markdown = documents.texts(TARGETS["figure2"], filled(tmp_path, part, accuracy_of))[".md"]
+    assert markdown.endswith(
+        "ABS ≥ ReLU in 24 of 25 (not Pendigits at 0.5 and 1.2, by 10.00 points), "
+        "ReLU ≥ unbiased in 25 of 25.\n"
+    )
+
+
 def test_a_heat_map_has_sigma_down_and_epsilon_across(tmp_path):
     part = TARGETS["figure2"].narrowed(datasets=["pendigits"], methods=["confdiff-abs"])
     store = filled(tmp_path, part, lambda c: c.prior_factor / 2 - c.multiplicative_noise / 10)

@@ -10,7 +10,7 @@ from confdiff_jax.study.reproduce.grid import Target
 from confdiff_jax.study.reproduce.notes import signed
 from confdiff_jax.study.reproduce.outcomes import Outcome, blocks, drawable
 from confdiff_jax.study.reproduce.published import BEST_METHOD, published
-from confdiff_jax.study.reproduce.targets import AS_IN_THE_TEXT, NO_PRIOR
+from confdiff_jax.study.reproduce.targets import AS_IN_THE_TEXT, FULL_TEACHER, NO_PRIOR
 from confdiff_jax.study.result import Result
 
 Row = dict[tuple[str, ...], Result]
@@ -35,13 +35,15 @@ def findings(target: Target, outcomes: Sequence[Outcome]) -> list[str]:
     match, no_prior = rows.get("confdiff-match", {}), rows.get(NO_PRIOR.label, {})
     if target.picture == "log-log":
         return list(_slopes(target, outcomes))
-    if target.picture:
-        return list(_means(rows))
+    if target.picture == "lines":
+        return [*_means(rows), *_with_fewest_pairs(target, rows)]
+    if target.picture == "heat maps":
+        return [*_means(rows), *_ordering(rows, "each σ and ε")]
     if target.published == "beside":
         text = rows.get(AS_IN_THE_TEXT.label, {})
         return [
             *_agreement(outcomes),
-            *_ordering(rows),
+            *_ordering(rows, "each data set and prior"),
             *_mean_gap(text, "the `paper` preset", rows.get(BEST_METHOD, {}), "`release`"),
         ]
     oracle = rows.get("oracle-hard", {})
@@ -71,7 +73,7 @@ def _agreement(outcomes: Sequence[Outcome]) -> Iterator[str]:
         )
 
 
-def _ordering(rows: dict[str, Row]) -> Iterator[str]:
+def _ordering(rows: dict[str, Row], settings: str) -> Iterator[str]:
     pcomp = [name for name in rows if name.startswith("pcomp-")]
     claims = {
         "ABS ≥ ReLU": ("confdiff-abs", ["confdiff-relu"]),
@@ -82,19 +84,19 @@ def _ordering(rows: dict[str, Row]) -> Iterator[str]:
     for claim, (better, others) in claims.items():
         leads = {
             key: result.accuracy.mean - max(rows[other][key].accuracy.mean for other in others)
-            for key, result in rows[better].items()
-            if all(key in rows[other] for other in others)
+            for key, result in rows.get(better, {}).items()
+            if others and all(key in rows.get(other, {}) for other in others)
         }
         failed = [
-            f"{dataset} at {prior}, by {-100 * lead:.2f} points"
-            for (prior, dataset), lead in leads.items()
+            f"{dataset} at {' and '.join(rest) or prior}, by {-100 * lead:.2f} points"
+            for (prior, dataset, *rest), lead in leads.items()
             if lead < 0
         ]
         if leads:
             named = f" (not {'; '.join(failed)})" if 0 < len(failed) <= _MOST_NAMED else ""
             verdicts.append(f"{claim} in {len(leads) - len(failed)} of {len(leads)}{named}")
     if verdicts:
-        yield f"The paper's ordering, for each data set and prior: {', '.join(verdicts)}."
+        yield f"The paper's ordering, for {settings}: {', '.join(verdicts)}."
 
 
 def _means(rows: dict[str, Row]) -> Iterator[str]:
@@ -107,6 +109,26 @@ def _means(rows: dict[str, Row]) -> Iterator[str]:
             for name, own in accuracies.items()
         )
         yield f"The mean (and least) accuracy over {len(common)} settings: {'; '.join(listed)}."
+
+
+def _with_fewest_pairs(target: Target, rows: dict[str, Row]) -> Iterator[str]:
+    share, teacher = target.axes[-1].variants[0].label, rows.get(FULL_TEACHER.label, {})
+    verdicts = []
+    for name, row in rows.items():
+        leads = [
+            result.accuracy.mean - teacher[key].accuracy.mean
+            for key, result in row.items()
+            if key[-1] == share and key in teacher
+        ]
+        if leads and row is not teacher:
+            kept_up = sum(lead >= -_TOLERANCE for lead in leads)
+            mean = signed(100 * statistics.fmean(leads), 1)
+            verdicts.append(f"`{name}` {kept_up} of {len(leads)} ({mean})")
+    if verdicts:
+        yield (
+            f"Panels in which {share} of the pairs come within 1.0 point of `pcomp-teacher` with "
+            f"all of them, or above it (and the mean difference in points): {', '.join(verdicts)}."
+        )
 
 
 def _slopes(target: Target, outcomes: Sequence[Outcome]) -> Iterator[str]:

@@ -67,7 +67,9 @@ def _lengths(ran: Sequence[Outcome]) -> Iterator[str]:
 
     axis = min(reversed(range(len(ran[0].place))), key=lambda axis: len(exceptions_on(axis)))
     if len(exceptions_on(axis)) > _MOST_EXCEPTIONS:
-        counts = (f"{length} in {n} cells" for length, n in Counter(lengths).most_common())
+        counts = (
+            f"{length} in {n} cell{'s' * (n > 1)}" for length, n in Counter(lengths).most_common()
+        )
         yield f"{', '.join(counts)} (the CSV file says which)"
         return
     labels: dict[str, list[str]] = {}

@@ -49,13 +49,9 @@ NO_PRIOR = Variant("confdiff-match, no prior", {"method": "confdiff-match", "no_
 AS_IN_THE_TEXT = Variant(
     "confdiff-abs (preset paper)", {"method": "confdiff-abs", "preset": "paper"}, yardstick=True
 )
+FULL_TEACHER = Variant("pcomp-teacher (all pairs)", {"method": "pcomp-teacher", "pair_share": 1.0})
 _FEWER_PAIRS = (
-    _methods(
-        Variant("pcomp-teacher (all pairs)", {"method": "pcomp-teacher", "pair_share": 1.0}),
-        "confdiff-relu",
-        "confdiff-abs",
-        "confdiff-match",
-    ),
+    _methods(FULL_TEACHER, "confdiff-relu", "confdiff-abs", "confdiff-match"),
     Axis.of("Share of the pairs", "pair_share", (0.1, 0.2, 0.4, 0.6, 0.8, 1.0), "{:.0%}"),
 )
 _PCOMP_IMAGES = {"lr": 1e-3, "weight_decay": 1e-5}  # The appendix searches only the small sets.
