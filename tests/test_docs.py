@@ -46,8 +46,10 @@ def test_the_readme_s_spreadsheet_commands_run(blocks, confdiff):
 def test_the_readme_s_headline_is_the_table_s():
     (claim,) = re.findall(r"in \d+ of \d+ cells, with [\d.]+ of its error", PAGES[0].read_text())
     assert claim in (ROOT / "experiments" / "results" / "beyond.md").read_text()
-    (count,) = re.findall(r"published mean in (\d+ of \d+) cells", PAGES[0].read_text())
-    assert f"`confdiff-abs` {count} (" in (ROOT / "experiments/results/table2.md").read_text()
+    tables = "".join((ROOT / f"experiments/results/table{n}.md").read_text() for n in (1, 2))
+    counts = re.findall(r"`confdiff-abs` (\d+) of (\d+) \(", tables)
+    close, ran = (sum(map(int, column)) for column in zip(*counts, strict=True))
+    assert f"or above it, in {close} of the {ran} cells" in PAGES[0].read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
