@@ -55,7 +55,7 @@ def test_the_legend_counts_cells_whose_seeds_follow_no_axis(tmp_path):
     filled(tmp_path, TARGETS["figure1"].narrowed(**two_sets, seeds=2), lambda config: 0.9)
     store = filled(tmp_path, TARGETS["table2"].narrowed(**two_sets), lambda config: 0.9)
     markdown = documents.texts(TARGETS["figure1"], store)[".md"]
-    assert "2 × 200 in 32 cells, 5 × 200 in 16 cells" in markdown
+    assert "2 × 200 in 32 cells, 5 × 200 in 6 cells" in markdown
 
 
 def test_a_table_s_cells_alone_make_no_panel(tmp_path):
@@ -87,6 +87,13 @@ def test_the_fewest_pairs_are_compared_with_the_teacher_on_all(tmp_path):
     )
 
 
+def test_a_figures_legend_counts_the_teachers_level_once(tmp_path):
+    store = filled(tmp_path, TARGETS["figure1"].narrowed(datasets=["usps"]), lambda _: 0.8)
+    stored, everything = len(list(tmp_path.glob("cells/*.json"))), len(TARGETS["figure1"].configs())
+    markdown = documents.texts(TARGETS["figure1"], store)[".md"]
+    assert f"{everything - stored} of {everything} cells were not run" in markdown
+
+
 def test_the_ordering_is_checked_in_each_square_of_the_heat_maps(tmp_path):
     def accuracy_of(config):
         is_odd = (config.multiplicative_noise, config.prior_factor) == (0.5, 1.2)
@@ -95,7 +102,7 @@ def test_the_ordering_is_checked_in_each_square_of_the_heat_maps(tmp_path):
     part = TARGETS["figure2"].narrowed(datasets=["pendigits"])
     markdown = documents.texts(TARGETS["figure2"], filled(tmp_path, part, accuracy_of))[".md"]
     assert markdown.endswith(
-        "ABS ≥ ReLU in 24 of 25 (not Pendigits at 0.5 and 1.2, by 10.00 points), "
+        "ABS ≥ ReLU in 24 of 25 (not Pendigits at σ = 0.5 and ε = 1.2, by 10.00 points), "
         "ReLU ≥ unbiased in 25 of 25.\n"
     )
 

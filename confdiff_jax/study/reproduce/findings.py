@@ -38,12 +38,12 @@ def findings(target: Target, outcomes: Sequence[Outcome]) -> list[str]:
     if target.picture == "lines":
         return [*_means(rows), *_with_fewest_pairs(target, rows)]
     if target.picture == "heat maps":
-        return [*_means(rows), *_ordering(rows, "each σ and ε")]
+        return [*_means(rows), *_ordering(rows, [axis.heading for axis in target.axes[-2:]])]
     if target.published == "beside":
         text = rows.get(AS_IN_THE_TEXT.label, {})
         return [
             *_agreement(outcomes),
-            *_ordering(rows, "each data set and prior"),
+            *_ordering(rows),
             *_mean_gap(text, "the `paper` preset", rows.get(BEST_METHOD, {}), "`release`"),
         ]
     oracle = rows.get("oracle-hard", {})
@@ -55,6 +55,16 @@ def findings(target: Target, outcomes: Sequence[Outcome]) -> list[str]:
     ]
 
 
+def _gaps(row: Row, base: Row) -> list[float]:
+    return [row[key].accuracy.mean - base[key].accuracy.mean for key in base if key in row]
+
+
+def _tally(name: object, gaps: Sequence[float]) -> str:
+    """Says how many gaps are within the tolerance or above it, and their mean in points."""
+    kept_up = sum(gap >= -_TOLERANCE for gap in gaps)
+    return f"`{name}` {kept_up} of {len(gaps)} ({signed(100 * statistics.fmean(gaps), 1)})"
+
+
 def _agreement(outcomes: Sequence[Outcome]) -> Iterator[str]:
     gaps: dict[object, list[float]] = {}
     for outcome in outcomes:
@@ -62,18 +72,20 @@ def _agreement(outcomes: Sequence[Outcome]) -> Iterator[str]:
             gap = outcome.measured.mean - outcome.published.mean
             gaps.setdefault(outcome.config.method, []).append(gap)
     if gaps:
-        counts = (
-            f"`{method}` {sum(gap >= -_TOLERANCE for gap in own)} of {len(own)} "
-            f"({signed(100 * statistics.fmean(own), 1)})"
-            for method, own in reversed(gaps.items())
-        )
+        counts = (_tally(method, own) for method, own in reversed(gaps.items()))
         yield (
             "Cells within 1.0 point of the published mean, or above it (and the mean difference in "
             f"points): {', '.join(counts)}."
         )
 
 
-def _ordering(rows: dict[str, Row], settings: str) -> Iterator[str]:
+def _ordering(rows: dict[str, Row], headings: Sequence[str] = ()) -> Iterator[str]:
+    """Checks the paper's claims. `headings` name any axes after the prior and the data set."""
+
+    def place(prior: str, dataset: str, *rest: str) -> str:
+        named = (f"{heading} = {label}" for heading, label in zip(headings, rest, strict=True))
+        return f"{dataset} at {' and '.join(named) or prior}"
+
     pcomp = [name for name in rows if name.startswith("pcomp-")]
     claims = {
         "ABS ≥ ReLU": ("confdiff-abs", ["confdiff-relu"]),
@@ -88,15 +100,14 @@ def _ordering(rows: dict[str, Row], settings: str) -> Iterator[str]:
             if others and all(key in rows.get(other, {}) for other in others)
         }
         failed = [
-            f"{dataset} at {' and '.join(rest) or prior}, by {-100 * lead:.2f} points"
-            for (prior, dataset, *rest), lead in leads.items()
-            if lead < 0
+            f"{place(*key)}, by {-100 * lead:.2f} points" for key, lead in leads.items() if lead < 0
         ]
         if leads:
             named = f" (not {'; '.join(failed)})" if 0 < len(failed) <= _MOST_NAMED else ""
             verdicts.append(f"{claim} in {len(leads) - len(failed)} of {len(leads)}{named}")
     if verdicts:
-        yield f"The paper's ordering, for {settings}: {', '.join(verdicts)}."
+        settings = " and ".join(headings) or "data set and prior"
+        yield f"The paper's ordering, for each {settings}: {', '.join(verdicts)}."
 
 
 def _means(rows: dict[str, Row]) -> Iterator[str]:
@@ -113,17 +124,12 @@ def _means(rows: dict[str, Row]) -> Iterator[str]:
 
 def _with_fewest_pairs(target: Target, rows: dict[str, Row]) -> Iterator[str]:
     share, teacher = target.axes[-1].variants[0].label, rows.get(FULL_TEACHER.label, {})
-    verdicts = []
-    for name, row in rows.items():
-        leads = [
-            result.accuracy.mean - teacher[key].accuracy.mean
-            for key, result in row.items()
-            if key[-1] == share and key in teacher
-        ]
-        if leads and row is not teacher:
-            kept_up = sum(lead >= -_TOLERANCE for lead in leads)
-            mean = signed(100 * statistics.fmean(leads), 1)
-            verdicts.append(f"`{name}` {kept_up} of {len(leads)} ({mean})")
+    levels = {key: result for key, result in teacher.items() if key[-1] == share}
+    verdicts = [
+        _tally(name, gaps)
+        for name, row in rows.items()
+        if row is not teacher and (gaps := _gaps(row, levels))
+    ]
     if verdicts:
         yield (
             f"Panels in which {share} of the pairs come within 1.0 point of `pcomp-teacher` with "
@@ -160,8 +166,7 @@ def _against_published(match: Row) -> Iterator[str]:
 
 
 def _mean_gap(row: Row, name: str, base: Row, base_name: str) -> Iterator[str]:
-    gaps = [row[key].accuracy.mean - base[key].accuracy.mean for key in base if key in row]
-    if gaps:
+    if gaps := _gaps(row, base):
         gap = 100 * statistics.fmean(gaps)
         yield (
             f"On average over {len(gaps)} cells, {name} is {abs(gap):.2f} points "

@@ -11,6 +11,7 @@ _MOST_EXCEPTIONS = 3
 
 def legend(target: Target, outcomes: Sequence[Outcome]) -> str:
     """Returns the sentences that a reader needs to take the numbers rightly."""
+    outcomes = _distinct(outcomes)
     ran = [outcome for outcome in outcomes if outcome.result]
     if not ran:
         return "No cell was run."
@@ -42,6 +43,14 @@ def signed(value: float, decimals: int) -> str:
     ('−0.3', '+0.0')
     """
     return f"{value:+z.{decimals}f}".replace("-", "−")
+
+
+def _distinct(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Keeps a cell once, though a figure shows it all along a row as a level."""
+    first: dict[str, Outcome] = {}
+    for outcome in outcomes:
+        first.setdefault(repr(outcome.config), outcome)
+    return list(first.values())
 
 
 def _lengths(ran: Sequence[Outcome]) -> Iterator[str]:
