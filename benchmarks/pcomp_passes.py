@@ -1,9 +1,10 @@
-"""Pcomp on Optdigits with a BatchNorm pass for each side, which no preset offers.
+"""Pcomp at a prior of 0.5 with a BatchNorm pass for each side, which no preset offers.
 
 The authors' code passes the sides of ConfDiff pairs separately. It has no Pcomp methods, so this
 shows what the same habit does to them.
 """
 
+import argparse
 import dataclasses
 
 from confdiff_jax import Config
@@ -18,8 +19,12 @@ class SeparatePasses(Experiment):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dataset", default="optdigits")
+    parser.add_argument("--seeds", type=int, default=2)
+    chosen = vars(parser.parse_args())
     for method in ("pcomp-unbiased", "pcomp-relu", "pcomp-abs"):
-        config = Config(dataset="optdigits", preset="release", method=method, seeds=2, quiet=True)
+        config = Config(preset="release", method=method, quiet=True, **chosen)
         experiment = SeparatePasses.prepare(config)
         accuracy = experiment.carry_out(experiment.workspace(keep_curves=False)).accuracy
         theirs = published(config.dataset, config.prior, method)
