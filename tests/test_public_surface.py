@@ -2,7 +2,12 @@
 
 import dataclasses
 import inspect
+import json
+import re
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 import confdiff_jax
 from confdiff_jax import Config, losses, models
@@ -64,14 +69,36 @@ def choices():
         yield from (f"{kind} {name}" for name in names)
 
 
-def surface():
-    return [*python_names("", confdiff_jax), *commands(), *choices()]
+def keys(name, value):
+    for key, inner in value.items():
+        yield f"{name} {key}"
+        if isinstance(inner, dict) and key not in ("warnings", "reading", "config"):
+            yield from keys(f"{name} {key}", inner)
 
 
-def test_the_public_names_signatures_and_flags_are_the_pinned_ones():
+def outputs(confdiff):
+    """The fitted attributes, and the keys of the summary and of each command's `--json`."""
+    x, rows = np.arange(100) / 100, np.random.default_rng(0).integers(100, size=(300, 2))
+    pd.DataFrame({"id": range(100), "x": x, "label": x > 0.5}).to_csv("items.csv", index=False)
+    pairs = pd.DataFrame(rows, columns=["item_a", "item_b"]).assign(diff=np.diff(x[rows])[:, 0])
+    pairs.to_csv("pairs.csv", index=False)
+    for name, line in {
+        "fit": "fit pairs.csv --items items.csv --prior 0.5 --out model",
+        "evaluate labels": "evaluate model items.csv",
+        "evaluate pairs": "evaluate model pairs.csv --items items.csv",
+        "run": "run --model linear --epochs 1 --seeds 1 --quiet",
+    }.items():
+        yield from keys(f"{name} --json", json.loads(confdiff(f"{line} --json").stdout))
+    classifier = confdiff_jax.ConfDiffClassifier.load("model")
+    yield from keys("summary_", classifier.summary_)
+    yield from (f"fitted {name}" for name in dir(classifier) if re.fullmatch(r"[a-z].*_", name))
+
+
+def test_the_public_names_signatures_flags_and_keys_are_the_pinned_ones(confdiff):
     pinned = (ROOT / "tests" / "public_surface.txt").read_text(encoding="utf-8").splitlines()
-    assert not set(pinned) - set(surface()), "This would break users' programs."
-    assert not set(surface()) - set(pinned), "Pin these, if they are to be kept for good."
+    surface = {*python_names("", confdiff_jax), *commands(), *choices(), *outputs(confdiff)}
+    assert not set(pinned) - surface, "This would break users' programs."
+    assert not sorted(surface - set(pinned)), "Pin these, if they are to be kept for good."
 
 
 def test_every_setting_is_a_flag():

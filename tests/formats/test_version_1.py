@@ -24,10 +24,31 @@ RUN = {
 }
 
 
-def test_a_model_gives_the_stored_probabilities():
-    items = pd.read_csv(STORED / "predictions.csv")
-    classifier = ConfDiffClassifier.load(STORED / "model")
-    np.testing.assert_allclose(classifier.predict_proba(items)[:, 1], items.expected, atol=1e-5)
+def items_and_predictions(name):
+    if name.endswith(".npz"):
+        with np.load(STORED / name) as stored:
+            return stored["images"], stored["expected"]
+    items = pd.read_csv(STORED / name)
+    return items, items.expected
+
+
+@pytest.mark.parametrize(
+    ("model", "predictions"),
+    [
+        ("model", "predictions.csv"),
+        ("table-model", "table-predictions.csv"),  # The default MLP, on every kind of column.
+        ("image-model", "image-predictions.npz"),
+    ],
+)
+def test_a_model_opens_whole_and_survives_being_saved_again(model, predictions, tmp_path):
+    items, expected = items_and_predictions(predictions)
+    summary = json.loads((STORED / model / "model.json").read_text(encoding="utf-8"))["summary"]
+    opened = ConfDiffClassifier.load(STORED / model)
+    opened.save(tmp_path)
+    for classifier in (opened, ConfDiffClassifier.load(tmp_path)):
+        np.testing.assert_allclose(classifier.predict_proba(items)[:, 1], expected, atol=1e-5)
+        assert {key: classifier.summary_[key] for key in summary} == summary
+        classifier.write_report(tmp_path / "report.html")
 
 
 def test_a_run_s_result_opens_and_its_config_stage_and_checkpoint_resume(tmp_path):
