@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from confdiff_jax.classifier.arguments import Table
-from confdiff_jax.classifier.features import Encoder
+from confdiff_jax.encoders import Encoder
 from confdiff_jax.errors import InputError
 
 _IMAGES_FOR_STATISTICS = 2_000

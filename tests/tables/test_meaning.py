@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from confdiff_jax import InputError
-from confdiff_jax.classifier.features import Encoder
+from confdiff_jax.encoders import Encoder
 from confdiff_jax.tables import Options, dates, read_items, read_labels, read_pairs, stream_items
 
 

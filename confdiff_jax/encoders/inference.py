@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from confdiff_jax.classifier.features import kinds
-from confdiff_jax.classifier.features.kinds import Feature, Skipped
-from confdiff_jax.classifier.features.scaling import sample
+from confdiff_jax.encoders import kinds
+from confdiff_jax.encoders.kinds import Feature, Skipped
+from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.tables import cells, context, dates, numbers, roles, vectors
 from confdiff_jax.tables.columns import key
 

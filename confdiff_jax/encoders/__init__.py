@@ -8,7 +8,7 @@
 Every choice is made in `fit`, so an item's inputs never depend on the rows beside it.
 """
 
-from confdiff_jax.classifier.features.encoder import Encoder
-from confdiff_jax.classifier.features.inference import KINDS
+from confdiff_jax.encoders.encoder import Encoder
+from confdiff_jax.encoders.inference import KINDS
 
 __all__ = ["KINDS", "Encoder"]

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from confdiff_jax.classifier.features.inference import KINDS, infer
-from confdiff_jax.classifier.features.kinds import Embedding, Feature, Skipped
-from confdiff_jax.classifier.features.scaling import Scaler
+from confdiff_jax.encoders.inference import KINDS, infer
+from confdiff_jax.encoders.kinds import Embedding, Feature, Skipped
+from confdiff_jax.encoders.scaling import Scaler
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import limits, roles
 from confdiff_jax.tables.columns import by_key, key, missing, quote, source

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from confdiff_jax.classifier.features.scaling import Scaler, sample
+from confdiff_jax.encoders.scaling import Scaler, sample
 from confdiff_jax.tables import cells, dates, limits, numbers, roles, vectors
 from confdiff_jax.tables.columns import decimal, key, listed, quote
 

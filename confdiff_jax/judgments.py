@@ -1,0 +1,136 @@
+"""The one record of people's answers, from the file to the report."""
+
+import dataclasses
+import math
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+AnswerKind = Literal["picks", "amounts"]
+
+# Differences of hard labels tie with probability p² + q², which is never below a half.
+_LEAST_TIES_OF_HARD_LABELS = 0.45
+_MOST_TIES_EXPLAINED_BY_CHANCE = 0.15
+_RECURRING_ITEMS_TO_COMPARE = 20
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class Judgments:
+    """A row for each answer. Build one with `Judgments.of`.
+
+    Attributes:
+        rows: `(n, 2)` positions of the two items, a and b, in the table of items.
+        answer: `(n,)` from -1 to 1. It is positive if b is the more likely positive, 0 for a tie.
+        kind: "picks" say only which item is ahead, and "amounts" by how much.
+        kind_reason: why they are taken as that kind, as a clause to print after "because".
+        weight: `(n,)` sample weights.
+        judge: `(n,)` positions in `judge_names`, or -1 where the judge is not known.
+        at_random: `(n,)`, true if the pair was drawn at random, and not chosen.
+        source_row: `(n,)` the answer's row in its file, or its position in the caller's array.
+        source_file: `(n,)` positions in `file_names`, which is empty if no file was read.
+    """
+
+    rows: np.ndarray
+    answer: np.ndarray
+    kind: AnswerKind
+    kind_reason: str
+    weight: np.ndarray
+    judge: np.ndarray
+    at_random: np.ndarray
+    source_row: np.ndarray
+    source_file: np.ndarray
+    judge_names: tuple[str | int, ...] = ()
+    file_names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        rows: ArrayLike,
+        answer: ArrayLike,
+        *,
+        kind: AnswerKind | None = None,
+        kind_reason: str = "you said so",
+        weight: ArrayLike | None = None,
+        judge: ArrayLike | None = None,
+        judge_names: tuple[str | int, ...] = (),
+        at_random: ArrayLike | None = None,
+        source_row: ArrayLike | None = None,
+        source_file: ArrayLike | None = None,
+        file_names: tuple[str, ...] = (),
+    ) -> Self:
+        """Fills in what is not given, and infers the kind. Picks keep only their sign."""
+        rows, answer = np.asarray(rows, np.int32), np.asarray(answer, np.float32)
+        if kind is None:
+            kind, kind_reason = infer_kind(rows, answer)
+
+        def column(values: ArrayLike | None, default: float, dtype: type) -> np.ndarray:
+            return (
+                np.full(len(rows), default, dtype) if values is None else np.asarray(values, dtype)
+            )
+
+        return cls(
+            rows=rows,
+            answer=np.sign(answer) if kind == "picks" else answer,
+            kind=kind,
+            kind_reason=kind_reason,
+            weight=column(weight, 1, np.float32),
+            judge=column(judge, -1, np.int32),
+            at_random=column(at_random, True, bool),
+            source_row=np.arange(len(rows)) if source_row is None else np.asarray(source_row),
+            source_file=column(source_file, 0, np.int32),
+            judge_names=judge_names,
+            file_names=file_names,
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, index: np.ndarray | slice) -> Self:
+        """Returns the answers that a slice, a mask or an array of positions selects."""
+        columns = {name: v[index] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return dataclasses.replace(self, **columns)
+
+    def renumbered(self, new_row: np.ndarray) -> Self:
+        """Returns the same answers, with the item at row i now at `new_row[i]`."""
+        return dataclasses.replace(self, rows=new_row[self.rows].astype(np.int32))
+
+    def where(self, position: int) -> str:
+        """Returns the place of one answer, as the user would look for it."""
+        if not self.file_names:
+            return f"pair {self.source_row[position]}"
+        row = f"row {self.source_row[position]}"
+        several = len(self.file_names) > 1
+        return f"{self.file_names[self.source_file[position]]}, {row}" if several else row
+
+
+def infer_kind(rows: np.ndarray, answer: np.ndarray) -> tuple[AnswerKind, str]:
+    """Returns whether answers are picks or amounts, and why.
+
+    Answers of -1, 0 and +1 can be either. Differences of yes/no labels are amounts. They show
+    themselves by tying at least half of the time, or by never putting an item both ahead and
+    behind.
+
+    >>> rows = np.arange(8).reshape(4, 2)
+    >>> [infer_kind(rows, np.array(c))[0] for c in ([1, -1, 1, 0], [1, 0, -1, 0], [1, 0.5, 1, 1])]
+    ['picks', 'amounts', 'amounts']
+    """
+    if not np.isin(answer, (-1, 0, 1)).all():
+        return "amounts", "some lie between a tie and the end of the scale"
+    ties = float(np.mean(answer == 0))
+    if ties == 0:
+        return "picks", "each is -1 or +1"
+    by_chance = min(1 / math.sqrt(len(answer)), _MOST_TIES_EXPLAINED_BY_CHANCE)
+    if ties >= _LEAST_TIES_OF_HARD_LABELS - by_chance:
+        return "amounts", f"{ties:.0%} are ties, as with differences of yes/no labels"
+    if ties >= 0.05 and _no_item_both_wins_and_loses(rows, answer):
+        return "amounts", "no item is both ahead and behind, as with differences of yes/no labels"
+    return "picks", "each is -1, +1 or a tie, and most are not ties"
+
+
+def _no_item_both_wins_and_loses(rows: np.ndarray, answer: np.ndarray) -> bool:
+    loser_and_winner = np.where(answer[:, None] > 0, rows, rows[:, ::-1])[answer != 0]
+    losers, winners = np.unique(loser_and_winner, axis=0).T
+    losses, wins = (np.bincount(side, minlength=rows.max() + 1) for side in (losers, winners))
+    recurring = np.count_nonzero(wins + losses > 1)
+    return bool(recurring >= _RECURRING_ITEMS_TO_COMPARE and not np.any(wins * losses))
