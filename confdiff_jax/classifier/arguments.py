@@ -7,8 +7,9 @@ import pandas as pd
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.pairs import Examples
+from confdiff_jax.tables import Table
 
-Table: TypeAlias = np.ndarray | pd.DataFrame
+ItemRows: TypeAlias = np.ndarray | Table
 
 
 class ItemTable:
@@ -25,17 +26,17 @@ class ItemTable:
 class Judged(NamedTuple):
     """Pairs in one form. `by_row` says that the user numbered the items, so their ids are known."""
 
-    items: Table
+    items: ItemRows
     pairs: Examples
     by_row: bool
 
 
-def as_table(items: Any) -> Table:
-    """Returns a DataFrame as it is, and anything else as an array with a row for each item."""
+def as_table(items: Any) -> ItemRows:
+    """Returns named columns as a `Table`, and anything else as an array with a row an item."""
     if isinstance(items, ItemTable):
         items = items.items
-    if isinstance(items, pd.DataFrame):
-        return items
+    if isinstance(items, Table | pd.DataFrame):
+        return Table.of(items)
     array = _array("The items", items)
     if array.ndim < 2:
         raise InputError(
@@ -45,9 +46,9 @@ def as_table(items: Any) -> Table:
     return array
 
 
-def take(items: Table, rows: np.ndarray) -> Table:
+def take(items: ItemRows, rows: np.ndarray) -> ItemRows:
     """Selects rows by position."""
-    return items.iloc[rows] if isinstance(items, pd.DataFrame) else items[rows]
+    return items.take(rows) if isinstance(items, Table) else items[rows]
 
 
 def holds_row_numbers(pairs: Any) -> bool:
@@ -96,12 +97,13 @@ def row_numbers(rows: np.ndarray, count: int, *, sliced: bool = False) -> np.nda
     return rows
 
 
-def check_anchors(anchors: Any, items: Table) -> tuple[Table, np.ndarray | None, np.ndarray]:
+def check_anchors(anchors: Any, items: ItemRows) -> tuple[ItemRows, np.ndarray | None, np.ndarray]:
     """Accepts `(features, labels)` or `(row numbers, labels)`. Returns features, rows, labels."""
     if not isinstance(anchors, tuple | list) or len(anchors) != 2:
         raise InputError("anchors must be (items, labels), or (row numbers, labels).")
     which, labels = anchors
-    rows = row_numbers(np.asarray(which), len(items)) if np.ndim(which) == 1 else None
+    by_row = not isinstance(which, Table) and np.ndim(which) == 1
+    rows = row_numbers(np.asarray(which), len(items)) if by_row else None
     table = as_table(which) if rows is None else take(items, rows)
     labels = _numbers("The anchors' labels", labels, len(table))
     if not len(labels) or not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.classifier.arguments import Table
+from confdiff_jax.classifier.arguments import ItemRows
 from confdiff_jax.classifier.preparation import Preparation
+from confdiff_jax.tables import Column, Table
 from confdiff_jax.tables.columns import key
 from confdiff_jax.tables.context import distinct_rows
 
@@ -27,12 +28,12 @@ class Grouping(NamedTuple):
     telling: np.ndarray
 
 
-def grouping_of(items: Table, rows: np.ndarray, preparation: Preparation) -> Grouping:
+def grouping_of(items: ItemRows, rows: np.ndarray, preparation: Preparation) -> Grouping:
     """Finds the model's columns that both sides share far more often than by chance."""
     everything = np.ones(len(rows), bool)
     if (encoder := preparation.encoder) is None:
         return Grouping((), everything)
-    items = pd.DataFrame(items, copy=False)
+    items = items if isinstance(items, Table) else Table.of(pd.DataFrame(items, copy=False))
     left_out = set(map(key, encoder.features)) - set(map(key, encoder.columns))
     some = rows[:: 1 + len(rows) // _PAIRS_LOOKED_AT]
     considered = (name for name in items if key(name) not in left_out)
@@ -45,8 +46,8 @@ def grouping_of(items: Table, rows: np.ndarray, preparation: Preparation) -> Gro
     return Grouping((), crossing)
 
 
-def _values(column: pd.Series, rows: np.ndarray) -> np.ndarray:
-    return distinct_rows([column.iloc[rows.ravel()]], rows.size)[0].reshape(-1, 2)
+def _values(column: Column, rows: np.ndarray) -> np.ndarray:
+    return distinct_rows([column.take(rows.ravel())], rows.size)[0].reshape(-1, 2)
 
 
 def _is_mostly_shared(values: np.ndarray) -> bool:

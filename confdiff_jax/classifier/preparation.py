@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from confdiff_jax.classifier.arguments import Table
+from confdiff_jax.classifier.arguments import ItemRows
 from confdiff_jax.encoders import Encoder
 from confdiff_jax.errors import InputError
+from confdiff_jax.tables import Table
 
 _IMAGES_FOR_STATISTICS = 2_000
 
@@ -24,10 +25,10 @@ class Preparation:
 
     @classmethod
     def fit(
-        cls, items: Table, kinds: Mapping[str, str] | None, identity: np.ndarray | None = None
+        cls, items: ItemRows, kinds: Mapping[str, str] | None, identity: np.ndarray | None = None
     ) -> Self:
         """Learns the columns' kinds and scales, or each channel's mean and spread."""
-        if items.ndim == 2:
+        if isinstance(items, Table) or items.ndim == 2:
             encoder = Encoder.fit(items, kinds, identity)
             return cls(encoder, (encoder.width,))
         some = _images(items[:: 1 + len(items) // _IMAGES_FOR_STATISTICS]).astype(np.float64)
@@ -36,11 +37,11 @@ class Preparation:
         scale = 1 / np.where(spread > 0, spread, 1)
         return cls(None, items.shape[1:], some.mean(axis=axes).tolist(), scale.tolist())
 
-    def transform(self, items: Table) -> np.ndarray:
+    def transform(self, items: ItemRows) -> np.ndarray:
         """Returns an array of shape `(n, *item_shape)`."""
         if self.encoder:
             return self.encoder.transform(items)
-        if items.shape[1:] != self.item_shape:
+        if isinstance(items, Table) or items.shape[1:] != self.item_shape:
             raise InputError(
                 f"The model was fitted on items of shape {self.item_shape}, not {items.shape[1:]}."
             )

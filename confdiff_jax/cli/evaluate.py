@@ -37,8 +37,8 @@ def evaluate(
     options = table_flags.options_of(flags, features=summary["features"], context=())
     table = tables.read_items(items, options) if items else None
     if tables.holds_pairs(file, options):
-        judged = tables.read_pairs(file, table, options)
-        notices, figures = judged.notices, evaluation.on_pairs(classifier, judged)
+        compared, judgments, notices = tables.read_pairs(file, table, options)
+        figures = evaluation.on_pairs(classifier, compared, judgments)
     else:
         labelled = tables.read_labels(file, table, options)
         notices, figures = labelled.notices, evaluation.on_labels(classifier, labelled)

@@ -13,7 +13,7 @@ from confdiff_jax.cli.table_flags import existing_file, tell
 from confdiff_jax.errors import ConfDiffWarning
 
 if TYPE_CHECKING:
-    from confdiff_jax.tables import JudgedPairs
+    from confdiff_jax.tables import PairsFile
 
 _EXAMPLES = """\b
 Examples:
@@ -86,15 +86,14 @@ def fit(
     saved.check_destination(out)
     flags["model"] = fitted.own_module(flags["model"])
     classifier = ConfDiffClassifier(random_state=seed, verbose=True, **flags)
-    shares_items = judged.identity.max() + 1 < len(judged.identity)  # One item in many contexts.
     with warnings.catch_warnings(action="ignore", category=ConfDiffWarning):
         classifier.fit(
-            judged.rows,
-            judged.c,
+            judged.judgments.rows,
+            judged.judgments.answer,
             judged.items.features,
-            sample_weight=judged.weights,
+            sample_weight=judged.judgments.weight,
             anchors=labelled and (labelled.items.features, labelled.labels),
-            item_ids=judged.identity if shares_items else None,
+            item_ids=judged.items.identity,
         )
     summary = classifier.summary_
     summary["reading"] = table_flags.worth_remembering(reading)
@@ -113,16 +112,16 @@ def fit(
 class _PairNames(Sequence[str]):
     """Names a pair by its row in the file and its ids, only when the report asks."""
 
-    def __init__(self, judged: "JudgedPairs") -> None:
+    def __init__(self, judged: "PairsFile") -> None:
         self._judged = judged
 
     def __len__(self) -> int:
-        return len(self._judged.rows)
+        return len(self._judged.judgments.rows)
 
     def __getitem__(self, position: Any) -> Any:
-        ids, name = self._judged.items.ids, f"row {self._judged.source_rows[position]}"
+        ids, name = self._judged.items.ids, f"row {self._judged.judgments.source_row[position]}"
         return (
             name
             if ids is None
-            else f"{name}: {' and '.join(ids.iloc[self._judged.rows[position]])}"
+            else f"{name}: {' and '.join(ids.take(self._judged.judgments.rows[position]).tolist())}"
         )

@@ -1,6 +1,6 @@
 """Raw columns in, standardised float32 inputs out.
 
-    encoder = Encoder.fit(items, kinds={"zip": "category"})  # a DataFrame, or an (n, d) array
+    encoder = Encoder.fit(items, kinds={"zip": "category"})  # a Table, DataFrame or array
     encoder.describe()                                       # a line on each column
     encoder.transform(new_items)                             # (n, encoder.width)
     Encoder.from_json(encoder.to_json())                     # plain, checked JSON

@@ -15,8 +15,8 @@ from confdiff_jax.encoders.inference import KINDS, infer
 from confdiff_jax.encoders.kinds import Embedding, Feature, Skipped
 from confdiff_jax.encoders.scaling import Scaler
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables import limits, roles
-from confdiff_jax.tables.columns import by_key, key, missing, quote, source
+from confdiff_jax.tables import Table, limits, roles
+from confdiff_jax.tables.columns import quote
 
 _ARRAY = "embedding"  # the column that an array stands for, as a .npy file does
 _RECORDS = {record.__name__.lower(): record for record in typing.get_args(Feature)}
@@ -31,7 +31,7 @@ class Encoder:
     @classmethod
     def fit(
         cls,
-        items: pd.DataFrame | ArrayLike,
+        items: Table | pd.DataFrame | ArrayLike,
         kinds: Mapping[str, str] | None = None,
         identity: np.ndarray | None = None,
     ) -> Self:
@@ -39,25 +39,23 @@ class Encoder:
 
         `identity` numbers the items, where one item has several rows.
         """
-        if not isinstance(items, pd.DataFrame):
-            items = _matrix(items)
+        items = Table.of(items) if isinstance(items, Table | pd.DataFrame) else _matrix(items)
         if 0 in items.shape:
             raise InputError(f"There is nothing to learn from: the items have shape {items.shape}.")
         if isinstance(items, np.ndarray):
             roles.check_named("--kind", kinds or (), [_ARRAY])
             return cls({_ARRAY: Embedding(Scaler.fit(items))})
-        names = by_key(items.columns, source(items))
         roles.check_named("--kind", kinds or (), items.columns)
         if unknown := set((kinds or {}).values()) - set(KINDS):
             raise InputError(
                 f"{quote(min(unknown))} is not a kind. Choose from {', '.join(KINDS)}."
             )
-        forced = {key(name): KINDS[kind] for name, kind in (kinds or {}).items()}
+        forced = {items.match(name): KINDS[kind] for name, kind in (kinds or {}).items()}
         guess = functools.partial(infer, identity=identity)
-        encoder = cls({str(name): forced.get(k, guess)(items[name]) for k, name in names.items()})
+        encoder = cls({name: forced.get(name, guess)(items[name]) for name in items})
         if not encoder.width:
             reasons = "; ".join(encoder.describe()[:12])
-            raise InputError(f"{source(items)} has no column to learn from ({reasons}).")
+            raise InputError(f"{items.source} has no column to learn from ({reasons}).")
         return encoder
 
     @property
@@ -74,39 +72,41 @@ class Encoder:
         """Says how each column is read, one line each."""
         return [f"{quote(name)}: {feature.describe()}" for name, feature in self.features.items()]
 
-    def transform(self, items: pd.DataFrame | ArrayLike) -> np.ndarray:
+    def transform(self, items: Table | pd.DataFrame | ArrayLike) -> np.ndarray:
         """Returns (n, width) float32 inputs. Columns match by name, and others may be there."""
+        if isinstance(items, pd.DataFrame):
+            items = Table.of(items)
         match list(self.features.values()):
             case [Embedding() as only] if not self._has_columns(items, only.length):
-                values = _matrix(items, only.length)
+                values = _matrix(items.frame if isinstance(items, Table) else items, only.length)
                 out = self._empty(len(values))
                 only.scaler.write(values, out)
                 return out
-        frame = items if isinstance(items, pd.DataFrame) else self._by_position(items)
-        names, out, start = by_key(frame.columns, source(frame)), self._empty(len(frame)), 0
+        table = items if isinstance(items, Table) else self._by_position(items)
+        out, start = self._empty(len(table)), 0
         for name in self.columns:
-            if key(name) not in names:
-                raise missing(frame, name, "The model was fitted with that column.")
+            if (found := table.match(name)) is None:
+                raise table.missing(name, "The model was fitted with that column.")
             feature = self.features[name]
-            feature.write(frame[names[key(name)]], out[:, start : start + feature.width])
+            feature.write(table[found], out[:, start : start + feature.width])
             start += feature.width
         return out
 
-    def _has_columns(self, items: pd.DataFrame | ArrayLike, length: int) -> bool:
+    def _has_columns(self, items: Table | ArrayLike, length: int) -> bool:
         """Tells a frame with a column of embeddings from one that is just their numbers."""
-        if not isinstance(items, pd.DataFrame):
+        if not isinstance(items, Table):
             return False
-        is_numeric = all(map(pd.api.types.is_numeric_dtype, items.dtypes))
+        is_numeric = all(map(pd.api.types.is_numeric_dtype, items.frame.dtypes))
         return not (is_numeric and len(items.columns) == length)
 
-    def _by_position(self, items: ArrayLike) -> pd.DataFrame:
+    def _by_position(self, items: ArrayLike) -> Table:
         values = np.asarray(items)
         if values.shape[1:] != (len(self.features),):
             raise InputError(
                 f"The items have shape {values.shape}, but the model was fitted on "
                 f"{len(self.features)} named columns. Pass a DataFrame."
             )
-        return pd.DataFrame(values, columns=list(self.features), copy=False)
+        return Table(pd.DataFrame(values, columns=list(self.features), copy=False))
 
     def _empty(self, count: int) -> np.ndarray:
         limits.ENCODED.check(count * self.width, "The table")
@@ -127,7 +127,7 @@ class Encoder:
             for entry in map(dict, saved):
                 name, record = _typed(entry.pop("column"), str), _RECORDS[entry.pop("kind")]
                 features[name] = _typed(entry, record)
-            if len(roles.keys(features)) < len(saved) or not cls(features).width:
+            if len(features) < len(saved) or not cls(features).width:
                 raise ValueError("its columns repeat, or give no inputs")
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"The model's encoder is damaged ({error!r:.200}).") from error

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,9 +12,9 @@ from confdiff_jax.encoders import kinds
 from confdiff_jax.encoders.kinds import Feature, Skipped
 from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.tables import cells, context, dates, numbers, roles, vectors
-from confdiff_jax.tables.columns import key
+from confdiff_jax.tables.columns import Column, key
 
-KINDS: dict[str, Callable[[pd.Series], Feature]] = {
+KINDS: dict[str, Callable[[Column], Feature]] = {
     "number": kinds.Number.fit,
     "category": kinds.Category.fit,
     "boolean": kinds.Boolean.fit,
@@ -30,20 +29,20 @@ _SAMPLE = 2000
 _ENOUGH_TO_CALL_UNIQUE = 20
 
 
-def infer(column: pd.Series, identity: np.ndarray | None = None) -> Feature:
+def infer(column: Column, identity: np.ndarray | None = None) -> Feature:
     """Fits a column. An id is still an id where its item has a row for each of many contexts."""
     feature = _infer(column)
     if identity is not None and isinstance(feature, kinds.Category):
-        first = context.distinct_rows([pd.Series(identity), column], len(column))[1]
+        first = context.distinct_rows([identity, column], len(column))[1]
         is_the_item_s_own = len(first) == len(np.unique(identity))
-        if is_the_item_s_own and isinstance(once := _infer(column.iloc[first]), Skipped):
+        if is_the_item_s_own and isinstance(once := _infer(column.take(first)), Skipped):
             return once
     return feature
 
 
-def _infer(column: pd.Series) -> Feature:
+def _infer(column: Column) -> Feature:
     """Fits the kind that most values have, so that a stray word is reported, not absorbed."""
-    name, values = key(column.name), cells.arrow(column)
+    name, values = key(column.name), column.values
     if name in roles.ID or roles.ROW_NUMBER.fullmatch(name):
         return Skipped("ids and row numbers are not features")
     if values.null_count == len(values):
@@ -61,7 +60,7 @@ def _infer(column: pd.Series) -> Feature:
     if roles.IDENTIFIER.fullmatch(name):
         recurs = len(values.unique()) <= 0.9 * (len(values) - values.null_count)
         return kinds.Category.fit(column) if recurs else Skipped("it is an identifier")
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if column.is_categorical:
         return kinds.Category.fit(column)
     if is_typed or is_date:
         typed = "date" if is_date else "number" if cells.is_number(values.type) else "boolean"

@@ -6,8 +6,8 @@ an `InputError` that names the file, the row and the column.
     sample    write_sheet(read_items(ITEMS, options), OUT, pairs=N, seed=0)
 
     fit       items = read_items(ITEMS, options) if ITEMS else None
-              pairs = read_pairs(PAIRS, items, options)
-              anchors = read_labels(LABELS, items or pairs.items, options)
+              judged_items, judgments, notices = read_pairs(PAIRS, items, options)
+              anchors = read_labels(LABELS, items or judged_items, options)
 
     predict   chunks = stream_items(ITEMS, options)
               write_table((c.with_columns(probability=f(c.features)) for c in chunks), OUT)
@@ -16,24 +16,28 @@ an `InputError` that names the file, the row and the column.
               read = read_pairs if holds_pairs(FILE, options) else read_labels
               read(FILE, items, options)
 
-A frame from here keeps text as text and remembers where each cell came from, so hand it to the
-encoder as it is, or a selection of its rows. `numbers`, `dates`, `vectors` and `cells` parse one
-column, from a file or from any DataFrame.
+A `Table` keeps text as text and remembers where each cell came from, so hand it to the encoder as
+it is, or `take` some of its rows. `Table.of` wraps a caller's DataFrame. `numbers`, `dates`,
+`vectors` and `cells` parse one `Column`.
 """
 
+from confdiff_jax.tables.columns import Column
 from confdiff_jax.tables.items import Items, read_items, stream_items
 from confdiff_jax.tables.labels import LabelledItems, holds_pairs, read_labels
 from confdiff_jax.tables.options import Options
-from confdiff_jax.tables.pairs import JudgedPairs, read_pairs
+from confdiff_jax.tables.pairs import PairsFile, read_pairs
 from confdiff_jax.tables.reading import read_chunks, read_table
 from confdiff_jax.tables.sheet import write_sheet
+from confdiff_jax.tables.table import Table
 from confdiff_jax.tables.writing import write_table
 
 __all__ = [
+    "Column",
     "Items",
-    "JudgedPairs",
     "LabelledItems",
     "Options",
+    "PairsFile",
+    "Table",
     "holds_pairs",
     "read_chunks",
     "read_items",

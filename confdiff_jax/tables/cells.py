@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from confdiff_jax.tables.columns import refuse
+from confdiff_jax.tables.columns import Column, refuse
 
 TEXT = pa.large_string()
 MISSING_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat", "?", "-", "–", "—")
@@ -33,6 +33,13 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
+def whole_text(text: str) -> str:
+    """Returns text with U+FFFD for each lone surrogate, which is an emoji that was cut in half."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def spell(value: object) -> str | None:
     """Returns a typed value as text that reads back as that value, with either decimal mark.
 
@@ -41,11 +48,11 @@ def spell(value: object) -> str | None:
     """
     match value:
         case str():
-            return value
+            return whole_text(value)
         case np.ndarray():
             return spell(value.tolist())
         case list() | tuple() | dict() | bool():
-            return json.dumps(value, ensure_ascii=False, default=str)
+            return whole_text(json.dumps(value, ensure_ascii=False, default=str))
         case _ if pd.isna(value):
             return None
         case float():
@@ -84,9 +91,9 @@ def as_text(values: pa.Array) -> pa.Array:
     return blank(values, pc.equal(pc.binary_length(values), 0))
 
 
-def text(column: pd.Series) -> pa.Array:
+def text(column: Column) -> pa.Array:
     """Returns a column as trimmed text with composed accents, so that equal looks are equal."""
-    values = as_text(arrow(column))
+    values = as_text(column.values)
     if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
         return values
     return pa.array([v and unicodedata.normalize("NFC", v) for v in values.to_pylist()], TEXT)
@@ -134,9 +141,9 @@ def lookup(values: pa.Array, known: pa.Array | Sequence[str]) -> np.ndarray:
     return pc.index_in(values, known).fill_null(-1).to_numpy()
 
 
-def ids(column: pd.Series) -> pa.Array:
+def ids(column: Column) -> pa.Array:
     """Returns ids as text: `007` is not `7`, `NA` is an id, and the typed number 7.0 is `7`."""
-    values = arrow(column)
+    values = column.values
     if pa.types.is_floating(values.type):
         refuse(column, _beyond_15_digits(values), "the id {} has lost digits. Store ids as text.")
     values = text(column)
@@ -144,7 +151,7 @@ def ids(column: pd.Series) -> pa.Array:
     return values
 
 
-def booleans(column: pd.Series, advice: str = "") -> np.ndarray:
+def booleans(column: Column, advice: str = "") -> np.ndarray:
     """Returns 1, 0 or NaN for yes/no, true/false, 1/0 and +1/-1."""
     spellings = TRUTHS | {"1": 1, "+1": 1, "0": 0, "-1": 0, "−1": 0}
     values = without_missing_words(pc.utf8_lower(text(column)))

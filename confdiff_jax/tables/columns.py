@@ -1,18 +1,106 @@
-"""Finding a column by name, and telling the user where a cell is.
+"""A column that knows where each of its cells came from, and how names are compared and shown."""
 
-A frame from a file remembers its origin, through any selection of rows or columns: its index
-holds the row numbers that a spreadsheet shows, and `attrs["source"]` the file. Items built
-from a file of pairs or labels have the index (row, row in that file, side); see `origin`.
-"""
-
+import dataclasses
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from confdiff_jax.errors import InputError
+
+
+class InFile(NamedTuple):
+    """Cells as they lie in one column of a file. `rows` are the numbers that the user sees."""
+
+    file: str
+    name: str
+    rows: pd.Index
+
+    def where(self, position: int) -> str:
+        return f"{self.file}, row {self.rows[position]}, column {quote(self.name)}"
+
+
+class Selected(NamedTuple):
+    """Some of the cells of another origin. Many columns can share one array of positions."""
+
+    origin: "Origin"
+    positions: np.ndarray
+
+    def where(self, position: int) -> str:
+        return self.origin.where(self.positions[position])
+
+
+class Stacked(NamedTuple):
+    """The cells of several origins, one after another. `starts` says where each begins."""
+
+    origins: tuple["Origin", ...]
+    starts: np.ndarray
+
+    def where(self, position: int) -> str:
+        part = np.searchsorted(self.starts, position, side="right") - 1
+        return self.origins[part].where(position - self.starts[part])
+
+
+Origin = InFile | Selected | Stacked
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Column:
+    """One column of a `Table`.
+
+    Attributes:
+        values: the cells, with null for a blank.
+        origin: `origin.where(i)` names the file, row and column of cell i.
+        decimal: the decimal mark of its file, if that is known.
+        is_categorical: the caller's DataFrame declared it a category.
+    """
+
+    name: str
+    values: pa.Array
+    origin: Origin
+    decimal: str | None = None
+    is_categorical: bool = False
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Returns the cells that a slice, a mask or an array of positions selects."""
+        rows = positions(rows, len(self))
+        origin = Selected(self.origin, rows)
+        return dataclasses.replace(self, values=self.values.take(rows), origin=origin)
+
+    def with_values(self, values: pa.Array) -> Self:
+        """Returns the same cells, read another way."""
+        return dataclasses.replace(self, values=values)
+
+    def tolist(self) -> list:
+        return self.values.to_pylist()
+
+    def to_numpy(self) -> np.ndarray:
+        return self.values.to_numpy(zero_copy_only=False)
+
+
+def positions(rows: np.ndarray | slice, count: int) -> np.ndarray:
+    """Returns the positions that a slice, a mask or an array of positions selects."""
+    if isinstance(rows, slice):
+        return np.arange(*rows.indices(count))
+    rows = np.asarray(rows)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows
+
+
+def refuse(column: Column, bad: np.ndarray, problem: str) -> None:
+    """Raises for the first bad cell, if there is one. `{}` in `problem` stands for its value."""
+    if count := np.count_nonzero(bad):
+        first = int(np.argmax(bad))
+        value = column.values[first].as_py()
+        shown = f"{value:.15g}" if isinstance(value, float) else quote(value)
+        others = f" (The first of {count:,} such cells.)" if count > 1 else ""
+        raise InputError(f"{column.origin.where(first)}: {problem.replace('{}', shown, 1)}{others}")
 
 
 def key(name: object) -> str:
@@ -35,71 +123,6 @@ def by_key(names: Iterable[str], source: str) -> dict[str, str]:
             )
         found[key(name)] = name
     return found
-
-
-def find(frame: pd.DataFrame, chosen: str | None, flag: str, *usual: str) -> str | None:
-    """Returns the column that a flag chose, or else the first usual one that is there."""
-    names = by_key(frame.columns, source(frame))
-    if chosen is None:
-        return next((names[name] for name in usual if name in names), None)
-    if key(chosen) not in names:
-        raise missing(frame, chosen, f"Check {flag}.")
-    return names[key(chosen)]
-
-
-def missing(frame: pd.DataFrame, name: str, advice: str) -> InputError:
-    """Returns the error for a column that is not there."""
-    return InputError(
-        f"{source(frame)} has no column {quote(name)}; it has {listed(frame.columns)}. {advice}"
-    )
-
-
-def source(data: pd.DataFrame | pd.Series) -> str:
-    """Returns the name of the file that the data came from."""
-    return data.attrs.get("source", "The table")
-
-
-def origin(
-    joined: pd.DataFrame, shared: Iterable[str], sides: tuple[str, str] = ("{}", "{}")
-) -> dict[str, object]:
-    """Returns the `attrs` for items that take their `shared` columns from the `joined` table.
-
-    `sides` turns any other column's name into the one that its file has for side a or b.
-    """
-    return {
-        "joined": source(joined),
-        "joined_decimal": joined.attrs["decimal"],
-        "shared": tuple(shared),
-        "sides": sides,
-    }
-
-
-def decimal(column: pd.Series) -> str | None:
-    """Returns the decimal mark of the file that a column came from."""
-    is_shared = column.name in column.attrs.get("shared", ())
-    return column.attrs.get("joined_decimal" if is_shared else "decimal")
-
-
-def where(column: pd.Series, position: int) -> str:
-    """Returns a cell's file, row and column."""
-    file, row, name = source(column), column.index[position], column.name
-    if isinstance(row, tuple) and "joined" in column.attrs:
-        row, joined_row, side = row
-        if name in column.attrs["shared"]:
-            file, row = column.attrs["joined"], joined_row
-        else:
-            name = column.attrs["sides"][side].format(name)
-    return f"{file}, row {row}, column {quote(name)}"
-
-
-def refuse(column: pd.Series, bad: np.ndarray, problem: str) -> None:
-    """Raises for the first bad cell, if there is one. `{}` in `problem` stands for its value."""
-    if count := np.count_nonzero(bad):
-        first = int(np.argmax(bad))
-        value = column.iloc[first]
-        shown = f"{value:.15g}" if isinstance(value, float | np.floating) else quote(value)
-        others = f" (The first of {count:,} such cells.)" if count > 1 else ""
-        raise InputError(f"{where(column, first)}: {problem.replace('{}', shown)}{others}")
 
 
 def quote(value: object) -> str:

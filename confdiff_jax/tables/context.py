@@ -4,14 +4,16 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from confdiff_jax.tables import cells, roles
-from confdiff_jax.tables.columns import key, listed, source
+from confdiff_jax.tables.columns import Column, key, listed
 from confdiff_jax.tables.options import Options
+from confdiff_jax.tables.table import Table
 
 
 def shared_columns(
-    table: pd.DataFrame, names: list[str], options: Options, notices: list[str]
+    table: Table, names: list[str], options: Options, notices: list[str]
 ) -> list[str]:
     """Tells context from bookkeeping, among the columns that a file of pairs holds once."""
     asked = roles.keys([*(options.context or ()), *options.features])
@@ -22,29 +24,31 @@ def shared_columns(
     ]
     if unused := [name for name in names if name not in shared]:
         notices.append(
-            f"{source(table)}: did not use {listed(unused)}. "
+            f"{table.source}: did not use {listed(unused)}. "
             "To make such a column a feature of both sides, pass --context."
         )
     if shared:
         notices.append(
-            f"{source(table)}: {listed(shared)} is context, a feature of both sides, and is "
+            f"{table.source}: {listed(shared)} is context, a feature of both sides, and is "
             "needed to predict. To leave it out, pass --ignore."
         )
     return shared
 
 
-def _looks_like_context(column: pd.Series) -> bool:
+def _looks_like_context(column: Column) -> bool:
     """Goes by the name where that tells; otherwise, context is filled in, varies and recurs."""
     name = key(column.name)
     if roles.CONTEXT.fullmatch(name):
-        return bool(column.notna().any())
+        return column.values.null_count < len(column)
     if roles.BOOKKEEPING.fullmatch(name) or roles.ROW_NUMBER.fullmatch(name):
         return False
     distinct = distinct_rows([column], len(column))[1]
-    return column.notna().mean() > 0.5 and 1 < len(distinct) <= len(column) / 2
+    return column.values.null_count < len(column) / 2 and 1 < len(distinct) <= len(column) / 2
 
 
-def distinct_rows(columns: Iterable[pd.Series], count: int) -> tuple[np.ndarray, np.ndarray]:
+def distinct_rows(
+    columns: Iterable[Column | np.ndarray], count: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Numbers equal rows alike, from 0. Also returns where each number first appears."""
     combined = np.zeros(count, np.uint64)
     for column in columns:
@@ -53,10 +57,12 @@ def distinct_rows(columns: Iterable[pd.Series], count: int) -> tuple[np.ndarray,
     return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
-def _hashes(column: pd.Series) -> np.ndarray:
-    if pd.api.types.is_float_dtype(column.dtype):
-        return pd.util.hash_array(column.to_numpy(np.float64) + 0.0)  # -0.0 is 0.0
-    values = cells.arrow(column)
+def _hashes(column: Column | np.ndarray) -> np.ndarray:
+    if isinstance(column, np.ndarray):
+        return pd.util.hash_array(column)
+    values = column.values
+    if pa.types.is_floating(values.type):
+        return pd.util.hash_array(column.to_numpy().astype(np.float64) + 0.0)  # -0.0 is 0.0
     if cells.is_list(values.type):
         rows = (row.is_valid and row.values.to_numpy(False).tobytes() for row in values)
         return np.fromiter(map(hash, rows), np.int64).view(np.uint64)

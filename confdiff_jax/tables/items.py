@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from confdiff_jax.tables import cells, roles
-from confdiff_jax.tables.columns import find, key, missing, quote, refuse, source
+from confdiff_jax.tables.columns import Column, key, quote, refuse
 from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.reading import read_chunks, read_table
+from confdiff_jax.tables.table import Table
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -24,46 +25,53 @@ class Items:
         ids: their ids as text, or `None` if the file has none.
         notices: what the user should be told about the reading.
         ignored: the columns of the file that are not in `features`.
+        identity: for each row, a number for the item itself, where one item has several rows,
+            as it does for each context that it meets. `None` if each row is its own item.
+        context: the features that came from what both sides of a pair share.
+        judged_only: they were gathered from a file of answers, and so lack any unjudged item.
     """
 
-    features: pd.DataFrame
-    ids: pd.Series | None
+    features: Table
+    ids: Column | None
     notices: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+    identity: np.ndarray | None = None
+    context: tuple[str, ...] = ()
+    judged_only: bool = False
 
-    def positions(self, column: pd.Series) -> np.ndarray:
+    def positions(self, column: Column) -> np.ndarray:
         """Returns the row of each id in a column of another table, and refuses an unknown id."""
         if self.ids is None:
-            raise missing(self.features, "id", "Name the column of ids with --col-id.")
-        known, wanted = cells.arrow(self.ids), cells.ids(column)
+            raise self.features.missing("id", "Name the column of ids with --col-id.")
+        known, wanted = self.ids.values, cells.ids(column)
         found = cells.lookup(wanted, known)
         if (found < 0).any():
             hint = _near_miss(wanted[int(found.argmin())].as_py(), known)
-            problem = f"{source(self.features)} has no id {{}}"
-            if "joined" in self.features.attrs:
+            problem = f"{self.features.source} has no id {{}}"
+            if self.judged_only:
                 problem += " in a judged pair. Give every item's features, with --items"
             refuse(column, found < 0, f"{problem}.{hint}")
         return found
 
     def with_columns(self, **columns: np.ndarray) -> pd.DataFrame:
         """Returns the ids, if there are any, beside the given columns."""
-        return pd.DataFrame(({} if self.ids is None else {"id": self.ids.array}) | columns)
+        ids = {} if self.ids is None else {"id": cells.for_pandas(self.ids.values)}
+        return pd.DataFrame(ids | columns)
 
 
 def read_items(path: Path, options: Options = DEFAULTS) -> Items:
     """Reads the items that pairs or labels refer to. No id may repeat."""
     table = read_table(path, options.preferring("items"), text=id_names(options))
     items = as_items(table, options)
-    if items.ids is not None:
-        check_unique(items.ids)
+    check_unique(items)
     return items
 
 
 def stream_items(path: Path, options: Options = DEFAULTS) -> Iterator[Items]:
     """Reads items to predict for, a chunk at a time. Ids may repeat, and no column is held back."""
     for chunk in read_chunks(path, options.preferring("items")):
-        name = find(chunk, options.col_id, "--col-id", *roles.ID)
-        notices = tuple(chunk.attrs["notices"])
+        name = chunk.find(options.col_id, "--col-id", *roles.ID)
+        notices = chunk.notices
         if not name and (likely := [n for n in chunk if roles.IDENTIFIER.fullmatch(key(n))]):
             notices += (f"{path} has no 'id'. To carry {quote(likely[0])} over, pass --col-id.",)
         yield Items(chunk, _ids(chunk[name]) if name else None, notices)
@@ -73,35 +81,33 @@ def id_names(options: Options) -> list[str]:
     return [options.col_id] if options.col_id else list(roles.ID)
 
 
-def as_items(table: pd.DataFrame, options: Options) -> Items:
+def as_items(table: Table, options: Options) -> Items:
     """Splits a table into ids and features."""
-    notices = list(table.attrs["notices"])
-    name = find(table, options.col_id, "--col-id", *roles.ID)
+    notices = list(table.notices)
+    name = table.find(options.col_id, "--col-id", *roles.ID)
     ids = _ids(table[name]) if name else None
-    if ids is not None and key(ids.iloc[-1]) in ("total", "totals", "grand_total", "sum"):
+    if ids is not None and key(ids.values[-1].as_py()) in ("total", "totals", "grand_total", "sum"):
         notices.append(
-            f"{source(table)}, row {table.index[-1]}: a row of totals counts as an item."
+            f"{table.source}, row {table.frame.index[-1]}: a row of totals counts as an item."
         )
     others = (column for column in table.columns if column != name)
-    kept = set(roles.feature_columns(others, source(table), options, notices))
+    kept = set(roles.feature_columns(others, table.source, options, notices))
     ignored = tuple(column for column in table.columns if column not in kept)
-    for column in ignored:
-        del table[column]  # in place, since pandas 2 would copy a selection
-    return Items(table, ids, tuple(notices), ignored)
+    return Items(table.without(ignored), ids, tuple(notices), ignored)
 
 
-def check_unique(ids: pd.Series) -> None:
+def check_unique(items: Items) -> None:
     """Refuses an id that repeats."""
-    repeats = ids.duplicated().to_numpy()
-    if repeats.any():
-        first = ids.index[ids == ids.iloc[repeats.argmax()]][0]
-        refuse(ids, repeats, f"the id {{}} is already in row {first}.")
+    if items.ids is None:
+        return
+    first = cells.lookup(items.ids.values, items.ids.values)
+    repeats = first != np.arange(len(first))
+    row = items.features.frame.index[first[repeats.argmax()]]
+    refuse(items.ids, repeats, f"the id {{}} is already in row {row}.")
 
 
-def _ids(column: pd.Series) -> pd.Series:
-    ids = pd.Series(cells.for_pandas(cells.ids(column)), column.index, name=column.name)
-    ids.attrs = column.attrs
-    return ids
+def _ids(column: Column) -> Column:
+    return column.with_values(cells.ids(column))
 
 
 def _near_miss(wanted: str, known: pa.Array) -> str:

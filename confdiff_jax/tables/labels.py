@@ -5,14 +5,14 @@ import dataclasses
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, roles
-from confdiff_jax.tables.columns import find, key, missing, origin, refuse, source
+from confdiff_jax.tables.columns import Column, refuse
 from confdiff_jax.tables.items import Items, as_items, check_unique, id_names
 from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.reading import read_chunks, read_table
+from confdiff_jax.tables.table import Table
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,20 +33,20 @@ def read_labels(
     columns, such as a context, are laid over those of the items.
     """
     table = read_table(path, options.preferring("labels"), text=id_names(options))
-    name = find(table, options.col_label, "--col-label", *roles.LABEL)
+    name = table.find(options.col_label, "--col-label", *roles.LABEL)
     if name is None:
-        raise missing(table, "label", "Name the column of labels with --col-label.")
-    labels = _labels(table.pop(name))
+        raise table.missing("label", "Name the column of labels with --col-label.")
+    labels = _labels(table[name], table.source)
     known = ~np.isnan(labels)
-    own = as_items(table[known], options)
+    own = as_items(table.without([name]).take(known), options)
     notices = own.notices
     if not known.all():
         notices += (f"{path}: {np.sum(~known):,} of {len(known):,} items have no label yet.",)
-    if own.ids is not None and own.features.columns.empty:
-        check_unique(own.ids)
+    if own.ids is not None and not own.features.columns:
+        check_unique(own)
     if items is not None and not roles.keys(items.features) <= roles.keys(own.features):
         own = _looked_up(own, items)
-    if own.features.columns.empty:
+    if not own.features.columns:
         raise InputError(f"{path} has no features. Pass --items with a table of them.")
     return LabelledItems(own, labels[known].astype(np.int32), notices)
 
@@ -67,13 +67,13 @@ def holds_pairs(path: Path, options: Options = DEFAULTS) -> bool:
         return True
     if names & set(roles.LABEL):
         return False
-    raise missing(top, "label", "Name the labels with --col-label, or for pairs use --col-diff.")
+    raise top.missing("label", "Name the labels with --col-label, or for pairs use --col-diff.")
 
 
-def _labels(column: pd.Series) -> np.ndarray:
+def _labels(column: Column, file: str) -> np.ndarray:
     labels = cells.booleans(column)
     if np.isnan(labels).all():
-        raise InputError(f"{source(column)}: no item has a label yet; {column.name!r} is blank.")
+        raise InputError(f"{file}: no item has a label yet; {column.name!r} is blank.")
     written = cells.text(column)
     minus, zero = (cells.lookup(written, [n, f"{n}.0"]) >= 0 for n in ("-1", "0"))
     if zero.any():
@@ -83,17 +83,10 @@ def _labels(column: pd.Series) -> np.ndarray:
 
 def _looked_up(own: Items, items: Items) -> Items:
     if own.ids is None:
-        raise missing(own.features, "id", "Name it with --col-id, or give the items' features.")
-    found = items.features.iloc[items.positions(own.ids)]
-    given = roles.keys(own.features)
-    columns = {name: found[name].array for name in found if key(name) not in given}
-    if absent := [name for name in found.attrs.get("shared", ()) if name in columns]:
-        raise missing(own.features, absent[0], "A label needs its context.")
-    columns |= {name: own.features[name].array for name in own.features}
-    stacked = isinstance(found.index, pd.MultiIndex)  # The items came from inline pairs.
-    side = found.index.get_level_values(2) if stacked else np.zeros(len(found), int)
-    index = pd.MultiIndex.from_arrays([found.index.get_level_values(0), own.ids.index, side])
-    features = pd.DataFrame(columns, index)
-    sides = found.attrs.get("sides", ("{}", "{}"))
-    features.attrs = found.attrs | origin(own.features, own.features.columns, sides)
-    return Items(features, own.ids)
+        raise own.features.missing("id", "Name it with --col-id, or give the items' features.")
+    found = items.features.take(items.positions(own.ids))
+    rest = [name for name in found if not own.features.match(name)]
+    if absent := [name for name in items.context if name in rest]:
+        raise own.features.missing(absent[0], "A label needs its context.")
+    columns = [*(found[name] for name in rest), *(own.features[name] for name in own.features)]
+    return Items(Table.of_columns(columns, len(found), found.source), own.ids)

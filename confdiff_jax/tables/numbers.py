@@ -1,7 +1,7 @@
 """Numbers as people write them.
 
 Most show their own decimal mark. Only `1,234` and `1.234` need the file's, which the reader
-settles once and keeps in `attrs["decimal"]`, so that no chunk is read differently from another.
+settles once and keeps in `Column.decimal`, so that no chunk is read differently from another.
 """
 
 import contextlib
@@ -10,12 +10,11 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from confdiff_jax.tables import cells, columns
-from confdiff_jax.tables.columns import refuse
+from confdiff_jax.tables import cells
+from confdiff_jax.tables.columns import Column, refuse
 
 UNKNOWN = "?"  # either mark may group thousands; with None, a point is taken as decimal
 
@@ -101,9 +100,9 @@ def compact(values: pa.Array, decimal: str | None) -> pa.Array:
     return values if is_code(values.filter(whole)) else floats
 
 
-def parse(column: pd.Series, advice: str = "") -> np.ndarray:
+def parse(column: Column, advice: str = "") -> np.ndarray:
     """Returns a column as finite float64, with NaN where a value is missing."""
-    values, decimal = cells.arrow(column), columns.decimal(column)
+    values, decimal = column.values, column.decimal
     if pa.types.is_duration(values.type):
         floats = pa.array(values.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     elif any(
@@ -117,7 +116,7 @@ def parse(column: pd.Series, advice: str = "") -> np.ndarray:
     return result
 
 
-def _parse_distinct(column: pd.Series, decimal: str | None, advice: str) -> pa.Array:
+def _parse_distinct(column: Column, decimal: str | None, advice: str) -> pa.Array:
     coded = cells.without_missing_words(cells.text(column)).dictionary_encode()
     values, unclear = [], []
     for text in coded.dictionary.to_pylist():

@@ -1,4 +1,4 @@
-"""The one reader: any format in, a DataFrame that remembers its rows out."""
+"""The one reader: any format in, a table that remembers its rows out."""
 
 import dataclasses
 from collections.abc import Collection, Generator, Iterable, Iterator
@@ -15,6 +15,7 @@ from confdiff_jax.tables import cells, formulas, limits, numbers
 from confdiff_jax.tables.columns import by_key, key
 from confdiff_jax.tables.formats import Block, delimited, jsonl, npy, parquet, workbook
 from confdiff_jax.tables.options import DEFAULTS, Options
+from confdiff_jax.tables.table import Table
 
 _SIGNATURES = {b"PK\x03\x04": workbook, b"PAR1": parquet, b"\x93NUMPY": npy}
 _REFUSED = {
@@ -24,13 +25,11 @@ _REFUSED = {
 _SAMPLED_CELLS = 20_000
 
 
-def read_table(
-    path: Path, options: Options = DEFAULTS, *, text: Collection[str] = ()
-) -> pd.DataFrame:
+def read_table(path: Path, options: Options = DEFAULTS, *, text: Collection[str] = ()) -> Table:
     """Reads a whole file, leaving out blank rows.
 
     A column of plain numbers comes as floats, unless `text` names it. Other text stays as it
-    was written, for `numbers.parse` and its like. `attrs["notices"]` says what was skipped.
+    was written, for `numbers.parse` and its like. Its `notices` say what was skipped.
     """
     kept = {key(name) for name in text}
     blocks, rows, size = [], 0, 0
@@ -46,7 +45,7 @@ def read_table(
     return _frame(path, blocks, _names(blocks))
 
 
-def read_chunks(path: Path, options: Options = DEFAULTS) -> Generator[pd.DataFrame, None, None]:
+def read_chunks(path: Path, options: Options = DEFAULTS) -> Generator[Table, None, None]:
     """Reads a file of any length in bounded memory. Text stays text, whatever a chunk holds."""
     # Only in JSON Lines can a column first appear far down.
     names = _names(_blocks(path, options, None)) if _format(path) is jsonl else None
@@ -131,7 +130,7 @@ def _names(blocks: Iterable[Block]) -> list[str]:
     return list(dict.fromkeys(name for block in blocks for name in block.columns))
 
 
-def _frame(path: Path, blocks: list[Block], names: list[str]) -> pd.DataFrame:
+def _frame(path: Path, blocks: list[Block], names: list[str]) -> Table:
     """Joins blocks, emptying them as it goes so that a large table is not held twice."""
     columns = {}
     for name in by_key(names, str(path)).values():
@@ -142,5 +141,5 @@ def _frame(path: Path, blocks: list[Block], names: list[str]) -> pd.DataFrame:
     if len(blocks) > 1:
         pa.default_memory_pool().release_unused()
     frame = pd.DataFrame(columns, index=np.concatenate([b.rows for b in blocks]), copy=False)
-    frame.attrs = {"source": str(path), "decimal": blocks[0].decimal, "notices": blocks[0].notices}
-    return frame
+    decimals = dict.fromkeys(columns, blocks[0].decimal)
+    return Table(frame, str(path), decimals=decimals, notices=blocks[0].notices)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, columns, limits, numbers, roles
+from confdiff_jax.tables.columns import Column
 from confdiff_jax.tables.items import Items
 from confdiff_jax.tables.writing import SEPARATORS, write_table
 
@@ -39,7 +40,7 @@ def write_sheet(items: Items, path: Path, *, pairs: int, seed: int = 0) -> None:
     def both(name: str, values: pa.Array) -> dict[str, pa.Array]:
         return {f"{name}_a": values.take(a), f"{name}_b": values.take(b)}
 
-    ids = None if items.ids is None else cells.arrow(items.ids)
+    ids = None if items.ids is None else items.ids.values
     stem = "id" if roles.keys(items.features) & {"item", "item_id"} else "item"
     sheet = {} if ids is None else both(stem, ids)
     for name in items.features:
@@ -55,10 +56,10 @@ def write_sheet(items: Items, path: Path, *, pairs: int, seed: int = 0) -> None:
     write_table(frame, path, bom=accents)
 
 
-def _portable(column: pd.Series) -> pa.Array:
+def _portable(column: Column) -> pa.Array:
     """Returns numbers as such where, as text, they would need their own file's decimal mark."""
-    values = cells.arrow(column)
-    if cells.is_text(values.type) and columns.decimal(column):
+    values = column.values
+    if cells.is_text(values.type) and column.decimal:
         filled = cells.without_missing_words(values).drop_null()
         unclear = pc.match_substring_regex(filled, r"[1-9][.,]\d{3}|\d0[.,]\d{3}").true_count
         if unclear and all(map(numbers.readings, filled.unique().to_pylist())):

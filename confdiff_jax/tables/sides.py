@@ -4,13 +4,13 @@ import dataclasses
 import re
 from typing import Self
 
-import pandas as pd
 import pyarrow.compute as pc
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, roles
-from confdiff_jax.tables.columns import by_key, find, key, missing, quote, source
+from confdiff_jax.tables.columns import Column, by_key, key, quote
 from confdiff_jax.tables.options import Options
+from confdiff_jax.tables.table import Table
 
 _SUFFIXES = ("{}_a", "{}_b")
 _PREFIXES = ("a_{}", "b_{}"), ("a.{}", "b.{}")
@@ -39,9 +39,9 @@ class Sides:
     preference: bool
 
     @classmethod
-    def find(cls, table: pd.DataFrame, options: Options, *, has_items: bool) -> Self:
-        names = by_key(table.columns, source(table))
-        a, b = find(table, options.col_a, "--col-a"), find(table, options.col_b, "--col-b")
+    def find(cls, table: Table, options: Options, *, has_items: bool) -> Self:
+        names = by_key(table.columns, table.source)
+        a, b = table.find(options.col_a, "--col-a"), table.find(options.col_b, "--col-b")
         if a and a == b:
             raise InputError("--col-a and --col-b name the same column.")
         ids = (a, b) if a and b else None
@@ -59,19 +59,19 @@ class Sides:
         first = ids or next(iter(inline.values()), None)
         if first is None or (has_items and ids is None):
             advice = "Name the ids with --col-a and --col-b, or give features as age_a, age_b."
-            raise missing(table, "item_a" if "item_a" not in names else "item_b", advice)
+            raise table.missing("item_a" if "item_a" not in names else "item_b", advice)
         words = [re.split(r"[_.]", key(name)) for name in first]
         return cls(ids, inline, forms, "rejected" in words[0] and "chosen" in words[1])
 
-    def check_alone(self, table: pd.DataFrame, rest: list[str]) -> None:
+    def check_alone(self, table: Table, rest: list[str]) -> None:
         """Refuses `age_a` without `age_b`, which is a slip and not a shared column."""
         for name in rest:
             for this, other in (self.forms, self.forms[::-1]):
                 if "{}" in this and (stem := _stem(name, this)):
                     advice = f"It goes with {quote(name)}: add it, or --ignore that one."
-                    raise missing(table, other.format(stem), advice)
+                    raise table.missing(other.format(stem), advice)
 
-    def id_columns(self, table: pd.DataFrame | dict[str, pd.Series]) -> list[pd.Series]:
+    def id_columns(self, table: Table | dict[str, Column]) -> list[Column]:
         """Returns the two columns of ids; from a sheet's exact copies where it has them."""
         assert self.ids is not None
         exact = self.inline.get(roles.EXACT_ID)
@@ -79,8 +79,7 @@ class Sides:
         if exact:
             for side, column in enumerate(columns):
                 ids = pc.replace_substring_regex(cells.text(column), f"^{roles.EXACT_PREFIX}", "")
-                columns[side] = pd.Series(cells.for_pandas(ids), column.index, name=column.name)
-                columns[side].attrs = column.attrs
+                columns[side] = column.with_values(ids)
         return columns
 
 
@@ -91,9 +90,9 @@ def id_names(options: Options) -> list[str]:
     return [*usual, *_BARE[0], *_BARE[1], *roles.keys([options.col_a, options.col_b])]
 
 
-def _is_content(column: pd.Series) -> bool:
+def _is_content(column: Column) -> bool:
     """Tells the compared things themselves, such as a chatbot's answers, from their ids."""
-    texts = cells.text(column.iloc[:100]).drop_null().to_pylist()
+    texts = cells.text(column.take(slice(100))).drop_null().to_pylist()
     return sum(" " in text or not text.isascii() for text in texts) > len(texts) / 2
 
 

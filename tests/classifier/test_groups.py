@@ -5,6 +5,7 @@ import pytest
 from confdiff_jax.classifier import folds, sketch
 from confdiff_jax.classifier.groups import grouping_of
 from confdiff_jax.classifier.preparation import Preparation
+from confdiff_jax.tables import Table
 
 
 @pytest.mark.parametrize(
@@ -23,6 +24,7 @@ def test_only_enough_crossing_pairs_lift_the_context_and_then_they_alone_testify
     )
     rows = rng.integers(50, size=(500, 2)) + 50 * rng.integers(4, size=(500, 1))
     rows[:crossing, 1] = (rows[:crossing, 1] + 50) % 200
+    items = Table.of(items)
     preparation = Preparation.fit(items, None)
     found = grouping_of(items, rows, preparation)
     assert (found.context, found.telling.sum()) == (context, telling)

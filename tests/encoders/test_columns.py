@@ -95,6 +95,21 @@ def test_outliers_neither_explode_nor_flatten_the_rest():
     assert np.abs(inputs).max() < 30 and inputs[:999].std() > 0.5
 
 
+def test_names_that_differ_only_by_case_are_two_columns():
+    frame = pd.DataFrame({"Sc.Var.Maxis": [1, 2, 4], "Sc.Var.maxis": [9, 3, 5]})
+    encoder = Encoder.fit(frame, {"Sc.Var.maxis": "category"})
+    assert kinds_of(encoder) == ["number", "category"]
+    loaded = Encoder.from_json(encoder.to_json())
+    np.testing.assert_array_equal(loaded.transform(frame.iloc[:, ::-1]), encoder.transform(frame))
+    with pytest.raises(InputError, match="could be any of"):
+        Encoder.fit(frame, {"sc.var.maxis": "category"})
+
+
+def test_half_an_emoji_is_an_unknown_character():
+    frame = pd.DataFrame({"x": pd.Series(["good \ud83d", "bad", "bad"], dtype=object)})
+    assert Encoder.fit(frame).to_json()[0]["levels"] == ["bad", "good \ufffd"]
+
+
 def test_a_rare_value_beyond_the_sample_still_counts():
     x = np.zeros(400_000)
     x[1] = 1e-9
@@ -169,7 +184,7 @@ def test_text_is_hashed_the_same_in_every_process():
         (pd.DataFrame({"x": ["[1]", "[2]", "[q]"]}), {}, "row 2, column 'x'.*not a list"),
         (pd.DataFrame({"x": [1, np.inf]}), {}, "row 1, column 'x': inf is not a finite"),
         (pd.DataFrame({"x": [1, 1]}), {}, "no column to learn from"),
-        (pd.DataFrame({"x": [1], "X": [2]}), {}, "two columns named"),
+        (pd.DataFrame([[1, 2]], columns=["x", "x"]), {}, "two columns named"),
         (pd.DataFrame({"x": [1, 2]}), {"y": "number"}, "--kind names 'y'"),
         (pd.DataFrame({"x": [1, 2]}), {"x": "colour"}, "'colour' is not a kind"),
         (np.array([[1, np.nan], [2, -np.inf]]), {}, r"infinite at \[1, 1\]"),

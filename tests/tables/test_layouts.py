@@ -24,7 +24,7 @@ def items(file):
 
 
 def sides(pairs, name):
-    return pairs.items.features[name].to_numpy()[pairs.rows].tolist()
+    return pairs.items.features[name].to_numpy()[pairs.judgments.rows].tolist()
 
 
 def said(record, words):
@@ -34,7 +34,7 @@ def said(record, words):
 def test_ids_are_text_and_ties_repeats_and_judges_are_ordinary(file, items):
     pairs = read_pairs(file("item_a,item_b,diff,judge\n007,7,0,A\n007,7,.5,B\nNA,7,-1,A\n"), items)
     assert sides(pairs, "age") == [[30, 40], [30, 40], [50, 40]]
-    assert pairs.c.tolist() == [0, 0.5, -1]
+    assert pairs.judgments.answer.tolist() == [0, 0.5, -1]
     assert list(pairs.items.features) == ["age"]
     assert said(pairs, "did not use 'judge'")
 
@@ -44,7 +44,7 @@ def test_typed_ids_match_text_ids(file, tmp_path, suffix):
     path = tmp_path / f"items{suffix}"
     write_table(pd.DataFrame({"id": [1.0, 20.0], "age": [5, 6]}), path)
     pairs = read_pairs(file("item_a,item_b,diff\n20,1,.5\n"), read_items(path))
-    assert pairs.rows.tolist() == [[1, 0]]
+    assert pairs.judgments.rows.tolist() == [[1, 0]]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_flags_name_other_columns(file):
     )
     items = read_items(file("code,x,z\n1.0,1,1\n1,2,2\n", "items.csv"), options)
     pairs = read_pairs(file("left,right,d,w\n1,1.0,.5,2\n"), items, options)
-    assert (pairs.rows.tolist(), pairs.weights.tolist()) == ([[1, 0]], [2])
+    assert (pairs.judgments.rows.tolist(), pairs.judgments.weight.tolist()) == ([[1, 0]], [2])
     assert list(pairs.items.features) == ["x"]
 
 
@@ -111,32 +111,32 @@ def test_flags_name_other_columns(file):
 )
 def test_scale_and_direction(file, written, options, c):
     pairs = read_pairs(file(f"x_a,x_b,diff\n1,2,{written}\n"), None, Options(**options))
-    assert pairs.c.tolist() == pytest.approx([c])
+    assert pairs.judgments.answer.tolist() == pytest.approx([c])
 
 
 def test_a_half_filled_sheet_counts_what_is_left(file):
     pairs = read_pairs(file("x_a,x_b,diff\n1,2,\n3,4,.5\n5,6, \n"))
-    assert (sides(pairs, "x"), pairs.source_rows.tolist()) == ([[3, 4]], [3])
+    assert (sides(pairs, "x"), pairs.judgments.source_row.tolist()) == ([[3, 4]], [3])
     assert said(pairs, "2 of 3 pairs are not judged yet")
 
 
 def test_inline_items_are_recognised_when_they_recur(file):
     pairs = read_pairs(file("x_a,t_a,x_b,t_b,diff\n1,p,2,,0\n2,,1.0,p,0\n1,q,2,p,0\n"))
     assert sides(pairs, "x") == [[1, 2], [2, 1], [1, 2]]
-    assert pairs.rows[0].tolist() == pairs.rows[1, ::-1].tolist()
+    assert pairs.judgments.rows[0].tolist() == pairs.judgments.rows[1, ::-1].tolist()
     assert len(pairs.items.features) == 4
 
 
 def test_an_id_whose_features_change_is_still_one_item(file):
     pairs = read_pairs(file("id_a,id_b,x_a,x_b,diff\np,q,1,2,0\nq,p,2,3,0\n"))
     assert sides(pairs, "x") == [[1, 2], [2, 3]]
-    assert pairs.identity[pairs.rows].tolist() == [[0, 1], [1, 0]]
+    assert pairs.items.identity[pairs.judgments.rows].tolist() == [[0, 1], [1, 0]]
 
 
 def test_a_stray_word_is_traced_to_its_own_file_and_side(file, items):
     inline = read_pairs(file("x_a,x_b,diff\n1,2,0\n3,oops,0\n")).items.features
     with pytest.raises(InputError, match=r"t\.csv, row 3, column 'x_b'"):
-        numbers.parse(inline.iloc[::-1]["x"])
+        numbers.parse(inline.take(slice(None, None, -1))["x"])
     path = file("item_a,item_b,user_age,diff\n7,NA,1,0\n7,NA,old,0\n")
     with pytest.raises(InputError, match=r"t\.csv, row 3, column 'user_age'"):
         numbers.parse(read_pairs(path, items).items.features["user_age"])
@@ -146,7 +146,7 @@ def test_context_is_a_feature_of_both_sides(file, items):
     pairs = read_pairs(file("user,item_a,item_b,diff\nu,7,NA,.1\nv,7,007,.2\nu,NA,7,0\n"), items)
     assert sides(pairs, "user") == [["u", "u"], ["v", "v"], ["u", "u"]]
     assert sides(pairs, "age") == [[40, 50], [40, 30], [50, 40]]
-    assert pairs.identity[pairs.rows].tolist() == [[1, 2], [1, 0], [2, 1]]
+    assert pairs.items.identity[pairs.judgments.rows].tolist() == [[1, 2], [1, 0], [2, 1]]
 
 
 @pytest.mark.parametrize(
@@ -174,11 +174,11 @@ def test_pairs_may_cross_users(file):
 
 def test_chosen_and_rejected(file, items):
     pairs = read_pairs(file("chosen,rejected,margin\n7,NA,.5\n"), items)
-    assert (sides(pairs, "age"), pairs.c.tolist()) == ([[50, 40]], [0.5])
+    assert (sides(pairs, "age"), pairs.judgments.answer.tolist()) == ([[50, 40]], [0.5])
     texts = read_pairs(
         file("prompt,chosen,rejected,score_chosen,score_rejected\nq,I can,No way,9,1\n")
     )
-    assert (sides(texts, "text"), texts.c.tolist()) == ([["No way", "I can"]], [1])
+    assert (sides(texts, "text"), texts.judgments.answer.tolist()) == ([["No way", "I can"]], [1])
     assert list(texts.items.features) == ["text", "prompt"]
 
 
@@ -203,9 +203,9 @@ def test_embeddings_as_npy_or_lists(file, tmp_path, small_blocks):
     np.save(tmp_path / "e.npy", np.asfortranarray(array))
     pairs = read_pairs(file("item_a,item_b,diff\n19,0,1\n"), read_items(tmp_path / "e.npy"))
     np.testing.assert_equal(vectors.parse(pairs.items.features["embedding"]), array)
-    assert pairs.rows.tolist() == [[19, 0]]
+    assert pairs.judgments.rows.tolist() == [[19, 0]]
     lines = '{"e_a": [1, 2], "e_b": [3, 4], "diff": 0}\n{"e_a": [3, 4], "e_b": [5, 6], "diff": 0}\n'
-    assert read_pairs(file(lines, "t.jsonl")).rows.tolist() == [[0, 1], [1, 2]]
+    assert read_pairs(file(lines, "t.jsonl")).judgments.rows.tolist() == [[0, 1], [1, 2]]
 
 
 @pytest.mark.parametrize("words", ["1 0", "+1 -1", "Yes no", "TRUE false", "1.0 0.0"])
@@ -218,9 +218,9 @@ def test_labels_by_id(file, items, words):
 
 def test_labels_with_their_own_features_or_context(file, items):
     own = read_labels(file("id,age,sick\nnew,9,yes\n"), items, Options(col_label="sick"))
-    assert own.items.features.to_dict("list") == {"age": [9]}
+    assert own.items.features.frame.to_dict("list") == {"age": [9]}
     both = read_labels(file("id,user,label\n7,u,1\n7,v,0\n"), items)
-    assert both.items.features.to_dict("list") == {"age": [40, 40], "user": ["u", "v"]}
+    assert both.items.features.frame.to_dict("list") == {"age": [40, 40], "user": ["u", "v"]}
 
 
 def test_labels_by_the_ids_of_inline_pairs(file):

@@ -8,7 +8,15 @@ import pytest
 
 from confdiff_jax import InputError
 from confdiff_jax.encoders import Encoder
-from confdiff_jax.tables import Options, dates, read_items, read_labels, read_pairs, stream_items
+from confdiff_jax.tables import (
+    Options,
+    Table,
+    dates,
+    read_items,
+    read_labels,
+    read_pairs,
+    stream_items,
+)
 
 
 @pytest.mark.parametrize(
@@ -26,14 +34,19 @@ def test_a_category_is_the_same_read_whole_or_streamed(file, cells):
 def test_an_id_is_no_feature_when_its_item_meets_many_users(file):
     rows = [f"u{user},s{n},s{n + 1},{n},{n + 1},0.5\n" for n in range(30) for user in range(3)]
     judged = read_pairs(file("user,sku_a,sku_b,x_a,x_b,diff\n" + "".join(rows)))
-    assert set(Encoder.fit(judged.items.features, None, judged.identity).columns) == {"x", "user"}
+    assert set(Encoder.fit(judged.items.features, None, judged.items.identity).columns) == {
+        "x",
+        "user",
+    }
 
 
 @pytest.mark.parametrize(
     ("name", "years"), [("date of birth", [1955, 1948, 2010]), ("due", [1955, 2048, 2010])]
 )
 def test_years_of_two_digits(name, years):
-    days = dates.parse(pd.Series(["1/15/55", "15-Jan-48", "3/20/10"], name=name), "mdy")
+    days = dates.parse(
+        Table.of(pd.DataFrame({name: ["1/15/55", "15-Jan-48", "3/20/10"]}))[name], "mdy"
+    )
     epoch = datetime.date(1970, 1, 1)
     assert [(epoch + datetime.timedelta(day)).year for day in days] == years
 
@@ -47,7 +60,7 @@ def test_one_workbook_may_hold_the_items_and_the_pairs(book):
     patients = [("id", "age"), ("p", 30), ("q", 40)]
     path = book(Patients=patients, Judged=[("item_a", "item_b", "diff"), ("p", "q", 0.5)])
     options = Options(sheet="Judged", items_sheet="Patients")
-    assert read_pairs(path, read_items(path, options), options).rows.tolist() == [[0, 1]]
+    assert read_pairs(path, read_items(path, options), options).judgments.rows.tolist() == [[0, 1]]
 
 
 def test_slips_are_pointed_out(file):

@@ -10,6 +10,7 @@ import pytest
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import (
     Options,
+    Table,
     cells,
     limits,
     numbers,
@@ -53,8 +54,11 @@ MESSY = {
 @pytest.mark.parametrize("form", MESSY)
 def test_a_messy_file_gives_the_clean_result(file, form):
     pairs = read_pairs(file(MESSY[form]))
-    assert pairs.c.tolist() == pytest.approx([0.4, -0.25])
-    assert pairs.items.ids.to_numpy()[pairs.rows].tolist() == [["007", "NA"], ["7", "007"]]
+    assert pairs.judgments.answer.tolist() == pytest.approx([0.4, -0.25])
+    assert pairs.items.ids.to_numpy()[pairs.judgments.rows].tolist() == [
+        ["007", "NA"],
+        ["7", "007"],
+    ]
     assert list(pairs.items.features) == ["town"]
     assert cells.text(pairs.items.features["town"]).to_pylist() == ["Köln", "Oslo", "Oslo"]
 
@@ -93,13 +97,13 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_rows_are_numbered_as_a_spreadsheet_shows_them(file):
     table = read_table(file('sep=,\nTitle\n\nx,note,z\n1,"two\nlines",1\n\n2,,1\n'))
-    assert table.index.tolist() == [4, 6]
-    assert "took row 3 as the header" in table.attrs["notices"][0]
+    assert table.frame.index.tolist() == [4, 6]
+    assert "took row 3 as the header" in table.notices[0]
 
 
 def test_a_guessed_encoding_is_announced_and_can_be_named(file):
     path = file("town\nМосква\n".encode("cp1251"))
-    assert "Windows-1252" in read_table(path).attrs["notices"][0]
+    assert "Windows-1252" in read_table(path).notices[0]
     assert read_table(path, Options(encoding="cp1251"))["town"].tolist() == ["Москва"]
 
 
@@ -122,7 +126,9 @@ def test_a_guessed_encoding_is_announced_and_can_be_named(file):
     ],
 )
 def test_numbers_as_people_write_them(written, value):
-    np.testing.assert_equal(numbers.parse(pd.Series([written, "1"])), [value, 1])
+    np.testing.assert_equal(
+        numbers.parse(Table.of(pd.DataFrame({"x": [written, "1"]}))["x"]), [value, 1]
+    )
 
 
 @pytest.mark.parametrize(
@@ -166,7 +172,7 @@ def test_xlsx_cells_mean_what_they_show(book):
         formats={"A3": "000", "B3": "0%"},
     )
     table = read_table(path)
-    assert table.loc[3, ["id", "share", "day"]].tolist() == ["007", "7%", "2024-02-01"]
+    assert table.frame.loc[3, ["id", "share", "day"]].tolist() == ["007", "7%", "2024-02-01"]
     assert numbers.parse(table["x"]) == [1.234]
 
 
@@ -179,11 +185,11 @@ def test_several_sheets_need_a_choice(book):
 
 def test_notes_are_not_a_table_and_sheets_are_found_by_their_role(book):
     table = read_table(book(["Read me"], Data=[["x", "y"], [1, 2]]))
-    assert "read the sheet 'Data'" in table.attrs["notices"][0]
+    assert "read the sheet 'Data'" in table.notices[0]
     path = book(
         Pairs=[["item_a", "item_b", "diff"], [2, 1, 0]], Items=[["id", "x"], [1, 5], [2, 6]]
     )
-    assert read_pairs(path, read_items(path)).rows.tolist() == [[1, 0]]
+    assert read_pairs(path, read_items(path)).judgments.rows.tolist() == [[1, 0]]
 
 
 def test_a_formula_gives_its_stored_result_or_an_error(book, tmp_path):
@@ -200,7 +206,7 @@ def test_a_formula_gives_its_stored_result_or_an_error(book, tmp_path):
 def test_json_lines_may_mix_types_nest_and_leave_keys_out(file):
     path = file('{"id": 1, "u": {"age": 3}}\n\n{"id": "02", "day": "2024-01-02"}\n', "t.jsonl")
     table = read_table(path)
-    assert table.index.tolist() == [1, 3]
+    assert table.frame.index.tolist() == [1, 3]
     assert table["id"].tolist() == ["1", "02"]
     np.testing.assert_equal(numbers.parse(table["u.age"]), [3, np.nan])
     dated = file('{"id": "2024-01-02T10:00"}\n', "d.jsonl")
@@ -228,10 +234,10 @@ def test_chunks_add_up_to_the_whole(tmp_path, small_blocks, suffix):
     whole, chunks = read_table(path), list(read_chunks(path))
     assert len(chunks) > 3
     for parts in ([whole], chunks):
-        assert [code for part in parts for code in part["code"]] == codes
-        assert [note for part in parts for note in part["note"]] == frame["note"].tolist()
+        assert [code for part in parts for code in part["code"].tolist()] == codes
+        assert [note for part in parts for note in part["note"].tolist()] == frame["note"].tolist()
         assert [x for part in parts for x in numbers.parse(part["x"])] == frame["x"].tolist()
-    assert [row for chunk in chunks for row in chunk.index] == whole.index.tolist()
+    assert [row for chunk in chunks for row in chunk.frame.index] == whole.frame.index.tolist()
 
 
 def test_every_chunk_has_the_files_columns_and_decimal_mark(file, small_blocks):

@@ -100,8 +100,10 @@ def assert_right_items(path, items):
     ages = {"007": 1030, "7": 40.5, "1E5": 50}
     for pairs in (read_pairs(path), read_pairs(path, items)):
         assert list(pairs.items.features) == ["age", "town"]
-        assert len(pairs.c) == 10
-        read = zip(pairs.items.ids, numbers.parse(pairs.items.features["age"]), strict=True)
+        assert len(pairs.judgments.answer) == 10
+        read = zip(
+            pairs.items.ids.tolist(), numbers.parse(pairs.items.features["age"]), strict=True
+        )
         assert set(read) == set(ages.items())
     return pairs
 
@@ -112,7 +114,7 @@ def test_a_half_filled_sheet_reads_back(items, tmp_path, suffix):
     write_sheet(items, path, pairs=20)
     sheet = read_table(path, text=["item_a", "item_b"])
     assert list(sheet)[:7] == ["item_a", "item_b", "age_a", "age_b", "town_a", "town_b", "diff"]
-    write_table(sheet.assign(diff=[0.5, None] * 10), path)
+    write_table(sheet.frame.assign(diff=[0.5, None] * 10), path)
     assert_right_items(path, items)
 
 
@@ -128,7 +130,7 @@ def test_a_sheet_survives_a_spreadsheet_that_rewrites_ids(items, tmp_path):
                 row[place] = f"{float(cell):g}".replace(".", ",")
     path.write_bytes("".join(";".join(row) + "\r\n" for row in rows).encode("cp1252"))
     pairs = assert_right_items(path, items)
-    assert pairs.items.ids.to_numpy()[pairs.rows].tolist() == drawn
+    assert pairs.items.ids.to_numpy()[pairs.judgments.rows].tolist() == drawn
 
 
 def test_pairs_are_uniform_seeded_and_never_overwrite(items, tmp_path):
@@ -136,7 +138,7 @@ def test_pairs_are_uniform_seeded_and_never_overwrite(items, tmp_path):
     for path, seed in zip(paths, (0, 0, 1), strict=True):
         write_sheet(items, path, pairs=1200, seed=seed)
     assert paths[0].read_bytes() == paths[1].read_bytes() != paths[2].read_bytes()
-    counts = read_table(paths[0]).value_counts(["item_a", "item_b"])
+    counts = read_table(paths[0]).frame.value_counts(["item_a", "item_b"])
     assert len(counts) == 6 and counts.min() > 150
     with pytest.raises(InputError, match="may hold judgments"):
         write_sheet(items, paths[0], pairs=1)

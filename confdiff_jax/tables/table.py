@@ -1,0 +1,130 @@
+"""A table that can tell the user where each of its cells came from."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.tables import cells
+from confdiff_jax.tables.columns import (
+    Column,
+    InFile,
+    Origin,
+    Selected,
+    Stacked,
+    key,
+    listed,
+    positions,
+    quote,
+)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns, from a file or from the caller's DataFrame. `table[name]` is a `Column`.
+
+    Attributes:
+        frame: the cells. As read from a file, its index has the rows that a spreadsheet shows.
+        source: what messages call the table.
+        origins: where each column's cells came from, if not from the same place in `source`.
+        decimals: each column's decimal mark, where its file has one.
+        notices: what the user should be told about the reading.
+    """
+
+    frame: pd.DataFrame
+    source: str = "The table"
+    origins: Mapping[str, Origin] = dataclasses.field(default_factory=dict)
+    decimals: Mapping[str, str | None] = dataclasses.field(default_factory=dict)
+    notices: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(items: "pd.DataFrame | Table") -> "Table":
+        """Wraps a DataFrame without copying its cells. Column names become text."""
+        if isinstance(items, Table):
+            return items
+        frame = items.copy(deep=False)
+        frame.columns = pd.Index([cells.whole_text(str(name)) for name in items], dtype=object)
+        if len(repeats := frame.columns[frame.columns.duplicated()]):
+            raise InputError(f"The table has two columns named {quote(repeats[0])}. Rename one.")
+        return Table(frame)
+
+    @staticmethod
+    def of_columns(columns: Iterable[Column], count: int, source: str) -> "Table":
+        """Puts columns of `count` cells side by side, wherever each came from."""
+        values, origins, decimals = {}, {}, {}
+        for column in columns:
+            values[column.name] = cells.for_pandas(column.values)
+            origins[column.name], decimals[column.name] = column.origin, column.decimal
+        return Table(pd.DataFrame(values, range(count), copy=False), source, origins, decimals)
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns' names."""
+        return list(self.frame.columns)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.frame.shape
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
+    def __getitem__(self, name: str) -> Column:
+        series = self.frame[name]
+        origin = self.origins.get(name) or InFile(self.source, name, self.frame.index)
+        is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
+        return Column(name, cells.arrow(series), origin, self.decimals.get(name), is_categorical)
+
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        """Returns the rows that a slice, a mask or an array of positions selects."""
+        rows = positions(rows, len(self))
+        origins = {name: Selected(origin, rows) for name, origin in self.origins.items()}
+        return dataclasses.replace(self, frame=self.frame.iloc[rows], origins=origins)
+
+    def without(self, names: Iterable[str | None]) -> "Table":
+        """Returns the other columns."""
+        frame = self.frame.copy(deep=False)
+        for name in set(names) - {None}:
+            del frame[name]  # pandas 2 would copy the cells of a selection
+        return dataclasses.replace(self, frame=frame)
+
+    @functools.cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self:
+            found.setdefault(key(name), []).append(name)
+        return found
+
+    def match(self, name: str) -> str | None:
+        """Returns the column of that name, or else the one that differs only in case or spaces."""
+        alike = self._by_key.get(key(name), [])
+        if len(alike) > 1 and name not in alike:
+            raise InputError(f"{self.source}: {quote(name)} could be any of {listed(alike)}.")
+        return name if name in alike else next(iter(alike), None)
+
+    def find(self, chosen: str | None, flag: str, *usual: str) -> str | None:
+        """Returns the column that a flag chose, or else the first usual one that is there."""
+        if chosen is None:
+            return next(filter(None, map(self.match, usual)), None)
+        if (name := self.match(chosen)) is None:
+            raise self.missing(chosen, f"Check {flag}.")
+        return name
+
+    def missing(self, name: str, advice: str) -> InputError:
+        """Returns the error for a column that is not there."""
+        return InputError(
+            f"{self.source} has no column {quote(name)}; it has {listed(self.columns)}. {advice}"
+        )
+
+
+def stack(name: str, parts: Sequence[Column]) -> Column:
+    """Returns the cells of several columns, one after another."""
+    starts = np.cumsum([0, *map(len, parts[:-1])])
+    origin = Stacked(tuple(part.origin for part in parts), starts)
+    return Column(name, cells.join([part.values for part in parts]), origin, parts[0].decimal)
