@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from confdiff_jax.classifier.arguments import ItemTable
     from confdiff_jax.classifier.estimator import ConfDiffClassifier
     from confdiff_jax.classifier.folds import ItemKFold
+    from confdiff_jax.classifier.ranking import rank
     from confdiff_jax.errors import ConfDiffWarning, InputError, TrainingError
     from confdiff_jax.study.config import Config
     from confdiff_jax.study.result import Result
@@ -34,6 +35,7 @@ __all__ = [
     "models",
     "pairs",
     "prior",
+    "rank",
     "register_method",
     "risk",
     "run",
@@ -50,6 +52,7 @@ _HOMES = {
     "Method": "training.method",
     "Result": "study.result",
     "TrainingError": "errors",
+    "rank": "classifier.ranking",
     "register_method": "training.methods",
     "run": "study.running",
 }

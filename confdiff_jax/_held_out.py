@@ -34,14 +34,16 @@ def vector(name: str, values: ArrayLike, length: int | None = None) -> np.ndarra
 
 
 class Sample:
-    """How pairs are weighted and which share an item, and the precision of means that follows.
+    """How pairs are weighted and which share an item or a judge, and how precise a mean then is.
 
     Attributes:
         weights: `(n,)`, summing to 1.
         items: The effective number of distinct items: 2n for independent pairs of equal weight.
     """
 
-    def __init__(self, weights: np.ndarray, rows: np.ndarray | None) -> None:
+    def __init__(
+        self, weights: np.ndarray, rows: np.ndarray | None, judges: np.ndarray | None = None
+    ) -> None:
         self.weights = weights / weights.sum()
         count = len(weights)
         if rows is None:
@@ -52,18 +54,29 @@ class Sample:
             self._dyads = np.unique(keys, return_inverse=True)[1]
         self.items = 4 / self._item_squares(self.weights)
         self._overlap = self._linked_products(self.weights)
+        self._judges = None
+        if judges is not None and len(np.unique(judges)) > 1:
+            own = np.where(judges < 0, -1 - np.arange(count), judges)
+            self._judges = np.unique(own, return_inverse=True)[1]
 
     def mean(self, values: np.ndarray) -> float:
         """The mean of `(n,)` values for pairs, or of `(2, n)` values for their items."""
         return float(np.mean(values @ self.weights))
 
     def variance(self, values: np.ndarray) -> float:
-        """The variance of `mean(values)`, where pairs that share an item may be correlated."""
+        """The variance of `mean(values)`, where pairs with a common item or judge may correlate."""
         if self._overlap > 1 - 1e-9:  # every two pairs share an item: there is one observation
             return math.inf
         terms = self.weights * (np.atleast_2d(values).mean(axis=0) - self.mean(values))
         # The dyadic estimate is noisy and can be negative, so it may only add to the plain one.
-        return max(self._linked_products(terms), float(terms @ terms)) / (1 - self._overlap)
+        plain = float(terms @ terms)
+        by_item = max(self._linked_products(terms), plain) / (1 - self._overlap)
+        if self._judges is None:
+            return by_item
+        # Two-way clustering (Cameron, Gelbach and Miller, 2011) adds the excess of each way.
+        totals, shares = (np.bincount(self._judges, each) for each in (terms, self.weights))
+        by_judge = float(totals @ totals) / max(1 - float(shares @ shares), 1e-9)
+        return by_item + max(by_judge - plain, 0.0)
 
     def margin(self, variance: float, z: float, *, scale: float = 1.0) -> float:
         """The half-width of an interval for a mean with this estimated variance.
@@ -112,6 +125,7 @@ class HeldOut:
         c: ArrayLike,
         rows: ArrayLike | None,
         weights: ArrayLike | None,
+        judges: ArrayLike | None,
         mean_probability: float | None = None,
         mean_error: float = 0.0,
     ) -> Self:
@@ -126,7 +140,11 @@ class HeldOut:
         if mean_probability is not None and not (0 <= mean_probability <= 1 and mean_error >= 0):
             raise InputError("mean_probability must be in [0, 1], and mean_error at least 0.")
         kept = weights > 0
-        sample = Sample(weights[kept], None if rows is None else np.asarray(rows)[kept])
+        sample = Sample(
+            weights[kept],
+            None if rows is None else np.asarray(rows)[kept],
+            None if judges is None else vector("judges", judges, len(c))[kept],
+        )
         g = g[:, kept]
         return cls(sample, g, sigmoid(g), c[kept], mean_probability, mean_error)
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,17 @@ AnswerKind = Literal["picks", "amounts"]
 _LEAST_TIES_OF_HARD_LABELS = 0.45
 _MOST_TIES_EXPLAINED_BY_CHANCE = 0.15
 _RECURRING_ITEMS_TO_COMPARE = 20
+
+
+class Labels(NamedTuple):
+    """The positions of a few items, and a label of 0 or 1 for each."""
+
+    rows: np.ndarray
+    values: np.ndarray
+
+    def take(self, index: np.ndarray) -> "Labels":
+        """Returns the labels that a mask or an array of positions selects."""
+        return Labels(self.rows[index], self.values[index])
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,12 +99,50 @@ class Judgments:
 
     def take(self, index: np.ndarray | slice) -> Self:
         """Returns the answers that a slice, a mask or an array of positions selects."""
-        columns = {name: v[index] for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return dataclasses.replace(self, **columns)
+        return dataclasses.replace(self, **{name: v[index] for name, v in self._columns().items()})
+
+    def followed_by(self, other: Self) -> Self:
+        """Returns these answers, and then others that were taken from the same record."""
+        more = other._columns()
+        joined: Any = {name: np.concatenate([v, more[name]]) for name, v in self._columns().items()}
+        return dataclasses.replace(self, **joined)
+
+    def with_mean_weight_of_one(self) -> Self:
+        """Returns the same answers, with weights that count them as about so many answers."""
+        return dataclasses.replace(
+            self, weight=self.weight / np.float32(self.weight.mean(dtype=float))
+        )
+
+    def random_sample(self) -> Self:
+        """Returns the answers to pairs that were drawn at random, or all if there are none."""
+        return (
+            self if self.at_random.all() or not self.at_random.any() else self.take(self.at_random)
+        )
+
+    def distinct_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Numbers the pairs, whichever way round they were shown.
+
+        Returns each answer's pair, and the answer as if the lower row had been side a.
+        """
+        first, second = self.rows.astype(np.int64).T
+        keys = np.minimum(first, second) << 32 | np.maximum(first, second)
+        pair = np.unique(keys, return_inverse=True)[1]
+        return pair, np.where(first > second, -self.answer, self.answer)
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     def renumbered(self, new_row: np.ndarray) -> Self:
         """Returns the same answers, with the item at row i now at `new_row[i]`."""
         return dataclasses.replace(self, rows=new_row[self.rows].astype(np.int32))
+
+    def describe_kind(self) -> str:
+        """Says how the answers are taken and why, and how to have it otherwise."""
+        other = "amounts" if self.kind == "picks" else "picks"
+        return (
+            f"The answers are taken as {self.kind}, because {self.kind_reason}. "
+            f"If they are {other}, pass --answers {other}."
+        )
 
     def where(self, position: int) -> str:
         """Returns the place of one answer, as the user would look for it."""

@@ -43,6 +43,7 @@ def estimate(
     mean_error: float = 0.0,
     rows: ArrayLike | None = None,
     weights: ArrayLike | None = None,
+    judges: ArrayLike | None = None,
     threshold: float = 0.5,
     confidence: float = 0.95,
 ) -> Metrics:
@@ -62,6 +63,8 @@ def estimate(
         mean_error: The standard error of `mean_probability`.
         rows: `(n, 2)` item numbers, needed where an item is in several pairs.
         weights: `(n,)` importance weights. Their scale does not matter.
+        judges: `(n,)` a number for each pair's judge, or -1 if unknown. One judge's errors may
+            be alike.
         threshold: The probability from which an item is predicted positive.
         confidence: How often each interval should hold the truth.
 
@@ -69,7 +72,7 @@ def estimate(
     >>> round(estimate(g1, g2, c, prior=0.5).accuracy.value, 3)
     1.0
     """
-    pairs = HeldOut.of(g1, g2, c, rows, weights, mean_probability, mean_error)
+    pairs = HeldOut.of(g1, g2, c, rows, weights, judges, mean_probability, mean_error)
     z = quantile(confidence)
     ends = np.asarray(prior, np.float64)
     if ends.shape not in ((), (2,)) or not np.all((ends >= 0) & (ends <= 1)):
@@ -101,6 +104,7 @@ def explained_variance(
     *,
     rows: ArrayLike | None = None,
     weights: ArrayLike | None = None,
+    judges: ArrayLike | None = None,
     confidence: float = 0.95,
 ) -> Estimate:
     """Held-out R² = 1 − mean[(s(g2) − s(g1) − c)²] / mean[c²]. Arguments are as in `estimate`.
@@ -111,7 +115,7 @@ def explained_variance(
     >>> explained_variance([0.0, 0.0], [0.0, 0.0], [0.5, -0.5]).value
     0.0
     """
-    pairs = HeldOut.of(g1, g2, c, rows, weights)
+    pairs = HeldOut.of(g1, g2, c, rows, weights, judges)
     sample, z = pairs.sample, quantile(confidence)
     total = sample.mean(pairs.c**2)
     if total == 0:
@@ -130,6 +134,7 @@ def agreement(
     *,
     rows: ArrayLike | None = None,
     weights: ArrayLike | None = None,
+    judges: ArrayLike | None = None,
     confidence: float = 0.95,
 ) -> Estimate:
     """The share of pairs that the scores put in the judges' order. Arguments are as in `estimate`.
@@ -140,7 +145,7 @@ def agreement(
     >>> round(agreement([0, 0, 0, 0, 0], [1, 1, 1, -1, 1], [0.5, 0.2, -0.4, -0.1, 0]).value, 6)
     0.75
     """
-    pairs = HeldOut.of(g1, g2, c, rows, weights)
+    pairs = HeldOut.of(g1, g2, c, rows, weights, judges)
     sample, decided = pairs.sample, (pairs.c != 0).astype(float)
     share = sample.mean(decided)
     if share == 0:

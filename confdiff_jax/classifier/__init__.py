@@ -1,1 +1,1 @@
-"""The estimator, its feature encoding, the saved model and the fit report."""
+"""The estimator, the fitted model, its saved form and its report."""

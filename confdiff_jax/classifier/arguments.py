@@ -1,15 +1,17 @@
 """The estimator's arguments, checked once."""
 
-from typing import Any, NamedTuple, TypeAlias
+import numbers
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from confdiff_jax.encoders import ItemRows
 from confdiff_jax.errors import InputError
-from confdiff_jax.pairs import Examples
+from confdiff_jax.fitting.problem import LabelledRows
+from confdiff_jax.fitting.settings import check_answer_kind
+from confdiff_jax.judgments import Judgments
 from confdiff_jax.tables import Table
-
-ItemRows: TypeAlias = np.ndarray | Table
 
 
 class ItemTable:
@@ -21,14 +23,6 @@ class ItemTable:
 
     def __init__(self, items: Any) -> None:
         self.items = items
-
-
-class Judged(NamedTuple):
-    """Pairs in one form. `by_row` says that the user numbered the items, so their ids are known."""
-
-    items: ItemRows
-    pairs: Examples
-    by_row: bool
 
 
 def as_table(items: Any) -> ItemRows:
@@ -46,18 +40,13 @@ def as_table(items: Any) -> ItemRows:
     return array
 
 
-def take(items: ItemRows, rows: np.ndarray) -> ItemRows:
-    """Selects rows by position."""
-    return items.take(rows) if isinstance(items, Table) else items[rows]
-
-
 def holds_row_numbers(pairs: Any) -> bool:
     """Tells `(n, 2)` row numbers from `(n, 2, ...)` features."""
     return np.ndim(pairs) == 2
 
 
-def check_pairs(pairs: Any, c: Any, items: Any, sample_weight: Any = None) -> Judged:
-    """Accepts features of shape `(n, 2, ...)`, or `(n, 2)` row numbers into `items`."""
+def check_pairs(pairs: Any, items: Any) -> tuple[ItemRows, np.ndarray]:
+    """Accepts `(n, 2, ...)` features, or `(n, 2)` row numbers into `items`. Returns the latter."""
     pairs = _array("The pairs", pairs)
     if pairs.ndim < 2 or pairs.shape[1] != 2 or not len(pairs):
         raise InputError(f"The pairs must have shape (n, 2, ...) or (n, 2), not {pairs.shape}.")
@@ -67,11 +56,22 @@ def check_pairs(pairs: Any, c: Any, items: Any, sample_weight: Any = None) -> Ju
             "Give (n, 2) row numbers with items=, or (n, 2, ...) features without it."
         )
     if items is None:
-        table, rows = pairs.reshape(-1, *pairs.shape[2:]), np.arange(2 * len(pairs)).reshape(-1, 2)
-    else:
-        table = as_table(items)
-        rows = row_numbers(pairs, len(table), sliced=len(table) == len(pairs))
+        return pairs.reshape(-1, *pairs.shape[2:]), np.arange(2 * len(pairs)).reshape(-1, 2)
+    table = as_table(items)
+    return table, row_numbers(pairs, len(table), sliced=len(table) == len(pairs))
 
+
+def check_answers(
+    rows: np.ndarray,
+    c: Any,
+    *,
+    kind: Any = None,
+    sample_weight: Any = None,
+    judges: Any = None,
+    at_random: Any = None,
+) -> Judgments:
+    """Checks the arguments that have an entry for each pair."""
+    check_answer_kind(kind)
     c = _numbers("c", c, len(rows))
     if (outside := np.abs(c) > 1 + 1e-6).any():
         raise InputError(
@@ -79,12 +79,31 @@ def check_pairs(pairs: Any, c: Any, items: Any, sample_weight: Any = None) -> Ju
             "Divide it by the end of your scale, or clip it."
         )
     weight = None if sample_weight is None else _numbers("sample_weight", sample_weight, len(rows))
-    if weight is None:
-        return Judged(table, Examples.of(rows, c), items is not None)
-    if weight.min() < 0 or not weight.any():
+    if weight is not None and (weight.min() < 0 or not weight.any()):
         raise InputError("sample_weight must be 0 or more, and not all 0.")
-    weighted = Examples.of(rows, c, weight / weight[weight > 0].mean()).take(weight > 0)
-    return Judged(table, weighted, items is not None)
+    if at_random is not None:
+        at_random = _numbers("at_random", at_random, len(rows))
+        if not np.isin(at_random, (0, 1)).all():
+            raise InputError("at_random must be True or False for each pair.")
+    judge, names = (None, ()) if judges is None else _judges(judges, len(rows))
+    return Judgments.of(
+        rows,
+        c,
+        kind=kind,
+        weight=None if weight is None else weight / weight[weight > 0].mean(),
+        judge=judge,
+        judge_names=names,
+        at_random=at_random,
+    )
+
+
+def check_item_ids(item_ids: Any, count: int) -> np.ndarray | None:
+    """Returns a number for each of the ids."""
+    if item_ids is None:
+        return None
+    if np.shape(item_ids) != (count,):
+        raise InputError(f"item_ids must have one entry for each of the {count:,} items.")
+    return pd.factorize(np.asarray(item_ids), use_na_sentinel=False)[0]
 
 
 def row_numbers(rows: np.ndarray, count: int, *, sliced: bool = False) -> np.ndarray:
@@ -97,18 +116,30 @@ def row_numbers(rows: np.ndarray, count: int, *, sliced: bool = False) -> np.nda
     return rows
 
 
-def check_anchors(anchors: Any, items: ItemRows) -> tuple[ItemRows, np.ndarray | None, np.ndarray]:
-    """Accepts `(features, labels)` or `(row numbers, labels)`. Returns features, rows, labels."""
+def check_anchors(anchors: Any, count: int) -> LabelledRows | None:
+    """Accepts `(features, labels)`, or `(row numbers, labels)` into a table of `count` items."""
+    if anchors is None:
+        return None
     if not isinstance(anchors, tuple | list) or len(anchors) != 2:
         raise InputError("anchors must be (items, labels), or (row numbers, labels).")
     which, labels = anchors
     by_row = not isinstance(which, Table) and np.ndim(which) == 1
-    rows = row_numbers(np.asarray(which), len(items)) if by_row else None
-    table = as_table(which) if rows is None else take(items, rows)
-    labels = _numbers("The anchors' labels", labels, len(table))
+    which = row_numbers(np.asarray(which), count) if by_row else as_table(which)
+    labels = _numbers("The anchors' labels", labels, len(which))
     if not len(labels) or not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):
         raise InputError("The anchors' labels must be 0 and 1, or -1 and +1, and at least one.")
-    return table, rows, (labels > 0).astype(np.float32)
+    values = (labels > 0).astype(np.float32)
+    return LabelledRows(values, rows=which) if by_row else LabelledRows(values, items=which)
+
+
+def _judges(judges: Any, count: int) -> tuple[np.ndarray, tuple[str | int, ...]]:
+    """A name is text or a whole number. None, NaN or empty text is an unknown judge."""
+    names = np.asarray(judges, object)
+    if names.shape != (count,):
+        raise InputError(f"judges must have shape ({count},), not {names.shape}.")
+    judge, distinct = pd.factorize(pd.Series(names).replace("", None))
+    is_whole = [isinstance(name, numbers.Real) and float(name).is_integer() for name in distinct]
+    return judge, tuple(int(n) if whole else str(n) for n, whole in zip(distinct, is_whole, strict=True))
 
 
 def _array(name: str, values: Any) -> np.ndarray:
@@ -120,11 +151,11 @@ def _array(name: str, values: Any) -> np.ndarray:
 
 def _numbers(name: str, values: Any, count: int) -> np.ndarray:
     try:
-        numbers = np.asarray(values, np.float64)
+        array = np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be numbers: {error}") from error
-    if numbers.shape != (count,):
-        raise InputError(f"{name} must have shape ({count},), not {numbers.shape}.")
-    if not np.isfinite(numbers).all():
-        raise InputError(f"{name} is NaN or infinite at position {np.isfinite(numbers).argmin()}.")
-    return numbers
+    if array.shape != (count,):
+        raise InputError(f"{name} must have shape ({count},), not {array.shape}.")
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} is NaN or infinite at position {np.isfinite(array).argmin()}.")
+    return array

@@ -1,28 +1,31 @@
-"""`ConfDiffClassifier`: the scikit-learn face of the engine."""
+"""`ConfDiffClassifier`: the scikit-learn face of the fit."""
 
-import math
-import numbers
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from flax import linen as nn
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from confdiff_jax import models
+from confdiff_jax import files
 from confdiff_jax._held_out import sigmoid
-from confdiff_jax.classifier import arguments, problem, report, saved, scoring, sketch
-from confdiff_jax.classifier.fitting import Fitter
-from confdiff_jax.classifier.preparation import Preparation
+from confdiff_jax.classifier import arguments, saved
+from confdiff_jax.classifier.fitted_model import FittedModel
+from confdiff_jax.classifier.report import render
+from confdiff_jax.encoders import ItemRows, take
 from confdiff_jax.errors import ConfDiffWarning, InputError
+from confdiff_jax.fitting import procedure
+from confdiff_jax.fitting.problem import build_problem
+from confdiff_jax.fitting.settings import Settings
+from confdiff_jax.learners.catalogue import OWN_MODULE
 from confdiff_jax.progress import notice
-from confdiff_jax.training.method import Method
 
-_SMALLEST_IMAGE_TO_CONVOLVE = 24
+if TYPE_CHECKING:
+    from flax import linen as nn
+
+    from confdiff_jax.training.method import Method
 
 
 class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
@@ -30,11 +33,14 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
 
     Args:
         method: a ConfDiff method's name, "bradley-terry", or a `Method`.
-        prior: the share of positives. With None, `confdiff-match` estimates it.
-        model: a built-in model's name, or a Linen module called as `(x, *, train, mask)`.
-            None means "convnet" for images of at least 24 × 24, and "mlp" otherwise.
-        epochs: the length of the schedule. Held-out pairs choose where it stops.
-        batch_size, learning_rate, weight_decay: None takes the recommended recipe's.
+        prior: the share of positives. With None, it is estimated from amounts or from anchors,
+            and picks alone are cut at the median.
+        model: "gp" for a Gaussian process, "trees", "blend" for their average, a network's name,
+            or a Linen module called as `(x, *, train, mask)`. None chooses from the data.
+        answers: "picks" say only which item is ahead, and "amounts" by how much. None infers it.
+        epochs: the length of a network's schedule. Held-out pairs choose where it stops.
+        batch_size, learning_rate, weight_decay: a network's. None takes the recommended ones.
+            Giving one of these, `epochs` or a paper's `method` makes the default model a network.
         rescale: estimate how far the judges understate differences, and undo it.
         kinds: column kinds that override the inferred ones, like `{"zip": "category"}`.
         verbose: show how each column is read, and progress bars, on stderr.
@@ -43,18 +49,18 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         classes_: `[0, 1]`.
         prior_: the prior that was given, or else the estimate.
         prior_interval_: the priors that held-out pairs allow, at 95% confidence.
+        judges_: a DataFrame indexed by judge: answers, agreement, scale, side_bias, weight and
+            flag, which is "random", "reversed", "one-sided" or "".
         summary_: what the report says, as JSON values: accuracy and its interval, warnings...
     """
 
-    _items: Any
-    _details: report.Details | None
-
     def __init__(
         self,
-        method: str | Method = "confdiff-match",
+        method: "str | Method" = "confdiff-match",
         prior: float | None = None,
         *,
-        model: str | nn.Module | None = None,
+        model: "str | nn.Module | None" = None,
+        answers: str | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
         learning_rate: float | None = None,
@@ -67,6 +73,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         self.method = method
         self.prior = prior
         self.model = model
+        self.answers = answers
         self.epochs = epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
@@ -85,6 +92,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         sample_weight: Any = None,
         anchors: Any = None,
         item_ids: Any = None,
+        judges: Any = None,
+        at_random: Any = None,
     ) -> Self:
         """Learns from judged pairs. `c > 0` means that the second item is the more likely positive.
 
@@ -97,47 +106,37 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
                 `(row numbers, labels)`.
             item_ids: which rows of `items` are the same item, if some are, as one product is
                 for several users. Such rows are held out together.
+            judges: `(n,)` the name of each answer's judge. Each one's scale, side bias and noise
+                are estimated and allowed for.
+            at_random: `(n,)`, false for pairs that were chosen, and not drawn at random. The prior
+                and the accuracy rest on the others.
         """
-        self._check_numbers()
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        judged = arguments.check_pairs(pairs, c, items, sample_weight)
-        posed = problem.pose(judged, anchors, item_ids, self.kinds)
-        method, posed, notes = problem.choose_method(self.method, self.prior, posed)
-        model = self.model or _default_model(posed.preparation.item_shape)
+        settings = Settings(**{name: getattr(self, name) for name in Settings.__annotations__})
+        table, rows = arguments.check_pairs(pairs, items)
+        judgments = arguments.check_answers(
+            rows,
+            c,
+            kind=self.answers,
+            sample_weight=sample_weight,
+            judges=judges,
+            at_random=at_random,
+        )
+        labelled = arguments.check_anchors(anchors, len(table))
+        identity = arguments.check_item_ids(item_ids, len(table))
+        problem = build_problem(settings, table, judgments, labelled, identity)
         if self.verbose:
-            notice("\n  ".join(["The features:", *posed.preparation.describe()]))
-        fit = Fitter(
-            model=models.build(model),
-            method=method,
-            prior=None if self.prior is None else float(self.prior),
-            epochs=self.epochs,
-            batch_size=self.batch_size,
-            learning_rate=self.learning_rate,
-            weight_decay=self.weight_decay,
-            rescale=self.rescale,
-            seed=seed,
-            verbose=self.verbose,
-        ).fit(posed)
-
-        given = np.arange(len(c)) if sample_weight is None else np.flatnonzero(sample_weight)
-        summary = report.summary_of(posed, fit, method.name, self.prior, notes)
-        self._restore(model, posed.preparation, fit.variables, fit.threshold, summary)
-        self._sketch = sketch.sketch(posed.items, np.unique(posed.pairs.rows))
-        self._details = report.details_of(fit, given, np.asarray(c))
+            notice(problem.describe())
+        fit = procedure.fit(problem)
         # `GridSearchCV` calls `score` without the items.
-        self._items = judged.items if judged.by_row else None
-        for text in summary["warnings"].values():
+        self._hold(FittedModel.of(fit, settings), fit, None if items is None else table)
+        for text in self._fitted.summary.quality.warnings.values():
             warnings.warn(text, ConfDiffWarning, stacklevel=2)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Returns each item's log-odds of being positive."""
         check_is_fitted(self)
-        items = self._preparation.transform(arguments.as_table(X))
-        scores = scoring.scores_of(
-            models.build(self._model), self._variables, self._preparation, items
-        )
-        return scores - np.float32(self._threshold)
+        return self._fitted.log_odds(arguments.as_table(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Returns `(n, 2)` probabilities of the classes 0 and 1."""
@@ -156,99 +155,48 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if items is None and arguments.holds_row_numbers(pairs):
             items = self._items
-        judged = arguments.check_pairs(pairs, c, items, sample_weight)
-        used, rows = np.unique(judged.pairs.rows, return_inverse=True)
-        s = self.predict_proba(arguments.take(judged.items, used))[rows.reshape(-1, 2), 1]
-        errors = self.summary_["shrinkage"] * (s[:, 1] - s[:, 0]) - judged.pairs.target
-        return -float(np.average(errors**2, weights=judged.pairs.weight))
+        table, rows = arguments.check_pairs(pairs, items)
+        answers = arguments.check_answers(rows, c, kind="amounts", sample_weight=sample_weight)
+        used, place = np.unique(rows, return_inverse=True)
+        log_odds = self._fitted.log_odds(take(table, used))[place.reshape(-1, 2)]
+        errors = self._fitted.expected_answers(log_odds) - answers.answer
+        return -float(np.average(errors**2, weights=answers.weight))
 
     def write_report(self, path: str | Path, *, pair_names: Sequence[str] | None = None) -> None:
-        """Writes one self-contained HTML page on the fit. `pair_names` has a name for each pair."""
+        """Writes one self-contained HTML page on the fit. `pair_names` has a name for each pair.
+
+        It makes a few more fits, on fewer pairs. A loaded model has no pairs, so its page is short.
+        """
         check_is_fitted(self)
-        report.write(Path(path), self.summary_, self._details, pair_names)
+        files.write_text(Path(path), render(self._fitted, self._fit, pair_names=pair_names))
 
     def save(self, path: str | Path) -> None:
         """Saves to a folder, atomically. It replaces an earlier model, and nothing else."""
         check_is_fitted(self)
-        parameters = {name: _plain(value) for name, value in self.get_params(deep=False).items()}
-        record = {
-            "parameters": {**parameters, "method": getattr(self.method, "name", self.method)},
-            "model": self._model if isinstance(self._model, str) else None,
-            "preparation": self._preparation.to_json(),
-            "threshold": self._threshold,
-            "summary": self.summary_,
-            "items_sketch": self._sketch,
-        }
-        saved.write(Path(path), record, self._variables)
+        saved.write(Path(path), self._fitted)
 
     @classmethod
-    def load(cls, path: str | Path, model: nn.Module | None = None) -> Self:
+    def load(cls, path: str | Path, model: "nn.Module | None" = None) -> Self:
         """Loads what `save` wrote. `model` is the user's own module, if the fit used one."""
-        folder = Path(path)
-        record = saved.read_record(folder)
+        fitted = saved.read(Path(path), saved.read_record(Path(path)), model)
         try:
-            if record["model"] is None and model is None:
-                raise InputError(
-                    f"The model in {folder} is the user's own module. Pass it as model."
-                )
-            loaded = cls(**record["parameters"])
-            if record["model"] is None:
-                loaded.model = model
-            chosen: Any = record["model"] or model
-            preparation = Preparation.from_json(record["preparation"])
-            module = models.build(chosen)
-            variables = saved.read_variables(
-                folder, record["weights"], module, preparation.item_shape
-            )
-            loaded._restore(
-                chosen, preparation, variables, float(record["threshold"]), record["summary"]
-            )
-            loaded._sketch = bytes.fromhex(record["items_sketch"]).hex()
-        except InputError:
-            raise
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"The model in {folder} is damaged ({error!r:.200}).") from error
+            loaded = cls(**fitted.parameters)
+        except TypeError as error:
+            raise InputError(f"The model in {path} is damaged ({error!r:.200}).") from error
+        if fitted.summary.learner == OWN_MODULE:
+            loaded.model = model
+        loaded._hold(fitted, None, None)
         return loaded
 
-    def _restore(
-        self,
-        model: Any,
-        preparation: Preparation,
-        variables: Any,
-        threshold: float,
-        summary: dict[str, Any],
-    ) -> None:
-        self._model, self._preparation = model, preparation
-        self._variables, self._threshold = variables, threshold
-        self._items = None
-        self._details = None
-        self.summary_ = summary
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the folds, which are large and which only the report uses."""
+        state = super().__getstate__()
+        return state | {"_fit": None} if "_fit" in state else state
+
+    def _hold(self, fitted: FittedModel, fit: procedure.Fit | None, items: ItemRows | None) -> None:
+        self._fitted, self._fit, self._items = fitted, fit, items
         self.classes_ = np.array([0, 1])
-        self.prior_ = summary["prior"]
-        self.prior_interval_ = tuple(summary["prior_interval"])
-
-    def _check_numbers(self) -> None:
-        for name in ("epochs", "batch_size", "learning_rate", "weight_decay"):
-            value, is_count = getattr(self, name), name in ("epochs", "batch_size")
-            if value is None or (name == "weight_decay" and value == 0):
-                continue
-            if not (
-                isinstance(value, numbers.Integral if is_count else numbers.Real)
-                and 0 < float(value) < math.inf
-            ):
-                kind = "whole number" if is_count else "number"
-                raise InputError(f"{name} must be a positive {kind}, not {value!r}.")
-
-
-def _default_model(item_shape: tuple[int, ...]) -> str:
-    is_image = len(item_shape) in (2, 3) and min(item_shape[:2]) >= _SMALLEST_IMAGE_TO_CONVOLVE
-    return "convnet" if is_image else "mlp"
-
-
-def _plain(value: Any) -> Any:
-    """Returns a parameter as a JSON value. A module or a generator has none."""
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, Mapping):
-        return dict(value)
-    return value if isinstance(value, str | int | float) else None
+        self.prior_ = fitted.summary.quality.prior
+        self.prior_interval_ = fitted.summary.quality.prior_interval
+        self.judges_ = fitted.judges.copy()
+        self.summary_ = fitted.summary.to_json()

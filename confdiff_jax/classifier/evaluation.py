@@ -1,59 +1,82 @@
 """Checking a fitted model on new labelled items, or on new pairs with no labels."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
-from sklearn import metrics as scikit_metrics
+from sklearn.metrics import roc_auc_score
 
-from confdiff_jax._held_out import sigmoid
-from confdiff_jax.classifier import sketch, verdict
-from confdiff_jax.classifier.arguments import ItemRows, take
-from confdiff_jax.classifier.assessment import Evidence
-from confdiff_jax.classifier.estimator import ConfDiffClassifier
-from confdiff_jax.classifier.groups import grouping_of
-from confdiff_jax.classifier.problem import pairs_are_signs
+from confdiff_jax.assessment.consistency import judge_agreement
+from confdiff_jax.assessment.held_out_scores import HeldOutScores
+from confdiff_jax.assessment.labels import against_labels
+from confdiff_jax.assessment.quality import assess, estimate_to_json
+from confdiff_jax.assessment.warnings import Warnings
+from confdiff_jax.classifier.fitted_model import FittedModel
+from confdiff_jax.encoders import ItemRows
+from confdiff_jax.fitting.groups import grouping_of
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.pairs import Examples
 from confdiff_jax.tables import Items, LabelledItems
+
+CHANCE = 0.5
+"""The agreement and the AUROC of a model that guesses, since ties are left out of both."""
 
 _HARMLESS_OVERLAP = 0.05
 
 
-def on_labels(classifier: ConfDiffClassifier, labelled: LabelledItems) -> dict[str, Any]:
+def on_labels(model: FittedModel, labelled: LabelledItems) -> dict[str, Any]:
     """Returns accuracy, precision and recall with intervals, the AUC and the Brier score."""
-    s, positive = classifier.predict_proba(labelled.items.features)[:, 1], labelled.labels > 0
-    shares = verdict.against_labels(s >= 0.5, positive)
+    s, positive = model.probability(labelled.items.features), labelled.labels > 0
+    shares = against_labels(s >= 0.5, positive)
     has_both = 0 < positive.sum() < len(positive)
     return {
         "kind": "labels",
         "items": len(positive),
-        **{name: estimate and estimate._asdict() for name, estimate in shares.items()},
-        "auc": float(scikit_metrics.roc_auc_score(positive, s)) if has_both else None,
+        **{name: estimate_to_json(estimate) for name, estimate in shares.items()},
+        "auc": float(roc_auc_score(positive, s)) if has_both else None,
         "brier": float(np.mean((s - positive) ** 2)),
-        "warnings": _if_seen(classifier, labelled.items.features),
+        "warnings": _if_seen(model, labelled.items.features),
     }
 
 
-def on_pairs(classifier: ConfDiffClassifier, compared: Items, judged: Judgments) -> dict[str, Any]:
-    """Returns what a report would say, from these pairs, and the error of their differences."""
-    summary = classifier.summary_
-    used, rows = np.unique(judged.rows, return_inverse=True)
-    items = take(compared.features, used)
-    scores = classifier.decision_function(items)[rows.reshape(-1, 2)]
-    identities = judged.rows if compared.identity is None else compared.identity[judged.rows]
-    pairs = Examples.of(identities, judged.answer / summary["shrinkage"], judged.weight)
-    prior = summary["prior"] if summary["prior_given"] else None
-    context, telling = grouping_of(compared.features, judged.rows, classifier._preparation)
-    evidence = Evidence(pairs.take(telling), scores[telling])
-    found = verdict.reach(evidence, prior, context, signs=pairs_are_signs(pairs)).to_json()
-    found["warnings"] |= _if_seen(classifier, items)
-    errors = summary["shrinkage"] * np.diff(sigmoid(scores))[:, 0] - judged.answer
-    error = float(np.average(errors**2, weights=judged.weight))
-    return {"kind": "pairs", "pairs": pairs.size, **found, "mean_squared_error": error}
+def on_pairs(model: FittedModel, compared: Items, answers: Judgments) -> dict[str, Any]:
+    """Returns what a report would say from these pairs, their AUROC, and the differences' error."""
+    summary, (used, place) = model.summary, np.unique(answers.rows, return_inverse=True)
+    items = compared.features.take(used)
+    log_odds = model.log_odds(items)[place.reshape(-1, 2)]
+    context, is_informative = grouping_of(compared.features, answers.rows, model.encoder)
+    if compared.identity is not None:
+        answers = answers.renumbered(compared.identity)
+
+    # A model of picks has no scale for amounts, so only their order can test it.
+    kind = "picks" if summary.answers == "picks" else answers.kind
+    stretched = dataclasses.replace(answers, kind=kind, answer=answers.answer / summary.shrinkage)
+    held_out = HeldOutScores(stretched.take(is_informative), model.uncalibrated(log_odds)[is_informative])
+    quality = assess(held_out, summary.quality.prior if summary.prior_given else None, context)
+    errors = model.expected_answers(log_odds) - answers.answer
+    return {
+        "kind": "pairs",
+        "pairs": len(answers),
+        "answers": answers.kind,
+        "prior_given": summary.prior_given,
+        **quality.warning(_if_seen(model, items)).to_json(),
+        "auc": _auroc(np.diff(log_odds)[:, 0], answers),
+        "chance": CHANCE,
+        "judge_agreement": estimate_to_json(judge_agreement(answers)),
+        "mean_squared_error": float(np.average(errors**2, weights=answers.weight)),
+    }
 
 
-def _if_seen(classifier: ConfDiffClassifier, items: ItemRows) -> dict[str, str]:
-    share = sketch.share_in(classifier._sketch, classifier._preparation.transform(items))
+def _auroc(gaps: np.ndarray, answers: Judgments) -> float | None:
+    """Each pair counts both ways round, so that a file with every winner on one side has one too."""
+    decided = (answers.answer != 0) & (answers.weight > 0)
+    if not decided.any():
+        return None
+    gaps, is_b, weight = gaps[decided], answers.answer[decided] > 0, answers.weight[decided]
+    return float(roc_auc_score(np.r_[is_b, ~is_b], np.r_[gaps, -gaps], sample_weight=np.tile(weight, 2)))
+
+
+def _if_seen(model: FittedModel, items: ItemRows) -> Warnings:
+    share = model.sketch.share_of(items, model.encoder)
     if share <= _HARMLESS_OVERLAP:
         return {}
     return {

@@ -1,52 +1,16 @@
-"""Splitting pairs by item, so that no held-out item was seen in training."""
+"""`ItemKFold`: scikit-learn's cross-validation, by item."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
 from confdiff_jax.classifier.arguments import holds_row_numbers
-from confdiff_jax.classifier.preparation import Preparation
-from confdiff_jax.classifier.sketch import hashes
+from confdiff_jax.encoders import equality, fit_encoder
 from confdiff_jax.errors import InputError
-
-_FEW_VALUES, _MOST_PATTERNS = 12, 10_000
-
-
-def identities(items: np.ndarray) -> np.ndarray:
-    """Numbers the items, giving rows with equal features the same number."""
-    numbers = pd.factorize(hashes(items))[0]
-    patterns = items[np.unique(numbers, return_index=True)[1][:_MOST_PATTERNS]]
-    # A few yes/no columns repeat among different items, and will again among new ones.
-    combinations = 1
-    for column in patterns.reshape(len(patterns), -1).T:
-        values = len(np.unique(column))
-        combinations *= values
-        if values > _FEW_VALUES or combinations > 2 * len(patterns):
-            return numbers
-    return np.arange(len(items))
-
-
-def fold_of_items(rows: np.ndarray, count: int, folds: int, rng: Any) -> np.ndarray:
-    """Deals items 0 to count − 1 into folds. Items linked by pairs stay together if they can.
-
-    A pair whose items fall in two folds can be trained on by neither, so keeping small clusters
-    whole wastes none.
-    """
-    graph = coo_array((np.ones(len(rows), bool), rows.T), shape=(count, count))
-    _, unit = connected_components(graph, directed=False)
-    if np.bincount(unit[rows[:, 0]]).max() > max(1, len(rows) / (2 * folds)):
-        unit = np.arange(count)
-    # Units in no pair are dealt last, so that they cannot leave a fold without pairs.
-    paired = np.zeros(unit.max() + 1, bool)
-    paired[unit[rows]] = True
-    order = np.concatenate([rng.permutation(np.flatnonzero(part)) for part in (paired, ~paired)])
-    return np.argsort(order)[unit] % folds
+from confdiff_jax.fitting.folds import fold_of_items
 
 
 class ItemKFold(BaseCrossValidator):
@@ -79,7 +43,9 @@ class ItemKFold(BaseCrossValidator):
             rows = np.unique(pairs, return_inverse=True)[1].reshape(-1, 2)
         else:
             sides = pairs.reshape(-1, *pairs.shape[2:])
-            rows = identities(Preparation.fit(sides, None).transform(sides)).reshape(-1, 2)
+            encoder = fit_encoder(sides)
+            hashes = equality.item_hashes(sides, encoder)
+            rows = equality.identities(sides, hashes, encoder).reshape(-1, 2)
         rng = check_random_state(self.random_state)
         fold = fold_of_items(rows, rows.max() + 1, self.n_splits, rng)[rows]
         for index in range(self.n_splits):

@@ -5,13 +5,14 @@ import click
 from confdiff_jax.cli.evaluate import evaluate
 from confdiff_jax.cli.fit import fit
 from confdiff_jax.cli.predict import predict
+from confdiff_jax.cli.rank import rank
 from confdiff_jax.cli.reproduce import reproduce
 from confdiff_jax.cli.run import run
 from confdiff_jax.cli.sample import sample
 
 
 @click.group(
-    commands=[run, reproduce, sample, fit, predict, evaluate],
+    commands=[run, reproduce, sample, fit, rank, predict, evaluate],
     context_settings={"max_content_width": 100},
 )
 @click.version_option(package_name="confdiff-jax")

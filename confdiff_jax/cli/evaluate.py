@@ -14,7 +14,7 @@ Examples:
   confdiff evaluate model labelled.csv
   confdiff evaluate model new_pairs.csv --items new_patients.csv
 """
-_SINGLE_FIGURES = {"auc": "AUC", "brier": "Brier", "mean_squared_error": "MSE"}
+_SINGLE_FIGURES = {"auc": "AUC", "chance": "chance", "brier": "Brier", "mean_squared_error": "MSE"}
 
 
 @click.command(cls=Command, epilog=_EXAMPLES)
@@ -28,20 +28,20 @@ def evaluate(
     model: Path, file: Path, items: Path | None, module: str | None, as_json: bool, **flags: Any
 ) -> None:
     """Check MODEL on new items: a FILE of their labels, or of judged pairs of them."""
-    classifier = fitted.load_classifier(model, module)
+    opened = fitted.open_model(model, module)
     from confdiff_jax import tables
     from confdiff_jax.classifier import evaluation
 
-    summary = classifier.summary_
-    flags = table_flags.with_remembered(flags, summary.get("reading", {}), file, items)
-    options = table_flags.options_of(flags, features=summary["features"], context=())
+    flags = table_flags.with_remembered(flags, opened.summary.reading, file, items)
+    options = table_flags.options_of(flags, features=opened.summary.features, context=())
     table = tables.read_items(items, options) if items else None
     if tables.holds_pairs(file, options):
         compared, judgments, notices = tables.read_pairs(file, table, options)
-        figures = evaluation.on_pairs(classifier, compared, judgments)
+        notices += (judgments.describe_kind(),)
+        figures = evaluation.on_pairs(opened, compared, judgments)
     else:
         labelled = tables.read_labels(file, table, options)
-        notices, figures = labelled.notices, evaluation.on_labels(classifier, labelled)
+        notices, figures = labelled.notices, evaluation.on_labels(opened, labelled)
 
     tell([*notices, *(f"Warning: {text}" for text in figures["warnings"].values())])
     if as_json:

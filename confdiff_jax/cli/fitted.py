@@ -1,54 +1,102 @@
-"""What `fit`, `predict` and `evaluate` share: the model's flag, and its figures in words."""
+"""What the commands on users' files share: a few flags, opening a model, and figures in words."""
 
+import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from confdiff_jax.cli import runtime
+from confdiff_jax.errors import InputError
 
 if TYPE_CHECKING:
-    from confdiff_jax.classifier.estimator import ConfDiffClassifier
+    from confdiff_jax.classifier.fitted_model import FittedModel
 
-module_option = click.option(
-    "--model", "module", metavar="my_module:name", help="Your own module, if the fit used one."
-)
 _SHARES = {
     "accuracy": "accuracy",
     "precision": "precision",
     "recall": "recall",
     "agreement": "ranking",
+    "judge_agreement": "judges",
 }
+_REMARKS = {
+    "agreement": "pairs put in the judges' order; guessing gets 0.5",
+    "judge_agreement": "two answers to one pair that agree",
+}
+
+
+def _kinds(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in text for text in texts):
+        raise click.BadParameter("give COLUMN=KIND, like zip=category.")
+    return {column: kind for column, _, kind in (text.rpartition("=") for text in texts)}
+
+
+kind_option = click.option(
+    "--kind",
+    "kinds",
+    multiple=True,
+    callback=_kinds,
+    metavar="COLUMN=KIND",
+    help="Read a column as number, category, boolean, date, date-dmy, date-mdy, text or embedding.",
+)
+module_option = click.option(
+    "--model", "module", metavar="my_module:name", help="Your own module, if the fit used one."
+)
 
 
 def own_module(model: str | None) -> Any:
     """Imports `my_module:name`, and leaves any other name as it is."""
+    if not model or ":" not in model:
+        return model
     from flax import linen as nn
 
     from confdiff_jax.training.plugins import load_object
 
-    return load_object(model, nn.Module) if model and ":" in model else model
+    return load_object(model, nn.Module)
 
 
-def load_classifier(folder: Path, module: str | None) -> "ConfDiffClassifier":
-    """Starts JAX, and loads a saved model."""
-    runtime.start_jax()
-    from confdiff_jax.classifier.estimator import ConfDiffClassifier
+def open_model(folder: Path, module: str | None) -> "FittedModel":
+    """Opens a saved model, and starts JAX if it is a network."""
+    from confdiff_jax.classifier import saved
+    from confdiff_jax.learners.catalogue import NETWORK
 
-    return ConfDiffClassifier.load(folder, own_module(module))
+    record = saved.read_record(folder)
+    if record.get("scorer") == NETWORK:
+        runtime.start_jax()
+    return saved.read(folder, record, own_module(module))
+
+
+def check_replaceable(out: Path | None, ours: Sequence[list[str]], what: str) -> None:
+    """Refuses a file that exists, unless it is empty or has one of our own lists of columns."""
+    from confdiff_jax import tables
+
+    if not (out and out.is_file() and out.stat().st_size):
+        return
+    with contextlib.suppress(InputError), contextlib.closing(tables.read_chunks(out)) as chunks:
+        if list(next(chunks).columns) in ours:
+            return
+    raise InputError(f"{out} exists, and is not a file of {what}. Choose another --out.")
 
 
 def figure_lines(figures: dict[str, Any]) -> list[str]:
     """Returns a line for each figure that is there, or says that none can be given."""
     if not figures.get("learned", True):
         return [f"{'accuracy':10} not given: nothing was learned that held-out pairs confirm"]
-    lines = [f"{'accuracy':10} not given: see the warning"] if figures.get("withheld") else []
-    for name, title in _SHARES.items():
-        if share := figures.get(name):
-            lines.append(
-                f"{title:10} {share['value']:.3f}  ({share['low']:.3f} to {share['high']:.3f})"
-            )
+    remarks = dict(_REMARKS)
+    if figures.get("accuracy_is_lower_bound"):
+        remarks["accuracy"] = "a lower bound, since noisy answers make it read low"
+    lines = [
+        f"{title:10} {share['value']:.3f}  ({share['low']:.3f} to {share['high']:.3f})  "
+        f"{remarks.get(name, '')}".rstrip()
+        for name, title in _SHARES.items()
+        if (share := figures.get(name))
+    ]
+    if figures.get("withheld"):
+        lines.append(f"{'accuracy':10} not given: see the warning")
     low, high = figures.get("prior_interval", (0, 1))
     if high - low < 1:
-        lines.append(f"{'prior':10} {figures['prior']:.3f}  ({low:.3f} to {high:.3f})")
+        interval = f"{low:.3f} to {high:.3f}"
+        allowed = f"as given; the data allow {interval}" if figures["prior_given"] else f"({interval})"
+        lines.append(f"{'prior':10} {figures['prior']:.3f}  {allowed}")
     return lines

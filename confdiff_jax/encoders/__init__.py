@@ -1,14 +1,23 @@
-"""Raw columns in, standardised float32 inputs out.
+"""Items in, features out.
 
-    encoder = Encoder.fit(items, kinds={"zip": "category"})  # a Table, DataFrame or array
+    encoder = fit_encoder(items, kinds={"zip": "category"})  # a table, or an array
     encoder.describe()                                       # a line on each column
-    encoder.transform(new_items)                             # (n, encoder.width)
-    Encoder.from_json(encoder.to_json())                     # plain, checked JSON
+    encoder.transform(new_items)                             # Features
+    encoder_from_json(encoder.to_json())                     # plain, checked JSON
 
-Every choice is made in `fit`, so an item's inputs never depend on the rows beside it.
+Every choice is made in the fit, so an item's features never depend on the rows beside it.
 """
 
-from confdiff_jax.encoders.encoder import Encoder
+from confdiff_jax.encoders.encoder import Encoder, ItemRows, encoder_from_json, fit_encoder, take
 from confdiff_jax.encoders.inference import KINDS
+from confdiff_jax.encoders.table import TableEncoder
 
-__all__ = ["KINDS", "Encoder"]
+__all__ = [
+    "KINDS",
+    "Encoder",
+    "ItemRows",
+    "TableEncoder",
+    "encoder_from_json",
+    "fit_encoder",
+    "take",
+]

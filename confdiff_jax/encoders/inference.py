@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from confdiff_jax.encoders import kinds
-from confdiff_jax.encoders.kinds import Feature, Skipped
+from confdiff_jax.encoders.kinds import Kind, Skipped
 from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.tables import cells, context, dates, numbers, roles, vectors
 from confdiff_jax.tables.columns import Column, key
 
-KINDS: dict[str, Callable[[Column], Feature]] = {
+KINDS: dict[str, Callable[[Column], Kind]] = {
     "number": kinds.Number.fit,
     "category": kinds.Category.fit,
     "boolean": kinds.Boolean.fit,
@@ -29,7 +29,7 @@ _SAMPLE = 2000
 _ENOUGH_TO_CALL_UNIQUE = 20
 
 
-def infer(column: Column, identity: np.ndarray | None = None) -> Feature:
+def infer(column: Column, identity: np.ndarray | None = None) -> Kind:
     """Fits a column. An id is still an id where its item has a row for each of many contexts."""
     feature = _infer(column)
     if identity is not None and isinstance(feature, kinds.Category):
@@ -40,7 +40,7 @@ def infer(column: Column, identity: np.ndarray | None = None) -> Feature:
     return feature
 
 
-def _infer(column: Column) -> Feature:
+def _infer(column: Column) -> Kind:
     """Fits the kind that most values have, so that a stray word is reported, not absorbed."""
     name, values = key(column.name), column.values
     if name in roles.ID or roles.ROW_NUMBER.fullmatch(name):

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from confdiff_jax.encoders.ngrams import Ngrams
 from confdiff_jax.encoders.scaling import Scaler, sample
 from confdiff_jax.tables import cells, dates, limits, numbers, roles, vectors
 from confdiff_jax.tables.columns import Column, key, listed, quote
@@ -187,7 +188,7 @@ class Date:
 
 @dataclasses.dataclass(frozen=True)
 class Text:
-    """Which words occur: an input for each common word, and hashed ones that the rest share."""
+    """Text for a network: an input for each common word, and hashed ones that the rest share."""
 
     words: list[str]
     buckets: int
@@ -249,4 +250,4 @@ class Embedding:
         return f"{self.length:,} numbers{_gaps(self.scaler)}"
 
 
-Feature = Skipped | Number | Boolean | Category | Date | Text | Embedding
+Kind = Skipped | Number | Boolean | Category | Date | Text | Ngrams | Embedding

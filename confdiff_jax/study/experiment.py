@@ -2,14 +2,16 @@
 
 import dataclasses
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from confdiff_jax.classifier import starts
-from confdiff_jax.classifier.assessment import Assessment, Evidence, assess, held_out_shrinkage
-from confdiff_jax.study import datasets, diagnosis, identity, labeller, presets, tuning
+from confdiff_jax.assessment.held_out_scores import HeldOutScores
+from confdiff_jax.assessment.quality import Quality
+from confdiff_jax.fitting.adjustments import Adjustment, decide
+from confdiff_jax.study import datasets, seed_figures, identity, labeller, presets, tuning
 from confdiff_jax.study.config import Config
 from confdiff_jax.study.result import Accuracy, Result, Seconds
 from confdiff_jax.study.task import USES_LABELLER, Task, draw_task, examples_of
@@ -61,9 +63,9 @@ class Experiment:
             lanes = list(map(tuning.with_settings, lanes, figures["tuned"]))
         warnings = []
         if self.method.data == "confdiff" and lanes[0].held_out is not None:
-            trained, assessments = self._train_and_assess(lanes, workspace, figures)
-            figures |= diagnosis.figures(assessments)
-            warnings = diagnosis.warnings(config, assessments)
+            trained, qualities = self._train_and_assess(lanes, workspace, figures)
+            figures |= seed_figures.figures(qualities)
+            warnings = seed_figures.warnings(config, qualities)
         else:
             trained = self._train(lanes, workspace, "method")
 
@@ -132,43 +134,28 @@ class Experiment:
 
     def _train_and_assess(
         self, lanes: list[Lane], workspace: Workspace, figures: dict[str, list[Any]]
-    ) -> tuple[Trained, list[Assessment]]:
-        """Trains once, and again wherever held-out pairs show a better scale, start or level."""
-        config = self.config
+    ) -> tuple[Trained, list[Quality]]:
+        """Follows the estimator's decisions on the scale, the start and the level."""
+        config, prior, stages = self.config, lanes[0].prior, {}
 
-        def fit(lanes: list[Lane], stage: str) -> tuple[Trained, list[Evidence]]:
-            trained = self._train(lanes, workspace, stage)
-            return trained, diagnosis.evidence_of(config, self.tasks, lanes, trained)
+        def fit(tried: Sequence[Adjustment], stage: str) -> list[HeldOutScores]:
+            adjusted = list(map(seed_figures.adjusted, lanes, tried))
+            stages[stage] = self._train(adjusted, workspace, stage)
+            return seed_figures.held_out_scores(config, self.tasks, adjusted, stages[stage])
 
+        decisions = decide(fit, len(lanes), prior=prior, rescale=config.rescale)
         if config.rescale:
-            _, pilot = fit(lanes, "scale")
-            figures["shrinkage"] = [held_out_shrinkage(e, lanes[0].prior) for e in pilot]
-            lanes = list(map(diagnosis.rescaled, lanes, figures["shrinkage"]))
-        trained, evidence = fit(lanes, "method")
-
-        unsettled = [config.no_prior and starts.is_unsettled(own) for own in evidence]
-        if any(unsettled):
-            others = [
-                fit([lane._replace(start=start) for lane in lanes], f"start{start:+g}")[1]
-                for start in starts.STARTS[1:]
-            ]
-            figures["start"] = [
-                starts.STARTS[starts.best(tried) if is_open else 0]
-                for is_open, *tried in zip(unsettled, evidence, *others, strict=True)
-            ]
-            if any(figures["start"]):
-                lanes = [
-                    lane._replace(start=s) for lane, s in zip(lanes, figures["start"], strict=True)
-                ]
-                trained, evidence = fit(lanes, "best-start")
-
-        assessments = [assess(own, lanes[0].prior) for own in evidence]
-        if config.anchors and config.no_prior:
-            lanes = [
-                lane._replace(prior=a.prior) for lane, a in zip(lanes, assessments, strict=True)
-            ]
-            trained = self._train(lanes, workspace, "anchored")
-        return trained, assessments
+            figures["shrinkage"] = [each.adjustment.shrinkage for each in decisions]
+        if any(stage.startswith("start") for stage in stages):
+            figures["start"] = [each.adjustment.start for each in decisions]
+        if prior is not None:  # The final fit would repeat this one.
+            return stages["method"], [each.quality for each in decisions]
+        final = [
+            seed_figures.adjusted(lane, each.adjustment)._replace(prior=each.prior)
+            for lane, each in zip(lanes, decisions, strict=True)
+        ]
+        trained = self._train(final, workspace, "anchored" if config.anchors else "final")
+        return trained, [each.quality for each in decisions]
 
     def _test(self, lanes: list[Lane], trained: Trained) -> tuple[Accuracy, dict[str, list[Any]]]:
         """The paper averages the last ten epochs. A schedule reports the epoch that it keeps."""
@@ -186,5 +173,5 @@ class Experiment:
                 name: curve[-_LAST_EPOCHS:].mean(0).tolist() for name, curve in curves.items()
             }
         if self.tasks[0].logits is not None:
-            figures["excess_risk"] = diagnosis.excess_risks(self.tasks, trained)
+            figures["excess_risk"] = seed_figures.excess_risks(self.tasks, trained)
         return Accuracy.of(figures.pop("accuracy")), figures

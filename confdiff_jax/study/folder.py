@@ -113,7 +113,7 @@ def _refuse_another_config(folder: Path, stored: dict[str, Any], wanted: dict[st
     old, new = identity.essentials(stored), identity.essentials(wanted)
     changes = [
         f"{name} is {stored.get(name)} there and {wanted.get(name)} here"
-        for name in sorted(old.keys() | new.keys())
+        for name in sorted((old.keys() | new.keys()) - {identity.PROCEDURE_VERSION})
         if old.get(name) != new.get(name)
     ]
     if changes:

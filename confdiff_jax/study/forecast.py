@@ -15,7 +15,7 @@ def expected_seconds(
 ) -> float:
     """Takes a resolved config, and the numbers of training and test rows. It needs no data."""
     method, (training_rows, test_rows) = presets.method_of(config), split
-    fits = 1 + config.rescale + bool(config.anchors and config.no_prior)
+    fits = 1 + config.rescale + bool(config.no_prior and config.held_out)
     if config.tune:
         fits += len(tuning.grid(config, method)) * (tuning.FOLDS - 1)
     drawn = 2 * (config.pairs or 0) * config.pair_share

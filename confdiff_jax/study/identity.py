@@ -19,6 +19,8 @@ from confdiff_jax.training.plugins import source_digest
 _PACKAGES = ("confdiff-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 # Raise a built-in model's version when it computes something else, to retire its stored results.
 _MODEL_VERSIONS: dict[type, int] = {models.ReleaseMLP: 2}
+PROCEDURE_VERSION = "procedure_version"
+"""The setting that retires stored cells whose last stage has changed. Their checkpoints still serve."""
 
 
 def settings(config: Config) -> dict[str, Any]:
@@ -32,6 +34,8 @@ def settings(config: Config) -> dict[str, Any]:
     values |= {"method": method.name, "method_version": method.version}
     if type(model) in _MODEL_VERSIONS:
         values["model_version"] = _MODEL_VERSIONS[type(model)]
+    if config.no_prior and config.held_out and method.data == "confdiff":
+        values[PROCEDURE_VERSION] = 2  # The final fit is given the estimated prior.
     if not isinstance(config.model, str) or ":" in config.model:
         values["model"] = re.sub(r" at 0x\w+", "", " ".join(repr(model).split()))
     hooks = (method.risk, method.init, method.after_step, method.finalize)

@@ -107,7 +107,7 @@ def _training(config: Config, protocol: Protocol, item_shape: tuple[int, ...]) -
         published = {"epochs": _EPOCHS, "lr": protocol.lr, "weight_decay": WEIGHT_DECAY}
         plain = {"held_out": 0.0, "averaging": 0.0, "shift": 0, "flip": False, "input_noise": 0.0}
         return {**published, **plain, "schedule": "constant"}
-    recipe = fast.recipe_for(model_of(config), item_shape)
+    recipe = fast.recipe_for(model_of(config), item_shape, may_mirror=True)
     values = {**recipe._asdict(), "schedule": "cosine", "held_out": fast.HELD_OUT_SHARE}
     del values["effort"]
     pairs = (config.pairs or protocol.pairs) * config.pair_share

@@ -11,7 +11,7 @@ from confdiff_jax.training import epoch, step
 from confdiff_jax.training.layout import Layout
 from confdiff_jax.training.program import Program, collect, place, program, spread
 from confdiff_jax.training.recipe import Lane
-from confdiff_jax.training.step import Learner, State
+from confdiff_jax.training.step import Setup, State
 
 Advance = Callable[[int], None]
 """Told the number of steps of this epoch that are done."""
@@ -20,15 +20,15 @@ Advance = Callable[[int], None]
 class Resident:
     """Keeps the items on the devices, and runs each epoch, evaluation included, in one call."""
 
-    def __init__(self, learner: Learner, layout: Layout, lanes: Lane, items: np.ndarray) -> None:
-        self.learner, self.layout, self.host_lanes = learner, layout, lanes
+    def __init__(self, setup: Setup, layout: Layout, lanes: Lane, items: np.ndarray) -> None:
+        self.setup, self.layout, self.host_lanes = setup, layout, lanes
         self.lanes = place(layout, spread(layout, lanes))
         self.items = self._hold(items)
         self.compile_seconds = 0.0
 
     def init(self) -> State:
         """Returns every lane's first state, on the devices."""
-        return self._call(program(step.init, self.learner, self.layout), self.lanes)
+        return self._call(program(step.init, self.setup, self.layout), self.lanes)
 
     def run_epoch(
         self, state: State, order: np.ndarray, advance: Advance, tests: bool = True
@@ -47,7 +47,7 @@ class Resident:
         return place(self.layout, np.asarray(items), shared=True)
 
     def _program(self, function: Callable[..., Any], **options: Any) -> Program:
-        return program(function, self.learner, self.layout, **options)
+        return program(function, self.setup, self.layout, **options)
 
     def _call(self, compiled: Program, *arguments: Any) -> Any:
         before = compiled.compile_seconds
@@ -85,7 +85,7 @@ class Streamed(Resident):
             name: self.score(epoch.current_variables(state), examples.rows)
             if tests or name != "test"
             else np.zeros(examples.rows.shape, np.float32)
-            for name, examples in epoch.evaluated_splits(self.learner, self.host_lanes).items()
+            for name, examples in epoch.evaluated_splits(self.setup, self.host_lanes).items()
         }
         close_epoch = self._program(epoch.close_epoch, donate=True)
         return self._call(close_epoch, state, self.lanes, *spread(layout, (totals, scores)))
@@ -93,7 +93,7 @@ class Streamed(Resident):
     def score(self, variables: Any, rows: np.ndarray) -> np.ndarray:
         flat = rows.reshape(len(rows), -1)
         count = flat.shape[1]
-        size = min(count, (self.layout.streamed_steps or 1) * self.learner.recipe.batch_size)
+        size = min(count, (self.layout.streamed_steps or 1) * self.setup.recipe.batch_size)
         flat = np.pad(flat, [(0, 0), (0, -count % size)])
         score_rows = self._program(epoch.score_rows)
         scores = [

@@ -13,7 +13,7 @@ from confdiff_jax.training import inputs, network
 from confdiff_jax.training.method import Scores, Supervision
 from confdiff_jax.training.network import Variables
 from confdiff_jax.training.recipe import Lane
-from confdiff_jax.training.step import Kept, Learner, State, step
+from confdiff_jax.training.step import Kept, Setup, State, step
 
 Metrics = dict[str, jax.Array]
 
@@ -24,7 +24,7 @@ _ITEMS_SCORED_AT_ONCE = 512
 
 
 def train_steps(
-    learner: Learner, state: State, lane: Lane, order: jax.Array, rows: jax.Array, items: jax.Array
+    setup: Setup, state: State, lane: Lane, order: jax.Array, rows: jax.Array, items: jax.Array
 ) -> tuple[State, Metrics]:
     """Trains on `(steps, batch)` positions of examples, whose items are `items[rows]`.
 
@@ -34,10 +34,10 @@ def train_steps(
     def one_step(state: State, places: tuple[jax.Array, jax.Array]) -> tuple[State, Metrics]:
         positions, batch_rows = places
         batch = lane.train.take(positions)._replace(mask=positions >= 0)
-        gathered = items[network.own_share(batch_rows, learner.shards).T]
-        stepped, info = step(learner, lane, state, batch, gathered)
+        gathered = items[network.own_share(batch_rows, setup.shards).T]
+        stepped, info = step(setup, lane, state, batch, gathered)
         count = batch.mask.sum()
-        if learner.idles:
+        if setup.idles:
             stepped = jax.tree.map(lambda new, old: jnp.where(count > 0, new, old), stepped, state)
         return stepped, {
             name: jnp.where(count > 0, value * count, 0) for name, value in info.items()
@@ -53,30 +53,30 @@ def current_variables(state: State) -> Variables:
 
 
 def score_rows(
-    learner: Learner, variables: Variables, lane: Lane, rows: jax.Array, items: jax.Array
+    setup: Setup, variables: Variables, lane: Lane, rows: jax.Array, items: jax.Array
 ) -> jax.Array:
     """Returns the scores of `items[rows]`, in the shape of `rows`."""
 
     def score(chunk: jax.Array) -> jax.Array:
         x = inputs.scaled(items[chunk], lane.offset, lane.scale)
-        return network.apply(learner.model, variables, x, precision=learner.recipe.precision)[0]
+        return network.apply(setup.model, variables, x, precision=setup.recipe.precision)[0]
 
-    own = network.own_share(rows.reshape(-1), learner.shards)
+    own = network.own_share(rows.reshape(-1), setup.shards)
     chunks = math.ceil(len(own) / _ITEMS_SCORED_AT_ONCE)
     scores = jax.lax.map(score, jnp.pad(own, (0, -len(own) % chunks)).reshape(chunks, -1))
-    whole = network.all_shares(scores.reshape(-1)[: len(own)], learner.shards, rows.size)
+    whole = network.all_shares(scores.reshape(-1)[: len(own)], setup.shards, rows.size)
     return whole.reshape(rows.shape)
 
 
-def evaluated_splits(learner: Learner, lane: Lane) -> dict[str, Examples]:
+def evaluated_splits(setup: Setup, lane: Lane) -> dict[str, Examples]:
     """Returns the examples whose scores `close_epoch` needs."""
-    train = lane.train if learner.method.finalize else None
+    train = lane.train if setup.method.finalize else None
     splits = {"train": train, "held_out": lane.held_out, "test": lane.test}
     return {name: examples for name, examples in splits.items() if examples is not None}
 
 
 def close_epoch(
-    learner: Learner, state: State, lane: Lane, sums: Metrics, scores: dict[str, jax.Array]
+    setup: Setup, state: State, lane: Lane, sums: Metrics, scores: dict[str, jax.Array]
 ) -> tuple[State, Metrics]:
     """Decides whether to keep this epoch's model, and returns the epoch's metrics."""
     count = lane.train.mask.sum()
@@ -86,14 +86,14 @@ def close_epoch(
     metrics["risk"] = jnp.where(finite.all(), metrics["risk"], jnp.nan)
 
     threshold = -lane.start
-    if finalize := learner.method.finalize:
+    if finalize := setup.method.finalize:
         threshold = finalize(tuple(scores["train"].T), lane.train, lane.prior)
-    epoch = state.step // -(-count // learner.recipe.batch_size)
+    epoch = state.step // -(-count // setup.recipe.batch_size)
     kept = Kept(current_variables(state), threshold, epoch.astype(jnp.int32), state.kept.best_loss)
 
     if lane.held_out is not None:
         columns = tuple(scores["held_out"].T - threshold)
-        loss = _held_out_loss(learner.method.data, columns, lane.held_out, lane.prior)
+        loss = _held_out_loss(setup.method.data, columns, lane.held_out, lane.prior)
         best = jnp.minimum(loss, kept.best_loss)
         # Among few examples, half a mistake on one of them is no evidence either.
         slack = jnp.minimum(0.5 / lane.held_out.mask.sum(), _MOST_SLACK)
@@ -110,21 +110,21 @@ def close_epoch(
 
 
 def whole_epoch(
-    learner: Learner, state: State, lane: Lane, order: jax.Array, items: jax.Array, tests: jax.Array
+    setup: Setup, state: State, lane: Lane, order: jax.Array, items: jax.Array, tests: jax.Array
 ) -> tuple[State, Metrics]:
     """Trains for an epoch and evaluates it, with all the items at hand.
 
     Unless it `tests`, the test items are not scored, and their metrics mean nothing.
     """
-    state, sums = train_steps(learner, state, lane, order, lane.train.rows[order], items)
-    score = partial(score_rows, learner, current_variables(state), lane, items=items)
+    state, sums = train_steps(setup, state, lane, order, lane.train.rows[order], items)
+    score = partial(score_rows, setup, current_variables(state), lane, items=items)
     scores = {
         name: jax.lax.cond(tests, score, lambda rows: jnp.zeros(rows.shape), examples.rows)
         if name == "test"
         else score(examples.rows)
-        for name, examples in evaluated_splits(learner, lane).items()
+        for name, examples in evaluated_splits(setup, lane).items()
     }
-    return close_epoch(learner, state, lane, sums, scores)
+    return close_epoch(setup, state, lane, sums, scores)
 
 
 def _held_out_loss(data: Supervision, scores: Scores, examples: Examples, prior: Any) -> jax.Array:

@@ -14,14 +14,20 @@ def scaled(items: jax.Array, offset: jax.Array, scale: jax.Array) -> jax.Array:
 
 
 def augmented(
-    key: jax.Array, item: jax.Array, offset: jax.Array, scale: jax.Array, recipe: Recipe
+    key: jax.Array,
+    item: jax.Array,
+    offset: jax.Array,
+    scale: jax.Array,
+    recipe: Recipe,
+    noise_factor: jax.Array | float = 1.0,
 ) -> jax.Array:
     """Returns one scaled training item: an image is moved and mirrored, the rest get noise."""
     if item.ndim == 3:
         moved = _moved(key, item, recipe) if recipe.shift or recipe.flip else item
         return scaled(moved, offset, scale)
     x = scaled(item, offset, scale)
-    return x + recipe.input_noise * _unit_noise(key, x.shape) if recipe.input_noise else x
+    noise = recipe.input_noise * noise_factor
+    return x + noise * _unit_noise(key, x.shape) if recipe.input_noise else x
 
 
 def _moved(key: jax.Array, image: jax.Array, recipe: Recipe) -> jax.Array:

@@ -20,7 +20,7 @@ from confdiff_jax.training.layout import Hardware, plan
 from confdiff_jax.training.method import Method
 from confdiff_jax.training.program import collect, place, spread
 from confdiff_jax.training.recipe import Lane, Recipe, epoch_order, stack_lanes, steps_per_epoch
-from confdiff_jax.training.step import Kept, Learner, State
+from confdiff_jax.training.step import Kept, Setup, State
 
 History = list[dict[str, list[float]]]
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
@@ -78,8 +78,8 @@ def driver_for(
     # A lane sits out the last steps of a longer neighbour, and of a streamed epoch's last piece.
     is_ragged = stacked.train.mask.sum(axis=1).min() <= (steps - 1) * recipe.batch_size
     idles = bool(is_ragged or steps % (layout.streamed_steps or 1))
-    learner = Learner(model, method, recipe, items.shape[1:], layout.shards, idles)
-    return (Streamed if layout.streamed_steps else Resident)(learner, layout, stacked, items)
+    setup = Setup(model, method, recipe, items.shape[1:], layout.shards, idles)
+    return (Streamed if layout.streamed_steps else Resident)(setup, layout, stacked, items)
 
 
 def train(
@@ -93,6 +93,7 @@ def train(
     saving: Saving | None = None,
     title: str | None = None,
     stop_after: int | None = None,
+    patience: int | None = None,
     may_diverge: bool = False,
     tested_epochs: int | None = None,
 ) -> Trained:
@@ -101,6 +102,7 @@ def train(
     Args:
         title: names the progress bar; None shows none.
         stop_after: end after this epoch, before the schedule does.
+        patience: end once no lane has kept an epoch for this many, as its held-out loss decides.
         may_diverge: a lane that reaches NaN does not stop the rest, as a grid search needs.
         tested_epochs: score the test items only in so many of the last epochs; None is all.
     """
@@ -129,6 +131,8 @@ def train(
             if not may_diverge:
                 _stop_if_diverged(method, history, lanes)
             advance(0)
+            if patience and len(history) - collect(layout, state.kept.epoch).max() >= patience:
+                break
             if saving and (
                 saving.at_end
                 if len(history) == epochs

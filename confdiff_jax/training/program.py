@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from confdiff_jax.models.batch_norm import BATCH_AXIS
 from confdiff_jax.training.layout import Layout
-from confdiff_jax.training.step import Learner
+from confdiff_jax.training.step import Setup
 
 
 def _axis_name(layout: Layout) -> str:
@@ -42,7 +42,7 @@ def place(layout: Layout, tree: Any, *, shared: bool = False) -> Any:
 
 
 class Program:
-    """Runs `function(learner, *arguments)` for every lane, and times its own compilation.
+    """Runs `function(setup, *arguments)` for every lane, and times its own compilation.
 
     Arguments come from `spread`, except the last `shared` ones, which all lanes see whole.
     With `donate`, the first argument's buffers are reused for the result.
@@ -51,14 +51,14 @@ class Program:
     def __init__(
         self,
         function: Callable[..., Any],
-        learner: Learner,
+        setup: Setup,
         layout: Layout,
         *,
         shared: int = 0,
         donate: bool = False,
     ) -> None:
         def on_one_device(own: tuple[Any, ...], common: tuple[Any, ...]) -> Any:
-            return _over_lanes(lambda lane: function(learner, *lane, *common), own, layout)
+            return _over_lanes(lambda lane: function(setup, *lane, *common), own, layout)
 
         def entry(first: Any, rest: tuple[Any, ...], common: tuple[Any, ...]) -> Any:
             return on_one_device((first, *rest), common)

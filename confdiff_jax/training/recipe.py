@@ -50,6 +50,7 @@ class Lane(NamedTuple):
         prior: the positive class prior, or None.
         options: the method's options.
         offset, scale: the model sees `(item - offset) * scale`.
+        noise_factor: multiplies the recipe's input noise, for all inputs or for each.
         held_out: examples like `train`. If given, the epoch that does best on them is kept.
         test: labelled items whose accuracy is recorded, and never acted on.
         stream: gives another model of the same seed, such as its labeller, other random numbers.
@@ -69,6 +70,7 @@ class Lane(NamedTuple):
     test: Examples | None = None
     stream: Any = 0
     start: Any = 0.0
+    noise_factor: Any = 1.0
 
     @property
     def key(self) -> jax.Array:

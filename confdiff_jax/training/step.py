@@ -21,7 +21,7 @@ _WARM_UP = 0.03  # The share of a cosine schedule in which the rate rises.
 
 
 @dataclasses.dataclass(frozen=True)
-class Learner:
+class Setup:
     """All that is fixed at compilation.
 
     Attributes:
@@ -57,34 +57,34 @@ class State(NamedTuple):
     kept: Kept
 
 
-def init(learner: Learner, lane: Lane) -> State:
+def init(setup: Setup, lane: Lane) -> State:
     """Returns the state before the first step. It depends on the seed, not on the method."""
-    variables = network.initial_variables(learner.model, lane.key, learner.item_shape)
+    variables = network.initial_variables(setup.model, lane.key, setup.item_shape)
     return State(
         step=jnp.int32(0),
         variables=variables,
         optimiser=_ADAM.init(variables["params"]),
-        average=variables if learner.recipe.averaging else None,
-        extra=learner.method.init(variables) if learner.method.init else None,
+        average=variables if setup.recipe.averaging else None,
+        extra=setup.method.init(variables) if setup.method.init else None,
         kept=Kept(variables, jnp.float32(0), jnp.int32(0), jnp.float32(jnp.inf)),
     )
 
 
 def step(
-    learner: Learner, lane: Lane, state: State, batch: Examples, items: jax.Array
+    setup: Setup, lane: Lane, state: State, batch: Examples, items: jax.Array
 ) -> tuple[State, dict[str, jax.Array]]:
     """Takes one Adam step, and returns the new state with the risk and its terms.
 
     `batch` is the whole batch. `items` are those of this device's share of it, already gathered,
     with shape `(columns, share, ...)`.
     """
-    method, recipe = learner.method, learner.recipe
+    method, recipe = setup.method, setup.recipe
     progress = state.step / (lane.epochs * jnp.ceil(lane.train.mask.sum() / recipe.batch_size))
     key = jax.random.fold_in(lane.key, state.step)
-    x = _augmented_inputs(learner, lane, key, items, batch.size)
+    x = _augmented_inputs(setup, lane, key, items, batch.size)
 
     def forward(variables: Variables) -> tuple[Scores, Variables]:
-        scores, variables = _forward(learner, variables, x, batch.mask, key)
+        scores, variables = _forward(setup, variables, x, batch.mask, key)
         return tuple(column + lane.start for column in scores), variables
 
     def objective(params: Any) -> tuple[jax.Array, tuple[Variables, dict[str, jax.Array]]]:
@@ -100,7 +100,7 @@ def step(
 
     params = state.variables["params"]
     grads, (variables, info) = jax.grad(objective, has_aux=True)(params)
-    if learner.shards > 1:
+    if setup.shards > 1:
         # Every device computed the same risk, so a sum would count it once for each of them.
         grads = jax.lax.pmean(grads, BATCH_AXIS)
 
@@ -129,32 +129,34 @@ def _schedule(recipe: Recipe, progress: jax.Array) -> jax.Array | float:
 
 
 def _augmented_inputs(
-    learner: Learner, lane: Lane, key: jax.Array, items: jax.Array, batch_size: int
+    setup: Setup, lane: Lane, key: jax.Array, items: jax.Array, batch_size: int
 ) -> jax.Array:
     """Keys follow an item's place in the whole batch, so the device count changes nothing."""
     places = jnp.arange(batch_size * len(items)).reshape(batch_size, -1)
 
     def augment(place: jax.Array, item: jax.Array) -> jax.Array:
         item_key = jax.random.fold_in(key, place)
-        return inputs.augmented(item_key, item, lane.offset, lane.scale, learner.recipe)
+        return inputs.augmented(
+            item_key, item, lane.offset, lane.scale, setup.recipe, lane.noise_factor
+        )
 
-    return jax.vmap(jax.vmap(augment))(network.own_share(places, learner.shards).T, items)
+    return jax.vmap(jax.vmap(augment))(network.own_share(places, setup.shards).T, items)
 
 
 def _forward(
-    learner: Learner, variables: Variables, x: jax.Array, mask: jax.Array, key: jax.Array
+    setup: Setup, variables: Variables, x: jax.Array, mask: jax.Array, key: jax.Array
 ) -> tuple[Scores, Variables]:
     """Scores this device's share, then gathers all scores, so any risk sees the whole batch."""
-    shards, recipe = learner.shards, learner.recipe
+    shards, recipe = setup.shards, setup.recipe
     own_mask = network.own_share(mask, shards)
     if shards > 1:
         key = jax.random.fold_in(key, jax.lax.axis_index(BATCH_AXIS))
-    passes = list(x) if recipe.separate_passes else [x.reshape(-1, *learner.item_shape)]
+    passes = list(x) if recipe.separate_passes else [x.reshape(-1, *setup.item_shape)]
     scores = []
     for part, part_key in zip(passes, jax.random.split(key, len(passes)), strict=True):
         part_mask = jnp.tile(own_mask, len(part) // len(own_mask))
         part_scores, variables = network.apply(
-            learner.model, variables, part, precision=recipe.precision, mask=part_mask, key=part_key
+            setup.model, variables, part, precision=recipe.precision, mask=part_mask, key=part_key
         )
         scores.append(part_scores)
     own = jnp.concatenate(scores).reshape(len(x), -1).T

@@ -23,7 +23,7 @@ def test_the_epoch_lowers_for_cuda_and_tpu(model, lane):
     lanes = [lane(seed, options=method.options) for seed in range(2)]
     driver = driver_for(model, method, recipe, images, lanes, Hardware(devices=4, split="batch"))
     order = spread(driver.layout, epoch_order(driver.host_lanes, 0, 8))
-    mapped = program(epoch.whole_epoch, driver.learner, driver.layout, shared=2, donate=True).mapped
+    mapped = program(epoch.whole_epoch, driver.setup, driver.layout, shared=2, donate=True).mapped
     state = jax.eval_shape(driver.init)
     traced = jax.jit(mapped).trace(state, (driver.lanes, order), (driver.items, np.asarray(True)))
     for platform in ("cuda", "tpu"):

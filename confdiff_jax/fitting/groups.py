@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.classifier.arguments import ItemRows
-from confdiff_jax.classifier.preparation import Preparation
+from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder
 from confdiff_jax.tables import Column, Table
 from confdiff_jax.tables.columns import key
 from confdiff_jax.tables.context import distinct_rows
@@ -20,21 +19,21 @@ class Grouping(NamedTuple):
 
     Attributes:
         context: the columns whose groups too few pairs cross to compare them, if any.
-        telling: which pairs an assessment may use. Where some cross groups, only those can show
-            that a level is wrong.
+        is_informative: which pairs an assessment may use. Where some cross groups, only those
+            can show that a level is wrong.
     """
 
     context: tuple[str, ...]
-    telling: np.ndarray
+    is_informative: np.ndarray
 
 
-def grouping_of(items: ItemRows, rows: np.ndarray, preparation: Preparation) -> Grouping:
+def grouping_of(items: ItemRows, rows: np.ndarray, encoder: Encoder) -> Grouping:
     """Finds the model's columns that both sides share far more often than by chance."""
     everything = np.ones(len(rows), bool)
-    if (encoder := preparation.encoder) is None:
+    if not isinstance(encoder, TableEncoder):
         return Grouping((), everything)
     items = items if isinstance(items, Table) else Table.of(pd.DataFrame(items, copy=False))
-    left_out = set(map(key, encoder.features)) - set(map(key, encoder.columns))
+    left_out = set(map(key, encoder.kinds)) - set(map(key, encoder.columns))
     some = rows[:: 1 + len(rows) // _PAIRS_LOOKED_AT]
     considered = (name for name in items if key(name) not in left_out)
     shared = [name for name in considered if _is_mostly_shared(_values(items[name], some))]

@@ -6,51 +6,54 @@ from typing import Any
 import numpy as np
 
 from confdiff_jax._held_out import sigmoid
-from confdiff_jax.classifier.assessment import Assessment, Evidence
+from confdiff_jax.assessment.held_out_scores import HeldOutScores, ScoredLabels
+from confdiff_jax.assessment.quality import Quality
+from confdiff_jax.fitting.adjustments import Adjustment
+from confdiff_jax.judgments import Judgments
 from confdiff_jax.study.config import Config
 from confdiff_jax.study.task import Task
 from confdiff_jax.training.loop import Trained
 from confdiff_jax.training.recipe import Lane
 
 
-def evidence_of(
+def held_out_scores(
     config: Config, tasks: Sequence[Task], lanes: Sequence[Lane], trained: Trained
-) -> list[Evidence]:
+) -> list[HeldOutScores]:
     """Scores each seed's held-out pairs. Anchors are the last items drawn, with their labels."""
     rows = np.stack([np.concatenate([lane.train.rows, lane.held_out.rows]) for lane in lanes])  # type: ignore[union-attr]
-    evidence = []
+    found = []
     for task, lane, own_rows, scores in zip(tasks, lanes, rows, trained.score(rows), strict=True):
         assert lane.held_out is not None
         last = slice(-config.anchors, None)
-        labelled = (scores.ravel()[last], task.positive[own_rows.ravel()[last]])
-        held_out_scores = scores[lane.train.size :]
-        evidence.append(
-            Evidence(
-                lane.held_out, held_out_scores, scores.ravel(), labelled if config.anchors else None
+        labels = ScoredLabels(scores.ravel()[last], task.positive[own_rows.ravel()[last]])
+        found.append(
+            HeldOutScores(
+                Judgments.of(lane.held_out.rows, lane.held_out.target, kind="amounts"),
+                scores[lane.train.size :],
+                item_scores=scores.ravel(),
+                labels=labels if config.anchors else None,
             )
         )
-    return evidence
+    return found
 
 
-def rescaled(lane: Lane, shrinkage: float) -> Lane:
-    """Returns the lane with its differences stretched to the full scale."""
+def adjusted(lane: Lane, adjustment: Adjustment) -> Lane:
+    """Returns the lane with its differences stretched, and its start."""
     train, held_out = (
-        examples._replace(target=examples.target / np.float32(shrinkage))
+        examples._replace(target=examples.target / np.float32(adjustment.shrinkage))
         for examples in (lane.train, lane.held_out)
         if examples is not None
     )
-    return lane._replace(train=train, held_out=held_out)
+    return lane._replace(train=train, held_out=held_out, start=adjustment.start)
 
 
-def figures(assessments: Sequence[Assessment]) -> dict[str, list[Any]]:
-    """Returns the assessments as JSON values, one for each seed."""
+def figures(qualities: Sequence[Quality]) -> dict[str, list[Any]]:
+    """Returns the figures as JSON values, one for each seed."""
     return {
-        "prior_estimate": [each.prior for each in assessments],
-        "prior_interval": [list(each.prior_interval) for each in assessments],
-        "held_out_r_squared": [each.r_squared.value for each in assessments],
-        "estimated_accuracy": [
-            each.quality and list(each.quality.accuracy) for each in assessments
-        ],
+        "prior_estimate": [each.prior for each in qualities],
+        "prior_interval": [list(each.prior_interval) for each in qualities],
+        "held_out_r_squared": [each.r_squared and each.r_squared.value for each in qualities],
+        "estimated_accuracy": [each.accuracy and list(each.accuracy) for each in qualities],
     }
 
 
@@ -66,10 +69,10 @@ def excess_risks(tasks: Sequence[Task], trained: Trained) -> list[float]:
     return excess
 
 
-def warnings(config: Config, assessments: Sequence[Assessment]) -> list[str]:
+def warnings(config: Config, qualities: Sequence[Quality]) -> list[str]:
     """Returns each kind of warning once, with the first seed that drew it."""
     first: dict[str, str] = {}
-    for seed, assessment in zip(config.seed_numbers, assessments, strict=True):
-        for cause, text in assessment.warnings.items():
+    for seed, quality in zip(config.seed_numbers, qualities, strict=True):
+        for cause, text in quality.warnings.items():
             first.setdefault(cause, f"Seed {seed}: {text}")
     return list(first.values())

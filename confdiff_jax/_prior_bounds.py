@@ -1,0 +1,176 @@
+"""What held-out pairs reveal about the prior. `prior` exports it; here it needs no JAX."""
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from confdiff_jax._held_out import HeldOut, quantile, sigmoid, vector
+from confdiff_jax.errors import InputError
+
+# How `bounds` divides its allowed misses. The anchors' share is set aside even when there are
+# none, so that adding anchors never costs precision.
+_WIDE_TAIL, _NARROW_TAIL, _ANCHORS = 0.65, 0.15, 0.2
+
+
+class PriorInterval(NamedTuple):
+    """The priors that the data allow."""
+
+    low: float
+    high: float
+
+
+def bounds(
+    g1: npt.ArrayLike,
+    g2: npt.ArrayLike,
+    c: npt.ArrayLike,
+    *,
+    mean_probability: float | None = None,
+    mean_error: float = 0.0,
+    rows: npt.ArrayLike | None = None,
+    weights: npt.ArrayLike | None = None,
+    judges: npt.ArrayLike | None = None,
+    anchors: tuple[npt.ArrayLike, npt.ArrayLike] | None = None,
+    confidence: float = 0.95,
+) -> PriorInterval:
+    """A confidence interval for the prior, from held-out pairs (ours). Host-side NumPy.
+
+    c shows how far the lowest-scored items lie below the average item. No probability is
+    negative, so the prior is at least that far above 0; likewise at the top. This holds for any
+    model, but is narrow only if the model finds items that are sure of either class.
+
+    Args:
+        g1: `(n,)` scores of the first items, from a model that has not seen these pairs.
+        g2: `(n,)` scores of the second items.
+        c: `(n,)` confidence differences. Noise and shrinkage widen the interval.
+        mean_probability: The model's mean probability on a larger sample of unseen items.
+        mean_error: The standard error of `mean_probability`.
+        rows: `(n, 2)` item numbers, needed where an item is in several pairs.
+        weights: `(n,)` importance weights. Their scale does not matter.
+        judges: `(n,)` a number for each pair's judge, or -1 if unknown. One judge's errors may
+            be alike.
+        anchors: Scores and 0/1 labels of held-out items. They must be a random sample: items
+            picked for their class say nothing of the prior.
+        confidence: How often, at least, the interval should hold the prior.
+
+    >>> bounds([0.0] * 100, [0.0] * 100, [0.0] * 100)
+    PriorInterval(low=0.0, high=1.0)
+    """
+    pairs = HeldOut.of(g1, g2, c, rows, weights, judges, mean_probability, mean_error)
+    below, above = _depth(pairs, confidence), _depth(pairs.mirrored(), confidence)
+    # The two estimates can cross, by chance or if c is exaggerated. That must not look precise.
+    least, most = sorted([below.value, 1 - above.value])
+    low = max(min(least, 1.0) - below.margin, 0.0)
+    high = min(max(most, 0.0) + above.margin, 1.0)
+    if anchors is None:
+        return PriorInterval(low, high)
+    labelled = _from_anchors(pairs, *anchors, z=quantile(confidence, _ANCHORS))
+    if labelled.low > high or labelled.high < low:  # one of them is wrong, and either may be
+        return PriorInterval(min(low, labelled.low), max(high, labelled.high))
+    return PriorInterval(max(low, labelled.low), min(high, labelled.high))
+
+
+def shrinkage(
+    g1: npt.ArrayLike,
+    g2: npt.ArrayLike,
+    c: npt.ArrayLike,
+    prior: float | None = None,
+    *,
+    rows: npt.ArrayLike | None = None,
+    weights: npt.ArrayLike | None = None,
+    judges: npt.ArrayLike | None = None,
+) -> float:
+    """Estimates the smallest κ ≤ 1 for which c can be κ times the true difference (ours).
+
+    That is the held-out spread in c between the lowest- and the highest-scored items, so c/κ is on
+    the right scale if both are sure of their class. Given the prior, one sure end is enough.
+    Cautious judges cannot be told from overlapping classes, where c/κ exaggerates. Without a
+    significant spread the result is 1. The arguments are as in `bounds`.
+    """
+    if prior is not None and not 0 < prior < 1:
+        raise InputError(f"prior must be between 0 and 1, not {prior}.")
+    pairs = HeldOut.of(g1, g2, c, rows, weights, judges)
+    mean = pairs.sample.mean
+    # A model on the scale of c cancels the most of each partner's variance.
+    slope = mean(pairs.c * pairs.predicted) / max(mean(pairs.predicted**2), 1e-12)
+    pairs = dataclasses.replace(pairs, s=max(slope, 0.0) * pairs.s)
+    # E s cancels in the sum of the two depths, so its error is left out.
+    fixed = dataclasses.replace(pairs, known_mean=pairs.mean_probability)
+    below, above = _depth(fixed), _depth(fixed.mirrored())
+    spreads = [_Depth(below.value + above.value, math.hypot(below.margin, above.margin))]
+    if prior is not None:
+        for side, room in ((pairs, prior), (pairs.mirrored(), 1 - prior)):
+            depth = _depth(side)
+            spreads.append(_Depth(depth.value / room, depth.margin / room))
+    best = max(spreads, key=_Depth.at_least)
+    return min(best.value, 1.0) if best.at_least() > 0 else 1.0
+
+
+class _Depth(NamedTuple):
+    value: float
+    margin: float
+
+    def at_least(self) -> float:
+        return self.value - self.margin
+
+
+def _depth(pairs: HeldOut, confidence: float = 0.95) -> _Depth:
+    """How far the lowest-scored items lie below the average item, in probability."""
+    sample, implied = pairs.sample, pairs.implied
+    # Every tail's partners are ordinary items, so all pairs show how much their errors vary, even
+    # when a small tail happens to show no spread. The last term is for errors not yet seen.
+    noise = sample.mean((pairs.c - pairs.predicted) ** 2) / 2 + 4 / sample.items
+    mean_variance = pairs.variance(np.zeros_like(implied), 1.0)
+
+    def measure(tail: np.ndarray, z: float) -> _Depth:
+        member = tail / sample.mean(tail)
+        level = sample.mean(member * implied)
+        observed = pairs.variance(member * (implied - level), -1.0)
+        share = member * sample.weights / 2  # of the tail, for each item
+        expected = noise * float(np.sum((share[1] - share[0]) ** 2)) + mean_variance
+        skew = z**2 / 6 * float(share.max())  # errors are rare and large, far from normal
+        margin = sample.margin(max(observed, expected), z) + skew
+        return _Depth(pairs.mean_probability - level, margin)
+
+    # A longer tail is less pure but better measured. The model's own probabilities settle that
+    # trade, not the tail's c, so searching all lengths costs no confidence.
+    z = quantile(confidence, _WIDE_TAIL)
+    order = np.argsort(pairs.g, axis=None)
+    weights = np.tile(sample.weights / 2, 2)[order]
+    covered = np.cumsum(weights)
+    count = covered * sample.items
+    impurity = np.cumsum(weights * pairs.s.ravel()[order]) / covered
+    wide = np.argmin(impurity + z * np.sqrt(noise / count) + z**2 / 6 / count)
+    # An overconfident model takes too long a tail, so a quarter of it is tried as well.
+    narrow = np.searchsorted(covered, covered[wide] / 4)
+    return max(
+        measure(pairs.g <= pairs.g.flat[order[wide]], z),
+        measure(pairs.g <= pairs.g.flat[order[narrow]], quantile(confidence, _NARROW_TAIL)),
+        key=_Depth.at_least,
+    )
+
+
+def _from_anchors(
+    pairs: HeldOut, scores: npt.ArrayLike, labels: npt.ArrayLike, *, z: float
+) -> PriorInterval:
+    """Wilson's interval for the share of positive labels, with the model as a control variate."""
+    s = sigmoid(vector("The anchors' scores", scores))
+    y = vector("The anchors' labels", labels, len(s))
+    if not np.isin(y, (0, 1)).all():
+        raise InputError("The anchors' labels must be 0 or 1.")
+    sample, count = pairs.sample, len(y)
+    # Var(y − s) = pq − E[c·Δs − Δs²/2], so the pairs tell how much subtracting s gains.
+    gains = pairs.predicted * (pairs.c - pairs.predicted / 2)
+    gain = sample.mean(gains) - sample.margin(sample.variance(gains), z)
+    saved = gain / count - pairs.variance(np.zeros_like(pairs.s), 1.0)
+    centre = y.mean() + (pairs.mean_probability - s.mean() if saved > 0 else 0.0)
+
+    def root(sign: int) -> float:
+        """Solves (share − p)² = z²(pq/count − saved) for p, with a continuity correction."""
+        share, k = min(max(centre + sign / (2 * count), 0.0), 1.0), z**2 / count
+        square = k * share * (1 - share) + k**2 / 4 - (1 + k) * z**2 * max(saved, 0.0)
+        return float(np.clip((share + k / 2 + sign * math.sqrt(max(square, 0.0))) / (1 + k), 0, 1))
+
+    return PriorInterval(root(-1), root(+1))

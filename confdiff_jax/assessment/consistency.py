@@ -1,0 +1,40 @@
+"""How well the judges agree with each other."""
+
+import numpy as np
+
+from confdiff_jax._held_out import Sample, quantile
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.metrics import Estimate
+
+_FEWEST_REPEATED_PAIRS = 20
+
+
+def judge_agreement(answers: Judgments) -> Estimate | None:
+    """Returns how often two judges put one pair in the same order, ties aside.
+
+    It is None if too few pairs repeat. Each answer by an unknown judge counts as another judge's.
+    """
+    answers = answers.take(answers.answer != 0)
+    if not len(answers):
+        return None
+    pair, answer = answers.distinct_pairs()
+    judge = np.where(
+        answers.judge < 0, len(answers.judge_names) + np.arange(len(pair)), answers.judge
+    )
+    keys, pair_and_judge = np.unique(pair.astype(np.int64) << 32 | judge, return_inverse=True)
+
+    def cross_products(values: np.ndarray) -> np.ndarray:
+        """For each pair, the sum of products over every two answers by different judges."""
+        within_judges = np.bincount(keys >> 32, np.bincount(pair_and_judge, values) ** 2)
+        return np.bincount(pair, values) ** 2 - within_judges
+
+    comparisons = cross_products(np.ones(len(pair)))
+    repeated = comparisons > 0
+    if repeated.sum() < _FEWEST_REPEATED_PAIRS:
+        return None
+    agreeing = (1 + cross_products(np.sign(answer))[repeated] / comparisons[repeated]) / 2
+    rows = np.empty((len(repeated), 2), int)
+    rows[pair] = answers.rows
+    sample = Sample(np.bincount(pair)[repeated], rows[repeated])
+    value, margin = sample.mean(agreeing), sample.margin(sample.variance(agreeing), quantile(0.95))
+    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))

@@ -1,0 +1,84 @@
+"""A model's scores on items that it was not trained on, beside the answers about them."""
+
+import dataclasses
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from confdiff_jax import metrics
+from confdiff_jax._held_out import sigmoid
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.metrics import Estimate
+
+
+class ScoredLabels(NamedTuple):
+    """The scores and the 0/1 labels of a random sample of items."""
+
+    scores: np.ndarray
+    values: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class HeldOutScores:
+    """All that an assessment rests on.
+
+    Attributes:
+        answers: corrected for their judges, if they are known. Equal items have equal `rows`.
+        scores: `(n, 2)` scores of their items.
+        order: `(n,)` the sign of each answer before its judge's side bias was taken off.
+        item_scores: scores of a larger sample of items, which fix the model's mean probability.
+        was_still_improving: training ended too early, so the pairs are not to blame for a weak fit.
+    """
+
+    answers: Judgments
+    scores: np.ndarray
+    order: np.ndarray | None = None
+    item_scores: np.ndarray | None = None
+    labels: ScoredLabels | None = None
+    was_still_improving: bool = False
+
+    @property
+    def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The first scores, the second scores and the answers."""
+        return self.scores[:, 0], self.scores[:, 1], self.answers.answer
+
+    @property
+    def dependence(self) -> dict[str, Any]:
+        """The keywords that tell `metrics` which answers share an item or a judge."""
+        answers = self.answers
+        return {"rows": answers.rows, "weights": answers.weight, "judges": answers.judge}
+
+    @property
+    def known_mean(self) -> dict[str, Any]:
+        """The keywords that give the model's mean probability, where a larger sample has it."""
+        if self.item_scores is None:
+            return {}
+        s = sigmoid(self.item_scores)
+        return {"mean_probability": s.mean(), "mean_error": s.std() / np.sqrt(s.size)}
+
+    @property
+    def mean_probability(self) -> float:
+        """The model's mean probability, which is its own estimate of the prior."""
+        return float(sigmoid(self.scores if self.item_scores is None else self.item_scores).mean())
+
+    def r_squared(self) -> Estimate:
+        """Returns the share of the answers' variation that the model explains."""
+        return metrics.explained_variance(*self.columns, **self.dependence)
+
+    def agreement(self) -> Estimate:
+        """Returns the share of the answers, ties aside, that the model puts in the same order."""
+        first, second, answer = self.columns
+        order = answer if self.order is None else self.order
+        return metrics.agreement(first, second, order, **self.dependence)
+
+    def drawn_at_random(self) -> Self | None:
+        """Returns the part whose pairs are a random sample, or None if there is none."""
+        kept = self.answers.at_random
+        if not kept.any():
+            return None
+        return dataclasses.replace(
+            self,
+            answers=self.answers.take(kept),
+            scores=self.scores[kept],
+            order=None if self.order is None else self.order[kept],
+        )

@@ -1,0 +1,175 @@
+"""What may honestly be claimed for a model, given the answers that it was checked against."""
+
+import dataclasses
+import math
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from confdiff_jax import metrics
+from confdiff_jax.assessment import level, warnings
+from confdiff_jax.assessment.held_out_scores import HeldOutScores
+from confdiff_jax.assessment.labels import against_labels
+from confdiff_jax.assessment.warnings import Warnings
+from confdiff_jax.metrics import Estimate
+
+_WIDE_INTERVAL = 0.2
+_SMALL_SPAN, _SPAN_QUANTILE = 0.7, 0.99
+_NEARLY_EXACT = 0.9  # The R² above which noise in the answers hardly lowers the accuracy.
+_ESTIMATES = ("r_squared", "agreement", "accuracy", "precision", "recall")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Quality:
+    """The claims. A figure that cannot be backed is None, and `withheld` says why.
+
+    Attributes:
+        learned: the model predicts held-out answers significantly better than chance.
+        prior: the share of positives that was given, or else the estimate.
+        prior_interval: the shares that the data allow, whatever was given.
+        r_squared: the share of the variation in held-out amounts that the model explains.
+        agreement: the share of held-out pairs, ties aside, that it puts in the judges' order.
+        accuracy_from: what accuracy, precision and recall were measured on.
+        accuracy_is_lower_bound: they come from noisy pairs, which make them read low.
+        warnings: plain sentences, by a short name for each cause.
+    """
+
+    learned: bool
+    prior: float
+    prior_interval: tuple[float, float] = (0.0, 1.0)
+    r_squared: Estimate | None = None
+    agreement: Estimate | None = None
+    accuracy: Estimate | None = None
+    precision: Estimate | None = None
+    recall: Estimate | None = None
+    accuracy_from: Literal["pairs", "labels"] | None = None
+    accuracy_is_lower_bound: bool = False
+    withheld: str | None = None
+    warnings: Warnings = dataclasses.field(default_factory=dict)
+
+    @property
+    def level_is_open(self) -> bool:
+        """Whether the data fail to fix the share of positives."""
+        return self.prior_interval[1] - self.prior_interval[0] > _WIDE_INTERVAL
+
+    def warning(self, more: Warnings) -> Self:
+        """Returns the same claims with more warnings."""
+        return dataclasses.replace(self, warnings=self.warnings | more)
+
+    def withholding(self, reason: Warnings) -> Self:
+        """Returns the same claims, with the warning that says why no accuracy is among them."""
+        return dataclasses.replace(self.warning(reason), withheld=" ".join(reason.values()))
+
+    def measured_on(self, predicted: np.ndarray, positive: np.ndarray) -> Self:
+        """Returns the same claims, with accuracy, precision and recall from labelled items."""
+        figures: Any = against_labels(predicted, positive)
+        return dataclasses.replace(
+            self, accuracy_from="labels", accuracy_is_lower_bound=False, withheld=None, **figures
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns plain values."""
+        estimates = {name: estimate_to_json(getattr(self, name)) for name in _ESTIMATES}
+        return {
+            **vars(self),
+            **estimates,
+            "prior_interval": list(self.prior_interval),
+            "warnings": dict(self.warnings),
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        """Undoes `to_json`, and ignores other keys."""
+        low, high = map(float, saved["prior_interval"])
+        values = {f.name: saved[f.name] for f in dataclasses.fields(cls)}
+        values |= {name: estimate_from_json(saved[name]) for name in _ESTIMATES}
+        values |= {"prior": float(saved["prior"]), "warnings": dict(saved["warnings"])}
+        return cls(**values | {"prior_interval": (low, high)})
+
+
+def estimate_to_json(estimate: Estimate | None) -> dict[str, float | None] | None:
+    """Returns the value and its bounds, with null for one that is infinite."""
+    if estimate is None:
+        return None
+    return {name: float(v) if math.isfinite(v) else None for name, v in estimate._asdict().items()}
+
+
+def estimate_from_json(saved: dict[str, Any] | None) -> Estimate | None:
+    """Undoes `estimate_to_json`. Only a lower bound can be infinite."""
+    if saved is None:
+        return None
+    low = -math.inf if saved["low"] is None else float(saved["low"])
+    return Estimate(float(saved["value"]), low, float(saved["high"]))
+
+
+def assess(
+    held_out: HeldOutScores | None, given_prior: float | None, context: tuple[str, ...] = ()
+) -> Quality:
+    """Estimates accuracy without labels where the pairs allow it, and the ranking's in any case.
+
+    `context` names the columns whose groups the pairs never cross.
+    """
+    if held_out is None:
+        return Quality(learned=False, prior=given_prior or 0.5).withholding(warnings.UNTESTED)
+    are_picks = held_out.answers.kind == "picks"
+    agreement, r_squared = held_out.agreement(), None if are_picks else held_out.r_squared()
+    explains_amounts = r_squared is not None and r_squared.low > 0
+    is_ranking = are_picks or bool(context)
+    quality = Quality(
+        learned=bool(explains_amounts or (is_ranking and agreement.low > 0.5)),
+        prior=given_prior or (0.5 if are_picks else held_out.mean_probability),
+        r_squared=r_squared,
+        agreement=agreement,
+    )
+    unfinished = warnings.STILL_IMPROVING if held_out.was_still_improving else {}
+    if not quality.learned:
+        return quality.withholding(unfinished or warnings.nothing_learned(len(held_out.answers)))
+    quality = quality.warning(unfinished)
+
+    if is_ranking:
+        if held_out.labels is None:
+            return quality.withholding(
+                warnings.within_groups(context) if context else warnings.PICKS
+            )
+        quality = quality.measured_on(held_out.labels.scores >= 0, held_out.labels.values > 0)
+        return quality.warning(warnings.LABELS_FIX_GROUPS if context else {})
+    if (sample := held_out.drawn_at_random()) is None:
+        return quality.withholding(warnings.NONE_AT_RANDOM)
+    return _with_level_and_accuracy(quality, sample, given_prior)
+
+
+def _with_level_and_accuracy(
+    quality: Quality, sample: HeldOutScores, given_prior: float | None
+) -> Quality:
+    assert quality.agreement is not None and quality.r_squared is not None
+    ranks_well, is_noisy = quality.agreement.low > 0.5, quality.r_squared.value < _NEARLY_EXACT
+    interval = level.prior_interval(sample)
+    prior = given_prior or level.estimated_prior(sample, interval)
+    quality = dataclasses.replace(
+        quality, prior=prior, prior_interval=(interval.low, interval.high)
+    )
+
+    possible_priors, found = (prior, prior), {}
+    if given_prior is None:
+        possible_priors = quality.prior_interval
+        if quality.level_is_open:
+            found |= warnings.wide_prior(interval, ranks_well=ranks_well)
+    elif level.contradicts(sample, given_prior):
+        possible_priors = (min(interval.low, given_prior), max(interval.high, given_prior))
+        found |= warnings.contradicted_prior(given_prior, interval)
+    # A weak model also finds little spread, so the answers themselves must be small.
+    span = float(np.quantile(np.abs(sample.answers.answer), _SPAN_QUANTILE))
+    if span < _SMALL_SPAN and level.shrinkage(sample, given_prior) < _SMALL_SPAN:
+        found |= warnings.small_differences(span)
+
+    estimated = metrics.estimate(
+        *sample.columns, possible_priors, **sample.known_mean, **sample.dependence
+    )
+    return dataclasses.replace(
+        quality.warning(found),
+        accuracy=estimated.accuracy,
+        precision=estimated.precision,
+        recall=estimated.recall,
+        accuracy_from="pairs",
+        accuracy_is_lower_bound=is_noisy,
+    )

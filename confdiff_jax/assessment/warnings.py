@@ -1,0 +1,75 @@
+"""The sentences that an assessment can warn with. Each is a dict of one, keyed by its cause.
+
+The keys are part of the public summary. Code decides by the figures, and never by a key.
+"""
+
+from confdiff_jax._prior_bounds import PriorInterval
+
+Warnings = dict[str, str]
+
+UNTESTED = {
+    "untested": "No pair could be held out with both of its items, as when a few items are in "
+    "nearly all of them. Nothing shows whether the model works: compare items drawn at random."
+}
+STILL_IMPROVING = {
+    "still improving": "Training ended while the model was still improving on held-out pairs, so "
+    "it is weaker than these pairs allow: raise --epochs."
+}
+NONE_AT_RANDOM = {
+    "chosen pairs": "No held-out pair was drawn at random, so the pairs tell neither the accuracy "
+    "nor the share of positives. Add pairs that are drawn at random."
+}
+PICKS = {
+    "signs only": "Picks say which item is ahead, but not by how much, so they give a ranking. For "
+    "an accuracy and for probabilities that mean what they say, label a few items drawn at random."
+}
+MEDIAN_CUT = {
+    "median cut": "With no prior and no labels, the ranking is cut at the median: the upper half "
+    "is called positive. Give the prior, or a few labelled items, to cut it where it belongs."
+}
+LABELS_FIX_GROUPS = {
+    "context": "The pairs stay within groups, so only the labelled items fix each group's level. "
+    "In a group that has none, trust the ranking but not the labels."
+}
+
+
+def nothing_learned(pairs: int) -> Warnings:
+    return {
+        "no signal": f"Nothing was learned that {pairs:,} held-out pairs can confirm: the model "
+        "does not predict their judgments clearly better than chance. Do not use its predictions. "
+        "More pairs, or more informative features, may help."
+    }
+
+
+def wide_prior(interval: PriorInterval, *, ranks_well: bool) -> Warnings:
+    start = "The ranking stands, but all" if ranks_well else "All"
+    return {
+        "wide prior": "The pairs do not pin down the share of positives: it may be "
+        f"{interval.low:.2f} to {interval.high:.2f}. {start} probabilities may be too high or too "
+        "low together. Supply the prior, or a few labelled items."
+    }
+
+
+def contradicted_prior(prior: float, interval: PriorInterval) -> Warnings:
+    return {
+        "contradicted prior": f"The pairs contradict the prior of {prior:g}: they put the share of "
+        f"positives at {interval.low:.2f} to {interval.high:.2f}. Check it, or omit it."
+    }
+
+
+def small_differences(span: float) -> Warnings:
+    return {
+        "small differences": f"The judged differences span only {span:.0%} of the scale. Either "
+        "no item is a clear case, or the judges understate; the pairs cannot tell which. If some "
+        "items are clearly positive and some clearly negative, use the option 'rescale'."
+    }
+
+
+def within_groups(context: tuple[str, ...]) -> Warnings:
+    names = ", ".join(repr(name) for name in context)
+    return {
+        "context": f"Both items of every pair have the same {names}, so whatever those items have "
+        "in common cancels. The model ranks items within one such group, but nothing fixes the "
+        "group's level, so its labels and their accuracy are unknown. Add many pairs that cross "
+        "groups, or labelled items from each."
+    }

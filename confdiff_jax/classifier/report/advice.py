@@ -1,0 +1,83 @@
+"""The report's conclusions, in plain words."""
+
+from confdiff_jax.classifier.summary import Summary
+from confdiff_jax.fitting.learning_curve import LearningCurve
+
+_GRADES = ((0.85, "well"), (0.7, "fairly well"), (0.0, "only roughly"))
+_AS_GOOD_AS_A_JUDGE = 0.02
+_WORTHWHILE_GAIN = 0.01
+
+
+def percent(share: float) -> str:
+    """Rounds to whole points, except where that would claim none or all."""
+    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.015 else f"{share:.0%}"
+
+
+def verdict(summary: Summary) -> str:
+    """Returns the one sentence that a reader must not miss."""
+    agreement, between_judges = summary.quality.agreement, summary.judge_agreement
+    if not summary.quality.learned or agreement is None:
+        return "Do not use this model: nothing shows that it does better than guessing."
+    if summary.leaks:
+        return "Do not trust this model yet: one column seems to give the answers away."
+    grade = next(words for least, words in _GRADES if agreement.value >= least)
+    if between_judges and agreement.value >= between_judges.value - _AS_GOOD_AS_A_JUDGE:
+        grade = "about as well as one of your judges"
+    within = " within a group" if summary.context else ""
+    return (
+        f"This model ranks new items{within} {grade}: it puts {percent(agreement.value)} of pairs "
+        "in the judges' order, where guessing gets 50%."
+    )
+
+
+def more_pairs_help(curve: LearningCurve) -> bool | None:
+    """Returns None if the held-out pairs are too few to tell."""
+    if curve.gain >= max(_WORTHWHILE_GAIN, curve.gain_error):
+        return True
+    return False if curve.gain + curve.gain_error < 2 * _WORTHWHILE_GAIN else None
+
+
+def outlook(curve: LearningCurve) -> str:
+    """Says whether more pairs would help."""
+    if (helps := more_pairs_help(curve)) is None:
+        return "It is too early to tell: there are too few pairs to check the gain on."
+    if helps:
+        return f"Probably. So far, doubling the pairs has added {100 * curve.gain:.1f} points each time."
+    return "Not much. So far, doubling the pairs has added less than a point each time."
+
+
+def next_steps(summary: Summary, curve: LearningCurve | None, flagged_judges: int) -> list[str]:
+    """Returns what to do, the most urgent first."""
+    quality = summary.quality
+    if not quality.learned:
+        return [quality.withheld or "Judge more pairs, and fit again."]
+    if summary.leaks:
+        return [
+            f"The column {name!r} alone all but reproduces the answers. If it was filled in from "
+            f"them, fit again with --ignore {name}. If it is a true feature, the model is sound."
+            for name in summary.leaks
+        ]
+    steps, label = [], "mark 50 or more random items as positive or not, and pass them as --labels"
+    if summary.context and not summary.anchors:
+        steps.append(f"To get labels as well as a ranking, {label}, with some from each group.")
+    elif summary.level_from == "median":
+        steps.append(
+            "Say where to cut the ranking, since for now the upper half is called positive: give "
+            f"the share of positives as --prior, or {label}."
+        )
+    elif summary.answers == "picks" and not summary.anchors:
+        steps.append(f"To learn how often its labels are right, {label}.")
+    elif summary.prior_is_doubtful and summary.prior_given:
+        steps.append("Check the share of positives that you gave: the data do not bear it out.")
+    elif summary.prior_is_doubtful and summary.anchors:
+        steps.append("Label more random items: the share of positives is still uncertain.")
+    elif summary.prior_is_doubtful:
+        steps.append(
+            f"The share of positives is uncertain, so the labels are too: give it as --prior, or {label}."
+        )
+    if flagged_judges:
+        who = "the flagged judge" if flagged_judges == 1 else f"the {flagged_judges:,} flagged judges"
+        steps.append(f"Look at {who} below before you collect more. The fit has allowed for them.")
+    if curve and more_pairs_help(curve):
+        steps.append("Judge more pairs if you can: the model is still improving with them.")
+    return [*steps, "Check that the highest and lowest items below make sense, then run confdiff predict."]

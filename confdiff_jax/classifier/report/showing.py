@@ -1,0 +1,75 @@
+"""Showing an item as itself: its text, its picture, or its values in the columns that matter."""
+
+import base64
+import io
+from typing import NamedTuple
+
+import numpy as np
+
+from confdiff_jax.encoders import TableEncoder
+from confdiff_jax.encoders.kinds import Embedding, Text
+from confdiff_jax.encoders.ngrams import Ngrams
+from confdiff_jax.fitting.problem import Problem
+from confdiff_jax.tables import Column, Table, cells
+
+_VALUES_SHOWN, _TEXT_SHOWN, _VALUE_SHOWN = 4, 240, 40
+_THUMBNAIL = (128, 128)
+
+
+class Shown(NamedTuple):
+    """One item. `picture` is a data address."""
+
+    name: str
+    texts: list[str]
+    values: list[tuple[str, str]]
+    picture: str | None = None
+
+
+class Showcase:
+    """Shows a problem's items. `by_influence` names its columns, the most influential first."""
+
+    def __init__(self, problem: Problem, ids: Column | None, by_influence: list[str]) -> None:
+        self._problem, self._ids = problem, ids
+        kinds = problem.encoder.kinds if isinstance(problem.encoder, TableEncoder) else {}
+        names = list(dict.fromkeys([*by_influence, *problem.encoder.columns]))
+        self._texts = [name for name in names if isinstance(kinds[name], Ngrams | Text)]
+        plain = [name for name in names if not isinstance(kinds[name], Ngrams | Text | Embedding)]
+        self._values = plain[:_VALUES_SHOWN]
+
+    def show(self, row: int) -> Shown:
+        """Returns the item at this row of the features."""
+        items, rows = self._problem.items, self._problem.item_rows[[row]]
+        name = f"item {rows[0]}" if self._ids is None else _cell(self._ids.take(rows), _VALUE_SHOWN)
+        if not isinstance(items, Table):
+            return Shown(name, [], [], _thumbnail(items[rows[0]]))
+        item = items.take(rows)
+        return Shown(
+            name,
+            [_cell(item[column], _TEXT_SHOWN) for column in self._texts],
+            [(column, _cell(item[column], _VALUE_SHOWN)) for column in self._values],
+        )
+
+
+def _cell(column: Column, longest: int) -> str:
+    value = column.values[0].as_py()
+    if isinstance(value, float) and 0 < abs(value) < 1e4:
+        value = float(f"{value:.4g}")
+    text = cells.spell(value) or "blank"
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def _thumbnail(item: np.ndarray) -> str | None:
+    """Returns None for an array that is no picture."""
+    if item.ndim == 3 and item.shape[2] == 1:
+        item = item[..., 0]
+    if not (item.ndim == 2 or (item.ndim == 3 and item.shape[2] in (3, 4))):
+        return None
+    from PIL import Image
+
+    if item.dtype != np.uint8:
+        item = item.astype(float)
+        item = np.round(255 * (item - item.min()) / (np.ptp(item) or 1)).astype(np.uint8)
+    picture, buffer = Image.fromarray(item), io.BytesIO()
+    picture.thumbnail(_THUMBNAIL)
+    picture.save(buffer, "png")
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,138 @@
+"""The summary of a fit: every figure and sentence that outlives the answers themselves."""
+
+import copy
+import dataclasses
+import typing
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from confdiff_jax.assessment.consistency import judge_agreement
+from confdiff_jax.assessment.level import HARMLESS_PRIOR_ERROR
+from confdiff_jax.assessment.quality import Quality, estimate_from_json, estimate_to_json
+from confdiff_jax.fitting.procedure import Fit
+from confdiff_jax.judgments import AnswerKind
+from confdiff_jax.metrics import Estimate
+
+LevelSource = Literal["prior", "labels", "pairs", "median"]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Summary:
+    """`ConfDiffClassifier.summary_` and `fit --json` are `to_json` of this.
+
+    Attributes:
+        learner, learner_description: the model's name, and the same in words.
+        answers, answers_reason: whether they were taken as picks or amounts, and why.
+        level_from: what decides the share of items that are called positive.
+        judge_agreement: how often two unflagged judges put one pair in the same order.
+        anchors: the number of labelled items.
+        context: the columns whose groups the pairs never cross.
+        leaks: the columns that alone all but reproduce the answers.
+        shrinkage: what the answers were divided by, if they were rescaled.
+        epochs, kept_epoch, seconds_per_epoch: of a network, and otherwise 0.
+        features, columns: the columns that the model needs, and a line on how each was read.
+        reading: the flags that later files are likely to need too.
+    """
+
+    quality: Quality
+    method: str
+    learner: str
+    learner_description: str
+    answers: AnswerKind
+    answers_reason: str
+    prior_given: bool
+    level_from: LevelSource
+    pairs: int
+    items: int
+    held_out_pairs: int
+    judges: int
+    judge_agreement: Estimate | None
+    anchors: int
+    context: list[str]
+    leaks: list[str]
+    shrinkage: float
+    epochs: int
+    kept_epoch: int
+    seconds_per_epoch: float
+    features: list[str]
+    columns: list[str]
+    reading: dict[str, Any]
+
+    @classmethod
+    def of(cls, fit: Fit, reading: dict[str, Any]) -> Self:
+        problem, held_out = fit.folds.problem, fit.cross_fit.held_out
+        answers, training = problem.judgments, fit.cross_fit.learned.training
+        by_identity = answers.renumbered(problem.identity)
+        level_from: LevelSource = "median" if answers.kind == "picks" else "pairs"
+        if held_out and held_out.labels:
+            level_from = "labels"
+        return cls(
+            quality=fit.quality.warning(problem.warnings | fit.judges.warnings(answers.judge_names)),
+            method=problem.method,
+            learner=problem.learner.name,
+            learner_description=problem.learner.description,
+            answers=answers.kind,
+            answers_reason=answers.kind_reason,
+            prior_given=problem.prior is not None,
+            level_from="prior" if problem.prior else level_from,
+            pairs=len(answers),
+            items=len(np.unique(by_identity.rows)),
+            held_out_pairs=len(held_out.answers) if held_out else 0,
+            judges=int(np.count_nonzero(fit.judges.answers)),
+            judge_agreement=judge_agreement(by_identity.take(fit.judges.is_unflagged(answers))),
+            anchors=len(problem.labels.rows) if problem.labels else 0,
+            context=list(problem.grouping.context),
+            leaks=problem.leaks,
+            shrinkage=float(fit.adjustment.shrinkage),
+            epochs=training.epochs,
+            kept_epoch=training.kept_epoch,
+            seconds_per_epoch=fit.final.training.seconds_per_epoch,
+            features=problem.encoder.columns,
+            columns=problem.encoder.describe(),
+            reading=reading,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns one flat dict of plain values, which shares nothing with this record."""
+        own = {name: copy.deepcopy(v) for name, v in vars(self).items() if name != "quality"}
+        agreement = estimate_to_json(self.judge_agreement)
+        return {**self.quality.to_json(), **own, "judge_agreement": agreement}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        """Undoes `to_json`, and raises KeyError, TypeError or ValueError for anything else."""
+        values: dict[str, Any] = {
+            "quality": Quality.from_json(saved),
+            "judge_agreement": estimate_from_json(saved["judge_agreement"]),
+        }
+        for name, annotation in typing.get_type_hints(cls).items():
+            kind = typing.get_origin(annotation) or annotation
+            if name not in values:
+                values[name] = (str if kind is Literal else kind)(saved[name])
+        return cls(**values)
+
+    def caveat(self) -> str | None:
+        """Returns, in one line, the main reason to be careful with the model's predictions."""
+        quality, (low, high) = self.quality, self.quality.prior_interval
+        if not quality.learned:
+            return "Held-out pairs did not confirm that this model learned anything. Do not use it."
+        if self.leaks:
+            return f"This model may only be reading the answer from {self.leaks[0]!r}."
+        if self.context and not self.anchors:
+            return "This model ranks items within a group, but its labels are not to be trusted."
+        if self.level_from == "median":
+            return "This model gives a ranking, cut at the median of the judged items."
+        if self.answers == "picks":
+            return None if self.anchors else "This model's probabilities only rank the items."
+        if self.prior_is_doubtful:
+            return f"The share of positives is uncertain: the pairs allow {low:.2f} to {high:.2f}."
+        return None
+
+    @property
+    def prior_is_doubtful(self) -> bool:
+        """Whether an estimated prior is vague, or a given one is outside what the data allow."""
+        low, high = self.quality.prior_interval
+        if self.prior_given:
+            return not low - HARMLESS_PRIOR_ERROR <= self.quality.prior <= high + HARMLESS_PRIOR_ERROR
+        return self.quality.level_is_open

@@ -1,0 +1,37 @@
+"""Version 1 of the model format, whose scorer was always a network."""
+
+from typing import Any
+
+from confdiff_jax.learners.catalogue import NETWORK, OWN_MODULE
+
+
+def upgraded(record: dict[str, Any]) -> dict[str, Any]:
+    """Returns the same model's record in version 2. Its arrays and its encoding stay as they are."""
+    summary, preparation = record["summary"], record["preparation"]
+    # Only picks had no R², and only labels gave them, or pairs within groups, an accuracy.
+    are_picks = summary["method"] == "bradley-terry" or (summary["agreement"] and not summary["r_squared"])
+    accuracy_from = "labels" if are_picks or summary["context"] else "pairs"
+    estimated_from = "labels" if summary["anchors"] else "pairs"
+    added = {
+        "accuracy_from": accuracy_from if summary["accuracy"] else None,
+        "accuracy_is_lower_bound": False,
+        "learner": record["model"] or OWN_MODULE,
+        "learner_description": "a neural network",
+        "answers": "picks" if are_picks else "amounts",
+        "answers_reason": f"the method is {summary['method']}",
+        "level_from": "prior" if summary["prior_given"] else estimated_from,
+        "judges": 0,
+        "judge_agreement": None,
+        "leaks": [],
+        "reading": {},
+    }
+    return {
+        "parameters": record["parameters"],
+        "summary": added | summary,
+        "scorer": NETWORK,
+        "weights": record["weights"],
+        "calibration": {"slope": 1.0, "threshold": record["threshold"]},
+        "judges": [],
+        "sketch": {"digits": record["items_sketch"], "of_features": True},
+        "encoder": preparation["encoder"] or preparation,
+    }

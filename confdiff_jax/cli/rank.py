@@ -1,0 +1,61 @@
+"""`confdiff rank`: a score and an interval for each judged item, the best first."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from confdiff_jax.cli import fitted, table_flags
+from confdiff_jax.cli.command import Command
+from confdiff_jax.cli.table_flags import existing_file, tell
+
+_EXAMPLES = """\b
+Examples:
+  confdiff rank picks.csv --out ranking.csv
+  confdiff rank ann.xlsx bo.xlsx --items reviews.csv --scale 3
+"""
+_COLUMNS = ["id", "score", "low", "high", "comparisons"]
+
+
+@click.command(cls=Command, epilog=_EXAMPLES)
+@click.argument("pairs", type=existing_file, nargs=-1, required=True)
+@click.option("--items", type=existing_file, help="Features, which help items with few answers.")
+@click.option(
+    "--out",
+    type=Path,
+    help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.  [default: CSV on stdout]",
+)
+@fitted.kind_option
+@table_flags.table_flags(*(name for name in table_flags.ALL_FLAGS if name != "context"))
+def rank(
+    pairs: tuple[Path, ...],
+    items: Path | None,
+    out: Path | None,
+    kinds: dict[str, str],
+    **flags: Any,
+) -> None:
+    """Write a score and its 95% interval for each item in PAIRS, the best first."""
+    options = table_flags.options_of(flags, features=tuple(kinds), context=())
+    fitted.check_replaceable(out, [_COLUMNS, [*_COLUMNS, "group"]], "ranks")
+    import numpy as np
+
+    from confdiff_jax import tables
+    from confdiff_jax.fitting.ranking import rank_items
+
+    table = tables.read_items(items, options) if items else None
+    compared, judgments, notices = tables.read_pairs(pairs, table, options, features_required=False)
+    tell([*notices, judgments.describe_kind()])
+    if compared.identity is not None:  # An item whose features differ between rows is still one.
+        _, first_row, item = np.unique(compared.identity, return_index=True, return_inverse=True)
+        judgments = judgments.renumbered(first_row[item])
+    ranking = rank_items(judgments, compared.features, kinds)
+    tell(f"Warning: {text}" for text in ranking.warnings.values())
+
+    ranked = ranking.items.round(4)
+    if ranking.groups.nunique() > 1:
+        ranked["group"] = ranking.groups + 1
+    ranked = ranked.loc[ranking.items["score"].sort_values(ascending=False, kind="stable").index]
+    # Without ids, an item goes by its first column, which for compared texts is the text.
+    names = compared.features[compared.features.columns[0]] if compared.ids is None else compared.ids
+    ranked.insert(0, "id", tables.cells.for_pandas(names.take(ranked.index.to_numpy()).values))
+    tables.write_table(ranked, out)

@@ -1,0 +1,126 @@
+"""Recognising equal items by the values that the user gave, in the columns that are used."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from confdiff_jax.encoders.encoder import Encoder, ItemRows, take
+from confdiff_jax.encoders.kinds import Category, Embedding
+from confdiff_jax.encoders.table import TableEncoder
+from confdiff_jax.tables import Column, Table, cells, numbers, vectors
+
+_SKETCH_SIZE = 1_000
+_VALUES_AT_ONCE = 1_000_000
+_FEW_VALUES, _MOST_PATTERNS = 12, 10_000
+
+
+def identities(items: ItemRows, hashes: np.ndarray, encoder: Encoder) -> np.ndarray:
+    """Numbers the items, giving equal rows the same number.
+
+    A few yes/no columns or categories repeat among different items, and will again among new
+    ones. Where the columns allow that few combinations, each row is an item of its own.
+    """
+    identity = pd.factorize(hashes)[0]
+    patterns = take(items, np.unique(identity, return_index=True)[1][:_MOST_PATTERNS])
+    if isinstance(patterns, Table) and isinstance(encoder, TableEncoder):
+        columns = (
+            (
+                _column_hashes(patterns[name], encoder, name),
+                isinstance(encoder.kinds[name], Category),
+            )
+            for name in encoder.columns
+        )
+    else:
+        columns = ((values, False) for values in np.reshape(patterns, (len(patterns), -1)).T)
+    combinations = 1
+    for values, is_category in columns:
+        count = len(np.unique(values))
+        combinations *= count
+        if (count > _FEW_VALUES and not is_category) or combinations > 2 * len(patterns):
+            return identity
+    return np.arange(len(items))
+
+
+def item_hashes(items: ItemRows, encoder: Encoder) -> np.ndarray:
+    """Returns a 64-bit hash of each item, which is the same in any file and any process."""
+    if isinstance(items, Table) and isinstance(encoder, TableEncoder):
+        found = [items.match(name) for name in encoder.columns]
+        if None in found:  # The table is the numbers of an array.
+            return _row_hashes(items.frame.to_numpy(), np.float64)
+        parts = (
+            _column_hashes(items[str(own)], encoder, name)
+            for own, name in zip(found, encoder.columns, strict=True)
+        )
+        combined = next(parts)
+        for part in parts:
+            combined = pd.util.hash_array(combined) ^ part
+        return combined
+    assert isinstance(items, np.ndarray)
+    if isinstance(encoder, TableEncoder) and encoder.columns != ["embedding"]:
+        return item_hashes(encoder.by_position(items), encoder)
+    return _row_hashes(items, np.float64)
+
+
+@dataclasses.dataclass(frozen=True)
+class Sketch:
+    """The smallest hashes of some items, cut to 32 bits: in effect, a random sample of them.
+
+    Attributes:
+        of_features: the hashes are of encoded features, as in version 1 of the model format.
+    """
+
+    digits: str
+    of_features: bool = False
+
+    def __post_init__(self) -> None:
+        self._known()
+
+    @classmethod
+    def of(cls, hashes: np.ndarray) -> Self:
+        return cls(_shortened(hashes)[:_SKETCH_SIZE].astype(">u4").tobytes().hex())
+
+    def share_of(self, items: ItemRows, encoder: Encoder) -> float:
+        """Estimates the share of these distinct items that were among the sketched ones."""
+        if self.of_features:
+            hashes = _row_hashes(encoder.transform(items).dense, np.float32)
+        else:
+            hashes = item_hashes(items, encoder)
+        known, own = self._known(), _shortened(hashes)
+        if len(known) == _SKETCH_SIZE:
+            own = own[own <= known[-1]]
+        return float(np.isin(own, known).mean()) if len(own) else 0.0
+
+    def _known(self) -> np.ndarray:
+        return np.frombuffer(bytes.fromhex(self.digits), ">u4")
+
+
+def _column_hashes(column: Column, encoder: TableEncoder, name: str) -> np.ndarray:
+    """A number hashes alike whether its file typed it or spelt it."""
+    if isinstance(kind := encoder.kinds[name], Embedding):
+        return _row_hashes(vectors.parse(column, kind.length), np.float64)
+    values = column.values
+    if not cells.is_number(values.type):
+        texts = cells.text(column)
+        if (values := numbers.compact(texts, column.decimal)) is texts:
+            return pd.util.hash_array(texts.fill_null("").to_numpy(zero_copy_only=False))
+    floats = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return pd.util.hash_array(floats + 0.0)  # -0.0 is 0.0
+
+
+def _row_hashes(items: np.ndarray, dtype: type) -> np.ndarray:
+    flat = items.reshape(len(items), -1)
+    words = flat.shape[1] * np.dtype(dtype).itemsize // 4
+    factors = pd.util.hash_array(np.arange(1, words + 1)) | np.uint64(1)
+    step = 1 + _VALUES_AT_ONCE // words
+    parts = (
+        np.ascontiguousarray(flat[start : start + step], dtype) + dtype(0)
+        for start in range(0, len(flat), step)
+    )
+    return pd.util.hash_array(np.concatenate([part.view(np.uint32) @ factors for part in parts]))
+
+
+def _shortened(hashes: np.ndarray) -> np.ndarray:
+    return np.unique(hashes >> np.uint64(32))

@@ -1,0 +1,67 @@
+"""The encoder of items with more than one axis, such as images."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.features import Features
+from confdiff_jax.tables import Table
+
+_IMAGES_FOR_STATISTICS = 2_000
+
+
+@dataclasses.dataclass(frozen=True)
+class ImageEncoder:
+    """Leaves images as they are, with the offset and scale that standardise each channel."""
+
+    item_shape: tuple[int, ...]
+    offset: Any
+    scale: Any
+
+    @classmethod
+    def fit(cls, items: np.ndarray) -> Self:
+        some = _images(items[:: 1 + len(items) // _IMAGES_FOR_STATISTICS]).astype(np.float64)
+        axes = (0, 1, 2) if items.ndim == 4 else None
+        spread = some.std(axis=axes)
+        scale = 1 / np.where(spread > 0, spread, 1)
+        return cls(items.shape[1:], some.mean(axis=axes).tolist(), scale.tolist())
+
+    @property
+    def columns(self) -> list[str]:
+        return []
+
+    def transform(self, items: np.ndarray | Table) -> Features:
+        if isinstance(items, Table) or items.shape[1:] != self.item_shape:
+            raise InputError(
+                f"The model was fitted on items of shape {self.item_shape}, not {items.shape[1:]}."
+            )
+        return Features(_images(items), offset=self.offset, scale=self.scale)
+
+    def blank(self) -> Features:
+        return self.transform(np.zeros((1, *self.item_shape), np.uint8))
+
+    def describe(self) -> list[str]:
+        return [f"arrays of shape {self.item_shape}"]
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        return cls(tuple(saved["item_shape"]), saved["offset"], saved["scale"])
+
+
+def _images(items: np.ndarray) -> np.ndarray:
+    if items.dtype == np.uint8:
+        return items
+    if items.dtype.kind not in "biuf":
+        raise InputError(f"Items with more than one axis must be numbers, not {items.dtype}.")
+    images = items.astype(np.float32, copy=False)
+    # Each item's extremes need no mask as large as the images, which may not fit in memory.
+    axes = tuple(range(1, images.ndim))
+    finite = np.isfinite(images.min(axis=axes)) & np.isfinite(images.max(axis=axes))
+    if not finite.all():
+        raise InputError(f"Item {finite.argmin()} holds NaN or an infinite value.")
+    return images

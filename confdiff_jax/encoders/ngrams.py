@@ -1,0 +1,106 @@
+"""Text as TF-IDF of its words, word pairs and character n-grams, and its length, in any script."""
+
+import dataclasses
+import unicodedata
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from confdiff_jax.encoders.scaling import sample
+from confdiff_jax.features import Block
+from confdiff_jax.tables import cells
+from confdiff_jax.tables.columns import Column
+
+# Each of these is a word by itself: punctuation, emoji, and the characters of Chinese and
+# Japanese. Any other run is one word, since `\w` would split Hindi or Thai at its vowel signs.
+_SINGLE = (
+    r"!-/:-@\[-`{-~\u00a1-\u00bf\u060c\u061b\u061f\u0964\u0965\u2000-\u2bff\u3000-\u30ff"
+    r"\u3400-\u9fff\U0001f000-\U0001faff"
+)
+TOKEN = rf"[{_SINGLE}]|[^\s{_SINGLE}]+"
+_START, _END = "\u2402", "\u2403"  # They make "please" at the start of a text a word pair.
+_ANALYSERS: dict[str, dict[str, Any]] = {
+    "words": {"token_pattern": TOKEN, "ngram_range": (1, 2)},
+    "characters": {"analyzer": "char_wb", "ngram_range": (2, 4)},
+}
+_MOST_TERMS, _MOST_TEXTS = 100_000, 20_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Vocabulary:
+    """Terms, and the number of texts that had each."""
+
+    terms: list[str]
+    counts: list[int]
+
+    def __post_init__(self) -> None:
+        if not len(set(self.terms)) == len(self.counts) > 0 or min(self.counts) < 1:
+            raise ValueError("a vocabulary contradicts itself")
+
+    @classmethod
+    def fit(cls, texts: list[str], analyser: str) -> Self:
+        """Keeps the commonest terms, and none that only one text has, unless all are such."""
+        counter = _counter(analyser, binary=True)
+        counts = np.bincount(counter.fit_transform([*texts, "a blank"]).indices)
+        kept = np.flatnonzero(counts >= min(2, counts.max()))
+        kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[:_MOST_TERMS]])
+        return cls(counter.get_feature_names_out()[kept].tolist(), counts[kept].tolist())
+
+    def tf_idf(self, texts: list[str], analyser: str) -> sparse.csr_array:
+        """Returns rows of length 1. The square root of the usual IDF spares common words."""
+        from sklearn.preprocessing import normalize
+
+        if not texts:
+            return sparse.csr_array((0, len(self.terms)), dtype=np.float32)
+        matrix = _counter(analyser, vocabulary=self.terms).transform(texts)
+        counts = np.array(self.counts, np.float32)
+        rarity = np.sqrt(1 + np.log((1 + counts.max()) / (1 + counts)))
+        matrix.data = (1 + np.log(matrix.data)) * rarity[matrix.indices]
+        return sparse.csr_array(normalize(matrix))
+
+
+@dataclasses.dataclass(frozen=True)
+class Ngrams:
+    """A column of text. It has no dense inputs, but three blocks."""
+
+    words: Vocabulary
+    characters: Vocabulary
+    width = 0
+
+    @classmethod
+    def fit(cls, column: Column) -> Self:
+        texts = list(dict.fromkeys(plain_texts(column.take(sample(len(column), _MOST_TEXTS)))))
+        return cls(Vocabulary.fit(_marked(texts), "words"), Vocabulary.fit(texts, "characters"))
+
+    def blocks(self, column: Column) -> list[Block]:
+        texts = plain_texts(column)
+        length = np.log1p(np.array([len(text) for text in texts], np.float32))
+        return [
+            Block(column.name, "words", self.words.tf_idf(_marked(texts), "words")),
+            Block(column.name, "characters", self.characters.tf_idf(texts, "characters")),
+            Block(column.name, "length", length[:, None]),
+        ]
+
+    def describe(self) -> str:
+        return (
+            f"free text, {len(self.words.terms):,} words and word pairs, "
+            f"{len(self.characters.terms):,} runs of characters, and its length"
+        )
+
+
+def plain_texts(column: Column) -> list[str]:
+    """Returns each text with its case, its characters' width and its spacing made uniform."""
+    texts = cells.text(column).fill_null("").to_pylist()
+    return [" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts]
+
+
+def _marked(texts: list[str]) -> list[str]:
+    return [f"{_START} {text} {_END}" for text in texts]
+
+
+def _counter(analyser: str, **options: Any) -> Any:
+    # Imported here, since a model without text predicts without scikit-learn.
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    return CountVectorizer(lowercase=False, dtype=np.float32, **_ANALYSERS[analyser], **options)

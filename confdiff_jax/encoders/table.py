@@ -1,0 +1,213 @@
+"""The encoder of tables: a fitted record for each column, by name."""
+
+import collections
+import dataclasses
+import functools
+import itertools
+import math
+import typing
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from confdiff_jax.encoders.inference import KINDS, infer
+from confdiff_jax.encoders.kinds import Category, Embedding, Kind, Skipped, Text
+from confdiff_jax.encoders.ngrams import Ngrams
+from confdiff_jax.features import Block, Features
+from confdiff_jax.encoders.scaling import Scaler
+from confdiff_jax.errors import InputError
+from confdiff_jax.tables import Table, limits, roles
+from confdiff_jax.tables.columns import listed, quote
+
+_ARRAY = "embedding"  # the column that an array stands for, as a .npy file does
+_MOST_COLUMNS_LISTED = 12
+_RECORDS = {record.__name__.lower(): record for record in typing.get_args(Kind)}
+
+
+class NoFeaturesError(InputError):
+    """The items have no column to learn from."""
+
+
+@dataclasses.dataclass(frozen=True)
+class TableEncoder:
+    """Holds each column's kind, as fitted to it."""
+
+    kinds: dict[str, Kind]
+
+    @classmethod
+    def fit(
+        cls,
+        items: Table | pd.DataFrame | ArrayLike,
+        kinds: Mapping[str, str] | None = None,
+        identity: np.ndarray | None = None,
+        *,
+        for_network: bool = False,
+    ) -> Self:
+        """Infers each column's kind, but for those that `kinds` gives one of `KINDS`.
+
+        `identity` numbers the items, where one item has several rows. A network takes dense inputs
+        only, so `for_network` keeps a text's commonest words in place of all its n-grams.
+        """
+        items = Table.of(items) if isinstance(items, Table | pd.DataFrame) else _matrix(items)
+        if 0 in items.shape:
+            raise NoFeaturesError(f"There is nothing to learn from: the items have shape {items.shape}.")
+        if isinstance(items, np.ndarray):
+            roles.check_named("--kind", kinds or (), [_ARRAY])
+            return cls({_ARRAY: Embedding(Scaler.fit(items))})
+        roles.check_named("--kind", kinds or (), items.columns)
+        if unknown := set((kinds or {}).values()) - set(KINDS):
+            raise InputError(
+                f"{quote(min(unknown))} is not a kind. Choose from {', '.join(KINDS)}."
+            )
+        forced = {items.match(name): KINDS[kind] for name, kind in (kinds or {}).items()}
+        guess = functools.partial(infer, identity=identity)
+        fitted = {name: forced.get(name, guess)(items[name]) for name in items}
+        if not for_network:
+            texts = [name for name, kind in fitted.items() if isinstance(kind, Text)]
+            fitted |= {name: Ngrams.fit(items[name]) for name in texts}
+        encoder = cls(fitted)
+        if not encoder.columns:
+            reasons = "; ".join(encoder.describe()[:12])
+            raise NoFeaturesError(f"{items.source} has no column to learn from ({reasons}).")
+        return encoder
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that `transform` needs."""
+        return [name for name, f in self.kinds.items() if not isinstance(f, Skipped)]
+
+    @property
+    def width(self) -> int:
+        """The number of dense inputs for each item."""
+        return sum(feature.width for feature in self.kinds.values())
+
+    @property
+    def spans(self) -> dict[str, slice]:
+        """Where each column that is used lies among the dense inputs."""
+        ends = itertools.accumulate(self.kinds[name].width for name in self.columns)
+        return {
+            name: slice(end - self.kinds[name].width, end)
+            for name, end in zip(self.columns, ends, strict=True)
+        }
+
+    def describe(self) -> list[str]:
+        """Says how each column is read, one line each. Many of one kind share a line."""
+        alike = collections.defaultdict(list)
+        for name, kind in self.kinds.items():
+            alike[kind.describe() if isinstance(kind, Skipped) else type(kind)].append(name)
+        lines = {name: f"{quote(name)}: {kind.describe()}" for name, kind in self.kinds.items()}
+        for first, *others in alike.values():
+            if len(others) >= _MOST_COLUMNS_LISTED:
+                kind = self.kinds[first].describe()
+                kind = kind if isinstance(self.kinds[first], Skipped) else kind.partition(",")[0]
+                lines[first] = f"{listed([first, *others], 3)}: {kind}"
+                for name in others:
+                    del lines[name]
+        return list(lines.values())
+
+    def transform(self, items: Table | pd.DataFrame | ArrayLike) -> Features:
+        """Returns the items' features. Columns match by name, and others may be there."""
+        items = Table.of(items) if isinstance(items, pd.DataFrame) else items
+        match list(self.kinds.values()):
+            case [Embedding() as only] if not self._has_columns(items, only.length):
+                values = _matrix(items.frame if isinstance(items, Table) else items, only.length)
+                dense = self._empty(len(values))
+                only.scaler.write(values, dense)
+                return Features(dense)
+        table = items if isinstance(items, Table) else self.by_position(items)
+        dense, is_category = self._empty(len(table)), np.zeros(self.width, bool)
+        blocks: list[Block] = []
+        for name, span in self.spans.items():
+            if (found := table.match(name)) is None:
+                raise table.missing(name, "The model was fitted with that column.")
+            kind = self.kinds[name]
+            if isinstance(kind, Ngrams):
+                blocks += kind.blocks(table[found])
+            else:
+                kind.write(table[found], dense[:, span])
+                is_category[span] = isinstance(kind, Category)
+        return Features(dense, tuple(blocks), is_category)
+
+    def blank(self) -> Features:
+        """Returns the features of an item whose every value is missing."""
+        return self.transform(pd.DataFrame(dict.fromkeys(self.columns, [None])))
+
+    def _has_columns(self, items: Table | ArrayLike, length: int) -> bool:
+        """Tells a frame with a column of embeddings from one that is just their numbers."""
+        if not isinstance(items, Table):
+            return False
+        is_numeric = all(map(pd.api.types.is_numeric_dtype, items.frame.dtypes))
+        return not (is_numeric and len(items.columns) == length)
+
+    def by_position(self, items: ArrayLike) -> Table:
+        values = np.asarray(items)
+        if values.shape[1:] != (len(self.kinds),):
+            raise InputError(
+                f"The items have shape {values.shape}, but the model was fitted on "
+                f"{len(self.kinds)} named columns. Pass a DataFrame."
+            )
+        return Table(pd.DataFrame(values, columns=list(self.kinds), copy=False))
+
+    def _empty(self, count: int) -> np.ndarray:
+        limits.ENCODED.check(count * self.width, "The table")
+        return np.empty((count, self.width), np.float32)
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """Returns lists, dicts, text and finite numbers only."""
+        return [
+            {"column": name, "kind": type(feature).__name__.lower(), **dataclasses.asdict(feature)}
+            for name, feature in self.kinds.items()
+        ]
+
+    @classmethod
+    def from_json(cls, saved: Any) -> Self:
+        """Undoes `to_json`, and refuses anything that it could not have returned."""
+        try:
+            features = {}
+            for entry in map(dict, saved):
+                name, record = _typed(entry.pop("column"), str), _RECORDS[entry.pop("kind")]
+                features[name] = _typed(entry, record)
+            if len(features) < len(saved) or not cls(features).columns:
+                raise ValueError("its columns repeat, or give no inputs")
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"The model's encoder is damaged ({error!r:.200}).") from error
+        return cls(features)
+
+
+def _typed(value: Any, expected: Any) -> Any:
+    """Builds a value of the annotated type from JSON, checking it all the way down."""
+    if dataclasses.is_dataclass(expected) and isinstance(expected, type):
+        types = typing.get_type_hints(expected)
+        return expected(**{name: _typed(v, types[name]) for name, v in _typed(value, dict).items()})
+    if typing.get_origin(expected) is list:
+        return [_typed(each, *typing.get_args(expected)) for each in _typed(value, list)]
+    if expected is float and type(value) in (int, float) and math.isfinite(value):
+        return float(value)
+    if expected is float or type(value) is not expected:
+        raise TypeError(f"{quote(value)} is not a {expected.__name__}")
+    return value.encode().decode() if expected is str else value  # JSON allows lone surrogates.
+
+
+def _matrix(items: ArrayLike, length: int | None = None) -> np.ndarray:
+    try:
+        values = np.asarray(items)
+        values = values if values.dtype.kind in "biufc" else values.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The items are not an array of numbers ({error}). Pass a DataFrame for other kinds."
+        ) from error
+    if values.ndim != 2 or values.dtype.kind == "c" or length not in (None, values.shape[1]):
+        raise InputError(
+            f"The items must be real numbers with shape (n, {length or 'features'}), "
+            f"not {values.dtype} with shape {values.shape}."
+        )
+    # Reductions find an infinity without a mask as large as the array.
+    if values.size and np.isinf([f.reduce(values, axis=None) for f in (np.fmin, np.fmax)]).any():
+        row, column = np.argwhere(np.isinf(values))[0]
+        raise InputError(
+            f"The items are infinite at [{row}, {column}]. Use NaN for a missing value."
+        )
+    return values

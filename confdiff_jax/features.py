@@ -1,0 +1,72 @@
+"""What an encoder hands to a learner: a row of numbers for each item."""
+
+import dataclasses
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+BlockKind = Literal["words", "characters", "length"]
+
+
+class Block(NamedTuple):
+    """Features of one column that belong together, and get a kernel of their own.
+
+    "words" and "characters" are sparse TF-IDF rows. "length" is the logarithm of a text's length.
+    """
+
+    column: str
+    kind: BlockKind
+    values: Any
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Features:
+    """Encoded items.
+
+    Attributes:
+        dense: `(n, d)` standardised inputs from a table, or `(n, ...)` images as they are.
+        blocks: the features that are not among the dense ones, such as those of texts.
+        is_category: `(d,)`, true for the dense inputs that stand for a category's levels.
+        offset, scale: a network sees `(dense - offset) * scale`, so images can stay `uint8`.
+    """
+
+    dense: np.ndarray
+    blocks: tuple[Block, ...] = ()
+    is_category: np.ndarray | None = None
+    offset: Any = 0.0
+    scale: Any = 1.0
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    @property
+    def are_images(self) -> bool:
+        """Whether an item is an array with more than one axis."""
+        return self.dense.ndim > 2
+
+    def flat(self) -> np.ndarray:
+        """Returns the dense features as standardised `(n, d)` float32, images too."""
+        if not self.are_images:
+            return self.dense
+        scaled = (self.dense - np.float32(self.offset)) * np.float32(self.scale)
+        return scaled.reshape(len(self), int(np.prod(self.dense.shape[1:])))
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Returns the features of the items at these positions."""
+        blocks = tuple(block._replace(values=block.values[rows]) for block in self.blocks)
+        return dataclasses.replace(self, dense=self.dense[rows], blocks=blocks)
+
+    def followed_by(self, other: Self) -> Self:
+        """Returns the features of these items, and then of the other ones."""
+
+        def joined(first: Any, second: Any) -> Any:
+            if sparse.issparse(first):
+                return sparse.vstack([first, second], format="csr")
+            return np.concatenate([first, second])
+
+        blocks = tuple(
+            own._replace(values=joined(own.values, more.values))
+            for own, more in zip(self.blocks, other.blocks, strict=True)
+        )
+        return dataclasses.replace(self, dense=joined(self.dense, other.dense), blocks=blocks)

@@ -1,0 +1,1 @@
+"""The one procedure from answers to a scorer. Start at `procedure.fit`."""

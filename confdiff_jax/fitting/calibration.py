@@ -1,0 +1,72 @@
+"""From a score to log-odds: where to cut, and how steeply the probability rises."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize
+from scipy.special import expit
+
+from confdiff_jax.assessment.held_out_scores import ScoredLabels
+
+_FOLDS = 10
+_CLEAR_GAIN = 3.3  # In log-likelihood: a test of one parameter at the 1% level.
+_LOG_SLOPE_SPREAD, _INTERCEPT_SPREAD = 1.0, 3.0  # Weak priors, which keep a few labels in bounds.
+
+
+class Calibration(NamedTuple):
+    """The log-odds are slope · (score − threshold)."""
+
+    slope: float = 1.0
+    threshold: float = 0.0
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return np.float32(self.slope) * (scores - np.float32(self.threshold))
+
+
+def from_labels(labels: ScoredLabels, threshold: float | None = None) -> Calibration:
+    """Fits a logistic curve to the labels (Platt, 1999). A given threshold stays."""
+    return _fitted(labels, None, threshold)[0]
+
+
+def cross_validated(labels: ScoredLabels, threshold: float | None = None) -> np.ndarray:
+    """Returns each labelled item's log-odds under a calibration that did not use its label."""
+    fold, log_odds = np.arange(len(labels.scores)) % _FOLDS, np.empty(len(labels.scores))
+    for own in (fold == number for number in np.unique(fold)):
+        others = ScoredLabels(labels.scores[~own], labels.values[~own])
+        log_odds[own] = from_labels(others, threshold)(labels.scores[own])
+    return log_odds
+
+
+def slope_is_wrong(labels: ScoredLabels) -> bool:
+    """Returns whether the labels show the probabilities to be clearly too flat or too steep."""
+    return _fitted(labels, 1.0, None)[1] - _fitted(labels, None, None)[1] > _CLEAR_GAIN
+
+
+def threshold_for_mean(scores: np.ndarray, slope: float, prior: float) -> float:
+    """Returns the threshold at which these items' mean probability is the prior."""
+
+    def excess(threshold: float) -> float:
+        return float(expit(slope * (scores - threshold)).mean()) - prior
+
+    return optimize.brentq(excess, scores.min() - 50 / slope, scores.max() + 50 / slope)
+
+
+def _fitted(
+    labels: ScoredLabels, slope: float | None, threshold: float | None
+) -> tuple[Calibration, float]:
+    """Fits whichever of the two is None, and also returns the loss."""
+    signs = 2.0 * labels.values - 1
+
+    def calibration(parameters: np.ndarray) -> Calibration:
+        own_slope = slope or float(np.exp(parameters[0]))
+        return Calibration(
+            own_slope, -parameters[1] / own_slope if threshold is None else threshold
+        )
+
+    def loss(parameters: np.ndarray) -> float:
+        own_slope, own_threshold = calibration(parameters)
+        fit = np.logaddexp(0, -signs * own_slope * (labels.scores - own_threshold)).sum()
+        return float(fit + np.sum((parameters / (_LOG_SLOPE_SPREAD, _INTERCEPT_SPREAD)) ** 2) / 2)
+
+    best = optimize.minimize(loss, np.zeros(2), bounds=[(-6, 6), (-30, 30)])
+    return Calibration(*map(float, calibration(best.x))), float(best.fun)

@@ -1,0 +1,37 @@
+"""Finding the answers that the other answers contradict, such as a slip of the hand."""
+
+import numpy as np
+
+from confdiff_jax.fitting.crowd import Crowd
+from confdiff_jax.fitting.judges import Judges
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.learners.posterior import threads_for
+
+_FEWEST_OTHER_ANSWERS = 2  # About each of the two items.
+_CLEAR_PREDICTION, _LARGE_ERROR = 0.75, 2.0  # As multiples of the typical ones.
+
+
+def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> np.ndarray:
+    """Returns their positions, the clearest first. No model or feature plays a part.
+
+    A flagged judge's answers are left out, since the flag covers them.
+    """
+    items = int(answers.rows.max()) + 1
+    crowd = Crowd(items, [], seed)
+    with threads_for(items):
+        predicted = crowd.predict(answers, judges.corrected(answers), crowd.folds(answers))
+    c, (pair, oriented) = answers.answer, answers.distinct_pairs()
+    others_on_the_pair = np.bincount(pair, np.sign(oriented))[pair] * np.sign(oriented) - 1
+    others_on_the_items = np.bincount(answers.rows.ravel())[answers.rows].min(axis=1) - 1
+    is_unflagged = judges.is_unflagged(answers)
+    errors = np.abs(c - predicted)
+    is_contradicted = (
+        is_unflagged
+        & (c * predicted < 0)
+        & (np.abs(predicted) > _CLEAR_PREDICTION * np.sqrt(np.mean(predicted**2)))
+        & (errors > _LARGE_ERROR * np.sqrt(np.mean(errors[is_unflagged] ** 2)))
+        & ((others_on_the_pair < 0) | (np.bincount(pair)[pair] == 1))
+        & (others_on_the_items >= _FEWEST_OTHER_ANSWERS)
+    )
+    found = np.flatnonzero(is_contradicted)
+    return found[np.argsort((c * predicted)[found], kind="stable")[:most]]

@@ -1,0 +1,123 @@
+"""Fitting with items held out, and scoring each item by the model that never saw it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from confdiff_jax.assessment.held_out_scores import HeldOutScores, ScoredLabels
+from confdiff_jax.features import Features
+from confdiff_jax.fitting.adjustments import Adjustment
+from confdiff_jax.fitting.crowd import Crowd
+from confdiff_jax.fitting.folds import fold_of_rows
+from confdiff_jax.fitting.judges import Judges, estimate_judges
+from confdiff_jax.fitting.problem import Problem
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.learners.learner import Fold, Learned, Scorer
+
+_ROWS_AT_ONCE = 8_192
+
+
+class CrossFit(NamedTuple):
+    """The folds' models, and their scores. `held_out` is None if no pair could be held out."""
+
+    learned: Learned
+    held_out: HeldOutScores | None
+
+
+class Folds:
+    """A problem's folds, each with the judges as estimated from its training answers alone."""
+
+    def __init__(self, problem: Problem, crowd: Crowd | None) -> None:
+        self.problem, self.fold_of_row = problem, fold_of_rows(problem)
+        self.count = int(self.fold_of_row.max()) + 1
+        self.judges = [
+            judges_of(problem.judgments.take(~self._touches(fold)), crowd)
+            for fold in range(self.count)
+        ]
+
+    def cross_fit(self, adjustment: Adjustment) -> CrossFit:
+        """Fits every fold."""
+        folds = [self.fold(number, adjustment) for number in range(self.count)]
+        learned = self.problem.learner.fit(self.problem.features, folds)
+        held_out = self.held_out_scores(learned.scorers, adjustment)
+        if held_out and learned.training.was_still_improving:
+            held_out = dataclasses.replace(held_out, was_still_improving=True)
+        return CrossFit(learned, held_out)
+
+    def fold(self, number: int, adjustment: Adjustment) -> Fold:
+        """Returns what one model trains on. Any pair with a held-out item is held out."""
+        problem, touches = self.problem, self._touches(number)
+        answers = adjusted(problem.judgments, self.judges[number], adjustment)
+        counts, labels = answers.weight > 0, problem.labels_to_train_on
+        return Fold(
+            answers.take(counts & ~touches),
+            answers.take(touches & counts if (touches & counts).any() else touches),
+            problem.prior,
+            adjustment.start,
+            labels and labels.take(self.fold_of_row[labels.rows] != number),
+        )
+
+    def held_out_scores(
+        self, scorers: Sequence[Scorer], adjustment: Adjustment
+    ) -> HeldOutScores | None:
+        """Scores the pairs whose items lie in the first folds, as many as there are scorers."""
+        problem, count = self.problem, len(scorers)
+        fold_of_row = np.where(self.fold_of_row < count, self.fold_of_row, -1)
+        first, second = fold_of_row[problem.judgments.rows].T
+        # Each fold gives a context a level of its own, so two folds' scores do not compare there.
+        comparable = first == second if problem.grouping.context else second >= 0
+        usable = (first >= 0) & comparable & problem.grouping.is_informative
+        answers, fold = problem.judgments.take(usable), first[usable]
+        answer, weight, order = np.empty((3, len(answers)), np.float32)
+        for number, judges in enumerate(self.judges[:count]):
+            own = fold == number
+            corrected = adjusted(answers.take(own), judges, adjustment)
+            answer[own], weight[own] = corrected.answer, corrected.weight
+            order[own] = judges.order(answers.take(own))
+        if not weight.any():
+            return None
+        answers = dataclasses.replace(answers, answer=answer, weight=weight).take(weight > 0)
+
+        labels = problem.labels
+        if labels is not None:  # Only an item that a fold has not seen can testify.
+            is_unjudged = ~np.isin(
+                problem.identity[labels.rows], problem.identity[problem.judgments.rows]
+            )
+            is_unseen = is_unjudged & (problem.labels_to_train_on is None)
+            fold_of_row[labels.rows[is_unseen]] = np.maximum(fold_of_row[labels.rows[is_unseen]], 0)
+            labels = labels.take(fold_of_row[labels.rows] >= 0)
+        wanted = np.union1d(answers.rows, labels.rows) if labels else np.unique(answers.rows)
+        scores = np.zeros(len(fold_of_row))
+        for number, scorer in enumerate(scorers):
+            rows = wanted[fold_of_row[wanted] == number]
+            scores[rows] = scores_at(scorer, problem.features, rows)
+        return HeldOutScores(
+            answers.renumbered(problem.identity),
+            scores[answers.rows],
+            order[weight > 0],
+            labels=ScoredLabels(scores[labels.rows], labels.values)
+            if labels and len(labels.rows)
+            else None,
+        )
+
+    def _touches(self, fold: int) -> np.ndarray:
+        return (self.fold_of_row[self.problem.judgments.rows] == fold).any(axis=1)
+
+
+def judges_of(answers: Judgments, crowd: Crowd | None) -> Judges:
+    """Estimates the judges, if there is a crowd to compare them with."""
+    return estimate_judges(answers, crowd) if crowd else Judges.typical(answers)
+
+
+def adjusted(answers: Judgments, judges: Judges, adjustment: Adjustment) -> Judgments:
+    """Returns the answers corrected for their judges, and stretched if they are to be rescaled."""
+    answers = judges.corrected(answers)
+    return dataclasses.replace(answers, answer=answers.answer / np.float32(adjustment.shrinkage))
+
+
+def scores_at(scorer: Scorer, features: Features, rows: np.ndarray) -> np.ndarray:
+    """Scores some of the items, a part at a time, since images may be too many to copy."""
+    parts = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))
+    return np.concatenate([np.empty(0), *(scorer.score(features.take(part)) for part in parts)])

@@ -1,0 +1,74 @@
+"""What the other answers predict for each answer.
+
+The model is small and the same for every learner: an answer is the difference of two scores, and
+a score is the item's own term plus a linear function of a few summaries of its features.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from confdiff_jax.features import Features
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.learners import posterior
+from confdiff_jax.learners.likelihoods import Likelihood
+from confdiff_jax.learners.posterior import Basis, Part
+
+_FOLDS = 5
+_SUMMARIES = 48
+_FIRST_VARIANCE = 0.05
+_LARGEST_JUDGE_TO_HOLD_OUT = 0.3  # As a share of the answers.
+
+
+def summaries_of(features: Features, seed: int) -> list[Part]:
+    """Returns a table's columns and each text's words and length, cut to their main components."""
+    from sklearn.utils.extmath import randomized_svd
+
+    sources = [block.values for block in features.blocks if block.kind != "characters"]
+    if not features.are_images and features.dense.shape[1]:
+        sources.append(features.dense)
+    parts = []
+    for values in sources:
+        if min(values.shape) > _SUMMARIES:
+            left, sizes, _ = randomized_svd(values, _SUMMARIES, n_iter=2, random_state=seed)
+            values = left * sizes
+        centred = values.toarray() if sparse.issparse(values) else values
+        centred = centred - centred.mean(axis=0)
+        if spread := np.sqrt(np.sum(centred**2) / len(centred)):
+            parts.append(Part(centred / spread, _FIRST_VARIANCE))
+    return parts
+
+
+class Crowd:
+    """Predicts answers from the other answers, to `items` items with these `summaries`."""
+
+    def __init__(self, items: int, summaries: list[Part], seed: int) -> None:
+        self._basis = Basis([*summaries, posterior.own_terms(items, _FIRST_VARIANCE)])
+        self._seed = seed
+
+    def predict(self, answers: Judgments, corrected: Judgments, fold: np.ndarray) -> np.ndarray:
+        """Returns a prediction for each of `answers`, from `corrected` answers in other folds.
+
+        The two have the same rows, and differ in their values and weights.
+        """
+        rng, predicted = np.random.default_rng(self._seed), np.zeros(len(answers))
+        tuned = posterior.tune(self._basis, Likelihood.of(corrected), rng, most_rounds=2)
+        for held_out in (fold == k for k in range(_FOLDS)):
+            others = corrected.take(~held_out)
+            if held_out.any() and others.weight.any():
+                scores = tuned.refitted(Likelihood.of(others), most_steps=2).scores
+                predicted[held_out] = np.diff(scores[answers.rows[held_out]])[:, 0]
+        return predicted
+
+    def folds(self, answers: Judgments) -> np.ndarray:
+        """Keeps each judge's answers together, so that no judge confirms their own.
+
+        With very few judges that would leave too little to predict from, so answers are dealt at
+        random.
+        """
+        fold = np.random.default_rng(self._seed).permutation(len(answers)) % _FOLDS
+        is_known = answers.judge >= 0
+        counts = np.bincount(answers.judge[is_known], minlength=1)
+        if counts.max() <= _LARGEST_JUDGE_TO_HOLD_OUT * len(answers):
+            place_by_size = np.argsort(np.argsort(-counts, kind="stable"))
+            fold[is_known] = place_by_size[answers.judge[is_known]] % _FOLDS
+        return fold

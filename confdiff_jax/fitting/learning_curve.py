@@ -1,0 +1,63 @@
+"""Whether more pairs would help: the same folds, fitted on a quarter and on half of their pairs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from confdiff_jax._held_out import Sample
+from confdiff_jax.assessment.held_out_scores import HeldOutScores
+from confdiff_jax.fitting.procedure import Fit
+from confdiff_jax.learners.learner import Fold
+from confdiff_jax.metrics import Estimate
+
+SHARES = (0.25, 0.5, 1.0)
+_ENOUGH_HELD_OUT_PAIRS = 1_000
+_FEWEST_TRAINING_PAIRS = 20
+
+
+class LearningCurve(NamedTuple):
+    """How the model's agreement with held-out answers grew.
+
+    Attributes:
+        agreements: one for each of `SHARES`, all on the same held-out pairs.
+        gain, gain_error: what doubling the pairs added on average, and its standard error.
+    """
+
+    agreements: list[Estimate]
+    gain: float
+    gain_error: float
+
+
+def learning_curve(fit: Fit) -> LearningCurve | None:
+    """Refits as few folds as hold enough pairs out. It is None where the pairs are too few."""
+    folds, problem = fit.folds, fit.folds.problem
+    last_fold = np.sort(folds.fold_of_row[problem.judgments.rows].max(axis=1))
+    count = 1 + max(0, last_fold[last_fold >= 0][:_ENOUGH_HELD_OUT_PAIRS].max())
+    whole = [folds.fold(number, fit.adjustment) for number in range(count)]
+    if min(len(fold.train) for fold in whole) < _FEWEST_TRAINING_PAIRS:
+        return None
+    smaller = [_part_of(fold, share, problem.seed) for share in SHARES[:-1] for fold in whole]
+    learned = fit.cross_fit.learned
+    scorers = [*problem.learner.fit(problem.features, smaller, learned.tuning).scorers]
+    scorers += learned.scorers[:count]
+    by_share = [
+        held_out
+        for start in range(0, len(scorers), count)
+        if (held_out := folds.held_out_scores(scorers[start : start + count], fit.adjustment))
+    ]
+    if not by_share or not np.any(by_share[0].order):
+        return None
+    answers, decided = by_share[0].answers, np.asarray(by_share[0].order) != 0
+    sample = Sample(answers.weight[decided], answers.rows[decided])
+    gains = (_is_right(by_share[-1]) - _is_right(by_share[0]))[decided] / 2  # Two doublings.
+    agreements = [held_out.agreement() for held_out in by_share]
+    return LearningCurve(agreements, sample.mean(gains), sample.variance(gains) ** 0.5)
+
+
+def _part_of(fold: Fold, share: float, seed: int) -> Fold:
+    order = np.random.default_rng(seed).permutation(len(fold.train))
+    return fold._replace(train=fold.train.take(order[: round(share * len(order))]))
+
+
+def _is_right(held_out: HeldOutScores) -> np.ndarray:
+    return (1 + np.sign(np.diff(held_out.scores)[:, 0]) * held_out.order) / 2

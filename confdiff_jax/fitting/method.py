@@ -1,0 +1,90 @@
+"""Suiting the method and the answers to each other, with warnings that say what was done."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from confdiff_jax.assessment.warnings import Warnings
+from confdiff_jax.errors import InputError
+from confdiff_jax.fitting.settings import BRADLEY_TERRY, MATCH, Settings
+from confdiff_jax.judgments import Judgments
+
+FEWEST_PAIRS, _FEW_PAIRS = 10, 100
+_SORTED_SHARE = 0.8
+
+
+class Suited(NamedTuple):
+    """A method, as a name or a `Method`, and the answers in the form that it needs."""
+
+    method: Any
+    name: str
+    judgments: Judgments
+    warnings: Warnings
+
+
+def suit(settings: Settings, judgments: Judgments, seed: int) -> Suited:
+    """Picks go to `bradley-terry`. The papers' risks get their pairs in random order."""
+    method, name, warnings = settings.method, settings.method, {}
+    wants_picks, needs_prior = method == BRADLEY_TERRY, False
+    if not settings.has_usual_method:
+        from confdiff_jax.training.methods import find_method
+
+        method = find_method(method)
+        name, wants_picks, needs_prior = method.name, method.data == "signs", method.needs_prior
+        if method.data not in ("confdiff", "signs"):
+            raise InputError(
+                f"{name} does not learn from judged differences. Use a confdiff method or "
+                f"{BRADLEY_TERRY}."
+            )
+    if wants_picks and judgments.kind == "amounts":
+        if settings.answers == "amounts":
+            raise InputError(f"{name} learns from picks, so the answers cannot be amounts.")
+        reason, signs = f"{name} uses only their signs", np.sign(judgments.answer)
+        judgments = dataclasses.replace(judgments, kind="picks", kind_reason=reason, answer=signs)
+    elif judgments.kind == "picks" and not wants_picks:
+        if name != MATCH:
+            warnings["method changed"] = (
+                f"The answers are signs, not amounts, so the method is {BRADLEY_TERRY}, not {name}."
+            )
+        method = name = BRADLEY_TERRY
+    if needs_prior and judgments.kind == "amounts" and settings.prior is None:
+        raise InputError(
+            f"The method is {name}. It needs the prior, which is the share of positives: give it."
+        )
+
+    pair, _ = judgments.distinct_pairs()
+    if (count := int(pair.max()) + 1) < _FEW_PAIRS:
+        warnings["few pairs"] = (
+            f"{count} different pairs are very few. Expect a weak model and wide intervals below "
+            f"{_FEW_PAIRS}; several hundred serve far better."
+        )
+    if lopsided := _lopsidedness(pair, judgments.answer):
+        if name == MATCH or judgments.kind == "picks":
+            warnings["sorted pairs"] = f"{lopsided} That does not matter to {name}."
+        else:
+            judgments = _in_random_order(judgments, seed)
+            warnings["sorted pairs"] = (
+                f"{lopsided} {name} needs random order, so sides were swapped at random."
+            )
+    return Suited(method, name, judgments, warnings)
+
+
+def _lopsidedness(pair: np.ndarray, answer: np.ndarray) -> str | None:
+    """Says so if one side is ahead too often. A pair that repeats counts once."""
+    signs = np.sign(np.bincount(pair, np.sign(answer)))
+    excess, decided = abs(signs.sum()), np.count_nonzero(signs)
+    if not (excess > 4 * np.sqrt(decided) or excess == decided >= FEWEST_PAIRS):
+        return None
+    share = (1 + excess / decided) / 2
+    start = "The pairs are sorted: one" if share >= _SORTED_SHARE else "One"
+    return f"{start} side is ahead in {share:.0%} of the pairs, far more than chance allows."
+
+
+def _in_random_order(judgments: Judgments, seed: int) -> Judgments:
+    swap = np.random.default_rng([seed, 1]).random(len(judgments)) < 0.5
+    return dataclasses.replace(
+        judgments,
+        rows=np.where(swap[:, None], judgments.rows[:, ::-1], judgments.rows),
+        answer=np.where(swap, -judgments.answer, judgments.answer),
+    )

@@ -1,0 +1,143 @@
+"""A score and an interval for each judged item, from its own answers and any features."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from confdiff_jax._held_out import quantile
+from confdiff_jax.assessment.warnings import Warnings
+from confdiff_jax.encoders import ItemRows, fit_encoder, take
+from confdiff_jax.encoders.table import NoFeaturesError
+from confdiff_jax.errors import InputError
+from confdiff_jax.features import Features
+from confdiff_jax.fitting.crowd import Crowd, summaries_of
+from confdiff_jax.fitting.judges import estimate_judges
+from confdiff_jax.judgments import AnswerKind, Judgments
+from confdiff_jax.learners import posterior
+from confdiff_jax.learners.kernels import kernels_for
+from confdiff_jax.learners.likelihoods import Likelihood, Picks
+from confdiff_jax.learners.posterior import Basis, Hessian, Posterior
+
+_SEED = 0
+_FIRST_VARIANCE = {"picks": 1.0, "amounts": 0.1}
+_BATCHES, _DRAWS_IN_A_BATCH = 8, 8
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Ranking:
+    """What `rank` returns.
+
+    Attributes:
+        items: `score`, its 95% interval from `low` to `high`, and `comparisons`, indexed by the row
+            number of each judged item. Scores average 0. For picks, the difference of two is the
+            log-odds that the higher is picked. For amounts, it is the answer to expect.
+        judges: as `ConfDiffClassifier.judges_`.
+        groups: for each item, a number for the items that a chain of comparisons links it to.
+        answers: "picks" or "amounts".
+        warnings: plain sentences, by a short name for each cause.
+    """
+
+    items: pd.DataFrame
+    judges: pd.DataFrame
+    groups: pd.Series
+    answers: AnswerKind
+    warnings: Warnings
+
+
+def rank_items(judgments: Judgments, items: ItemRows | None, kinds: Mapping[str, str] | None = None) -> Ranking:
+    """Fits the Gaussian process with each item's own term. Without features, that is all of it."""
+    judgments = judgments.take(
+        (judgments.weight > 0) & (judgments.rows[:, 0] != judgments.rows[:, 1])
+    )
+    if not len(judgments):
+        raise InputError("A ranking needs at least one answer about two different items.")
+    judged, rows = np.unique(judgments.rows, return_inverse=True)
+    judgments = dataclasses.replace(judgments, rows=rows.reshape(-1, 2).astype(np.int32))
+    judgments, count, rng = (
+        judgments.with_mean_weight_of_one(),
+        len(judged),
+        np.random.default_rng(_SEED),
+    )
+
+    with posterior.threads_for(count):
+        parts, summaries = [], []
+        if features := _features(items, judged, kinds):
+            parts = [kernel.part(features) for kernel in kernels_for(features, rng)]
+            summaries = summaries_of(features, _SEED) if judgments.judge_names else []
+        judges = estimate_judges(judgments, Crowd(count, summaries, _SEED))
+        basis = Basis([*parts, posterior.own_terms(count, _FIRST_VARIANCE[judgments.kind])])
+        likelihood = (Picks if judgments.kind == "picks" else Likelihood).of(
+            judges.corrected(judgments)
+        )
+        fitted = posterior.tune(basis, likelihood, rng)
+        margin = quantile(0.95) * np.sqrt(_variances(fitted, rng))
+
+    score, index = fitted.scores - fitted.scores.mean(), pd.Index(judged, name="row")
+    columns = {
+        "score": score,
+        "low": score - margin,
+        "high": score + margin,
+        "comparisons": np.bincount(judgments.rows.ravel()),
+    }
+    graph = coo_array((np.ones(len(judgments), bool), judgments.rows.T), shape=(count, count))
+    groups = connected_components(graph, directed=False)[1]
+    return Ranking(
+        pd.DataFrame(columns, index),
+        judges.table(judgments.judge_names),
+        pd.Series(groups, index, name="group"),
+        judgments.kind,
+        _if_unconnected(groups, has_features=bool(parts)) | judges.warnings(judgments.judge_names),
+    )
+
+
+def _features(
+    items: ItemRows | None, rows: np.ndarray, kinds: Mapping[str, str] | None
+) -> Features | None:
+    """Returns None where the items are only names, which is no obstacle to ranking them."""
+    if items is None:
+        return None
+    items = take(items, rows)
+    try:
+        return fit_encoder(items, kinds).transform(items)
+    except NoFeaturesError:
+        return None
+
+
+def _variances(fitted: Posterior, rng: np.random.Generator) -> np.ndarray:
+    """Returns the posterior variance of each score, about the mean score.
+
+    The part that remains when all else is known is exact, and only the rest is estimated from
+    draws (Sidén, Lindgren, Bolin and Villani, 2018), so a few draws are enough at any size.
+    """
+    hessian, own = Hessian(fitted), fitted.basis.spans[-1]
+    own_precision = 1 / fitted.variances[-1]
+    precision = hessian.by_item + own_precision
+    squares = np.zeros(fitted.basis.items)
+    for _ in range(_BATCHES):
+        draws = hessian.draws(_DRAWS_IN_A_BATCH, rng)
+        scores = fitted.basis.scores(draws)
+        pull = hessian.times_by_item(scores) + own_precision * draws[own]
+        squares += np.sum((scores - scores.mean(axis=0) - pull / precision[:, None]) ** 2, axis=1)
+    # Taking off the mean score takes off a part of each item's own error, twice over.
+    exact = max(1 - 2 / len(squares), 0) / precision
+    return exact + squares / (_BATCHES * _DRAWS_IN_A_BATCH)
+
+
+def _if_unconnected(groups: np.ndarray, *, has_features: bool) -> Warnings:
+    sizes = np.bincount(groups)
+    if len(sizes) == 1:
+        return {}
+    consequence = (
+        "Only the items' features say how the groups compare."
+        if has_features
+        else "Scores compare only within a group: each group's are centred on 0."
+    )
+    return {
+        "unconnected": f"The comparisons fall into {len(sizes):,} unconnected groups, of which the "
+        f"largest has {sizes.max():,} of the {len(groups):,} items. {consequence} Add pairs that "
+        "cross the groups."
+    }

@@ -1,0 +1,71 @@
+"""The learners that have a name, the default among them, and how their saved scorers open.
+
+A network is any other model. It is imported only when it is needed, since JAX is slow to load.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from confdiff_jax.features import Features
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.learners.gaussian_process import GaussianProcess, ProcessScorer
+from confdiff_jax.learners.learner import Arrays, Learner, Scorer
+from confdiff_jax.learners.trees import Blend, BlendScorer, Forest, Trees
+
+LEARNERS: dict[str, Callable[[int], Learner]] = {
+    "gp": GaussianProcess,
+    "trees": Trees,
+    "blend": Blend,
+}
+"""Each builds a learner from a seed."""
+
+SCORERS: dict[str, Callable[[Arrays], Scorer]] = {
+    "gp": ProcessScorer.from_arrays,
+    "trees": Forest.from_arrays,
+    "blend": BlendScorer.from_arrays,
+}
+NETWORK = "network"
+"""The kind of every network's scorer."""
+OWN_MODULE = "own module"
+"""The name of a network that the user wrote."""
+
+# A network learns its own features, which pays from about this many items in a table.
+_ITEMS_FOR_A_NETWORK = {"amounts": 2_500, "picks": 20_000}
+_SMALLEST_IMAGE_TO_CONVOLVE = 24
+
+
+def default_model(features: Features, judgments: Judgments) -> str:
+    """Chooses from sizes and kinds alone, so the choice cannot flatter held-out figures."""
+    if features.blocks:
+        return "gp"
+    if (
+        features.are_images
+        or len(np.unique(judgments.rows)) >= _ITEMS_FOR_A_NETWORK[judgments.kind]
+    ):
+        return default_network(features)
+    return "blend" if judgments.kind == "amounts" else "gp"
+
+
+def default_network(features: Features) -> str:
+    """Returns the name of the network that suits these items."""
+    shape = features.dense.shape[1:]
+    is_image = len(shape) in (2, 3) and min(shape[:2]) >= _SMALLEST_IMAGE_TO_CONVOLVE
+    return "convnet" if is_image else "mlp"
+
+
+def open_scorer(kind: str, arrays: Arrays, blank: Features, network: Any) -> Scorer:
+    """Rebuilds a scorer, and checks that it takes features like `blank`.
+
+    `network` is the name or the module of the network, if the scorer is one.
+    """
+    if kind == NETWORK:
+        from confdiff_jax import models
+        from confdiff_jax.learners.network_scorer import NetworkScorer
+
+        return NetworkScorer.from_arrays(arrays, models.build(network), blank.dense.shape[1:])
+    scorer = SCORERS[kind](arrays)
+    if not np.isfinite(scorer.score(blank)).all():
+        raise ValueError("its scores are not finite")
+    return scorer

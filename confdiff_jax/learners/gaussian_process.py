@@ -1,0 +1,112 @@
+"""Difference matching, or Bradley and Terry's model, with a Gaussian process as the score."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from confdiff_jax.features import Features
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.learners import posterior
+from confdiff_jax.learners.kernels import DENSE, Kernel, Term, kernels_for
+from confdiff_jax.learners.learner import Arrays, Fold, Learned, prefixed, under
+from confdiff_jax.learners.likelihoods import Amounts, Likelihood, Picks
+from confdiff_jax.learners.posterior import Basis, Part, Posterior
+
+_OWN_VARIANCE = 0.1
+_INTERCEPT_VARIANCE = 3.0**2
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ProcessScorer:
+    """The posterior mean: a term for each source of features, and an intercept."""
+
+    terms: tuple[Term, ...]
+    intercept: float
+    kind: ClassVar[str] = "gp"
+
+    def score(self, features: Features) -> np.ndarray:
+        return sum((term(features) for term in self.terms), np.full(len(features), self.intercept))
+
+    def to_arrays(self) -> Arrays:
+        arrays = {"intercept": np.asarray(self.intercept)}
+        for number, term in enumerate(self.terms):
+            fields = {name: np.asarray(v) for name, v in vars(term).items() if v is not None}
+            arrays |= prefixed(str(number), fields)
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        saved = itertools.takewhile(bool, (under(str(n), arrays) for n in itertools.count()))
+        terms = tuple(Term(int(fields.pop("source")), **fields) for fields in saved)
+        return cls(terms, float(arrays["intercept"]))
+
+
+class Tuning(NamedTuple):
+    """The kernels, and a fit to all answers whose variances and noise maximise the evidence."""
+
+    kernels: list[Kernel]
+    posterior: Posterior
+
+    def scorer(self, fitted: Posterior) -> ProcessScorer:
+        """Returns the score of new items, which have no term of their own."""
+        *spans, own, intercept = fitted.basis.spans
+        coefficients = fitted.coefficients
+        if isinstance(fitted.likelihood, Picks):
+            level = -float(np.mean(fitted.scores - coefficients[own]))
+        else:
+            # A new item's own term is unknown. Averaging over it flattens the sigmoid.
+            coefficients = coefficients / np.sqrt(1 + np.pi / 8 * fitted.variances[-2])
+            level = float(coefficients[intercept][0])
+        terms = [k.term(coefficients[span]) for k, span in zip(self.kernels, spans, strict=True)]
+        radial = [term for term in terms if term.source == DENSE and term.rates is not None]
+        others = [term for term in terms if term not in radial]
+        merged = [functools.reduce(Term.plus, radial)] if radial else []
+        return ProcessScorer((*merged, *others), level)
+
+
+@dataclasses.dataclass
+class GaussianProcess:
+    """The score is a sum of kernels on the features, a term for each item, and an intercept."""
+
+    seed: int
+    name = "gp"
+    description = "a Gaussian process"
+    depends_on_start = False
+
+    def fit(
+        self, features: Features, folds: Sequence[Fold], tuning: Tuning | None = None
+    ) -> Learned:
+        tuning, fitted = self.posteriors(features, folds, tuning)
+        return Learned([tuning.scorer(each) for each in fitted], tuning)
+
+    def posteriors(
+        self, features: Features, folds: Sequence[Fold], tuning: Tuning | None
+    ) -> tuple[Tuning, list[Posterior]]:
+        """Returns the tuning, and each fold's posterior."""
+        with posterior.threads_for(len(features)):
+            tuning = tuning or self._tune(features, folds[0])
+            return tuning, [tuning.posterior.refitted(_likelihood(f, f.train)) for f in folds]
+
+    def _tune(self, features: Features, fold: Fold) -> Tuning:
+        rng, count = np.random.default_rng(self.seed), len(features)
+        kernels = kernels_for(features, rng)
+        intercept = Part(np.ones((count, 1), np.float32), _INTERCEPT_VARIANCE, is_tuned=False)
+        own = posterior.own_terms(count, _OWN_VARIANCE)
+        basis = Basis([*(kernel.part(features) for kernel in kernels), own, intercept])
+        answers = fold.train if fold.held_out is None else fold.train.followed_by(fold.held_out)
+        return Tuning(kernels, posterior.tune(basis, _likelihood(fold, answers), rng))
+
+
+def _likelihood(fold: Fold, answers: Judgments) -> Likelihood:
+    if answers.kind == "picks":
+        return Picks.of(answers)
+    return dataclasses.replace(
+        Amounts.of(answers),
+        prior=fold.prior,
+        prior_rows=np.unique(answers.random_sample().rows),
+        labels=fold.labels,
+    )

@@ -1,0 +1,167 @@
+"""The kernels of the Gaussian process, each as basis functions whose mean variance is about 1."""
+
+import dataclasses
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import linalg, sparse
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.features import Features
+from confdiff_jax.learners.posterior import Part
+
+DENSE = -1
+"""The `source` of a kernel on the dense features. Any other is a position in `Features.blocks`."""
+
+# How fast similarity falls, per mean squared distance between items; and the eigenvectors kept.
+_WIDTHS = ((0.5, 200), (2.0, 500), (6.0, 500))
+_LANDMARKS, _LENGTH_LANDMARKS = 1_000, 100
+_MOST_BASIS_VALUES, _FEWEST_FUNCTIONS = 150_000_000, 150  # Memory holds the basis twice.
+_MOST_LINEAR_INPUTS = 300  # Beyond that, the widest radial kernel stands in for the linear one.
+_SMALLEST_EIGENVALUE = 1e-5  # As a share of the largest.
+_ROWS_AT_ONCE = 2_000
+_TEXT_VARIANCE, _LENGTH_VARIANCE, _TABLE_VARIANCE = 0.3, 0.1, 1.0
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Term:
+    """A function of one source of features: `weights` applied to its inputs, less `mean`.
+
+    With `landmarks`, the inputs are similarities to them, exp(−rate · squared distance), for each
+    of the `rates`. Otherwise they are the features themselves.
+    """
+
+    source: int
+    weights: np.ndarray
+    mean: np.ndarray
+    landmarks: np.ndarray | None = None
+    rates: np.ndarray | None = None
+
+    def __call__(self, features: Features) -> np.ndarray:
+        values = _values(features, self.source)
+        if self.landmarks is None or self.rates is None:
+            return values @ self.weights - self.mean
+        weights = np.split(self.weights, len(self.rates))
+        result = np.zeros((len(values), *self.weights.shape[1:]), self.weights.dtype)
+        for start in range(0, len(values), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            distances = _squared_distances(values[rows], self.landmarks)
+            for rate, own in zip(self.rates, weights, strict=True):
+                result[rows] += np.exp(-rate * distances).astype(own.dtype, copy=False) @ own
+        return result - self.mean
+
+    def plus(self, other: Self) -> Self:
+        """Returns the sum of two terms with the same landmarks, which share their distances."""
+        assert self.rates is not None and other.rates is not None
+        return dataclasses.replace(
+            self,
+            weights=np.concatenate([self.weights, other.weights]),
+            mean=self.mean + other.mean,
+            rates=np.concatenate([self.rates, other.rates]),
+        )
+
+
+class Kernel(NamedTuple):
+    """Basis functions, as a term with a column of weights for each, or a factor if it is linear."""
+
+    functions: Term
+    first_variance: float
+
+    def part(self, features: Features) -> Part:
+        """Returns the basis functions' values at these items."""
+        functions = self.functions
+        if functions.landmarks is not None:
+            return Part(functions(features), self.first_variance)
+        scaled = _values(features, functions.source) * functions.weights
+        return Part(
+            scaled if sparse.issparse(scaled) else scaled - functions.mean, self.first_variance
+        )
+
+    def term(self, coefficients: np.ndarray) -> Term:
+        """Returns the basis functions' sum with these coefficients, which scores any item."""
+        functions = self.functions
+        is_linear = functions.landmarks is None
+        weights = (
+            functions.weights * coefficients if is_linear else functions.weights @ coefficients
+        )
+        mean = np.asarray(np.sum(functions.mean * coefficients))
+        return dataclasses.replace(functions, weights=weights, mean=mean)
+
+
+def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:
+    """Returns a linear kernel and three radial ones for a table, and one for each block."""
+    kernels: list[Kernel] = []
+    if inputs := int(np.prod(features.dense.shape[1:])):
+        room = _MOST_BASIS_VALUES // len(features)
+        if room < _FEWEST_FUNCTIONS:
+            raise InputError(
+                f"A Gaussian process on {len(features):,} items would not fit in memory: its limit "
+                f"is {_MOST_BASIS_VALUES // _FEWEST_FUNCTIONS:,}. Use the model 'mlp'."
+            )
+        if inputs <= min(_MOST_LINEAR_INPUTS, room / 2):
+            kernels += _linear(features, DENSE, _TABLE_VARIANCE)
+            room -= inputs
+        share = min(1, room / sum(kept for _, kept in _WIDTHS))
+        widths = tuple((sharpness, int(share * kept)) for sharpness, kept in _WIDTHS)
+        kernels += _radial(features, DENSE, widths, _LANDMARKS, _TABLE_VARIANCE, rng)
+    for source, block in enumerate(features.blocks):
+        if block.kind == "length":
+            kernels += _radial(
+                features, source, ((1.0, 10),), _LENGTH_LANDMARKS, _LENGTH_VARIANCE, rng
+            )
+        else:
+            kernels += _linear(features, source, _TEXT_VARIANCE)
+    return kernels
+
+
+def _linear(features: Features, source: int, first_variance: float) -> list[Kernel]:
+    values = _values(features, source)
+    mean = values.mean(axis=0, dtype=np.float64)
+    variance = (values * values).sum(dtype=np.float64) / len(features) - mean @ mean
+    if variance < 1e-6:
+        return []
+    factor = np.asarray(variance**-0.5, np.float32)
+    # Centring would fill a sparse matrix, and differences cancel a constant anyway.
+    centre = np.zeros(()) if sparse.issparse(values) else np.float32(factor * mean)
+    return [Kernel(Term(source, factor, centre), first_variance)]
+
+
+def _radial(
+    features: Features,
+    source: int,
+    widths: tuple[tuple[float, int], ...],
+    most_landmarks: int,
+    first_variance: float,
+    rng: np.random.Generator,
+) -> list[Kernel]:
+    """Nyström's method: the leading eigenvectors of the kernel among random landmarks."""
+    chosen = np.sort(rng.permutation(len(features))[:most_landmarks])
+    landmarks = _values(features.take(chosen), source)
+    distances = _squared_distances(landmarks, landmarks)
+    if distances.mean() < 1e-9:
+        return []
+    kernels = []
+    for sharpness, most_kept in widths:
+        rate = sharpness / distances.mean()
+        similarity = np.exp(-rate * distances).astype(np.float32)
+        means = similarity.mean(axis=0)
+        centred = similarity - means - means[:, None] + means.mean()
+        values, vectors = linalg.eigh(centred, driver="evd", check_finite=False)
+        kept = np.flatnonzero(values > _SMALLEST_EIGENVALUE * values[-1])[-most_kept:]
+        weights = vectors[:, kept] / np.sqrt(values[kept] * values.mean())
+        weights -= weights.mean(axis=0)  # Removes what rounding left of the constant direction.
+        term = Term(source, weights, means @ weights, landmarks, np.array([rate]))
+        kernels.append(Kernel(term, first_variance))
+    return kernels
+
+
+def _values(features: Features, source: int) -> Any:
+    return features.flat() if source == DENSE else features.blocks[source].values
+
+
+def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    first, second = first.astype(np.float64), second.astype(np.float64)
+    distances = first @ (-2 * second.T)
+    distances += np.einsum("ij,ij->i", first, first)[:, None]
+    distances += np.einsum("ij,ij->i", second, second)
+    return np.maximum(distances, 0, out=distances)

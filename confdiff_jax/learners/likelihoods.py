@@ -1,0 +1,157 @@
+"""How likely the answers are, given a score g for each item.
+
+    amounts:  c = sigmoid(g′) − sigmoid(g) + Gaussian noise
+    picks:    P(b is picked) = sigmoid(g′ − g), and a tie is half a pick of each side
+
+Repeated answers to one pair add up to one row, so they cost nothing more.
+"""
+
+import dataclasses
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from confdiff_jax.judgments import Judgments, Labels
+
+_FIRST_NOISE = 0.3**2
+_LEAST_NOISE = 0.04**2  # Exact answers would otherwise make the problem singular.
+_LABEL_VARIANCE = 0.25  # The most that a yes/no label can have.
+# The prior counts as a random sample this many times as large as the judged items.
+_PRIOR_SAMPLE_FACTOR = 4.0
+
+
+class Linearisation(NamedTuple):
+    """The loss near some scores, as the least-squares problem ½‖jacobian·step + residual‖²."""
+
+    jacobian: sparse.csr_array
+    residual: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Likelihood:
+    """Answers that are linear in the scores: c = g′ − g + Gaussian noise.
+
+    Attributes:
+        rows, answer, weight: each distinct pair, its mean answer, and its answers' total weight.
+        scatter: the weighted sum of squares of the answers about their pairs' means.
+        count: the number of answers.
+        noise: the variance of an answer with weight 1.
+    """
+
+    rows: np.ndarray
+    answer: np.ndarray
+    weight: np.ndarray
+    scatter: float
+    count: int
+    noise: float = _FIRST_NOISE
+
+    @classmethod
+    def of(cls, judgments: Judgments) -> Self:
+        """Merges the answers to each pair, whichever way round it was shown."""
+        judgments = judgments.take(judgments.weight > 0)
+        pair, answer = judgments.distinct_pairs()
+        weight = np.bincount(pair, judgments.weight)
+        mean = np.bincount(pair, judgments.weight * answer) / weight
+        scatter = float(judgments.weight @ (answer - mean[pair]) ** 2)
+        rows = np.empty((len(weight), 2), np.int32)
+        rows[pair] = np.sort(judgments.rows, axis=1)
+        return cls(rows, mean, weight, scatter, len(answer))
+
+    def loss(self, scores: np.ndarray) -> float:
+        """Returns minus the log-likelihood, up to a constant."""
+        return float(self.weight @ self._errors(scores) ** 2) / (2 * self.noise)
+
+    def linearised(self, scores: np.ndarray) -> Linearisation:
+        """Returns the Gauss-Newton approximation of the loss at these scores."""
+        root = np.sqrt(self.weight / self.noise)
+        return Linearisation(
+            self._differences(root, root, len(scores)), root * self._errors(scores)
+        )
+
+    def with_noise_of(self, scores: np.ndarray, parameters: float) -> Self:
+        """Estimates the noise from a fit that used this effective number of parameters."""
+        squares = self.weight @ self._errors(scores) ** 2 + self.scatter
+        noise = (squares + _FIRST_NOISE) / (max(self.count - parameters, 0) + 1)
+        return dataclasses.replace(self, noise=max(float(noise), _LEAST_NOISE))
+
+    def _errors(self, scores: np.ndarray) -> np.ndarray:
+        return self._gaps(scores) - self.answer
+
+    def _gaps(self, values: np.ndarray) -> np.ndarray:
+        return values[self.rows[:, 1]] - values[self.rows[:, 0]]
+
+    def _differences(self, first: np.ndarray, second: np.ndarray, items: int) -> sparse.csr_array:
+        """Returns a row for each pair, with −first at item a and +second at item b."""
+        values = np.stack([-first, second], axis=1).ravel()
+        starts = np.arange(0, len(values) + 1, 2, dtype=np.int32)
+        return sparse.csr_array((values, self.rows.ravel(), starts), (len(self.rows), items))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Amounts(Likelihood):
+    """Difference matching.
+
+    Attributes:
+        prior: if given, the mean probability of the items at `prior_rows` is held near it.
+        labels: items whose probability is matched to their label.
+    """
+
+    prior: float | None = None
+    prior_rows: np.ndarray | None = None
+    labels: Labels | None = None
+
+    def loss(self, scores: np.ndarray) -> float:
+        weights, targets = self._levels(len(scores))
+        return super().loss(scores) + float(np.sum((weights @ expit(scores) - targets) ** 2)) / 2
+
+    def linearised(self, scores: np.ndarray) -> Linearisation:
+        s, root = expit(scores), np.sqrt(self.weight / self.noise)
+        slope = s * (1 - s)
+        pairs = self._differences(*(root * slope[self.rows.T]), len(s))
+        residual = root * self._errors(scores)
+        if self.prior is None and self.labels is None:
+            return Linearisation(pairs, residual)
+        weights, targets = self._levels(len(s))
+        levels = sparse.csr_array(
+            (weights.data * slope[weights.indices], weights.indices, weights.indptr), weights.shape
+        )
+        return Linearisation(
+            sparse.vstack([pairs, levels], format="csr"),
+            np.concatenate([residual, weights @ s - targets]),
+        )
+
+    def _errors(self, scores: np.ndarray) -> np.ndarray:
+        return self._gaps(expit(scores)) - self.answer
+
+    def _levels(self, items: int) -> tuple[sparse.csr_array, np.ndarray]:
+        """Returns what the labels and the prior claim, as weights·s = targets with unit noise."""
+        rows, targets = self.labels or (np.empty(0, int), np.empty(0))
+        root = _LABEL_VARIANCE**-0.5
+        values, starts = np.full(len(rows), root), np.arange(len(rows) + 1)
+        targets = root * targets
+        if self.prior is not None and self.prior_rows is not None:
+            count = len(self.prior_rows)
+            root = np.sqrt(_PRIOR_SAMPLE_FACTOR * count / (self.prior * (1 - self.prior)))
+            rows = np.concatenate([rows, self.prior_rows])
+            values = np.concatenate([values, np.full(count, root / count)])
+            starts, targets = np.append(starts, len(rows)), np.append(targets, root * self.prior)
+        return sparse.csr_array((values, rows, starts), (len(targets), items)), targets
+
+
+class Picks(Likelihood):
+    """Bradley and Terry's model. It has no noise to estimate."""
+
+    def loss(self, scores: np.ndarray) -> float:
+        gaps = self._gaps(scores)
+        return float(self.weight @ (np.logaddexp(0, gaps) - gaps * (1 + self.answer) / 2))
+
+    def linearised(self, scores: np.ndarray) -> Linearisation:
+        picked = expit(self._gaps(scores))
+        root = np.sqrt(self.weight * np.maximum(picked * (1 - picked), 1e-4))
+        residual = self.weight * (picked - (1 + self.answer) / 2) / root
+        return Linearisation(self._differences(root, root, len(scores)), residual)
+
+    def with_noise_of(self, scores: np.ndarray, parameters: float) -> Self:
+        return self

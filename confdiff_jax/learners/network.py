@@ -1,0 +1,118 @@
+"""A network as the score, trained by the engine with the fast recipe. Each fold is a lane."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from flax import linen as nn
+
+from confdiff_jax import pairs
+from confdiff_jax.features import Features
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.learners.learner import Fold, Learned, Training
+from confdiff_jax.learners.network_scorer import NetworkScorer
+from confdiff_jax.pairs import Examples
+from confdiff_jax.training import fast
+from confdiff_jax.training.loop import train
+from confdiff_jax.training.method import Method
+from confdiff_jax.training.recipe import Lane
+
+_MOST_WATCHED_PAIRS = 20_000
+_MOST_LABEL_WEIGHT = 10.0
+_LEAST_PATIENCE, _PATIENCE_SHARE = 5, 0.15
+_LATE_SHARE_OF_THE_FALL = 0.1
+
+
+@dataclasses.dataclass(kw_only=True)
+class Network:
+    """A setting of None takes the fast recipe's value. Its tuning is the epoch to stop after."""
+
+    name: str
+    module: nn.Module
+    method: Method
+    seed: int
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    verbose: bool = False
+    description = "a neural network"
+    depends_on_start = True
+
+    def fit(self, features: Features, folds: Sequence[Fold], tuning: int | None = None) -> Learned:
+        family = fast.recipe_for(self.module, features.dense.shape[1:])
+        lanes = [self._lane(features, fold, family) for fold in folds]
+        epochs, is_final = lanes[0].epochs, folds[0].held_out is None
+        trained = train(
+            self.module,
+            self.method,
+            family.for_engine(self.batch_size),
+            features.dense,
+            lanes,
+            title=("final fit" if is_final else "held-out fit") if self.verbose else None,
+            stop_after=tuning if is_final else None,
+            patience=None
+            if is_final
+            else max(_LEAST_PATIENCE, math.ceil(_PATIENCE_SHARE * epochs)),
+        )
+        kept = [
+            jax.tree.map(lambda a, lane=lane: a[lane], trained.kept) for lane in range(len(lanes))
+        ]
+        kept_epoch, epochs_run = int(np.median(trained.kept.epoch)), len(trained.history["risk"])
+        is_cut_short = not is_final and kept_epoch == epochs
+        training = Training(
+            epochs,
+            kept_epoch,
+            trained.seconds / epochs_run,
+            is_cut_short and _is_still_falling(trained.history["held_out_loss"].mean(axis=1)),
+        )
+        scorers = [NetworkScorer(self.module, k.variables, float(k.threshold)) for k in kept]
+        return Learned(scorers, kept_epoch, training)
+
+    def _lane(self, features: Features, fold: Fold, family: fast.FastRecipe) -> Lane:
+        held_out, answers = None, len(fold.train)
+        if fold.held_out is not None:
+            answers += len(fold.held_out)
+            watched = np.random.default_rng(self.seed).permutation(len(fold.held_out))
+            held_out = self._padded(_examples(fold.held_out.take(watched[:_MOST_WATCHED_PAIRS])))
+        examples = _examples(fold.train)
+        if fold.labels is not None and (count := len(fold.labels.rows)):
+            # Labels are few, so they count as a tenth of the data if a modest weight gets there.
+            weight = np.full(count, np.clip(0.1 * examples.size / count, 1, _MOST_LABEL_WEIGHT))
+            rows = np.stack([fold.labels.rows] * 2, axis=1)
+            labelled = Examples.of(rows, fold.labels.values, weight, anchor=True)
+            examples = pairs.concatenate([examples, labelled])
+        return Lane(
+            seed=self.seed,
+            train=self._padded(examples),
+            held_out=held_out,
+            epochs=self.epochs or family.epochs(answers),
+            learning_rate=self.learning_rate or family.lr,
+            weight_decay=family.weight_decay if self.weight_decay is None else self.weight_decay,
+            # Training on picks ends by cutting the scores at the prior, so it needs one.
+            prior=0.5 if fold.prior is None and fold.train.kind == "picks" else fold.prior,
+            start=fold.start,
+            options=self.method.options_with({}),
+            offset=np.asarray(features.offset),
+            scale=np.asarray(features.scale),
+            # Noise on each of a category's many zeros would swamp its single one.
+            noise_factor=1.0 if features.is_category is None else ~features.is_category,
+        )
+
+    def _padded(self, examples: Examples) -> Examples:
+        """Pads to whole batches, so that folds of about the same size share a compilation."""
+        batch_size = self.batch_size or fast.BATCH_SIZE
+        return examples.padded(examples.size + -examples.size % batch_size)
+
+
+def _examples(answers: Judgments) -> Examples:
+    return Examples.of(answers.rows, answers.answer, answers.weight)
+
+
+def _is_still_falling(losses: np.ndarray) -> bool:
+    """Returns whether the held-out loss fell in each late epoch, and by a fair part of its fall."""
+    late = losses[(len(losses) - 1) // 2 :]
+    late_fall, whole_fall = late[0] - late[-1], losses[0] - losses[-1]
+    return bool(np.all(np.diff(late) < 0) and late_fall >= _LATE_SHARE_OF_THE_FALL * whole_fall)

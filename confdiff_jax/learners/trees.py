@@ -1,0 +1,198 @@
+"""Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), alone or beside the process.
+
+Trees need a target for each item. A Gaussian process gives a first one. For amounts, each item's
+probability then moves toward the one that best fits its own pairs.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
+from scipy.special import expit, logit
+
+from confdiff_jax.features import Features
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.learners.gaussian_process import GaussianProcess, ProcessScorer, Tuning
+from confdiff_jax.learners.learner import Arrays, Fold, Learned, prefixed, under
+from confdiff_jax.learners.likelihoods import Likelihood
+
+_TREES, _MOST_INPUTS_TRIED, _MOST_LEAVES = 64, 48, 20_000
+_INPUTS_FROM_BLOCKS = 300
+_PULL_TO_THE_PROCESS = 0.3  # As a share of the pull of one answer.
+_SUREST = 1e-3
+_ROWS_AT_ONCE = 2_000
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Forest:
+    """Trees as plain arrays, with all their nodes in one numbering.
+
+    Attributes:
+        roots: each tree's first node.
+        children: `(nodes, 2)` where an item goes if its input is at most the threshold, or above
+            it. A leaf has -1.
+        split_input, threshold, value: for each node.
+        block_inputs: the columns of the blocks, side by side, that follow the dense inputs.
+        holds_probabilities: the values are probabilities, and not scores.
+    """
+
+    roots: np.ndarray
+    children: np.ndarray
+    split_input: np.ndarray
+    threshold: np.ndarray
+    value: np.ndarray
+    block_inputs: np.ndarray
+    holds_probabilities: np.ndarray
+    kind: ClassVar[str] = "trees"
+
+    def score(self, features: Features) -> np.ndarray:
+        mean = np.empty(len(features))
+        for start in range(0, len(features), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            mean[rows] = self._mean_leaf(_inputs(features.take(rows), self.block_inputs))
+        return logit(np.clip(mean, _SUREST, 1 - _SUREST)) if self.holds_probabilities else mean
+
+    def to_arrays(self) -> Arrays:
+        return dict(vars(self))
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        forest = cls(**arrays)
+        nodes = np.arange(len(forest.children))[:, None]
+        if ((forest.children <= nodes) & (forest.children[:, :1] >= 0)).any():
+            raise ValueError("a tree has a loop")
+        return forest
+
+    def _mean_leaf(self, inputs: np.ndarray) -> np.ndarray:
+        """Walks every item down every tree at once, a level at a time."""
+        count, width = inputs.shape
+        values, children = inputs.ravel(), self.children.ravel()
+        node = np.repeat(self.roots, count)
+        item, total = np.tile(np.arange(count), len(self.roots)), np.zeros(count)
+        while len(node):
+            is_leaf = children[2 * node] < 0
+            total += np.bincount(item[is_leaf], self.value[node[is_leaf]], count)
+            node, item = node[~is_leaf], item[~is_leaf]
+            is_above = values[item * width + self.split_input[node]] > self.threshold[node]
+            node = children[2 * node + is_above]
+        return total / len(self.roots)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class BlendScorer:
+    """The plain average of a process and a forest."""
+
+    process: ProcessScorer
+    forest: Forest
+    kind: ClassVar[str] = "blend"
+
+    def score(self, features: Features) -> np.ndarray:
+        both = np.stack([self.process.score(features), self.forest.score(features)])
+        return logit(expit(both).mean(axis=0)) if self.forest.holds_probabilities else both.mean(0)
+
+    def to_arrays(self) -> Arrays:
+        return prefixed("gp", self.process.to_arrays()) | prefixed("trees", self.forest.to_arrays())
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        process = ProcessScorer.from_arrays(under("gp", arrays))
+        return cls(process, Forest.from_arrays(under("trees", arrays)))
+
+
+@dataclasses.dataclass
+class Trees:
+    """The forest alone."""
+
+    seed: int
+    name = "trees"
+    description = "randomised trees"
+    depends_on_start = False
+
+    def fit(
+        self, features: Features, folds: Sequence[Fold], tuning: Tuning | None = None
+    ) -> Learned:
+        both = Blend(self.seed).fit(features, folds, tuning)
+        return both._replace(scorers=[s.forest for s in both.scorers if isinstance(s, BlendScorer)])
+
+
+@dataclasses.dataclass
+class Blend:
+    """The process and the forest with fixed, equal weights, so no held-out answer picks a winner."""
+
+    seed: int
+    name = "blend"
+    description = "the average of a Gaussian process and randomised trees"
+    depends_on_start = False
+
+    def fit(
+        self, features: Features, folds: Sequence[Fold], tuning: Tuning | None = None
+    ) -> Learned:
+        tuning, fitted = GaussianProcess(self.seed).posteriors(features, folds, tuning)
+        scorers = []
+        for fold, posterior in zip(folds, fitted, strict=True):
+            rows, targets = np.unique(fold.train.rows), _targets(posterior.scores, fold.train)
+            are_probabilities = fold.train.kind == "amounts"
+            forest = _grow(features.take(rows), targets[rows], are_probabilities, self.seed)
+            scorers.append(BlendScorer(tuning.scorer(posterior), forest))
+        return Learned(scorers, tuning)
+
+
+def _targets(scores: np.ndarray, answers: Judgments) -> np.ndarray:
+    if answers.kind == "picks":
+        return scores - scores.mean()
+    s = expit(scores)
+    jacobian, residual = dataclasses.replace(Likelihood.of(answers), noise=1.0).linearised(s)
+    move = lsqr(jacobian, -residual, damp=_PULL_TO_THE_PROCESS**0.5, atol=1e-3, btol=1e-3)[0]
+    return np.clip(s + move, 0, 1)
+
+
+def _grow(features: Features, targets: np.ndarray, are_probabilities: bool, seed: int) -> Forest:
+    # Imported here, since a saved forest predicts without scikit-learn.
+    from sklearn import config_context
+    from sklearn.tree import ExtraTreeRegressor
+
+    block_inputs = _most_informative(features, targets)
+    inputs = np.asfortranarray(_inputs(features, block_inputs))
+    grower = ExtraTreeRegressor(
+        max_features=min(1 + inputs.shape[1] // 3, _MOST_INPUTS_TRIED),
+        min_samples_leaf=1 + len(targets) // _MOST_LEAVES,
+        random_state=np.random.RandomState(seed),
+    )
+    # For a few hundred items, scikit-learn's checks would take longer than the trees.
+    with config_context(skip_parameter_validation=True):
+        trees = [grower.fit(inputs, targets, check_input=False).tree_ for _ in range(_TREES)]
+    sizes = [tree.node_count for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in trees])
+    children = np.where(children < 0, -1, children + np.repeat(roots, sizes)[:, None])
+    return Forest(
+        roots,
+        children.astype(np.int32),
+        np.concatenate([tree.feature for tree in trees], dtype=np.int32),
+        np.concatenate([tree.threshold for tree in trees]),
+        np.concatenate([tree.value.ravel() for tree in trees], dtype=np.float32),
+        block_inputs,
+        np.asarray(are_probabilities),
+    )
+
+
+def _most_informative(features: Features, targets: np.ndarray) -> np.ndarray:
+    """Returns the blocks' columns that covary most with the targets. Texts have too many for all."""
+    if not features.blocks:
+        return np.empty(0, int)
+    covariances = _side_by_side(features).T @ (targets - targets.mean())
+    return np.sort(np.argsort(-np.abs(covariances))[:_INPUTS_FROM_BLOCKS])
+
+
+def _inputs(features: Features, block_inputs: np.ndarray) -> np.ndarray:
+    if not features.blocks:
+        return features.flat()
+    chosen = _side_by_side(features)[:, block_inputs].toarray()
+    return np.hstack([features.flat(), chosen], dtype=np.float32)
+
+
+def _side_by_side(features: Features) -> sparse.csr_array:
+    return sparse.hstack([sparse.csr_array(block.values) for block in features.blocks], "csr")
