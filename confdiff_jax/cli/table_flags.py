@@ -10,7 +10,7 @@ import click
 from confdiff_jax.progress import notice
 
 if TYPE_CHECKING:
-    from confdiff_jax.tables import Options
+    from confdiff_jax.tables import Options, Table
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -21,20 +21,57 @@ def _names(_: Any, __: Any, texts: tuple[str, ...]) -> tuple[str, ...] | None:
     return tuple(name.strip() for text in texts for name in text.split(",") if name.strip())
 
 
+def _scale(_: Any, __: Any, text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
 _FLAGS: dict[str, dict[str, Any]] = {
     "col_id": {"metavar": "NAME", "help": "The items' column of ids.  [default: id]"},
     "col_a": {"metavar": "NAME", "help": "The pairs' column of first ids.  [default: item_a]"},
     "col_b": {"metavar": "NAME", "help": "The pairs' column of second ids.  [default: item_b]"},
-    "col_diff": {"metavar": "NAME", "help": "The column of differences.  [default: diff]"},
+    "col_diff": {
+        "metavar": "NAME",
+        "help": "The column of differences, or of winners.  [default: diff]",
+    },
+    "col_chosen": {
+        "metavar": "NAME",
+        "help": "The column of the item that won.  [default: chosen]",
+    },
+    "col_rejected": {
+        "metavar": "NAME",
+        "help": "The column of the item that lost.  [default: rejected]",
+    },
+    "col_rating": {
+        "metavar": "NAME",
+        "help": "The column that rates single items.  [default: rating]",
+    },
+    "col_judge": {
+        "metavar": "NAME",
+        "help": "The column of judges.  [default: judge, or its like]",
+    },
     "col_weight": {
         "metavar": "NAME",
         "help": "The column of the pairs' weights.  [default: weight]",
     },
     "col_label": {"metavar": "NAME", "help": "The column of labels.  [default: label]"},
     "scale": {
-        "type": float,
-        "metavar": "S",
-        "help": "Differences run from -S to +S.  [default: 1]",
+        "callback": _scale,
+        "metavar": "SCALE",
+        "help": "What the answers run over: S for -S to +S, a range such as 1:7, a column that "
+        "holds each row's S, or the words in order, separated by commas.  [default: 1]",
+    },
+    "answers": {
+        "type": click.Choice(["picks", "amounts"]),
+        "help": "Whether answers say only who is ahead, or by how much.  [default: inferred]",
+    },
+    "where": {
+        "multiple": True,
+        "callback": lambda _, __, conditions: conditions or None,
+        "metavar": "COLUMN=VALUE",
+        "help": "Use only these rows of the answers.",
     },
     "reverse": {"default": None, "help": "A positive difference favours a, not b."},
     "context": {
@@ -57,16 +94,10 @@ _FLAGS: dict[str, dict[str, Any]] = {
 ITEM_FLAGS = ("col_id", "sheet", "decimal", "encoding")
 ALL_FLAGS = tuple(_FLAGS)
 _REMEMBERED = (
-    "col_id",
-    "col_a",
-    "col_b",
-    "col_diff",
-    "col_weight",
-    "col_label",
-    "scale",
-    "reverse",
-    "decimal",
+    *(name for name in _FLAGS if name.startswith("col_")),
+    *("scale", "answers", "where", "reverse", "decimal"),
 )
+_WAYS_TO_NAME_SIDES = ({"col_a", "col_b"}, {"col_chosen", "col_rejected"}, {"col_rating"})
 
 
 def table_flags(*names: str) -> Callable[[Any], Any]:
@@ -88,33 +119,69 @@ def options_of(flags: dict[str, Any], **more: Any) -> "Options":
     return Options(**{name: value for name, value in (flags | more).items() if value is not None})
 
 
-def worth_remembering(flags: dict[str, Any]) -> dict[str, Any]:
-    """Returns the flags of a fit that later files are likely to need too."""
-    return {name: flags[name] for name in _REMEMBERED if flags[name] is not None}
+def worth_remembering(flags: dict[str, Any], pairs: Path | None = None) -> dict[str, Any]:
+    """Returns the flags of a fit that later files are likely to need too.
+
+    With the fit's first file of `pairs`, it notes the layout that those flags were meant for.
+    """
+    from confdiff_jax.tables.pairs import layout_of
+
+    kept = {name: flags[name] for name in _REMEMBERED if flags.get(name) is not None}
+    if "where" in kept:
+        kept["where"] = list(kept["where"])
+    if pairs and kept.keys() & {"scale", "answers", "reverse"}:
+        options = options_of(flags).preferring("pairs")
+        kept["layout"] = layout_of(_top(pairs, options), options)
+    return kept
 
 
 def with_remembered(
-    flags: dict[str, Any], remembered: dict[str, Any], *paths: Path | None
+    flags: dict[str, Any], remembered: dict[str, Any], file: Path, items: Path | None = None
 ) -> dict[str, Any]:
-    """Fills in flags from the fit, and says so. A column's name counts only where a file has it."""
-    from confdiff_jax.tables import columns, read_chunks
-
-    present = set()
-    for path in filter(None, paths if remembered else ()):
-        with contextlib.closing(read_chunks(path, options_of(flags))) as chunks:
-            present |= {columns.key(name) for name in next(chunks).columns}
-    reused = {
-        name: value
-        for name, value in remembered.items()
-        if name in flags
-        and flags[name] is None
-        and (not name.startswith("col_") or columns.key(value) in present)
-    }
-    if reused:
+    """Fills in those of the fit's flags that suit these files, and says so."""
+    reused = {n: v for n, v in remembered.items() if n in flags and flags[n] is None}
+    if not reused:
+        return flags
+    tops = [_top(path, options_of(flags)) for path in (file, items) if path]
+    for name, value in list(reused.items()):
+        if name.startswith("col_"):
+            if not any(top.match(value) for top in (tops if name == "col_id" else tops[:1])):
+                del reused[name]
+        elif name == "where":
+            reused[name] = [c for c in value if tops[0].match(c.partition("=")[0])]
+    names_sides = any(flags.get(name) for way in _WAYS_TO_NAME_SIDES for name in way)
+    for way in _WAYS_TO_NAME_SIDES:
+        if names_sides or not way <= reused.keys():
+            reused = {name: value for name, value in reused.items() if name not in way}
+    for name in _unsuited(tops[0], flags | reused, remembered) & reused.keys():
+        if reused.pop(name) and name == "reverse":
+            notice(
+                f"{file} is laid out unlike the fit's pairs, so it takes --reverse only if given."
+            )
+    if reused := {name: value for name, value in reused.items() if value != []}:
         notice(
             f"As in the fit: {', '.join(f'{name} = {value}' for name, value in reused.items())}."
         )
     return flags | reused
+
+
+def _unsuited(top: "Table", flags: dict[str, Any], remembered: dict[str, Any]) -> set[str]:
+    """Returns the flags that meant something else for the fit's layout than for this file's."""
+    from confdiff_jax.tables.pairs import layout_of
+
+    if "scale" not in flags:  # The command reads no answers.
+        return set()
+    before, now = remembered.get("layout", "differences"), layout_of(top, options_of(flags))
+    if now in (before, "labels", None):
+        return set()
+    return {"reverse", "answers", *(["scale"] if "ratings" in (before, now) else [])}
+
+
+def _top(path: Path, options: "Options") -> "Table":
+    from confdiff_jax.tables import read_chunks
+
+    with contextlib.closing(read_chunks(path, options)) as chunks:
+        return next(chunks)
 
 
 def tell(notices: Iterable[str]) -> None:

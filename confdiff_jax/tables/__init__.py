@@ -23,9 +23,10 @@ it is, or `take` some of its rows. `Table.of` wraps a caller's DataFrame. `numbe
 
 from confdiff_jax.tables.columns import Column
 from confdiff_jax.tables.items import Items, read_items, stream_items
-from confdiff_jax.tables.labels import LabelledItems, holds_pairs, read_labels
+from confdiff_jax.tables.labels import LabelledItems, read_labels
+from confdiff_jax.tables.leaks import find_leaks
 from confdiff_jax.tables.options import Options
-from confdiff_jax.tables.pairs import PairsFile, read_pairs
+from confdiff_jax.tables.pairs import PairsFile, holds_pairs, read_pairs
 from confdiff_jax.tables.reading import read_chunks, read_table
 from confdiff_jax.tables.sheet import write_sheet
 from confdiff_jax.tables.table import Table
@@ -38,6 +39,7 @@ __all__ = [
     "Options",
     "PairsFile",
     "Table",
+    "find_leaks",
     "holds_pairs",
     "read_chunks",
     "read_items",

@@ -1,51 +1,132 @@
-"""The judges' answers: differences and weights."""
+"""Finding the answers in a file, whichever way it gives them, and reading them."""
+
+import json
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from confdiff_jax.errors import InputError
-from confdiff_jax.tables import cells, numbers
-from confdiff_jax.tables.columns import Column, refuse
+from confdiff_jax.tables import cells, numbers, roles, scales, winners
+from confdiff_jax.tables.columns import Column, key, quote
 from confdiff_jax.tables.options import Options
+from confdiff_jax.tables.sides import Sides
+from confdiff_jax.tables.table import Table
 
-_ROUNDING = 1e-6  # a difference of two float32 probabilities can be this far outside
-
-
-def differences(column: Column, file: str, options: Options, notices: list[str]) -> np.ndarray:
-    """Returns values in [-1, 1], with NaN for a pair that is not judged yet."""
-    c = numbers.parse(column, "Leave the cell blank if the pair is not judged yet.")
-    values = column.values
-    # A percentage carries its own scale.
-    is_text = cells.is_text(values.type)
-    bare = ~cells.mask(pc.match_substring_regex(values, "[%％]")) if is_text else np.True_
-    c = np.where(bare, c / options.scale, c)
-    refuse(
-        column,
-        np.abs(c) > 1 + _ROUNDING,
-        f"{{}} is outside -{options.scale:g} to +{options.scale:g}. Correct it, or pass --scale "
-        "with the largest possible difference (3 for -3 to +3, 100 for percentages).",
-    )
-    blank = np.count_nonzero(np.isnan(c))
-    if blank == len(c):
-        raise InputError(f"{file}: no pair is judged yet; {column.name!r} is blank.")
-    if blank:
-        notices.append(f"{file}: {blank:,} of {len(c):,} pairs are not judged yet.")
-    if options.scale >= 10 and np.nanmax(np.abs(c)) * options.scale <= 1:
-        notices.append(f"{file}: no difference is beyond ±1. Check --scale.")
-    if set(np.unique(c[~np.isnan(c)])) == {0, 1}:
-        notices.append(
-            f"{file}: every difference is 0 or 1, and 0 is read as a tie. "
-            "If it means that the other side won, write -1."
-        )
-    return np.clip(c, -1, 1)
+_ROWS_LOOKED_AT = 200
 
 
-def weights(column: Column, file: str) -> np.ndarray:
-    """Returns weights that are not negative, and not all zero."""
-    values = numbers.parse(column)
-    refuse(column, np.isnan(values), "the weight is blank.")
-    refuse(column, values < 0, "the weight {} is negative.")
-    refuse(column, values > np.finfo(np.float32).max, "the weight {} is too large.")
-    if not values.astype(np.float32).any():
-        raise InputError(f"{file}: every weight in {column.name!r} is zero.")
-    return values.astype(np.float32)
+class Found(NamedTuple):
+    """Where a file has its answers.
+
+    Attributes:
+        form: "order" is a chosen and a rejected side, and "outcomes" are columns of 0 and 1.
+        names: the columns that hold the answers; for "order", any margin.
+    """
+
+    form: Literal["column", "order", "outcomes", "ratings"]
+    names: list[str]
+
+
+def find(table: Table, options: Options) -> Found | None:
+    """Returns where the answers are, or `None` if the table seems to have none."""
+    if rating := table.find(options.col_rating, "--col-rating"):
+        return Found("ratings", [rating])
+    name = table.find(options.col_diff, "--col-diff", *roles.DIFF)
+    two = Sides.find(table.without([name]), options)
+    if two and two.preference:
+        return Found("order", [name] if name else [])
+    may_be_outcome = name is None or (options.scale is None and key(name) not in roles.DIFF)
+    if may_be_outcome and (outcomes := winners.outcome_columns(table, name)):
+        return Found("outcomes", outcomes)
+    rating = table.find(None, "", *roles.RATING)
+    is_compared = two and (two.ids or table.find(None, "", *roles.WINNER))
+    if rating and not name and not is_compared:
+        return Found("ratings", [rating])
+    name = name or table.find(None, "", *roles.WINNER, *roles.OTHER_ANSWERS)
+    name = name or _only_column_of_sides(table)
+    return Found("column", [name]) if name else None
+
+
+def _only_column_of_sides(table: Table) -> str | None:
+    """Finds Label Studio's answers, whose column has any name, by their `{"selected": "left"}`."""
+    top = table.take(slice(_ROWS_LOOKED_AT))
+    texts = (top[name] for name in top if cells.is_text(top[name].values.type))
+    names = [c.name for c in texts if pc.match_substring(c.values, '{"selected"').true_count]
+    return names[0] if len(names) == 1 else None
+
+
+def read(
+    table: Table, found: Found, two: Sides, options: Options, notices: list[str]
+) -> tuple[np.ndarray, str | None]:
+    """Returns answers from -1 to 1 or NaN, and the reason if the layout makes them picks."""
+    if found.form == "outcomes":
+        return winners.from_outcomes(table, found.names), "columns of 0 and 1 mark the winner"
+    if not found.names:
+        return np.ones(len(table)), "the file says only which item was chosen"
+    column, scale = unwrapped(table[found.names[0]]), scales.parse(options.scale, table)
+    if found.form == "column" and not scale.words:
+        picks = _winners(table, column, two, options, notices)
+        if picks is not None:
+            return picks, f"{quote(column.name)} names the winner"
+    return scales.differences(table, column, scale, notices, is_margin=two.preference), None
+
+
+def _winners(
+    table: Table, column: Column, two: Sides, options: Options, notices: list[str]
+) -> np.ndarray | None:
+    """Returns the picks in a column that names winners, or `None` if it holds something else."""
+    name = key(column.name)
+    is_numeric = numbers.if_numeric(column) is not None
+    if is_numeric and name in roles.DIFF and options.answers != "picks":
+        return None
+    inline = (tuple(map(table.__getitem__, names)) for names in two.inline.values())
+    twos = [(a, b) for a, b in inline if cells.is_text(a.values.type) and not is_numeric]
+    if two.ids:
+        a, b = two.id_columns(table)
+        twos.insert(0, (a, b))
+    picks = winners.from_words(column, twos)
+    answered = picks[~np.isnan(picks)]
+    understood = np.isfinite(answered).mean() if len(answered) else 0
+    if not is_numeric and understood == 1:
+        return picks
+    if is_numeric and two.ids and name not in roles.DIFF:
+        by_id = winners.from_ids(column, twos[0])
+        if len(answered) and np.isfinite(by_id).sum() > 0.9 * len(answered):
+            return winners.checked(column, by_id)
+    if options.scale is None and options.answers != "amounts":
+        coded = winners.from_numbers(column, is_named_winner=name in roles.WINNER)
+        if coded is not None:
+            notices.append(f"{table.source}: in {quote(column.name)}, the higher value means b.")
+            return coded
+    if not is_numeric and understood > 0.9:
+        return winners.checked(column, picks)
+    return None
+
+
+def unwrapped(column: Column) -> Column:
+    """Returns the answers within cells of JSON, such as `[{"selected": "left"}]`."""
+    if cells.is_number(column.values.type):
+        return column
+    texts = cells.as_text(column.values)
+    if not pc.match_substring_regex(texts, r"^[\[{]").true_count:
+        return column
+    coded = texts.dictionary_encode()
+    inner = pa.array(map(_within_json, coded.dictionary.to_pylist()), cells.TEXT)
+    return column.with_values(inner.take(coded.indices))
+
+
+def _within_json(text: str) -> str | None:
+    try:
+        value: Any = json.loads(text) if text[0] in "[{" else text
+    except (ValueError, RecursionError):
+        return text
+    while isinstance(value, list | dict):
+        if isinstance(value, dict) and all(isinstance(v, bool) for v in value.values()):
+            value = [name for name, is_ticked in value.items() if is_ticked]
+        elif isinstance(value, dict):
+            value = [value["value"]] if "value" in value else list(value.values())
+        if len(value) != 1:
+            return text if value else None
+        value = value[0]
+    return cells.spell(value)

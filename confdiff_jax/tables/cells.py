@@ -4,13 +4,14 @@ import datetime
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from confdiff_jax.errors import InputError
 from confdiff_jax.tables.columns import Column, refuse
 
 TEXT = pa.large_string()
@@ -139,6 +140,26 @@ def lookup(values: pa.Array, known: pa.Array | Sequence[str]) -> np.ndarray:
     """Returns each text's position among the known ones, or -1."""
     known = known if isinstance(known, pa.Array) else pa.array(known, TEXT)
     return pc.index_in(values, known).fill_null(-1).to_numpy()
+
+
+def mapped(column: Column, meaning: Callable[[str], float | None]) -> np.ndarray:
+    """Returns each cell's `meaning`: NaN if it is missing, and infinity if it has none."""
+    coded = text(column).dictionary_encode()
+    found = [
+        (np.nan if word.lower() in MISSING_WORDS else np.inf) if value is None else value
+        for word in coded.dictionary.to_pylist()
+        for value in [meaning(word)]
+    ]
+    return np.array([*found, np.nan], float)[coded.indices.fill_null(-1).to_numpy()]
+
+
+def holds_booleans(column: Column) -> bool:
+    """Tells whether `booleans` can read a column."""
+    try:
+        booleans(column)
+    except InputError:
+        return False
+    return True
 
 
 def ids(column: Column) -> pa.Array:

@@ -1,49 +1,119 @@
 """Context: what both sides of a pair have in common, such as the user who compared them."""
 
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import special
 
-from confdiff_jax.tables import cells, roles
+from confdiff_jax.errors import InputError
+from confdiff_jax.tables import cells, numbers, roles, vectors
 from confdiff_jax.tables.columns import Column, key, listed
 from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.table import Table
 
+_PAIRS_TESTED = 5_000
+_MOST_INPUTS = 400
+_COMMON_WORDS = 30
+_FALSE_ALARMS = 0.001
+
 
 def shared_columns(
-    table: Table, names: list[str], options: Options, notices: list[str]
-) -> list[str]:
-    """Tells context from bookkeeping, among the columns that a file of pairs holds once."""
-    asked = roles.keys([*(options.context or ()), *options.features])
-    shared = [
-        name
-        for name in names
-        if key(name) in asked or (options.context is None and _looks_like_context(table[name]))
-    ]
-    if unused := [name for name in names if name not in shared]:
+    once: Iterable[Column],
+    features: Table,
+    rows: np.ndarray,
+    answer: np.ndarray,
+    source: str,
+    options: Options,
+    notices: list[str],
+) -> list[Column]:
+    """Tells context from bookkeeping, among the columns that a file of answers holds once."""
+    asked = roles.keys(options.context or ()) | roles.keys(options.features) - roles.keys(features)
+    may_guess = options.context is None and rows.shape[1] == 2 and bool(features.columns)
+    shared: list[Column] = []
+    unused: list[Column] = []
+    evidence = None
+    # Ties are left out, or a column that only marks them would seem to matter.
+    some = np.random.default_rng(0).permutation(np.flatnonzero(answer))[:_PAIRS_TESTED]
+    for column in once:
+        name = key(column.name)
+        is_context = name in asked
+        if may_guess and not is_context and not roles.is_bookkeeping(column.name):
+            if roles.CONTEXT.fullmatch(name):
+                is_context = column.values.null_count < len(column)
+            elif len(some) and _varies_and_recurs(column):
+                if evidence is None:
+                    evidence = _evidence(features, rows[some], answer[some])
+                is_context = _changes_the_answers(column.take(some), evidence)
+        (shared if is_context else unused).append(column)
+    if unused:
         notices.append(
-            f"{table.source}: did not use {listed(unused)}. "
+            f"{source}: did not use {listed(column.name for column in unused)}. "
             "To make such a column a feature of both sides, pass --context."
         )
     if shared:
         notices.append(
-            f"{table.source}: {listed(shared)} is context, a feature of both sides, and is "
-            "needed to predict. To leave it out, pass --ignore."
+            f"{source}: {listed(column.name for column in shared)} is context, a feature of both "
+            "sides, and is needed to predict. To leave it out, pass --ignore; to keep one of its "
+            f"values, --where {shlex.quote(shared[0].name)}=VALUE."
         )
     return shared
 
 
-def _looks_like_context(column: Column) -> bool:
-    """Goes by the name where that tells; otherwise, context is filled in, varies and recurs."""
-    name = key(column.name)
-    if roles.CONTEXT.fullmatch(name):
-        return column.values.null_count < len(column)
-    if roles.BOOKKEEPING.fullmatch(name) or roles.ROW_NUMBER.fullmatch(name):
-        return False
-    distinct = distinct_rows([column], len(column))[1]
-    return column.values.null_count < len(column) / 2 and 1 < len(distinct) <= len(column) / 2
+def _varies_and_recurs(column: Column) -> bool:
+    distinct = len(distinct_rows([column], len(column))[1])
+    return column.values.null_count < len(column) / 2 and 1 < distinct <= len(column) / 2
+
+
+def _evidence(features: Table, rows: np.ndarray, answer: np.ndarray) -> np.ndarray:
+    """Returns, for each pair and input, how far the answer goes along with that input."""
+    found = [np.zeros(len(rows))]
+    for name in features.columns[:_MOST_INPUTS]:
+        for values in _inputs(features[name].take(rows.ravel())):
+            if len(found) <= _MOST_INPUTS:
+                found.append(answer * np.diff(values.reshape(-1, 2))[:, 0])
+    evidence = np.stack(found, axis=1)
+    # An input that few pairs differ in would be far from the normal law that the test assumes.
+    evidence = evidence[:, np.count_nonzero(evidence, axis=0) >= max(10, len(rows) / 50)]
+    return evidence - evidence.mean(axis=0)
+
+
+def _inputs(column: Column) -> Iterator[np.ndarray]:
+    """Yields rough numbers for a column: its ranks and their squares, or its common words."""
+    if (values := numbers.if_numeric(column)) is None:
+        try:
+            values = vectors.parse(column)[:, :_MOST_INPUTS]
+        except InputError:
+            words = pc.utf8_split_whitespace(pc.utf8_lower(cells.text(column)))
+            word, row = (
+                words.flatten().dictionary_encode().indices.to_numpy(),
+                pc.list_parent_indices(words).to_numpy(),
+            )
+            for common in np.argsort(-np.bincount(word))[:_COMMON_WORDS]:
+                yield 1.0 * (np.bincount(row[word == common], minlength=len(column)) > 0)
+            return
+    for ranks in (pd.DataFrame(values).rank(pct=True).fillna(0.5) - 0.5).to_numpy().T:
+        yield from (ranks, ranks**2)
+
+
+def _changes_the_answers(column: Column, evidence: np.ndarray) -> bool:
+    """Tests, by an analysis of variance, whether any input's effect differs with the column."""
+    groupings = [distinct_rows([column], len(column))[0]]
+    if (values := numbers.if_numeric(column)) is not None:
+        thirds = pd.Series(values).rank(pct=True).fillna(0.5).to_numpy() * 2.999
+        groupings.append(pd.factorize(thirds.astype(int))[0])
+    for group in groupings:
+        sizes = np.bincount(group)
+        if evidence.size and 1 < len(sizes) < len(group):
+            between = (pd.DataFrame(evidence).groupby(group).sum().to_numpy() ** 2).T @ (1 / sizes)
+            share = np.clip(between / np.maximum((evidence**2).sum(axis=0), 1e-12), 0, 1)
+            chance = special.betainc((len(group) - len(sizes)) / 2, (len(sizes) - 1) / 2, 1 - share)
+            if chance.min() * len(chance) < _FALSE_ALARMS:
+                return True
+    return False
 
 
 def distinct_rows(

@@ -1,6 +1,5 @@
 """Labelled items: anchors for a fit, or the truth for an evaluation."""
 
-import contextlib
 import dataclasses
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from confdiff_jax.tables import cells, roles
 from confdiff_jax.tables.columns import Column, refuse
 from confdiff_jax.tables.items import Items, as_items, check_unique, id_names
 from confdiff_jax.tables.options import DEFAULTS, Options
-from confdiff_jax.tables.reading import read_chunks, read_table
+from confdiff_jax.tables.reading import read_table
 from confdiff_jax.tables.table import Table
 
 
@@ -49,25 +48,6 @@ def read_labels(
     if not own.features.columns:
         raise InputError(f"{path} has no features. Pass --items with a table of them.")
     return LabelledItems(own, labels[known].astype(np.int32), notices)
-
-
-def holds_pairs(path: Path, options: Options = DEFAULTS) -> bool:
-    """Tells from its columns whether a file holds pairs, as opposed to labelled items."""
-    with contextlib.closing(read_chunks(path, options)) as chunks:
-        top = next(chunks)
-    names = roles.keys(top.columns)
-    if names & roles.keys([options.col_diff, options.col_a]):
-        return True
-    if names & roles.keys([options.col_label]):
-        return False
-    words = [set(name.replace(".", "_").split("_")) for name in names]
-    is_preference = all(any(side in w for w in words) for side in ("chosen", "rejected"))
-    has_sides = all(any(side in w for w in words) for side in "ab")
-    if is_preference or (has_sides and names & set(roles.DIFF)):
-        return True
-    if names & set(roles.LABEL):
-        return False
-    raise top.missing("label", "Name the labels with --col-label, or for pairs use --col-diff.")
 
 
 def _labels(column: Column, file: str) -> np.ndarray:

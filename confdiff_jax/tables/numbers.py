@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells
 from confdiff_jax.tables.columns import Column, refuse
 
@@ -114,6 +115,26 @@ def parse(column: Column, advice: str = "") -> np.ndarray:
     result = floats.to_numpy(zero_copy_only=False)
     refuse(column, np.isinf(result), "{} is not a finite number. Correct it, or leave it blank.")
     return result
+
+
+def if_numeric(column: Column) -> np.ndarray | None:
+    """Returns what `parse` does, or `None` for a column that holds anything but numbers."""
+    try:
+        parse(column.take(slice(32)))  # Text is slow to parse, so fail early.
+        return parse(column)
+    except InputError:
+        return None
+
+
+def portable(column: Column) -> pa.Array:
+    """Returns numbers as such where, as text, they would need their own file's decimal mark."""
+    values = column.values
+    if cells.is_text(values.type) and column.decimal:
+        filled = cells.without_missing_words(values).drop_null()
+        unclear = pc.match_substring_regex(filled, r"[1-9][.,]\d{3}|\d0[.,]\d{3}").true_count
+        if unclear and all(map(readings, filled.unique().to_pylist())):
+            return pa.array(parse(column), from_pandas=True)
+    return values
 
 
 def _parse_distinct(column: Column, decimal: str | None, advice: str) -> pa.Array:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from confdiff_jax.errors import InputError
+from confdiff_jax.judgments import AnswerKind
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -13,13 +14,17 @@ class Options:
     """How to read a command's files. The defaults work everything out from the files.
 
     Attributes:
-        col_a, col_b, col_diff, col_weight: columns of the pairs.
+        col_a, col_b, col_diff, col_weight, col_judge: columns of the pairs.
+        col_chosen, col_rejected: the sides of pairs whose order is the answer.
+        col_rating: the ratings, in a file that rates single items.
         col_id, col_label: columns of the items, and of labelled items.
         context: the columns that both sides of a pair share. `None` guesses; `()` means none.
         ignore: columns that are never features. `age` covers `age_a` and `age_b`.
         features: columns that stay features whatever they look like. It has no flag: pass the
             columns that `--kind` names, or those that a fitted model needs.
-        scale: the difference that means certainty.
+        where: conditions such as `criteria=safety`, which keep only some rows of answers.
+        answers: "picks" or "amounts". `None` goes by the layout and the values.
+        scale: the difference that means certainty; or `1:7`, a column, or the words in order.
         reverse: a positive difference favours a, not b.
         sheet: the worksheet to read from a workbook that has several.
         items_sheet: the same for a table of items, if it differs.
@@ -31,12 +36,18 @@ class Options:
     col_b: str | None = None
     col_diff: str | None = None
     col_weight: str | None = None
+    col_judge: str | None = None
+    col_chosen: str | None = None
+    col_rejected: str | None = None
+    col_rating: str | None = None
     col_id: str | None = None
     col_label: str | None = None
     context: Sequence[str] | None = None
     ignore: Sequence[str] = ()
     features: Sequence[str] = ()
-    scale: float = 1.0
+    where: Sequence[str] = ()
+    answers: AnswerKind | None = None
+    scale: float | str | None = None
     reverse: bool = False
     sheet: str | None = None
     items_sheet: str | None = None
@@ -44,8 +55,16 @@ class Options:
     encoding: str | None = None
 
     def __post_init__(self) -> None:
-        if not 0 < self.scale < math.inf:
+        if isinstance(self.scale, int | float) and not 0 < self.scale < math.inf:
             raise InputError(f"--scale must be a positive number, not {self.scale}.")
+        if self.answers not in (None, "picks", "amounts"):
+            raise InputError(f"--answers must be picks or amounts, not {self.answers!r}.")
+        if not all("=" in condition for condition in self.where):
+            raise InputError("--where takes COLUMN=VALUE, such as criteria=safety.")
+        if (self.col_chosen is None) != (self.col_rejected is None):
+            raise InputError("--col-chosen and --col-rejected go together.")
+        if sum(name is not None for name in (self.col_a, self.col_chosen, self.col_rating)) > 1:
+            raise InputError("Give only one of --col-a, --col-chosen and --col-rating.")
         if (self.col_a is None) != (self.col_b is None):
             raise InputError("--col-a and --col-b go together.")
         if self.decimal not in (None, ".", ","):

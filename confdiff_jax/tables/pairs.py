@@ -1,19 +1,27 @@
-"""Any layout of judged pairs in, one checked record out."""
+"""Files of answers in any layout in, `Items` and `Judgments` out."""
 
+import contextlib
+import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import answers, context, layouts, roles, sides
-from confdiff_jax.tables.columns import key, refuse
+from confdiff_jax.judgments import AnswerKind, Judgments
+from confdiff_jax.tables import answers, cells, context, layouts, numbers, ratings, responses, roles
+from confdiff_jax.tables.columns import key, listed
 from confdiff_jax.tables.items import Items
+from confdiff_jax.tables.leaks import find_leaks
 from confdiff_jax.tables.options import DEFAULTS, Options
-from confdiff_jax.tables.reading import read_table
+from confdiff_jax.tables.reading import read_chunks
+from confdiff_jax.tables.responses import Responses
 from confdiff_jax.tables.sides import Sides
 from confdiff_jax.tables.table import Table
+
+Layout = Literal["differences", "winners", "ratings", "labels"]
 
 
 class PairsFile(NamedTuple):
@@ -24,77 +32,194 @@ class PairsFile(NamedTuple):
     notices: tuple[str, ...]
 
 
-def read_pairs(path: Path, items: Items | None = None, options: Options = DEFAULTS) -> PairsFile:
-    """Reads pairs that hold ids from `items`, or that hold their own features."""
-    table = read_table(path, options.preferring("pairs"), text=sides.id_names(options))
-    notices = [*(items.notices if items else ()), *table.notices]
-    two = Sides.find(table, options, has_items=items is not None)
-    available = [*table.columns, *two.inline, *((*items.features, *items.ignored) if items else ())]
-    roles.check_named("--ignore", options.ignore, available)
-    roles.check_named("--context", options.context or (), available)
+def read_pairs(
+    paths: Path | Sequence[Path],
+    items: Items | None = None,
+    options: Options = DEFAULTS,
+    *,
+    features_required: bool = True,
+) -> PairsFile:
+    """Reads judged pairs or ratings, which hold ids from `items` or else their own features.
 
-    table, c = _differences(table, two, options, notices)
-    judged = ~np.isnan(c)
-    if not judged.all():
-        table = table.take(judged)
-    c, source_rows = c[judged].astype(np.float32), table.frame.index.to_numpy()
-    table, weights = _weights(table, options, notices)
-    shared = context.shared_columns(
-        table, _unpaired(table, two, options, notices), options, notices
-    )
+    Without `features_required`, ids alone will do, and the items' table then has no columns.
+    """
+    notices = list(items.notices if items else ())
+    paths = [paths] if isinstance(paths, Path) else paths
+    parts = _read_each(paths, items, options, notices, features_required=features_required)
+    file_names = tuple(part.source for part in parts)
+    source_file = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    read = responses.joined(parts, options)
+    del parts  # so that each column is held only once
+    known = dict.fromkeys([*read.names, *((*items.features, *items.ignored) if items else ())])
+    roles.check_named("--ignore", options.ignore, known)
+    roles.check_named("--context", options.context or (), known)
 
-    if items is None:
-        table, held = table.without(table), {name: table[name] for name in table}
-        items, rows = layouts.inline(table, held, two, shared, options, notices)
+    if items is not None:
+        items, rows = layouts.by_id(read, items)
     else:
-        items, rows = layouts.by_id(table, two, shared, items, notices)
-    if not items.features.columns:
+        if read.are_ratings:
+            _take_features_of_ratings(read, options)
+        items, rows = layouts.inline(read, options)
+    if features_required and not items.features.columns:
         raise InputError(
-            f"{items.features.source} has no features. Pass --items with a table of them, "
-            "or give them in the file of pairs as age_a, age_b."
+            f"{items.features.source} has no features. Pass --items with a table of them, or give "
+            f"them {'beside the ratings' if read.are_ratings else 'in the pairs as age_a, age_b'}."
         )
-    if items.ids is not None and (slips := source_rows[(rows[:, 0] == rows[:, 1]) & (c != 0)]).size:
-        notices.append(
-            f"{path}, row {slips[0]}: an item is paired with itself, yet the difference is "
-            "not 0. Check the ids."
-        )
-    judgments = Judgments.of(
-        rows, c, weight=weights, source_row=source_rows, file_names=(str(path),)
+    shared = context.shared_columns(
+        read.once.values(), items.features, rows, read.answer, read.source, options, notices
     )
-    return PairsFile(items, judgments, tuple(notices))
+    items, rows = layouts.in_context(items, rows, shared)
+    judgments = _judgments(read, rows, source_file, file_names, options, notices)
+    slips = np.flatnonzero((judgments.rows[:, 0] == judgments.rows[:, 1]) & (judgments.answer != 0))
+    if items.ids is not None and len(slips):
+        notices.append(
+            f"{file_names[judgments.source_file[slips[0]]]}, row {judgments.source_row[slips[0]]}: "
+            "an item is paired with itself, yet the difference is not 0. Check the ids."
+        )
+    return PairsFile(
+        _without_marked_leaks(items, judgments, options, notices), judgments, tuple(notices)
+    )
 
 
-def _differences(
-    table: Table, two: Sides, options: Options, notices: list[str]
-) -> tuple[Table, np.ndarray]:
-    """Takes the differences out of the table."""
-    if name := table.find(options.col_diff, "--col-diff", *roles.DIFF):
-        column = table[name]
-        c = answers.differences(column, table.source, options, notices)
-        if two.preference:
-            refuse(column, c < 0, "{} is negative, but a margin says how far ahead the chosen is.")
-    elif two.preference:
-        c = np.ones(len(table))
-    else:
-        raise table.missing("diff", "Name the column of differences with --col-diff.")
-    return table.without([name]), 0.0 - c if options.reverse else c
+def _read_each(
+    paths: Sequence[Path],
+    items: Items | None,
+    options: Options,
+    notices: list[str],
+    *,
+    features_required: bool,
+) -> list[Responses]:
+    """Reads the files that have answers. One of several stands for its judge, if it names none."""
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("A file is given twice, so its answers would count twice.")
+    parts: list[Responses] = []
+    named_after_files = []
+    stems_differ = len({path.stem for path in paths}) == len(paths)
+    for path in paths:
+        part = responses.read(path, items, options, notices, features_required=features_required)
+        if part is None:
+            continue
+        if len(paths) > 1 and (part.judge is None or part.judge.null_count == len(part)):
+            named_after_files.append(cells.whole_text(path.stem if stems_differ else str(path)))
+            part.judge = pa.repeat(pa.scalar(named_after_files[-1], cells.TEXT), len(part))
+        is_new_layout = all(part.why_picks != other.why_picks for other in parts)
+        if is_new_layout and (example := responses.example(part)):
+            flag = "drop" if options.reverse else "pass"
+            notices.append(f"{example} If it is the other way round, {flag} --reverse.")
+        if items is not None:
+            known = roles.keys([*items.features, *items.ignored])
+            if extra := [stem for stem in part.own if key(stem) not in known]:
+                notices.append(f"{path}: features come from the items, so not {listed(extra)}.")
+            part.own = {}
+        parts.append(part)
+    if not parts:
+        raise InputError(notices[-1])
+    if named_after_files:
+        notices.append(f"With no column of judges, each file is one: {listed(named_after_files)}.")
+    return parts
 
 
-def _weights(table: Table, options: Options, notices: list[str]) -> tuple[Table, np.ndarray | None]:
-    """Takes the weights out of the table."""
-    taken = roles.keys([*options.ignore, *options.features, *(options.context or ())])
-    name = table.find(options.col_weight, "--col-weight", *({"weight"} - taken))
-    if name is None:
-        return table, None
-    notices.append(f"{table.source}: weighted each pair by {name!r}.")
-    return table.without([name]), answers.weights(table[name], table.source)
+def _take_features_of_ratings(read: Responses, options: Options) -> None:
+    """Makes features of the columns that describe the rated item, and not the rating."""
+    item, first = context.distinct_rows(read.ids, len(read))
+    items_recur = bool(read.ids) and len(first) < len(read)
+    for name, column in list(read.once.items()):
+        if items_recur:
+            describes = len(context.distinct_rows([item, column], len(read))[1]) == len(first)
+        else:
+            describes = not roles.is_bookkeeping(name)
+        if describes or key(name) in roles.keys(options.features):
+            read.own[name] = [read.once.pop(name)]
 
 
-def _unpaired(table: Table, two: Sides, options: Options, notices: list[str]) -> list[str]:
-    """Returns the columns that belong to neither side, and could be features."""
-    paired = {name for names in (two.ids or (), *two.inline.values()) for name in names}
-    rest = [name for name in table.columns if name not in paired]
-    rest = roles.feature_columns(rest, table.source, options, notices)
-    asked = roles.keys([*options.features, *(options.context or ())])
-    two.check_alone(table, [name for name in rest if key(name) not in asked])
-    return rest
+def _judgments(
+    read: Responses,
+    rows: np.ndarray,
+    source_file: np.ndarray,
+    file_names: tuple[str, ...],
+    options: Options,
+    notices: list[str],
+) -> Judgments:
+    coded = (
+        pa.nulls(len(read), cells.TEXT) if read.judge is None else read.judge
+    ).dictionary_encode()
+    judge = coded.indices.fill_null(-1).to_numpy()
+    kind: AnswerKind | None = "picks" if read.why_picks else None
+    reason = read.why_picks or ""
+    answer, weight, each = read.answer, read.weight, np.arange(len(read))
+    if read.are_ratings:
+        two, shares = ratings.pairing(judge)
+        differ = rows[two[:, 0], 0] != rows[two[:, 1], 0]
+        if not differ.any():
+            raise InputError(f"{read.source}: no judge rated two items, so none can be compared.")
+        two, shares = two[differ], shares[differ]
+        answer = np.diff(answer[two])[:, 0] / ratings.span(answer, read.source, options, notices)
+        rows, weight, each = rows[two, 0], shares * weight[two].mean(axis=1), two[:, 1]
+        kind, reason = "amounts", "they are differences of ratings"
+    if options.answers:
+        kind, reason = options.answers, "--answers says so"
+    return Judgments.of(
+        np.ascontiguousarray(rows),
+        answer,
+        kind=kind,
+        kind_reason=reason,
+        weight=weight,
+        judge=judge[each],
+        judge_names=tuple(coded.dictionary.to_pylist()),
+        at_random=read.at_random[each],
+        source_row=read.source_row[each],
+        source_file=source_file[each],
+        file_names=file_names,
+    )
+
+
+def _without_marked_leaks(
+    items: Items, judgments: Judgments, options: Options, notices: list[str]
+) -> Items:
+    """Drops a column that gives the answers away only if its name marks it too."""
+    asked = roles.asked_for(options)
+    unmarked = [n for n in items.features if key(n) in asked or not roles.hints_at_answer(n)]
+    marked = items.features.without(unmarked)
+    leaks = find_leaks(marked, judgments) if marked.columns else []
+    if not leaks or len(leaks) == len(items.features.columns):
+        return items
+    notices.append(
+        f"{marked.source}: left out {listed(leaks)}, which alone all but reproduces the answers, "
+        "and is named like one. To use such a column, give its --kind to fit."
+    )
+    features = items.features.without(leaks)
+    return dataclasses.replace(items, features=features, ignored=(*items.ignored, *leaks))
+
+
+def holds_pairs(path: Path, options: Options = DEFAULTS) -> bool:
+    """Tells from its top whether a file holds pairs or ratings, as opposed to labelled items."""
+    with contextlib.closing(read_chunks(path, options)) as chunks:
+        top = next(chunks)
+    if (layout := layout_of(top, options)) is None:
+        raise top.missing("label", "Name the labels with --col-label, or for pairs use --col-diff.")
+    return layout != "labels"
+
+
+def layout_of(top: Table, options: Options) -> Layout | None:
+    """Returns how a file gives its answers, from its first rows."""
+    flags = [options.col_diff, options.col_a, options.col_chosen, options.col_rating]
+    is_flagged = any(top.match(name) for name in flags if name)
+    if not is_flagged:
+        if options.col_label and top.match(options.col_label):
+            return "labels"
+        options = dataclasses.replace(DEFAULTS, col_id=options.col_id, scale=options.scale)
+    found = answers.find(top, options)
+    two = Sides.find(top.without(found.names if found else ()), options)
+    if not is_flagged and (label := top.find(None, "", *roles.LABEL)):
+        # Labelled items can have features such as vitamin_a and vitamin_b, or a rating.
+        is_plain = found and (found.form == "order" or key(found.names[0]) in roles.DIFF)
+        names_winners = two and two.ids and not cells.holds_booleans(top[label])
+        if not (two and is_plain) and not names_winners:
+            return "labels"
+    if found is None or (two is None and found.form != "ratings" and not is_flagged):
+        return "differences" if is_flagged else None
+    if found.form != "column":
+        return "ratings" if found.form == "ratings" else "winners"
+    column = answers.unwrapped(top[found.names[0]])
+    is_amount = numbers.if_numeric(column) is not None and key(column.name) not in roles.WINNER
+    return "differences" if is_amount or "," in str(options.scale) else "winners"

@@ -8,7 +8,11 @@ from confdiff_jax.tables.columns import key, listed, quote
 from confdiff_jax.tables.options import Options
 
 ID = ("id", "item_id")
-DIFF = ("diff", "difference", "margin")
+DIFF = ("diff", "difference", "margin", "answer.diff")
+WINNER = ("winner", "choice", "preferred", "selected", "pick", "answer.winner", "answer.choice")
+OTHER_ANSWERS = ("preference", "preference_strength", "overall_preference", "score", "label")
+RATING = ("rating", "answer.rating")
+AT_RANDOM = "at_random"
 LABEL = ("label",)
 EXACT_ID = "exact_id"  # a sheet's copy of an id, in a form that spreadsheets leave alone
 EXACT_PREFIX = "id:"
@@ -19,12 +23,57 @@ ANSWER = re.compile(
 )
 IDENTIFIER = re.compile(r"(.+[_.])?(id|uuid|guid)|(user|customer|item|patient)(id)?|zip(_?code)?")
 ROW_NUMBER = re.compile(r"unnamed:_\d+|__index_level_\d+__|index|row(_?(number|no|id))?|#")
-BOOKKEEPING = re.compile(
+CONTEXT = re.compile(r"(user|customer|context|ctx|query|prompt|question)(_.+|id)?")
+QUESTION = re.compile(r"criteri(a|on)")
+JUDGES = tuple(  # the surest first
+    re.compile(rf"({names})(_?(id|name|number|code))?")
+    for names in (
+        "judge|rater|worker|annotator|observer|labell?er|assessor|evaluator|grader|voter",
+        "participant|respondent|reviewer|expert|coder|clinician|doctor|(judged|rated|completed)_by",
+        "public_username|prolific_pid|response_?id",
+    )
+)
+USER = re.compile(r"(user|customer)(_?(id|name))?")  # in a file of ratings, the judge
+
+_BOOKKEEPING = re.compile(
     r"(.+_)?(judge|judged|annotator|rater|rated|reviewer|labell?er|worker|expert|clinician|doctor"
     r"|comment|note|remark|reason|rationale|time|timestamp|date|datetime|created|updated|duration"
-    r"|seconds|pair|batch|round|split|fold|status|source|strength|choice)s?(_.+|\d+)?"
+    r"|seconds|pair|batch|round|split|fold|status|source|strength|choice|hit|assignment|approval"
+    r"|annotation|session|trial|progress|finished|recipient|requester|browser|ip)s?(_.+)?"
+    r"|(.+_)?(winner|score_max)(_.+)?|user_(agent|language)"
+    r"|reward|approve|reject|distribution_channel|location_l.+itude"
 )
-CONTEXT = re.compile(r"(user|customer|context|ctx|query|prompt|question)(_.+|id)?")
+_HINT = re.compile(
+    r"(rating|score|reward|rank|elo|vote|win|winner|won|selected|chosen|preferred|preference|label"
+    r"|target|outcome|gold|truth)s?"
+)
+
+
+def words(name: str) -> list[str]:
+    """Splits a name at its marks, its capitals and its digits.
+
+    >>> words("HITId"), words("Input.isASelected2")
+    (['hit', 'id'], ['input', 'is', 'a', 'selected', '2'])
+    """
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Tells whether a name is one that tools give to how, when and by whom a row was answered."""
+    if CONTEXT.fullmatch(key(name)) and key(name) not in ("user_agent", "user_language"):
+        return False
+    return bool(_BOOKKEEPING.fullmatch("_".join(words(name))) or ROW_NUMBER.fullmatch(key(name)))
+
+
+def hints_at_answer(name: str) -> bool:
+    """Tells whether a name, such as `avg_rating`, could be that of an answer or of a feature."""
+    return any(map(_HINT.fullmatch, words(name)))
+
+
+def asked_for(options: Options) -> set[str]:
+    """Returns the keys of the columns that stay features, whatever they look like."""
+    return keys([*options.features, *(options.context or ())])
 
 
 def feature_columns(
@@ -36,7 +85,7 @@ def feature_columns(
     answers: Iterable[str] = (),
 ) -> list[str]:
     """Returns the names without those that are ignored, or that would give the answer away."""
-    ignored, wanted = keys(options.ignore), keys([*options.features, *(options.context or ())])
+    ignored, wanted = keys(options.ignore), asked_for(options)
     suspect = keys([options.col_label, options.col_diff, *answers])
     names = [name for name in names if key(name) not in ignored]
     if "x" in keys(names):

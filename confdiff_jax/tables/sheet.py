@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, columns, limits, numbers, roles
-from confdiff_jax.tables.columns import Column
 from confdiff_jax.tables.items import Items
 from confdiff_jax.tables.writing import SEPARATORS, write_table
 
@@ -45,7 +44,7 @@ def write_sheet(items: Items, path: Path, *, pairs: int, seed: int = 0) -> None:
     sheet = {} if ids is None else both(stem, ids)
     for name in items.features:
         if ids is None or columns.key(name) != "id":  # It would pass for the sheet's ids.
-            sheet |= both(name, _portable(items.features[name]))
+            sheet |= both(name, numbers.portable(items.features[name]))
     sheet["diff"] = pa.nulls(pairs, pa.float64())
     if ids is not None and path.suffix.lower() in SEPARATORS and _is_fragile(ids):
         exact = pc.replace_substring_regex(ids, "^(.)", rf"{roles.EXACT_PREFIX}\1")
@@ -54,17 +53,6 @@ def write_sheet(items: Items, path: Path, *, pairs: int, seed: int = 0) -> None:
     accents = any(pc.string_is_ascii(values).false_count for values in texts)
     frame = pd.DataFrame({name: cells.for_pandas(values) for name, values in sheet.items()})
     write_table(frame, path, bom=accents)
-
-
-def _portable(column: Column) -> pa.Array:
-    """Returns numbers as such where, as text, they would need their own file's decimal mark."""
-    values = column.values
-    if cells.is_text(values.type) and column.decimal:
-        filled = cells.without_missing_words(values).drop_null()
-        unclear = pc.match_substring_regex(filled, r"[1-9][.,]\d{3}|\d0[.,]\d{3}").true_count
-        if unclear and all(map(numbers.readings, filled.unique().to_pylist())):
-            return pa.array(numbers.parse(column), from_pandas=True)
-    return values
 
 
 def _is_fragile(ids: pa.Array) -> bool:

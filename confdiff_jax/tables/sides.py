@@ -2,24 +2,36 @@
 
 import dataclasses
 import re
-from typing import Self
+from collections.abc import Iterable
+from typing import Self, TypeAlias
 
 import pyarrow.compute as pc
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, roles
-from confdiff_jax.tables.columns import Column, by_key, key, quote
+from confdiff_jax.tables.columns import Column, key, quote
+from confdiff_jax.tables.items import Items
 from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.table import Table
 
-_SUFFIXES = ("{}_a", "{}_b")
-_PREFIXES = ("a_{}", "b_{}"), ("a.{}", "b.{}")
-_PREFERENCES = tuple(
-    (form.replace("*", "rejected"), form.replace("*", "chosen"))
-    for form in ("{}_*", "*_{}", "*.{}")
-)
-_BARE = ("a", "b"), ("rejected", "chosen")
-_ID_STEMS = ("id", "item_id", "item")
+Two: TypeAlias = tuple[str, str]
+
+
+def _forms(a: str, b: str, *patterns: str) -> tuple[Two, ...]:
+    return tuple((pattern.replace("*", a), pattern.replace("*", b)) for pattern in patterns)
+
+
+_ANYWHERE = ("{}_*", "*_{}", "*.{}")
+_CHOSEN, _WINNER = _forms("rejected", "chosen", *_ANYWHERE), _forms("loser", "winner", *_ANYWHERE)
+_NUMBERED = _forms("1", "2", "{}_*", "{}*")
+# Names such as q_1 and eye_left often mean something else, so they count only as a last resort.
+_FIRST_FORMS = (("{}_a", "{}_b"), *_CHOSEN, *_forms("a", "b", "*_{}", "*.{}"))
+_LAST_FORMS = (*_WINNER, *_forms("left", "right", *_ANYWHERE), *_NUMBERED)
+_FIRST_BARE = ("a", "b"), ("rejected", "chosen")
+_LAST_BARE = ("loser", "winner"), ("left", "right")
+_ID_STEMS = ("id", "item_id", "item", "input.id", "input.item_id", "input.item")
+_ROWS_LOOKED_AT = 100
+_LONGEST_USUAL_NAME = 25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,67 +45,160 @@ class Sides:
         preference: the file has a chosen and a rejected side, and so is sorted.
     """
 
-    ids: tuple[str, str] | None
-    inline: dict[str, tuple[str, str]]
-    forms: tuple[str, str]
+    ids: Two | None
+    inline: dict[str, Two]
+    forms: Two
     preference: bool
 
     @classmethod
-    def find(cls, table: Table, options: Options, *, has_items: bool) -> Self:
-        names = by_key(table.columns, table.source)
-        a, b = table.find(options.col_a, "--col-a"), table.find(options.col_b, "--col-b")
-        if a and a == b:
-            raise InputError("--col-a and --col-b name the same column.")
-        ids = (a, b) if a and b else None
-        others = {k: name for k, name in names.items() if name not in (ids or ())}
-        conventions = (_SUFFIXES, *_PREFERENCES, *_PREFIXES)
-        forms, inline = max(((f, _twos(others, f)) for f in conventions), key=lambda x: len(x[1]))
-        stems = {key(stem): stem for stem in inline}
-        is_id = [stems[k] for k in (key(options.col_id or "id"), *_ID_STEMS) if k in stems]
-        found = [inline.pop(stem) for stem in is_id[:1]]
-        bare = [(others[a], others[b]) for a, b in _BARE if a in others and b in others]
-        if bare and not has_items and _is_content(table[bare[-1][1]]):
-            inline["text"] = bare.pop()
-            forms = inline["text"] if len(inline) == 1 else forms
-        ids = next(iter(filter(None, [ids, *found, *bare])), None)
-        first = ids or next(iter(inline.values()), None)
-        if first is None or (has_items and ids is None):
-            advice = "Name the ids with --col-a and --col-b, or give features as age_a, age_b."
-            raise table.missing("item_a" if "item_a" not in names else "item_b", advice)
-        words = [re.split(r"[_.]", key(name)) for name in first]
-        return cls(ids, inline, forms, "rejected" in words[0] and "chosen" in words[1])
+    def find(cls, table: Table, options: Options) -> Self | None:
+        """Returns the sides as the columns' names give them, or `None` if there are none."""
+        flagged = _flagged(table, options)
+        names = {key(name): name for name in table if name not in (flagged or ())}
+        conventions: Iterable[Two] = _FIRST_FORMS
+        if flagged and options.col_chosen:  # Other columns must be sorted as these two are.
+            either = (f for form in (*_FIRST_FORMS, *_LAST_FORMS) for f in (form, form[::-1]))
+            alike = [
+                f
+                for f in either
+                if _twos({key(n): n for n in flagged}, f) and _stem(flagged[0], f[0])
+            ]
+            conventions = alike or (*_CHOSEN, *_WINNER)
+        forms, inline = _commonest(names, conventions)
+        ids = flagged or _pop_ids(inline, options) or _bare(names, _FIRST_BARE)
+        if flagged:
+            _pop_ids(inline, options)
+        if not inline and not options.col_chosen and not (ids and _is_preference(ids)):
+            shared = roles.keys(options.context or ())
+            names = {k: name for k, name in names.items() if k not in shared}
+            forms, inline = _commonest(
+                names, [f for f in _LAST_FORMS if not (ids and f in _WINNER)]
+            )
+            forms = forms if inline else _FIRST_FORMS[0]
+            bare = (
+                _LAST_BARE if not inline else _LAST_BARE[:1] if forms in _WINNER else _LAST_BARE[1:]
+            )
+            ids = ids or _pop_ids(inline, options) or _bare(names, bare)
+        if (first := ids or next(iter(inline.values()), None)) is None:
+            return None
+        preference = bool(options.col_chosen) or _is_preference(first, winners=not flagged)
+        return cls(ids, inline, forms, preference)
 
-    def check_alone(self, table: Table, rest: list[str]) -> None:
+    def with_ids_from(self, table: Table, items: Items, notices: list[str]) -> Self:
+        """Finds ids under any name, such as `video_a` and `video_b`, by looking them up."""
+        if self.ids:
+            return self
+        top, described = table.take(slice(_ROWS_LOOKED_AT)), roles.keys(items.features)
+
+        def holds_ids(name: str) -> bool:
+            texts = cells.text(top[name]).drop_null()
+            return items.ids is not None and -1 not in cells.lookup(texts, items.ids.values)
+
+        stems = [
+            s
+            for s, two in self.inline.items()
+            if key(s) not in described and all(map(holds_ids, two))
+        ]
+        if len(stems) != 1:
+            raise no_sides(table)
+        a, b = self.inline[stems[0]]
+        notices.append(f"{table.source}: took {quote(a)} and {quote(b)} as the items' ids.")
+        return self._as_ids(stems[0])
+
+    def without_items(self, table: Table, notices: list[str], *, features_required: bool) -> Self:
+        """Tells columns that hold the compared texts themselves from those that hold ids."""
+        if not self.ids:
+            is_alone = len(self.inline) == 1 and not features_required
+            stem, (_, b) = next(iter(self.inline.items()))
+            is_name = cells.is_text(table[b].values.type) and not _is_content(table[b], long=True)
+            return self._as_ids(stem) if is_alone and is_name else self
+        a, b = self.ids
+        stem = next(
+            (s for f in (*_FIRST_FORMS, *_LAST_FORMS) for form in f if (s := _stem(b, form))),
+            "text",
+        )
+        if key(stem) in _ID_STEMS or not _is_content(table[b], long=not features_required):
+            return self
+        if self.inline and (key(a), key(b)) not in (*_FIRST_BARE, *_LAST_BARE):
+            notices.append(f"{table.source}: {quote(a)} and {quote(b)} are ids, and not features.")
+            return self
+        ids = None if features_required else self.ids
+        return dataclasses.replace(self, ids=ids, inline=self.inline | {stem: self.ids})
+
+    def _as_ids(self, stem: str) -> Self:
+        rest = {other: two for other, two in self.inline.items() if other != stem}
+        return dataclasses.replace(self, ids=self.inline[stem], inline=rest)
+
+    def check_alone(self, table: Table, rest: Iterable[str]) -> None:
         """Refuses `age_a` without `age_b`, which is a slip and not a shared column."""
-        for name in rest:
+        for name in rest if self.forms in _FIRST_FORMS else ():
             for this, other in (self.forms, self.forms[::-1]):
-                if "{}" in this and (stem := _stem(name, this)):
+                if stem := _stem(name, this):
                     advice = f"It goes with {quote(name)}: add it, or --ignore that one."
                     raise table.missing(other.format(stem), advice)
 
-    def id_columns(self, table: Table | dict[str, Column]) -> list[Column]:
+    def id_columns(self, table: Table) -> list[Column]:
         """Returns the two columns of ids; from a sheet's exact copies where it has them."""
         assert self.ids is not None
-        exact = self.inline.get(roles.EXACT_ID)
-        columns = [table[name] for name in exact or self.ids]
-        if exact:
-            for side, column in enumerate(columns):
-                ids = pc.replace_substring_regex(cells.text(column), f"^{roles.EXACT_PREFIX}", "")
-                columns[side] = column.with_values(ids)
-        return columns
+        if not (exact := self.inline.get(roles.EXACT_ID)):
+            return [table[name] for name in self.ids]
+        prefix = f"^{roles.EXACT_PREFIX}"
+        columns = [table[name] for name in exact]
+        return [
+            c.with_values(pc.replace_substring_regex(cells.text(c), prefix, "")) for c in columns
+        ]
+
+
+def no_sides(table: Table) -> InputError:
+    """Returns the error for a file in which the two sides cannot be found."""
+    return table.missing(
+        "item_b" if table.match("item_a") else "item_a",
+        "Name the two sides with --col-a and --col-b, or --col-chosen and --col-rejected; or give "
+        "features as age_a, age_b. For ratings of single items, pass --col-rating.",
+    )
 
 
 def id_names(options: Options) -> list[str]:
     """Returns every name that a column of ids can have in a file of pairs."""
-    forms = [form for two in (_SUFFIXES, *_PREFERENCES, *_PREFIXES) for form in two]
+    forms = [form for two in (*_FIRST_FORMS, *_LAST_FORMS) for form in two]
     usual = [f.format(stem) for f in forms for stem in roles.keys([*_ID_STEMS, options.col_id])]
-    return [*usual, *_BARE[0], *_BARE[1], *roles.keys([options.col_a, options.col_b])]
+    flagged = roles.keys([options.col_a, options.col_b, options.col_chosen, options.col_rejected])
+    return [*usual, *(name for two in (*_FIRST_BARE, *_LAST_BARE) for name in two), *flagged]
 
 
-def _is_content(column: Column) -> bool:
+def _flagged(table: Table, options: Options) -> Two | None:
+    a = table.find(options.col_a, "--col-a") or table.find(options.col_rejected, "--col-rejected")
+    b = table.find(options.col_b, "--col-b") or table.find(options.col_chosen, "--col-chosen")
+    if a and a == b:
+        raise InputError(f"The flags name the same column, {quote(a)}, for both sides.")
+    return (a, b) if a and b else None
+
+
+def _commonest(names: dict[str, str], conventions: Iterable[Two]) -> tuple[Two, dict[str, Two]]:
+    return max(((f, _twos(names, f)) for f in conventions), key=lambda found: len(found[1]))
+
+
+def _pop_ids(inline: dict[str, Two], options: Options) -> Two | None:
+    stems = {key(stem): stem for stem in inline}
+    stem = next((stems[k] for k in (key(options.col_id or "id"), *_ID_STEMS) if k in stems), None)
+    return inline.pop(stem) if stem else None
+
+
+def _bare(names: dict[str, str], usual: Iterable[Two]) -> Two | None:
+    return next(((names[a], names[b]) for a, b in usual if a in names and b in names), None)
+
+
+def _is_preference(two: Two, *, winners: bool = False) -> bool:
+    a, b = (re.split(r"[_.]", key(name)) for name in two)
+    return ("rejected" in a and "chosen" in b) or (winners and "loser" in a and "winner" in b)
+
+
+def _is_content(column: Column, *, long: bool) -> bool:
     """Tells the compared things themselves, such as a chatbot's answers, from their ids."""
-    texts = cells.text(column.take(slice(100))).drop_null().to_pylist()
-    return sum(" " in text or not text.isascii() for text in texts) > len(texts) / 2
+    texts = cells.text(column.take(slice(_ROWS_LOOKED_AT))).drop_null().to_pylist()
+    phrases = [text for text in texts if " " in text or not text.isascii()]
+    is_long = sum(map(len, texts)) > _LONGEST_USUAL_NAME * len(texts)
+    return len(phrases) > len(texts) / 2 and (is_long or not long)
 
 
 def _stem(name: str, form: str) -> str | None:
@@ -102,9 +207,13 @@ def _stem(name: str, form: str) -> str | None:
     return found[1] if found else None
 
 
-def _twos(names: dict[str, str], forms: tuple[str, str]) -> dict[str, tuple[str, str]]:
-    return {
+def _twos(names: dict[str, str], forms: Two) -> dict[str, Two]:
+    twos = {
         stem: (name, names[other])
         for name in names.values()
         if (stem := _stem(name, forms[0])) and (other := key(forms[1].format(stem))) in names
     }
+    if forms in _NUMBERED:  # q_1 and q_2 are no sides if there is a q_3 or a q_0.
+        others = [forms[0].replace("1", digit) for digit in "03"]
+        return {s: t for s, t in twos.items() if not any(key(f.format(s)) in names for f in others)}
+    return twos

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables import cells
+from confdiff_jax.tables import cells, numbers
 from confdiff_jax.tables.columns import (
     Column,
     InFile,
@@ -126,5 +126,7 @@ class Table:
 def stack(name: str, parts: Sequence[Column]) -> Column:
     """Returns the cells of several columns, one after another."""
     starts = np.cumsum([0, *map(len, parts[:-1])])
+    if len({part.decimal for part in parts}) > 1:
+        parts = [part.with_values(numbers.portable(part)) for part in parts]
     origin = Stacked(tuple(part.origin for part in parts), starts)
     return Column(name, cells.join([part.values for part in parts]), origin, parts[0].decimal)

@@ -36,7 +36,7 @@ def test_ids_are_text_and_ties_repeats_and_judges_are_ordinary(file, items):
     assert sides(pairs, "age") == [[30, 40], [30, 40], [50, 40]]
     assert pairs.judgments.answer.tolist() == [0, 0.5, -1]
     assert list(pairs.items.features) == ["age"]
-    assert said(pairs, "did not use 'judge'")
+    assert pairs.judgments.judge_names == ("A", "B")
 
 
 @pytest.mark.parametrize("suffix", [".xlsx", ".parquet", ".jsonl"])
@@ -152,8 +152,8 @@ def test_context_is_a_feature_of_both_sides(file, items):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({}, ["x", "ward"]),
-        ({"ignore": ["ward"]}, ["x"]),
+        ({}, ["x"]),
+        ({"context": ["ward"]}, ["x", "ward"]),
         ({"context": ["Judge"]}, ["x", "judge"]),
         ({"context": (), "features": ["serial"]}, ["x", "serial"]),
     ],

@@ -1,0 +1,268 @@
+"""One form for the answered rows of any file, so that several files can be joined."""
+
+import dataclasses
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.tables import answers, cells, numbers, ratings, roles, scales, sides
+from confdiff_jax.tables.columns import Column, key, listed, quote, refuse
+from confdiff_jax.tables.items import Items, id_names
+from confdiff_jax.tables.options import Options
+from confdiff_jax.tables.reading import read_table
+from confdiff_jax.tables.sides import Sides
+from confdiff_jax.tables.table import Table, stack
+
+_RATINGS = ("score", "rating", "reward", "rank")  # what a preference was worked out from
+
+
+@dataclasses.dataclass(eq=False)
+class Responses:
+    """A row for each answer, which is about two items, or for a rating about one.
+
+    Attributes:
+        names: all of the file's columns, which flags may name.
+        ids: a column for each side, or none.
+        own: for each feature, a column for each side.
+        once: the other columns that could be features.
+        answer: from -1 to 1, or a rating's point on its scale.
+        why_picks: the reason, if the layout says that the answers are picks.
+        judge: each judge's name, if the file has them.
+    """
+
+    source: str
+    names: list[str]
+    ids: list[Column]
+    own: dict[str, list[Column]]
+    once: dict[str, Column]
+    answer: np.ndarray
+    are_ratings: bool
+    why_picks: str | None
+    judge: pa.Array | None
+    weight: np.ndarray
+    at_random: np.ndarray
+    source_row: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.answer)
+
+
+def read(
+    path: Path,
+    items: Items | None,
+    options: Options,
+    notices: list[str],
+    *,
+    features_required: bool,
+) -> Responses | None:
+    """Reads one file. Returns `None` if nothing in it is judged yet."""
+    text = [*sides.id_names(options), *id_names(options), *roles.WINNER]
+    table = read_table(path, options.preferring("pairs"), text=text)
+    notices += table.notices
+    all_names = table.columns
+    table = _selected(table, options, notices)
+    found = answers.find(table, options)
+    two = Sides.find(table.without(found.names if found else ()), options)
+    if found and found.form == "ratings":
+        two, why_picks = None, None
+        answer = ratings.points(table, answers.unwrapped(table[found.names[0]]), options)
+    elif two is None:
+        raise sides.no_sides(table)
+    elif found is None:
+        raise table.missing("diff", "Name the column of differences or winners with --col-diff.")
+    else:
+        if items:
+            two = two.with_ids_from(table, items, notices)
+        else:
+            two = two.without_items(table, notices, features_required=features_required)
+        answer, why_picks = answers.read(table, found, two, options, notices)
+
+    judged = ~np.isnan(answer)
+    if not judged.any():
+        notices.append(f"{path}: no pair is judged yet; {listed(found.names)} is blank.")
+        return None
+    if not judged.all():
+        what = "pairs" if two else "items"
+        notices.append(f"{path}: {np.sum(~judged):,} of {len(judged):,} {what} are not judged yet.")
+        table, answer = table.take(judged), answer[judged]
+    table = table.without(
+        [*found.names, scales.parse(options.scale, table).column if found.names else None]
+    )
+    table, weight = _weights(table, options, notices)
+    table, at_random = _at_random(table)
+    ids, own, table = _sides(table, two, options, notices)
+    table, judge = _judges(table, options, notices, are_ratings=two is None)
+    rest = roles.feature_columns(table, table.source, options, notices)
+    if two:
+        two.check_alone(table, (name for name in rest if key(name) not in roles.asked_for(options)))
+    return Responses(
+        source=table.source,
+        names=[*all_names, *(two.inline if two else ())],
+        ids=ids,
+        own=own,
+        once={name: table[name] for name in rest},
+        answer=0.0 - answer if options.reverse else answer,
+        are_ratings=two is None,
+        why_picks=why_picks,
+        judge=judge,
+        weight=weight,
+        at_random=at_random,
+        source_row=table.frame.index.to_numpy(),
+    )
+
+
+def _selected(table: Table, options: Options, notices: list[str]) -> Table:
+    """Keeps the rows that `--where` asks for, and refuses a mix of questions."""
+    wanted: dict[str | None, list[str]] = {}
+    for name, _, value in (condition.partition("=") for condition in options.where):
+        wanted.setdefault(table.find(name, "--where"), []).append(value.strip())
+    for chosen, values in wanted.items():
+        column = table[str(chosen)]
+        if not (kept := _is_among(column, values)).any():
+            seen = listed(cells.text(column).drop_null().unique().to_pylist())
+            raise InputError(
+                f"{table.source}: no {quote(chosen)} is {listed(values)}; it has {seen}."
+            )
+        notices.append(f"{table.source}: --where kept {kept.sum():,} of {len(kept):,} rows.")
+        table = table.take(kept)
+    settled = roles.asked_for(options) | roles.keys([*options.ignore, *wanted])
+    for name in table:
+        if roles.QUESTION.fullmatch(key(name)) and key(name) not in settled:
+            questions = cells.text(table[name]).drop_null().unique().to_pylist()
+            if len(questions) > 1:
+                raise InputError(
+                    f"{table.source} mixes answers to several questions: {listed(questions)}. "
+                    f"Choose one, as in --where {shlex.quote(f'{name}={questions[0]}')}, or pass "
+                    f"--context {shlex.quote(name)} to learn them all."
+                )
+    return table.without(name for name in wanted if key(name) not in roles.asked_for(options))
+
+
+def _is_among(column: Column, values: list[str]) -> np.ndarray:
+    wanted = {key(numbers.respelt(value, None)) for value in values}
+    return cells.mapped(column, lambda text: key(numbers.respelt(text, None)) in wanted) == 1
+
+
+def _weights(table: Table, options: Options, notices: list[str]) -> tuple[Table, np.ndarray]:
+    """Takes out weights that are not negative, and not all zero."""
+    taken = roles.asked_for(options) | roles.keys(options.ignore)
+    name = table.find(options.col_weight, "--col-weight", *({"weight"} - taken))
+    if name is None:
+        return table, np.ones(len(table), np.float32)
+    notices.append(f"{table.source}: weighted each pair by {name!r}.")
+    column = table[name]
+    values = numbers.parse(column)
+    refuse(column, np.isnan(values), "the weight is blank.")
+    refuse(column, values < 0, "the weight {} is negative.")
+    refuse(column, values > np.finfo(np.float32).max, "the weight {} is too large.")
+    if not values.astype(np.float32).any():
+        raise InputError(f"{table.source}: every weight in {name!r} is zero.")
+    return table.without([name]), values.astype(np.float32)
+
+
+def _at_random(table: Table) -> tuple[Table, np.ndarray]:
+    """Takes out whether each pair was drawn at random. It was, unless a cell says no."""
+    if name := table.match(roles.AT_RANDOM):
+        return table.without([name]), cells.booleans(table[name]) != 0
+    return table, np.ones(len(table), bool)
+
+
+def _judges(
+    table: Table, options: Options, notices: list[str], *, are_ratings: bool
+) -> tuple[Table, pa.Array | None]:
+    """Takes out the judges' names. Their column stays too if it is asked for as a context."""
+    ignored = roles.keys(options.ignore)
+    patterns = (*roles.JUDGES, *([roles.USER] if are_ratings else []))
+    usual = [n for p in patterns for n in table if p.fullmatch(key(n)) and key(n) not in ignored]
+    name = table.find(options.col_judge, "--col-judge", *usual)
+    if name is None:
+        return table, None
+    names = cells.text(table[name])
+    if options.col_judge is None and key(name) != "judge":
+        notices.append(f"{table.source}: {quote(name)} is the judge. If not, pass --col-judge.")
+    return table if key(name) in roles.asked_for(options) else table.without([name]), names
+
+
+def _sides(
+    table: Table, two: Sides | None, options: Options, notices: list[str]
+) -> tuple[list[Column], dict[str, list[Column]], Table]:
+    """Takes out the ids and the features that each side has."""
+    if two is None:
+        name = table.find(options.col_id, "--col-id", *roles.ID[::-1], "item")
+        ids, own, taken = [table[name]] if name else [], {}, [name]
+    else:
+        ignored = roles.keys([*options.ignore, roles.EXACT_ID])
+        stems = [s for s, names in two.inline.items() if not roles.keys([s, *names]) & ignored]
+        also = _RATINGS if two.preference else ()
+        stems = roles.feature_columns(stems, table.source, options, notices, answers=also)
+        own = {stem: [table[name] for name in two.inline[stem]] for stem in stems}
+        ids = two.id_columns(table) if two.ids else []
+        taken = [name for names in (two.ids or (), *two.inline.values()) for name in names]
+    return [column.with_values(cells.ids(column)) for column in ids], own, table.without(taken)
+
+
+def example(responses: Responses) -> str | None:
+    """Says one real row in words, so that the user can check the direction."""
+    if responses.are_ratings or not responses.answer.any():
+        return None
+    row = int(np.argmax(responses.answer != 0))
+    shown = ["side a", "side b"]
+    for columns in filter(None, [responses.ids, *responses.own.values()]):
+        a, b = (str(cells.spell(column.values[row].as_py())) for column in columns)
+        if a != b:
+            shown = [
+                text if re.fullmatch(r"[\w.+-]{1,60}", text) else quote(text) for text in (a, b)
+            ]
+            if columns is not responses.ids:
+                shown = [
+                    f"{quote(c.name)} = {text}" for c, text in zip(columns, shown, strict=True)
+                ]
+            break
+    below, above = shown if responses.answer[row] > 0 else shown[::-1]
+    return f"{responses.source}, row {responses.source_row[row]}: {above} is above {below}."
+
+
+def joined(parts: Sequence[Responses], options: Options) -> Responses:
+    """Puts several files' rows together. Their columns may come in any order."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    for part in parts:
+        if part.are_ratings != first.are_ratings:
+            raise InputError(f"{first.source} and {part.source} mix ratings with pairs.")
+        if differing := _needed(first, options) ^ _needed(part, options):
+            raise InputError(
+                f"Only one of {first.source} and {part.source} has {listed(sorted(differing))}. "
+                "Give each file the same features, or leave those out with --ignore."
+            )
+
+    def each_side(sides_of_parts: list[list[Column]]) -> list[Column]:
+        return [stack(columns[0].name, columns) for columns in zip(*sides_of_parts, strict=True)]
+
+    owns = [{key(name): columns for name, columns in part.own.items()} for part in parts]
+    onces = [{key(name): column for name, column in part.once.items()} for part in parts]
+    common = [name for name in first.once if all(key(name) in once for once in onces)]
+    return Responses(
+        source=f"{first.source} and {len(parts) - 1} more",
+        names=[name for part in parts for name in part.names],
+        ids=each_side([part.ids for part in parts]),
+        own={name: each_side([own[key(name)] for own in owns]) for name in first.own},
+        once={name: stack(name, [once[key(name)] for once in onces]) for name in common},
+        are_ratings=first.are_ratings,
+        why_picks=first.why_picks if all(part.why_picks for part in parts) else None,
+        judge=pa.concat_arrays([part.judge for part in parts]),
+        answer=np.concatenate([part.answer for part in parts]),
+        weight=np.concatenate([part.weight for part in parts]),
+        at_random=np.concatenate([part.at_random for part in parts]),
+        source_row=np.concatenate([part.source_row for part in parts]),
+    )
+
+
+def _needed(part: Responses, options: Options) -> set[str]:
+    asked = roles.keys(part.once) & roles.asked_for(options)
+    return roles.keys(part.own) | asked | ({"id"} if part.ids else set())

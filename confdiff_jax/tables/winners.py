@@ -1,0 +1,121 @@
+"""Answers that name the winner: by a side's word, by its id, or by columns of 0 and 1."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from confdiff_jax.tables import cells, numbers, roles
+from confdiff_jax.tables.columns import Column, key, refuse
+from confdiff_jax.tables.table import Table
+
+TIE = re.compile(
+    r"(tie|tied|draw|equal|equally|same|both|neither)(\b.*|_.*)|about_(the_same|equal)"
+    r"|no_(preference|difference)|neutral|="
+)
+_SIDES = {"a": -1, "left": -1, "first": -1, "1": -1, "b": 1, "right": 1, "second": 1, "2": 1}
+_SIDES |= {"tie": 0, "draw": 0}
+_WINS = r"winner|wins?|won|selected|chosen|picked|preferred|better|choice|beats"
+_NOUNS = r"model|response|item|option|answer|text|image|picture|video|audio|side|output|choice"
+_SIDE_WORD = re.compile(
+    rf"(?:(?:{_NOUNS})_?)?(a|b|left|right|first|second|1|2)(?:(?:_is)?_(?:{_WINS}))?"
+)
+
+
+def side_in(text: str) -> int | None:
+    """Returns -1, +1 or 0 for the first of a, b or a tie that a name or a phrase mentions.
+
+    >>> [side_in(t) for t in ("isASelected", "B is a bit worse", "winner_tie", "winner")]
+    [-1, 1, 0, None]
+    """
+    words = roles.words(re.sub(r"\b[Aa] (?=bit|lot|little)", "", text))
+    return next((_SIDES[word] for word in words if word in _SIDES), None)
+
+
+def outcome_columns(table: Table, chosen: str | None) -> list[str]:
+    """Returns the 0/1 columns that say who won, such as `is_a_selected`, or one for each outcome.
+
+    `chosen` is one of them, if the user named it.
+    """
+
+    def other_words(name: str) -> set[str]:
+        return set(roles.words(name)) - _SIDES.keys()
+
+    sided = [name for name in table if side_in(name) is not None]
+    says_who_won = (n for n in sided if any(re.fullmatch(_WINS, w) for w in other_words(n)))
+    for first in [chosen] if chosen else says_who_won:
+        if first in sided and side_in(first) and _as_flags(table[first]) is not None:
+            alike = [n for n in sided if other_words(n) and other_words(n) <= other_words(first)]
+            group = {side_in(n): n for n in [*alike, first] if _as_flags(table[n]) is not None}
+            return list(group.values())
+    return []
+
+
+def from_outcomes(table: Table, names: list[str]) -> np.ndarray:
+    """Returns -1, 0, +1 or NaN for each row, from the `outcome_columns`."""
+    sides = np.array([side_in(name) for name in names])
+    flags = np.stack([_as_flags(table[name]) for name in names], axis=1)  # type: ignore[misc]
+    if np.count_nonzero(sides) == 1:  # Unless it is a tie, 0 means that the other side won.
+        is_tie = (flags[:, sides == 0] == 1).any(axis=1)
+        return np.where(is_tie, 0, sides.sum() * (2 * flags[:, sides != 0][:, 0] - 1))
+    marked = np.nansum(flags, axis=1)
+    refuse(table[names[0]], marked > 1, "more than one outcome is marked in this row.")
+    is_blank = marked == 0 if 0 in sides else np.isnan(flags).all(axis=1)
+    return np.where(is_blank, np.nan, np.nan_to_num(flags) @ sides)
+
+
+def _as_flags(column: Column) -> np.ndarray | None:
+    """Returns 1, 0, a half for a tie, or NaN; and `None` if the column holds anything else."""
+    flags = numbers.if_numeric(column)
+    if flags is None:
+        flags = cells.mapped(column, lambda text: cells.TRUTHS.get(text.lower()))
+    return flags if np.isin(flags[~np.isnan(flags)], (0, 0.5, 1)).all() else None
+
+
+def from_words(column: Column, twos: Iterable[Sequence[Column]]) -> np.ndarray:
+    """Returns -1, 0, +1 or NaN for each row, and infinity where it names no winner.
+
+    A cell may name a side, one of the `twos` of columns, or the value in one of them. One reading
+    holds for the whole column, since `a` could also be an id.
+    """
+    twos = list(twos)
+    headings = {key(two[side].name): 2 * side - 1 for two in twos for side in (0, 1)}
+
+    def side(text: str) -> int | None:
+        if found := _SIDE_WORD.fullmatch(key(text)):
+            return _SIDES[found[1]]
+        return 0 if TIE.fullmatch(key(text)) else headings.get(key(text))
+
+    readings = [*(from_ids(column, two) for two in twos), cells.mapped(column, side)]
+    return min(readings, key=lambda reading: np.isinf(reading).sum())
+
+
+def from_ids(column: Column, two: Sequence[Column]) -> np.ndarray:
+    """The same, for cells that repeat the winner's value in `two` columns."""
+    written = cells.text(column)
+    is_a, is_b = (cells.mask(pc.equal(written, cells.text(side))) for side in two)
+    neither = cells.mapped(column, lambda text: 0 if TIE.fullmatch(key(text)) else None)
+    return np.where(is_a | is_b, 1.0 * is_b - is_a, neither)
+
+
+def checked(column: Column, picks: np.ndarray) -> np.ndarray:
+    """Refuses the cells in which `from_words` or `from_ids` found no winner."""
+    problem = "{} names neither side of its pair, nor a tie. Correct it, or leave it blank."
+    refuse(column, np.isinf(picks), problem)
+    return picks
+
+
+def from_numbers(column: Column, *, is_named_winner: bool) -> np.ndarray | None:
+    """Reads 0 and 1 as a and b, and in a column named as a winner also 1 and 2."""
+    values = numbers.if_numeric(column)
+    if values is None:
+        values = _as_flags(column)
+    seen = set() if values is None else set(np.unique(values[~np.isnan(values)]))
+    if values is not None and seen == {0, 1}:
+        return 2 * values - 1
+    if values is not None and is_named_winner and 2 in seen and seen <= {0, 1, 2}:
+        advice = "Give the codes for a, a tie and b in that order, such as --scale 1,0,2."
+        refuse(column, values == 0, f"the winners are 0, 1 and 2. {advice}")
+        return 2 * values - 3
+    return None
