@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,7 @@ def spell(value: object) -> str | None:
     return str(value)
 
 
-def arrow(column: pd.Series) -> pa.Array:
+def arrow(column: pd.Series | list[Any]) -> pa.Array:
     """Returns a column as one Arrow array; as text, if its values have no type in common."""
     try:
         values = pa.array(column, from_pandas=True)

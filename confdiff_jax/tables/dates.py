@@ -22,6 +22,7 @@ _CLEAR = re.compile(
     re.IGNORECASE,
 )
 _SHORT_YEAR = re.compile(rf"({_DAY}[ -]{_MONTH}[ ,-]+)(\d\d){_TIME}", re.IGNORECASE)
+SERIAL = re.compile(r"[1-7]\d{4}(?:[.,]\d+)?")  # a spreadsheet's count of days: 1927 to 2119
 _BIRTH = re.compile(r"birth|(^|_)(dob|born)(_|$)")
 _LAST_SHORT_YEAR = 2049  # as in spreadsheets
 
@@ -74,6 +75,9 @@ def _full_year(short: int, latest: int) -> int:
 
 def _year_first(text: str, order: str, latest: int) -> str | None:
     """Returns text that has one reading: empty if it is no date, None if the order is needed."""
+    if SERIAL.fullmatch(text):
+        seconds = round(float(text.replace(",", ".")) * 24 * 60 * 60)
+        return str(datetime.datetime(1899, 12, 30) + datetime.timedelta(seconds=seconds))
     if parts := _SHORT_YEAR.fullmatch(text):
         return f"{parts[1]}{_full_year(int(parts[2]), latest)}{parts[3]}"
     if not (parts := _YEAR_LAST.fullmatch(text)):

@@ -19,6 +19,7 @@ from confdiff_jax.tables.columns import Column, refuse
 
 UNKNOWN = "?"  # either mark may group thousands; with None, a point is taken as decimal
 
+_SAMPLED_CELLS = 20_000
 _SYMBOLS = str.maketrans("−–‒－＋．，％\xa0\u202f\u2009’", "----+.,%   '", "$€£¥₹")
 _DIGITS = {
     mark: re.compile(
@@ -51,27 +52,39 @@ def readings(text: str) -> dict[str, float]:
     return found
 
 
+def _value(text: str, decimal: str | None) -> float | None:
+    """Returns the text's value, NaN if it is no number, and `None` if it could be two."""
+    found = readings(text)
+    if len(set(found.values())) > 1:
+        return found.get(decimal or ("." if "." in text else UNKNOWN))
+    return next(iter(found.values()), math.nan)
+
+
 def respelt(text: str, decimal: str | None) -> str:
     """Spells a plain number as its float is spelt, so that it is the same whichever a file gave.
 
     >>> respelt("+1,5", ","), respelt("1e3", None), respelt("007", None), respelt("1,500", None)
     ('1.5', '1000', '007', '1,500')
     """
-    if not _PLAIN.fullmatch(text) or re.match(_CODE, text):
-        return text
-    found = readings(text)
-    value = found.get(decimal or ("." if "," not in text else UNKNOWN))
-    if value is None and len(set(found.values())) == 1:
-        (value,) = set(found.values())
+    value = _value(text, decimal) if _PLAIN.fullmatch(text) and not re.match(_CODE, text) else None
     return text if value is None or math.isinf(value) else cells.spell(value) or text
 
 
-def decimal_mark(texts: Iterable[str]) -> str | None:
-    """Returns the decimal mark that the texts agree on, if they show one."""
-    # Two points are more often an address or a version than a million.
-    marked = (t for t in texts if len(t) < 40 and ("," in t or t.count(".") == 1))
-    shown = {mark for found in map(readings, marked) if len(found) == 1 for mark in found}
-    return shown.pop() if len(shown) == 1 else None
+def decimal_mark(columns: Iterable[pa.Array], chosen: str | None) -> str | None:
+    """Settles a file's mark: by a column that needs it, by the flag, then by the other columns."""
+    texts = [values for values in columns if cells.is_text(values.type)]
+    samples = [values[: 1 + _SAMPLED_CELLS // len(texts)].drop_null() for values in texts]
+    unclear = rf"^\s*{cells.GROUP_OR_FRACTION}\s*$"
+    needing = [some for some in samples if pc.match_substring_regex(some, unclear).true_count]
+
+    def shown(columns: list[pa.Array]) -> str | None:
+        # Two points are more often an address or a version than a million.
+        written = {text for some in columns for text in some.to_pylist() if len(text) < 40}
+        marked = (text for text in written if "," in text or text.count(".") == 1)
+        marks = {mark for found in map(readings, marked) if len(found) == 1 for mark in found}
+        return marks.pop() if len(marks) == 1 else None
+
+    return shown(needing) or chosen or shown(samples)
 
 
 def plain(values: pa.Array, decimal: str | None) -> pa.Array | None:
@@ -139,17 +152,12 @@ def portable(column: Column) -> pa.Array:
 
 def _parse_distinct(column: Column, decimal: str | None, advice: str) -> pa.Array:
     coded = cells.without_missing_words(cells.text(column)).dictionary_encode()
-    values, unclear = [], []
-    for text in coded.dictionary.to_pylist():
-        found = readings(text)
-        mark = decimal or ("." if "." in text else UNKNOWN)
-        unclear.append(mark == UNKNOWN and len(set(found.values())) > 1)
-        values.append(found.get(mark, next(iter(found.values()), math.nan)))
-    floats = pa.array(values, pa.float64()).take(coded.indices)
+    distinct = [_value(text, decimal) for text in coded.dictionary.to_pylist()]
+    floats = pa.array(distinct, pa.float64()).take(coded.indices)
     refuse(column, cells.mask(pc.is_nan(floats)), f"{{}} is not a number. {advice}".strip())
     refuse(
         column,
-        cells.mask(pa.array(unclear, pa.bool_()).take(coded.indices)),
+        cells.mask(pc.and_(floats.is_null(), coded.is_valid())),
         "{} may have a decimal mark or a thousands separator. Pass --decimal . or --decimal ,",
     )
     return floats

@@ -1,6 +1,7 @@
 """The one reader: any format in, a table that remembers its rows out."""
 
 import dataclasses
+import re
 from collections.abc import Collection, Generator, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -8,12 +9,11 @@ from types import ModuleType
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, formulas, limits, numbers
 from confdiff_jax.tables.columns import by_key, key
-from confdiff_jax.tables.formats import Block, delimited, jsonl, npy, parquet, workbook
+from confdiff_jax.tables.formats import Block, delimited, npy, parquet, records, workbook
 from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.table import Table
 
@@ -22,7 +22,6 @@ _REFUSED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as plain xlsx or CSV",
     b"\x1f\x8b": "compressed. Unpack it first",
 }
-_SAMPLED_CELLS = 20_000
 
 
 def read_table(path: Path, options: Options = DEFAULTS, *, text: Collection[str] = ()) -> Table:
@@ -47,8 +46,8 @@ def read_table(path: Path, options: Options = DEFAULTS, *, text: Collection[str]
 
 def read_chunks(path: Path, options: Options = DEFAULTS) -> Generator[Table, None, None]:
     """Reads a file of any length in bounded memory. Text stays text, whatever a chunk holds."""
-    # Only in JSON Lines can a column first appear far down.
-    names = _names(_blocks(path, options, None)) if _format(path) is jsonl else None
+    # Only in JSON can a column first appear far down.
+    names = _names(_blocks(path, options, None)) if _format(path) is records else None
     for block in _blocks(path, options, None):
         yield _frame(path, [block], names or list(block.columns))
 
@@ -69,8 +68,10 @@ def _format(path: Path) -> ModuleType:
     for signature, module in _SIGNATURES.items():
         if start.startswith(signature):
             return module
-    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"')
-    return jsonl if is_json else delimited
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(
+        rb'\s*(\[\s*)?\{\s*"', start
+    )
+    return records if is_json else delimited
 
 
 def _blocks(path: Path, options: Options, text: Collection[str] | None) -> Iterator[Block]:
@@ -80,7 +81,9 @@ def _blocks(path: Path, options: Options, text: Collection[str] | None) -> Itera
         blocks = (block for block in _format(path).blocks(path, options) if len(block.rows))
         for number, block in enumerate(blocks):
             if number == 0:
-                decimal = _decimal_mark(block, options.decimal)
+                decimal = (
+                    numbers.decimal_mark(block.columns.values(), options.decimal) or block.decimal
+                )
             tidy = _tidy(dataclasses.replace(block, decimal=decimal), text)
             if len(tidy.rows):
                 empty = False
@@ -95,19 +98,6 @@ def _blocks(path: Path, options: Options, text: Collection[str] | None) -> Itera
         raise InputError(f"{path} is damaged or cut short ({error!r:.200}).") from error
     if empty:
         raise InputError(f"{path} has no rows of data.")
-
-
-def _decimal_mark(block: Block, chosen: str | None) -> str | None:
-    """Trusts a column that needs the mark, then the flag, and only then the other columns."""
-    texts = [values for values in block.columns.values() if cells.is_text(values.type)]
-    samples = [values[: 1 + _SAMPLED_CELLS // len(texts)].drop_null() for values in texts]
-    unclear = rf"^\s*{cells.GROUP_OR_FRACTION}\s*$"
-    needing = [some for some in samples if pc.match_substring_regex(some, unclear).true_count]
-
-    def shown(columns: list[pa.Array]) -> str | None:
-        return numbers.decimal_mark(text for some in columns for text in some.to_pylist())
-
-    return shown(needing) or chosen or shown(samples) or block.decimal
 
 
 def _tidy(block: Block, text: Collection[str] | None) -> Block:

@@ -18,6 +18,8 @@ _ROUNDING = 1e-6  # a difference of two float32 probabilities can be this far ou
 _MOST_WORDS = 15
 _STRONG = re.compile(r"much|far|strong|definite|clear|significant|lot|very|sure")
 _WEAK = re.compile(r"slight|somewhat|little|bit|probabl|maybe|lean")
+_OPPOSITES = {"A": "B", "Left": "Right", "left": "right", "First": "Second", "first": "second"}
+_OPPOSITES |= {b: a for a, b in _OPPOSITES.items()}
 _SCALE_NAME = re.compile(r"(.+_)?(max|maximum|scale)(_.+)?")
 
 
@@ -64,12 +66,21 @@ def points(column: Column, scale: Scale) -> np.ndarray:
         if len(words) > _MOST_WORDS or any(map(numbers.readings, words.to_pylist())):
             raise
         ordered = sorted(words.to_pylist(), key=_likely_place)
-        typed = ",".join(f'"{word}"' if "," in word else word for word in ordered)
+        whole = sorted(_with_opposites(ordered), key=_likely_place)
+        typed = ",".join(f'"{word}"' if "," in word else word for word in whole)
         raise InputError(
             f"{error} The answers are the words {listed(ordered, _MOST_WORDS)}. Put the whole "
             "scale in order, with any word that nobody chose, from lowest (a far ahead) to "
             f"highest (b far ahead): --scale {shlex.quote(typed)}"
         ) from None
+
+
+def _with_opposites(words: list[str]) -> list[str]:
+    """Adds "A much more" to "B much more", where nobody gave an answer of that strength for a."""
+    places = set(map(_likely_place, words))
+    lacking = [word for word in words if -_likely_place(word) not in places]
+    swapped = (re.sub(r"\w+", lambda w: _OPPOSITES.get(w[0], w[0]), word) for word in lacking)
+    return list(dict.fromkeys([*words, *swapped]))
 
 
 def _likely_place(word: str) -> int:

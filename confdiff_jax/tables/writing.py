@@ -2,16 +2,19 @@
 
 import itertools
 import json
+import math
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import openpyxl
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+from openpyxl.cell.cell import WriteOnlyCell
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.files import atomic_path
@@ -19,6 +22,7 @@ from confdiff_jax.tables import cells, formulas, limits
 from confdiff_jax.tables.columns import quote
 
 SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def write_table(
@@ -61,11 +65,27 @@ def _for_spreadsheet(table: pa.Table, *, typed: bool) -> pa.Table:
 def _delimited(tables: Iterator[pa.Table], file: TextIO, separator: str) -> None:
     for number, table in enumerate(tables):
         safe = _for_spreadsheet(table, typed=False)
-        # Arrow spells numbers far faster than pandas, and 34 rather than 34.0.
-        texts = safe.cast(pa.schema((name, cells.TEXT) for name in safe.column_names))
-        texts.to_pandas().to_csv(
-            file, sep=separator, index=False, header=number == 0, lineterminator="\n"
-        )
+        if number == 0:
+            file.write(_lines([pa.array([name]) for name in safe.column_names], separator))
+        file.write(_lines([column.combine_chunks() for column in safe.columns], separator))
+
+
+def _lines(columns: list[pa.Array], separator: str) -> str:
+    """Quotes just what needs it. Arrow's writer would quote all text, and pandas' no lone CR."""
+    needs_quotes = f'["{separator}\r\n]' + ("|^$" if len(columns) == 1 else "")
+    texts = []
+    for column in columns:
+        text = column.cast(cells.TEXT).fill_null("")
+        if (quoted := pc.match_substring_regex(text, needs_quotes)).true_count:
+            doubled = pc.replace_substring(text, '"', '""')
+            text = pc.if_else(
+                quoted,
+                pc.replace_substring_regex(doubled, "(?s)^(.*)$", r'"\1"', max_replacements=1),
+                text,
+            )
+        texts.append(text)
+    rows = pc.binary_join_element_wise(*texts, pa.scalar(separator, cells.TEXT))
+    return "\n".join([*rows.to_pylist(), ""])
 
 
 def _xlsx(tables: Iterator[pa.Table], path: Path) -> None:
@@ -74,14 +94,15 @@ def _xlsx(tables: Iterator[pa.Table], path: Path) -> None:
     sheet.freeze_panes = "A2"
 
     def cell(value: object) -> object:
-        if isinstance(value, int) and abs(value) >= 1e15:  # Excel keeps 15 digits.
+        # Excel keeps 15 digits, and has no infinity.
+        if (isinstance(value, int) and abs(value) >= 1e15) or value in (math.inf, -math.inf):
             value = str(value)
         if not isinstance(value, str):
             return value
         limits.XLSX_TEXT.check(len(value), quote(value))
-        if ILLEGAL_CHARACTERS_RE.search(value):
+        if _NOT_XML.search(value):
             raise InputError(f"xlsx cannot hold the control character in {quote(value)}. Use CSV.")
-        text = WriteOnlyCell(sheet, value)
+        text = WriteOnlyCell(sheet, re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", value))
         text.data_type, text.number_format = "s", "@"  # text, even after someone edits it
         return text
 
@@ -107,10 +128,23 @@ def _parquet(tables: Iterator[pa.Table], path: Path) -> None:
 
 
 def _jsonl(tables: Iterator[pa.Table], path: Path) -> None:
-    encode = json.JSONEncoder(ensure_ascii=False, default=cells.spell).encode
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=cells.spell).encode
     with path.open("w", encoding="utf-8", newline="") as file:
         for table in tables:
-            file.writelines(encode(record) + "\n" for record in table.to_pylist())
+            for record in table.to_pylist():
+                try:
+                    file.write(encode(record) + "\n")
+                except ValueError:
+                    file.write(encode(_finite(record)) + "\n")
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN and no infinity, so the one becomes null and the other text."""
+    if isinstance(value, dict):
+        return {name: _finite(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_finite, value))
+    return cells.spell(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 _WRITERS = {".xlsx": _xlsx, ".parquet": _parquet, ".jsonl": _jsonl, ".ndjson": _jsonl}

@@ -70,3 +70,10 @@ def test_slips_are_pointed_out(file):
         read_labels(file("id,label\nr,1\n", "labels.csv"), judged.items)
     (items,) = stream_items(file("patient_id,x\n1,2\n"))
     assert "--col-id" in items.notices[0]
+
+
+def test_a_spreadsheet_s_serial_in_a_date_column_is_a_date():
+    written = Table.of(
+        pd.DataFrame({"day": ["45322.5", "2024-01-31 12:00", "45323", "1 Feb 2024"]})
+    )
+    assert dates.parse(written["day"], "").tolist() == [19753.5, 19753.5, 19754, 19754]

@@ -1,7 +1,9 @@
 import datetime
+import time
 import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -75,13 +77,13 @@ def test_a_messy_file_gives_the_clean_result(file, form):
         ("1.5,2\n3,4\n", "row 1: numbers, where column names should be"),
         ("a,b\n", "no rows of data"),
         ("", "is empty"),
-        ("a\né\n".encode() + b"\xe9\n", "starts as UTF-8"),
+        ("a\né\n".encode() + b"x\n" * 50 + b"\xe9\n", "cannot be decoded"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "old or password-protected"),
         (bytes(range(32)) * 9, "is not CSV"),
         (b"PAR1 cut short", "damaged"),
-        ('{"a": 1}\n\n{"a": \n', "row 3: JSON Lines needs"),
+        ('{"a": 1}\n\n{"a": \n', "row 3: JSON needs"),
         ('{"a": 1, "a": 2}\n', "row 1: .*'a' appears twice"),
-        ('{"a":' * 100_000 + "\n", "row 1: JSON Lines needs"),
+        ('{"a":' * 100_000 + "\n", "row 1: JSON needs"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -260,3 +262,79 @@ def test_an_endless_line_is_refused(file, monkeypatch):
     monkeypatch.setattr(limits, "LINE", limits.LINE._replace(most=99))
     with pytest.raises(InputError, match="limit of 99 characters"):
         read_table(file("x" * 200))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("rows_before", [0, 1021, 1022, 1023, 9000])
+def test_the_first_accent_may_come_anywhere(file, encoding, rows_before):
+    words = ["abc"] * rows_before + ["é€"] + ["ü" * 9] * 2000
+    path = file("\n".join(["word", *words]).encode(encoding))
+    assert read_table(path)["word"].tolist() == words
+
+
+def test_text_without_any_ascii_is_still_utf_8(file):
+    words = ["日本語😀" * 700] * 3
+    assert read_table(file("\n".join(["文", *words])))["文"].tolist() == words
+
+
+def test_short_rows_keep_their_places(file, small_blocks):
+    table = read_table(file("x,y,note\n" + '1,"a\nb"\n2,c,d\n\n3,e\n' * 9))
+    assert table["x"].tolist() == [1, 2, 3] * 9
+    assert table["note"].tolist() == [None, "d", None] * 9
+    assert table.frame.index[:4].tolist() == [2, 3, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("CELL", 'x,y\n1,"' + "words\n" * 200 + '"\n'), ("RECORD", '{"x": "' + "w" * 999 + '"}')],
+)
+def test_an_oversized_cell_is_refused_by_its_limit(file, monkeypatch, small_blocks, name, content):
+    assert len(read_table(file(content))) == 1
+    monkeypatch.setattr(limits, name, getattr(limits, name)._replace(most=99))
+    with pytest.raises(InputError, match=r"row \d, is over the limit of 99 characters"):
+        read_table(file(content))
+
+
+@pytest.mark.parametrize("content", ['[{"a": 1}, {"a": 2}', '[{"a": 1}, 2]', '[{"a": 1}]{"a": 2}'])
+def test_a_broken_json_array_is_refused(file, content):
+    with pytest.raises(InputError, match=r"row [23]: JSON needs"):
+        read_table(file(content, "t.json"))
+
+
+def test_half_an_emoji_in_json_is_an_unknown_character(file):
+    assert read_table(file('{"t": "a\\ud83d"}', "t.jsonl"))["t"].tolist() == ["a\ufffd"]
+
+
+def test_binary_cells_in_parquet_are_text_or_codes(tmp_path):
+    blobs = [b"text", b"\xff\x00", b"\x89PNG" * 999, None]
+    pq.write_table(pa.table({"blob": blobs, "x": range(4)}), tmp_path / "t.parquet")
+    text, short, picture, blank = read_table(tmp_path / "t.parquet")["blob"].tolist()
+    assert (text, short, len(picture), blank) == ("text", "bytes:ff00", 38, None)
+
+
+def test_escapes_in_xlsx_text_are_undone(book):
+    assert read_table(book(["note"], ["one_x000D_\ntwo"]))["note"].tolist() == ["one\ntwo"]
+
+
+def sparse_book(tmp_path, filled):
+    workbook = openpyxl.Workbook()
+    for place, value in filled.items():
+        workbook.active.cell(*place, value)
+    workbook.save(tmp_path / "t.xlsx")
+    return tmp_path / "t.xlsx"
+
+
+def test_work_follows_the_filled_cells_of_a_sheet(tmp_path):
+    path = sparse_book(tmp_path, {(1, 1): "x", (1, 16_384): "y", (10_000, 1): 5})
+    started = time.process_time()
+    assert read_table(path).frame.index.tolist() == [10_000]
+    assert time.process_time() - started < 5
+
+
+@pytest.mark.parametrize("columns", [[16_384], range(1, 3000)])
+def test_a_sheet_of_nearly_all_blanks_is_refused(tmp_path, columns):
+    header = {(1, column): f"c{column}" for column in columns}
+    first = {(2, column): 1 for column in columns}
+    path = sparse_book(tmp_path, header | first | {(n, columns[0]): 1 for n in range(3, 3000)})
+    with pytest.raises(InputError, match="blank xlsx cells"):
+        read_table(path)

@@ -142,3 +142,20 @@ def test_pairs_are_uniform_seeded_and_never_overwrite(items, tmp_path):
     assert len(counts) == 6 and counts.min() > 150
     with pytest.raises(InputError, match="may hold judgments"):
         write_sheet(items, paths[0], pairs=1)
+
+
+def test_a_lone_carriage_return_is_quoted(tmp_path):
+    write_table(pd.DataFrame({"id": ["a\rb", 'c"'], "x": [1, 2]}), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_bytes() == b'id,x\n"a\rb",1\n"c""",2\n'
+
+
+def test_xlsx_refuses_what_xml_cannot_hold_and_keeps_what_looks_like_an_escape(tmp_path):
+    with pytest.raises(InputError, match="xlsx cannot hold"):
+        write_table(pd.DataFrame({"id": ["a\uffff"]}), tmp_path / "t.xlsx")
+    write_table(pd.DataFrame({"id": ["a_x000D_b", "_x0041_"]}), tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx")["id"].tolist() == ["a_x000D_b", "_x0041_"]
+
+
+def test_json_is_strict(tmp_path):
+    write_table(pd.DataFrame({"x": [-np.inf], "e": [[1.0, np.inf]]}), tmp_path / "t.jsonl")
+    assert (tmp_path / "t.jsonl").read_text() == '{"x": "-inf", "e": [1.0, "inf"]}\n'

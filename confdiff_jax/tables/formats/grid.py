@@ -2,7 +2,8 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from confdiff_jax.tables import cells, formulas, limits, numbers
 from confdiff_jax.tables.columns import by_key, quote
 from confdiff_jax.tables.formats import Block
 
+_QUALTRICS = re.compile(r'\s*(\{\s*["\']ImportId|Response ?ID$)')
 TOP_ROWS = 100
 UNNAMED = "Unnamed: 0"  # pandas' name for the index that it writes without one
 
@@ -21,6 +23,7 @@ UNNAMED = "Unnamed: 0"  # pandas' name for the index that it writes without one
 class Header:
     source: str
     row: int
+    last_row: int  # Qualtrics follows the names with the questions, and their ids
     names: list[str]  # empty where a column has none
     notices: tuple[str, ...]
 
@@ -42,29 +45,36 @@ class Header:
         names[0] = names[0] or UNNAMED
         by_key(filter(None, names), f"{source}, row {above + 1},")
         skipped = f"{source}: took row {above + 1} as the header, and skipped the rows above it."
-        return cls(source, above + 1, names, (skipped,) if any(counts[:above]) else ())
+        notices = (skipped,) if any(counts[:above]) else ()
+        below = enumerate(top[above + 1 : above + 3], above + 2)
+        more = [number for number, row in below if any(map(_QUALTRICS.match, row))]
+        return cls(source, above + 1, max([above + 1, *more]), names, notices)
 
-    def block(self, columns: Sequence[pa.Array], first: int) -> Block:
-        """Names the columns of consecutive rows, and refuses a value that has no name above."""
+    def block(self, columns: Sequence[pa.Array], rows: np.ndarray) -> Block:
+        """Names the columns of some rows, and refuses a value that has no name above."""
         named = {}
         for number, (name, values) in enumerate(itertools.zip_longest(self.names, columns), 1):
             if name:
-                named[name] = values
-            elif (filled := cells.mask(cells.as_text(values).is_valid())).any():
-                row = int(filled.argmax())
-                raise self._no_name(first + row, number, values[row].as_py())
-        rows = np.arange(first, first + len(columns[0]))
+                named[name] = pa.nulls(len(rows), cells.TEXT) if values is None else values
+            elif (
+                values is not None
+                and (filled := cells.mask(cells.as_text(values).is_valid())).any()
+            ):
+                first = int(filled.argmax())
+                raise self._no_name(rows[first], number, values[first].as_py())
         return Block(named, rows, self.notices, spreadsheet=True)
 
-    def block_of_rows(self, rows: Sequence[Sequence[str]], first: int) -> Block:
-        """The same for rows of any length."""
-        width = len(self.names)
-        for row, values in enumerate(rows, first):
-            for number, value in enumerate(values[width:], width + 1):
-                if value.strip():
-                    raise self._no_name(row, number, value)
-        columns = [[r[i] or None if i < len(r) else None for r in rows] for i in range(width)]
-        return self.block([pa.array(column, cells.TEXT) for column in columns], first)
+    def block_of_cells(self, rows: Mapping[int, Mapping[int, str]]) -> Block:
+        """The same from the filled cells, by row number and by place in the row."""
+        places = {place: name for place, name in enumerate(self.names) if name}
+        for number, row in rows.items():
+            if stray := row.keys() - places:
+                raise self._no_name(number, min(stray) + 1, row[min(stray)])
+        named = {
+            name: pa.array([row.get(place) for row in rows.values()], cells.TEXT)
+            for place, name in places.items()
+        }
+        return Block(named, np.array(list(rows), int), self.notices, spreadsheet=True)
 
     def _no_name(self, row: int, column: int, value: str) -> InputError:
         return InputError(

@@ -1,4 +1,6 @@
-"""What Parquet and JSON Lines share: typed, possibly nested columns."""
+"""What Parquet and JSON share: typed, possibly nested columns."""
+
+import hashlib
 
 import pyarrow as pa
 
@@ -23,10 +25,18 @@ def _simple(values: pa.Array) -> pa.Array:
     if pa.types.is_float16(kind):
         return values.cast(pa.float32())
     if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        return values.cast(cells.TEXT)
+        return pa.array([_from_bytes(v) if v else None for v in values.to_pylist()], cells.TEXT)
     usual = (cells.is_number, pa.types.is_boolean, pa.types.is_timestamp, pa.types.is_date)
     if any(is_usual(kind) for is_usual in usual):
         return values
     if cells.is_list(kind) and cells.is_number(kind.value_type):
         return values
     return cells.as_text(values)
+
+
+def _from_bytes(value: bytes) -> str:
+    """Returns text as itself, and anything else, such as a picture, as a short code."""
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return "bytes:" + (value if len(value) <= 16 else hashlib.sha256(value).digest()[:16]).hex()

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import decimal
 import itertools
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.utils.escape import unescape
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, limits
@@ -18,6 +20,11 @@ from confdiff_jax.tables.columns import key, listed, quote
 from confdiff_jax.tables.formats import BLOCK_CELLS, Block
 from confdiff_jax.tables.formats.grid import TOP_ROWS, Header
 from confdiff_jax.tables.options import Options
+
+Row = tuple[int, dict[int, str]]  # its number, and its filled cells by their places
+
+_BLANKS_A_CELL = 500
+_ESCAPE = re.compile(r"_x00(?:[01][0-9A-F]|5F)_", re.IGNORECASE)  # a control character, or _
 
 
 def blocks(path: Path, options: Options) -> Iterator[Block]:
@@ -29,15 +36,30 @@ def blocks(path: Path, options: Options) -> Iterator[Block]:
         title = _choose(path, book, options.sheet)
         rows = _texts(path, book, title)
         top = list(itertools.islice(rows, TOP_ROWS))
-        header = Header.find(top, str(path))
+        header = Header.find([_dense(row) for _, row in top], str(path))
         if len(book.worksheets) > 1:
             chosen = f"{path}: read the sheet {quote(title)}."
             header = dataclasses.replace(header, notices=(chosen, *header.notices))
-        yield header.block_of_rows(top[header.row :], header.row + 1)
-        first = len(top) + 1
-        while batch := list(itertools.islice(rows, BLOCK_CELLS // 4 // len(header.names))):
-            yield header.block_of_rows(batch, first)
-            first += len(batch)
+        body = _below(header, itertools.chain(top, rows))
+        size = max(1, BLOCK_CELLS // 4 // sum(map(bool, header.names)))
+        # A short first block, so that a look at the top of a large workbook is quick.
+        yield header.block_of_cells(dict(itertools.islice(body, TOP_ROWS)))
+        while batch := dict(itertools.islice(body, size)):
+            yield header.block_of_cells(batch)
+
+
+def _dense(row: dict[int, str]) -> list[str]:
+    return [row.get(place, "") for place in range(max(row, default=-1) + 1)]
+
+
+def _below(header: Header, rows: Iterator[Row]) -> Iterator[Row]:
+    """Yields the rows of data, and refuses a table so empty that its blanks would take minutes."""
+    width, blanks = sum(map(bool, header.names)), 0
+    for number, row in rows:
+        if row and number > header.last_row:
+            blanks += width - _BLANKS_A_CELL * len(row)
+            limits.XLSX_BLANKS.check(blanks, header.source)
+            yield number, row
 
 
 @contextlib.contextmanager
@@ -70,7 +92,8 @@ def _choose(path: Path, book: openpyxl.Workbook, wanted: str | None) -> str:
     return tables[0] if tables else book.worksheets[0].title
 
 
-def _texts(path: Path, book: openpyxl.Workbook, title: str) -> Iterator[list[str]]:
+def _texts(path: Path, book: openpyxl.Workbook, title: str) -> Iterator[Row]:
+    blanks = 0  # openpyxl fills a row with blanks up to its last cell
     with contextlib.ExitStack() as stack:
         results = None  # openpyxl gives formulas or their results, so these take a second pass
         for number, row in enumerate(_cells(book, title), 1):
@@ -87,11 +110,19 @@ def _texts(path: Path, book: openpyxl.Workbook, title: str) -> Iterator[list[str
                         f"{path}, row {number}, column {formula.column_letter}: the formula has "
                         "no stored result. Open the file in a spreadsheet program and save it."
                     )
-            yield ["" if cell.value is None else _text(cell) for cell in row]
+            texts = {place: _text(c) for place, c in enumerate(row) if c.value is not None}
+            blanks += (
+                len(row) - _BLANKS_A_CELL * len(texts) if len(row) > _BLANKS_A_CELL or texts else 0
+            )
+            limits.XLSX_BLANKS.check(blanks, path)
+            yield number, {place: text for place, text in texts.items() if text.strip()}
 
 
 def _text(cell: Any) -> str:
     """Keeps the two formats that change a number's meaning: 40% and 007."""
+    if isinstance(cell.value, str):
+        text = _ESCAPE.sub(lambda found: unescape(found[0]), cell.value)
+        return re.sub("\r\n?", "\n", text)  # as in a text file
     if type(cell.value) in (int, float):
         shown = cell.number_format
         if "%" in shown and '"%' not in shown and "\\%" not in shown:
