@@ -79,7 +79,9 @@ def against_network(folder: Path, other: Path, record: Path) -> None:
             command = [*fit_command(folder, *people_data.split(name, 0)[:3]), "--prior", 0.5]
         if name not in known:
             elsewhere = ("--out", tempfile.mkdtemp(dir=folder))
-            known[name] = cost_of(*command, "--model", "mlp", *elsewhere, checkout=other).cpu_seconds
+            known[name] = cost_of(
+                *command, "--model", "mlp", *elsewhere, checkout=other
+            ).cpu_seconds
             record.write_text(json.dumps(known))
         ours = cost_of(*command).cpu_seconds
         print(f"{name}: {ours:.1f} CPU s against {known[name]:.0f}: 1/{known[name] / ours:.1f}")

@@ -84,7 +84,8 @@ class Quality:
         values = {f.name: saved[f.name] for f in dataclasses.fields(cls)}
         values |= {name: estimate_from_json(saved[name]) for name in _ESTIMATES}
         values |= {"prior": float(saved["prior"]), "warnings": dict(saved["warnings"])}
-        return cls(**values | {"prior_interval": (low, high)})
+        values["prior_interval"] = (low, high)
+        return cls(**values)
 
 
 def estimate_to_json(estimate: Estimate | None) -> dict[str, float | None] | None:
@@ -149,7 +150,8 @@ def _with_level_and_accuracy(
         quality, prior=prior, prior_interval=(interval.low, interval.high)
     )
 
-    possible_priors, found = (prior, prior), {}
+    possible_priors = (prior, prior)
+    found: Warnings = {}
     if given_prior is None:
         possible_priors = quality.prior_interval
         if quality.level_is_open:
@@ -162,8 +164,9 @@ def _with_level_and_accuracy(
     if span < _SMALL_SPAN and level.shrinkage(sample, given_prior) < _SMALL_SPAN:
         found |= warnings.small_differences(span)
 
+    first, second, answer = sample.columns
     estimated = metrics.estimate(
-        *sample.columns, possible_priors, **sample.known_mean, **sample.dependence
+        first, second, answer, possible_priors, **sample.known_mean, **sample.dependence
     )
     return dataclasses.replace(
         quality.warning(found),

@@ -3,6 +3,8 @@
 The keys are part of the public summary. Code decides by the figures, and never by a key.
 """
 
+import shlex
+
 from confdiff_jax._prior_bounds import PriorInterval
 
 Warnings = dict[str, str]
@@ -73,3 +75,13 @@ def within_groups(context: tuple[str, ...]) -> Warnings:
         "group's level, so its labels and their accuracy are unknown. Add many pairs that cross "
         "groups, or labelled items from each."
     }
+
+
+def leaking(columns: list[str]) -> Warnings:
+    """Is empty if there are no such columns."""
+    sentences = [
+        f"The column {name!r} alone all but reproduces the answers. If it was filled in from them, "
+        f"fit again with --ignore {shlex.quote(name)}. If it is a true feature, keep it."
+        for name in columns
+    ]
+    return {"leak": " ".join(sentences)} if columns else {}

@@ -129,7 +129,9 @@ def check_anchors(anchors: Any, count: int) -> LabelledRows | None:
     if not len(labels) or not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):
         raise InputError("The anchors' labels must be 0 and 1, or -1 and +1, and at least one.")
     values = (labels > 0).astype(np.float32)
-    return LabelledRows(values, rows=which) if by_row else LabelledRows(values, items=which)
+    if by_row:
+        return LabelledRows(values, rows=np.asarray(which))
+    return LabelledRows(values, items=which)
 
 
 def _judges(judges: Any, count: int) -> tuple[np.ndarray, tuple[str | int, ...]]:
@@ -139,7 +141,9 @@ def _judges(judges: Any, count: int) -> tuple[np.ndarray, tuple[str | int, ...]]
         raise InputError(f"judges must have shape ({count},), not {names.shape}.")
     judge, distinct = pd.factorize(pd.Series(names).replace("", None))
     is_whole = [isinstance(name, numbers.Real) and float(name).is_integer() for name in distinct]
-    return judge, tuple(int(n) if whole else str(n) for n, whole in zip(distinct, is_whole, strict=True))
+    return judge, tuple(
+        int(n) if whole else str(n) for n, whole in zip(distinct, is_whole, strict=True)
+    )
 
 
 def _array(name: str, values: Any) -> np.ndarray:

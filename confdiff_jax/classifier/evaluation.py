@@ -50,7 +50,9 @@ def on_pairs(model: FittedModel, compared: Items, answers: Judgments) -> dict[st
     # A model of picks has no scale for amounts, so only their order can test it.
     kind = "picks" if summary.answers == "picks" else answers.kind
     stretched = dataclasses.replace(answers, kind=kind, answer=answers.answer / summary.shrinkage)
-    held_out = HeldOutScores(stretched.take(is_informative), model.uncalibrated(log_odds)[is_informative])
+    held_out = HeldOutScores(
+        stretched.take(is_informative), model.uncalibrated(log_odds)[is_informative]
+    )
     quality = assess(held_out, summary.quality.prior if summary.prior_given else None, context)
     errors = model.expected_answers(log_odds) - answers.answer
     return {
@@ -67,12 +69,14 @@ def on_pairs(model: FittedModel, compared: Items, answers: Judgments) -> dict[st
 
 
 def _auroc(gaps: np.ndarray, answers: Judgments) -> float | None:
-    """Each pair counts both ways round, so that a file with every winner on one side has one too."""
+    """Each pair counts both ways round, so that it works with every winner on one side."""
     decided = (answers.answer != 0) & (answers.weight > 0)
     if not decided.any():
         return None
     gaps, is_b, weight = gaps[decided], answers.answer[decided] > 0, answers.weight[decided]
-    return float(roc_auc_score(np.r_[is_b, ~is_b], np.r_[gaps, -gaps], sample_weight=np.tile(weight, 2)))
+    return float(
+        roc_auc_score(np.r_[is_b, ~is_b], np.r_[gaps, -gaps], sample_weight=np.tile(weight, 2))
+    )
 
 
 def _if_seen(model: FittedModel, items: ItemRows) -> Warnings:

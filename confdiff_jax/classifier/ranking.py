@@ -39,7 +39,9 @@ def rank(
     # Without features, any row number will do.
     anything = np.empty((np.iinfo(np.int32).max, 0))
     table, rows = arguments.check_pairs(rows, anything if items is None else items)
-    judgments = arguments.check_answers(rows, c, kind=answers, sample_weight=sample_weight, judges=judges)
+    judgments = arguments.check_answers(
+        rows, c, kind=answers, sample_weight=sample_weight, judges=judges
+    )
     ranking = rank_items(judgments, None if items is None else table)
     for text in ranking.warnings.values():
         warnings.warn(text, ConfDiffWarning, stacklevel=2)

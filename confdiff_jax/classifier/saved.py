@@ -83,7 +83,10 @@ def read_record(folder: Path) -> dict[str, Any]:
 def read(folder: Path, record: dict[str, Any], module: Any = None) -> FittedModel:
     """Opens the model with this record. `module` is the user's own, if the fit used one."""
     with _reporting_damage(folder):
-        summary, encoder = Summary.from_json(record["summary"]), encoder_from_json(record["encoder"])
+        summary, encoder = (
+            Summary.from_json(record["summary"]),
+            encoder_from_json(record["encoder"]),
+        )
         is_own_module = summary.learner == catalogue.OWN_MODULE
         if is_own_module and module is None:
             raise InputError(f"The model in {folder} is the user's own module. Pass it as model.")

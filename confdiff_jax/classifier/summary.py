@@ -68,7 +68,9 @@ class Summary:
         if held_out and held_out.labels:
             level_from = "labels"
         return cls(
-            quality=fit.quality.warning(problem.warnings | fit.judges.warnings(answers.judge_names)),
+            quality=fit.quality.warning(
+                problem.warnings | fit.judges.warnings(answers.judge_names)
+            ),
             method=problem.method,
             learner=problem.learner.name,
             learner_description=problem.learner.description,
@@ -134,5 +136,7 @@ class Summary:
         """Whether an estimated prior is vague, or a given one is outside what the data allow."""
         low, high = self.quality.prior_interval
         if self.prior_given:
-            return not low - HARMLESS_PRIOR_ERROR <= self.quality.prior <= high + HARMLESS_PRIOR_ERROR
+            return (
+                not low - HARMLESS_PRIOR_ERROR <= self.quality.prior <= high + HARMLESS_PRIOR_ERROR
+            )
         return self.quality.level_is_open

@@ -6,13 +6,15 @@ from confdiff_jax.learners.catalogue import NETWORK, OWN_MODULE
 
 
 def upgraded(record: dict[str, Any]) -> dict[str, Any]:
-    """Returns the same model's record in version 2. Its arrays and its encoding stay as they are."""
+    """Returns the same model's record in version 2. Its arrays and encoding do not change."""
     summary, preparation = record["summary"], record["preparation"]
     # Only picks had no R², and only labels gave them, or pairs within groups, an accuracy.
-    are_picks = summary["method"] == "bradley-terry" or (summary["agreement"] and not summary["r_squared"])
+    are_picks = summary["method"] == "bradley-terry" or (
+        summary["agreement"] and not summary["r_squared"]
+    )
     accuracy_from = "labels" if are_picks or summary["context"] else "pairs"
     estimated_from = "labels" if summary["anchors"] else "pairs"
-    added = {
+    added: dict[str, Any] = {
         "accuracy_from": accuracy_from if summary["accuracy"] else None,
         "accuracy_is_lower_bound": False,
         "learner": record["model"] or OWN_MODULE,

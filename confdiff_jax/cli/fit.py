@@ -24,18 +24,21 @@ Examples:
 @click.option("--items", type=existing_file, help="The items' features, unless PAIRS holds them.")
 @click.option("--out", type=Path, required=True, help="A folder for the model and its report.")
 @click.option("--prior", type=float, help="The share of positives, if you know it.")
-@click.option(
-    "--labels", type=existing_file, help="A few labelled items, drawn at random."
-)
+@click.option("--labels", type=existing_file, help="A few labelled items, drawn at random.")
 @click.option(
     "--method",
     default="confdiff-match",
     show_default=True,
     help="Or another confdiff method, bradley-terry, or my_module:name.",
 )
-@click.option("--model", help="gp, trees, blend, a network such as mlp, or my_module:name.  [default: by the data]")
 @click.option(
-    "--epochs", type=click.IntRange(1), help="A network's most epochs.  [default: by the number of pairs]"
+    "--model",
+    help="gp, trees, blend, a network such as mlp, or my_module:name.  [default: by the data]",
+)
+@click.option(
+    "--epochs",
+    type=click.IntRange(1),
+    help="A network's most epochs.  [default: by the number of pairs]",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 @click.option(
@@ -73,7 +76,7 @@ def fit(
     saved.check_destination(out)
     flags["model"] = fitted.own_module(flags["model"])
     settings = Settings(answers=reading["answers"], random_state=seed, verbose=True, **flags)
-    anchors = labelled and LabelledRows(labelled.labels, items=labelled.items.features)
+    anchors = LabelledRows(labelled.labels, items=labelled.items.features) if labelled else None
     problem = build_problem(settings, compared.features, judgments, anchors, compared.identity)
     notice(problem.describe())
     if problem.learner.name not in LEARNERS:

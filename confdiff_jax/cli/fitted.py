@@ -97,6 +97,8 @@ def figure_lines(figures: dict[str, Any]) -> list[str]:
     low, high = figures.get("prior_interval", (0, 1))
     if high - low < 1:
         interval = f"{low:.3f} to {high:.3f}"
-        allowed = f"as given; the data allow {interval}" if figures["prior_given"] else f"({interval})"
+        allowed = (
+            f"as given; the data allow {interval}" if figures["prior_given"] else f"({interval})"
+        )
         lines.append(f"{'prior':10} {figures['prior']:.3f}  {allowed}")
     return lines

@@ -56,6 +56,8 @@ def rank(
         ranked["group"] = ranking.groups + 1
     ranked = ranked.loc[ranking.items["score"].sort_values(ascending=False, kind="stable").index]
     # Without ids, an item goes by its first column, which for compared texts is the text.
-    names = compared.features[compared.features.columns[0]] if compared.ids is None else compared.ids
+    names = (
+        compared.features[compared.features.columns[0]] if compared.ids is None else compared.ids
+    )
     ranked.insert(0, "id", tables.cells.for_pandas(names.take(ranked.index.to_numpy()).values))
     tables.write_table(ranked, out)

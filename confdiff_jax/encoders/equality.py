@@ -34,7 +34,7 @@ def identities(items: ItemRows, hashes: np.ndarray, encoder: Encoder) -> np.ndar
             for name in encoder.columns
         )
     else:
-        columns = ((values, False) for values in np.reshape(patterns, (len(patterns), -1)).T)
+        columns = ((values, False) for values in np.asarray(patterns).reshape(len(patterns), -1).T)
     combinations = 1
     for values, is_category in columns:
         count = len(np.unique(values))

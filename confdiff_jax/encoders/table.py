@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike
 from confdiff_jax.encoders.inference import KINDS, infer
 from confdiff_jax.encoders.kinds import Category, Embedding, Kind, Skipped, Text
 from confdiff_jax.encoders.ngrams import Ngrams
-from confdiff_jax.features import Block, Features
 from confdiff_jax.encoders.scaling import Scaler
 from confdiff_jax.errors import InputError
+from confdiff_jax.features import Block, Features
 from confdiff_jax.tables import Table, limits, roles
 from confdiff_jax.tables.columns import listed, quote
 
@@ -53,7 +53,9 @@ class TableEncoder:
         """
         items = Table.of(items) if isinstance(items, Table | pd.DataFrame) else _matrix(items)
         if 0 in items.shape:
-            raise NoFeaturesError(f"There is nothing to learn from: the items have shape {items.shape}.")
+            raise NoFeaturesError(
+                f"There is nothing to learn from: the items have shape {items.shape}."
+            )
         if isinstance(items, np.ndarray):
             roles.check_named("--kind", kinds or (), [_ARRAY])
             return cls({_ARRAY: Embedding(Scaler.fit(items))})
@@ -101,9 +103,10 @@ class TableEncoder:
         lines = {name: f"{quote(name)}: {kind.describe()}" for name, kind in self.kinds.items()}
         for first, *others in alike.values():
             if len(others) >= _MOST_COLUMNS_LISTED:
-                kind = self.kinds[first].describe()
-                kind = kind if isinstance(self.kinds[first], Skipped) else kind.partition(",")[0]
-                lines[first] = f"{listed([first, *others], 3)}: {kind}"
+                words = self.kinds[first].describe()
+                if not isinstance(self.kinds[first], Skipped):
+                    words = words.partition(",")[0]
+                lines[first] = f"{listed([first, *others], 3)}: {words}"
                 for name in others:
                     del lines[name]
         return list(lines.values())
@@ -133,7 +136,7 @@ class TableEncoder:
 
     def blank(self) -> Features:
         """Returns the features of an item whose every value is missing."""
-        return self.transform(pd.DataFrame(dict.fromkeys(self.columns, [None])))
+        return self.transform(pd.DataFrame({name: [None] for name in self.columns}))
 
     def _has_columns(self, items: Table | ArrayLike, length: int) -> bool:
         """Tells a frame with a column of embeddings from one that is just their numbers."""

@@ -42,7 +42,7 @@ class Decision(NamedTuple):
 
 
 HeldOutFit = Callable[[Sequence[Adjustment], str], Sequence[HeldOutScores | None]]
-"""Fits each data set with its adjustment. The text names the stage, for progress and checkpoints."""
+"""Fits each data set with its adjustment. The text names the stage, for checkpoints."""
 
 
 def decide(
@@ -54,7 +54,7 @@ def decide(
     depends_on_start: bool = True,
     context: tuple[str, ...] = (),
 ) -> list[Decision]:
-    """Decides for `count` data sets of amounts, which train side by side, such as a study's seeds."""
+    """Decides for `count` data sets of amounts that train side by side, as a study's seeds do."""
     adjustments = [Adjustment()] * count
     if rescale:
         adjustments = [

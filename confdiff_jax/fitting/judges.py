@@ -87,7 +87,9 @@ class Judges:
         else:
             answer /= np.maximum(np.abs(scale), _SMALLEST_SCALE)
         weight *= answers.weight
-        return dataclasses.replace(answers, answer=np.float32(answer), weight=np.float32(weight))
+        return dataclasses.replace(
+            answers, answer=answer.astype(np.float32), weight=weight.astype(np.float32)
+        )
 
     def order(self, answers: Judgments) -> np.ndarray:
         """Returns the sign of each answer, turned round for a reversed judge."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
+from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.encoders import Encoder, ItemRows, equality, fit_encoder, take
 from confdiff_jax.errors import InputError
@@ -16,6 +17,7 @@ from confdiff_jax.fitting.groups import Grouping, grouping_of
 from confdiff_jax.fitting.settings import MATCH, Settings
 from confdiff_jax.judgments import Judgments, Labels
 from confdiff_jax.learners.learner import Learner
+from confdiff_jax.tables import Table, find_leaks
 
 
 class LabelledRows(NamedTuple):
@@ -99,6 +101,10 @@ def build_problem(
     if labelled and grouping.context and suited.name != MATCH:
         raise InputError(f"Only {MATCH} can learn the level of each context from labelled items.")
 
+    leaks = []
+    if isinstance(items, Table):
+        leaks = find_leaks(items.without(set(items) - set(encoder.columns)), judgments)
+
     is_used = np.zeros(len(items), bool)
     is_used[judgments.rows] = True
     sketch = equality.Sketch.of(hashes[is_used])
@@ -134,8 +140,8 @@ def build_problem(
         prior=None if settings.prior is None else float(settings.prior),
         rescale=settings.rescale,
         seed=seed,
-        leaks=[],
-        warnings=suited.warnings,
+        leaks=leaks,
+        warnings=warnings.leaking(leaks) | suited.warnings,
     )
 
 

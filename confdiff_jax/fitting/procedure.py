@@ -67,11 +67,13 @@ def fit(problem: Problem) -> Fit:
         context=problem.grouping.context,
     )
     held_out, cut = cross_fit(adjustment).held_out, Calibration()
-    if held_out and held_out.labels and quality.learned and not problem.grouping.context:
-        # People's amounts are often timid, and then only labels show how sure the model may be.
-        if calibration.slope_is_wrong(held_out.labels):
-            cut, quality = _calibrate_amounts(problem, held_out, held_out.labels, quality)
-            prior = problem.prior  # The calibration sets the level, from that of the folds.
+    labels = (
+        held_out.labels if held_out and quality.learned and not problem.grouping.context else None
+    )
+    # People's amounts are often timid, and then only labels show how sure the model may be.
+    if held_out and labels and calibration.slope_is_wrong(labels):
+        cut, quality = _calibrate_amounts(problem, held_out, labels, quality)
+        prior = problem.prior  # The calibration sets the level, from that of the folds.
     final = final_fit(adjustment, prior)
     _judged_scores(problem, final, most_pairs=100)
     return Fit(folds, judges, adjustment, cross_fit(adjustment), final, cut, quality)

@@ -48,7 +48,9 @@ class Ranking:
     warnings: Warnings
 
 
-def rank_items(judgments: Judgments, items: ItemRows | None, kinds: Mapping[str, str] | None = None) -> Ranking:
+def rank_items(
+    judgments: Judgments, items: ItemRows | None, kinds: Mapping[str, str] | None = None
+) -> Ranking:
     """Fits the Gaussian process with each item's own term. Without features, that is all of it."""
     judgments = judgments.take(
         (judgments.weight > 0) & (judgments.rows[:, 0] != judgments.rows[:, 1])

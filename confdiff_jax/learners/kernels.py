@@ -122,7 +122,7 @@ def _linear(features: Features, source: int, first_variance: float) -> list[Kern
         return []
     factor = np.asarray(variance**-0.5, np.float32)
     # Centring would fill a sparse matrix, and differences cancel a constant anyway.
-    centre = np.zeros(()) if sparse.issparse(values) else np.float32(factor * mean)
+    centre = np.zeros(()) if sparse.issparse(values) else (factor * mean).astype(np.float32)
     return [Kernel(Term(source, factor, centre), first_variance)]
 
 

@@ -57,7 +57,7 @@ class Training(NamedTuple):
 
 
 class Learned(NamedTuple):
-    """A scorer for each fold. `tuning` is the learner's own record of the settings that it chose."""
+    """A scorer for each fold. `tuning` is the learner's own record of what it chose."""
 
     scorers: Sequence[Scorer]
     tuning: Any = None

@@ -109,7 +109,8 @@ class Amounts(Likelihood):
     def linearised(self, scores: np.ndarray) -> Linearisation:
         s, root = expit(scores), np.sqrt(self.weight / self.noise)
         slope = s * (1 - s)
-        pairs = self._differences(*(root * slope[self.rows.T]), len(s))
+        first, second = root * slope[self.rows.T]
+        pairs = self._differences(first, second, len(s))
         residual = root * self._errors(scores)
         if self.prior is None and self.labels is None:
             return Linearisation(pairs, residual)

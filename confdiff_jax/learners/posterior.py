@@ -131,7 +131,7 @@ def tune(
     held-out answers. Each first guess counts as one more coefficient, which steadies small fits.
     """
     posterior = Posterior(basis, likelihood, basis.first_variances, np.zeros(basis.width))
-    probes = rng.choice(np.float32([-1, 1]), (basis.width, _PROBES))
+    probes = rng.choice(np.array([-1, 1], np.float32), (basis.width, _PROBES))
     for _ in range(most_rounds):
         posterior = _maximised(posterior, most_steps=4)
         used = _effective_parameters(posterior, probes)
@@ -151,7 +151,9 @@ class Hessian:
 
     def __init__(self, posterior: Posterior) -> None:
         self.basis = posterior.basis
-        self.precision = np.float32(1 / posterior.variances)[self.basis.part_of_column, None]
+        self.precision = (1 / posterior.variances).astype(np.float32)[
+            self.basis.part_of_column, None
+        ]
         jacobian, self.residual = posterior.likelihood.linearised(posterior.scores)
         self.jacobian = jacobian.astype(np.float32)
         self.transposed = self.jacobian.T

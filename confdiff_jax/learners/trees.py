@@ -120,7 +120,7 @@ class Trees:
 
 @dataclasses.dataclass
 class Blend:
-    """The process and the forest with fixed, equal weights, so no held-out answer picks a winner."""
+    """The process and the forest with equal weights, so no held-out answer picks a winner."""
 
     seed: int
     name = "blend"
@@ -180,7 +180,7 @@ def _grow(features: Features, targets: np.ndarray, are_probabilities: bool, seed
 
 
 def _most_informative(features: Features, targets: np.ndarray) -> np.ndarray:
-    """Returns the blocks' columns that covary most with the targets. Texts have too many for all."""
+    """Returns the blocks' columns that covary most with the targets. Texts have too many."""
     if not features.blocks:
         return np.empty(0, int)
     covariances = _side_by_side(features).T @ (targets - targets.mean())

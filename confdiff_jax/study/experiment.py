@@ -11,7 +11,7 @@ import numpy as np
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.quality import Quality
 from confdiff_jax.fitting.adjustments import Adjustment, decide
-from confdiff_jax.study import datasets, seed_figures, identity, labeller, presets, tuning
+from confdiff_jax.study import datasets, identity, labeller, presets, seed_figures, tuning
 from confdiff_jax.study.config import Config
 from confdiff_jax.study.result import Accuracy, Result, Seconds
 from confdiff_jax.study.task import USES_LABELLER, Task, draw_task, examples_of

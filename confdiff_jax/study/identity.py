@@ -20,7 +20,7 @@ _PACKAGES = ("confdiff-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint
 # Raise a built-in model's version when it computes something else, to retire its stored results.
 _MODEL_VERSIONS: dict[type, int] = {models.ReleaseMLP: 2}
 PROCEDURE_VERSION = "procedure_version"
-"""The setting that retires stored cells whose last stage has changed. Their checkpoints still serve."""
+"""The setting that retires cells whose last stage has changed. Their checkpoints still serve."""
 
 
 def settings(config: Config) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from confdiff_jax.encoders import Encoder
+from confdiff_jax.encoders import TableEncoder
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import limits, read_chunks, read_table, write_table
 from confdiff_jax.tables.formats import text
@@ -37,8 +37,8 @@ def frame():
 
 
 def encode(values, new=None, **kinds):
-    encoder = Encoder.fit(pd.DataFrame({"x": values}), kinds)
-    return encoder.transform(pd.DataFrame({"x": values if new is None else new}))
+    encoder = TableEncoder.fit(pd.DataFrame({"x": values}), kinds)
+    return encoder.transform(pd.DataFrame({"x": values if new is None else new})).dense
 
 
 def kinds_of(encoder):
@@ -46,12 +46,12 @@ def kinds_of(encoder):
 
 
 def test_each_kind_is_inferred_and_described(frame):
-    encoder = Encoder.fit(frame)
-    expected = ["number", "category", "category", "boolean", "date", "text", "embedding"]
+    encoder = TableEncoder.fit(frame)
+    expected = ["number", "category", "category", "boolean", "date", "ngrams", "embedding"]
     assert kinds_of(encoder) == expected + ["skipped"] * 3
     assert encoder.describe()[3] == "'smoker': yes or no, some missing"
     assert encoder.describe()[8] == "'site': not used: it is the same for every item"
-    inputs = encoder.transform(frame)
+    inputs = encoder.transform(frame).dense
     assert (inputs.dtype, inputs.shape) == (np.float32, (N, encoder.width))
     assert np.isfinite(inputs).all()
 
@@ -61,23 +61,26 @@ def test_a_file_whole_or_in_chunks_gives_the_frames_inputs(frame, tmp_path, monk
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 600)
     path = tmp_path / f"t{suffix}"
     write_table(frame, path)
-    encoder, expected = Encoder.fit(read_table(path)), Encoder.fit(frame).transform(frame)
-    np.testing.assert_array_equal(encoder.transform(read_table(path)), expected)
-    chunks = [encoder.transform(chunk) for chunk in read_chunks(path)]
+    encoder, expected = (
+        TableEncoder.fit(read_table(path)),
+        TableEncoder.fit(frame).transform(frame).dense,
+    )
+    np.testing.assert_array_equal(encoder.transform(read_table(path)).dense, expected)
+    chunks = [encoder.transform(chunk).dense for chunk in read_chunks(path)]
     np.testing.assert_array_equal(np.vstack(chunks), expected)
 
 
 def test_a_rows_inputs_do_not_depend_on_its_neighbours(frame):
-    encoder = Encoder.fit(frame)
-    alone = [encoder.transform(frame.iloc[[row]]) for row in range(6)]
-    np.testing.assert_array_equal(np.vstack(alone), encoder.transform(frame)[:6])
-    assert encoder.transform(frame.iloc[:0]).shape == (0, encoder.width)
+    encoder = TableEncoder.fit(frame)
+    alone = [encoder.transform(frame.iloc[[row]]).dense for row in range(6)]
+    np.testing.assert_array_equal(np.vstack(alone), encoder.transform(frame).dense[:6])
+    assert encoder.transform(frame.iloc[:0]).dense.shape == (0, encoder.width)
 
 
 def test_columns_match_by_name(frame):
-    encoder = Encoder.fit(frame)
+    encoder = TableEncoder.fit(frame)
     other = frame[encoder.columns[::-1]].rename(columns={"Body Mass": " body_mass"}).assign(z=1)
-    np.testing.assert_array_equal(encoder.transform(other), encoder.transform(frame))
+    np.testing.assert_array_equal(encoder.transform(other).dense, encoder.transform(frame).dense)
     with pytest.raises(InputError, match="no column 'ward'"):
         encoder.transform(frame.drop(columns="ward"))
 
@@ -97,17 +100,19 @@ def test_outliers_neither_explode_nor_flatten_the_rest():
 
 def test_names_that_differ_only_by_case_are_two_columns():
     frame = pd.DataFrame({"Sc.Var.Maxis": [1, 2, 4], "Sc.Var.maxis": [9, 3, 5]})
-    encoder = Encoder.fit(frame, {"Sc.Var.maxis": "category"})
+    encoder = TableEncoder.fit(frame, {"Sc.Var.maxis": "category"})
     assert kinds_of(encoder) == ["number", "category"]
-    loaded = Encoder.from_json(encoder.to_json())
-    np.testing.assert_array_equal(loaded.transform(frame.iloc[:, ::-1]), encoder.transform(frame))
+    loaded = TableEncoder.from_json(encoder.to_json())
+    np.testing.assert_array_equal(
+        loaded.transform(frame.iloc[:, ::-1]).dense, encoder.transform(frame).dense
+    )
     with pytest.raises(InputError, match="could be any of"):
-        Encoder.fit(frame, {"sc.var.maxis": "category"})
+        TableEncoder.fit(frame, {"sc.var.maxis": "category"})
 
 
 def test_half_an_emoji_is_an_unknown_character():
     frame = pd.DataFrame({"x": pd.Series(["good \ud83d", "bad", "bad"], dtype=object)})
-    assert Encoder.fit(frame).to_json()[0]["levels"] == ["bad", "good \ufffd"]
+    assert TableEncoder.fit(frame).to_json()[0]["levels"] == ["bad", "good \ufffd"]
 
 
 def test_a_rare_value_beyond_the_sample_still_counts():
@@ -132,15 +137,15 @@ def test_categories():
 
 def test_a_recurring_id_is_a_category_and_a_unique_one_is_skipped():
     frame = pd.DataFrame({"user_id": [1, 2, 3] * 2, "patient_id": range(6), "x": range(6)})
-    assert kinds_of(Encoder.fit(frame)) == ["category", "skipped", "number"]
+    assert kinds_of(TableEncoder.fit(frame)) == ["category", "skipped", "number"]
 
 
 def test_a_stray_word_is_located_unless_the_kind_is_forced(tmp_path):
     (tmp_path / "t.csv").write_text("id,dose\na,1\nb,2\nc,high\n")
     table = read_table(tmp_path / "t.csv")
     with pytest.raises(InputError, match=r"t\.csv, row 4, column 'dose': 'high'.*dose=category"):
-        Encoder.fit(table)
-    assert Encoder.fit(table, {"Dose": "category"}).width == 3
+        TableEncoder.fit(table)
+    assert TableEncoder.fit(table, {"Dose": "category"}).width == 3
 
 
 @pytest.mark.parametrize(
@@ -173,7 +178,9 @@ def test_the_order_of_day_and_month_is_settled_once():
 
 def test_text_is_hashed_the_same_in_every_process():
     saved = [{"column": "x", "kind": "text", "words": ["fever"], "buckets": 100}]
-    inputs = Encoder.from_json(saved).transform(pd.DataFrame({"x": ["Fever! 123456789"]}))
+    inputs = (
+        TableEncoder.from_json(saved).transform(pd.DataFrame({"x": ["Fever! 123456789"]})).dense
+    )
     assert np.flatnonzero(inputs).tolist() == [0, 1 + 0xCBF43926 % 100]  # CRC-32's check value
 
 
@@ -195,7 +202,7 @@ def test_text_is_hashed_the_same_in_every_process():
 )
 def test_bad_items_are_refused(items, kinds, message):
     with pytest.raises(InputError, match=message):
-        Encoder.fit(items, kinds)
+        TableEncoder.fit(items, kinds)
 
 
 @pytest.mark.parametrize("name", ["CATEGORIES", "ENCODED"])
@@ -209,7 +216,7 @@ def test_arrays_are_encoded_without_large_copies():
     x = np.random.default_rng(0).random((200_000, 40), np.float32)
     x[5, 1] = np.nan
     tracemalloc.start()
-    inputs = Encoder.fit(x).transform(x)
+    inputs = TableEncoder.fit(x).transform(x).dense
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert inputs.shape == (200_000, 41) and inputs[5, [1, 40]].tolist() == [0, 1]
@@ -218,21 +225,21 @@ def test_arrays_are_encoded_without_large_copies():
 
 def test_arrays_and_frames_of_numbers_stand_in_for_each_other():
     x = np.arange(12).reshape(4, 3) ** 2
-    expected = Encoder.fit(x).transform(x)
-    np.testing.assert_array_equal(Encoder.fit(x).transform(pd.DataFrame(x)), expected)
-    np.testing.assert_array_equal(Encoder.fit(pd.DataFrame(x)).transform(x), expected)
+    expected = TableEncoder.fit(x).transform(x).dense
+    np.testing.assert_array_equal(TableEncoder.fit(x).transform(pd.DataFrame(x)).dense, expected)
+    np.testing.assert_array_equal(TableEncoder.fit(pd.DataFrame(x)).transform(x).dense, expected)
     with pytest.raises(InputError, match=r"shape \(n, 3\)"):
-        Encoder.fit(x).transform(x[:, :2])
+        TableEncoder.fit(x).transform(x[:, :2])
 
 
 def test_json_round_trip(frame):
-    encoder = Encoder.fit(frame)
-    loaded = Encoder.from_json(json.loads(json.dumps(encoder.to_json(), allow_nan=False)))
-    np.testing.assert_array_equal(loaded.transform(frame), encoder.transform(frame))
+    encoder = TableEncoder.fit(frame)
+    loaded = TableEncoder.from_json(json.loads(json.dumps(encoder.to_json(), allow_nan=False)))
+    np.testing.assert_array_equal(loaded.transform(frame).dense, encoder.transform(frame).dense)
 
 
 def test_damaged_json_is_refused_or_harmless(frame):
-    good, rng, refused = Encoder.fit(frame).to_json(), random.Random(0), 0
+    good, rng, refused = TableEncoder.fit(frame).to_json(), random.Random(0), 0
     for _ in range(200):
         saved = node = copy.deepcopy(good)
         while True:
@@ -242,7 +249,7 @@ def test_damaged_json_is_refused_or_harmless(frame):
             node = node[at]
         node[at] = rng.choice([None, -1, 0, 10**400, float("nan"), "x", "\ud800", [], {}, [[]]])
         try:
-            assert np.isfinite(Encoder.from_json(saved).transform(frame)).all()
+            assert np.isfinite(TableEncoder.from_json(saved).transform(frame).dense).all()
         except InputError:
             refused += 1
     assert refused > 100

@@ -17,7 +17,7 @@ import pandas as pd
 
 from confdiff_jax import ConfDiffClassifier, InputError, files
 from confdiff_jax.classifier import saved
-from confdiff_jax.encoders import Encoder
+from confdiff_jax.encoders import TableEncoder
 from confdiff_jax.study.datasets import formats
 from confdiff_jax.tables import read_items, read_pairs, write_table
 
@@ -70,7 +70,7 @@ def table(folder, rng, suffix):
     else:
         path.write_bytes(damaged(good.read_bytes(), rng))
     items = read_items(path) if suffix == ".npy" else read_pairs(path).items
-    assert np.isfinite(Encoder.fit(items.features).transform(items.features)).all()
+    assert np.isfinite(TableEncoder.fit(items.features).transform(items.features).dense).all()
 
 
 def idx(folder, rng):

@@ -1,5 +1,6 @@
 """The report's conclusions, in plain words."""
 
+from confdiff_jax.assessment import warnings
 from confdiff_jax.classifier.summary import Summary
 from confdiff_jax.fitting.learning_curve import LearningCurve
 
@@ -19,7 +20,7 @@ def verdict(summary: Summary) -> str:
     if not summary.quality.learned or agreement is None:
         return "Do not use this model: nothing shows that it does better than guessing."
     if summary.leaks:
-        return "Do not trust this model yet: one column seems to give the answers away."
+        return "Check one thing before you trust this model: a column may give the answers away."
     grade = next(words for least, words in _GRADES if agreement.value >= least)
     if between_judges and agreement.value >= between_judges.value - _AS_GOOD_AS_A_JUDGE:
         grade = "about as well as one of your judges"
@@ -42,8 +43,8 @@ def outlook(curve: LearningCurve) -> str:
     if (helps := more_pairs_help(curve)) is None:
         return "It is too early to tell: there are too few pairs to check the gain on."
     if helps:
-        return f"Probably. So far, doubling the pairs has added {100 * curve.gain:.1f} points each time."
-    return "Not much. So far, doubling the pairs has added less than a point each time."
+        return f"Probably. So far, each doubling has added about {100 * curve.gain:.1f} points."
+    return "Not much. So far, each doubling has added a point or less."
 
 
 def next_steps(summary: Summary, curve: LearningCurve | None, flagged_judges: int) -> list[str]:
@@ -51,13 +52,8 @@ def next_steps(summary: Summary, curve: LearningCurve | None, flagged_judges: in
     quality = summary.quality
     if not quality.learned:
         return [quality.withheld or "Judge more pairs, and fit again."]
-    if summary.leaks:
-        return [
-            f"The column {name!r} alone all but reproduces the answers. If it was filled in from "
-            f"them, fit again with --ignore {name}. If it is a true feature, the model is sound."
-            for name in summary.leaks
-        ]
-    steps, label = [], "mark 50 or more random items as positive or not, and pass them as --labels"
+    steps = list(warnings.leaking(summary.leaks).values())
+    label = "mark 50 or more random items as positive or not, and pass them as --labels"
     if summary.context and not summary.anchors:
         steps.append(f"To get labels as well as a ranking, {label}, with some from each group.")
     elif summary.level_from == "median":
@@ -73,11 +69,17 @@ def next_steps(summary: Summary, curve: LearningCurve | None, flagged_judges: in
         steps.append("Label more random items: the share of positives is still uncertain.")
     elif summary.prior_is_doubtful:
         steps.append(
-            f"The share of positives is uncertain, so the labels are too: give it as --prior, or {label}."
+            "The share of positives is uncertain, so the labels are too: "
+            f"give it as --prior, or {label}."
         )
     if flagged_judges:
-        who = "the flagged judge" if flagged_judges == 1 else f"the {flagged_judges:,} flagged judges"
+        who = (
+            "the flagged judge" if flagged_judges == 1 else f"the {flagged_judges:,} flagged judges"
+        )
         steps.append(f"Look at {who} below before you collect more. The fit has allowed for them.")
     if curve and more_pairs_help(curve):
         steps.append("Judge more pairs if you can: the model is still improving with them.")
-    return [*steps, "Check that the highest and lowest items below make sense, then run confdiff predict."]
+    return [
+        *steps,
+        "Check that the highest and lowest items below make sense, then run confdiff predict.",
+    ]

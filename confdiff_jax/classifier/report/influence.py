@@ -24,7 +24,7 @@ _DIRECTIONS = {Number: ("lower", "higher"), Boolean: ("no", "yes"), Date: ("earl
 
 
 class ColumnInfluence(NamedTuple):
-    """`size` is relative to the largest. `raises` names the values that raise the score, if clear."""
+    """`size` is relative to the largest. `raises` says which values raise the score."""
 
     name: str
     size: float

@@ -23,7 +23,7 @@ _FLAGGED_JUDGES_SHOWN, _OTHER_JUDGES_SHOWN = 25, 8
 
 
 class Contradicted(NamedTuple):
-    """An answer that put `ahead` above `behind`, where the other answers have them the other way."""
+    """An answer that put `ahead` above `behind`, against the other answers."""
 
     place: str
     judge: str | int | None
@@ -97,7 +97,11 @@ def _contradicted(
     merged = answers if problem.grouping.context else answers.renumbered(problem.identity)
     for position in contradictions(merged, fit.judges, problem.seed, _CONTRADICTED_ANSWERS):
         behind, ahead = answers.rows[position][:: 1 if answers.answer[position] > 0 else -1]
-        place = answers.where(position) if pair_names is None else pair_names[answers.source_row[position]]
+        place = (
+            answers.where(position)
+            if pair_names is None
+            else pair_names[answers.source_row[position]]
+        )
         judge = (*answers.judge_names, None)[answers.judge[position]]
         found.append(Contradicted(place, judge, showcase.show(ahead), showcase.show(behind)))
     return found
