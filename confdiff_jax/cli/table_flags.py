@@ -1,6 +1,5 @@
 """The flags that say how to read users' files, and what a saved model remembers of them."""
 
-import contextlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -124,6 +123,7 @@ def worth_remembering(flags: dict[str, Any], pairs: Path | None = None) -> dict[
 
     With the fit's first file of `pairs`, it notes the layout that those flags were meant for.
     """
+    from confdiff_jax.tables import read_top
     from confdiff_jax.tables.pairs import layout_of
 
     kept = {name: flags[name] for name in _REMEMBERED if flags.get(name) is not None}
@@ -131,7 +131,7 @@ def worth_remembering(flags: dict[str, Any], pairs: Path | None = None) -> dict[
         kept["where"] = list(kept["where"])
     if pairs and kept.keys() & {"scale", "answers", "reverse"}:
         options = options_of(flags).preferring("pairs")
-        kept["layout"] = layout_of(_top(pairs, options), options)
+        kept["layout"] = layout_of(read_top(pairs, options), options)
     return kept
 
 
@@ -139,10 +139,12 @@ def with_remembered(
     flags: dict[str, Any], remembered: dict[str, Any], file: Path, items: Path | None = None
 ) -> dict[str, Any]:
     """Fills in those of the fit's flags that suit these files, and says so."""
+    from confdiff_jax.tables import read_top
+
     reused = {n: v for n, v in remembered.items() if n in flags and flags[n] is None}
     if not reused:
         return flags
-    tops = [_top(path, options_of(flags)) for path in (file, items) if path]
+    tops = [read_top(path, options_of(flags)) for path in (file, items) if path]
     for name, value in list(reused.items()):
         if name.startswith("col_"):
             if not any(top.match(value) for top in (tops if name == "col_id" else tops[:1])):
@@ -175,13 +177,6 @@ def _unsuited(top: "Table", flags: dict[str, Any], remembered: dict[str, Any]) -
     if now in (before, "labels", None):
         return set()
     return {"reverse", "answers", *(["scale"] if "ratings" in (before, now) else [])}
-
-
-def _top(path: Path, options: "Options") -> "Table":
-    from confdiff_jax.tables import read_chunks
-
-    with contextlib.closing(read_chunks(path, options)) as chunks:
-        return next(chunks)
 
 
 def tell(notices: Iterable[str]) -> None:

@@ -27,7 +27,7 @@ from confdiff_jax.tables.labels import LabelledItems, read_labels
 from confdiff_jax.tables.leaks import find_leaks
 from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.pairs import PairsFile, holds_pairs, read_pairs
-from confdiff_jax.tables.reading import read_chunks, read_table
+from confdiff_jax.tables.reading import read_chunks, read_table, read_top
 from confdiff_jax.tables.sheet import write_sheet
 from confdiff_jax.tables.table import Table
 from confdiff_jax.tables.writing import write_table
@@ -46,6 +46,7 @@ __all__ = [
     "read_labels",
     "read_pairs",
     "read_table",
+    "read_top",
     "stream_items",
     "write_sheet",
     "write_table",

@@ -1,12 +1,12 @@
 """Files of answers in any layout in, `Items` and `Judgments` out."""
 
-import contextlib
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from confdiff_jax.errors import InputError
@@ -16,7 +16,7 @@ from confdiff_jax.tables.columns import key, listed
 from confdiff_jax.tables.items import Items
 from confdiff_jax.tables.leaks import find_leaks
 from confdiff_jax.tables.options import DEFAULTS, Options
-from confdiff_jax.tables.reading import read_chunks
+from confdiff_jax.tables.reading import read_top
 from confdiff_jax.tables.responses import Responses
 from confdiff_jax.tables.sides import Sides
 from confdiff_jax.tables.table import Table
@@ -99,7 +99,7 @@ def _read_each(
         part = responses.read(path, items, options, notices, features_required=features_required)
         if part is None:
             continue
-        if len(paths) > 1 and (part.judge is None or part.judge.null_count == len(part)):
+        if len(paths) > 1 and part.judge.null_count == len(part):
             named_after_files.append(cells.whole_text(path.stem if stems_differ else str(path)))
             part.judge = pa.repeat(pa.scalar(named_after_files[-1], cells.TEXT), len(part))
         is_new_layout = all(part.why_picks != other.why_picks for other in parts)
@@ -140,10 +140,7 @@ def _judgments(
     options: Options,
     notices: list[str],
 ) -> Judgments:
-    coded = (
-        pa.nulls(len(read), cells.TEXT) if read.judge is None else read.judge
-    ).dictionary_encode()
-    judge = coded.indices.fill_null(-1).to_numpy()
+    judge, judge_names = _numbered(read.judge)
     kind: AnswerKind | None = "picks" if read.why_picks else None
     reason = read.why_picks or ""
     answer, weight, each = read.answer, read.weight, np.arange(len(read))
@@ -165,12 +162,21 @@ def _judgments(
         kind_reason=reason,
         weight=weight,
         judge=judge[each],
-        judge_names=tuple(coded.dictionary.to_pylist()),
+        judge_names=judge_names,
         at_random=read.at_random[each],
         source_row=read.source_row[each],
         source_file=source_file[each],
         file_names=file_names,
     )
+
+
+def _numbered(judges: pa.Array) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Returns each answer's judge, or -1, and the judges' names. `Ann` and `ann` are one."""
+    coded = judges.dictionary_encode()
+    spellings = coded.dictionary.to_numpy(zero_copy_only=False)
+    judge = pd.factorize(np.array([key(name) for name in spellings], object))[0]
+    names = spellings[np.unique(judge, return_index=True)[1]]
+    return np.append(judge, -1)[coded.indices.fill_null(-1).to_numpy()], tuple(names)
 
 
 def _without_marked_leaks(
@@ -193,8 +199,7 @@ def _without_marked_leaks(
 
 def holds_pairs(path: Path, options: Options = DEFAULTS) -> bool:
     """Tells from its top whether a file holds pairs or ratings, as opposed to labelled items."""
-    with contextlib.closing(read_chunks(path, options)) as chunks:
-        top = next(chunks)
+    top = read_top(path, options)
     if (layout := layout_of(top, options)) is None:
         raise top.missing("label", "Name the labels with --col-label, or for pairs use --col-diff.")
     return layout != "labels"

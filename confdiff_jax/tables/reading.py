@@ -1,8 +1,9 @@
 """The one reader: any format in, a table that remembers its rows out."""
 
+import contextlib
 import dataclasses
 import re
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable
 from pathlib import Path
 from types import ModuleType
 
@@ -52,6 +53,13 @@ def read_chunks(path: Path, options: Options = DEFAULTS) -> Generator[Table, Non
         yield _frame(path, [block], names or list(block.columns))
 
 
+def read_top(path: Path, options: Options = DEFAULTS) -> Table:
+    """Reads just the first chunk, which shows how a file is laid out."""
+    with contextlib.closing(_blocks(path, options, None)) as blocks:
+        block = next(blocks)
+    return _frame(path, [block], list(block.columns))
+
+
 def _format(path: Path) -> ModuleType:
     if not path.is_file():
         raise InputError(
@@ -74,7 +82,9 @@ def _format(path: Path) -> ModuleType:
     return records if is_json else delimited
 
 
-def _blocks(path: Path, options: Options, text: Collection[str] | None) -> Iterator[Block]:
+def _blocks(
+    path: Path, options: Options, text: Collection[str] | None
+) -> Generator[Block, None, None]:
     """Yields tidy blocks that have rows. With `text`, all other plain numbers become floats."""
     empty = True
     try:

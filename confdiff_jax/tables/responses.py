@@ -32,7 +32,7 @@ class Responses:
         once: the other columns that could be features.
         answer: from -1 to 1, or a rating's point on its scale.
         why_picks: the reason, if the layout says that the answers are picks.
-        judge: each judge's name, if the file has them.
+        judge: the judge's name, or null.
     """
 
     source: str
@@ -43,7 +43,7 @@ class Responses:
     answer: np.ndarray
     are_ratings: bool
     why_picks: str | None
-    judge: pa.Array | None
+    judge: pa.Array
     weight: np.ndarray
     at_random: np.ndarray
     source_row: np.ndarray
@@ -174,14 +174,14 @@ def _at_random(table: Table) -> tuple[Table, np.ndarray]:
 
 def _judges(
     table: Table, options: Options, notices: list[str], *, are_ratings: bool
-) -> tuple[Table, pa.Array | None]:
+) -> tuple[Table, pa.Array]:
     """Takes out the judges' names. Their column stays too if it is asked for as a context."""
     ignored = roles.keys(options.ignore)
     patterns = (*roles.JUDGES, *([roles.USER] if are_ratings else []))
     usual = [n for p in patterns for n in table if p.fullmatch(key(n)) and key(n) not in ignored]
     name = table.find(options.col_judge, "--col-judge", *usual)
     if name is None:
-        return table, None
+        return table, pa.nulls(len(table), cells.TEXT)
     names = cells.text(table[name])
     if options.col_judge is None and key(name) != "judge":
         notices.append(f"{table.source}: {quote(name)} is the judge. If not, pass --col-judge.")

@@ -50,7 +50,7 @@ def test_each_of_several_files_stands_for_its_judge(file, items):
         file("item_a,item_b,diff,note\np,q,1,hard\n", "ann.csv"),
         file("item_a,item_b,diff\np,q,\n", "not started.csv"),
         file("Diff,Item B,Item A\n,p,q\n0.5,r,q\n", "bo.csv"),
-        file("item_a,item_b,diff,judge\nr,p,-1,ann\n", "more.csv"),
+        file("item_a,item_b,diff,judge\nr,p,-1,Ann\n", "more.csv"),
     ]
     _, judgments, notices = read_pairs(paths, items, Options(ignore=["note"]))
     assert judgments.rows.tolist() == [[0, 1], [1, 2], [2, 0]]
