@@ -76,32 +76,22 @@ def _winners(
     table: Table, column: Column, two: Sides, options: Options, notices: list[str]
 ) -> np.ndarray | None:
     """Returns the picks in a column that names winners, or `None` if it holds something else."""
-    name = key(column.name)
-    is_numeric = numbers.if_numeric(column) is not None
-    if is_numeric and name in roles.DIFF and options.answers != "picks":
+    name, ids = key(column.name), [two.id_columns(table)] if two.ids else []
+    if numbers.if_numeric(column) is None:
+        inline = ([table[a], table[b]] for a, b in two.inline.values())
+        texts = [sides for sides in inline if cells.is_text(sides[0].values.type)]
+        picks = winners.if_mostly_understood(column, winners.from_words(column, [*ids, *texts]))
+    elif name in roles.DIFF and options.answers != "picks":
         return None
-    inline = (tuple(map(table.__getitem__, names)) for names in two.inline.values())
-    twos = [(a, b) for a, b in inline if cells.is_text(a.values.type) and not is_numeric]
-    if two.ids:
-        a, b = two.id_columns(table)
-        twos.insert(0, (a, b))
-    picks = winners.from_words(column, twos)
-    answered = picks[~np.isnan(picks)]
-    understood = np.isfinite(answered).mean() if len(answered) else 0
-    if not is_numeric and understood == 1:
-        return picks
-    if is_numeric and two.ids and name not in roles.DIFF:
-        by_id = winners.from_ids(column, twos[0])
-        if len(answered) and np.isfinite(by_id).sum() > 0.9 * len(answered):
-            return winners.checked(column, by_id)
-    if options.scale is None and options.answers != "amounts":
-        coded = winners.from_numbers(column, is_named_winner=name in roles.WINNER)
-        if coded is not None:
+    else:
+        picks = (
+            winners.if_mostly_understood(column, winners.from_ids(column, ids[0])) if ids else None
+        )
+    if picks is None and options.scale is None and options.answers != "amounts":
+        picks = winners.from_numbers(column, is_named_winner=name in roles.WINNER)
+        if picks is not None:
             notices.append(f"{table.source}: in {quote(column.name)}, the higher value means b.")
-            return coded
-    if not is_numeric and understood > 0.9:
-        return winners.checked(column, picks)
-    return None
+    return picks
 
 
 def unwrapped(column: Column) -> Column:

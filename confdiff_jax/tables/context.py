@@ -47,7 +47,7 @@ def shared_columns(
             elif len(some) and _varies_and_recurs(column):
                 if evidence is None:
                     evidence = _evidence(features, rows[some], answer[some])
-                is_context = _changes_the_answers(column.take(some), evidence)
+                is_context = _changes_the_answers(column.take(some), rows[some], evidence)
         (shared if is_context else unused).append(column)
     if unused:
         notices.append(
@@ -77,8 +77,7 @@ def _evidence(features: Table, rows: np.ndarray, answer: np.ndarray) -> np.ndarr
                 found.append(answer * np.diff(values.reshape(-1, 2))[:, 0])
     evidence = np.stack(found, axis=1)
     # An input that few pairs differ in would be far from the normal law that the test assumes.
-    evidence = evidence[:, np.count_nonzero(evidence, axis=0) >= max(10, len(rows) / 50)]
-    return evidence - evidence.mean(axis=0)
+    return evidence[:, np.count_nonzero(evidence, axis=0) >= max(10, len(rows) / 50)]
 
 
 def _inputs(column: Column) -> Iterator[np.ndarray]:
@@ -99,18 +98,23 @@ def _inputs(column: Column) -> Iterator[np.ndarray]:
         yield from (ranks, ranks**2)
 
 
-def _changes_the_answers(column: Column, evidence: np.ndarray) -> bool:
+def _changes_the_answers(column: Column, rows: np.ndarray, evidence: np.ndarray) -> bool:
     """Tests, by an analysis of variance, whether any input's effect differs with the column."""
     groupings = [distinct_rows([column], len(column))[0]]
     if (values := numbers.if_numeric(column)) is not None:
         thirds = pd.Series(values).rank(pct=True).fillna(0.5).to_numpy() * 2.999
         groupings.append(pd.factorize(thirds.astype(int))[0])
-    for group in groupings:
-        sizes = np.bincount(group)
-        if evidence.size and 1 < len(sizes) < len(group):
-            between = (pd.DataFrame(evidence).groupby(group).sum().to_numpy() ** 2).T @ (1 / sizes)
-            share = np.clip(between / np.maximum((evidence**2).sum(axis=0), 1e-12), 0, 1)
-            chance = special.betainc((len(group) - len(sizes)) / 2, (len(sizes) - 1) / 2, 1 - share)
+    for group in groupings if evidence.size else ():
+        pairs = pd.DataFrame(evidence).groupby([group, *np.sort(rows).T]).mean()
+        # Repeats of a pair count as one, as within a task, unless they also cross the groups.
+        if len(pairs) > 1.5 * len(np.unique(np.sort(rows), axis=0)):
+            pairs = pd.DataFrame(evidence, group)
+        pairs = pairs - pairs.mean()
+        means = pairs.groupby(level=0).transform("mean")
+        groups = group.max() + 1
+        if 1 < groups < len(pairs):
+            explained = ((means**2).sum() / (pairs**2).sum().clip(lower=1e-12)).clip(0, 1)
+            chance = special.betainc((len(pairs) - groups) / 2, (groups - 1) / 2, 1 - explained)
             if chance.min() * len(chance) < _FALSE_ALARMS:
                 return True
     return False

@@ -9,7 +9,16 @@ from confdiff_jax.tables.options import Options
 
 ID = ("id", "item_id")
 DIFF = ("diff", "difference", "margin", "answer.diff")
-WINNER = ("winner", "choice", "preferred", "selected", "pick", "answer.winner", "answer.choice")
+WINNER = (
+    "winner",
+    "winner_id",
+    "choice",
+    "preferred",
+    "selected",
+    "pick",
+    "answer.winner",
+    "answer.choice",
+)
 OTHER_ANSWERS = ("preference", "preference_strength", "overall_preference", "score", "label")
 RATING = ("rating", "answer.rating")
 AT_RANDOM = "at_random"
@@ -40,7 +49,7 @@ _BOOKKEEPING = re.compile(
     r"|comment|note|remark|reason|rationale|time|timestamp|date|datetime|created|updated|duration"
     r"|seconds|pair|batch|round|split|fold|status|source|strength|choice|hit|assignment|approval"
     r"|annotation|session|trial|progress|finished|recipient|requester|browser|ip)s?(_.+)?"
-    r"|(.+_)?(winner|score_max)(_.+)?|user_(agent|language)"
+    r"|(.+_)?(winner|loser|score_max)(_.+)?|user_(agent|language)"
     r"|reward|approve|reject|distribution_channel|location_l.+itude"
 )
 _HINT = re.compile(

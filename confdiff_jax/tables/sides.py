@@ -27,6 +27,7 @@ _NUMBERED = _forms("1", "2", "{}_*", "{}*")
 # Names such as q_1 and eye_left often mean something else, so they count only as a last resort.
 _FIRST_FORMS = (("{}_a", "{}_b"), *_CHOSEN, *_forms("a", "b", "*_{}", "*.{}"))
 _LAST_FORMS = (*_WINNER, *_forms("left", "right", *_ANYWHERE), *_NUMBERED)
+_FORMS = (*_FIRST_FORMS, *_LAST_FORMS)
 _FIRST_BARE = ("a", "b"), ("rejected", "chosen")
 _LAST_BARE = ("loser", "winner"), ("left", "right")
 _ID_STEMS = ("id", "item_id", "item", "input.id", "input.item_id", "input.item")
@@ -55,33 +56,18 @@ class Sides:
         """Returns the sides as the columns' names give them, or `None` if there are none."""
         flagged = _flagged(table, options)
         names = {key(name): name for name in table if name not in (flagged or ())}
-        conventions: Iterable[Two] = _FIRST_FORMS
-        if flagged and options.col_chosen:  # Other columns must be sorted as these two are.
-            either = (f for form in (*_FIRST_FORMS, *_LAST_FORMS) for f in (form, form[::-1]))
-            alike = [
-                f
-                for f in either
-                if _twos({key(n): n for n in flagged}, f) and _stem(flagged[0], f[0])
-            ]
-            conventions = alike or (*_CHOSEN, *_WINNER)
-        forms, inline = _commonest(names, conventions)
-        ids = flagged or _pop_ids(inline, options) or _bare(names, _FIRST_BARE)
-        if flagged:
-            _pop_ids(inline, options)
-        if not inline and not options.col_chosen and not (ids and _is_preference(ids)):
-            shared = roles.keys(options.context or ())
-            names = {k: name for k, name in names.items() if k not in shared}
-            forms, inline = _commonest(
-                names, [f for f in _LAST_FORMS if not (ids and f in _WINNER)]
-            )
-            forms = forms if inline else _FIRST_FORMS[0]
-            bare = (
-                _LAST_BARE if not inline else _LAST_BARE[:1] if forms in _WINNER else _LAST_BARE[1:]
-            )
-            ids = ids or _pop_ids(inline, options) or _bare(names, bare)
+        is_sorted = bool(flagged and options.col_chosen)
+        forms, inline = _commonest(
+            names, _sorted_as(flagged) if flagged and is_sorted else _FIRST_FORMS
+        )
+        usual = _pop_ids(inline, options)
+        ids = flagged or usual or _bare(names, _FIRST_BARE)
+        if not (inline or is_sorted or (ids and _is_preference(ids))):
+            names = {k: name for k, name in names.items() if k not in roles.asked_for(options)}
+            forms, inline, ids = _last_resort(names, ids, options)
         if (first := ids or next(iter(inline.values()), None)) is None:
             return None
-        preference = bool(options.col_chosen) or _is_preference(first, winners=not flagged)
+        preference = is_sorted or _is_preference(first, winners=not flagged)
         return cls(ids, inline, forms, preference)
 
     def with_ids_from(self, table: Table, items: Items, notices: list[str]) -> Self:
@@ -114,7 +100,7 @@ class Sides:
             return self._as_ids(stem) if is_alone and is_name else self
         a, b = self.ids
         stem = next(
-            (s for f in (*_FIRST_FORMS, *_LAST_FORMS) for form in f if (s := _stem(b, form))),
+            (s for f in _FORMS for form in f if (s := _stem(b, form))),
             "text",
         )
         if key(stem) in _ID_STEMS or not _is_content(table[b], long=not features_required):
@@ -160,7 +146,7 @@ def no_sides(table: Table) -> InputError:
 
 def id_names(options: Options) -> list[str]:
     """Returns every name that a column of ids can have in a file of pairs."""
-    forms = [form for two in (*_FIRST_FORMS, *_LAST_FORMS) for form in two]
+    forms = [form for two in _FORMS for form in two]
     usual = [f.format(stem) for f in forms for stem in roles.keys([*_ID_STEMS, options.col_id])]
     flagged = roles.keys([options.col_a, options.col_b, options.col_chosen, options.col_rejected])
     return [*usual, *(name for two in (*_FIRST_BARE, *_LAST_BARE) for name in two), *flagged]
@@ -172,6 +158,24 @@ def _flagged(table: Table, options: Options) -> Two | None:
     if a and a == b:
         raise InputError(f"The flags name the same column, {quote(a)}, for both sides.")
     return (a, b) if a and b else None
+
+
+def _sorted_as(flagged: Two) -> Iterable[Two]:
+    """Returns the forms of features that go with a rejected and a chosen column, in that order."""
+    either_way = (two for forms in _FORMS for two in (forms, forms[::-1]))
+    names = {key(name): name for name in flagged}
+    return [f for f in either_way if flagged in _twos(names, f).values()] or (*_CHOSEN, *_WINNER)
+
+
+def _last_resort(
+    names: dict[str, str], ids: Two | None, options: Options
+) -> tuple[Two, dict[str, Two], Two | None]:
+    """Returns forms, features and ids. Winner and loser never stand for another pair's sides."""
+    forms, inline = _commonest(names, [f for f in _LAST_FORMS if not (ids and f in _WINNER)])
+    if not inline:
+        return _FIRST_FORMS[0], inline, ids or _bare(names, _LAST_BARE)
+    bare = ("loser", "winner") if forms in _WINNER else ("left", "right")
+    return forms, inline, ids or _pop_ids(inline, options) or _bare(names, [bare])
 
 
 def _commonest(names: dict[str, str], conventions: Iterable[Two]) -> tuple[Two, dict[str, Two]]:

@@ -99,8 +99,10 @@ def from_ids(column: Column, two: Sequence[Column]) -> np.ndarray:
     return np.where(is_a | is_b, 1.0 * is_b - is_a, neither)
 
 
-def checked(column: Column, picks: np.ndarray) -> np.ndarray:
-    """Refuses the cells in which `from_words` or `from_ids` found no winner."""
+def if_mostly_understood(column: Column, picks: np.ndarray) -> np.ndarray | None:
+    """Returns `None` if many cells name no winner. If only a few do, refuses them as slips."""
+    if np.isfinite(picks).sum() <= 0.9 * np.sum(~np.isnan(picks)):
+        return None
     problem = "{} names neither side of its pair, nor a tie. Correct it, or leave it blank."
     refuse(column, np.isinf(picks), problem)
     return picks

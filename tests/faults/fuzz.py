@@ -17,7 +17,7 @@ import pandas as pd
 
 from confdiff_jax import ConfDiffClassifier, InputError, files
 from confdiff_jax.classifier import saved
-from confdiff_jax.encoders import Encoder
+from confdiff_jax.encoders import TableEncoder
 from confdiff_jax.study.datasets import formats
 from confdiff_jax.tables import read_items, read_pairs, write_table
 
@@ -39,6 +39,13 @@ PAIRS = pd.DataFrame(
         "diff": [0.5, -1, 0],
     }
 )
+EXPORTS = {
+    "words.csv": 'text1,text2,judge,winner,note\nso so,"a,\nb",j,left\nx y,so so,k,"[""tie""]",n\n',
+    "outcomes.csv": "x_a,x_b,winner_a,winner_b,winner_tie,ward\n"
+    + "1,2,0,1,0,u\n2,3,0,0,1,v\n" * 9,
+    "ratings.csv": "id,x,judge,rating,weight\np,1,j,4,1\nq,2,j,5,2\nr,3,j,,1\np,1,k,1,1\n",
+    "array.json": json.dumps([{"x_1": [1], "x_2": [2], "pw": [{"selected": "left"}]}] * 3),
+}
 
 
 def damaged(data, rng):
@@ -70,7 +77,14 @@ def table(folder, rng, suffix):
     else:
         path.write_bytes(damaged(good.read_bytes(), rng))
     items = read_items(path) if suffix == ".npy" else read_pairs(path).items
-    assert np.isfinite(Encoder.fit(items.features).transform(items.features)).all()
+    assert np.isfinite(TableEncoder.fit(items.features).transform(items.features).dense).all()
+
+
+def export(folder, rng, name):
+    path = folder / name
+    path.write_bytes(damaged(EXPORTS[name].encode(), rng))
+    items, judgments, _ = read_pairs(path, features_required=rng.random() < 0.5)
+    assert np.abs(judgments.answer).max() <= 1 and judgments.rows.max() < len(items.features)
 
 
 def idx(folder, rng):
@@ -120,5 +134,6 @@ if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     rounds, suffixes = int(sys.argv[1]), (".csv", ".jsonl", ".parquet", ".xlsx", ".npy")
     counts = {suffix: refusals(rounds, table, suffix) for suffix in suffixes}
+    counts |= {name: refusals(rounds, export, name) for name in EXPORTS}
     counts |= {each.__name__: refusals(rounds, each) for each in (idx, model_bytes, model_values)}
     print(json.dumps(counts))

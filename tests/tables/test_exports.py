@@ -250,6 +250,13 @@ def test_a_column_is_context_only_if_the_answers_depend_on_it(file, kind):
     assert read_pairs(path, None, Options(ignore=["segment"])).items.context == ()
 
 
+def test_a_task_s_number_is_no_context_though_its_judges_agree(file):
+    x = np.repeat(np.random.default_rng(0).normal(size=(200, 2)), 3, axis=0)
+    pairs = pd.DataFrame(x, columns=["x_a", "x_b"]).eval("diff = (x_b - x_a) / 9")
+    path = file(pairs.assign(task=pairs.index // 3).to_csv(index=False))
+    assert read_pairs(path).items.context == ()
+
+
 def test_remembered_flags_apply_only_to_the_layout_that_they_were_meant_for(file):
     blank = dict.fromkeys(table_flags.ALL_FLAGS)
     differences = file("x_a,x_b,diff,criteria\n1,2,3,fun\n", "d.csv")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from confdiff_jax import InputError
-from confdiff_jax.encoders import Encoder
+from confdiff_jax.encoders import TableEncoder
 from confdiff_jax.tables import (
     Options,
     Table,
@@ -25,16 +25,18 @@ from confdiff_jax.tables import (
 def test_a_category_is_the_same_read_whole_or_streamed(file, cells):
     path = file("id;dose\n" + "".join(f"p{n};{cell}\n" for n, cell in enumerate(cells)))
     whole = read_items(path).features
-    encoder = Encoder.fit(whole, {"dose": "category"})
+    encoder = TableEncoder.fit(whole, {"dose": "category"})
     (streamed,) = stream_items(path)
-    np.testing.assert_array_equal(encoder.transform(streamed.features), encoder.transform(whole))
-    assert encoder.transform(whole).sum(axis=0).tolist() == [1, 1, 1]
+    np.testing.assert_array_equal(
+        encoder.transform(streamed.features).dense, encoder.transform(whole).dense
+    )
+    assert encoder.transform(whole).dense.sum(axis=0).tolist() == [1, 1, 1]
 
 
 def test_an_id_is_no_feature_when_its_item_meets_many_users(file):
     rows = [f"u{user},s{n},s{n + 1},{n},{n + 1},0.5\n" for n in range(30) for user in range(3)]
     judged = read_pairs(file("user,sku_a,sku_b,x_a,x_b,diff\n" + "".join(rows)))
-    assert set(Encoder.fit(judged.items.features, None, judged.items.identity).columns) == {
+    assert set(TableEncoder.fit(judged.items.features, None, judged.items.identity).columns) == {
         "x",
         "user",
     }
@@ -53,7 +55,7 @@ def test_years_of_two_digits(name, years):
 
 def test_one_padded_number_does_not_make_a_column_of_codes():
     pressures = pd.DataFrame({"bp": ["095", *map(str, range(100, 160))]})
-    assert "number" in Encoder.fit(pressures).describe()[0]
+    assert "number" in TableEncoder.fit(pressures).describe()[0]
 
 
 def test_one_workbook_may_hold_the_items_and_the_pairs(book):

@@ -338,3 +338,9 @@ def test_a_sheet_of_nearly_all_blanks_is_refused(tmp_path, columns):
     path = sparse_book(tmp_path, header | first | {(n, columns[0]): 1 for n in range(3, 3000)})
     with pytest.raises(InputError, match="blank xlsx cells"):
         read_table(path)
+
+
+def test_short_rows_cannot_blow_a_small_file_up(file):
+    header = ",".join(f"c{n}" for n in range(2000))
+    with pytest.raises(InputError, match="cells that short rows leave out"):
+        read_table(file(header + "\nx,y,z" * 11_000))

@@ -182,6 +182,8 @@ def _omissions(header: Header, top: list[list[str]], needed: int) -> tuple[str, 
 
 def _block(groups: list[tuple[np.ndarray, list[pa.Array]]], header: Header, needed: int) -> Block:
     """Names the cells below the header, and puts their rows back in order."""
+    omitted = (len(rows) * max(0, len(header.names) - len(columns)) for rows, columns in groups)
+    limits.OMITTED.check(sum(omitted), header.source)
     parts = []
     for rows, columns in groups:
         above = np.searchsorted(rows, header.last_row, side="right")
