@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from confdiff_jax import losses, metrics, models, pairs, prior, risk
     from confdiff_jax.classifier.arguments import ItemTable
+    from confdiff_jax.classifier.choosing import choose_pairs
     from confdiff_jax.classifier.estimator import ConfDiffClassifier
     from confdiff_jax.classifier.folds import ItemKFold
     from confdiff_jax.classifier.ranking import rank
@@ -30,6 +31,7 @@ __all__ = [
     "Method",
     "Result",
     "TrainingError",
+    "choose_pairs",
     "losses",
     "metrics",
     "models",
@@ -52,6 +54,7 @@ _HOMES = {
     "Method": "training.method",
     "Result": "study.result",
     "TrainingError": "errors",
+    "choose_pairs": "classifier.choosing",
     "rank": "classifier.ranking",
     "register_method": "training.methods",
     "run": "study.running",

@@ -124,10 +124,8 @@ class Judgments:
 
         Returns each answer's pair, and the answer as if the lower row had been side a.
         """
-        first, second = self.rows.astype(np.int64).T
-        keys = np.minimum(first, second) << 32 | np.maximum(first, second)
-        pair = np.unique(keys, return_inverse=True)[1]
-        return pair, np.where(first > second, -self.answer, self.answer)
+        pair = np.unique(pair_keys(self.rows), return_inverse=True)[1]
+        return pair, np.where(self.rows[:, 0] > self.rows[:, 1], -self.answer, self.answer)
 
     def _columns(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -151,6 +149,12 @@ class Judgments:
         row = f"row {self.source_row[position]}"
         several = len(self.file_names) > 1
         return f"{self.file_names[self.source_file[position]]}, {row}" if several else row
+
+
+def pair_keys(rows: np.ndarray) -> np.ndarray:
+    """Returns a number for each of `(n, 2)` pairs, which is the same either way round."""
+    first, second = rows.astype(np.int64).T
+    return np.minimum(first, second) << 32 | np.maximum(first, second)
 
 
 def infer_kind(rows: np.ndarray, answer: np.ndarray) -> tuple[AnswerKind, str]:

@@ -88,10 +88,11 @@ class GaussianProcess:
     ) -> tuple[Tuning, list[Posterior]]:
         """Returns the tuning, and each fold's posterior."""
         with posterior.threads_for(len(features)):
-            tuning = tuning or self._tune(features, folds[0])
+            tuning = tuning or self.tune(features, folds[0])
             return tuning, [tuning.posterior.refitted(_likelihood(f, f.train)) for f in folds]
 
-    def _tune(self, features: Features, fold: Fold) -> Tuning:
+    def tune(self, features: Features, fold: Fold) -> Tuning:
+        """Fits all of a fold's answers. The last two parts are the own terms and the intercept."""
         rng, count = np.random.default_rng(self.seed), len(features)
         kernels = kernels_for(features, rng)
         intercept = Part(np.ones((count, 1), np.float32), _INTERCEPT_VARIANCE, is_tuned=False)

@@ -77,7 +77,7 @@ def table(folder, rng, suffix):
     else:
         path.write_bytes(damaged(good.read_bytes(), rng))
     items = read_items(path) if suffix == ".npy" else read_pairs(path).items
-    assert np.isfinite(TableEncoder.fit(items.features).transform(items.features).dense.dense).all()
+    assert np.isfinite(TableEncoder.fit(items.features).transform(items.features).dense).all()
 
 
 def export(folder, rng, name):

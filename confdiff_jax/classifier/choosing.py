@@ -1,0 +1,46 @@
+"""`choose_pairs`: which pairs to ask next."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from confdiff_jax.classifier import arguments
+from confdiff_jax.errors import InputError
+from confdiff_jax.fitting.choosing import choose
+
+
+def choose_pairs(
+    items: Any,
+    n: int,
+    rows: Any = None,
+    c: Any = None,
+    judges: Any = None,
+    random_state: Any = 0,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns `(n, 2)` row numbers of the pairs to ask next, and `(n,)` which of them are random.
+
+    About a fifth are drawn at random, and the rest are those that the model would learn most from.
+    Until there are 30 answers, all are random. Keep the second array, and give it to `fit` as
+    `at_random`: the prior and the accuracy can be estimated only from random pairs.
+
+    Args:
+        items: an array or a DataFrame with a row for each item.
+        n: how many pairs. Asking 50 at a time, then choosing again, serves better than many.
+        rows, c, judges: the answers so far, as `fit` takes them.
+
+    >>> new_rows, at_random = choose_pairs(np.arange(100.0).reshape(-1, 1), 5)
+    >>> new_rows.shape, bool(at_random.all())
+    ((5, 2), True)
+    """
+    if not isinstance(n, numbers.Integral) or n < 1:
+        raise InputError(f"n must be a positive whole number, not {n!r}.")
+    if (rows is None) != (c is None):
+        raise InputError("rows and c go together: give both, or neither.")
+    table, judgments = arguments.as_table(items), None
+    if rows is not None and (np.size(rows) or np.size(c)):
+        judgments = arguments.check_answers(arguments.check_pairs(rows, table)[1], c, judges=judges)
+    seed = int(check_random_state(random_state).randint(2**31))
+    chosen = choose(table, int(n), judgments, seed)
+    return chosen.rows, chosen.at_random

@@ -1,0 +1,126 @@
+"""Choosing the next pairs to ask: mostly the informative ones, and a fifth at random."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from confdiff_jax.encoders import ItemRows, fit_encoder, take
+from confdiff_jax.errors import InputError
+from confdiff_jax.fitting import crowd
+from confdiff_jax.fitting.information import Uncertainty
+from confdiff_jax.fitting.judges import estimate_judges
+from confdiff_jax.judgments import Judgments, pair_keys
+from confdiff_jax.learners.gaussian_process import GaussianProcess
+from confdiff_jax.learners.learner import Fold
+from confdiff_jax.learners.posterior import threads_for
+
+RANDOM_SHARE = 0.2
+_FEWEST_ANSWERS, _MOST_ANSWERS = 30, 10_000
+_POOL, _CANDIDATES, _CANDIDATES_FOR_EACH = 3_000, 3_000, 10
+_MOST_CHOSEN = 2_000  # By then the answers, which are not known yet, matter more than the rule.
+
+
+class Chosen(NamedTuple):
+    """`(n, 2)` row numbers, and for each pair whether it was drawn at random."""
+
+    rows: np.ndarray
+    at_random: np.ndarray
+
+
+def choose(
+    items: ItemRows,
+    count: int,
+    judgments: Judgments | None,
+    seed: int,
+    *,
+    kinds: Mapping[str, str] | None = None,
+    candidates: np.ndarray | None = None,
+) -> Chosen:
+    """Returns pairs in random order, with their sides shuffled. With few answers, all are random.
+
+    No pair repeats, or has been judged, while others remain. `candidates` are the only pairs that
+    may be asked, if some are.
+    """
+    if count < 1 or len(items) < 2:
+        raise InputError(
+            f"Choosing needs at least one pair and two items, not {count} and {len(items)}."
+        )
+    asked = np.empty((0, 2), int) if judgments is None else judgments.rows
+    rng = np.random.default_rng([seed, len(asked)])  # One seed gives each round other pairs.
+
+    def draw(count: int, taken: np.ndarray) -> np.ndarray:
+        if candidates is None:
+            return random_pairs(len(items), count, rng, taken)
+        return _new(rng.permutation(candidates), taken)[:count]
+
+    random = draw(count, asked)
+    if judgments is None or np.count_nonzero(judgments.weight) < _FEWEST_ANSWERS:
+        return Chosen(random, np.ones(len(random), bool))
+
+    wanted = min(count - int(RANDOM_SHARE * count + rng.random()), _MOST_CHOSEN)
+    taken = np.concatenate([asked, random[: count - wanted]])
+    offered = None if candidates is None else draw(_CANDIDATES, taken)
+    informative = _informative(items, wanted, judgments, taken, offered, kinds, rng)
+    random = _new(random, informative) if len(_new(random, asked)) == count else random
+    rows = np.concatenate([informative, random])[:count]
+    rows = np.where(rng.random((len(rows), 1)) < 0.5, rows, rows[:, ::-1])
+    order = rng.permutation(len(rows))
+    return Chosen(rows[order], order >= len(informative))
+
+
+def random_pairs(
+    item_count: int, count: int, rng: np.random.Generator, taken: np.ndarray | None = None
+) -> np.ndarray:
+    """Draws pairs of two different items. None repeats, or is `taken`, while others remain."""
+    taken = np.empty((0, 2), int) if taken is None else taken
+    if item_count * (item_count - 1) // 2 > 4 * (count + len(taken)):  # Most draws will be new.
+        found = np.empty((0, 2), int)
+        while len(found) < count:
+            first = rng.integers(item_count, size=2 * count)
+            second = (first + rng.integers(1, item_count, size=2 * count)) % item_count
+            found = _new(np.concatenate([found, np.c_[first, second]]), taken)
+        return found[:count]
+    every = rng.permutation(np.transpose(np.triu_indices(item_count, 1)))
+    rows = np.concatenate([_new(every, taken), np.resize(every, (count, 2))])[:count]
+    return rng.permuted(rows, axis=1)
+
+
+def _informative(
+    items: ItemRows,
+    count: int,
+    judgments: Judgments,
+    taken: np.ndarray,
+    offered: np.ndarray | None,
+    kinds: Mapping[str, str] | None,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Fits the Gaussian process to the judged items and a random pool, and chooses within it."""
+    if not count or (offered is not None and not len(offered)):
+        return np.empty((0, 2), int)
+    answers = judgments.take(rng.permutation(np.flatnonzero(judgments.weight))[:_MOST_ANSWERS])
+    pool = rng.permutation(len(items))[:_POOL] if offered is None else np.unique(offered)
+    used = np.union1d(pool, answers.rows)
+    answers = dataclasses.replace(answers, rows=np.searchsorted(used, answers.rows))
+    answers, some = answers.with_mean_weight_of_one(), take(items, used)
+    features, seed = fit_encoder(some, kinds).transform(some), int(rng.integers(2**31))
+
+    with threads_for(len(used)):
+        if len(answers.judge_names) > 1:
+            others = crowd.Crowd(len(used), crowd.summaries_of(features, seed), seed)
+            answers = estimate_judges(answers, others).corrected(answers)
+        fitted = GaussianProcess(seed).tune(features, Fold(answers)).posterior
+        uncertainty = Uncertainty(fitted, np.searchsorted(used, pool), rng)
+        if offered is None:
+            drawn = uncertainty.candidates(max(_CANDIDATES, _CANDIDATES_FOR_EACH * count), rng)
+            offered = _new(used[drawn], taken)
+        return offered[uncertainty.best(np.searchsorted(used, offered), count)]
+
+
+def _new(rows: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """Returns, in their order, the pairs of two different items that are new and do not repeat."""
+    keys = pair_keys(rows)
+    is_first = np.zeros(len(rows), bool)
+    is_first[np.unique(keys, return_index=True)[1]] = True
+    return rows[is_first & ~np.isin(keys, pair_keys(taken)) & (rows[:, 0] != rows[:, 1])]

@@ -1,0 +1,118 @@
+"""How much asking a pair would teach.
+
+Let G be the gradient of each pooled item's probability by the coefficients, Σ their posterior
+covariance, and J the gradient of a pair's answer. Asking it lowers the pool's total variance by
+
+    ‖G Σ Jᵀ‖² / (J Σ Jᵀ + the answer's noise)
+
+whatever the answer is, so a whole batch can be chosen in advance (Cohn, Ghahramani and Jordan,
+1996). Picks fix no probabilities, so for them the pool's scores stand in.
+"""
+
+import numpy as np
+from scipy import linalg
+from scipy.special import expit
+
+from confdiff_jax.learners.likelihoods import Picks
+from confdiff_jax.learners.posterior import Posterior
+
+_RANK = 300
+_LEAST_CERTAIN_SHARE = 0.1  # Of the pool. Half of the candidates come from these items.
+
+
+class Uncertainty:
+    """A fit's posterior covariance, cut to its main components, about a pool of its items."""
+
+    def __init__(self, fitted: Posterior, pool: np.ndarray, rng: np.random.Generator) -> None:
+        likelihood, scores = fitted.likelihood, fitted.scores
+        self._pool, self._scores, self._noise = pool, scores, likelihood.noise
+        self._are_picks, self._own_variance = isinstance(likelihood, Picks), fitted.variances[-2]
+        self._pairs_of_item = np.bincount(likelihood.rows.ravel(), minlength=len(scores))
+
+        # Coordinates in which the posterior is standard normal, so that Σ starts as the identity.
+        self._deviations = _prior_root(fitted, rng)
+        self._slopes = expit(scores) * expit(-scores)
+        gradients, noise = self._answers(likelihood.rows, likelihood.weight, self._pairs_of_item)
+        precision = np.eye(gradients.shape[1]) + gradients.T @ (gradients / noise[:, None])
+        root = linalg.cholesky(precision, lower=True)
+        self._deviations = linalg.solve_triangular(root, self._deviations.T, lower=True).T
+
+        # An item whose score is uncertain may lie where the sigmoid is steep, whatever its mean.
+        variances = np.sum(self._deviations**2, axis=1)
+        flattening = 1 / np.sqrt(1 + np.pi / 8 * variances)
+        self._slopes = flattening * expit(flattening * scores) * expit(-flattening * scores)
+        if self._are_picks:
+            targets = self._deviations[pool] - self._deviations[pool].mean(axis=0)
+        else:
+            targets = self._slopes[pool, None] * self._deviations[pool]
+        self._doubt, self._importance = np.sum(targets**2, axis=1), targets.T @ targets
+
+    def candidates(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws pairs of the pool, many of them among the items that are least certain."""
+        least_certain = self._pool[np.argsort(-self._doubt)]
+        least_certain = least_certain[: 2 + int(_LEAST_CERTAIN_SHARE * len(self._pool))]
+        rows = rng.choice(self._pool, (count, 2))
+        rows[: count // 2, 0] = rng.choice(least_certain, count // 2)
+        rows[: count // 4, 1] = rng.choice(least_certain, count // 4)
+        return rows
+
+    def best(self, candidates: np.ndarray, count: int) -> np.ndarray:
+        """Returns the positions of the best candidates, each given those before it."""
+        pairs_of_item, is_free = self._pairs_of_item + 1, np.ones(len(candidates), bool)
+        gradients = self._answers(candidates, 1.0, pairs_of_item)[0].astype(np.float32)
+        covariance, importance = np.eye(gradients.shape[1]), self._importance
+        variance = np.sum(gradients**2, axis=1, dtype=float)
+        benefit = np.sum(gradients @ importance.astype(np.float32) * gradients, axis=1, dtype=float)
+        chosen = []
+        for _ in range(min(count, len(candidates))):
+            total = variance + self._noise_of(candidates, 1.0, pairs_of_item)
+            best = int(np.argmax(np.where(is_free, benefit / total, -np.inf)))
+            chosen.append(best)
+            is_free[best] = False
+            pairs_of_item[candidates[best]] += 1
+            # Σ loses learned·learnedᵀ, and every candidate's two sums follow from that.
+            learned = covariance @ gradients[best] / np.sqrt(total[best])
+            weighted = importance @ learned
+            shared, crossed = (
+                gradients @ v.astype(np.float32) for v in (learned, covariance @ weighted)
+            )
+            benefit += shared * (shared * (learned @ weighted) - 2 * crossed)
+            variance -= shared**2
+            covariance -= np.outer(learned, learned)
+        return np.array(chosen, int)
+
+    def _answers(
+        self, rows: np.ndarray, weight: np.ndarray | float, pairs_of_item: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each pair's J, and the noise of its answer."""
+        slopes = self._slopes_of(rows)
+        first, second = (slopes[:, [side]] * self._deviations[rows[:, side]] for side in (0, 1))
+        return second - first, self._noise_of(rows, weight, pairs_of_item)
+
+    def _slopes_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(rows.shape) if self._are_picks else self._slopes[rows]
+
+    def _noise_of(
+        self, rows: np.ndarray, weight: np.ndarray | float, pairs_of_item: np.ndarray
+    ) -> np.ndarray:
+        """An item's own term is noise too, and all of its pairs share it, so it counts as often."""
+        own = self._own_variance * np.sum(self._slopes_of(rows) ** 2 * pairs_of_item[rows], axis=1)
+        if not self._are_picks:
+            return self._noise / weight + own
+        gaps = np.diff(self._scores[rows])[:, 0]
+        return 1 / (weight * np.maximum(expit(gaps) * expit(-gaps), 1e-4)) + own
+
+
+def _prior_root(fitted: Posterior, rng: np.random.Generator) -> np.ndarray:
+    """Returns R with RRᵀ near the prior covariance of the scores, without the items' own terms.
+
+    It is Nyström's approximation from random projections (Halko, Martinsson and Tropp, 2011).
+    """
+    basis = fitted.basis
+    variances = fitted.variances[basis.part_of_column, None].astype(np.float32)
+    variances[basis.spans[-2]] = 0
+    probes = rng.standard_normal((basis.items, min(_RANK, basis.items)), np.float32)
+    projected = basis.scores(variances * basis.back(probes))
+    values, vectors = linalg.eigh(probes.T @ projected)
+    kept = values > 1e-6 * values[-1]
+    return projected @ (vectors[:, kept] / np.sqrt(values[kept]))
