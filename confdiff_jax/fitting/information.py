@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import expit
 
-from confdiff_jax.learners.likelihoods import Picks
+from confdiff_jax.learners.likelihoods import Picks, flattening
 from confdiff_jax.learners.posterior import Posterior
 
 _RANK = 300
@@ -38,9 +38,8 @@ class Uncertainty:
         self._deviations = linalg.solve_triangular(root, self._deviations.T, lower=True).T
 
         # An item whose score is uncertain may lie where the sigmoid is steep, whatever its mean.
-        variances = np.sum(self._deviations**2, axis=1)
-        flattening = 1 / np.sqrt(1 + np.pi / 8 * variances)
-        self._slopes = flattening * expit(flattening * scores) * expit(-flattening * scores)
+        factor = flattening(np.sum(self._deviations**2, axis=1))
+        self._slopes = factor * expit(factor * scores) * expit(-factor * scores)
         if self._are_picks:
             targets = self._deviations[pool] - self._deviations[pool].mean(axis=0)
         else:

@@ -24,6 +24,7 @@ from confdiff_jax.learners.posterior import Basis, Hessian, Posterior
 
 _SEED = 0
 _FIRST_VARIANCE = {"picks": 1.0, "amounts": 0.1}
+_AVERAGING_ROUNDS = 4
 _BATCHES, _DRAWS_IN_A_BATCH = 8, 8
 
 
@@ -76,7 +77,15 @@ def rank_items(
             judges.corrected(judgments)
         )
         fitted = posterior.tune(basis, likelihood, rng)
-        margin = quantile(0.95) * np.sqrt(_variances(fitted, rng))
+        # With few picks for each item, the most probable scores lie too close together, and their
+        # intervals would miss. Averaging over the posterior mends that, as in variational Bayes.
+        if isinstance(likelihood, Picks):
+            for _ in range(_AVERAGING_ROUNDS):
+                averaged = likelihood.averaged_over(_variances(fitted, rng, batches=1))
+                fitted = posterior.tune_further(
+                    dataclasses.replace(fitted, likelihood=averaged), rng
+                )
+        margin = quantile(0.95) * np.sqrt(_variances(fitted, rng, _BATCHES))
 
     score, index = fitted.scores - fitted.scores.mean(), pd.Index(judged, name="row")
     columns = {
@@ -109,7 +118,7 @@ def _features(
         return None
 
 
-def _variances(fitted: Posterior, rng: np.random.Generator) -> np.ndarray:
+def _variances(fitted: Posterior, rng: np.random.Generator, batches: int) -> np.ndarray:
     """Returns the posterior variance of each score, about the mean score.
 
     The part that remains when all else is known is exact, and only the rest is estimated from
@@ -119,14 +128,14 @@ def _variances(fitted: Posterior, rng: np.random.Generator) -> np.ndarray:
     own_precision = 1 / fitted.variances[-1]
     precision = hessian.by_item + own_precision
     squares = np.zeros(fitted.basis.items)
-    for _ in range(_BATCHES):
+    for _ in range(batches):
         draws = hessian.draws(_DRAWS_IN_A_BATCH, rng)
         scores = fitted.basis.scores(draws)
         pull = hessian.times_by_item(scores) + own_precision * draws[own]
         squares += np.sum((scores - scores.mean(axis=0) - pull / precision[:, None]) ** 2, axis=1)
     # Taking off the mean score takes off a part of each item's own error, twice over.
     exact = max(1 - 2 / len(squares), 0) / precision
-    return exact + squares / (_BATCHES * _DRAWS_IN_A_BATCH)
+    return exact + squares / (batches * _DRAWS_IN_A_BATCH)
 
 
 def _if_unconnected(groups: np.ndarray, *, has_features: bool) -> Warnings:

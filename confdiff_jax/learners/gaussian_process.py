@@ -13,7 +13,7 @@ from confdiff_jax.judgments import Judgments
 from confdiff_jax.learners import posterior
 from confdiff_jax.learners.kernels import DENSE, Kernel, Term, kernels_for
 from confdiff_jax.learners.learner import Arrays, Fold, Learned, prefixed, under
-from confdiff_jax.learners.likelihoods import Amounts, Likelihood, Picks
+from confdiff_jax.learners.likelihoods import Amounts, Likelihood, Picks, flattening
 from confdiff_jax.learners.posterior import Basis, Part, Posterior
 
 _OWN_VARIANCE = 0.1
@@ -59,7 +59,7 @@ class Tuning(NamedTuple):
             level = -float(np.mean(fitted.scores - coefficients[own]))
         else:
             # A new item's own term is unknown. Averaging over it flattens the sigmoid.
-            coefficients = coefficients / np.sqrt(1 + np.pi / 8 * fitted.variances[-2])
+            coefficients = coefficients * flattening(fitted.variances[-2])
             level = float(coefficients[intercept][0])
         terms = [k.term(coefficients[span]) for k, span in zip(self.kernels, spans, strict=True)]
         radial = [term for term in terms if term.source == DENSE and term.rates is not None]

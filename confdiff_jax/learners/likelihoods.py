@@ -141,18 +141,35 @@ class Amounts(Likelihood):
         return sparse.csr_array((values, rows, starts), (len(targets), items)), targets
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
 class Picks(Likelihood):
-    """Bradley and Terry's model. It has no noise to estimate."""
+    """Bradley and Terry's model. It has no noise to estimate.
+
+    Attributes:
+        slope: below 1, it averages each pair's likelihood over the doubt in its items' scores.
+    """
+
+    slope: np.ndarray | float = 1.0
 
     def loss(self, scores: np.ndarray) -> float:
         gaps = self._gaps(scores)
-        return float(self.weight @ (np.logaddexp(0, gaps) - gaps * (1 + self.answer) / 2))
+        softplus = np.logaddexp(0, self.slope * gaps) / self.slope
+        return float(self.weight @ (softplus - gaps * (1 + self.answer) / 2))
 
     def linearised(self, scores: np.ndarray) -> Linearisation:
-        picked = expit(self._gaps(scores))
-        root = np.sqrt(self.weight * np.maximum(picked * (1 - picked), 1e-4))
+        picked = expit(self.slope * self._gaps(scores))
+        root = np.sqrt(self.weight * self.slope * np.maximum(picked * (1 - picked), 1e-4))
         residual = self.weight * (picked - (1 + self.answer) / 2) / root
         return Linearisation(self._differences(root, root, len(scores)), residual)
 
     def with_noise_of(self, scores: np.ndarray, parameters: float) -> Self:
         return self
+
+    def averaged_over(self, variances: np.ndarray) -> Self:
+        """Allows for these posterior variances of the items' scores."""
+        return dataclasses.replace(self, slope=flattening(variances[self.rows].sum(axis=1)))
+
+
+def flattening(variance: np.ndarray) -> np.ndarray:
+    """Returns κ with mean sigmoid(g + e) ≈ sigmoid(κg), for normal e (MacKay, 1992)."""
+    return 1 / np.sqrt(1 + np.pi / 8 * variance)

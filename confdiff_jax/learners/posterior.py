@@ -130,7 +130,15 @@ def tune(
     It uses the fixed-point updates of MacKay ("Bayesian interpolation", 1992), which need no
     held-out answers. Each first guess counts as one more coefficient, which steadies small fits.
     """
-    posterior = Posterior(basis, likelihood, basis.first_variances, np.zeros(basis.width))
+    start = Posterior(basis, likelihood, basis.first_variances, np.zeros(basis.width))
+    return tune_further(start, rng, most_rounds)
+
+
+def tune_further(
+    posterior: Posterior, rng: np.random.Generator, most_rounds: int = _MOST_ROUNDS
+) -> Posterior:
+    """Does what `tune` does, from this posterior's variances and coefficients."""
+    basis = posterior.basis
     probes = rng.choice(np.array([-1, 1], np.float32), (basis.width, _PROBES))
     for _ in range(most_rounds):
         posterior = _maximised(posterior, most_steps=4)
