@@ -107,11 +107,15 @@ class Judgments:
         joined: Any = {name: np.concatenate([v, more[name]]) for name, v in self._columns().items()}
         return dataclasses.replace(self, **joined)
 
-    def with_mean_weight_of_one(self) -> Self:
-        """Returns the same answers, with weights that count them as about so many answers."""
-        return dataclasses.replace(
-            self, weight=self.weight / np.float32(self.weight.mean(dtype=float))
-        )
+    def first_of_each_source(self) -> np.ndarray:
+        """Returns one position for each row of a file. Only a rating gives several pairs."""
+        sources = self.source_file.astype(np.int64) << 32 | self.source_row
+        return np.sort(np.unique(sources, return_index=True)[1])
+
+    def with_unit_weights(self) -> Self:
+        """Returns the same answers, with a weight of 1 on average for each row of a file."""
+        mean = self.weight.sum(dtype=float) / len(self.first_of_each_source())
+        return dataclasses.replace(self, weight=self.weight / np.float32(mean))
 
     def random_sample(self) -> Self:
         """Returns the answers to pairs that were drawn at random, or all if there are none."""

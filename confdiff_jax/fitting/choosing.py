@@ -103,7 +103,7 @@ def _informative(
     pool = rng.permutation(len(items))[:_POOL] if offered is None else np.unique(offered)
     used = np.union1d(pool, answers.rows)
     answers = dataclasses.replace(answers, rows=np.searchsorted(used, answers.rows))
-    answers, some = answers.with_mean_weight_of_one(), take(items, used)
+    answers, some = answers.with_unit_weights(), take(items, used)
     features, seed = fit_encoder(some, kinds).transform(some), int(rng.integers(2**31))
 
     with threads_for(len(used)):

@@ -34,4 +34,5 @@ def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> 
         & (others_on_the_items >= _FEWEST_OTHER_ANSWERS)
     )
     found = np.flatnonzero(is_contradicted)
-    return found[np.argsort((c * predicted)[found], kind="stable")[:most]]
+    found = found[np.argsort((c * predicted)[found], kind="stable")]
+    return found[answers.take(found).first_of_each_source()[:most]]

@@ -92,7 +92,7 @@ def build_problem(
             f"A fit needs at least {method.FEWEST_PAIRS} judged pairs, not {len(judgments)}."
         )
     seed = int(check_random_state(settings.random_state).randint(2**31))
-    suited = method.suit(settings, judgments.with_mean_weight_of_one(), seed)
+    suited = method.suit(settings, judgments.with_unit_weights(), seed)
     encoder = fit_encoder(items, settings.kinds, identity, for_network=settings.asks_for_network)
     hashes = equality.item_hashes(items, encoder)
     if identity is None:

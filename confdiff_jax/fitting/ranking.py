@@ -61,7 +61,7 @@ def rank_items(
     judged, rows = np.unique(judgments.rows, return_inverse=True)
     judgments = dataclasses.replace(judgments, rows=rows.reshape(-1, 2).astype(np.int32))
     judgments, count, rng = (
-        judgments.with_mean_weight_of_one(),
+        judgments.with_unit_weights(),
         len(judged),
         np.random.default_rng(_SEED),
     )

@@ -36,7 +36,6 @@ class Likelihood:
     Attributes:
         rows, answer, weight: each distinct pair, its mean answer, and its answers' total weight.
         scatter: the weighted sum of squares of the answers about their pairs' means.
-        count: the number of answers.
         noise: the variance of an answer with weight 1.
     """
 
@@ -44,7 +43,6 @@ class Likelihood:
     answer: np.ndarray
     weight: np.ndarray
     scatter: float
-    count: int
     noise: float = _FIRST_NOISE
 
     @classmethod
@@ -57,7 +55,7 @@ class Likelihood:
         scatter = float(judgments.weight @ (answer - mean[pair]) ** 2)
         rows = np.empty((len(weight), 2), np.int32)
         rows[pair] = np.sort(judgments.rows, axis=1)
-        return cls(rows, mean, weight, scatter, len(answer))
+        return cls(rows, mean, weight, scatter)
 
     def loss(self, scores: np.ndarray) -> float:
         """Returns minus the log-likelihood, up to a constant."""
@@ -73,7 +71,7 @@ class Likelihood:
     def with_noise_of(self, scores: np.ndarray, parameters: float) -> Self:
         """Estimates the noise from a fit that used this effective number of parameters."""
         squares = self.weight @ self._errors(scores) ** 2 + self.scatter
-        noise = (squares + _FIRST_NOISE) / (max(self.count - parameters, 0) + 1)
+        noise = (squares + _FIRST_NOISE) / (max(self.weight.sum() - parameters, 0) + 1)
         return dataclasses.replace(self, noise=max(float(noise), _LEAST_NOISE))
 
     def _errors(self, scores: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from confdiff_jax.fitting.learning_curve import LearningCurve
 _GRADES = ((0.85, "well"), (0.7, "fairly well"), (0.0, "only roughly"))
 _AS_GOOD_AS_A_JUDGE = 0.02
 _WORTHWHILE_GAIN = 0.01
+_MANY_PAIRS_FOR_AN_ITEM = 8
 
 
 def percent(share: float) -> str:
@@ -38,13 +39,16 @@ def more_pairs_help(curve: LearningCurve) -> bool | None:
     return False if curve.gain + curve.gain_error < 2 * _WORTHWHILE_GAIN else None
 
 
-def outlook(curve: LearningCurve) -> str:
+def outlook(curve: LearningCurve, summary: Summary) -> str:
     """Says whether more pairs would help."""
     if (helps := more_pairs_help(curve)) is None:
         return "It is too early to tell: there are too few pairs to check the gain on."
     if helps:
         return f"Probably. So far, each doubling has added about {100 * curve.gain:.1f} points."
-    return "Not much. So far, each doubling has added a point or less."
+    flat = "Not much. So far, each doubling has added a point or less."
+    if 2 * summary.pairs > _MANY_PAIRS_FOR_AN_ITEM * summary.items:
+        return f"{flat} Each item is in many pairs already, so pairs of new items would teach more."
+    return flat
 
 
 def next_steps(summary: Summary, curve: LearningCurve | None, flagged_judges: int) -> list[str]:

@@ -79,14 +79,17 @@ def of_words(problem: Problem, rows: np.ndarray, scores: np.ndarray) -> list[Wor
 def _of_texts(column: str, texts: list[str], scores: np.ndarray) -> WordInfluence:
     from sklearn.feature_extraction.text import CountVectorizer
 
-    counter = CountVectorizer(token_pattern=TOKEN, lowercase=False, binary=True)
+    counter = CountVectorizer(
+        token_pattern=rf"[a-z]+['’][a-z]+|{TOKEN}", lowercase=False, binary=True
+    )
     has_word, words = counter.fit_transform([*texts, "blank"])[:-1], counter.get_feature_names_out()
     length = np.log1p([len(text) for text in texts])
     # A text's length stands beside its words, so that "the" does not take the credit for it.
     inputs = sparse.hstack([has_word, 10 * np.c_[length, np.ones(len(texts))]], "csr")
     effects = lsqr(inputs, scores - scores.mean(), damp=3.0, atol=1e-4, btol=1e-4)[0][:-2]
     counts = np.asarray(has_word.sum(axis=0))[0]
-    effects *= np.where(counts >= _FEWEST_TEXTS_WITH_A_WORD, counts**0.25, 0)
+    says_something = [len(word) > 1 or not word.isascii() or word in "?!" for word in words]
+    effects *= np.where((counts >= _FEWEST_TEXTS_WITH_A_WORD) & says_something, counts**0.25, 0)
 
     def strongest(effects: np.ndarray) -> list[str]:
         return [words[n] for n in np.argsort(-effects)[:_SHOWN_WORDS] if effects[n] > 0]

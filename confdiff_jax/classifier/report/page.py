@@ -1,11 +1,13 @@
 """Gathering the report's parts, and filling in its template."""
 
+import re
 from collections.abc import Sequence
 from importlib import resources
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
+from markupsafe import Markup, escape
 
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.classifier.report import advice, influence
@@ -52,17 +54,25 @@ def render(
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"percent": advice.percent, "thousands": "{:,}".format}
+    environment.filters |= {
+        "percent": advice.percent,
+        "thousands": "{:,}".format,
+        "flags": _with_flags_as_code,
+    }
     template = resources.files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         summary=model.summary,
         quality=model.summary.quality,
         verdict=advice.verdict(model.summary),
         steps=advice.next_steps(model.summary, parts["curve"], len(flagged)),
-        outlook=parts["curve"] and advice.outlook(parts["curve"]),
+        outlook=parts["curve"] and advice.outlook(parts["curve"], model.summary),
         judges={"listed": listed, "unlisted": unlisted, "flagged": len(flagged)},
         **parts,
     )
+
+
+def _with_flags_as_code(text: str) -> Markup:
+    return Markup(re.sub(r"--[a-z]+", r"<code>\g<0></code>", str(escape(text))))
 
 
 def _from_the_answers(

@@ -39,7 +39,11 @@ class Showcase:
     def show(self, row: int) -> Shown:
         """Returns the item at this row of the features."""
         items, rows = self._problem.items, self._problem.item_rows[[row]]
-        name = f"item {rows[0]}" if self._ids is None else _cell(self._ids.take(rows), _VALUE_SHOWN)
+        name = (
+            f"item {rows[0]}"
+            if self._ids is None
+            else f"id {_cell(self._ids.take(rows), _VALUE_SHOWN)}"
+        )
         if not isinstance(items, Table):
             return Shown(name, [], [], _thumbnail(items[rows[0]]))
         item = items.take(rows)
@@ -52,9 +56,8 @@ class Showcase:
 
 def _cell(column: Column, longest: int) -> str:
     value = column.values[0].as_py()
-    if isinstance(value, float) and 0 < abs(value) < 1e4:
-        value = float(f"{value:.4g}")
-    text = cells.spell(value) or "blank"
+    is_small_number = isinstance(value, float) and abs(value) < 1e4
+    text = f"{value:.4g}" if is_small_number else cells.spell(value) or "blank"
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
