@@ -40,7 +40,7 @@ PAIRS = pd.DataFrame(
     }
 )
 EXPORTS = {
-    "words.csv": 'text1,text2,judge,winner,note\nso so,"a,\nb",j,left\nx y,so so,k,"[""tie""]",n\n',
+    "words.csv": 'text1,text2,judge,winner,note\nso so,"a,\nb",j,left\nx y,so so,k,"[""tie""]"\n',
     "outcomes.csv": "x_a,x_b,winner_a,winner_b,winner_tie,ward\n"
     + "1,2,0,1,0,u\n2,3,0,0,1,v\n" * 9,
     "ratings.csv": "id,x,judge,rating,weight\np,1,j,4,1\nq,2,j,5,2\nr,3,j,,1\np,1,k,1,1\n",
