@@ -1,5 +1,6 @@
 """Context: what both sides of a pair have in common, such as the user who compared them."""
 
+import itertools
 import shlex
 from collections.abc import Iterable, Iterator
 
@@ -69,15 +70,20 @@ def _varies_and_recurs(column: Column) -> bool:
 
 
 def _evidence(features: Table, rows: np.ndarray, answer: np.ndarray) -> np.ndarray:
-    """Returns, for each pair and input, how far the answer goes along with that input."""
-    found = [np.zeros(len(rows))]
-    for name in features.columns[:_MOST_INPUTS]:
-        for values in _inputs(features[name].take(rows.ravel())):
-            if len(found) <= _MOST_INPUTS:
-                found.append(answer * np.diff(values.reshape(-1, 2))[:, 0])
-    evidence = np.stack(found, axis=1)
+    """Returns, for each pair and input, how a linear model's error goes along with that input."""
+    each = (v for name in features for v in _inputs(features[name].take(rows.ravel())))
+    inputs = np.stack([np.zeros(rows.size), *itertools.islice(each, _MOST_INPUTS)], axis=1)
+
+    def fitted(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        gaps = inputs[1::2] - inputs[::2]
+        return gaps, np.linalg.solve(gaps.T @ gaps + np.eye(gaps.shape[1]), gaps.T @ answer)
+
+    # Powers of the model's own score show a context that only moves the threshold.
+    score = pd.Series(inputs @ fitted(inputs)[1]).rank(pct=True).to_numpy() * 2 - 1
+    gaps, weights = fitted(np.column_stack([inputs, score, score**2, score**3]))
     # An input that few pairs differ in would be far from the normal law that the test assumes.
-    return evidence[:, np.count_nonzero(evidence, axis=0) >= max(10, len(rows) / 50)]
+    is_common = np.count_nonzero(gaps, axis=0) >= max(10, len(rows) / 50)
+    return (answer - gaps @ weights)[:, None] * gaps[:, is_common]
 
 
 def _inputs(column: Column) -> Iterator[np.ndarray]:
