@@ -1,17 +1,19 @@
 """The estimator's arguments, checked once."""
 
+import math
 import numbers
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from confdiff_jax.encoders import ItemRows
 from confdiff_jax.errors import InputError
 from confdiff_jax.fitting.problem import LabelledRows
 from confdiff_jax.fitting.settings import check_answer_kind
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import Table
+from confdiff_jax.tables import Table, limits
 
 
 class ItemTable:
@@ -31,6 +33,9 @@ def as_table(items: Any) -> ItemRows:
         items = items.items
     if isinstance(items, Table | pd.DataFrame):
         return Table.of(items)
+    if sparse.issparse(items):  # Centring each column would fill in the zeros anyway.
+        limits.SPARSE.check(math.prod(items.shape), "The sparse matrix of items")
+        items = items.toarray()
     array = _array("The items", items)
     if array.ndim < 2:
         raise InputError(

@@ -41,18 +41,24 @@ def predict(
         raise InputError(f"--threshold is a probability from 0 to 1, not {threshold}.")
     fitted.check_replaceable(out, _OUR_COLUMNS, "predictions")
     from confdiff_jax import tables
+    from confdiff_jax.encoders.watch import TableWatch
 
     opened = fitted.open_model(model, module)
     flags = table_flags.with_remembered(flags, opened.summary.reading, items)
     if caveat := opened.summary.caveat():
         notice(f"Warning: {caveat}")
 
+    watch = TableWatch(opened.encoder)
+
     def predictions() -> Iterator[Any]:
         for number, chunk in enumerate(tables.stream_items(items, table_flags.options_of(flags))):
             table_flags.tell(chunk.notices if number == 0 else ())
             s = opened.probability(chunk.features)
+            watch.see(chunk.features)
             yield chunk.with_columns(
                 probability=s.astype("float32"), label=(s >= threshold).astype(int)
             )
 
     tables.write_table(predictions(), out)
+    if warning := watch.warning():
+        notice(f"Warning: {warning}")

@@ -62,11 +62,21 @@ def _infer(column: Column) -> Kind:
         return kinds.Category.fit(column) if recurs else Skipped("it is an identifier")
     if column.is_categorical:
         return kinds.Category.fit(column)
+    if _holds_date_serials(column):
+        return kinds.Date.fit(column)
     if is_typed or is_date:
         typed = "date" if is_date else "number" if cells.is_number(values.type) else "boolean"
         return KINDS[typed](column)
     kind = _kind_of_text(values)
     return KINDS[kind](column) if kind else Skipped("nearly every value is new, like an identifier")
+
+
+def _holds_date_serials(column: Column) -> bool:
+    """Tells a column of dates that a spreadsheet saved as its counts of days, such as 45322."""
+    if not {"date", "datetime", "timestamp", "dob"} & set(roles.words(column.name)):
+        return False
+    texts = cells.text(column.take(sample(len(column), _SAMPLE))).drop_null().to_pylist()
+    return bool(texts) and all(map(dates.SERIAL.fullmatch, texts))
 
 
 def _is_constant(values: pa.Array) -> bool:
@@ -87,7 +97,9 @@ def _kind_of_text(values: pa.Array) -> str | None:
         return "boolean"
     if most(re.compile(vectors.SHAPE).match):
         return "embedding"
-    if most(dates.is_date):
+    if any(map(dates.is_date, texts)) and most(
+        lambda t: dates.is_date(t) or dates.SERIAL.fullmatch(t)
+    ):
         return "date"
     if most(numbers.readings) and not _are_codes(filled):
         return "number"

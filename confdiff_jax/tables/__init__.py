@@ -16,6 +16,10 @@ an `InputError` that names the file, the row and the column.
               read = read_pairs if holds_pairs(FILE, options) else read_labels
               read(FILE, items, options)
 
+`read_pairs` turns each file into `responses`, with `sides` to find the two items and `answers`,
+`winners`, `scales` and `ratings` to read what was said of them. It joins the files, and then
+`layouts` and `context` gather the items.
+
 A `Table` keeps text as text and remembers where each cell came from, so hand it to the encoder as
 it is, or `take` some of its rows. `Table.of` wraps a caller's DataFrame. `numbers`, `dates`,
 `vectors` and `cells` parse one `Column`.

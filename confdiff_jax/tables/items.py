@@ -86,7 +86,7 @@ def as_items(table: Table, options: Options) -> Items:
     notices = list(table.notices)
     name = table.find(options.col_id, "--col-id", *roles.ID)
     ids = _ids(table[name]) if name else None
-    if ids is not None and key(ids.values[-1].as_py()) in ("total", "totals", "grand_total", "sum"):
+    if ids is not None and key(ids.values[-1].as_py()) in roles.TOTALS:
         notices.append(
             f"{table.source}, row {table.frame.index[-1]}: a row of totals counts as an item."
         )

@@ -21,6 +21,7 @@ WINNER = (
 )
 OTHER_ANSWERS = ("preference", "preference_strength", "overall_preference", "score", "label")
 RATING = ("rating", "answer.rating")
+TOTALS = ("total", "totals", "grand_total", "sum")
 AT_RANDOM = "at_random"
 LABEL = ("label",)
 EXACT_ID = "exact_id"  # a sheet's copy of an id, in a form that spreadsheets leave alone

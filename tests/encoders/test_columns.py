@@ -164,6 +164,16 @@ def test_dates_as_people_write_them(written):
     np.testing.assert_array_equal(encode(written), encode(["2024-01-31", "2024-02-01"]))
 
 
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [("x", ["45322", "45323", "2024-02-02"]), ("Start date", [45322, 45323, 45324])],
+)
+def test_a_spreadsheet_s_serials_are_dates(name, written):
+    table = pd.DataFrame({name: written})
+    expected = encode(["2024-01-31", "2024-02-01", "2024-02-02"])
+    np.testing.assert_array_equal(TableEncoder.fit(table).transform(table).dense, expected)
+
+
 def test_the_order_of_day_and_month_is_settled_once():
     unclear, day_first = ["01/02/2024", "03/04/2024"], ["31/01/2024", "01/02/2024"]
     with pytest.raises(InputError, match=r"row 0, column 'x'.*x=date-dmy"):

@@ -1,0 +1,64 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from confdiff_jax import ConfDiffClassifier
+from confdiff_jax.encoders import TableEncoder
+from confdiff_jax.encoders.watch import TableWatch
+from confdiff_jax.tables import stream_items
+from confdiff_jax.tables.formats import text
+
+
+def patients(seed, count=200):
+    rng = np.random.default_rng(seed)
+    columns = {
+        "id": [f"p{n}" for n in range(count)],
+        "kg": rng.normal(70, 12, count).round(1),
+        "percent": rng.uniform(10, 90, count).round(1),
+        "ward": rng.choice(["north", "south"], count),
+    }
+    return pd.DataFrame(columns)
+
+
+def with_totals(frame, word):
+    return pd.concat([frame, frame[["kg", "percent"]].sum().to_frame().T.assign(id=word)])
+
+
+@pytest.mark.parametrize("characters", [1500, 10**6])
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda f: f, None),
+        (lambda f: f[:1], None),
+        (lambda f: f.sort_values("kg"), None),
+        (lambda f: f.assign(kg=f.kg.where(f.index == 150)), None),
+        (lambda f: f.assign(kg="n/a", ward=None), "every cell is blank in 'kg', 'ward'."),
+        (lambda f: f.assign(ward=f.ward.str[0]), "most values in 'ward' are categories"),
+        (lambda f: f.assign(kg=f.kg * 2.2), "'kg' are far from the fit's"),
+        (lambda f: f.assign(percent=f.percent / 100), "'percent' are far from the fit's"),
+        (lambda f: with_totals(f, "Total"), "row 202 looks like a row of totals"),
+        (lambda f: with_totals(f, "Summe"), "row 202 looks like a row of totals"),
+    ],
+)
+def test_a_broken_table_is_noticed(tmp_path, monkeypatch, characters, change, expected):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", characters)
+    change(patients(1)).to_csv(tmp_path / "new.csv", index=False)
+    watch = TableWatch(TableEncoder.fit(patients(0)))
+    for chunk in stream_items(tmp_path / "new.csv"):
+        watch.see(chunk.features)
+    assert watch.warning() is None if expected is None else expected in watch.warning()
+
+
+def test_predict_warns_in_one_line_with_a_version_1_model(confdiff):
+    stored = Path(__file__).parents[1] / "formats" / "version-1"
+    shutil.copytree(stored / "model", "model")
+    items = pd.read_csv(stored / "predictions.csv")
+    items.to_csv("sound.csv", index=False)
+    assert "Check" not in confdiff("predict model sound.csv").stderr
+    name = ConfDiffClassifier.load("model").summary_["features"][0]
+    items.assign(**{name: None}).to_csv("broken.csv", index=False)
+    line = f"Warning: Check broken.csv: every cell is blank in {name!r}.\n"
+    assert line in confdiff("predict model broken.csv").stderr
