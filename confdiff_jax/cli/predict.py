@@ -48,10 +48,11 @@ def predict(
     if caveat := opened.summary.caveat():
         notice(f"Warning: {caveat}")
 
+    options = table_flags.options_of(flags, features=opened.encoder.columns)
     watch = TableWatch(opened.encoder)
 
     def predictions() -> Iterator[Any]:
-        for number, chunk in enumerate(tables.stream_items(items, table_flags.options_of(flags))):
+        for number, chunk in enumerate(tables.stream_items(items, options)):
             table_flags.tell(chunk.notices if number == 0 else ())
             s = opened.probability(chunk.features)
             watch.see(chunk.features)

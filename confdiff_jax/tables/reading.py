@@ -47,8 +47,11 @@ def read_table(path: Path, options: Options = DEFAULTS, *, text: Collection[str]
 
 def read_chunks(path: Path, options: Options = DEFAULTS) -> Generator[Table, None, None]:
     """Reads a file of any length in bounded memory. Text stays text, whatever a chunk holds."""
-    # Only in JSON can a column first appear far down.
-    names = _names(_blocks(path, options, None)) if _format(path) is records else None
+    names = None
+    if _format(path) is records:  # Only there can a column first appear far down.
+        top = read_top(path, options)
+        has_all = options.features and all(map(top.match, options.features))
+        names = top.columns if has_all else _names(_blocks(path, options, None))
     for block in _blocks(path, options, None):
         yield _frame(path, [block], names or list(block.columns))
 

@@ -245,6 +245,8 @@ def test_chunks_add_up_to_the_whole(tmp_path, small_blocks, suffix):
 def test_every_chunk_has_the_files_columns_and_decimal_mark(file, small_blocks):
     late = file('{"a": 1}\n' * 20 + '{"a": 1, "b": 2}\n', "t.jsonl")
     assert {tuple(chunk) for chunk in read_chunks(late)} == {("a", "b")}
+    for wanted, names in ((["b"], ("a", "b")), (["a"], ("a",))):
+        assert {tuple(c) for c in read_chunks(late, Options(features=wanted))} == {names}
     commas = file("x;y\n0,5;1\n" + "1,234;1\n" * 20 + "40%;1\n")
     assert numbers.parse(read_table(commas)["x"])[-2] == 1.234
     assert {x for c in read_chunks(commas) for x in numbers.parse(c["x"])} == {0.5, 1.234, 0.4}
