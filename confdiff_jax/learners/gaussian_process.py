@@ -13,7 +13,7 @@ from confdiff_jax.judgments import Judgments
 from confdiff_jax.learners import posterior
 from confdiff_jax.learners.kernels import DENSE, Kernel, Term, kernels_for
 from confdiff_jax.learners.learner import Arrays, Fold, Learned, prefixed, under
-from confdiff_jax.learners.likelihoods import Amounts, Likelihood, Picks
+from confdiff_jax.learners.likelihoods import Amounts, Likelihood, Picks, flattening
 from confdiff_jax.learners.posterior import Basis, Part, Posterior
 
 _OWN_VARIANCE = 0.1
@@ -59,7 +59,7 @@ class Tuning(NamedTuple):
             level = -float(np.mean(fitted.scores - coefficients[own]))
         else:
             # A new item's own term is unknown. Averaging over it flattens the sigmoid.
-            coefficients = coefficients / np.sqrt(1 + np.pi / 8 * fitted.variances[-2])
+            coefficients = coefficients * flattening(fitted.variances[-2])
             level = float(coefficients[intercept][0])
         terms = [k.term(coefficients[span]) for k, span in zip(self.kernels, spans, strict=True)]
         radial = [term for term in terms if term.source == DENSE and term.rates is not None]
@@ -88,10 +88,11 @@ class GaussianProcess:
     ) -> tuple[Tuning, list[Posterior]]:
         """Returns the tuning, and each fold's posterior."""
         with posterior.threads_for(len(features)):
-            tuning = tuning or self._tune(features, folds[0])
+            tuning = tuning or self.tune(features, folds[0])
             return tuning, [tuning.posterior.refitted(_likelihood(f, f.train)) for f in folds]
 
-    def _tune(self, features: Features, fold: Fold) -> Tuning:
+    def tune(self, features: Features, fold: Fold) -> Tuning:
+        """Fits all of a fold's answers. The last two parts are the own terms and the intercept."""
         rng, count = np.random.default_rng(self.seed), len(features)
         kernels = kernels_for(features, rng)
         intercept = Part(np.ones((count, 1), np.float32), _INTERCEPT_VARIANCE, is_tuned=False)
