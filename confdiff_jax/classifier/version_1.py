@@ -27,6 +27,10 @@ def upgraded(record: dict[str, Any]) -> dict[str, Any]:
         "leaks": [],
         "reading": {},
     }
+    reading = summary.get("reading", {})
+    if reading.get("reverse") and "sorted pairs" in summary["warnings"]:
+        # Its pairs may have had a chosen and a rejected side, so --reverse holds for any layout.
+        summary = summary | {"reading": reading | {"layout": None}}
     return {
         "parameters": record["parameters"],
         "summary": added | summary,

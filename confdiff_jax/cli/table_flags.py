@@ -174,7 +174,7 @@ def _unsuited(top: "Table", flags: dict[str, Any], remembered: dict[str, Any]) -
     if "scale" not in flags:  # The command reads no answers.
         return set()
     before, now = remembered.get("layout", "differences"), layout_of(top, options_of(flags))
-    if now in (before, "labels", None):
+    if before is None or now in (before, "labels", None):
         return set()
     return {"reverse", "answers", *(["scale"] if "ratings" in (before, now) else [])}
 

@@ -109,10 +109,14 @@ def model_bytes(folder, rng):
 def model_values(folder, rng):
     """A record with a sound checksum, as another program might write it."""
     shutil.copytree(STORED / "model", folder / "model", dirs_exist_ok=True)
-    record = saved.read_record(folder / "model")
-    part = rng.choice(["preparation"] * 6 + list(record))
+    if rng.random() < 0.5:  # in today's format
+        ConfDiffClassifier.load(folder / "model").save(folder / "model")
+    path = folder / "model" / saved.RECORD
+    version = json.loads(path.read_text(encoding="utf-8"))["version"]
+    record = files.read_document(path, "confdiff-model", version, sealed=True)
+    part = rng.choice(["preparation" if version == 1 else "encoder"] * 6 + list(record))
     record[part] = with_one_value_replaced(record[part], rng)
-    files.write_document(folder / "model/model.json", "confdiff-model", 1, record, sealed=True)
+    files.write_document(path, "confdiff-model", version, record, sealed=True)
     ConfDiffClassifier.load(folder / "model").predict(pd.read_csv(STORED / "predictions.csv"))
 
 

@@ -272,6 +272,8 @@ def test_remembered_flags_apply_only_to_the_layout_that_they_were_meant_for(file
     assert reused(differences, differences) == reused(chosen, chosen) == (3, True)
     assert reused(differences, chosen) == reused(None, chosen) == (3, None)
     assert reused(differences, rated) == (None, None)
+    unknown = {"reverse": True, "layout": None}
+    assert table_flags.with_remembered(blank, unknown, chosen)["reverse"]
     where = {"where": ["criteria=fun"]}
     assert table_flags.with_remembered(blank, where, differences) == blank | where
     assert table_flags.with_remembered(blank, where, chosen) == blank
