@@ -6,13 +6,14 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-BlockKind = Literal["words", "characters", "length"]
+BlockKind = Literal["words", "characters", "length", "style"]
 
 
 class Block(NamedTuple):
     """Features of one column that belong together, and get a kernel of their own.
 
-    "words" and "characters" are sparse TF-IDF rows. "length" is the logarithm of a text's length.
+    "words" and "characters" are sparse TF-IDF rows. "length" is the logarithm of a text's length,
+    and "style" a few standardised measures of how it is written.
     """
 
     column: str

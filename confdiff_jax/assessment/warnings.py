@@ -81,7 +81,8 @@ def leaking(columns: list[str]) -> Warnings:
     """Is empty if there are no such columns."""
     sentences = [
         f"The column {name!r} alone all but reproduces the answers. If it was filled in from them, "
-        f"fit again with --ignore {shlex.quote(name)}. If it is a true feature, keep it."
+        f"fit again with --ignore {shlex.quote(name)}. If it is a true feature, give its --kind "
+        "to say so."
         for name in columns
     ]
     return {"leak": " ".join(sentences)} if columns else {}

@@ -1,13 +1,15 @@
-"""Text as TF-IDF of its words, word pairs and character n-grams, and its length, in any script."""
+"""Text as TF-IDF of its words, word pairs and character n-grams, with its length and style."""
 
 import dataclasses
+import math
+import re
 import unicodedata
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from confdiff_jax.encoders.scaling import sample
+from confdiff_jax.encoders.scaling import Scaler, sample
 from confdiff_jax.features import Block
 from confdiff_jax.tables import cells
 from confdiff_jax.tables.columns import Column
@@ -20,10 +22,13 @@ _SINGLE = (
 )
 TOKEN = rf"[{_SINGLE}]|[^\s{_SINGLE}]+"
 _START, _END = "\u2402", "\u2403"  # They make "please" at the start of a text a word pair.
+_WORD, _MARK = re.compile(rf"[^\s{_SINGLE}]+"), re.compile(f"[{_SINGLE}]")
 _ANALYSERS: dict[str, dict[str, Any]] = {
     "words": {"token_pattern": TOKEN, "ngram_range": (1, 2)},
     "characters": {"analyzer": "char_wb", "ngram_range": (2, 4)},
 }
+# Common words, such as "please" and "not", often carry what people judge, so they lose less.
+_IDF_POWERS = {"words": 0.5, "characters": 1.0}
 _MOST_TERMS, _MOST_TEXTS = 100_000, 20_000
 
 
@@ -48,44 +53,53 @@ class Vocabulary:
         return cls(counter.get_feature_names_out()[kept].tolist(), counts[kept].tolist())
 
     def tf_idf(self, texts: list[str], analyser: str) -> sparse.csr_array:
-        """Returns rows of length 1. The square root of the usual IDF spares common words."""
+        """Returns a row of length 1 for each text."""
         from sklearn.preprocessing import normalize
 
         if not texts:
             return sparse.csr_array((0, len(self.terms)), dtype=np.float32)
         matrix = _counter(analyser, vocabulary=self.terms).transform(texts)
         counts = np.array(self.counts, np.float32)
-        rarity = np.sqrt(1 + np.log((1 + counts.max()) / (1 + counts)))
+        rarity = (1 + np.log((1 + counts.max()) / (1 + counts))) ** _IDF_POWERS[analyser]
         matrix.data = (1 + np.log(matrix.data)) * rarity[matrix.indices]
         return sparse.csr_array(normalize(matrix))
 
 
 @dataclasses.dataclass(frozen=True)
 class Ngrams:
-    """A column of text. It has no dense inputs, but three blocks."""
+    """A column of text. It has no dense inputs, but four blocks."""
 
     words: Vocabulary
     characters: Vocabulary
+    style: Scaler
     width = 0
 
     @classmethod
     def fit(cls, column: Column) -> Self:
-        texts = list(dict.fromkeys(plain_texts(column.take(sample(len(column), _MOST_TEXTS)))))
-        return cls(Vocabulary.fit(_marked(texts), "words"), Vocabulary.fit(texts, "characters"))
+        column = column.take(sample(len(column), _MOST_TEXTS))
+        texts = list(dict.fromkeys(plain_texts(column)))
+        return cls(
+            Vocabulary.fit(_marked(texts), "words"),
+            Vocabulary.fit(texts, "characters"),
+            Scaler.fit(_style(column)),
+        )
 
     def blocks(self, column: Column) -> list[Block]:
         texts = plain_texts(column)
         length = np.log1p(np.array([len(text) for text in texts], np.float32))
+        style = np.empty((len(texts), self.style.width), np.float32)
+        self.style.write(_style(column), style)
         return [
             Block(column.name, "words", self.words.tf_idf(_marked(texts), "words")),
             Block(column.name, "characters", self.characters.tf_idf(texts, "characters")),
             Block(column.name, "length", length[:, None]),
+            Block(column.name, "style", style),
         ]
 
     def describe(self) -> str:
         return (
             f"free text, {len(self.words.terms):,} words and word pairs, "
-            f"{len(self.characters.terms):,} runs of characters, and its length"
+            f"{len(self.characters.terms):,} runs of characters, its length and its style"
         )
 
 
@@ -93,6 +107,24 @@ def plain_texts(column: Column) -> list[str]:
     """Returns each text with its case, its characters' width and its spacing made uniform."""
     texts = cells.text(column).fill_null("").to_pylist()
     return [" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts]
+
+
+def _style(column: Column) -> np.ndarray:
+    """Returns six measures of each text, none of which depends on what it is about."""
+
+    def measures(text: str) -> tuple[float, ...]:
+        words, length = _WORD.findall(text), len(text) + 1
+        return (
+            math.log(length),
+            length / (len(words) + 1),
+            len(set(words)) / (len(words) + 1),
+            len(_MARK.findall(text)) / length,
+            sum(map(str.isupper, text)) / length,
+            text[:1].isupper(),
+        )
+
+    texts = cells.text(column).fill_null("").to_pylist()
+    return np.array([measures(text) for text in texts], float).reshape(len(texts), 6)
 
 
 def _marked(texts: list[str]) -> list[str]:

@@ -103,7 +103,9 @@ def build_problem(
 
     leaks = []
     if isinstance(items, Table):
-        leaks = find_leaks(items.without(set(items) - set(encoder.columns)), judgments)
+        vouched_for = {items.match(name) for name in settings.kinds or ()}
+        unused = set(items) - set(encoder.columns)
+        leaks = find_leaks(items.without(unused | vouched_for), judgments)
 
     is_used = np.zeros(len(items), bool)
     is_used[judgments.rows] = True

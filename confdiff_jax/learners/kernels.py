@@ -19,8 +19,9 @@ _LANDMARKS, _LENGTH_LANDMARKS = 1_000, 100
 _MOST_BASIS_VALUES, _FEWEST_FUNCTIONS = 150_000_000, 150  # Memory holds the basis twice.
 _MOST_LINEAR_INPUTS = 300  # Beyond that, the widest radial kernel stands in for the linear one.
 _SMALLEST_EIGENVALUE = 1e-5  # As a share of the largest.
+_TOPICS = 40
 _ROWS_AT_ONCE = 2_000
-_TEXT_VARIANCE, _LENGTH_VARIANCE, _TABLE_VARIANCE = 0.3, 0.1, 1.0
+_TEXT_VARIANCE, _MINOR_VARIANCE, _TABLE_VARIANCE = 0.3, 0.1, 1.0
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -28,7 +29,8 @@ class Term:
     """A function of one source of features: `weights` applied to its inputs, less `mean`.
 
     With `landmarks`, the inputs are similarities to them, exp(−rate · squared distance), for each
-    of the `rates`. Otherwise they are the features themselves.
+    of the `rates`. Otherwise they are the features themselves. With a `projection`, distances
+    are between the features' directions in the space of its columns.
     """
 
     source: int
@@ -36,9 +38,10 @@ class Term:
     mean: np.ndarray
     landmarks: np.ndarray | None = None
     rates: np.ndarray | None = None
+    projection: np.ndarray | None = None
 
     def __call__(self, features: Features) -> np.ndarray:
-        values = _values(features, self.source)
+        values = _values(features, self.source, self.projection)
         if self.landmarks is None or self.rates is None:
             return values @ self.weights - self.mean
         weights = np.split(self.weights, len(self.rates))
@@ -107,11 +110,27 @@ def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:
     for source, block in enumerate(features.blocks):
         if block.kind == "length":
             kernels += _radial(
-                features, source, ((1.0, 10),), _LENGTH_LANDMARKS, _LENGTH_VARIANCE, rng
+                features, source, ((1.0, 10),), _LENGTH_LANDMARKS, _MINOR_VARIANCE, rng
             )
+        elif block.kind == "style":
+            kernels += _radial(features, source, ((0.5, 40),), 200, _MINOR_VARIANCE, rng)
         else:
             kernels += _linear(features, source, _TEXT_VARIANCE)
+        if block.kind == "characters":
+            kernels += _topics(features, source, rng)
     return kernels
+
+
+def _topics(features: Features, source: int, rng: np.random.Generator) -> list[Kernel]:
+    """Latent semantic analysis, so that texts can be alike without sharing their rare terms."""
+    from sklearn.utils.extmath import randomized_svd
+
+    values = features.blocks[source].values
+    if min(values.shape) <= _TOPICS:
+        return []
+    components = randomized_svd(values, _TOPICS, n_iter=2, random_state=rng.integers(2**31))[2]
+    projection = np.ascontiguousarray(components[1:].T)  # The first is what all texts share.
+    return _radial(features, source, ((1.0, 150),), 400, _MINOR_VARIANCE, rng, projection)
 
 
 def _linear(features: Features, source: int, first_variance: float) -> list[Kernel]:
@@ -133,10 +152,11 @@ def _radial(
     most_landmarks: int,
     first_variance: float,
     rng: np.random.Generator,
+    projection: np.ndarray | None = None,
 ) -> list[Kernel]:
     """Nyström's method: the leading eigenvectors of the kernel among random landmarks."""
     chosen = np.sort(rng.permutation(len(features))[:most_landmarks])
-    landmarks = _values(features.take(chosen), source)
+    landmarks = _values(features.take(chosen), source, projection)
     distances = _squared_distances(landmarks, landmarks)
     if distances.mean() < 1e-9:
         return []
@@ -150,13 +170,17 @@ def _radial(
         kept = np.flatnonzero(values > _SMALLEST_EIGENVALUE * values[-1])[-most_kept:]
         weights = vectors[:, kept] / np.sqrt(values[kept] * values.mean())
         weights -= weights.mean(axis=0)  # Removes what rounding left of the constant direction.
-        term = Term(source, weights, means @ weights, landmarks, np.array([rate]))
+        term = Term(source, weights, means @ weights, landmarks, np.array([rate]), projection)
         kernels.append(Kernel(term, first_variance))
     return kernels
 
 
-def _values(features: Features, source: int) -> Any:
-    return features.flat() if source == DENSE else features.blocks[source].values
+def _values(features: Features, source: int, projection: np.ndarray | None = None) -> Any:
+    values = features.flat() if source == DENSE else features.blocks[source].values
+    if projection is None:
+        return values
+    projected = values @ projection
+    return projected / np.maximum(np.linalg.norm(projected, axis=1, keepdims=True), 1e-9)
 
 
 def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ _PAIRS_LOOKED_AT = 10_000
 _FEWEST_PAIRS = 30
 _MOST_LEVELS = 12
 _FEWEST_ITEMS_A_LEVEL = 5
+_LEAST_EXPLAINED = 0.88
 _LEAST_COVERED = 2 / 3
 _LEAST_AGREEMENT, _LEAST_AGREEMENT_BY_SIZE = 0.97, 0.995
 
@@ -54,10 +55,28 @@ def _reproduces(values: np.ndarray, rows: np.ndarray, answer: np.ndarray) -> boo
     if told_apart.sum() < _FEWEST_PAIRS or size[told_apart].sum() < _LEAST_COVERED * size.sum():
         return False
     agrees = (points_to * answer > 0)[told_apart]
+    if not _follows_the_amounts(values, rows, answer):
+        return False
     # A leaked label errs only on faint answers, which the agreement by size forgives.
     return (
         _agreement(agrees, np.ones(len(agrees))) >= _LEAST_AGREEMENT
         or _agreement(agrees, size[told_apart]) >= _LEAST_AGREEMENT_BY_SIZE
+    )
+
+
+def _follows_the_amounts(values: np.ndarray, rows: np.ndarray, answer: np.ndarray) -> bool:
+    """A good true feature often gets every side right. A leak also gives the size of the answer."""
+    size = np.abs(answer)
+    if size.min() == size.max():
+        return True
+    known = ~np.isnan(values[rows]).any(axis=1)
+    place = np.searchsorted(np.sort(values), values).astype(float)
+    gaps = (
+        np.diff(each[rows[known]])[:, 0] for each in (values / np.nanmax(np.abs(values)), place)
+    )
+    answer = answer[known]
+    return any(
+        (gap @ answer) ** 2 >= _LEAST_EXPLAINED * (gap @ gap) * (answer @ answer) for gap in gaps
     )
 
 
