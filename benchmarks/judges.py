@@ -77,15 +77,13 @@ def movies() -> None:
     least = np.min(found, axis=0)[0]
     print(f"Spoiled, 10 draws: {with_judges:.4f} (least {least:.4f}), without judges {without:.4f}")
     for title, outcomes in (("spoiled", flags[True]), ("other", flags[False])):
-        print(
-            f"Flagged, of the {title} judges with {BUSY} answers: {sum(outcomes)} of {len(outcomes)}"
-        )
+        print(f"Flagged, of the busy {title} judges: {sum(outcomes)} of {len(outcomes)}")
 
 
 def simulate(
     items: int, answers: int, judges: int, kind: str, seed: int, careless: bool = True
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Returns rows, answers, judges and the true scores. `careless`: a tenth of the judges guess."""
+    """Returns rows, answers, judges and true scores. `careless`: a tenth of the judges guess."""
     rng = np.random.default_rng(seed)
     truth = rng.normal(0, 1.5, items) if kind == "picks" else rng.uniform(0, 0.7, items)
     first = rng.integers(items, size=answers)

@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 from hypothesis import settings
+from scipy.special import expit
 
 jax.config.update("jax_num_cpu_devices", 4)
 # Compiling takes most of the time here, and in the processes that tests start.
@@ -103,3 +105,18 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield names
     listening = False
+
+
+@pytest.fixture(scope="session")
+def world():
+    """Draws items on wild scales, their exact posteriors, and judged pairs of them."""
+
+    def draw(items=400, pairs=400, *, slope=4.0, bias=-1.0, seed=0):
+        rng = np.random.default_rng(seed)
+        z = rng.normal(size=(items, 3))
+        posterior = expit(slope * z[:, 0] + bias)
+        first = rng.integers(items, size=pairs)
+        rows = np.stack([first, (first + rng.integers(1, items, size=pairs)) % items], axis=1)
+        return z * [1e6, 1e-4, 1] + [0, 5, 1e3], posterior, rows, np.diff(posterior[rows])[:, 0]
+
+    return draw

@@ -55,7 +55,7 @@ def _fitted(
     labels: ScoredLabels, slope: float | None, threshold: float | None
 ) -> tuple[Calibration, float]:
     """Fits whichever of the two is None, and also returns the loss."""
-    signs = 2.0 * labels.values - 1
+    signs = np.where(labels.values > 0, 1.0, -1.0)
 
     def calibration(parameters: np.ndarray) -> Calibration:
         own_slope = slope or float(np.exp(parameters[0]))

@@ -5,7 +5,6 @@ import numpy as np
 from confdiff_jax.fitting.crowd import Crowd
 from confdiff_jax.fitting.judges import Judges
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.learners.posterior import threads_for
 
 _FEWEST_OTHER_ANSWERS = 2  # About each of the two items.
 _CLEAR_PREDICTION, _LARGE_ERROR = 0.75, 2.0  # As multiples of the typical ones.
@@ -18,8 +17,7 @@ def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> 
     """
     items = int(answers.rows.max()) + 1
     crowd = Crowd(items, [], seed)
-    with threads_for(items):
-        predicted = crowd.predict(answers, judges.corrected(answers), crowd.folds(answers))
+    predicted = crowd.predict(answers, judges.corrected(answers), crowd.folds(answers))
     c, (pair, oriented) = answers.answer, answers.distinct_pairs()
     others_on_the_pair = np.bincount(pair, np.sign(oriented))[pair] * np.sign(oriented) - 1
     others_on_the_items = np.bincount(answers.rows.ravel())[answers.rows].min(axis=1) - 1

@@ -38,6 +38,11 @@ class Fit:
 
 def fit(problem: Problem) -> Fit:
     """Estimates the judges, fits the folds, assesses them, and fits the final model."""
+    with threads_for(len(problem.features)):
+        return _fit(problem)
+
+
+def _fit(problem: Problem) -> Fit:
     folds, judges = _folds_and_judges(problem)
     cross_fit = functools.cache(folds.cross_fit)
 
@@ -81,11 +86,10 @@ def fit(problem: Problem) -> Fit:
 
 def _folds_and_judges(problem: Problem) -> tuple[Folds, Judges]:
     features, others = problem.features, None
-    with threads_for(len(features)):
-        if problem.judgments.judge_names:
-            summaries = crowd.summaries_of(features, problem.seed)
-            others = crowd.Crowd(len(features), summaries, problem.seed)
-        return Folds(problem, others), judges_of(problem.judgments, others)
+    if problem.judgments.judge_names:
+        summaries = crowd.summaries_of(features, problem.seed)
+        others = crowd.Crowd(len(features), summaries, problem.seed)
+    return Folds(problem, others), judges_of(problem.judgments, others)
 
 
 def _cut_picks(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit
 
 from confdiff_jax.features import Features
 from confdiff_jax.judgments import Judgments
@@ -87,9 +88,11 @@ class GaussianProcess:
         self, features: Features, folds: Sequence[Fold], tuning: Tuning | None
     ) -> tuple[Tuning, list[Posterior]]:
         """Returns the tuning, and each fold's posterior."""
-        with posterior.threads_for(len(features)):
-            tuning = tuning or self.tune(features, folds[0])
-            return tuning, [tuning.posterior.refitted(_likelihood(f, f.train)) for f in folds]
+        tuning = tuning or self.tune(features, folds[0])
+        # The pairs fix the level only loosely, yet the folds' scores must compare.
+        level = _mean_probability(tuning.posterior, folds[0])
+        folds = [f._replace(prior=f.prior or level) if f.held_out else f for f in folds]
+        return tuning, [tuning.posterior.refitted(_likelihood(f, f.train)) for f in folds]
 
     def tune(self, features: Features, fold: Fold) -> Tuning:
         """Fits all of a fold's answers. The last two parts are the own terms and the intercept."""
@@ -98,8 +101,16 @@ class GaussianProcess:
         intercept = Part(np.ones((count, 1), np.float32), _INTERCEPT_VARIANCE, is_tuned=False)
         own = posterior.own_terms(count, _OWN_VARIANCE)
         basis = Basis([*(kernel.part(features) for kernel in kernels), own, intercept])
-        answers = fold.train if fold.held_out is None else fold.train.followed_by(fold.held_out)
-        return Tuning(kernels, posterior.tune(basis, _likelihood(fold, answers), rng))
+        return Tuning(kernels, posterior.tune(basis, _likelihood(fold, _all_answers(fold)), rng))
+
+
+def _all_answers(fold: Fold) -> Judgments:
+    return fold.train if fold.held_out is None else fold.train.followed_by(fold.held_out)
+
+
+def _mean_probability(fitted: Posterior, fold: Fold) -> float:
+    rows = np.unique(_all_answers(fold).random_sample().rows)
+    return float(np.clip(expit(fitted.scores[rows]).mean(), 1e-3, 1 - 1e-3))
 
 
 def _likelihood(fold: Fold, answers: Judgments) -> Likelihood:

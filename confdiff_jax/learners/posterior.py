@@ -229,11 +229,6 @@ def _maximised(posterior: Posterior, most_steps: int = _MOST_STEPS) -> Posterior
         gradient = basis.back(hessian.transposed @ hessian.residual) + precision * coefficients
         solution, iterations = hessian.solve(-gradient[:, None], _STEP_ACCURACY)
         step = solution[:, 0]
-        if not (np.isfinite(loss) and np.isfinite(step).all()):
-            raise TrainingError(
-                "The Gaussian process could not be solved: a value became NaN or infinite. "
-                "Check the weights for extreme values, or use the model 'mlp'."
-            )
         by_item, before = basis.scores(step), loss
         for size in 0.5 ** np.arange(_MOST_HALVINGS):
             moved = coefficients + size * step, scores + size * by_item
@@ -281,4 +276,9 @@ def _conjugate_gradients(
         size, previous = dots(residual, preconditioned), size
         direction = preconditioned + size / previous * direction
         iterations += 1
+    if not (np.isfinite(size).all() and np.isfinite(solution).all()):
+        raise TrainingError(
+            "The Gaussian process could not be solved: a value became NaN or infinite. "
+            "Check the weights for extreme values, or use the model 'mlp'."
+        )
     return solution, iterations

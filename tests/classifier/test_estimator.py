@@ -16,14 +16,20 @@ def linear(**options):
     return ConfDiffClassifier(**{"model": "linear", "learning_rate": 0.1, "epochs": 60, **options})
 
 
+@pytest.fixture(params=[linear, ConfDiffClassifier], ids=["network", "default"])
+def either(request):
+    return request.param
+
+
 def agreement_with_bayes(classifier, world, **settings):
     X, posterior, _, _ = world(3000, seed=1, **settings)
     return np.mean(classifier.predict(X) == (posterior > 0.5))
 
 
-def test_the_defaults_learn_from_100_pairs_of_raw_columns(world, optimised):
+@pytest.mark.parametrize("model", [None, "gp", "trees", "mlp"])
+def test_each_learner_learns_from_100_pairs_of_raw_columns(world, optimised, model):
     X, posterior, rows, c = world(200, 100, slope=8)
-    classifier = ConfDiffClassifier().fit(X[rows], c)
+    classifier = ConfDiffClassifier(model=model).fit(X[rows], c)
     assert agreement_with_bayes(classifier, world, slope=8) > 0.9
     low, high = classifier.prior_interval_
     assert low < posterior.mean() < high
@@ -54,24 +60,24 @@ def test_a_data_frame_is_matched_by_name_and_new_sizes_do_not_compile(world, com
         classifier.predict(frame.drop(columns="z"))
 
 
-def test_weights_decide_between_judges_who_disagree(world):
+def test_weights_decide_between_judges_who_disagree(world, either):
     X, _, rows, c = world()
     contrary = np.arange(400) % 2 == 0
-    classifier = linear(prior=0.4).fit(
+    classifier = either(prior=0.4).fit(
         rows, np.where(contrary, -c, c), X, sample_weight=np.where(contrary, 0.01, 1)
     )
     assert agreement_with_bayes(classifier, world) > 0.9
 
 
-def test_pure_noise_gets_no_figures(world):
+def test_pure_noise_gets_no_figures(world, either):
     X, _, rows, _ = world()
     with pytest.warns(ConfDiffWarning, match="Nothing was learned"):
-        classifier = linear().fit(rows, np.random.default_rng(1).uniform(-1, 1, 400), X)
+        classifier = either().fit(rows, np.random.default_rng(1).uniform(-1, 1, 400), X)
     assert classifier.summary_["accuracy"] is None
     assert classifier.prior_interval_ == (0, 1)
 
 
-def test_memorising_recurring_items_earns_no_credit():
+def test_memorising_recurring_items_earns_no_credit(either):
     rng = np.random.default_rng(0)
     X, posterior, rows = (
         rng.normal(size=(40, 60)),
@@ -79,38 +85,38 @@ def test_memorising_recurring_items_earns_no_credit():
         rng.integers(40, size=(400, 2)),
     )
     c = np.diff(posterior[rows])[:, 0]
-    assert not linear(prior=0.5).fit(X[rows], c).summary_["learned"]
+    assert not either(prior=0.5).fit(X[rows], c).summary_["learned"]
     copies, own_rows = pd.DataFrame(X[rows.ravel()]), np.arange(800).reshape(-1, 2)
-    assert not linear(prior=0.5).fit(own_rows, c, copies).summary_["learned"]
+    assert not either(prior=0.5).fit(own_rows, c, copies).summary_["learned"]
 
 
-def test_an_open_level_is_admitted_and_anchors_settle_it(world):
+def test_an_open_level_is_admitted_and_anchors_settle_it(world, either):
     X, posterior, rows, c = world(slope=0.5, bias=1.0)
     with pytest.warns(ConfDiffWarning, match="Supply the prior"):
-        alone = linear().fit(rows, c, X)
+        alone = either().fit(rows, c, X)
     labels = np.random.default_rng(2).random(400) < posterior
-    anchored = linear().fit(rows, c, X, anchors=(X, labels))
+    anchored = either().fit(rows, c, X, anchors=(X, labels))
     assert np.ptp(anchored.prior_interval_) < np.ptp(alone.prior_interval_) / 2
     assert np.abs(anchored.predict_proba(X)[:, 1] - posterior).mean() < 0.06
 
 
-def test_rare_positives_are_not_mistaken_for_common_ones(world):
+def test_rare_positives_are_not_mistaken_for_common_ones(world, either):
     X, posterior, rows, c = world(bias=-8.0)
     noisy = np.clip(c + np.random.default_rng(3).normal(0, 0.2, 400), -1, 1)
-    assert linear().fit(rows, noisy, X).prior_ == pytest.approx(posterior.mean(), abs=0.06)
+    assert either().fit(rows, noisy, X).prior_ == pytest.approx(posterior.mean(), abs=0.06)
 
 
-def test_a_contradicted_prior_draws_a_warning(world):
+def test_a_contradicted_prior_draws_a_warning(world, either):
     X, _, rows, c = world(slope=8)
     with pytest.warns(ConfDiffWarning, match="contradict the prior of 0.9"):
-        assert linear(prior=0.9).fit(rows, c, X).prior_ == 0.9
+        assert either(prior=0.9).fit(rows, c, X).prior_ == 0.9
 
 
-def test_cautious_judges_are_noticed_and_can_be_rescaled(world):
+def test_cautious_judges_are_noticed_and_can_be_rescaled(world, either):
     X, posterior, rows, c = world(slope=8)
     with pytest.warns(ConfDiffWarning, match="rescale"):
-        as_judged = linear(prior=0.45).fit(rows, c / 3, X)
-    rescaled = linear(prior=0.45, rescale=True).fit(rows, c / 3, X)
+        as_judged = either(prior=0.45).fit(rows, c / 3, X)
+    rescaled = either(prior=0.45, rescale=True).fit(rows, c / 3, X)
     before, after = (
         np.abs(each.predict_proba(X)[:, 1] - posterior).mean() for each in (as_judged, rescaled)
     )
@@ -125,18 +131,19 @@ def test_sorted_pairs_are_swapped_for_the_paper_s_risks(world):
     assert agreement_with_bayes(classifier, world) > 0.9
 
 
-def test_signs_alone_go_to_bradley_terry_and_need_a_prior(world):
+def test_picks_go_to_bradley_terry_whatever_method_was_named(world):
     X, posterior, rows, c = world()
-    with pytest.raises(InputError, match=r"bradley-terry.*prior"):
-        linear().fit(rows, np.sign(c), X)
     with pytest.warns(ConfDiffWarning, match="signs, not amounts"):
-        classifier = linear(prior=np.mean(posterior > 0.5)).fit(rows, np.sign(c), X)
+        classifier = linear(method="confdiff-abs", prior=np.mean(posterior > 0.5)).fit(
+            rows, np.sign(c), X
+        )
+    assert classifier.summary_["method"] == "bradley-terry"
     assert agreement_with_bayes(classifier, world) > 0.9
     assert classifier.summary_["accuracy"] is None
     assert classifier.summary_["agreement"]["low"] > 0.9
 
 
-def test_pairs_within_users_give_a_ranking_until_anchors_give_levels():
+def test_pairs_within_users_give_a_ranking_until_anchors_give_levels(either):
     rng = np.random.default_rng(0)
     user, x = np.repeat([0, 1], 200), rng.normal(size=400)
     posterior = expit(x + np.where(user, 1.5, -1.5))
@@ -144,12 +151,12 @@ def test_pairs_within_users_give_a_ranking_until_anchors_give_levels():
     rows = rng.integers(200, size=(400, 2)) + 200 * rng.integers(2, size=(400, 1))
     c = np.diff(posterior[rows])[:, 0]
     with pytest.warns(ConfDiffWarning, match="same 'shopper'"):
-        summary = linear().fit(rows, c, frame).summary_
+        summary = either().fit(rows, c, frame).summary_
     assert summary["accuracy"] is None
     assert summary["agreement"]["value"] > 0.95
 
     some = rng.choice(400, 100, replace=False)
-    anchored = linear().fit(rows, c, frame, anchors=(some, rng.random(100) < posterior[some]))
+    anchored = either().fit(rows, c, frame, anchors=(some, rng.random(100) < posterior[some]))
     assert anchored.summary_["accuracy"]["low"] > 0.6
     assert np.mean(anchored.predict(frame) == (posterior > 0.5)) > 0.9
 
@@ -213,6 +220,8 @@ def test_no_test_item_is_in_a_training_pair(world, items):
         (lambda a: {"pairs": a["pairs"] * 1.0}, "integers"),
         (lambda a: {"pairs": a["pairs"][:5], "c": a["c"][:5]}, "at least 10"),
         (lambda a: {"sample_weight": -np.ones(400)}, "0 or more"),
+        (lambda a: {"judges": ["ann"]}, r"judges must have shape \(400,\)"),
+        (lambda a: {"at_random": np.full(400, 0.5)}, "True or False"),
         (lambda a: {"anchors": ([1, 2], [0, 2])}, "0 and 1"),
     ],
 )
@@ -227,6 +236,10 @@ def test_bad_arguments_are_named(world, change, message):
     ("options", "message"),
     [
         ({"prior": 30}, "between 0 and 1"),
+        ({"answers": "votes"}, "'picks', 'amounts' or None"),
+        ({"model": "gp"}, "epochs is for networks"),
+        ({"model": "forest"}, "Unknown model 'forest'.*gp, trees"),
+        ({"method": "bradley-terry", "answers": "amounts"}, "cannot be amounts"),
         ({"epochs": 0}, "positive whole number"),
         ({"method": "confdiff-abs"}, "needs the prior"),
         ({"method": "pcomp-abs", "prior": 0.5}, "does not learn from judged"),
@@ -234,7 +247,8 @@ def test_bad_arguments_are_named(world, change, message):
 )
 def test_bad_parameters_are_named(world, options, message):
     X, _, rows, c = world()
+    classifier = linear(**options)
     with pytest.raises(InputError, match=message):
-        linear(**options).fit(rows, c, X)
+        classifier.fit(rows, c, X)
     with pytest.raises(NotFittedError):
-        linear().predict(X)
+        classifier.predict(X)

@@ -13,7 +13,6 @@ from scipy.special import expit
 from confdiff_jax import ConfDiffClassifier, InputError, files
 from confdiff_jax.classifier import saved
 from confdiff_jax.cli import main
-from confdiff_jax.training import fast
 
 HOSTILE = "<script>alert(1)</script>"
 
@@ -44,7 +43,9 @@ def study(tmp_path_factory):
         drop=True
     )
     diff = np.round(3 * (posterior[sheet.item_a].to_numpy() - posterior[sheet.item_b].to_numpy()))
-    backwards = int(np.argmax(diff == 3))
+    met = pd.concat([sheet.item_a[:500], sheet.item_b[:500]]).value_counts()
+    fewest_answers = np.minimum(*(sheet[side].map(met).fillna(0) for side in ("item_a", "item_b")))
+    backwards = int(np.argmax((diff == 3) & (fewest_answers >= 4)))
     diff[backwards] = -3
     sheet.assign(diff=np.where(sheet.index < 500, diff, np.nan)).to_excel(
         folder / "sheet.xlsx", index=False
@@ -73,8 +74,8 @@ def test_the_report_stands_alone_escapes_text_and_finds_the_slip(study):
     page = (folder / "model" / "report.html").read_text(encoding="utf-8")
     assert "<script" not in page
     assert "&lt;script&gt;" in page
-    assert page.count("src=") == page.count('src="data:image/png') == 2
-    assert page.split("<td>")[1].startswith(f"row {backwards + 2}:")
+    assert "src=" not in page
+    assert page.split("<td>")[1].startswith(f"row {backwards + 2}<")
 
 
 def test_predict_keeps_ids_and_order_and_agrees_across_processes(study, confdiff, command):
@@ -137,7 +138,7 @@ def test_a_missing_column_is_named(study, confdiff, tmp_path):
 def edit_record(**changes):
     def edit(folder):
         record = saved.read_record(folder) | changes
-        files.write_document(folder / "model.json", "confdiff-model", 1, record, sealed=True)
+        files.write_document(folder / "model.json", "confdiff-model", 2, record, sealed=True)
 
     return edit
 
@@ -149,9 +150,10 @@ def edit_record(**changes):
         (lambda folder: (folder / "model.json").unlink(), "not a saved model"),
         (lambda folder: next(folder.glob("*.npz")).write_bytes(b"PK"), "checksum"),
         (lambda folder: next(folder.glob("*.npz")).unlink(), "missing"),
-        (edit_record(version=2), "Upgrade"),
-        (edit_record(model="linear"), "do not fit"),
-        (edit_record(preparation={}), "damaged"),
+        (edit_record(version=3), "Upgrade"),
+        (edit_record(encoder=[{"column": "x", "kind": "boolean", "gaps": False}]), "do not fit"),
+        (edit_record(scorer="gp"), "damaged"),
+        (edit_record(encoder={}), "damaged"),
         (edit_record(summary=None), "damaged"),
         (edit_record(weights="../other.npz"), "damaged"),
     ],
@@ -163,8 +165,11 @@ def test_a_damaged_or_newer_model_gets_a_clear_error(study, tmp_path, damage, me
         ConfDiffClassifier.load(tmp_path / "model")
 
 
-def test_the_tutorial_runs(confdiff, blocks, tmp_path, optimised, monkeypatch):
-    monkeypatch.setattr(fast, "_DENSE", fast._DENSE._replace(effort=6))  # A quarter of the steps.
+def test_the_tutorial_runs(
+    confdiff,
+    blocks,
+    tmp_path,
+):
     page, namespace = "docs/your-own-data.md", {}
     prepare, judge, in_python = blocks(page, "python")
     sample, *others = (line for block in blocks(page, "sh") for line in block.splitlines())
@@ -176,3 +181,4 @@ def test_the_tutorial_runs(confdiff, blocks, tmp_path, optimised, monkeypatch):
     assert len(pd.read_csv(tmp_path / "risk.csv")) == 169
     exec(in_python, namespace)
     assert namespace["clf"].summary_["learned"]
+    assert not namespace["clf"].summary_["leaks"]  # Several true columns are nearly that good.

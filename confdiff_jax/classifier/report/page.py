@@ -17,6 +17,7 @@ from confdiff_jax.fitting.contradictions import contradictions
 from confdiff_jax.fitting.cross_fitting import scores_at
 from confdiff_jax.fitting.learning_curve import learning_curve
 from confdiff_jax.fitting.procedure import Fit
+from confdiff_jax.learners.posterior import threads_for
 from confdiff_jax.tables import Column
 
 _EXTREME_ITEMS, _CONTRADICTED_ANSWERS = 5, 10
@@ -43,7 +44,8 @@ def render(
     """Returns the page. Without the `fit`, it leaves out the parts that need the answers."""
     parts: dict[str, Any] = dict.fromkeys(("curve", "columns", "words", "extremes", "contradicted"))
     if fit and model.summary.quality.learned:
-        parts = _from_the_answers(model, fit, ids, pair_names)
+        with threads_for(len(fit.folds.problem.features)):
+            parts = _from_the_answers(model, fit, ids, pair_names)
     judges = model.judges[model.judges["answers"] > 0]
     judges = judges.sort_values("answers", ascending=False, kind="stable").reset_index()
     is_flagged = judges["flag"] != ""

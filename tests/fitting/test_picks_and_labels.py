@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from confdiff_jax import ConfDiffClassifier, ConfDiffWarning
+
+pytestmark = pytest.mark.filterwarnings("ignore::confdiff_jax.ConfDiffWarning")
+
+
+def test_one_tie_changes_nothing_but_the_user_can(world):
+    X, _, rows, c = world()
+    picks, tied = np.sign(c), np.r_[0, np.sign(c)[1:]]
+    for answers in (picks, tied):
+        summary = ConfDiffClassifier().fit(rows, answers, X).summary_
+        assert (summary["answers"], summary["method"]) == ("picks", "bradley-terry")
+        assert summary["accuracy"] is None
+    forced = ConfDiffClassifier(answers="amounts").fit(rows, picks, X).summary_
+    assert (forced["answers"], forced["method"]) == ("amounts", "confdiff-match")
+
+
+@pytest.mark.parametrize("ties_kept", [1, 0.2])
+def test_differences_of_hard_labels_are_amounts(world, ties_kept):
+    X, posterior, rows, _ = world(200, 600)
+    y = posterior > 0.5
+    c = np.diff(1.0 * y[rows])[:, 0]
+    kept = (c != 0) | (np.random.default_rng(0).random(600) < ties_kept)
+    classifier = ConfDiffClassifier().fit(rows[kept], c[kept], X)
+    new, new_posterior, _, _ = world(2_000, seed=1)
+    assert classifier.summary_["answers"] == "amounts"
+    assert np.mean(classifier.predict(new) == (new_posterior > 0.5)) > 0.96
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"model": "linear", "epochs": 20}], ids=["default", "network"]
+)
+def test_picks_are_cut_at_the_prior_or_else_at_the_median(world, settings):
+    X, _, rows, c = world()
+    with pytest.warns(ConfDiffWarning, match="cut at the median"):
+        median = ConfDiffClassifier(**settings).fit(rows, np.sign(c), X)
+    assert median.predict(X)[rows].mean() == pytest.approx(0.5, abs=0.02)
+    given = ConfDiffClassifier(prior=0.2, **settings).fit(rows, np.sign(c), X)
+    assert given.predict(X)[rows].mean() == pytest.approx(0.2, abs=0.02)
+    assert "median cut" not in given.summary_["warnings"]
+
+
+@pytest.mark.parametrize("kind", ["picks", "timid amounts"])
+def test_labels_fix_the_cut_calibrate_and_give_an_accuracy(world, kind):
+    X, posterior, rows, c = world(bias=-3.0)
+    rng = np.random.default_rng(0)
+    logits = np.log(posterior / (1 - posterior))
+    if kind == "picks":
+        c = np.where(rng.random(400) < expit(np.diff(logits[rows])[:, 0] / 3), 1, -1)
+    else:
+        c = np.diff(expit(logits / 8)[rows])[:, 0] + rng.normal(0, 0.05, 400)
+    labels = rng.random(200) < posterior[:200]
+    classifier = ConfDiffClassifier().fit(rows, c, X, anchors=(np.arange(200), labels))
+    new, truth, _, _ = world(3_000, bias=-3.0, seed=1)
+    assert np.abs(classifier.predict_proba(new)[:, 1] - truth).mean() < 0.07
+    summary, accuracy = (
+        classifier.summary_,
+        np.where(classifier.predict(new), truth, 1 - truth).mean(),
+    )
+    assert summary["accuracy_from"] == summary["level_from"] == "labels"
+    assert summary["accuracy"]["low"] < accuracy < summary["accuracy"]["high"]
+    assert classifier.prior_interval_[0] < truth.mean() < classifier.prior_interval_[1]
+
+
+def test_labels_of_one_class_give_a_finite_model(world):
+    X, _, rows, c = world()
+    classifier = ConfDiffClassifier().fit(rows, np.sign(c), X, anchors=([0, 1, 2], [0, 0, 0]))
+    assert np.isfinite(classifier.decision_function(X)).all()
+    assert classifier.prior_interval_[1] > 0.5
+
+
+def test_the_prior_and_the_accuracy_rest_on_the_random_pairs_alone(world):
+    X, posterior, rows, _ = world(2_000, 800, bias=-5.0, slope=6)
+    likeliest, at_random = np.argsort(-posterior)[:300], np.arange(800) < 250
+    rows[~at_random, 1] = np.random.default_rng(0).choice(likeliest, 550)
+    c = np.diff(posterior[rows])[:, 0]
+    told, untold = (ConfDiffClassifier().fit(rows, c, X, at_random=m) for m in (at_random, None))
+    assert told.prior_ == pytest.approx(posterior.mean(), abs=0.05)
+    assert untold.prior_ > posterior.mean() + 0.15
+    none = ConfDiffClassifier().fit(rows, c, X, at_random=np.zeros(800, bool)).summary_
+    assert none["learned"] and none["accuracy"] is None
