@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from flax import linen as nn
 
-from confdiff_jax.classifier.assessment import Evidence
+from confdiff_jax.assessment.held_out_scores import HeldOutScores
+from confdiff_jax.judgments import Judgments
 from confdiff_jax.pairs import Examples
 from confdiff_jax.training import fast
 from confdiff_jax.training.loop import Trained, train
 from confdiff_jax.training.methods import find_method
-from confdiff_jax.training.recipe import Lane, Recipe
+from confdiff_jax.training.recipe import Lane
 
 
 def fast_fit(
@@ -20,8 +21,8 @@ def fast_fit(
     tasks: Sequence[Examples],
     priors: Sequence[float | None],
     scale: float = 1.0,
-) -> tuple[Trained, list[Evidence]]:
-    """Returns a model for each task, whose pairs are equally many, and its held-out evidence."""
+) -> tuple[Trained, list[HeldOutScores]]:
+    """Returns a model for each task, whose pairs are equally many, and its held-out scores."""
     family = fast.recipe_for(model, items.shape[1:])
     kept = round(tasks[0].size * (1 - fast.HELD_OUT_SHARE))
     lanes = [
@@ -38,11 +39,13 @@ def fast_fit(
         )
         for seed, (pairs, prior) in enumerate(zip(tasks, priors, strict=True))
     ]
-    shared = {name: getattr(family, name) for name in ("averaging", "shift", "flip", "input_noise")}
-    recipe = Recipe(batch_size=fast.BATCH_SIZE, schedule="cosine", **shared)
-    trained = train(model, find_method(method), recipe, items, lanes)
+    trained = train(model, find_method(method), family.for_engine(), items, lanes)
     scores = trained.score(np.stack([pairs.rows for pairs in tasks]))
     return trained, [
-        Evidence(lane.held_out, own[kept:], own.ravel())
+        HeldOutScores(
+            Judgments.of(lane.held_out.rows, lane.held_out.target, kind="amounts"),
+            own[kept:],
+            item_scores=own.ravel(),
+        )
         for lane, own in zip(lanes, scores, strict=True)
     ]

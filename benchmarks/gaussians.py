@@ -10,7 +10,7 @@ from flax import linen as nn
 from scipy.special import expit, logit
 
 from confdiff_jax import models
-from confdiff_jax.classifier.assessment import Assessment, assess
+from confdiff_jax.assessment.quality import Quality, assess
 from confdiff_jax.cli.runtime import start_jax
 from confdiff_jax.pairs import Examples
 from confdiff_jax.study.judges import corrupt
@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     accuracy: float
     bayes_accuracy: float
     probability_error: float
-    assessment: Assessment
+    quality: Quality
 
 
 def simulate(model: nn.Module, worlds: Sequence[World], *, tell_prior: bool) -> list[Outcome]:
@@ -45,16 +45,16 @@ def simulate(model: nn.Module, worlds: Sequence[World], *, tell_prior: bool) -> 
         posteriors.append(posterior[2 * PAIRS :])
         tasks.append(Examples.of(rows + run * size, c))
     priors = [world.prior if tell_prior else None for world in worlds]
-    trained, evidence = fast_fit(model, "confdiff-match", np.concatenate(items), tasks, priors)
+    trained, held_out = fast_fit(model, "confdiff-match", np.concatenate(items), tasks, priors)
     scores = trained.score(np.arange(len(worlds) * size).reshape(-1, size)[:, 2 * PAIRS :])
     return [
         Outcome(
             accuracy=np.where(g >= 0, truth, 1 - truth).mean(),
             bayes_accuracy=np.maximum(truth, 1 - truth).mean(),
             probability_error=np.abs(expit(g) - truth).mean(),
-            assessment=assess(own, prior),
+            quality=assess(own, prior),
         )
-        for g, truth, own, prior in zip(scores, posteriors, evidence, priors, strict=True)
+        for g, truth, own, prior in zip(scores, posteriors, held_out, priors, strict=True)
     ]
 
 
@@ -71,7 +71,7 @@ def prior_coverage() -> None:
     for noise, gap in itertools.product((0.0, 0.3), (1, 2, 4)):
         worlds = [World(prior, gap, noise) for prior in (0.05, 0.2, 0.5, 0.8) for _ in range(5)]
         runs = simulate(SMALL_MLP, worlds, tell_prior=False)
-        low, high = np.transpose([run.assessment.prior_interval for run in runs])
+        low, high = np.transpose([run.quality.prior_interval for run in runs])
         priors = [world.prior for world in worlds]
         held = np.sum((low <= priors) & (priors <= high))
         print(f"  gap {gap}, noise {noise}: {held} of {len(runs)}; {np.mean(high - low):.2f}")
@@ -82,7 +82,7 @@ def accuracy_coverage() -> None:
     for prior in (0.2, 0.5):
         worlds = [World(prior, gap) for gap in (1, 2, 3, 4) for _ in range(25)]
         runs = simulate(SMALL_MLP, worlds, tell_prior=True)
-        _, low, high = np.transpose([run.assessment.quality.accuracy for run in runs])
+        _, low, high = np.transpose([run.quality.accuracy for run in runs])
         truth = [run.accuracy for run in runs]
         held = np.sum((low <= truth) & (truth <= high))
         print(f"  p = {prior}: {held} of {len(runs)}; {np.mean(high - low):.3f}")

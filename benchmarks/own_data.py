@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 from sklearn.ensemble import ExtraTreesClassifier
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning
-from confdiff_jax.cli.runtime import start_jax
 from confdiff_jax.study import datasets
 from confdiff_jax.study.judges import corrupt
 
@@ -51,8 +51,6 @@ def letter_from_a_csv(folder: Path) -> None:
 
 
 def recurring_items(runs: int) -> None:
-    start_jax(lanes=5)
-    warnings.simplefilter("ignore", ConfDiffWarning)
     worlds = [judged("letter", 8_000, 13), judged("pendigits", 8_000, 3)]
     outcomes = []
     for run in range(runs):
@@ -79,9 +77,34 @@ def recurring_items(runs: int) -> None:
     )
 
 
+def coverage(runs: int) -> None:
+    """The two Gaussian classes of `gaussians.py`, with 600 pairs and the default learner."""
+    held: dict[str, list[bool]] = {"prior": [], "accuracy": []}
+    for run in range(runs):
+        rng = np.random.default_rng(run)
+        prior, gap = (0.05, 0.2, 0.5, 0.8)[run % 4], (1, 2, 4)[run // 4 % 3]
+        X = rng.normal(size=(11_200, 5))
+        X[:, 0] += gap * ((rng.random(len(X)) < prior) - 0.5)
+        posterior, rows = expit(gap * X[:, 0] + logit(prior)), np.arange(1_200).reshape(-1, 2)
+        exact = np.diff(posterior[rows])[:, 0]
+        c = corrupt(rng, exact, additive_noise=0.3 * (run // 12 % 2))
+        low, high = ConfDiffClassifier().fit(rows, c, X[:1_200]).prior_interval_
+        held["prior"].append(low <= prior <= high)
+        told = ConfDiffClassifier(prior=prior).fit(rows, exact, X[:1_200])
+        truth = np.where(told.predict(X[1_200:]), posterior[1_200:], 1 - posterior[1_200:]).mean()
+        claim = told.summary_["accuracy"]
+        held["accuracy"].append(claim["low"] <= truth <= claim["high"])
+    for name, outcomes in held.items():
+        print(
+            f"Gaussian classes: the {name}'s interval held the truth in {sum(outcomes)} of {runs}"
+        )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20)
     with tempfile.TemporaryDirectory() as scratch:
         letter_from_a_csv(Path(scratch))
+    warnings.simplefilter("ignore", ConfDiffWarning)
     recurring_items(parser.parse_args().runs)
+    coverage(120)

@@ -7,7 +7,7 @@ from confdiff_jax.fitting.judges import Judges
 from confdiff_jax.judgments import Judgments
 
 _FEWEST_OTHER_ANSWERS = 2  # About each of the two items.
-_CLEAR_PREDICTION, _LARGE_ERROR = 0.75, 2.0  # As multiples of the typical ones.
+_CLEAR_PREDICTION, _LARGE_ERROR = 1.0, 2.0  # As multiples of the typical ones.
 
 
 def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> np.ndarray:
@@ -17,9 +17,11 @@ def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> 
     """
     items = int(answers.rows.max()) + 1
     crowd = Crowd(items, [], seed)
-    predicted = crowd.predict(answers, judges.corrected(answers), crowd.folds(answers))
-    c, (pair, oriented) = answers.answer, answers.distinct_pairs()
-    others_on_the_pair = np.bincount(pair, np.sign(oriented))[pair] * np.sign(oriented) - 1
+    corrected = judges.corrected(answers)
+    predicted = crowd.predict(answers, corrected, crowd.folds(answers))
+    c, (pair, oriented) = answers.answer, corrected.distinct_pairs()
+    votes = np.sign(oriented) * (corrected.weight > 0)
+    support_on_the_pair = np.bincount(pair, votes)[pair] * votes - 1
     others_on_the_items = np.bincount(answers.rows.ravel())[answers.rows].min(axis=1) - 1
     is_unflagged = judges.is_unflagged(answers)
     errors = np.abs(c - predicted)
@@ -28,7 +30,7 @@ def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> 
         & (c * predicted < 0)
         & (np.abs(predicted) > _CLEAR_PREDICTION * np.sqrt(np.mean(predicted**2)))
         & (errors > _LARGE_ERROR * np.sqrt(np.mean(errors[is_unflagged] ** 2)))
-        & ((others_on_the_pair < 0) | (np.bincount(pair)[pair] == 1))
+        & ((support_on_the_pair < 0) | (np.bincount(pair)[pair] == 1))
         & (others_on_the_items >= _FEWEST_OTHER_ANSWERS)
     )
     found = np.flatnonzero(is_contradicted)
