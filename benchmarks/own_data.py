@@ -95,9 +95,7 @@ def coverage(runs: int) -> None:
         claim = told.summary_["accuracy"]
         held["accuracy"].append(claim["low"] <= truth <= claim["high"])
     for name, outcomes in held.items():
-        print(
-            f"Gaussian classes: the {name}'s interval held the truth in {sum(outcomes)} of {runs}"
-        )
+        print(f"Gaussians: the {name}'s interval held the truth in {sum(outcomes)} of {runs}")
 
 
 if __name__ == "__main__":

@@ -7,12 +7,16 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from confdiff_jax.learners import catalogue
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/architecture.md"])
-def test_the_python_examples_run(page, blocks):
+def test_the_python_examples_run(page, blocks, monkeypatch):
+    for name in ("LEARNERS", "SCORERS"):  # An example adds to them.
+        monkeypatch.setattr(catalogue, name, dict(getattr(catalogue, name)))
     for block in blocks(page, "python"):
         exec(block, {"__name__": __name__})
 
