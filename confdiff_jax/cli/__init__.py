@@ -2,6 +2,7 @@
 
 import click
 
+from confdiff_jax.cli.collect import collect
 from confdiff_jax.cli.evaluate import evaluate
 from confdiff_jax.cli.fit import fit
 from confdiff_jax.cli.predict import predict
@@ -12,7 +13,7 @@ from confdiff_jax.cli.sample import sample
 
 
 @click.group(
-    commands=[run, reproduce, sample, fit, rank, predict, evaluate],
+    commands=[run, reproduce, sample, collect, fit, rank, predict, evaluate],
     context_settings={"max_content_width": 100},
 )
 @click.version_option(package_name="confdiff-jax")

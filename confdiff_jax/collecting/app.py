@@ -1,0 +1,67 @@
+"""The web application: its two sets of routes, and the rules that hold for every response."""
+
+import sqlite3
+
+import flask
+import jinja2
+from werkzeug.exceptions import HTTPException
+
+from confdiff_jax.collecting import judge_routes, organiser_routes
+from confdiff_jax.collecting.site import Site
+from confdiff_jax.errors import InputError
+from confdiff_jax.progress import duration, notice
+
+LARGEST_REQUEST = 16_384  # Bytes.
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",  # The address holds the token.
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex",
+}
+
+
+def create_app(site: Site) -> flask.Flask:
+    """Returns the application. Each of its routes, even a style sheet's, lies under a token."""
+    app = flask.Flask(__name__, static_folder=None)
+    app.extensions["site"] = site
+    app.config.update(MAX_CONTENT_LENGTH=LARGEST_REQUEST)
+    app.jinja_options = {
+        "autoescape": True,
+        "undefined": jinja2.StrictUndefined,
+        "trim_blocks": True,
+        "lstrip_blocks": True,
+    }
+    app.jinja_env.filters |= {
+        "percent": "{:.0%}".format,
+        "thousands": "{:,}".format,
+        "duration": duration,
+    }
+    app.register_blueprint(judge_routes.routes)
+    app.register_blueprint(organiser_routes.routes)
+    app.after_request(_with_headers)
+    app.register_error_handler(404, _no_entry)
+    for fault in (sqlite3.Error, OSError, InputError):
+        app.register_error_handler(fault, _unavailable)
+    return app
+
+
+def _with_headers(response: flask.Response) -> flask.Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def _no_entry(_: HTTPException) -> tuple[str, int]:
+    """A wrong token, a closed link and an unknown path all look the same."""
+    return flask.render_template("no_entry.html"), 404
+
+
+def _unavailable(error: Exception) -> tuple[str, int]:
+    """A full disk, say. A judge's page keeps its answer, and sends it again."""
+    notice(f"Warning: a request failed: {error}")
+    return "The server cannot use its files just now. Its terminal says why.", 503

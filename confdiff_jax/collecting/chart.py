@@ -1,0 +1,65 @@
+"""Where to draw the model's agreement with held-out answers, against the number of pairs."""
+
+import math
+from typing import NamedTuple
+
+from confdiff_jax.collecting.assessments import Assessment, Share
+
+_LOWEST_SHARE = 0.4  # A little below guessing.
+_MOST_TICKS = 5
+
+
+class Point(NamedTuple):
+    """One refit. Places are percentages of the plot, from its top left corner."""
+
+    pairs: int
+    agreement: Share
+    x: float
+    y: float
+    y_low: float
+    y_high: float
+
+
+class Chart(NamedTuple):
+    """Ticks are places by their values. `judges` is the place of their agreement with each other."""
+
+    points: list[Point]
+    x_ticks: dict[int, float]
+    y_ticks: dict[float, float]
+    judges: float | None
+
+
+def of_history(history: list[Assessment]) -> Chart | None:
+    """Returns None until a refit has measured the agreement."""
+    measured = {each.pairs: each.agreement for each in history if each.agreement}
+    if not measured:
+        return None
+    step = _round_step(max(measured) / _MOST_TICKS)
+    end = step * math.ceil(max(measured) / step)
+
+    def x(pairs: int) -> float:
+        return round(100 * pairs / end, 2)
+
+    def y(share: float) -> float:
+        return round(100 * (1 - max(share, _LOWEST_SHARE)) / (1 - _LOWEST_SHARE), 2)
+
+    between_judges = history[-1].judge_agreement
+    return Chart(
+        points=[
+            Point(pairs, share, x(pairs), y(share["value"]), y(share["low"]), y(share["high"]))
+            for pairs, share in sorted(measured.items())
+        ],
+        x_ticks={pairs: x(pairs) for pairs in range(0, end + 1, step)},
+        y_ticks={tenths / 10: y(tenths / 10) for tenths in range(5, 11)},
+        judges=y(between_judges["value"]) if between_judges else None,
+    )
+
+
+def _round_step(least: float) -> int:
+    """Returns the next of 1, 2, 5, 10, 20 and so on.
+
+    >>> _round_step(6), _round_step(130), _round_step(500)
+    (10, 200, 500)
+    """
+    power = 10 ** max(0, math.floor(math.log10(least)))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)

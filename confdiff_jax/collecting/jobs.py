@@ -1,0 +1,83 @@
+"""The slow work on a collection, which a worker's process does. It only reads the database."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from confdiff_jax import files, fit_and_report, tables
+from confdiff_jax.assessment.quality import estimate_to_json
+from confdiff_jax.classifier.fitted_model import FittedModel
+from confdiff_jax.classifier.report import advice
+from confdiff_jax.collecting.assessments import Assessment
+from confdiff_jax.collecting.collection import MODEL, MODEL_ARCHIVE, PROBABILITIES, Collection
+from confdiff_jax.collecting.items import read_again
+from confdiff_jax.collecting.reading import read_answers
+from confdiff_jax.fitting import choosing, procedure
+from confdiff_jax.fitting.learning_curve import LearningCurve, learning_curve
+from confdiff_jax.fitting.settings import Settings
+
+
+class Jobs:
+    """Each method takes and returns JSON values."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._collection = folder, Collection.read(folder)
+        self._items = read_again(folder, self._collection)
+
+    def choose(self, count: int) -> dict[str, Any]:
+        """Returns the next pairs to ask."""
+        judgments = read_answers(self._folder, self._collection, self._items).judgments
+        kinds = self._collection.kinds
+        chosen = choosing.choose(self._items.features, count, judgments, seed=0, kinds=kinds)
+        return {"rows": chosen.rows.tolist(), "at_random": chosen.at_random.tolist()}
+
+    def assess(self, save: bool) -> dict[str, Any]:
+        """Fits as `confdiff fit` does, and returns an `Assessment`. It may save the model too."""
+        read = read_answers(self._folder, self._collection, self._items)
+        settings = Settings(kinds=self._collection.kinds)
+        problem = fit_and_report.problem_of(settings, read.items, read.judgments, read.labelled)
+        if save:
+            model, fit = fit_and_report.fit_into(
+                self._folder / MODEL, problem, settings, read.items, self._collection.reading
+            )
+            self._write_downloads(model)
+        else:
+            fit = procedure.fit(problem)
+            model = FittedModel.of(fit, settings)
+        curve = learning_curve(fit) if fit.quality.learned else None
+        return vars(_assessment(model, curve, is_saved=save))
+
+    def _write_downloads(self, model: FittedModel) -> None:
+        s = model.probability(self._items.features)
+        table = self._items.with_columns(probability=s.astype("float32"), label=1 * (s >= 0.5))
+        tables.write_table(table, self._folder / PROBABILITIES, bom=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            archive = shutil.make_archive(str(Path(scratch) / MODEL), "zip", self._folder, MODEL)
+            with files.atomic_path(self._folder / MODEL_ARCHIVE) as partial:
+                shutil.copyfile(archive, partial)
+
+
+def _assessment(model: FittedModel, curve: LearningCurve | None, *, is_saved: bool) -> Assessment:
+    summary, quality, judges = model.summary, model.summary.quality, model.judges
+    share: Any = estimate_to_json
+    low, high = quality.prior_interval
+    positives = {"value": float(quality.prior), "low": float(low), "high": float(high)}
+    return Assessment(
+        pairs=summary.pairs,
+        labels=summary.anchors,
+        is_saved=is_saved,
+        learned=quality.learned,
+        verdict=advice.verdict(summary),
+        caveat=summary.caveat(),
+        leaks=summary.leaks,
+        agreement=share(quality.agreement),
+        judge_agreement=share(summary.judge_agreement),
+        accuracy=share(quality.accuracy),
+        positives=positives if high - low < 1 else None,
+        level_is_open=bool(quality.level_is_open),
+        more_pairs_help=advice.more_pairs_help(curve) if curve else None,
+        gain=float(curve.gain) if curve else None,
+        agreements=judges["agreement"].dropna().to_dict(),
+        flags=judges["flag"][judges["flag"] != ""].to_dict(),
+    )

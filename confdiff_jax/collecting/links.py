@@ -1,0 +1,66 @@
+"""The judges and the organiser, and the tokens in their links."""
+
+import secrets
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from confdiff_jax.collecting.database import new_token
+from confdiff_jax.errors import InputError
+from confdiff_jax.tables.columns import key, quote
+
+LONGEST_NAME = 40
+
+
+class Judge(NamedTuple):
+    """`token` is None if the judge's link is closed."""
+
+    id: int
+    name: str
+    token: str | None
+
+
+def judges(db: Connection) -> list[Judge]:
+    return [Judge(*row) for row in db.execute("SELECT id, name, token FROM judges ORDER BY id")]
+
+
+def organiser_token(db: Connection) -> str:
+    return db.execute("SELECT token FROM organiser").fetchone()[0]
+
+
+def judge_with(db: Connection, token: str) -> Judge | None:
+    """Returns the judge whose open link has this token."""
+    return next((judge for judge in judges(db) if is_same_token(token, judge.token)), None)
+
+
+def is_same_token(given: str, known: str | None) -> bool:
+    """Takes as long for a near miss as for a wild guess."""
+    return known is not None and secrets.compare_digest(given.encode(), known.encode())
+
+
+def checked_name(name: str) -> str:
+    """Returns a judge's name with its spaces tidied, and refuses one that cannot be shown."""
+    name = " ".join(name.split())
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
+        raise InputError(
+            f"A judge's name needs 1 to {LONGEST_NAME} visible characters, unlike {quote(name)}."
+        )
+    return name
+
+
+def add_judge(db: Connection, name: str) -> bool:
+    """Adds a judge with a new link. Returns False if there already is one of that name."""
+    name = checked_name(name)
+    if any(key(judge.name) == key(name) for judge in judges(db)):
+        return False
+    db.execute("INSERT INTO judges (name, token) VALUES (?, ?)", [name, new_token()])
+    return True
+
+
+def close_link(db: Connection, judge: int) -> None:
+    """Shuts a judge out. Their answers stay."""
+    db.execute("UPDATE judges SET token = NULL WHERE id = ?", [judge])
+
+
+def renew_link(db: Connection, judge: int) -> None:
+    """Gives a new link to a judge whose link is closed. The old one stays closed."""
+    db.execute("UPDATE judges SET token = ? WHERE id = ? AND token IS NULL", [new_token(), judge])

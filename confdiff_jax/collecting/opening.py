@@ -1,0 +1,128 @@
+"""Starting a collection, or carrying one on."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from confdiff_jax.collecting import database, links
+from confdiff_jax.collecting.background import Assessor, Chooser
+from confdiff_jax.collecting.collection import (
+    DATABASE,
+    Collection,
+    check_destination,
+    claimed,
+    is_collection,
+    places_of,
+)
+from confdiff_jax.collecting.database import Database
+from confdiff_jax.collecting.items import fingerprint, ids_of, read_again, read_new
+from confdiff_jax.collecting.showing import Display
+from confdiff_jax.collecting.site import Site
+from confdiff_jax.errors import InputError
+from confdiff_jax.judgments import AnswerKind
+from confdiff_jax.tables import Items, Options, pictures, roles
+from confdiff_jax.tables.columns import listed, quote
+
+_DEFAULT_JUDGE = "judge 1"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Request:
+    """The command's flags. To carry on, none is needed, and each must agree with the folder.
+
+    Attributes:
+        items: their file or folder. To carry on, it says where they have moved to.
+        judges: those who are not in the folder yet are added.
+        reading: `--col-id` and its like.
+    """
+
+    items: Path | None = None
+    question: str | None = None
+    yes_no_question: str | None = None
+    answers: AnswerKind | None = None
+    judges: Sequence[str] = ()
+    reading: dict[str, str] = dataclasses.field(default_factory=dict)
+    ignore: Sequence[str] = ()
+    kinds: dict[str, str] = dataclasses.field(default_factory=dict)
+    encoder: str | None = None
+
+
+@contextlib.contextmanager
+def opened(folder: Path, request: Request) -> Iterator[Site]:
+    """Holds the folder, and yields what a server needs. Bad input leaves no folder behind."""
+    names = [links.checked_name(name) for name in request.judges]
+    check_destination(folder)
+    new = None if is_collection(folder) else _new(folder, request)
+    with claimed(folder):
+        if new and not is_collection(folder):
+            collection, items = new
+            collection.write(folder)
+        else:
+            collection, items = _carried_on(folder, request)
+        if collection.port is None and not (folder / DATABASE).exists():  # It never ran.
+            database.create(folder, ids_of(items))
+        with contextlib.closing(Database(folder)) as db:
+            with db.transaction() as connection:
+                for name in names or ([] if links.judges(connection) else [_DEFAULT_JUDGE]):
+                    links.add_judge(connection, name)
+            routines = Chooser(folder, db), Assessor(folder, db)
+            try:
+                yield Site(folder, collection, items, Display(items.features), db, *routines)
+            finally:
+                for routine in routines:
+                    routine.stop()
+
+
+def _new(folder: Path, request: Request) -> tuple[Collection, Items]:
+    if request.items is None:
+        raise InputError(f"{folder} is not a collection. Start one from ITEMS.")
+    if not (request.question or "").strip():
+        raise InputError('A new collection needs a --question, such as "Is this review kind?"')
+    flags: dict[str, Any] = request.reading
+    items = read_new(
+        request.items, Options(**flags, ignore=request.ignore, features=tuple(request.kinds))
+    )
+    if not Display(items.features).columns:
+        raise InputError(f"{request.items} has only lists of numbers, which judges cannot read.")
+    for name in pictures.picture_columns(items.features):
+        pictures.check(items.features[name])
+    collection = Collection(
+        question=str(request.question),
+        yes_no_question=request.yes_no_question,
+        answers=request.answers or "amounts",
+        items=places_of(request.items, folder),
+        fingerprint=fingerprint(request.items, items),
+        columns=items.features.columns,
+        reading=request.reading,
+        kinds=request.kinds,
+        encoder=request.encoder,
+    )
+    return collection, items
+
+
+def _carried_on(folder: Path, request: Request) -> tuple[Collection, Items]:
+    stored = collection = Collection.read(folder)
+    for name in ("question", "answers", "reading", "kinds"):
+        if (given := getattr(request, name)) and given != getattr(stored, name):
+            raise InputError(
+                f"{folder} was started with other settings ({name}: {quote(getattr(stored, name))}). "
+                f"Carry on with: confdiff collect {folder}. Or choose another --out."
+            )
+    if shown := roles.keys(request.ignore) & roles.keys(stored.columns):
+        raise InputError(
+            f"The judges of {folder} are shown {listed(sorted(shown))}. To hide a column, choose "
+            "another --out. To fit without it, pass --ignore to confdiff fit."
+        )
+    # These change nothing about the answers that are already given.
+    collection = dataclasses.replace(
+        stored,
+        items=places_of(request.items, folder) if request.items else stored.items,
+        yes_no_question=request.yes_no_question or stored.yes_no_question,
+        encoder=request.encoder or stored.encoder,
+    )
+    items = read_again(folder, collection)
+    if collection != stored:
+        collection.write(folder)
+    return collection, items

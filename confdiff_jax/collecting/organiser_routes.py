@@ -1,0 +1,106 @@
+"""The organiser's page, its forms and its downloads."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import flask
+from flask import abort, request
+from werkzeug import Response
+
+from confdiff_jax import tables
+from confdiff_jax.collecting import advice, assessments, chart, exports, links, overview
+from confdiff_jax.collecting.collection import MODEL, MODEL_ARCHIVE, PROBABILITIES
+from confdiff_jax.collecting.site import current_site
+from confdiff_jax.errors import InputError
+from confdiff_jax.tables.columns import quote
+
+routes = flask.Blueprint(
+    "organiser", __name__, url_prefix="/organiser/<token>", static_folder="static"
+)
+
+_FITTED_FILES = {
+    "model.zip": MODEL_ARCHIVE,
+    "report.html": f"{MODEL}/report.html",
+    "probabilities.csv": PROBABILITIES,
+}
+_REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+@routes.url_value_preprocessor
+def _admit(_: str | None, values: dict[str, Any] | None) -> None:
+    """Runs before each of these routes, so that none can forget to check the token."""
+    assert values is not None
+    with current_site().db.transaction() as db:
+        if not links.is_same_token(values.pop("token"), links.organiser_token(db)):
+            abort(404)
+
+
+@routes.get("/")
+def page(refusal: str | None = None) -> str:
+    site = current_site()
+    is_saving = site.assessor.is_saving  # Read first: once it is false, the model is on record.
+    history = assessments.read(site.folder)
+    latest = assessments.latest(history)
+    judges = overview.of_judges(site.folder, latest)
+    totals = overview.Totals.of(judges)
+    return flask.render_template(
+        "organiser.html",
+        site=site,
+        is_saving=is_saving,
+        judges=judges,
+        totals=totals,
+        latest=latest,
+        saved=assessments.latest(history, saved=True),
+        advice=advice.whether_to_stop(totals, latest),
+        chart=chart.of_history(history),
+        longest_name=links.LONGEST_NAME,
+        refusal=refusal,
+    )
+
+
+@routes.post("/")
+def act() -> Response | tuple[str, int]:
+    """Every form posts here, so that the page's relative links hold when it shows a refusal."""
+    site, form = current_site(), request.form
+    try:
+        with site.db.transaction() as db:
+            judges = {str(judge.id): judge.id for judge in links.judges(db)}
+            if "fit" in form:
+                site.assessor.ask_for_model()
+            elif "close" in form:
+                links.close_link(db, judges.get(form["close"]) or abort(400))
+            elif "renew" in form:
+                links.renew_link(db, judges.get(form["renew"]) or abort(400))
+            elif not links.add_judge(db, form["name"]):
+                raise InputError(f"There already is a judge named {quote(form['name'].strip())}.")
+    except InputError as error:
+        return page(str(error)), 400
+    return flask.redirect(".", 303)
+
+
+@routes.get("/<any('answers.csv', 'labels.csv'):name>")
+def answers(name: str) -> Response:
+    site = current_site()
+    if name == "labels.csv":
+        table = exports.labels_table(site.folder, site.items)
+    else:
+        table = exports.pairs_table(site.folder, site.collection, site.items)
+    with tempfile.TemporaryDirectory() as scratch:
+        tables.write_table(table, Path(scratch) / name, bom=True)  # It guards against formulas.
+        content = (Path(scratch) / name).read_bytes()
+    headers = {"Content-Disposition": f"attachment; filename={name}"}
+    return flask.Response(content, mimetype="text/csv", headers=headers)
+
+
+@routes.get("/fitted/<name>")
+def fitted(name: str) -> Response:
+    path = _FITTED_FILES.get(name) or abort(404)
+    is_report = name == "report.html"
+    response = flask.send_from_directory(
+        current_site().folder.resolve(), path, as_attachment=not is_report
+    )
+    response.headers["Cache-Control"] = "no-store"
+    if is_report:
+        response.headers["Content-Security-Policy"] = _REPORT_POLICY
+    return response

@@ -1,0 +1,89 @@
+"""Listening, saying the links, and serving until the organiser stops it."""
+
+import dataclasses
+import errno
+import ipaddress
+import logging
+import socket
+from collections.abc import Callable
+
+import waitress
+
+from confdiff_jax.collecting import links
+from confdiff_jax.collecting.app import LARGEST_REQUEST, create_app
+from confdiff_jax.collecting.site import Site
+from confdiff_jax.errors import InputError
+from confdiff_jax.progress import notice
+
+LOOPBACK, DEFAULT_PORT = "127.0.0.1", 8642
+_THREADS, _MOST_CONNECTIONS = 8, 900  # A browser keeps up to six open, and 1,024 files is usual.
+
+Links = list[tuple[str, str]]
+
+
+def serve(site: Site, host: str | None, port: int | None, tell: Callable[[Links], None]) -> None:
+    """Serves until Ctrl-C. Once it listens, `tell` gets each name and its link, the organiser last.
+
+    The port is remembered, so that links survive a restart. The host is not: a folder that was
+    copied to another machine must not open that one to its network.
+    """
+    before = site.collection
+    port = (before.port or DEFAULT_PORT) if port is None else port
+    with _listen(host or LOOPBACK, port) as listener:
+        address, port = listener.getsockname()[:2]
+        is_private = ipaddress.ip_address(address).is_loopback
+        shared_host = None if is_private else host
+        if (before.host, before.port) != (shared_host, port):
+            dataclasses.replace(before, host=shared_host, port=port).write(site.folder)
+        if not is_private:
+            notice("Warning: this is plain HTTP. Off a network you trust, put it behind TLS.")
+        elif before.host:
+            notice(f"Warning: the links that you gave out last time need --host {before.host}.")
+        else:
+            notice("Only this machine can open the links. For others, pass --host 0.0.0.0.")
+
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A short wait is no news.
+        server = waitress.create_server(
+            create_app(site),
+            sockets=[listener],
+            threads=_THREADS,
+            connection_limit=_MOST_CONNECTIONS,
+            asyncore_use_poll=True,
+            max_request_body_size=LARGEST_REQUEST,
+            max_request_header_size=4 * LARGEST_REQUEST,  # Other sites on a host share its cookies.
+        )
+        site.chooser.start()
+        site.assessor.start()
+        tell(_links(site, origin(host or LOOPBACK, port)))
+        server.run()
+
+
+def origin(host: str, port: int) -> str:
+    """Returns the start of a link. For a host that means every interface, it names this machine.
+
+    >>> origin("127.0.0.1", 8642), origin("::1", 80)
+    ('http://127.0.0.1:8642', 'http://[::1]:80')
+    """
+    name = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise InputError(
+                f"Port {port} is in use. Stop the program that has it, or choose another --port."
+            ) from error
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and --port."
+        ) from error
+
+
+def _links(site: Site, start: str) -> Links:
+    with site.db.transaction() as db:
+        judges, token = links.judges(db), links.organiser_token(db)
+    found = [(judge.name, f"{start}/judge/{judge.token}/") for judge in judges if judge.token]
+    return [*found, ("organiser", f"{start}/organiser/{token}/")]

@@ -1,0 +1,31 @@
+"""What the routes share: the open collection, which Flask hands to each request."""
+
+import dataclasses
+import random
+from pathlib import Path
+
+import flask
+
+from confdiff_jax.collecting.background import Assessor, Chooser
+from confdiff_jax.collecting.collection import Collection
+from confdiff_jax.collecting.database import Database
+from confdiff_jax.collecting.showing import Display
+from confdiff_jax.tables import Items
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Site:
+    """An open collection. The two routines do nothing until they are started."""
+
+    folder: Path
+    collection: Collection
+    items: Items
+    display: Display
+    db: Database
+    chooser: Chooser
+    assessor: Assessor
+    rng: random.Random = dataclasses.field(default_factory=random.Random)
+
+
+def current_site() -> Site:
+    return flask.current_app.extensions["site"]

@@ -1,0 +1,29 @@
+// Requests that are sent again until the server confirms them. It stores a repeat only once.
+
+const TIMEOUT = 10_000;
+const FIRST_PAUSE = 300;
+const LONGEST_PAUSE = 3_000;
+
+/** Resolves to the server's reply, or to null if the link is closed. Each failure calls onTrouble. */
+export async function send(path, content, onTrouble) {
+  for (let pause = FIRST_PAUSE; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
+    try {
+      const response = await fetch(path, {
+        method: "POST",
+        headers: { "Content-Type": "application/json" },
+        body: JSON.stringify(content),
+        signal: AbortSignal.timeout(TIMEOUT),
+      });
+      if (response.ok) return await response.json();
+      if (response.status === 404) return null;
+      onTrouble("The server cannot save just now.");
+    } catch {
+      onTrouble("No connection.");
+    }
+    await wait(pause);
+  }
+}
+
+export function wait(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}

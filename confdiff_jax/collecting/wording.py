@@ -1,0 +1,61 @@
+"""The words of a judge's page: the questions, and the answers on the buttons."""
+
+import re
+from typing import NamedTuple
+
+from confdiff_jax.collecting.collection import Collection
+
+
+class Choice(NamedTuple):
+    """One button. `side` is "a", "b" or "", and `keys` are as a browser names them."""
+
+    answer: int
+    title: str
+    detail: str
+    side: str
+    keys: list[str]
+
+
+class Prompt(NamedTuple):
+    question: str
+    hint: str
+    choices: list[Choice]
+
+
+_AMOUNTS = [
+    Choice(-3, "A", "much more", "a", ["1"]),
+    Choice(-2, "A", "more", "a", ["2"]),
+    Choice(-1, "A", "slightly more", "a", ["3"]),
+    Choice(0, "Same", "or nearly", "", ["4"]),
+    Choice(1, "B", "slightly more", "b", ["5"]),
+    Choice(2, "B", "more", "b", ["6"]),
+    Choice(3, "B", "much more", "b", ["7"]),
+]
+_PICKS = [
+    Choice(-1, "A", "more", "a", ["1", "ArrowLeft"]),
+    Choice(0, "Same", "or nearly", "", ["2"]),
+    Choice(1, "B", "more", "b", ["3", "ArrowRight"]),
+]
+_YES_OR_NO = [Choice(1, "Yes", "", "", ["Y"]), Choice(0, "No", "", "", ["N"])]
+
+
+def compares(question: str) -> bool:
+    """Tells a question about two items from one about a single item.
+
+    >>> compares("Which review is kinder?"), compares("Is this review kind?")
+    (True, False)
+    """
+    return bool(re.search(r"(?i)^\W*(\w+ )?(which|who|whose)\b", question))
+
+
+def for_pair(collection: Collection) -> Prompt:
+    asks_of_both = collection.yes_no_question or compares(collection.question)
+    hint = "Compare A with B." if asks_of_both else "For which one is the answer more likely yes?"
+    return Prompt(collection.question, hint, _AMOUNTS if collection.steps == 3 else _PICKS)
+
+
+def for_single_item(collection: Collection) -> Prompt:
+    question, hint = collection.yes_no_question or collection.question, "Just one this time."
+    if not collection.yes_no_question and compares(question):
+        question, hint = "Does this one have the quality you are comparing?", f"{hint} ({question})"
+    return Prompt(question, hint, _YES_OR_NO)

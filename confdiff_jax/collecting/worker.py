@@ -1,0 +1,98 @@
+"""A process that does jobs at the lowest priority, so that no judge waits for one or for a crash.
+
+It reads a line of JSON for each job and writes one in reply. It ends as soon as its input does,
+so it does not outlive a server that was killed.
+"""
+
+import contextlib
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from pathlib import Path
+from typing import Any
+
+from confdiff_jax.errors import InputError, TrainingError
+
+
+class JobError(RuntimeError):
+    """A job failed. The message is for the organiser."""
+
+
+class Worker:
+    """The server's end. It starts the process for the first job, and again after a crash."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._process: subprocess.Popen[str] | None = None
+
+    def run(self, job: str, **arguments: Any) -> dict[str, Any]:
+        """Calls the method of `Jobs` with this name, and waits for its result."""
+        if self._process is None or self._process.poll() is not None:
+            self._process = self._start()
+        process = self._process
+        assert process.stdin and process.stdout
+        with contextlib.suppress(BrokenPipeError):  # The missing reply tells of the crash.
+            print(json.dumps([job, arguments]), file=process.stdin, flush=True)
+        if not (line := process.stdout.readline()):
+            raise JobError(
+                f"Its process ended with code {process.wait()}. Memory may have run out."
+            )
+        reply = json.loads(line)
+        if "error" in reply:
+            raise JobError(reply["error"])
+        return reply["result"]
+
+    def stop(self) -> None:
+        """Ends the process, and with it any job."""
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def _start(self) -> subprocess.Popen[str]:
+        threads = max(1, (os.cpu_count() or 1) // 2)  # Two workers share the machine.
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(self._folder.resolve())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env={"OMP_NUM_THREADS": str(threads), **os.environ},
+        )
+
+
+def _work(folder: Path) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle.
+    if hasattr(os, "nice"):
+        os.nice(19)
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Whatever a library prints must not pass for a reply.
+    requests: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+    def listen() -> None:
+        for line in sys.stdin:
+            requests.put(line)
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    from confdiff_jax.collecting.jobs import Jobs
+
+    jobs = None
+    while True:
+        job, arguments = json.loads(requests.get())
+        try:
+            jobs = jobs or Jobs(folder)
+            reply = json.dumps({"result": getattr(jobs, job)(**arguments)})
+        except (InputError, TrainingError, OSError) as error:
+            reply = json.dumps({"error": str(error)})
+        except Exception as error:
+            traceback.print_exc()
+            reply = json.dumps({"error": f"{error!r:.300}. The terminal has the details."})
+        print(reply, file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    _work(Path(sys.argv[1]))
