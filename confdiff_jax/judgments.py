@@ -107,11 +107,15 @@ class Judgments:
         joined: Any = {name: np.concatenate([v, more[name]]) for name, v in self._columns().items()}
         return dataclasses.replace(self, **joined)
 
-    def with_mean_weight_of_one(self) -> Self:
-        """Returns the same answers, with weights that count them as about so many answers."""
-        return dataclasses.replace(
-            self, weight=self.weight / np.float32(self.weight.mean(dtype=float))
-        )
+    def first_of_each_source(self) -> np.ndarray:
+        """Returns one position for each row of a file. Only a rating gives several pairs."""
+        sources = self.source_file.astype(np.int64) << 32 | self.source_row
+        return np.sort(np.unique(sources, return_index=True)[1])
+
+    def with_unit_weights(self) -> Self:
+        """Returns the same answers, with a weight of 1 on average for each row of a file."""
+        mean = self.weight.sum(dtype=float) / len(self.first_of_each_source())
+        return dataclasses.replace(self, weight=self.weight / np.float32(mean))
 
     def random_sample(self) -> Self:
         """Returns the answers to pairs that were drawn at random, or all if there are none."""
@@ -124,10 +128,8 @@ class Judgments:
 
         Returns each answer's pair, and the answer as if the lower row had been side a.
         """
-        first, second = self.rows.astype(np.int64).T
-        keys = np.minimum(first, second) << 32 | np.maximum(first, second)
-        pair = np.unique(keys, return_inverse=True)[1]
-        return pair, np.where(first > second, -self.answer, self.answer)
+        pair = np.unique(pair_keys(self.rows), return_inverse=True)[1]
+        return pair, np.where(self.rows[:, 0] > self.rows[:, 1], -self.answer, self.answer)
 
     def _columns(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
@@ -151,6 +153,12 @@ class Judgments:
         row = f"row {self.source_row[position]}"
         several = len(self.file_names) > 1
         return f"{self.file_names[self.source_file[position]]}, {row}" if several else row
+
+
+def pair_keys(rows: np.ndarray) -> np.ndarray:
+    """Returns a number for each of `(n, 2)` pairs, which is the same either way round."""
+    first, second = rows.astype(np.int64).T
+    return np.minimum(first, second) << 32 | np.maximum(first, second)
 
 
 def infer_kind(rows: np.ndarray, answer: np.ndarray) -> tuple[AnswerKind, str]:
