@@ -18,7 +18,7 @@ an `InputError` that names the file, the row and the column.
 
 A `Table` keeps text as text and remembers where each cell came from, so hand it to the encoder as
 it is, or `take` some of its rows. `Table.of` wraps a caller's DataFrame. `numbers`, `dates`,
-`vectors` and `cells` parse one `Column`.
+`vectors` and `cells` parse one `Column`, and `pictures` opens its cells.
 """
 
 from confdiff_jax.tables.columns import Column

@@ -1,6 +1,7 @@
 """Cells as text, ids and booleans, whichever type their file or DataFrame gave them."""
 
 import datetime
+import hashlib
 import json
 import re
 import unicodedata
@@ -21,6 +22,7 @@ TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n":
 GROUP_OR_FRACTION = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 have two readings
 
 _PADDING = " \t\r\n\x00\xa0\u2007\u202f\u3000\u200b\ufeff"
+_PICTURE_START = re.compile(rb"(?s)\xff\xd8\xff|\x89PNG\r\n|RIFF....WEBP|II[*+]\0|MM\0[*+]")
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -33,6 +35,20 @@ def is_number(kind: pa.DataType) -> bool:
 
 def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def is_binary(kind: pa.DataType) -> bool:
+    return pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
+
+
+def is_picture(value: bytes | None) -> bool:
+    """Tells whether bytes start as a JPEG, PNG, WebP or TIFF file does."""
+    return bool(value and _PICTURE_START.match(value))
+
+
+def short_code(value: bytes) -> str:
+    """Returns text that stands for bytes which are not text."""
+    return "bytes:" + (value if len(value) <= 16 else hashlib.sha256(value).digest()[:16]).hex()
 
 
 def whole_text(text: str) -> str:
@@ -51,6 +67,8 @@ def spell(value: object) -> str | None:
     match value:
         case str():
             return whole_text(value)
+        case bytes() if is_picture(value):
+            return short_code(value)
         case np.ndarray():
             return spell(value.tolist())
         case list() | tuple() | dict() | bool():

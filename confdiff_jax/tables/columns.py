@@ -4,6 +4,7 @@ import dataclasses
 import re
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,6 +24,10 @@ class InFile(NamedTuple):
     def where(self, position: int) -> str:
         return f"{self.file}, row {self.rows[position]}, column {quote(self.name)}"
 
+    def folder(self, position: int) -> Path:
+        file = Path(self.file)
+        return file if file.is_dir() else file.parent
+
 
 class Selected(NamedTuple):
     """Some of the cells of another origin. Many columns can share one array of positions."""
@@ -32,6 +37,9 @@ class Selected(NamedTuple):
 
     def where(self, position: int) -> str:
         return self.origin.where(self.positions[position])
+
+    def folder(self, position: int) -> Path:
+        return self.origin.folder(self.positions[position])
 
 
 class Stacked(NamedTuple):
@@ -44,6 +52,10 @@ class Stacked(NamedTuple):
         part = np.searchsorted(self.starts, position, side="right") - 1
         return self.origins[part].where(position - self.starts[part])
 
+    def folder(self, position: int) -> Path:
+        part = np.searchsorted(self.starts, position, side="right") - 1
+        return self.origins[part].folder(position - self.starts[part])
+
 
 Origin = InFile | Selected | Stacked
 
@@ -54,7 +66,8 @@ class Column:
 
     Attributes:
         values: the cells, with null for a blank.
-        origin: `origin.where(i)` names the file, row and column of cell i.
+        origin: `origin.where(i)` names the file, row and column of cell i, and `origin.folder(i)`
+            is where a path in that cell counts from.
         decimal: the decimal mark of its file, if that is known.
         is_categorical: the caller's DataFrame declared it a category.
     """

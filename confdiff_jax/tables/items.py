@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from confdiff_jax.tables import cells, roles
+from confdiff_jax.tables import cells, pictures, roles
 from confdiff_jax.tables.columns import Column, key, quote, refuse
 from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.reading import read_chunks, read_table
@@ -60,11 +60,25 @@ class Items:
 
 
 def read_items(path: Path, options: Options = DEFAULTS) -> Items:
-    """Reads the items that pairs or labels refer to. No id may repeat."""
+    """Reads the items that pairs or labels refer to, from a table or a folder of pictures.
+
+    No id may repeat.
+    """
     table = read_table(path, options.preferring("items"), text=id_names(options))
     items = as_items(table, options)
     check_unique(items)
-    return items
+    return with_ids_as_pictures(items)
+
+
+def with_ids_as_pictures(items: Items) -> Items:
+    """Gives items that are nothing but the names of picture files those pictures as features."""
+    if items.features.columns or items.ids is None or not pictures.holds_pictures(items.ids):
+        return items
+    source, rows = items.features.source, items.features.frame.index
+    column = dataclasses.replace(items.ids, name=pictures.COLUMN)
+    features = Table.of_columns([column], len(column), source)
+    features.frame.index = rows
+    return dataclasses.replace(items, features=features)
 
 
 def stream_items(path: Path, options: Options = DEFAULTS) -> Iterator[Items]:

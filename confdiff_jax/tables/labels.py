@@ -8,7 +8,7 @@ import numpy as np
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, roles
 from confdiff_jax.tables.columns import Column, refuse
-from confdiff_jax.tables.items import Items, as_items, check_unique, id_names
+from confdiff_jax.tables.items import Items, as_items, check_unique, id_names, with_ids_as_pictures
 from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.reading import read_table
 from confdiff_jax.tables.table import Table
@@ -45,6 +45,7 @@ def read_labels(
         check_unique(own)
     if items is not None and not roles.keys(items.features) <= roles.keys(own.features):
         own = _looked_up(own, items)
+    own = with_ids_as_pictures(own)
     if not own.features.columns:
         raise InputError(f"{path} has no features. Pass --items with a table of them.")
     return LabelledItems(own, labels[known].astype(np.int32), notices)

@@ -12,7 +12,7 @@ from confdiff_jax.errors import InputError
 from confdiff_jax.tables import roles
 from confdiff_jax.tables.columns import Column, by_key, key, listed
 from confdiff_jax.tables.context import distinct_rows
-from confdiff_jax.tables.items import Items
+from confdiff_jax.tables.items import Items, with_ids_as_pictures
 from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.responses import Responses
 from confdiff_jax.tables.table import Table, stack
@@ -46,7 +46,7 @@ def inline(responses: Responses, options: Options) -> tuple[Items, np.ndarray]:
     pa.default_memory_pool().release_unused()
     ids = None if ids is None else ids.take(first)
     items = Items(features, ids, identity=_if_shared(identity[first]), judged_only=True)
-    return items, codes.reshape(sides, -1).T
+    return with_ids_as_pictures(items), codes.reshape(sides, -1).T
 
 
 def in_context(items: Items, rows: np.ndarray, shared: list[Column]) -> tuple[Items, np.ndarray]:

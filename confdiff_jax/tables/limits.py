@@ -12,7 +12,11 @@ class Limit(NamedTuple):
     def check(self, count: int, source: object) -> None:
         """Refuses a count above the limit."""
         if count > self.most:
-            raise InputError(f"{source} is over the limit of {self.most:,} {self.what}.")
+            raise self.error(source)
+
+    def error(self, source: object) -> InputError:
+        """Returns the error for something that is over the limit."""
+        return InputError(f"{source} is over the limit of {self.most:,} {self.what}.")
 
 
 ROWS = Limit(20_000_000, "rows in a table that is read whole")
@@ -27,5 +31,7 @@ XLSX_BYTES = Limit(2_000_000_000, "bytes in an unpacked xlsx file")
 XLSX_ROWS = Limit(1_048_576, "rows in an xlsx sheet")
 XLSX_COLUMNS = Limit(16_384, "columns in an xlsx sheet")
 XLSX_TEXT = Limit(32_767, "characters in an xlsx cell")
+PICTURE_PIXELS = Limit(120_000_000, "pixels in a picture")
+PICTURE_BYTES = Limit(1_000_000_000, "bytes in a picture's file")
 CATEGORIES = Limit(1_000_000, "distinct categories in a column")
 ENCODED = Limit(4_000_000_000, "encoded values (items times the model's inputs)")

@@ -14,7 +14,7 @@ import pyarrow as pa
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, formulas, limits, numbers
 from confdiff_jax.tables.columns import by_key, key
-from confdiff_jax.tables.formats import Block, delimited, npy, parquet, records, workbook
+from confdiff_jax.tables.formats import Block, delimited, folder, npy, parquet, records, workbook
 from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.table import Table
 
@@ -61,6 +61,8 @@ def read_top(path: Path, options: Options = DEFAULTS) -> Table:
 
 
 def _format(path: Path) -> ModuleType:
+    if path.is_dir():
+        return folder
     if not path.is_file():
         raise InputError(
             f"{path} {'is not a regular file' if path.exists() else 'does not exist'}."

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 BLOCK_CELLS = 2_000_000
+BLOCK_BYTES = 32_000_000  # A cell can be a whole picture.
 
 
 @dataclasses.dataclass(frozen=True)

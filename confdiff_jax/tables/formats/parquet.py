@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from confdiff_jax.tables.formats import BLOCK_CELLS, Block, typed
+from confdiff_jax.tables.formats import BLOCK_BYTES, BLOCK_CELLS, Block, typed
 from confdiff_jax.tables.options import Options
 
 
@@ -18,7 +18,8 @@ def blocks(path: Path, options: Options) -> Iterator[Block]:
         for number in range(file.num_row_groups):
             group = file.metadata.row_group(number)
             values = sum(group.column(i).num_values for i in range(group.num_columns))
-            size = max(1, BLOCK_CELLS * group.num_rows // max(1, values))
+            share = min(BLOCK_CELLS / max(1, values), BLOCK_BYTES / max(1, group.total_byte_size))
+            size = max(1, int(share * group.num_rows))
             for batch in file.iter_batches(size, row_groups=[number], use_threads=False):
                 columns = typed.columns(pa.Table.from_batches([batch]), str(path))
                 yield Block(columns, np.arange(first, first + len(batch)))

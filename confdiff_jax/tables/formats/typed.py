@@ -1,7 +1,5 @@
 """What Parquet and JSON share: typed, possibly nested columns."""
 
-import hashlib
-
 import pyarrow as pa
 
 from confdiff_jax.tables import cells, limits
@@ -24,7 +22,9 @@ def _simple(values: pa.Array) -> pa.Array:
     kind = values.type
     if pa.types.is_float16(kind):
         return values.cast(pa.float32())
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+    if cells.is_binary(kind):
+        if any(cells.is_picture(value.as_py()) for value in values):
+            return values.cast(pa.large_binary())
         return pa.array([_from_bytes(v) if v else None for v in values.to_pylist()], cells.TEXT)
     usual = (cells.is_number, pa.types.is_boolean, pa.types.is_timestamp, pa.types.is_date)
     if any(is_usual(kind) for is_usual in usual):
@@ -35,8 +35,8 @@ def _simple(values: pa.Array) -> pa.Array:
 
 
 def _from_bytes(value: bytes) -> str:
-    """Returns text as itself, and anything else, such as a picture, as a short code."""
+    """Returns text as itself, and anything else as a short code."""
     try:
         return value.decode()
     except UnicodeDecodeError:
-        return "bytes:" + (value if len(value) <= 16 else hashlib.sha256(value).digest()[:16]).hex()
+        return cells.short_code(value)

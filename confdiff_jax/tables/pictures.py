@@ -1,0 +1,171 @@
+"""Columns of pictures: finding them, and opening their cells.
+
+A cell holds a picture's bytes, or its path. A relative path counts from the folder of the file
+that the cell came from, or for a DataFrame from the working directory.
+"""
+
+import contextlib
+import hashlib
+import io
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow.compute as pc
+from PIL import Image, ImageOps
+
+from confdiff_jax import progress
+from confdiff_jax.errors import InputError
+from confdiff_jax.tables import cells, limits
+from confdiff_jax.tables.columns import Column, quote
+from confdiff_jax.tables.table import Table
+
+COLUMN = "picture"
+"""The column's name, where pictures come without one."""
+FILE_NAME = r"(?i)\.(jpe?g|png|webp|tiff?)$"
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")
+_CELLS_LOOKED_AT = 200
+_FEWEST_FOR_A_BAR = 2_000
+
+
+def picture_columns(table: Table) -> list[str]:
+    """Returns the names of the columns that hold pictures."""
+    return [name for name in table if holds_pictures(table[name])]
+
+
+def holds_pictures(column: Column) -> bool:
+    """Tells whether a column has pictures' bytes, or names picture files of which some exist."""
+    if cells.is_binary(column.values.type):
+        return any(cells.is_picture(column.values[i].as_py()) for i in _some_filled(column))
+    return names_pictures(column) and any(_exists(path_of(column, i)) for i in _some_filled(column))
+
+
+def names_pictures(column: Column) -> bool:
+    """Tells whether most cells end as a picture's file name does, wherever the files may be."""
+    if not cells.is_text(column.values.type):
+        return False
+    some = column.values.take(_some_filled(column))
+    return pc.match_substring_regex(some, FILE_NAME).true_count > len(some) / 2
+
+
+def open_picture(column: Column, position: int, *, least_side: int | None = None) -> Image.Image:
+    """Returns a cell as an upright RGB picture, on white where it was transparent.
+
+    With `least_side`, a large JPEG may come at a smaller size, which is far quicker to decode.
+    """
+    # Pillow warns of odd EXIF, which does no harm, and of a size that is refused here.
+    with _opened(column, position) as file, warnings.catch_warnings(action="ignore"):
+        try:
+            picture = Image.open(file, formats=_FORMATS)
+            limits.PICTURE_PIXELS.check(picture.width * picture.height, _name(column, position))
+            if least_side:
+                picture.draft(None, (least_side, least_side))
+            return _as_rgb(ImageOps.exif_transpose(picture))
+        except (InputError, MemoryError):
+            raise
+        except Image.DecompressionBombError as error:
+            raise limits.PICTURE_PIXELS.error(_name(column, position)) from error
+        except Image.UnidentifiedImageError as error:
+            problem = "is damaged, or is not JPEG, PNG, WebP or TIFF"
+            raise InputError(f"{_name(column, position)} {problem}.") from error
+        except Exception as error:  # Decoders report damage with every kind of exception.
+            problem = f"is damaged or cut short ({error!r:.200})"
+            raise InputError(f"{_name(column, position)} {problem}.") from error
+
+
+def check(column: Column) -> None:
+    """Decodes every picture, so that a bad one is refused before any long work."""
+    is_long = len(column) >= _FEWEST_FOR_A_BAR
+    with progress.bar("Checking pictures", len(column), show=is_long) as update:
+        for position in range(len(column)):
+            open_picture(column, position, least_side=1)
+            update(position + 1, "")
+
+
+def digest(column: Column, position: int) -> bytes:
+    """Returns the SHA-256 of a picture's file, which is the same wherever that is kept."""
+    with _opened(column, position) as file:
+        return hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+
+
+def path_of(column: Column, position: int) -> Path:
+    """Returns the file that a cell names."""
+    return column.origin.folder(position) / str(column.values[position].as_py())
+
+
+def why_not_found(column: Column) -> str:
+    """Says where the first picture of a column of file names was looked for."""
+    return _not_found(column, int(_some_filled(column)[0]))
+
+
+def to_bytes(picture: Image.Image) -> bytes:
+    """Returns a picture in memory as a cell: a PNG file, upright and in RGB."""
+    buffer = io.BytesIO()
+    _as_rgb(ImageOps.exif_transpose(picture)).save(buffer, "png", compress_level=1)
+    return buffer.getvalue()
+
+
+@contextlib.contextmanager
+def _opened(column: Column, position: int) -> Iterator[BinaryIO]:
+    value = column.values[position].as_py()
+    if value is None:
+        raise InputError(f"{column.origin.where(position)}: the picture is missing.")
+    if isinstance(value, bytes):
+        yield io.BytesIO(value)
+        return
+    path = path_of(column, position)
+    if not _exists(path):
+        raise InputError(f"{_not_found(column, position)}.")
+    with contextlib.ExitStack() as stack:
+        try:
+            file = stack.enter_context(path.open("rb"))
+        except OSError as error:
+            problem = f"cannot be opened: {error.strerror}"
+            raise InputError(f"{_name(column, position)} {problem}.") from error
+        limits.PICTURE_BYTES.check(path.stat().st_size, _name(column, position))
+        yield file
+
+
+def _as_rgb(picture: Image.Image) -> Image.Image:
+    # Pillow would clip 16-bit grey to white, and floats from 0 to 1 to black.
+    if picture.mode.startswith(("I", "F")):
+        levels = np.asarray(picture, np.float32)
+        white = 65535 if picture.mode != "F" else 1 if np.nanmax(levels) <= 1 else 255
+        levels = np.nan_to_num(levels * (255 / white)).round().clip(0, 255)
+        picture = Image.fromarray(levels.astype(np.uint8))
+    if picture.has_transparency_data:
+        background = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(background, picture.convert("RGBA"))
+    picture = picture.convert("RGB")
+    picture.info.clear()  # The place where a photo was taken must not reach a thumbnail.
+    return picture
+
+
+def _some_filled(column: Column) -> np.ndarray:
+    filled = np.flatnonzero(cells.mask(column.values.is_valid()))
+    return filled[:: 1 + len(filled) // _CELLS_LOOKED_AT]
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # The name is too long, or its folder is closed to us.
+        return False
+
+
+def _name(column: Column, position: int) -> str:
+    is_bytes = cells.is_binary(column.values.type)
+    what = "the picture" if is_bytes else repr(str(path_of(column, position)))
+    return f"{column.origin.where(position)}: {what}"
+
+
+def _not_found(column: Column, position: int) -> str:
+    if "://" in (value := str(column.values[position].as_py())):
+        return (
+            f"{column.origin.where(position)}: {quote(value)} is a URL, and URLs are never "
+            "fetched. Download the pictures, and give their paths"
+        )
+    return f"{_name(column, position)} does not exist. A path counts from its table's folder"
