@@ -6,13 +6,15 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-BlockKind = Literal["words", "characters", "length"]
+BlockKind = Literal["words", "characters", "length", "pixels", "pretrained"]
 
 
 class Block(NamedTuple):
     """Features of one column that belong together, and get a kernel of their own.
 
     "words" and "characters" are sparse TF-IDF rows. "length" is the logarithm of a text's length.
+    "pixels" are a small picture's, standardised. "pretrained" rows are a frozen model's vectors,
+    each of length 1.
     """
 
     column: str
@@ -51,6 +53,23 @@ class Features:
             return self.dense
         scaled = (self.dense - np.float32(self.offset)) * np.float32(self.scale)
         return scaled.reshape(len(self), int(np.prod(self.dense.shape[1:])))
+
+    def for_network(self) -> Self:
+        """Returns the same features with the blocks among the dense ones, as a network needs.
+
+        A text for a network has no sparse blocks, but dense inputs for its commonest words.
+        """
+        if not self.blocks:
+            return self
+        # A vector of length 1 is stretched until its inputs are as loud as standardised ones.
+        more = [
+            values * np.float32(values.shape[1] ** 0.5 if kind == "pretrained" else 1)
+            for _, kind, values in self.blocks
+        ]
+        dense, is_category = np.hstack([self.dense, *more]), self.is_category
+        if is_category is not None:
+            is_category = np.pad(is_category, (0, dense.shape[1] - len(is_category)))
+        return dataclasses.replace(self, dense=dense, blocks=(), is_category=is_category)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """Returns the features of the items at these positions."""

@@ -1,17 +1,20 @@
 """The estimator's arguments, checked once."""
 
 import numbers
+import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from confdiff_jax.encoders import ItemRows
 from confdiff_jax.errors import InputError
 from confdiff_jax.fitting.problem import LabelledRows
 from confdiff_jax.fitting.settings import check_answer_kind
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import Table
+from confdiff_jax.tables import Table, pictures, read_items
 
 
 class ItemTable:
@@ -29,8 +32,12 @@ def as_table(items: Any) -> ItemRows:
     """Returns named columns as a `Table`, and anything else as an array with a row an item."""
     if isinstance(items, ItemTable):
         items = items.items
+    if isinstance(items, str | Path):
+        return read_items(Path(items)).features
+    if _is_list_of_pictures(items):
+        items = pd.DataFrame({pictures.COLUMN: pd.Series(list(items), dtype=object)})
     if isinstance(items, Table | pd.DataFrame):
-        return Table.of(items)
+        return pictures.with_plain_cells(Table.of(items))
     array = _array("The items", items)
     if array.ndim < 2:
         raise InputError(
@@ -38,6 +45,14 @@ def as_table(items: Any) -> ItemRows:
             "reshape(-1, 1) for one feature, or reshape(1, -1) for one item."
         )
     return array
+
+
+def _is_list_of_pictures(items: Any) -> bool:
+    is_list = isinstance(items, list | tuple) or getattr(items, "ndim", None) == 1
+    first = next(iter(items), None) if is_list else None
+    if isinstance(first, str | Path):
+        return bool(re.search(pictures.FILE_NAME, str(first)))
+    return isinstance(first, Image.Image | bytes)
 
 
 def holds_row_numbers(pairs: Any) -> bool:
@@ -123,7 +138,7 @@ def check_anchors(anchors: Any, count: int) -> LabelledRows | None:
     if not isinstance(anchors, tuple | list) or len(anchors) != 2:
         raise InputError("anchors must be (items, labels), or (row numbers, labels).")
     which, labels = anchors
-    by_row = not isinstance(which, Table) and np.ndim(which) == 1
+    by_row = not (isinstance(which, Table) or _is_list_of_pictures(which)) and np.ndim(which) == 1
     which = row_numbers(np.asarray(which), count) if by_row else as_table(which)
     labels = _numbers("The anchors' labels", labels, len(which))
     if not len(labels) or not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):

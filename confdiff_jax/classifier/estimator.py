@@ -1,5 +1,6 @@
 """`ConfDiffClassifier`: the scikit-learn face of the fit."""
 
+import contextlib
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from confdiff_jax._held_out import sigmoid
 from confdiff_jax.classifier import arguments, saved
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.classifier.report import render
-from confdiff_jax.encoders import ItemRows, take
+from confdiff_jax.encoders import ItemRows, pretrained, take
 from confdiff_jax.errors import ConfDiffWarning, InputError
 from confdiff_jax.fitting import procedure
 from confdiff_jax.fitting.problem import build_problem
@@ -38,6 +39,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         model: "gp" for a Gaussian process, "trees", "blend" for their average, a network's name,
             or a Linen module called as `(x, *, train, mask)`. None chooses from the data.
         answers: "picks" say only which item is ahead, and "amounts" by how much. None infers it.
+        encoder: a frozen model whose features join those of text and pictures: "pretrained" for
+            our choice, a name on the Hugging Face hub, or a folder. With None, nothing is fetched.
         epochs: the length of a network's schedule. Held-out pairs choose where it stops.
         batch_size, learning_rate, weight_decay: a network's. None takes the recommended ones.
             Giving one of these, `epochs` or a paper's `method` makes the default model a network.
@@ -61,6 +64,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         *,
         model: "str | nn.Module | None" = None,
         answers: str | None = None,
+        encoder: str | Path | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
         learning_rate: float | None = None,
@@ -74,6 +78,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         self.prior = prior
         self.model = model
         self.answers = answers
+        self.encoder = encoder
         self.epochs = epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
@@ -100,7 +105,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         Args:
             pairs: `(n, 2, ...)` features, or `(n, 2)` row numbers into `items`.
             c: `(n,)` differences from -1 to 1.
-            items: an array or a DataFrame with a row for each item.
+            items: an array or a DataFrame with a row for each item. Pictures may also be a
+                folder, or a list of paths or of Pillow images.
             sample_weight: `(n,)` weights.
             anchors: a few labelled items chosen at random, as `(features, labels)` or
                 `(row numbers, labels)`.
@@ -123,7 +129,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         )
         labelled = arguments.check_anchors(anchors, len(table))
         identity = arguments.check_item_ids(item_ids, len(table))
-        problem = build_problem(settings, table, judgments, labelled, identity)
+        with pretrained.reporting() if self.verbose else contextlib.nullcontext():
+            problem = build_problem(settings, table, judgments, labelled, identity)
         if self.verbose:
             notice(problem.describe())
         fit = procedure.fit(problem)
@@ -176,9 +183,19 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         saved.write(Path(path), self._fitted)
 
     @classmethod
-    def load(cls, path: str | Path, model: "nn.Module | None" = None) -> Self:
-        """Loads what `save` wrote. `model` is the user's own module, if the fit used one."""
+    def load(
+        cls,
+        path: str | Path,
+        model: "nn.Module | None" = None,
+        *,
+        encoder: str | Path | None = None,
+    ) -> Self:
+        """Loads what `save` wrote. `model` is the user's own module, if the fit used one.
+
+        `encoder` is the pretrained encoder's folder, if that has moved.
+        """
         fitted = saved.read(Path(path), saved.read_record(Path(path)), model)
+        fitted = fitted.with_encoder_at(encoder)
         try:
             loaded = cls(**fitted.parameters)
         except TypeError as error:

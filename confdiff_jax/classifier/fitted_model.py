@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from confdiff_jax._held_out import sigmoid
 from confdiff_jax.classifier.summary import Summary
 from confdiff_jax.encoders import Encoder, ItemRows
+from confdiff_jax.encoders.encoder import with_model_at
 from confdiff_jax.encoders.equality import Sketch
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.procedure import Fit
@@ -50,6 +52,12 @@ class FittedModel:
             parameters={**parameters, "method": getattr(settings.method, "name", settings.method)},
         )
 
+    def with_encoder_at(self, name: str | Path | None) -> Self:
+        """Returns the model with its pretrained encoder under a new name, if one is given."""
+        if name is None:
+            return self
+        return dataclasses.replace(self, encoder=with_model_at(self.encoder, str(name)))
+
     def log_odds(self, items: ItemRows) -> np.ndarray:
         """Returns each item's log-odds of being positive."""
         return self.calibration(self.scorer.score(self.encoder.transform(items)))
@@ -73,6 +81,8 @@ def _plain(value: Any) -> Any:
     """Returns a parameter as a JSON value. A module or a generator has none."""
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, Path):
+        return str(value)
     if isinstance(value, Mapping):
         return dict(value)
     return value if isinstance(value, str | int | float) else None

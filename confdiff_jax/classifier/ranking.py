@@ -18,6 +18,7 @@ def rank(
     answers: str | None = None,
     *,
     sample_weight: Any = None,
+    encoder: str | None = None,
 ) -> Ranking:
     """Returns a score and a 95% interval for each judged item, and what each judge is like.
 
@@ -31,6 +32,7 @@ def rank(
         judges: `(n,)` the name of each answer's judge.
         answers: "picks" or "amounts". None infers it, and the result says which.
         sample_weight: `(n,)` weights.
+        encoder: a pretrained model for the items' text or pictures, as for the estimator.
 
     >>> ranking = rank([[0, 1], [1, 2], [0, 2]], [1, 1, 1])
     >>> ranking.items.sort_values("score", ascending=False).index.tolist()
@@ -42,7 +44,7 @@ def rank(
     judgments = arguments.check_answers(
         rows, c, kind=answers, sample_weight=sample_weight, judges=judges
     )
-    ranking = rank_items(judgments, None if items is None else table)
+    ranking = rank_items(judgments, None if items is None else table, encoder=encoder)
     for text in ranking.warnings.values():
         warnings.warn(text, ConfDiffWarning, stacklevel=2)
     return ranking

@@ -1,6 +1,7 @@
 """Items in, features out.
 
     encoder = fit_encoder(items, kinds={"zip": "category"})  # a table, or an array
+    encoder = fit_encoder(items, pretrained="pretrained")    # with a frozen model's features
     encoder.describe()                                       # a line on each column
     encoder.transform(new_items)                             # Features
     encoder_from_json(encoder.to_json())                     # plain, checked JSON

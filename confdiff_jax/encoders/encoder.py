@@ -1,14 +1,17 @@
 """What every encoder can do, and the one place that assigns one to the items."""
 
+import dataclasses
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from confdiff_jax.encoders.images import ImageEncoder
 from confdiff_jax.encoders.table import TableEncoder
+from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
-from confdiff_jax.tables import Table
+from confdiff_jax.tables import Table, picture_arrays
 
 ItemRows: TypeAlias = np.ndarray | Table
 """Items as the user gave them: named columns, or an array with a row for each."""
@@ -40,11 +43,35 @@ def fit_encoder(
     identity: np.ndarray | None = None,
     *,
     for_network: bool = False,
+    pretrained: str | None = None,
 ) -> Encoder:
-    """Fits a table's encoder, or that of images if an item has more than one axis."""
+    """Fits a table's encoder, or that of images if an item has more than one axis.
+
+    `pretrained` is the user's `encoder`: "pretrained", a hub name or a folder.
+    """
+    if pretrained is not None and not (isinstance(pretrained, str | Path) and str(pretrained)):
+        raise InputError(f"encoder must be 'pretrained', a name or a folder, not {pretrained!r}.")
     if isinstance(items, np.ndarray) and items.ndim > 2:
-        return ImageEncoder.fit(items)
-    return TableEncoder.fit(items, kinds, identity, for_network=for_network)
+        if pretrained is None:
+            return ImageEncoder.fit(items)
+        items = picture_arrays.as_table(items)
+    encoder = TableEncoder.fit(items, kinds, identity, for_network=for_network)
+    return encoder if pretrained is None else encoder.with_pretrained(str(pretrained))
+
+
+def with_model_at(encoder: Encoder, names: str) -> Encoder:
+    """Returns the encoder with its pretrained models under new names, and refuses other models."""
+    if not (isinstance(encoder, TableEncoder) and encoder.pretrained):
+        raise InputError("The model was fitted without a pretrained encoder. Leave --encoder out.")
+    given = encoder.with_pretrained(names).pretrained
+    for column, model in given.items():
+        if (own := encoder.pretrained.get(column)) is None or own.revision != model.revision:
+            fitted_with = own.describe() if own else "no pretrained encoder"
+            raise InputError(
+                f"For {column!r}, the model was fitted with {fitted_with}, and cannot predict with "
+                f"{model.describe()}. Leave --encoder out, or fit again."
+            )
+    return dataclasses.replace(encoder, pretrained=encoder.pretrained | given)
 
 
 def encoder_from_json(saved: Any) -> Encoder:

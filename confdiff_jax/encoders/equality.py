@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from confdiff_jax.encoders.encoder import Encoder, ItemRows, take
 from confdiff_jax.encoders.kinds import Category, Embedding
+from confdiff_jax.encoders.pixels import Picture
 from confdiff_jax.encoders.table import TableEncoder
-from confdiff_jax.tables import Column, Table, cells, numbers, vectors
+from confdiff_jax.tables import Column, Table, cells, numbers, pictures, vectors
 
 _SKETCH_SIZE = 1_000
 _VALUES_AT_ONCE = 1_000_000
@@ -47,18 +48,15 @@ def identities(items: ItemRows, hashes: np.ndarray, encoder: Encoder) -> np.ndar
 def item_hashes(items: ItemRows, encoder: Encoder) -> np.ndarray:
     """Returns a 64-bit hash of each item, which is the same in any file and any process."""
     if isinstance(items, Table) and isinstance(encoder, TableEncoder):
-        found = [items.match(name) for name in encoder.columns]
-        if None in found:  # The table is the numbers of an array.
-            return _row_hashes(items.frame.to_numpy(), np.float64)
-        parts = (
-            _column_hashes(items[str(own)], encoder, name)
-            for own, name in zip(found, encoder.columns, strict=True)
-        )
+        if not encoder.media and not all(map(items.match, encoder.columns)):
+            return _row_hashes(items.frame.to_numpy(), np.float64)  # the numbers of an array
+        parts = (_column_hashes(encoder.column(items, n), encoder, n) for n in encoder.columns)
         combined = next(parts)
         for part in parts:
             combined = pd.util.hash_array(combined) ^ part
         return combined
-    assert isinstance(items, np.ndarray)
+    if isinstance(items, Table):  # pictures, for a model that was fitted on an array of them
+        items = encoder.transform(items).dense
     if isinstance(encoder, TableEncoder) and encoder.columns != ["embedding"]:
         return item_hashes(encoder.by_position(items), encoder)
     return _row_hashes(items, np.float64)
@@ -101,6 +99,9 @@ def _column_hashes(column: Column, encoder: TableEncoder, name: str) -> np.ndarr
     """A number hashes alike whether its file typed it or spelt it."""
     if isinstance(kind := encoder.kinds[name], Embedding):
         return _row_hashes(vectors.parse(column, kind.length), np.float64)
+    if isinstance(kind, Picture):  # Two files with one content are one item.
+        digests = b"".join(pictures.digest(column, i)[:8] for i in range(len(column)))
+        return np.frombuffer(digests, "<u8")
     values = column.values
     if not cells.is_number(values.type):
         texts = cells.text(column)

@@ -5,20 +5,25 @@ from typing import Any, Self
 
 import numpy as np
 
+from confdiff_jax.encoders.pixels import resized
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
-from confdiff_jax.tables import Table
+from confdiff_jax.tables import Table, pictures
 
 _IMAGES_FOR_STATISTICS = 2_000
 
 
 @dataclasses.dataclass(frozen=True)
 class ImageEncoder:
-    """Leaves images as they are, with the offset and scale that standardise each channel."""
+    """Leaves images as they are, with the offset and scale that standardise each channel.
+
+    `white` is the value of white, if the items looked like pictures. Then files can stand for them.
+    """
 
     item_shape: tuple[int, ...]
     offset: Any
     scale: Any
+    white: float | None = None
 
     @classmethod
     def fit(cls, items: np.ndarray) -> Self:
@@ -26,13 +31,20 @@ class ImageEncoder:
         axes = (0, 1, 2) if items.ndim == 4 else None
         spread = some.std(axis=axes)
         scale = 1 / np.where(spread > 0, spread, 1)
-        return cls(items.shape[1:], some.mean(axis=axes).tolist(), scale.tolist())
+        is_picture = items.ndim == 3 or items.shape[3:] in ((1,), (3,))
+        most = 255 if items.dtype == np.uint8 or some.max() > 1 else 1
+        white = most if is_picture and 0 <= some.min() <= some.max() <= most else None
+        return cls(items.shape[1:], some.mean(axis=axes).tolist(), scale.tolist(), white)
 
     @property
     def columns(self) -> list[str]:
         return []
 
     def transform(self, items: np.ndarray | Table) -> Features:
+        if isinstance(items, Table) and self.white and (names := pictures.picture_columns(items)):
+            height, width, *channels = self.item_shape
+            levels = resized(items[names[-1]], height, width, "RGB" if channels == [3] else "L")
+            items = levels.reshape(-1, *self.item_shape) / np.float32(255 / self.white)
         if isinstance(items, Table) or items.shape[1:] != self.item_shape:
             raise InputError(
                 f"The model was fitted on items of shape {self.item_shape}, not {items.shape[1:]}."
@@ -50,7 +62,7 @@ class ImageEncoder:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        return cls(tuple(saved["item_shape"]), saved["offset"], saved["scale"])
+        return cls(tuple(saved["item_shape"]), saved["offset"], saved["scale"], saved.get("white"))
 
 
 def _images(items: np.ndarray) -> np.ndarray:

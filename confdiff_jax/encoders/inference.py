@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from confdiff_jax.encoders import kinds
 from confdiff_jax.encoders.kinds import Kind, Skipped
+from confdiff_jax.encoders.pixels import Picture
 from confdiff_jax.encoders.scaling import sample
-from confdiff_jax.tables import cells, context, dates, numbers, roles, vectors
+from confdiff_jax.tables import cells, context, dates, numbers, pictures, roles, vectors
 from confdiff_jax.tables.columns import Column, key
 
 KINDS: dict[str, Callable[[Column], Kind]] = {
@@ -23,6 +24,7 @@ KINDS: dict[str, Callable[[Column], Kind]] = {
     "date-mdy": functools.partial(kinds.Date.fit, order="mdy"),
     "text": kinds.Text.fit,
     "embedding": kinds.Embedding.fit,
+    "picture": Picture.fit,
 }
 
 _SAMPLE = 2000
@@ -47,6 +49,11 @@ def _infer(column: Column) -> Kind:
         return Skipped("ids and row numbers are not features")
     if values.null_count == len(values):
         return Skipped("it is blank")
+    if pictures.holds_pictures(column):
+        is_constant = not values.null_count and _is_constant(values)
+        return Skipped("it is the same for every item") if is_constant else Picture.fit(column)
+    if pictures.names_pictures(column) and len(values.unique()) > len(values) / 2:
+        return Skipped(f"its pictures are not there. {pictures.why_not_found(column)}")
     if cells.is_list(values.type) and cells.is_number(values.type.value_type):
         return kinds.Embedding.fit(column)
     if pa.types.is_duration(values.type) or pa.types.is_decimal(values.type):

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from confdiff_jax.encoders.ngrams import Ngrams
+from confdiff_jax.encoders.pixels import Picture
 from confdiff_jax.encoders.scaling import Scaler, sample
 from confdiff_jax.tables import cells, dates, limits, numbers, roles, vectors
 from confdiff_jax.tables.columns import Column, key, listed, quote
@@ -250,4 +251,4 @@ class Embedding:
         return f"{self.length:,} numbers{_gaps(self.scaler)}"
 
 
-Kind = Skipped | Number | Boolean | Category | Date | Text | Ngrams | Embedding
+Kind = Skipped | Number | Boolean | Category | Date | Text | Ngrams | Embedding | Picture

@@ -12,19 +12,23 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from confdiff_jax.encoders.inference import KINDS, infer
 from confdiff_jax.encoders.kinds import Category, Embedding, Kind, Skipped, Text
 from confdiff_jax.encoders.ngrams import Ngrams
+from confdiff_jax.encoders.pixels import Picture
+from confdiff_jax.encoders.pretrained import Medium, Pretrained, choose
 from confdiff_jax.encoders.scaling import Scaler
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Block, Features
-from confdiff_jax.tables import Table, limits, roles
-from confdiff_jax.tables.columns import listed, quote
+from confdiff_jax.tables import Column, Table, limits, picture_arrays, pictures, roles
+from confdiff_jax.tables.columns import key, listed, quote
 
 _ARRAY = "embedding"  # the column that an array stands for, as a .npy file does
 _MOST_COLUMNS_LISTED = 12
 _RECORDS = {record.__name__.lower(): record for record in typing.get_args(Kind)}
+_MEDIA: dict[type, Medium] = {Text: "text", Ngrams: "text", Picture: "pictures"}
 
 
 class NoFeaturesError(InputError):
@@ -33,9 +37,10 @@ class NoFeaturesError(InputError):
 
 @dataclasses.dataclass(frozen=True)
 class TableEncoder:
-    """Holds each column's kind, as fitted to it."""
+    """Holds each column's kind, as fitted to it, and for some columns a pretrained model too."""
 
     kinds: dict[str, Kind]
+    pretrained: dict[str, Pretrained] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def fit(
@@ -76,6 +81,17 @@ class TableEncoder:
             raise NoFeaturesError(f"{items.source} has no column to learn from ({reasons}).")
         return encoder
 
+    def with_pretrained(self, encoder: str) -> Self:
+        """Adds a model's features to those of the text and pictures. See `pretrained.choose`."""
+        models = choose(encoder, set(self.media.values()))
+        pretrained = {name: models[m] for name, m in self.media.items() if m in models}
+        return dataclasses.replace(self, pretrained=pretrained)
+
+    @property
+    def media(self) -> dict[str, Medium]:
+        """The columns that a pretrained model could encode, and what each holds."""
+        return {name: _MEDIA[type(k)] for name, k in self.kinds.items() if type(k) in _MEDIA}
+
     @property
     def columns(self) -> list[str]:
         """The columns that `transform` needs."""
@@ -109,7 +125,8 @@ class TableEncoder:
                 lines[first] = f"{listed([first, *others], 3)}: {words}"
                 for name in others:
                     del lines[name]
-        return list(lines.values())
+        more = (f"{quote(name)}: also {m.describe()}" for name, m in self.pretrained.items())
+        return [*lines.values(), *more]
 
     def transform(self, items: Table | pd.DataFrame | ArrayLike) -> Features:
         """Returns the items' features. Columns match by name, and others may be there."""
@@ -121,22 +138,51 @@ class TableEncoder:
                 only.scaler.write(values, dense)
                 return Features(dense)
         table = items if isinstance(items, Table) else self.by_position(items)
+        built_in = self._built_in(table)  # First, since it is quick, and finds any bad cell.
+        more = (
+            Block(name, "pretrained", model.vectors(self.column(table, name)))
+            for name, model in self.pretrained.items()
+        )
+        return dataclasses.replace(built_in, blocks=(*built_in.blocks, *more))
+
+    def column(self, table: Table, name: str) -> Column:
+        """Returns the table's column for one of the model's.
+
+        A model's only pictures may have any name, since a folder or an array gives them none.
+        """
+        found = table.match(name)
+        if found is None and [name] == [n for n, m in self.media.items() if m == "pictures"]:
+            others = pictures.picture_columns(table)
+            others = [other for other in others if key(other) not in roles.ID] or others
+            found = others[0] if len(others) == 1 else None
+        if found is None:
+            raise table.missing(name, "The model was fitted with that column.")
+        return table[found]
+
+    def _built_in(self, table: Table) -> Features:
         dense, is_category = self._empty(len(table)), np.zeros(self.width, bool)
         blocks: list[Block] = []
         for name, span in self.spans.items():
-            if (found := table.match(name)) is None:
-                raise table.missing(name, "The model was fitted with that column.")
-            kind = self.kinds[name]
-            if isinstance(kind, Ngrams):
-                blocks += kind.blocks(table[found])
+            kind, column = self.kinds[name], self.column(table, name)
+            if isinstance(kind, Picture) and self.columns == [name] and not self.pretrained:
+                return kind.images(column)
+            if isinstance(kind, Ngrams | Picture):
+                blocks += kind.blocks(column)
             else:
-                kind.write(table[found], dense[:, span])
+                kind.write(column, dense[:, span])
                 is_category[span] = isinstance(kind, Category)
         return Features(dense, tuple(blocks), is_category)
 
     def blank(self) -> Features:
-        """Returns the features of an item whose every value is missing."""
-        return self.transform(pd.DataFrame({name: [None] for name in self.columns}))
+        """Returns the features of an item whose every value is missing. It runs no model."""
+        black = pictures.to_bytes(Image.new("RGB", (1, 1)))
+        cells = {n: [black if self.media.get(n) == "pictures" else None] for n in self.columns}
+        built_in = self._built_in(Table.of(pd.DataFrame(cells)))
+        more = (
+            Block(name, "pretrained", np.zeros((1, model.length), np.float32))
+            for name, model in self.pretrained.items()
+        )
+        return dataclasses.replace(built_in, blocks=(*built_in.blocks, *more))
 
     def _has_columns(self, items: Table | ArrayLike, length: int) -> bool:
         """Tells a frame with a column of embeddings from one that is just their numbers."""
@@ -147,6 +193,8 @@ class TableEncoder:
 
     def by_position(self, items: ArrayLike) -> Table:
         values = np.asarray(items)
+        if values.ndim > 2 and "pictures" in self.media.values():
+            return picture_arrays.as_table(values)
         if values.shape[1:] != (len(self.kinds),):
             raise InputError(
                 f"The items have shape {values.shape}, but the model was fitted on "
@@ -162,6 +210,7 @@ class TableEncoder:
         """Returns lists, dicts, text and finite numbers only."""
         return [
             {"column": name, "kind": type(feature).__name__.lower(), **dataclasses.asdict(feature)}
+            | ({"pretrained": vars(self.pretrained[name])} if name in self.pretrained else {})
             for name, feature in self.kinds.items()
         ]
 
@@ -169,15 +218,17 @@ class TableEncoder:
     def from_json(cls, saved: Any) -> Self:
         """Undoes `to_json`, and refuses anything that it could not have returned."""
         try:
-            features = {}
+            features, pretrained = {}, {}
             for entry in map(dict, saved):
                 name, record = _typed(entry.pop("column"), str), _RECORDS[entry.pop("kind")]
+                if record in _MEDIA and "pretrained" in entry:
+                    pretrained[name] = _typed(entry.pop("pretrained"), Pretrained)
                 features[name] = _typed(entry, record)
             if len(features) < len(saved) or not cls(features).columns:
                 raise ValueError("its columns repeat, or give no inputs")
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"The model's encoder is damaged ({error!r:.200}).") from error
-        return cls(features)
+        return cls(features, pretrained)
 
 
 def _typed(value: Any, expected: Any) -> Any:

@@ -30,7 +30,7 @@ class Grouping(NamedTuple):
 def grouping_of(items: ItemRows, rows: np.ndarray, encoder: Encoder) -> Grouping:
     """Finds the model's columns that both sides share far more often than by chance."""
     everything = np.ones(len(rows), bool)
-    if not isinstance(encoder, TableEncoder):
+    if not isinstance(encoder, TableEncoder) or len(items.shape) > 2:
         return Grouping((), everything)
     items = items if isinstance(items, Table) else Table.of(pd.DataFrame(items, copy=False))
     left_out = set(map(key, encoder.kinds)) - set(map(key, encoder.columns))

@@ -93,7 +93,13 @@ def build_problem(
         )
     seed = int(check_random_state(settings.random_state).randint(2**31))
     suited = method.suit(settings, judgments.with_mean_weight_of_one(), seed)
-    encoder = fit_encoder(items, settings.kinds, identity, for_network=settings.asks_for_network)
+    encoder = fit_encoder(
+        items,
+        settings.kinds,
+        identity,
+        for_network=settings.asks_for_network,
+        pretrained=settings.encoder,
+    )
     hashes = equality.item_hashes(items, encoder)
     if identity is None:
         identity = equality.identities(items, hashes, encoder)

@@ -50,7 +50,10 @@ class Ranking:
 
 
 def rank_items(
-    judgments: Judgments, items: ItemRows | None, kinds: Mapping[str, str] | None = None
+    judgments: Judgments,
+    items: ItemRows | None,
+    kinds: Mapping[str, str] | None = None,
+    encoder: str | None = None,
 ) -> Ranking:
     """Fits the Gaussian process with each item's own term. Without features, that is all of it."""
     judgments = judgments.take(
@@ -68,7 +71,7 @@ def rank_items(
 
     with posterior.threads_for(count):
         parts, summaries = [], []
-        if features := _features(items, judged, kinds):
+        if features := _features(items, judged, kinds, encoder):
             parts = [kernel.part(features) for kernel in kernels_for(features, rng)]
             summaries = summaries_of(features, _SEED) if judgments.judge_names else []
         judges = estimate_judges(judgments, Crowd(count, summaries, _SEED))
@@ -106,15 +109,17 @@ def rank_items(
 
 
 def _features(
-    items: ItemRows | None, rows: np.ndarray, kinds: Mapping[str, str] | None
+    items: ItemRows | None, rows: np.ndarray, kinds: Mapping[str, str] | None, encoder: str | None
 ) -> Features | None:
     """Returns None where the items are only names, which is no obstacle to ranking them."""
     if items is None:
         return None
     items = take(items, rows)
     try:
-        return fit_encoder(items, kinds).transform(items)
+        return fit_encoder(items, kinds, pretrained=encoder).transform(items)
     except NoFeaturesError:
+        if encoder is not None:
+            raise
         return None
 
 

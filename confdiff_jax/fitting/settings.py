@@ -24,6 +24,7 @@ class Settings:
     prior: float | None = None
     model: Any = None
     answers: AnswerKind | None = None
+    encoder: Any = None
     epochs: int | None = None
     batch_size: int | None = None
     learning_rate: float | None = None

@@ -64,7 +64,8 @@ def open_scorer(kind: str, arrays: Arrays, blank: Features, network: Any) -> Sco
         from confdiff_jax import models
         from confdiff_jax.learners.network_scorer import NetworkScorer
 
-        return NetworkScorer.from_arrays(arrays, models.build(network), blank.dense.shape[1:])
+        shape = blank.for_network().dense.shape[1:]
+        return NetworkScorer.from_arrays(arrays, models.build(network), shape)
     scorer = SCORERS[kind](arrays)
     if not np.isfinite(scorer.score(blank)).all():
         raise ValueError("its scores are not finite")

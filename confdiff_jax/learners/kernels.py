@@ -21,6 +21,8 @@ _MOST_LINEAR_INPUTS = 300  # Beyond that, the widest radial kernel stands in for
 _SMALLEST_EIGENVALUE = 1e-5  # As a share of the largest.
 _ROWS_AT_ONCE = 2_000
 _TEXT_VARIANCE, _LENGTH_VARIANCE, _TABLE_VARIANCE = 0.3, 0.1, 1.0
+# The width as above, the eigenvectors kept, and the first variance.
+_RADIAL_BLOCKS = {"pixels": (1.0, 100, 0.1), "pretrained": (1.0, 600, 1.0)}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -109,6 +111,10 @@ def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:
             kernels += _radial(
                 features, source, ((1.0, 10),), _LENGTH_LANDMARKS, _LENGTH_VARIANCE, rng
             )
+        elif block.kind in _RADIAL_BLOCKS:
+            sharpness, kept, variance = _RADIAL_BLOCKS[block.kind]
+            widths = ((sharpness, min(kept, _MOST_BASIS_VALUES // len(features))),)
+            kernels += _radial(features, source, widths, _LANDMARKS, variance, rng)
         else:
             kernels += _linear(features, source, _TEXT_VARIANCE)
     return kernels

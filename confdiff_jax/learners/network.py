@@ -42,6 +42,7 @@ class Network:
     depends_on_start = True
 
     def fit(self, features: Features, folds: Sequence[Fold], tuning: int | None = None) -> Learned:
+        features = features.for_network()
         family = fast.recipe_for(self.module, features.dense.shape[1:])
         lanes = [self._lane(features, fold, family) for fold in folds]
         epochs, is_final = lanes[0].epochs, folds[0].held_out is None

@@ -28,7 +28,7 @@ class NetworkScorer:
     kind: ClassVar[str] = "network"
 
     def score(self, features: Features) -> np.ndarray:
-        items, scores = features.dense, np.empty(len(features), np.float32)
+        items, scores = features.for_network().dense, np.empty(len(features), np.float32)
         constants = jax.device_put(
             (self.variables, np.float32(features.offset), np.float32(features.scale))
         )

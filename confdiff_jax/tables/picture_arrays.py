@@ -3,13 +3,22 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from PIL import Image
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables import pictures
+from confdiff_jax.tables import cells, pictures
+from confdiff_jax.tables.table import Table
 
 _CHANNELS = (1, 3, 4)
+
+
+def as_table(array: np.ndarray) -> Table:
+    """Returns an array of pictures, with or without an axis of channels, as a table of them."""
+    array = array[..., None] if array.ndim == 3 else array
+    files = as_cells(array, white_of(array, "The array of items"))
+    return Table(pd.DataFrame({pictures.COLUMN: cells.for_pandas(files)}))
 
 
 def white_of(array: np.ndarray, source: object) -> float:

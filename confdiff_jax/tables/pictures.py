@@ -5,6 +5,7 @@ that the cell came from, or for a DataFrame from the working directory.
 """
 
 import contextlib
+import dataclasses
 import hashlib
 import io
 import warnings
@@ -106,6 +107,21 @@ def to_bytes(picture: Image.Image) -> bytes:
     buffer = io.BytesIO()
     _as_rgb(ImageOps.exif_transpose(picture)).save(buffer, "png", compress_level=1)
     return buffer.getvalue()
+
+
+def with_plain_cells(table: Table) -> Table:
+    """Turns a DataFrame's Pillow images, and Hugging Face's `{"bytes", "path"}`, into bytes."""
+
+    def plain(cell: object) -> object:
+        if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:
+            return cell["bytes"] or cell["path"]
+        return to_bytes(cell) if isinstance(cell, Image.Image) else cell
+
+    frame = table.frame.copy(deep=False)
+    for name in frame.columns[frame.dtypes == np.dtype(object)] if len(frame) else ():
+        if isinstance(frame[name].iloc[0], Image.Image | dict):
+            frame[name] = [plain(cell) for cell in frame[name]]
+    return dataclasses.replace(table, frame=frame)
 
 
 @contextlib.contextmanager

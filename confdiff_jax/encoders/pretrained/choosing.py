@@ -1,0 +1,40 @@
+"""Which model encodes which kind of column."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from confdiff_jax.encoders.pretrained.encoding import Pretrained
+from confdiff_jax.encoders.pretrained.locating import Located, Medium, locate
+from confdiff_jax.errors import InputError
+
+OUR_CHOICE = "pretrained"
+DEFAULTS: dict[Medium, str] = {
+    "text": "sentence-transformers/all-MiniLM-L6-v2",
+    "pictures": "facebook/dinov2-small",
+}
+
+
+def choose(encoder: str, media: Collection[Medium]) -> dict[Medium, Pretrained]:
+    """Returns a model for some of the items' `media`.
+
+    `encoder` is a hub name or a folder, or "pretrained" for the defaults; or two of these with a
+    comma between, for items that have both text and pictures.
+    """
+    if not media:
+        raise InputError(
+            "--encoder is for columns of text or pictures, and the items have none. Leave it out, "
+            "or name such a column, as in --kind title=text."
+        )
+    names = [encoder] if Path(encoder).is_dir() else [name.strip() for name in encoder.split(",")]
+    found: dict[Medium, Located] = {}
+    for located in (locate(name) for name in names if name != OUR_CHOICE):
+        if located.medium not in media:
+            raise InputError(
+                f"The encoder {located.name!r} is for {located.medium}, and the items have none. "
+                f"For their {min(media)}, pass --encoder {OUR_CHOICE}."
+            )
+        if found.setdefault(located.medium, located) != located:
+            raise InputError(f"--encoder names two models for {located.medium}. Choose one.")
+    if OUR_CHOICE in names:
+        found |= {medium: locate(DEFAULTS[medium]) for medium in media if medium not in found}
+    return {medium: Pretrained.of(located) for medium, located in found.items()}

@@ -1,0 +1,123 @@
+"""From a model's name to its files on this machine, and their revision."""
+
+import functools
+import hashlib
+import importlib.util
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from confdiff_jax.errors import InputError
+
+Medium = Literal["text", "pictures"]
+
+_LIBRARIES = ("torch", "transformers", "sentence_transformers", "huggingface_hub")
+# Settings, vocabularies and weights. Neither code nor pickles are ever downloaded.
+_SUFFIXES = (".json", ".txt", ".model", ".safetensors")
+_FOLDER_REVISION = "sha256:"
+
+
+class Located(NamedTuple):
+    """A model's files.
+
+    Attributes:
+        name: its name on the hub, or the absolute path of its folder.
+        revision: the hub's commit, or a checksum of the folder's files.
+    """
+
+    name: str
+    revision: str
+    folder: Path
+
+    @property
+    def medium(self) -> Medium:
+        """What the model takes."""
+        return "pictures" if any(self.folder.glob("*processor_config.json")) else "text"
+
+
+def locate(name: str, revision: str | None = None) -> Located:
+    """Finds a folder, or else downloads from the hub. Refuses any but a given `revision`."""
+    if missing := [library for library in _LIBRARIES if not importlib.util.find_spec(library)]:
+        raise InputError(
+            f"A pretrained encoder needs {missing[0]}, which is not installed. In your clone of "
+            'confdiff-jax, run: pip install ".[pretrained]"'
+        )
+    folder = Path(name).expanduser()
+    if revision.startswith(_FOLDER_REVISION) if revision else folder.is_dir():
+        found = _in_folder(folder.absolute())
+    else:
+        downloaded = _download(name, revision)
+        found = Located(name, downloaded.name, downloaded)
+    if revision not in (None, found.revision):
+        raise InputError(
+            f"The model was fitted with the revision {revision} of its encoder, but {name} is "
+            f"{found.revision}, whose features would differ. Put the old files back, or fit again."
+        )
+    _check_weights(found)
+    return found
+
+
+def _in_folder(folder: Path) -> Located:
+    if not folder.is_dir():
+        raise InputError(
+            f"The model's encoder, {folder}, is not there. If it has moved, give its new folder "
+            "with --encoder."
+        )
+    checksum = hashlib.sha256()
+    for path in sorted(folder.rglob("*")):
+        name, is_used = path.relative_to(folder).as_posix(), path.suffix in _SUFFIXES
+        if is_used and path.is_file() and not name.startswith("."):
+            status = path.stat()
+            checksum.update(name.encode() + _digest(path, (status.st_mtime_ns, status.st_ctime_ns)))
+    return Located(str(folder), _FOLDER_REVISION + checksum.hexdigest()[:40], folder)
+
+
+@functools.lru_cache(maxsize=256)
+def _digest(path: Path, changed: tuple[int, int]) -> bytes:
+    """Weights are large, so a file is read again only if it has `changed`."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _download(name: str, revision: str | None) -> Path:
+    """The hub's client keeps what it downloads, and asks nothing about a revision that it has."""
+    from huggingface_hub import errors, snapshot_download, utils
+
+    class BarIfSlow(utils.tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"delay": 1})
+
+    try:
+        folder = snapshot_download(
+            name,
+            revision=revision,
+            allow_patterns=[f"*{suffix}" for suffix in _SUFFIXES],
+            ignore_patterns=["onnx/*", "openvino/*"],
+            tqdm_class=BarIfSlow,
+        )
+    except Exception as error:  # Those of the HTTP library come through too.
+        refusals = (errors.HfHubHTTPError, errors.HFValidationError)
+        cause = error if isinstance(error, refusals) else error.__cause__ or error
+        status = getattr(getattr(cause, "response", None), "status_code", None)
+        if isinstance(cause, errors.HFValidationError) or status in (401, 403, 404):
+            wanted = f"{name!r} at the revision {revision}" if revision else repr(name)
+            raise InputError(
+                f"The encoder {wanted} is not a folder, nor a model on the Hugging Face hub that "
+                "is open to you. Check the name, or for our choice pass --encoder pretrained."
+            ) from error
+        raise InputError(
+            f"The encoder {name!r} is not on this machine, and could not be downloaded "
+            f"({cause!r:.200}). Connect to the network and try again; or download it elsewhere, "
+            "and fit with --encoder FOLDER."
+        ) from error
+    return Path(folder)
+
+
+def _check_weights(found: Located) -> None:
+    """A part of a model that has only a pickle would have that loaded by the libraries."""
+    safe = {path.parent for path in found.folder.rglob("model*.safetensors")}
+    pickled = {path.parent for path in found.folder.rglob("pytorch_model*.bin")}
+    if not safe or pickled - safe:
+        raise InputError(
+            f"The encoder {found.name!r} lacks weights in the safetensors format. Other formats "
+            "can run code, so they are not loaded. Convert it, or choose another."
+        )
