@@ -40,7 +40,7 @@ class TextModel:
 
     def __call__(self, column: Column) -> Encoded:
         texts = column.tolist()
-        vectors = self._model.encode(texts, show_progress_bar=False)
+        vectors = self._model.encode(texts, batch_size=16, show_progress_bar=False)
         return Encoded(np.asarray(vectors), np.array([self._is_cut(text) for text in texts]))
 
     def _is_cut(self, text: str) -> bool:
@@ -55,7 +55,7 @@ class TextModel:
 class PictureModel:
     """A transformers model for pictures, without any classifier on top."""
 
-    batch_size = 16
+    batch_size = 8
 
     def __init__(self, folder: Path) -> None:
         # transformers exports this class only if torchvision is there, which Pillow replaces.
