@@ -1,5 +1,6 @@
 """The estimator's arguments, checked once."""
 
+import math
 import numbers
 import re
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy import sparse
 
 from confdiff_jax.encoders import ItemRows
 from confdiff_jax.errors import InputError
 from confdiff_jax.fitting.problem import LabelledRows
 from confdiff_jax.fitting.settings import check_answer_kind
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import Table, pictures, read_items
+from confdiff_jax.tables import Table, limits, pictures, read_items
 
 
 class ItemTable:
@@ -38,6 +40,9 @@ def as_table(items: Any) -> ItemRows:
         items = pd.DataFrame({pictures.COLUMN: pd.Series(list(items), dtype=object)})
     if isinstance(items, Table | pd.DataFrame):
         return pictures.with_plain_cells(Table.of(items))
+    if sparse.issparse(items):  # Centring each column would fill in the zeros anyway.
+        limits.SPARSE.check(math.prod(items.shape), "The sparse matrix of items")
+        items = items.toarray()
     array = _array("The items", items)
     if array.ndim < 2:
         raise InputError(

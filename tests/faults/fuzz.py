@@ -40,7 +40,7 @@ PAIRS = pd.DataFrame(
     }
 )
 EXPORTS = {
-    "words.csv": 'text1,text2,judge,winner,note\nso so,"a,\nb",j,left\nx y,so so,k,"[""tie""]",n\n',
+    "words.csv": 'text1,text2,judge,winner,note\nso so,"a,\nb",j,left\nx y,so so,k,"[""tie""]"\n',
     "outcomes.csv": "x_a,x_b,winner_a,winner_b,winner_tie,ward\n"
     + "1,2,0,1,0,u\n2,3,0,0,1,v\n" * 9,
     "ratings.csv": "id,x,judge,rating,weight\np,1,j,4,1\nq,2,j,5,2\nr,3,j,,1\np,1,k,1,1\n",
@@ -109,10 +109,14 @@ def model_bytes(folder, rng):
 def model_values(folder, rng):
     """A record with a sound checksum, as another program might write it."""
     shutil.copytree(STORED / "model", folder / "model", dirs_exist_ok=True)
-    record = saved.read_record(folder / "model")
-    part = rng.choice(["preparation"] * 6 + list(record))
+    if rng.random() < 0.5:  # in today's format
+        ConfDiffClassifier.load(folder / "model").save(folder / "model")
+    path = folder / "model" / saved.RECORD
+    version = json.loads(path.read_text(encoding="utf-8"))["version"]
+    record = files.read_document(path, "confdiff-model", version, sealed=True)
+    part = rng.choice(["preparation" if version == 1 else "encoder"] * 6 + list(record))
     record[part] = with_one_value_replaced(record[part], rng)
-    files.write_document(folder / "model/model.json", "confdiff-model", 1, record, sealed=True)
+    files.write_document(path, "confdiff-model", version, record, sealed=True)
     ConfDiffClassifier.load(folder / "model").predict(pd.read_csv(STORED / "predictions.csv"))
 
 
