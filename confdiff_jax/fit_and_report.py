@@ -1,4 +1,4 @@
-"""From what was read to a saved model and its report: `confdiff fit`, and the organiser's button."""
+"""From what was read to a saved model and its report, for `confdiff fit` and `collect` alike."""
 
 from pathlib import Path
 from typing import Any

@@ -27,7 +27,7 @@ class Question(NamedTuple):
 
 
 def next_tasks(db: Connection, judge: int, item_count: int, rng: random.Random) -> list[Task]:
-    """Returns the judge's next tasks, and hands out new ones as needed. None are left at the end."""
+    """Returns the judge's next tasks, handing out new ones while there are any."""
     while len(ahead := tasks.unfinished(db, judge, TASKS_AHEAD)) < TASKS_AHEAD:
         if (question := _next_question(db, judge, item_count, rng)) is None:
             break

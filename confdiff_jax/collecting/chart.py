@@ -21,7 +21,7 @@ class Point(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """Ticks are places by their values. `judges` is the place of their agreement with each other."""
+    """Ticks map values to places. `judges` is the place of their agreement with each other."""
 
     points: list[Point]
     x_ticks: dict[int, float]

@@ -31,7 +31,7 @@ def create(folder: Path, ids: Sequence[str]) -> None:
 
 
 def read(folder: Path, query: str) -> list[Any]:
-    """Returns a query's rows. It holds up no writer, so it suits long queries and other processes."""
+    """Returns a query's rows. It holds up no writer, however long it takes."""
     with _reporting_damage(folder), contextlib.closing(_connect(folder)) as connection:
         return connection.execute(query).fetchall()
 

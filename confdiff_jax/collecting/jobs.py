@@ -35,7 +35,7 @@ class Jobs:
     def assess(self, save: bool) -> dict[str, Any]:
         """Fits as `confdiff fit` does, and returns an `Assessment`. It may save the model too."""
         read = read_answers(self._folder, self._collection, self._items)
-        settings = Settings(kinds=self._collection.kinds)
+        settings = Settings(kinds=self._collection.kinds, encoder=self._collection.encoder)
         problem = fit_and_report.problem_of(settings, read.items, read.judgments, read.labelled)
         if save:
             model, fit = fit_and_report.fit_into(

@@ -40,7 +40,7 @@ def next_tasks() -> dict[str, Any]:
 
 @routes.post(f"{_TASK}/answer")
 def answer(number: int) -> dict[str, Any]:
-    """Takes `attempt`, `seconds` and `answer`, which is null for a skip. Replies once it is on disk."""
+    """Takes `attempt`, `seconds` and `answer`, or null to skip. Replies once it is on disk."""
     site, sent = current_site(), _sent()
     given, seconds = sent.get("answer", math.nan), sent.get("seconds")
     if not isinstance(seconds, int | float) or not seconds >= 0:

@@ -88,6 +88,7 @@ def _new(folder: Path, request: Request) -> tuple[Collection, Items]:
         raise InputError(f"{request.items} has only lists of numbers, which judges cannot read.")
     for name in pictures.picture_columns(items.features):
         pictures.check(items.features[name])
+    items = _if_learnable(items, request.kinds, request.encoder)
     collection = Collection(
         question=str(request.question),
         yes_no_question=request.yes_no_question,
@@ -107,7 +108,7 @@ def _carried_on(folder: Path, request: Request) -> tuple[Collection, Items]:
     for name in ("question", "answers", "reading", "kinds"):
         if (given := getattr(request, name)) and given != getattr(stored, name):
             raise InputError(
-                f"{folder} was started with other settings ({name}: {quote(getattr(stored, name))}). "
+                f"{folder} was started with {name} = {quote(getattr(stored, name))}. "
                 f"Carry on with: confdiff collect {folder}. Or choose another --out."
             )
     if shown := roles.keys(request.ignore) & roles.keys(stored.columns):
@@ -123,6 +124,21 @@ def _carried_on(folder: Path, request: Request) -> tuple[Collection, Items]:
         encoder=request.encoder or stored.encoder,
     )
     items = read_again(folder, collection)
+    if collection.encoder != stored.encoder:
+        items = _if_learnable(items, collection.kinds, collection.encoder)
     if collection != stored:
         collection.write(folder)
     return collection, items
+
+
+def _if_learnable(items: Items, kinds: dict[str, str], encoder: str | None) -> Items:
+    """Finds out now what would otherwise stop every fit, after the judges' time is spent."""
+    from confdiff_jax.encoders import fit_encoder  # It is slow to import, and a restart needs none.
+    from confdiff_jax.encoders.table import NoFeaturesError
+
+    try:
+        fit_encoder(items.features, kinds, pretrained=encoder)
+    except NoFeaturesError as error:
+        warning = f"Warning: {error} So the items can be ranked, but no model can be fitted."
+        return dataclasses.replace(items, notices=(*items.notices, warning))
+    return items

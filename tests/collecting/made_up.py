@@ -1,0 +1,62 @@
+"""Generated items whose truth is known, and a simulated judge who can see it."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image, ImageDraw
+
+_KIND = ["lovely", "warm", "generous", "careful", "cheerful"]
+_UNKIND = ["rude", "cold", "careless", "slow", "grumpy"]
+_PARTS = ["waiter", "cook", "host", "manager", "driver", "porter"]
+
+
+def truth(count):
+    """Each item's probability of being positive, which rises with its row."""
+    return 1 / (1 + np.exp(-np.linspace(-5, 5, count)))
+
+
+def simulated_answer(items, count, steps=3):
+    """A faithful judge's answer about one row or two."""
+    s = truth(count)[list(items)]
+    if len(s) == 1:
+        return int(s[0] > 0.5)
+    return round(3 * (s[1] - s[0])) if steps == 3 else int(np.sign(s[1] - s[0]))
+
+
+def table(path: Path, count=60, width=3):
+    rng = np.random.default_rng(0)
+    columns = {"id": [f"p{n:03}" for n in range(count)], "age": np.linspace(20, 90, count).round()}
+    for number in range(width - 1):
+        choices = (["north", "south"], [0.5, 1.25, 1200.75], ["yes", "no", "no", ""])[number % 3]
+        columns[f"{('region', 'dose', 'smoker')[number % 3]} {number}"] = rng.choice(choices, count)
+    pd.DataFrame(columns).assign(label=1 * (truth(count) > 0.5)).to_csv(path, index=False)
+    return path
+
+
+def texts(path: Path, count=60, sentences=4):
+    rng = np.random.default_rng(0)
+
+    def review(s):
+        words = (rng.choice(_KIND if rng.random() < s else _UNKIND) for _ in range(sentences))
+        return " ".join(f"The {rng.choice(_PARTS)} was {word} that evening." for word in words)
+
+    pd.DataFrame({"review": map(review, truth(count))}).to_csv(path, index=False)
+    return path
+
+
+def pictures(folder: Path, count=12, size=(640, 480)):
+    """Fruit that ripens from green to red, in subfolders whose names give the answer away."""
+    for row, s in enumerate(truth(count)):
+        picture, (width, height) = Image.new("RGB", size, "#e9e4d8"), size
+        colour = (int(110 + 105 * s), int(175 - 130 * s), 50)
+        draw, radius = ImageDraw.Draw(picture), min(size) * (0.28 + 0.03 * (row % 4))
+        x, y = width / 2, height * 0.54
+        draw.ellipse([x - radius, y - radius, x + radius, y + radius], colour)
+        draw.line([x, y - 0.9 * radius, x + radius / 6, y - 1.2 * radius], "#5b4226", width // 60)
+        path = folder / ("ripe" if s > 0.5 else "green") / f"{row:03}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        exif = Image.Exif()
+        exif[0x010E] = "secret caption"
+        picture.save(path, exif=exif)
+    return folder
