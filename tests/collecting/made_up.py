@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
+VERSION_1 = Path(__file__).with_name("version-1")
+"""A collection as that version of the format stores it, with simulated answers, and its items."""
+
 _KIND = ["lovely", "warm", "generous", "careful", "cheerful"]
 _UNKIND = ["rude", "cold", "careless", "slow", "grumpy"]
 _PARTS = ["waiter", "cook", "host", "manager", "driver", "porter"]

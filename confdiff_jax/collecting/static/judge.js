@@ -7,6 +7,7 @@ import { send, wait } from "./sending.js";
 const CONFIRMATION = 200;
 const SLOW = 1_500;
 const REMARK = 4_000;
+const OVERFLOW = 40; // Pixels, of which the margins take most.
 
 const byId = (id) => document.getElementById(id);
 const stage = byId("stage");
@@ -69,7 +70,14 @@ function show(reply) {
   byId("skip").disabled = !task;
   showProgress(before, state.answered ?? 0);
   scrollTo(0, 0);
+  markOverflow();
   begin();
+}
+
+/** Says so if the items go on below the screen, as on a phone all of B may. */
+function markOverflow() {
+  const hidden = document.documentElement.scrollHeight - innerHeight - scrollY;
+  stage.classList.toggle("has-more", hidden > OVERFLOW);
 }
 
 function render(task) {
@@ -153,6 +161,8 @@ document.addEventListener("keydown", (event) => {
 addEventListener("beforeunload", (event) => {
   if (byId("trouble").textContent && state.tasks.length) event.preventDefault(); // An answer is unsent.
 });
+addEventListener("scroll", markOverflow);
+addEventListener("resize", markOverflow);
 enlarged.addEventListener("click", (event) => event.detail > 1 || enlarged.close());
 byId("keys").addEventListener("change", (event) => useKeys(event.target.checked));
 guide.addEventListener("close", begin);

@@ -1,0 +1,103 @@
+import dataclasses
+
+import pytest
+
+from confdiff_jax.collecting import advice, chart, overview
+from confdiff_jax.collecting.assessments import Assessment
+
+
+def share(value, margin=0.03):
+    return {"value": value, "low": value - margin, "high": value + margin}
+
+
+LEVELLED_OFF = Assessment(
+    pairs=600,
+    labels=80,
+    is_saved=False,
+    learned=True,
+    verdict="",
+    caveat=None,
+    leaks=[],
+    agreement=share(0.8),
+    judge_agreement=None,
+    accuracy=None,
+    positives=None,
+    level_is_open=False,
+    more_pairs_help=False,
+    gain=0.002,
+    agreements={},
+    flags={},
+)
+
+
+@pytest.mark.parametrize(
+    ("changes", "action", "words"),
+    [
+        ({}, "stop", "a point of agreement or less"),
+        ({"pairs": 60}, "continue", "about 150 pairs"),
+        ({"more_pairs_help": True, "gain": 0.04}, "continue", "600 more pairs, or 50 min"),
+        ({"more_pairs_help": None}, "continue", "too early"),
+        ({"more_pairs_help": None, "judge_agreement": share(0.75)}, "stop", "with each other"),
+        ({"more_pairs_help": None, "judge_agreement": share(0.75, 0.2)}, "continue", "too early"),
+        ({"more_pairs_help": None, "agreement": share(0.98, 0.01)}, "stop", "nearly every pair"),
+        ({"agreement": share(0.8, 0.1)}, "continue", "too few to measure"),
+        ({"level_is_open": True, "labels": 20}, "continue", "share of yeses"),
+        ({"learned": False, "pairs": 200}, "continue", "guessing"),
+        ({"learned": False}, "check", "make the question more precise"),
+        ({"leaks": ["stars"]}, "check", "'stars'"),
+    ],
+)
+def test_the_advice_on_stopping(changes, action, words):
+    latest = dataclasses.replace(LEVELLED_OFF, **changes)
+    given = advice.whether_to_stop(overview.Totals(latest.pairs, latest.labels, 0, 5.0), latest)
+    assert given.action == action and words in given.reason
+
+
+def test_the_chart_has_one_point_for_each_number_of_pairs_within_its_frame():
+    history = [
+        dataclasses.replace(LEVELLED_OFF, pairs=pairs, agreement=agreement)
+        for pairs, agreement in [(30, None), (50, share(0.4, 0.3)), (90, share(0.5)), (90, share(1, 0))]
+    ]
+    drawn = chart.of_history(history)
+    assert [(p.x, p.y, p.y_low) for p in drawn.points] == [(50, 100, 100), (90, 0, 0)]
+    assert chart.of_history(history[:1]) is None
+
+
+def test_each_judge_s_counts_pace_and_habits_are_shown(study):
+    study.simulate("ann", 32, seconds=0.4)
+    study.simulate("bo", 3, seconds=7)
+    for _ in range(8):
+        study.send("bo", study.tasks("bo")[0], None)
+    ann, bo = overview.of_judges(study.folder, None)
+    assert (ann.pairs, ann.labels, ann.pace, ann.flags) == (28, 4, 0.4, ["answers very fast"])
+    assert (bo.pairs, bo.skipped, bo.pace, bo.flags) == (3, 8, 7, ["skips a lot"])
+    assert all(words in study.page() for words in (">31<", "7.0 s", "skips a lot", "Keep going"))
+
+
+def test_a_closed_link_stays_closed_and_its_answers_stay(study):
+    study.simulate("ann", 3)
+    old = study.link("ann")
+    study.client.post(study.organiser, data={"close": 1})
+    assert study.client.post(f"{old}next").status_code == 404
+    study.client.post(study.organiser, data={"renew": 1})
+    assert study.client.get(old).status_code == 404
+    assert study.client.post(f"{study.link('ann')}next").json["answered"] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "refusal"),
+    [(" ANN ", "already is a judge"), ("", "1 to 40"), ("x" * 41, "1 to 40"), ("a\x1b", "1 to 40")],
+)
+def test_a_bad_name_is_refused_on_the_page(study, name, refusal):
+    response = study.client.post(study.organiser, data={"name": name})
+    assert response.status_code == 400 and refusal in response.text
+    assert study.rows("SELECT name FROM judges ORDER BY id") == [("ann",), ("bo",)]
+
+
+def test_before_any_answer_the_downloads_have_only_their_headers(study):
+    def download(name):
+        return study.client.get(study.organiser + name).data.decode("utf-8-sig")
+
+    assert download("answers.csv") == "item_a,item_b,diff,at_random,judge,judged_seconds,judged_at\n"
+    assert download("labels.csv") == "id,label,judge,judged_seconds,judged_at\n"
+    assert study.client.get(f"{study.organiser}fitted/model.zip").status_code == 404
