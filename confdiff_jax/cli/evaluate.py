@@ -7,7 +7,7 @@ import click
 
 from confdiff_jax.cli import fitted, table_flags
 from confdiff_jax.cli.command import Command, json_option, print_json
-from confdiff_jax.cli.table_flags import existing_file, tell
+from confdiff_jax.cli.table_flags import existing_file, existing_items, tell
 
 _EXAMPLES = """\b
 Examples:
@@ -20,17 +20,25 @@ _SINGLE_FIGURES = {"auc": "AUC", "chance": "chance", "brier": "Brier", "mean_squ
 @click.command(cls=Command, epilog=_EXAMPLES)
 @click.argument("model", type=click.Path(exists=True, path_type=Path))
 @click.argument("file", type=existing_file)
-@click.option("--items", type=existing_file, help="The items' features, unless FILE holds them.")
+@click.option("--items", type=existing_items, help="The items' features, unless FILE holds them.")
 @fitted.module_option
+@fitted.moved_encoder_option
 @table_flags.table_flags(*(name for name in table_flags.ALL_FLAGS if name != "context"))
 @json_option
 def evaluate(
-    model: Path, file: Path, items: Path | None, module: str | None, as_json: bool, **flags: Any
+    model: Path,
+    file: Path,
+    items: Path | None,
+    module: str | None,
+    encoder: str | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Check MODEL on new items: a FILE of their labels, or of judged pairs of them."""
-    opened = fitted.open_model(model, module)
+    opened = fitted.open_model(model, module, encoder)
     from confdiff_jax import tables
     from confdiff_jax.classifier import evaluation
+    from confdiff_jax.encoders import pretrained
 
     flags = table_flags.with_remembered(flags, opened.summary.reading, file, items)
     options = table_flags.options_of(flags, features=opened.summary.features, context=())
@@ -38,10 +46,12 @@ def evaluate(
     if tables.holds_pairs(file, options):
         compared, judgments, notices = tables.read_pairs(file, table, options)
         notices += (judgments.describe_kind(),)
-        figures = evaluation.on_pairs(opened, compared, judgments)
+        with pretrained.reporting():
+            figures = evaluation.on_pairs(opened, compared, judgments)
     else:
         labelled = tables.read_labels(file, table, options)
-        notices, figures = labelled.notices, evaluation.on_labels(opened, labelled)
+        with pretrained.reporting():
+            notices, figures = labelled.notices, evaluation.on_labels(opened, labelled)
 
     tell([*notices, *(f"Warning: {text}" for text in figures["warnings"].values())])
     if as_json:

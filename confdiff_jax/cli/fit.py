@@ -8,7 +8,7 @@ import click
 from confdiff_jax import files
 from confdiff_jax.cli import fitted, runtime, table_flags
 from confdiff_jax.cli.command import Command, json_option, print_json
-from confdiff_jax.cli.table_flags import existing_file, tell
+from confdiff_jax.cli.table_flags import existing_file, existing_items, tell
 from confdiff_jax.progress import notice
 
 _EXAMPLES = """\b
@@ -16,12 +16,13 @@ Examples:
   confdiff fit pairs.csv --items patients.csv --out model
   confdiff fit sheet.xlsx --scale 3 --prior 0.3 --out model
   confdiff fit ann.xlsx bo.xlsx --scale 3 --out model
+  confdiff fit pairs.csv --items photos --encoder pretrained --out model
 """
 
 
 @click.command(cls=Command, epilog=_EXAMPLES)
 @click.argument("pairs", type=existing_file, nargs=-1, required=True)
-@click.option("--items", type=existing_file, help="The items' features, unless PAIRS holds them.")
+@click.option("--items", type=existing_items, help="The items' features, unless PAIRS holds them.")
 @click.option("--out", type=Path, required=True, help="A folder for the model and its report.")
 @click.option("--prior", type=float, help="The share of positives, if you know it.")
 @click.option("--labels", type=existing_file, help="A few labelled items, drawn at random.")
@@ -44,6 +45,7 @@ Examples:
 @click.option(
     "--rescale", is_flag=True, help="Estimate how far the judges understate, and undo it."
 )
+@fitted.encoder_option
 @fitted.kind_option
 @table_flags.table_flags(*table_flags.ALL_FLAGS)
 @json_option
@@ -68,6 +70,7 @@ def fit(
 
     from confdiff_jax.classifier import report, saved
     from confdiff_jax.classifier.fitted_model import FittedModel
+    from confdiff_jax.encoders import pretrained
     from confdiff_jax.fitting import folds, procedure
     from confdiff_jax.fitting.problem import LabelledRows, build_problem
     from confdiff_jax.fitting.settings import Settings
@@ -77,8 +80,10 @@ def fit(
     flags["model"] = fitted.own_module(flags["model"])
     settings = Settings(answers=reading["answers"], random_state=seed, verbose=True, **flags)
     anchors = LabelledRows(labelled.labels, items=labelled.items.features) if labelled else None
-    problem = build_problem(settings, compared.features, judgments, anchors, compared.identity)
+    with pretrained.reporting():
+        problem = build_problem(settings, compared.features, judgments, anchors, compared.identity)
     notice(problem.describe())
+    fitted.mention_encoder(problem.encoder)
     if problem.learner.name not in LEARNERS:
         runtime.start_jax(lanes=folds.FOLDS)
     result = procedure.fit(problem)

@@ -9,9 +9,11 @@ import click
 
 from confdiff_jax.cli import runtime
 from confdiff_jax.errors import InputError
+from confdiff_jax.progress import notice
 
 if TYPE_CHECKING:
     from confdiff_jax.classifier.fitted_model import FittedModel
+    from confdiff_jax.encoders import Encoder
 
 _SHARES = {
     "accuracy": "accuracy",
@@ -38,7 +40,17 @@ kind_option = click.option(
     multiple=True,
     callback=_kinds,
     metavar="COLUMN=KIND",
-    help="Read a column as number, category, boolean, date, date-dmy, date-mdy, text or embedding.",
+    help="Read a column as number, category, boolean, date, date-dmy, date-mdy, text, "
+    "embedding or picture.",
+)
+encoder_option = click.option(
+    "--encoder",
+    metavar="NAME",
+    help="Add a frozen model's features for text and pictures: pretrained for our choice, a name "
+    "on the Hugging Face hub, or a folder.  [default: none, so nothing is downloaded]",
+)
+moved_encoder_option = click.option(
+    "--encoder", metavar="FOLDER", help="The fit's pretrained encoder, if its folder has moved."
 )
 module_option = click.option(
     "--model", "module", metavar="my_module:name", help="Your own module, if the fit used one."
@@ -56,7 +68,7 @@ def own_module(model: str | None) -> Any:
     return load_object(model, nn.Module)
 
 
-def open_model(folder: Path, module: str | None) -> "FittedModel":
+def open_model(folder: Path, module: str | None, encoder: str | None) -> "FittedModel":
     """Opens a saved model, and starts JAX if it is a network."""
     from confdiff_jax.classifier import saved
     from confdiff_jax.learners.catalogue import NETWORK
@@ -64,7 +76,16 @@ def open_model(folder: Path, module: str | None) -> "FittedModel":
     record = saved.read_record(folder)
     if record.get("scorer") == NETWORK:
         runtime.start_jax()
-    return saved.read(folder, record, own_module(module))
+    return saved.read(folder, record, own_module(module)).with_encoder_at(encoder)
+
+
+def mention_encoder(encoder: "Encoder") -> None:
+    """Points out the flag, if it would help and was not given."""
+    from confdiff_jax.encoders import TableEncoder
+
+    if isinstance(encoder, TableEncoder) and encoder.media and not encoder.pretrained:
+        media = " and ".join(sorted(set(encoder.media.values())))
+        notice(f"To learn from {media} with fewer pairs, pass --encoder pretrained (a download).")
 
 
 def check_replaceable(out: Path | None, ours: Sequence[list[str]], what: str) -> None:

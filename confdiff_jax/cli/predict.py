@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from confdiff_jax.cli import fitted, table_flags
 from confdiff_jax.cli.command import Command
 from confdiff_jax.errors import InputError
-from confdiff_jax.progress import notice
+from confdiff_jax.progress import bar, notice
 
+if TYPE_CHECKING:
+    from confdiff_jax.encoders import Encoder
+    from confdiff_jax.tables import Items, Options
+
+_ROWS_FOR_AN_ENCODER = 256
 _OUR_COLUMNS = (["probability", "label"], ["id", "probability", "label"])
 
 
@@ -18,7 +23,7 @@ _OUR_COLUMNS = (["probability", "label"], ["id", "probability", "label"])
     cls=Command, epilog="\b\nExample:\n  confdiff predict model new_patients.csv --out risk.csv"
 )
 @click.argument("model", type=click.Path(exists=True, path_type=Path))
-@click.argument("items", type=table_flags.existing_file)
+@click.argument("items", type=table_flags.existing_items)
 @click.option(
     "--threshold",
     type=float,
@@ -32,18 +37,26 @@ _OUR_COLUMNS = (["probability", "label"], ["id", "probability", "label"])
     help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.  [default: CSV on stdout]",
 )
 @fitted.module_option
+@fitted.moved_encoder_option
 @table_flags.table_flags(*table_flags.ITEM_FLAGS)
 def predict(
-    model: Path, items: Path, threshold: float, out: Path | None, module: str | None, **flags: Any
+    model: Path,
+    items: Path,
+    threshold: float,
+    out: Path | None,
+    module: str | None,
+    encoder: str | None,
+    **flags: Any,
 ) -> None:
     """Write the probability and the label of each of ITEMS, in their order."""
     if not 0 <= threshold <= 1:
         raise InputError(f"--threshold is a probability from 0 to 1, not {threshold}.")
     fitted.check_replaceable(out, _OUR_COLUMNS, "predictions")
     from confdiff_jax import tables
+    from confdiff_jax.encoders import pretrained
     from confdiff_jax.encoders.watch import TableWatch
 
-    opened = fitted.open_model(model, module)
+    opened = fitted.open_model(model, module, encoder)
     flags = table_flags.with_remembered(flags, opened.summary.reading, items)
     if caveat := opened.summary.caveat():
         notice(f"Warning: {caveat}")
@@ -52,7 +65,7 @@ def predict(
     watch = TableWatch(opened.encoder)
 
     def predictions() -> Iterator[Any]:
-        for number, chunk in enumerate(tables.stream_items(items, options)):
+        for number, chunk in enumerate(_chunks(items, options, opened.encoder)):
             table_flags.tell(chunk.notices if number == 0 else ())
             s = opened.probability(chunk.features)
             watch.see(chunk.features)
@@ -60,6 +73,28 @@ def predict(
                 probability=s.astype("float32"), label=(s >= threshold).astype(int)
             )
 
-    tables.write_table(predictions(), out)
+    with pretrained.reporting(show_bars=False):
+        tables.write_table(predictions(), out)
     if warning := watch.warning():
         notice(f"Warning: {warning}")
+
+
+def _chunks(items: Path, options: "Options", encoder: "Encoder") -> Iterator["Items"]:
+    """Streams the items. If they will be slow, a first pass counts them and checks any pictures."""
+    from confdiff_jax.encoders import TableEncoder
+    from confdiff_jax.tables import pictures, stream_items
+
+    if not isinstance(encoder, TableEncoder) or not (encoder.pretrained or encoder.pictures):
+        yield from stream_items(items, options)
+        return
+    total, done = 0, 0
+    for chunk in stream_items(items, options):
+        total += len(chunk.features)
+        for name in encoder.pictures:
+            pictures.check(encoder.column(chunk.features, name))
+    with bar("Predicting", total, show=total > _ROWS_FOR_AN_ENCODER) as update:
+        for chunk in stream_items(items, options):
+            for start in range(0, len(chunk.features), _ROWS_FOR_AN_ENCODER):
+                part = chunk.take(slice(start, start + _ROWS_FOR_AN_ENCODER))
+                yield part
+                update(done := done + len(part.features), "")

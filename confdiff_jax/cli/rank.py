@@ -7,7 +7,7 @@ import click
 
 from confdiff_jax.cli import fitted, table_flags
 from confdiff_jax.cli.command import Command
-from confdiff_jax.cli.table_flags import existing_file, tell
+from confdiff_jax.cli.table_flags import existing_file, existing_items, tell
 
 _EXAMPLES = """\b
 Examples:
@@ -19,18 +19,20 @@ _COLUMNS = ["id", "score", "low", "high", "comparisons"]
 
 @click.command(cls=Command, epilog=_EXAMPLES)
 @click.argument("pairs", type=existing_file, nargs=-1, required=True)
-@click.option("--items", type=existing_file, help="Features, which help items with few answers.")
+@click.option("--items", type=existing_items, help="Features, which help items with few answers.")
 @click.option(
     "--out",
     type=Path,
     help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.  [default: CSV on stdout]",
 )
+@fitted.encoder_option
 @fitted.kind_option
 @table_flags.table_flags(*(name for name in table_flags.ALL_FLAGS if name != "context"))
 def rank(
     pairs: tuple[Path, ...],
     items: Path | None,
     out: Path | None,
+    encoder: str | None,
     kinds: dict[str, str],
     **flags: Any,
 ) -> None:
@@ -40,6 +42,7 @@ def rank(
     import numpy as np
 
     from confdiff_jax import tables
+    from confdiff_jax.encoders import pretrained
     from confdiff_jax.fitting.ranking import rank_items
 
     table = tables.read_items(items, options) if items else None
@@ -48,7 +51,8 @@ def rank(
     if compared.identity is not None:  # An item whose features differ between rows is still one.
         _, first_row, item = np.unique(compared.identity, return_index=True, return_inverse=True)
         judgments = judgments.renumbered(first_row[item])
-    ranking = rank_items(judgments, compared.features, kinds)
+    with pretrained.reporting():
+        ranking = rank_items(judgments, compared.features, kinds, encoder)
     tell(f"Warning: {text}" for text in ranking.warnings.values())
 
     ranked = ranking.items.round(4)

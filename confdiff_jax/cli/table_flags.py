@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from confdiff_jax.tables import Options, Table
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+existing_items = click.Path(exists=True, path_type=Path)  # A folder holds pictures.
 
 
 def _names(_: Any, __: Any, texts: tuple[str, ...]) -> tuple[str, ...] | None:

@@ -93,6 +93,11 @@ class TableEncoder:
         return {name: _MEDIA[type(k)] for name, k in self.kinds.items() if type(k) in _MEDIA}
 
     @property
+    def pictures(self) -> list[str]:
+        """The columns of pictures."""
+        return [name for name, kind in self.kinds.items() if isinstance(kind, Picture)]
+
+    @property
     def columns(self) -> list[str]:
         """The columns that `transform` needs."""
         return [name for name, f in self.kinds.items() if not isinstance(f, Skipped)]
@@ -151,7 +156,7 @@ class TableEncoder:
         A model's only pictures may have any name, since a folder or an array gives them none.
         """
         found = table.match(name)
-        if found is None and [name] == [n for n, m in self.media.items() if m == "pictures"]:
+        if found is None and self.pictures == [name]:
             others = pictures.picture_columns(table)
             others = [other for other in others if key(other) not in roles.ID] or others
             found = others[0] if len(others) == 1 else None
@@ -176,7 +181,7 @@ class TableEncoder:
     def blank(self) -> Features:
         """Returns the features of an item whose every value is missing. It runs no model."""
         black = pictures.to_bytes(Image.new("RGB", (1, 1)))
-        cells = {n: [black if self.media.get(n) == "pictures" else None] for n in self.columns}
+        cells = {n: [black if n in self.pictures else None] for n in self.columns}
         built_in = self._built_in(Table.of(pd.DataFrame(cells)))
         more = (
             Block(name, "pretrained", np.zeros((1, model.length), np.float32))
@@ -193,7 +198,7 @@ class TableEncoder:
 
     def by_position(self, items: ArrayLike) -> Table:
         values = np.asarray(items)
-        if values.ndim > 2 and "pictures" in self.media.values():
+        if values.ndim > 2 and self.pictures:
             return picture_arrays.as_table(values)
         if values.shape[1:] != (len(self.kinds),):
             raise InputError(

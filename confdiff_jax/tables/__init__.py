@@ -3,7 +3,7 @@
 One `Options` holds a command's flags. Every record has `notices` to print, and every fault is
 an `InputError` that names the file, the row and the column.
 
-    sample    write_sheet(read_items(ITEMS, options), OUT, pairs=N, seed=0)
+    sample    write_sheet(read_items(ITEMS, options), OUT, rows)
 
     fit       items = read_items(ITEMS, options) if ITEMS else None
               judged_items, judgments, notices = read_pairs(PAIRS, items, options)

@@ -53,6 +53,14 @@ class Items:
             refuse(column, found < 0, f"{problem}.{hint}")
         return found
 
+    def take(self, rows: slice) -> "Items":
+        """Returns some of the items."""
+        ids = None if self.ids is None else self.ids.take(rows)
+        identity = None if self.identity is None else self.identity[rows]
+        return dataclasses.replace(
+            self, features=self.features.take(rows), ids=ids, identity=identity
+        )
+
     def with_columns(self, **columns: np.ndarray) -> pd.DataFrame:
         """Returns the ids, if there are any, beside the given columns."""
         ids = {} if self.ids is None else {"id": cells.for_pandas(self.ids.values)}

@@ -77,6 +77,14 @@ def open_picture(column: Column, position: int, *, least_side: int | None = None
             raise InputError(f"{_name(column, position)} {problem}.") from error
 
 
+def thumbnail(column: Column, position: int, side: int) -> bytes:
+    """Returns a JPEG file of a cell, enlarged or shrunk to fit a square of this side."""
+    picture, buffer = open_picture(column, position, least_side=side), io.BytesIO()
+    width, height = (max(1, round(length * side / max(picture.size))) for length in picture.size)
+    picture.resize((width, height), reducing_gap=3).save(buffer, "jpeg", quality=85)
+    return buffer.getvalue()
+
+
 def check(column: Column) -> None:
     """Decodes every picture, so that a bad one is refused before any long work."""
     is_long = len(column) >= _FEWEST_FOR_A_BAR
@@ -100,6 +108,11 @@ def path_of(column: Column, position: int) -> Path:
 def why_not_found(column: Column) -> str:
     """Says where the first picture of a column of file names was looked for."""
     return _not_found(column, int(_some_filled(column)[0]))
+
+
+def suffix_of(content: bytes) -> str:
+    """Returns the ending for the file name of a picture's bytes."""
+    return {b"\xff": "jpg", b"\x89": "png", b"R": "webp"}.get(content[:1], "tif")
 
 
 def to_bytes(picture: Image.Image) -> bytes:

@@ -22,6 +22,7 @@ WINNER = (
 OTHER_ANSWERS = ("preference", "preference_strength", "overall_preference", "score", "label")
 RATING = ("rating", "answer.rating")
 TOTALS = ("total", "totals", "grand_total", "sum")
+ASKED = "question"  # what a sheet asks its judges
 AT_RANDOM = "at_random"
 LABEL = ("label",)
 EXACT_ID = "exact_id"  # a sheet's copy of an id, in a form that spreadsheets leave alone

@@ -1,5 +1,7 @@
-"""The sheet of random pairs that judges fill in."""
+"""The sheet of pairs that judges fill in."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from confdiff_jax import files
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables import cells, columns, limits, numbers, roles
+from confdiff_jax.judgments import AnswerKind
+from confdiff_jax.tables import cells, columns, limits, numbers, pictures, roles
+from confdiff_jax.tables.columns import Column
 from confdiff_jax.tables.items import Items
-from confdiff_jax.tables.writing import SEPARATORS, write_table
+from confdiff_jax.tables.sheet_workbook import ANSWER, write_workbook
+from confdiff_jax.tables.writing import SEPARATORS, check_destination, write_table
 
 # Ids that a spreadsheet would turn into a number, a date or a boolean, and save differently.
 _FRAGILE = (
@@ -20,11 +26,8 @@ _FRAGILE = (
 _STURDY = r"^(0|[1-9]\d{0,10})$"
 
 
-def write_sheet(items: Items, path: Path, *, pairs: int, seed: int = 0) -> None:
-    """Writes independent random pairs of two different items, with a blank `diff` to fill in.
-
-    The sheet holds the items' columns side by side, so `read_pairs` needs no other file.
-    """
+def check_sheet(items: Items, path: Path, pairs: int) -> None:
+    """Refuses a sheet that could not be written, before work is spent on choosing its pairs."""
     count = len(items.features)
     if pairs < 1 or count < 2:
         raise InputError(f"A sheet needs at least one pair and two items, not {pairs} and {count}.")
@@ -32,20 +35,62 @@ def write_sheet(items: Items, path: Path, *, pairs: int, seed: int = 0) -> None:
     limits.CELLS.check(2 * pairs * len(items.features.columns), "The sheet")
     if path.exists():
         raise InputError(f"{path} exists, and may hold judgments. Remove it, or choose a new name.")
+    check_destination(path)
+    if path.suffix.lower() == ".xlsx":
+        thumbnails = 2 * pairs * len(pictures.picture_columns(items.features))
+        limits.THUMBNAILS.check(thumbnails, "The sheet")
+
+
+def independent_pairs(items: int, pairs: int, seed: int) -> np.ndarray:
+    """Returns `(pairs, 2)` positions of two different items, each pair drawn anew at random."""
     rng = np.random.default_rng(seed)
-    a = rng.integers(count, size=pairs)
-    b = (a + rng.integers(1, count, size=pairs)) % count
+    a = rng.integers(items, size=pairs)
+    return np.stack([a, (a + rng.integers(1, items, size=pairs)) % items], axis=1)
+
+
+def write_sheet(
+    items: Items,
+    path: Path,
+    rows: np.ndarray,
+    *,
+    answers: AnswerKind = "amounts",
+    question: str | None = None,
+    at_random: np.ndarray | None = None,
+    judge: Sequence[str] | np.ndarray | None = None,
+) -> None:
+    """Writes the pairs of items at these `(n, 2)` positions, with a blank `diff` to fill in.
+
+    The sheet holds the items' columns side by side, so `read_pairs` needs no other table. It holds
+    a picture as its path from the sheet. `at_random` and `judge` have an entry for each pair.
+    """
+    check_sheet(items, path, len(rows))
 
     def both(name: str, values: pa.Array) -> dict[str, pa.Array]:
-        return {f"{name}_a": values.take(a), f"{name}_b": values.take(b)}
+        return {f"{name}_a": values.take(rows[:, 0]), f"{name}_b": values.take(rows[:, 1])}
 
     ids = None if items.ids is None else items.ids.values
     stem = "id" if roles.keys(items.features) & {"item", "item_id"} else "item"
     sheet = {} if ids is None else both(stem, ids)
+    shown: dict[str, Column] = {}
     for name in items.features:
-        if ids is None or columns.key(name) != "id":  # It would pass for the sheet's ids.
-            sheet |= both(name, numbers.portable(items.features[name]))
-    sheet["diff"] = pa.nulls(pairs, pa.float64())
+        column = items.features[name]
+        if ids is not None and columns.key(name) == "id":  # It would pass for the sheet's ids.
+            continue
+        if pictures.holds_pictures(column):
+            sheet |= both(name, _paths(column, np.unique(rows), path))
+            shown |= {f"{name}_a": column.take(rows[:, 0]), f"{name}_b": column.take(rows[:, 1])}
+        else:
+            sheet |= both(name, numbers.portable(column))
+    if question:
+        sheet[roles.ASKED] = pa.repeat(pa.scalar(cells.whole_text(question), cells.TEXT), len(rows))
+    sheet[ANSWER] = pa.nulls(len(rows), pa.float64() if answers == "amounts" else cells.TEXT)
+    if judge is not None:
+        sheet["judge"] = pa.array(map(cells.spell, judge), cells.TEXT)
+    if at_random is not None:
+        sheet[roles.AT_RANDOM] = pa.array(np.asarray(at_random, bool))
+    if path.suffix.lower() == ".xlsx":
+        write_workbook(pa.table(sheet), path, shown, answers)
+        return
     if ids is not None and path.suffix.lower() in SEPARATORS and _is_fragile(ids):
         exact = pc.replace_substring_regex(ids, "^(.)", rf"{roles.EXACT_PREFIX}\1")
         sheet |= both(roles.EXACT_ID, exact)
@@ -53,6 +98,30 @@ def write_sheet(items: Items, path: Path, *, pairs: int, seed: int = 0) -> None:
     accents = any(pc.string_is_ascii(values).false_count for values in texts)
     frame = pd.DataFrame({name: cells.for_pandas(values) for name, values in sheet.items()})
     write_table(frame, path, bom=accents)
+
+
+def _paths(column: Column, used: np.ndarray, sheet: Path) -> pa.Array:
+    """Returns the path from the sheet to each used picture. Those with no file get one."""
+    paths: list[str | None] = [None] * len(column)
+    home = sheet.parent.resolve()
+    for position in used.tolist():
+        if cells.is_binary(column.values.type):
+            file = _saved(column, position, home / f"{sheet.stem}-pictures")
+        else:
+            file = pictures.path_of(column, position)
+        # Folders are resolved, since `..` from a linked one leads elsewhere.
+        relative = Path(os.path.relpath(file.parent.resolve() / file.name, home)).as_posix()
+        paths[position] = f"./{relative}" if relative[0].isspace() else relative
+    return pa.array(paths, cells.TEXT)
+
+
+def _saved(column: Column, position: int, folder: Path) -> Path:
+    """Names a file by its content, so that it never replaces another picture."""
+    content = column.values[position].as_py()
+    file = folder / f"{pictures.digest(column, position).hex()[:16]}.{pictures.suffix_of(content)}"
+    with files.atomic_path(file) as partial:
+        partial.write_bytes(content)
+    return file
 
 
 def _is_fragile(ids: pa.Array) -> bool:

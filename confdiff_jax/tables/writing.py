@@ -38,11 +38,8 @@ def write_table(
         _delimited(tables, sys.stdout, ",")
         sys.stdout.flush()  # A full disk or a closed pipe must show before the command ends.
         return
+    check_destination(path)
     suffix = path.suffix.lower()
-    if suffix not in SEPARATORS and suffix not in _WRITERS:
-        raise InputError(f"{path} must end in .csv, .tsv, .xlsx, .parquet or .jsonl.")
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} exists, and is not a regular file.")
     with atomic_path(path) as partial:
         if suffix in _WRITERS:
             _WRITERS[suffix](tables, partial)
@@ -51,7 +48,32 @@ def write_table(
                 _delimited(tables, file, SEPARATORS[suffix])
 
 
-def _for_spreadsheet(table: pa.Table, *, typed: bool) -> pa.Table:
+def check_destination(path: Path) -> None:
+    """Refuses a name that no table can be written to."""
+    if path.suffix.lower() not in (*SEPARATORS, *_WRITERS):
+        raise InputError(f"{path} must end in .csv, .tsv, .xlsx, .parquet or .jsonl.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} exists, and is not a regular file.")
+
+
+def xlsx_cell(sheet: Any, value: Any) -> Any:
+    """Returns a cell in which text stays text."""
+    # Excel keeps 15 digits, and has no infinity.
+    if (isinstance(value, int) and abs(value) >= 1e15) or value in (math.inf, -math.inf):
+        value = str(value)
+    if not isinstance(value, str):
+        return WriteOnlyCell(sheet, value)
+    limits.XLSX_TEXT.check(len(value), quote(value))
+    if _NOT_XML.search(value):
+        raise InputError(f"xlsx cannot hold the control character in {quote(value)}. Use CSV.")
+    text = WriteOnlyCell(sheet, re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", value))
+    text.data_type, text.number_format = "s", "@"  # text, even after someone edits it
+    return text
+
+
+def for_spreadsheet(table: pa.Table, *, typed: bool) -> pa.Table:
+    """Returns numbers, booleans, and text that cannot run as a formula."""
+
     def safe(values: pa.Array) -> pa.Array:
         if cells.is_number(values.type) or pa.types.is_boolean(values.type):
             return values
@@ -64,7 +86,7 @@ def _for_spreadsheet(table: pa.Table, *, typed: bool) -> pa.Table:
 
 def _delimited(tables: Iterator[pa.Table], file: TextIO, separator: str) -> None:
     for number, table in enumerate(tables):
-        safe = _for_spreadsheet(table, typed=False)
+        safe = for_spreadsheet(table, typed=False)
         if number == 0:
             file.write(_lines([pa.array([name]) for name in safe.column_names], separator))
         file.write(_lines([column.combine_chunks() for column in safe.columns], separator))
@@ -93,29 +115,16 @@ def _xlsx(tables: Iterator[pa.Table], path: Path) -> None:
     sheet = book.create_sheet("Sheet1")
     sheet.freeze_panes = "A2"
 
-    def cell(value: object) -> object:
-        # Excel keeps 15 digits, and has no infinity.
-        if (isinstance(value, int) and abs(value) >= 1e15) or value in (math.inf, -math.inf):
-            value = str(value)
-        if not isinstance(value, str):
-            return value
-        limits.XLSX_TEXT.check(len(value), quote(value))
-        if _NOT_XML.search(value):
-            raise InputError(f"xlsx cannot hold the control character in {quote(value)}. Use CSV.")
-        text = WriteOnlyCell(sheet, re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", value))
-        text.data_type, text.number_format = "s", "@"  # text, even after someone edits it
-        return text
-
     rows = 1
     try:
         for number, table in enumerate(tables):
             rows += len(table)
             limits.XLSX_ROWS.check(rows, "The output")
             limits.XLSX_COLUMNS.check(table.num_columns, "The output")
-            safe = _for_spreadsheet(table, typed=True)
+            safe = for_spreadsheet(table, typed=True)
             body = zip(*(column.to_pylist() for column in safe.columns), strict=True)
             for row in itertools.chain([safe.column_names] if number == 0 else [], body):
-                sheet.append([cell(value) for value in row])
+                sheet.append([xlsx_cell(sheet, value) for value in row])
     finally:
         book.save(path)  # Also on failure: only saving removes openpyxl's temporary file.
 

@@ -19,6 +19,7 @@ from confdiff_jax.tables import (
     write_sheet,
     write_table,
 )
+from confdiff_jax.tables.sheet import independent_pairs
 
 SUFFIXES = [".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"]
 FORMULAS = ["=1+1", "+x", "-x", "@SUM(A1)", "'=quoted", "#N/A", "-5"]
@@ -111,7 +112,7 @@ def assert_right_items(path, items):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_half_filled_sheet_reads_back(items, tmp_path, suffix):
     path = tmp_path / f"sheet{suffix}"
-    write_sheet(items, path, pairs=20)
+    write_sheet(items, path, independent_pairs(3, 20, 0))
     sheet = read_table(path, text=["item_a", "item_b"])
     assert list(sheet)[:7] == ["item_a", "item_b", "age_a", "age_b", "town_a", "town_b", "diff"]
     write_table(sheet.frame.assign(diff=[0.5, None] * 10), path)
@@ -120,7 +121,7 @@ def test_a_half_filled_sheet_reads_back(items, tmp_path, suffix):
 
 def test_a_sheet_survives_a_spreadsheet_that_rewrites_ids(items, tmp_path):
     path = tmp_path / "sheet.csv"
-    write_sheet(items, path, pairs=10)
+    write_sheet(items, path, independent_pairs(3, 10, 0))
     rows = list(csv.reader(io.StringIO(path.read_text("utf-8-sig"))))
     drawn = [row[:2] for row in rows[1:]]
     for row in rows[1:]:
@@ -136,12 +137,12 @@ def test_a_sheet_survives_a_spreadsheet_that_rewrites_ids(items, tmp_path):
 def test_pairs_are_uniform_seeded_and_never_overwrite(items, tmp_path):
     paths = [tmp_path / f"{name}.csv" for name in "abc"]
     for path, seed in zip(paths, (0, 0, 1), strict=True):
-        write_sheet(items, path, pairs=1200, seed=seed)
+        write_sheet(items, path, independent_pairs(3, 1200, seed))
     assert paths[0].read_bytes() == paths[1].read_bytes() != paths[2].read_bytes()
     counts = read_table(paths[0]).frame.value_counts(["item_a", "item_b"])
     assert len(counts) == 6 and counts.min() > 150
     with pytest.raises(InputError, match="may hold judgments"):
-        write_sheet(items, paths[0], pairs=1)
+        write_sheet(items, paths[0], independent_pairs(3, 1, 0))
 
 
 def test_a_lone_carriage_return_is_quoted(tmp_path):

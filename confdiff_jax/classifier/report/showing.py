@@ -1,7 +1,6 @@
 """Showing an item as itself: its text, its picture, or its values in the columns that matter."""
 
 import base64
-import io
 from typing import NamedTuple
 
 import numpy as np
@@ -9,20 +8,21 @@ import numpy as np
 from confdiff_jax.encoders import TableEncoder
 from confdiff_jax.encoders.kinds import Embedding, Text
 from confdiff_jax.encoders.ngrams import Ngrams
+from confdiff_jax.encoders.pixels import Picture
 from confdiff_jax.fitting.problem import Problem
-from confdiff_jax.tables import Column, Table, cells
+from confdiff_jax.tables import Column, Table, cells, picture_arrays, pictures
 
 _VALUES_SHOWN, _TEXT_SHOWN, _VALUE_SHOWN = 4, 240, 40
-_THUMBNAIL = (128, 128)
+_THUMBNAIL = 192
 
 
 class Shown(NamedTuple):
-    """One item. `picture` is a data address."""
+    """One item. Its `pictures` are data addresses."""
 
     name: str
     texts: list[str]
     values: list[tuple[str, str]]
-    picture: str | None = None
+    pictures: list[str]
 
 
 class Showcase:
@@ -33,8 +33,9 @@ class Showcase:
         kinds = problem.encoder.kinds if isinstance(problem.encoder, TableEncoder) else {}
         names = list(dict.fromkeys([*by_influence, *problem.encoder.columns]))
         self._texts = [name for name in names if isinstance(kinds[name], Ngrams | Text)]
-        plain = [name for name in names if not isinstance(kinds[name], Ngrams | Text | Embedding)]
-        self._values = plain[:_VALUES_SHOWN]
+        self._pictures = [name for name in names if isinstance(kinds[name], Picture)]
+        others = Ngrams | Text | Embedding | Picture
+        self._values = [n for n in names if not isinstance(kinds[n], others)][:_VALUES_SHOWN]
 
     def show(self, row: int) -> Shown:
         """Returns the item at this row of the features."""
@@ -45,12 +46,13 @@ class Showcase:
             else f"id {_cell(self._ids.take(rows), _VALUE_SHOWN)}"
         )
         if not isinstance(items, Table):
-            return Shown(name, [], [], _thumbnail(items[rows[0]]))
+            return Shown(name, [], [], _as_picture(items[rows[0]]))
         item = items.take(rows)
         return Shown(
             name,
             [_cell(item[column], _TEXT_SHOWN) for column in self._texts],
             [(column, _cell(item[column], _VALUE_SHOWN)) for column in self._values],
+            [_address(item[column]) for column in self._pictures],
         )
 
 
@@ -61,18 +63,16 @@ def _cell(column: Column, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
-def _thumbnail(item: np.ndarray) -> str | None:
-    """Returns None for an array that is no picture."""
-    if item.ndim == 3 and item.shape[2] == 1:
-        item = item[..., 0]
-    if not (item.ndim == 2 or (item.ndim == 3 and item.shape[2] in (3, 4))):
-        return None
-    from PIL import Image
+def _address(column: Column) -> str:
+    content = base64.b64encode(pictures.thumbnail(column, 0, _THUMBNAIL))
+    return f"data:image/jpeg;base64,{content.decode()}"
 
+
+def _as_picture(item: np.ndarray) -> list[str]:
+    """Returns nothing for an array that is no picture."""
+    if not (item.ndim == 2 or (item.ndim == 3 and item.shape[2] in (1, 3, 4))):
+        return []
     if item.dtype != np.uint8:
         item = item.astype(float)
-        item = np.round(255 * (item - item.min()) / (np.ptp(item) or 1)).astype(np.uint8)
-    picture, buffer = Image.fromarray(item), io.BytesIO()
-    picture.thumbnail(_THUMBNAIL)
-    picture.save(buffer, "png")
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+        item = (item - item.min()) / (np.ptp(item) or 1)
+    return [_address(picture_arrays.as_table(item[None])[pictures.COLUMN])]
