@@ -1,6 +1,7 @@
 """The default fit on real people's judgments, beside what a user would write in ten lines.
 
 `--tuning` scores on a second split of the training items, which is how to compare defaults.
+`--topics` runs the published protocol of `convincing` instead.
 """
 
 import argparse
@@ -61,10 +62,25 @@ def main(names: list[str], *, for_tuning: bool, **parameters: object) -> None:
         print(f"Mean lead over the best baseline, on the text sets: {np.mean(on_text):+.3f}")
 
 
+def by_topic(**parameters: object) -> None:
+    accuracies = []
+    for split in people_data.topic_folds():
+        accuracies.append(ours(split, with_judges=False, **parameters))
+        print(f"Topic {len(accuracies)}: {accuracies[-1]:.3f}", flush=True)
+    print(f"convincing, mean accuracy over {len(accuracies)} topics: {np.mean(accuracies):.3f}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=people_data.SETS)
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--model")
+    parser.add_argument("--encoder", help="as for fit; it leaves out the sets without text")
+    parser.add_argument("--topics", action="store_true")
     arguments = parser.parse_args()
-    main(arguments.sets, for_tuning=arguments.tuning, model=arguments.model)
+    parameters = {"model": arguments.model, "encoder": arguments.encoder}
+    if arguments.topics:
+        by_topic(**parameters)
+    else:
+        sets = [s for s in arguments.sets if s in people_data.TEXT_SETS or not arguments.encoder]
+        main(sets, for_tuning=arguments.tuning, **parameters)

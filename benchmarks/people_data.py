@@ -5,8 +5,9 @@ A split trains on 4,000 answers whose items are both training items, and scores 
 training pair holds.
 """
 
+import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -90,6 +91,29 @@ def split(name: str, seed: int, *, for_tuning: bool = False) -> Split:
     )
 
 
+def topic_folds() -> Iterator[Split]:
+    """Yields the published folds of `convincing`: a topic's strict pairs, and all the others'."""
+    items, gold = read("convincing", "items"), read("convincing", "gold_pairs")
+    gold = gold.dropna(subset="strict_diff")
+    rows, sign = rows_of(items, gold), gold["strict_diff"].to_numpy(float)
+    for topic in sorted(set(items["topic"])):
+        held = (items["topic"] == topic).to_numpy()
+        is_tested = held[rows[:, 0]]
+        pairs, truth = (np.cumsum(held) - 1)[rows[is_tested]], sign[is_tested]
+        yield Split(
+            items[["text"]][~held],
+            (np.cumsum(~held) - 1)[rows[~is_tested]],
+            sign[~is_tested],
+            np.full(np.sum(~is_tested), None),
+            items[["text"]][held],
+            functools.partial(_accuracy, pairs, truth),
+        )
+
+
+def _accuracy(pairs: np.ndarray, sign: np.ndarray, scores: np.ndarray) -> float:
+    return np.mean(1 + np.sign(np.diff(scores[pairs])[:, 0]) * sign) / 2
+
+
 def _hold_out(
     name: str,
     items: pd.DataFrame,
@@ -112,7 +136,7 @@ def _hold_out(
         gold = read(name, "gold_pairs").dropna(subset="strict_diff")
         gold = gold[held[rows_of(items, gold)].all(axis=1)]
         pairs, sign = rows_of(items[held], gold), gold["strict_diff"].to_numpy(float)
-        return held, lambda scores: np.mean(1 + np.sign(np.diff(scores[pairs])[:, 0]) * sign) / 2
+        return held, functools.partial(_accuracy, pairs, sign)
     count = round(_HELD_OUT_SHARE[name] * usable.sum())
     held[rng.choice(np.flatnonzero(usable), count, replace=False)] = True
     return held, lambda scores: spearmanr(scores, items[_TRUTH[name]][held]).statistic

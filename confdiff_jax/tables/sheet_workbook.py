@@ -42,17 +42,17 @@ SCALES: dict[AnswerKind, dict[str, str]] = {
 """What a judge may enter, and what that means."""
 
 _THUMBNAIL, _MARGIN = 200, 4  # in pixels
-_PICTURE_WIDTH, _ANSWER_WIDTH, _QUESTION_WIDTH, _WIDEST = 30, 22, 24, 55  # in characters
+_PICTURE_WIDTH, _ANSWER_WIDTH, _QUESTION_WIDTH, _WIDE, _WIDEST = 30, 22, 24, 55, 110  # characters
 _LINE, _TALLEST = 15, 409  # in points
-_WRAPPED = Alignment(wrap_text=True, vertical="top")
+_WRAPPED = Alignment("left", "top", wrap_text=True)
 _ANSWER_STYLE = {
     "fill": PatternFill("solid", fgColor="FFF4DD"),
     "border": Border(bottom=Side("thin", color="B9C0CB")),
     "alignment": Alignment(horizontal="center", vertical="center"),
 }
-_CAPTION_STYLE = {"font": Font(size=8, color="566070"), "alignment": Alignment("fill", "bottom")}
+_CAPTION_STYLE = {"font": Font("Calibri", 8, color="566070"), "alignment": Alignment(shrink_to_fit=True)}
 _HEADER_STYLE = {
-    "font": Font(bold=True),
+    "font": Font("Calibri", 11, bold=True),
     "fill": PatternFill("solid", fgColor="EAF3FA"),
     "alignment": Alignment(wrap_text=True, vertical="bottom"),
 }
@@ -69,7 +69,9 @@ def write_workbook(
     limits.XLSX_COLUMNS.check(table.num_columns, "The sheet")
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
-    sheet.freeze_panes = "A2"
+    sheet.freeze_panes, sheet.print_title_rows = "A2", "1:1"
+    sheet.sheet_properties.pageSetUpPr.fitToPage = True  # On paper, a pair stays on one page.
+    sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
     scale = [f"{entry}:  {words}" for entry, words in SCALES[answers].items()]
     with atomic_path(path) as partial:
         try:
@@ -96,28 +98,35 @@ def _add_rows(sheet: Any, table: pa.Table, shown: Mapping[str, Column], scale: l
     header = [cell(name, _HEADER_STYLE) for name in safe.column_names]
     # A format shows the scale above the answers, while the cell still holds just their name.
     header[names.index(ANSWER)].number_format = '@"\n' + "\n".join(scale) + '"'
-    sheet.row_dimensions[1].height = _LINE * (1 + len(scale))
+    sheet.row_dimensions[1].height = _LINE * (1.5 + len(scale))
     sheet.append(header)
 
     special = {ANSWER: _ANSWER_STYLE} | dict.fromkeys(shown, _CAPTION_STYLE)
     styles = [special.get(name, {"alignment": _WRAPPED}) for name in names]
+    wrapped = [place for place, name in enumerate(names) if name not in shown]
+    lowest = pixels_to_points(_THUMBNAIL + 2 * _MARGIN) + _LINE if shown else 0
     body = zip(*(column.to_pylist() for column in safe.columns), strict=True)
     for number, row in enumerate(body, 2):
-        if shown:  # Otherwise the spreadsheet program fits the row to its text.
-            texts = (
-                (str(v), w) for v, w, n in zip(row, widths, names, strict=True) if n not in shown
-            )
-            lines = max(math.ceil(1.2 * len(text) / w) + text.count("\n") for text, w in texts)
-            least = pixels_to_points(_THUMBNAIL + 2 * _MARGIN) + _LINE
-            sheet.row_dimensions[number].height = min(max(least, _LINE * lines), _TALLEST)
+        # LibreOffice does not fit a row to its text on opening a file.
+        lines = max(_lines(row[place], widths[place]) for place in wrapped)
+        sheet.row_dimensions[number].height = min(max(lowest, _LINE * lines), _TALLEST)
         sheet.append([cell(value, style) for value, style in zip(row, styles, strict=True)])
+
+
+def _lines(value: object, width: int) -> int:
+    """Estimates a cell's lines, generously. Characters of three bytes are mostly twice as wide."""
+    if not isinstance(value, str):
+        return 1
+    lengths = ((len(line) + len(line.encode())) / 2 for line in value.split("\n"))
+    return sum(1 if length < width else math.ceil(1.1 * length / width) for length in lengths)
 
 
 def _width(name: str, values: pa.ChunkedArray) -> int:
     if name in (ANSWER, roles.ASKED):
         return _ANSWER_WIDTH if name == ANSWER else _QUESTION_WIDTH
     longest = pc.max(pc.utf8_length(cells.as_text(values[:1000].combine_chunks()))).as_py() or 0
-    return min(max(longest, len(name), 8) + 2, _WIDEST)
+    # A row's height has a limit, so only a wider column can show a very long text.
+    return min(max(longest, len(name), 8) + 2, _WIDEST, max(_WIDE, longest // 22))
 
 
 def _add_drop_down(sheet: Any, table: pa.Table, answers: AnswerKind) -> None:
@@ -128,6 +137,8 @@ def _add_drop_down(sheet: Any, table: pa.Table, answers: AnswerKind) -> None:
         formula1=f'"{",".join(scale)}"',
         sqref=f"{letter}2:{letter}{len(table) + 1}",
         allow_blank=True,
+        showInputMessage=True,
+        prompt="; ".join(f"{entry} = {words}" for entry, words in scale.items()),
         showErrorMessage=True,
         errorStyle="warning",  # A judge may have been told to use another scale.
         error=f"The usual answers are {', '.join(scale)}.",

@@ -9,7 +9,7 @@ from confdiff_jax.errors import InputError
 
 OUR_CHOICE = "pretrained"
 DEFAULTS: dict[Medium, str] = {
-    "text": "sentence-transformers/all-MiniLM-L6-v2",
+    "text": "intfloat/e5-small-v2",
     "pictures": "facebook/dinov2-small",
 }
 
