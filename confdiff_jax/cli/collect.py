@@ -39,6 +39,7 @@ Examples:
     type=click.IntRange(0, 65535),
     help="0 takes any free one.  [default: as last time, or 8642]",
 )
+@fitted.encoder_option
 @fitted.kind_option
 @table_flags.table_flags(*table_flags.ITEM_FLAGS, "ignore")
 def collect(

@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from confdiff_jax import files
-from confdiff_jax.cli import fitted, runtime, table_flags
+from confdiff_jax.cli import fitted, pairs_argument, runtime, table_flags
 from confdiff_jax.cli.command import Command, json_option, print_json
 from confdiff_jax.cli.table_flags import existing_file, existing_items, tell
 from confdiff_jax.progress import notice
@@ -17,11 +16,12 @@ Examples:
   confdiff fit sheet.xlsx --scale 3 --prior 0.3 --out model
   confdiff fit ann.xlsx bo.xlsx --scale 3 --out model
   confdiff fit pairs.csv --items photos --encoder pretrained --out model
+  confdiff fit study --out model
 """
 
 
 @click.command(cls=Command, epilog=_EXAMPLES)
-@click.argument("pairs", type=existing_file, nargs=-1, required=True)
+@pairs_argument.argument
 @click.option("--items", type=existing_items, help="The items' features, unless PAIRS holds them.")
 @click.option("--out", type=Path, required=True, help="A folder for the model and its report.")
 @click.option("--prior", type=float, help="The share of positives, if you know it.")
@@ -61,36 +61,28 @@ def fit(
     """Learn a classifier from judged PAIRS, and write a report on how far to trust it."""
     reading = {name: flags.pop(name) for name in table_flags.ALL_FLAGS}
     options = table_flags.options_of(reading, features=tuple(flags["kinds"]))
-    from confdiff_jax import tables
+    compared, judgments, labelled, flags["kinds"], flags["encoder"] = pairs_argument.read(
+        pairs, items, options, kinds=flags["kinds"], encoder=flags["encoder"], labels=labels
+    )
 
-    table = tables.read_items(items, options) if items else None
-    compared, judgments, notices = tables.read_pairs(pairs, table, options)
-    labelled = tables.read_labels(labels, table or compared, options) if labels else None
-    tell([*notices, *(labelled.notices if labelled else ())])
-
-    from confdiff_jax.classifier import report, saved
-    from confdiff_jax.classifier.fitted_model import FittedModel
+    from confdiff_jax import fit_and_report
+    from confdiff_jax.classifier import saved
     from confdiff_jax.encoders import pretrained
-    from confdiff_jax.fitting import folds, procedure
-    from confdiff_jax.fitting.problem import LabelledRows, build_problem
+    from confdiff_jax.fitting import folds
     from confdiff_jax.fitting.settings import Settings
     from confdiff_jax.learners.catalogue import LEARNERS
 
     saved.check_destination(out)
     flags["model"] = fitted.own_module(flags["model"])
     settings = Settings(answers=reading["answers"], random_state=seed, verbose=True, **flags)
-    anchors = LabelledRows(labelled.labels, items=labelled.items.features) if labelled else None
     with pretrained.reporting():
-        problem = build_problem(settings, compared.features, judgments, anchors, compared.identity)
+        problem = fit_and_report.problem_of(settings, compared, judgments, labelled)
     notice(problem.describe())
     fitted.mention_encoder(problem.encoder)
     if problem.learner.name not in LEARNERS:
         runtime.start_jax(lanes=folds.FOLDS)
-    result = procedure.fit(problem)
-    model = FittedModel.of(result, settings, table_flags.worth_remembering(reading, pairs[0]))
-    page = report.render(model, result, ids=compared.ids)
-    saved.write(out, model)
-    files.write_text(out / saved.REPORT, page)
+    remembered = pairs_argument.worth_remembering(reading, pairs)
+    model, _ = fit_and_report.fit_into(out, problem, settings, compared, remembered)
 
     summary = model.summary.to_json()
     tell(f"Warning: {text}" for text in model.summary.quality.warnings.values())

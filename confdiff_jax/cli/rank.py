@@ -5,20 +5,21 @@ from typing import Any
 
 import click
 
-from confdiff_jax.cli import fitted, table_flags
+from confdiff_jax.cli import fitted, pairs_argument, table_flags
 from confdiff_jax.cli.command import Command
-from confdiff_jax.cli.table_flags import existing_file, existing_items, tell
+from confdiff_jax.cli.table_flags import existing_items, tell
 
 _EXAMPLES = """\b
 Examples:
   confdiff rank picks.csv --out ranking.csv
   confdiff rank ann.xlsx bo.xlsx --items reviews.csv --scale 3
+  confdiff rank study
 """
 _COLUMNS = ["id", "score", "low", "high", "comparisons"]
 
 
 @click.command(cls=Command, epilog=_EXAMPLES)
-@click.argument("pairs", type=existing_file, nargs=-1, required=True)
+@pairs_argument.argument
 @click.option("--items", type=existing_items, help="Features, which help items with few answers.")
 @click.option(
     "--out",
@@ -45,9 +46,10 @@ def rank(
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.fitting.ranking import rank_items
 
-    table = tables.read_items(items, options) if items else None
-    compared, judgments, notices = tables.read_pairs(pairs, table, options, features_required=False)
-    tell([*notices, judgments.describe_kind()])
+    compared, judgments, _, kinds, encoder = pairs_argument.read(
+        pairs, items, options, kinds=kinds, encoder=encoder, features_required=False
+    )
+    tell([judgments.describe_kind()])
     if compared.identity is not None:  # An item whose features differ between rows is still one.
         _, first_row, item = np.unique(compared.identity, return_index=True, return_inverse=True)
         judgments = judgments.renumbered(first_row[item])

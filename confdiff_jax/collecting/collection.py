@@ -56,6 +56,11 @@ class Collection:
         files.write_document(folder / RECORD, _FORMAT, _VERSION, vars(self), sealed=True)
 
     @property
+    def flags_for_predict(self) -> dict[str, str]:
+        """The flags in `reading` that other files of such items are likely to need too."""
+        return {name: flag for name, flag in self.reading.items() if name in ("col_id", "decimal")}
+
+    @property
     def steps(self) -> int:
         """A pair's answer is a whole number from `-steps`, for A, to `steps`, for B."""
         return 3 if self.answers == "amounts" else 1

@@ -39,7 +39,11 @@ class Jobs:
         problem = fit_and_report.problem_of(settings, read.items, read.judgments, read.labelled)
         if save:
             model, fit = fit_and_report.fit_into(
-                self._folder / MODEL, problem, settings, read.items, self._collection.reading
+                self._folder / MODEL,
+                problem,
+                settings,
+                read.items,
+                self._collection.flags_for_predict,
             )
             self._write_downloads(model)
         else:

@@ -98,7 +98,7 @@ def _new(folder: Path, request: Request) -> tuple[Collection, Items]:
         columns=items.features.columns,
         reading=request.reading,
         kinds=request.kinds,
-        encoder=request.encoder,
+        encoder=_absolute(request.encoder),
     )
     return collection, items
 
@@ -121,7 +121,7 @@ def _carried_on(folder: Path, request: Request) -> tuple[Collection, Items]:
         stored,
         items=places_of(request.items, folder) if request.items else stored.items,
         yes_no_question=request.yes_no_question or stored.yes_no_question,
-        encoder=request.encoder or stored.encoder,
+        encoder=_absolute(request.encoder) or stored.encoder,
     )
     items = read_again(folder, collection)
     if collection.encoder != stored.encoder:
@@ -129,6 +129,11 @@ def _carried_on(folder: Path, request: Request) -> tuple[Collection, Items]:
     if collection != stored:
         collection.write(folder)
     return collection, items
+
+
+def _absolute(encoder: str | None) -> str | None:
+    """An encoder's folder must be found again from any working directory."""
+    return str(Path(encoder).resolve()) if encoder and Path(encoder).is_dir() else encoder
 
 
 def _if_learnable(items: Items, kinds: dict[str, str], encoder: str | None) -> Items:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from confdiff_jax import tables
 from confdiff_jax.collecting import assessments, database
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.items import read_again
@@ -35,7 +34,7 @@ class Collected(NamedTuple):
     notices: tuple[str, ...]
 
 
-def read_folder(folder: Path, items: Path | None = None, options: Options = DEFAULTS) -> Collected:
+def read_folder(folder: Path, items: Items | None = None, options: Options = DEFAULTS) -> Collected:
     """Reads the answers so far. Other `items` than the collection's own are matched by id."""
     for name, value in vars(options).items():
         if value and name not in _FLAGS_THAT_APPLY:
@@ -48,7 +47,7 @@ def read_folder(folder: Path, items: Path | None = None, options: Options = DEFA
         own = read_again(folder, collection, also=options.features, ignore=options.ignore)
         collected = read_answers(folder, collection, own)
     else:
-        collected = read_answers(folder, collection, tables.read_items(items, options), by_id=True)
+        collected = read_answers(folder, collection, items, by_id=True)
     judgments = collected.judgments
     if options.answers:
         answer = np.sign(judgments.answer) if options.answers == "picks" else judgments.answer

@@ -10,8 +10,8 @@ import pytest
 
 from confdiff_jax.collecting import database
 from tests.collecting import made_up
-from tests.collecting.serving import Server
 from tests.collecting.made_up import VERSION_1
+from tests.collecting.serving import Server
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -67,7 +67,9 @@ def photos(tmp_path_factory, browser):
 
 def stored(folder, name):
     query = "SELECT answer FROM tasks JOIN judges ON judges.id = judge WHERE finished_at"
-    return [row[0] for row in database.read(folder, f"{query} AND name = '{name}' ORDER BY tasks.id")]
+    return [
+        row[0] for row in database.read(folder, f"{query} AND name = '{name}' ORDER BY tasks.id")
+    ]
 
 
 def settle(page):

@@ -15,9 +15,9 @@ import pytest
 from confdiff_jax.collecting import reading
 from confdiff_jax.collecting.opening import Request, opened
 from confdiff_jax.errors import InputError
+from confdiff_jax.tables import read_items
 from tests.collecting import made_up
 from tests.collecting.made_up import VERSION_1
-
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_changed_items_are_refused_and_the_answers_still_fit_by_id(start, confdi
     pd.read_csv("items.csv")[::-1].to_csv("items.csv", index=False)
     for line in ("collect study", "fit study --out model", "rank study"):
         assert "is not what it was" in confdiff(line, code=2).stderr
-    after = reading.read_folder(Path("study"), Path("items.csv")).judgments.rows
+    after = reading.read_folder(Path("study"), read_items(Path("items.csv"))).judgments.rows
     assert (after == 59 - before).all()
 
 

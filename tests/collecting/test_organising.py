@@ -56,7 +56,12 @@ def test_the_advice_on_stopping(changes, action, words):
 def test_the_chart_has_one_point_for_each_number_of_pairs_within_its_frame():
     history = [
         dataclasses.replace(LEVELLED_OFF, pairs=pairs, agreement=agreement)
-        for pairs, agreement in [(30, None), (50, share(0.4, 0.3)), (90, share(0.5)), (90, share(1, 0))]
+        for pairs, agreement in [
+            (30, None),
+            (50, share(0.4, 0.3)),
+            (90, share(0.5)),
+            (90, share(1, 0)),
+        ]
     ]
     drawn = chart.of_history(history)
     assert [(p.x, p.y, p.y_low) for p in drawn.points] == [(50, 100, 100), (90, 0, 0)]
@@ -98,6 +103,8 @@ def test_before_any_answer_the_downloads_have_only_their_headers(study):
     def download(name):
         return study.client.get(study.organiser + name).data.decode("utf-8-sig")
 
-    assert download("answers.csv") == "item_a,item_b,diff,at_random,judge,judged_seconds,judged_at\n"
+    assert (
+        download("answers.csv") == "item_a,item_b,diff,at_random,judge,judged_seconds,judged_at\n"
+    )
     assert download("labels.csv") == "id,label,judge,judged_seconds,judged_at\n"
     assert study.client.get(f"{study.organiser}fitted/model.zip").status_code == 404

@@ -1,0 +1,73 @@
+"""PAIRS, as `fit` and `rank` take it: files of answers, or the folder that `collect` wrote."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from confdiff_jax.cli import table_flags
+from confdiff_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from confdiff_jax.judgments import Judgments
+    from confdiff_jax.tables import Items, LabelledItems, Options
+
+argument = click.argument(
+    "pairs", type=click.Path(exists=True, path_type=Path), nargs=-1, required=True
+)
+
+
+class Read(NamedTuple):
+    """`kinds` and `encoder` are as given, with a collection's own where they were not."""
+
+    items: "Items"
+    judgments: "Judgments"
+    labelled: "LabelledItems | None"
+    kinds: dict[str, str]
+    encoder: str | None
+
+
+def read(
+    pairs: tuple[Path, ...],
+    items: Path | None,
+    options: "Options",
+    *,
+    kinds: dict[str, str],
+    encoder: str | None,
+    labels: Path | None = None,
+    features_required: bool = True,
+) -> Read:
+    """Prints the readers' notices. A file of `labels` takes the place of a collection's own."""
+    from confdiff_jax import tables
+
+    table, labelled = tables.read_items(items, options) if items else None, None
+    if not (folders := [path for path in pairs if path.is_dir()]):
+        compared, judgments, notices = tables.read_pairs(
+            pairs, table, options, features_required=features_required
+        )
+    elif len(pairs) > 1:
+        raise InputError(
+            f"Give the folder {folders[0]} by itself. To add other files, download answers.csv "
+            "from the organiser's page, and give that in its place."
+        )
+    else:
+        from confdiff_jax.collecting.reading import read_folder
+
+        collection, compared, judgments, labelled, notices = read_folder(folders[0], table, options)
+        kinds = {
+            n: kind for n, kind in collection.kinds.items() if compared.features.match(n)
+        } | kinds
+        encoder = encoder or collection.encoder
+    if labels:
+        labelled = tables.read_labels(labels, table or compared, options)
+    table_flags.tell([*notices, *(labelled.notices if labelled else ())])
+    return Read(compared, judgments, labelled, kinds, encoder)
+
+
+def worth_remembering(flags: dict[str, Any], pairs: tuple[Path, ...]) -> dict[str, Any]:
+    """Returns the flags that later files are likely to need, with those of a collection."""
+    if not pairs[0].is_dir():
+        return table_flags.worth_remembering(flags, pairs[0])
+    from confdiff_jax.collecting.collection import Collection
+
+    return Collection.read(pairs[0]).flags_for_predict | table_flags.worth_remembering(flags)
