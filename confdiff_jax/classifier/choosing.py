@@ -18,6 +18,8 @@ def choose_pairs(
     c: Any = None,
     judges: Any = None,
     random_state: Any = 0,
+    *,
+    encoder: str | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns `(n, 2)` row numbers of the pairs to ask next, and `(n,)` which of them are random.
 
@@ -29,6 +31,7 @@ def choose_pairs(
         items: an array or a DataFrame with a row for each item.
         n: how many pairs. Asking 50 at a time, then choosing again, serves better than many.
         rows, c, judges: the answers so far, as `fit` takes them.
+        encoder: a pretrained encoder for text and pictures, as `ConfDiffClassifier` takes it.
 
     >>> new_rows, at_random = choose_pairs(np.arange(100.0).reshape(-1, 1), 5)
     >>> new_rows.shape, bool(at_random.all())
@@ -42,5 +45,5 @@ def choose_pairs(
     if rows is not None and (np.size(rows) or np.size(c)):
         judgments = arguments.check_answers(arguments.check_pairs(rows, table)[1], c, judges=judges)
     seed = int(check_random_state(random_state).randint(2**31))
-    chosen = choose(table, int(n), judgments, seed)
+    chosen = choose(table, int(n), judgments, seed, encoder=encoder)
     return chosen.rows, chosen.at_random

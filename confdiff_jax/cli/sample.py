@@ -1,5 +1,7 @@
-"""`confdiff sample`: a sheet of random pairs for judges to fill in."""
+"""`confdiff sample`: sheets of pairs for judges to fill in."""
 
+import dataclasses
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,22 +9,35 @@ import click
 
 from confdiff_jax.cli import fitted
 from confdiff_jax.cli.command import Command
-from confdiff_jax.cli.table_flags import ITEM_FLAGS, existing_items, options_of, table_flags, tell
+from confdiff_jax.cli.table_flags import (
+    ITEM_FLAGS,
+    existing_file,
+    existing_items,
+    options_of,
+    table_flags,
+    tell,
+)
 from confdiff_jax.errors import InputError
 
 if TYPE_CHECKING:
-    from confdiff_jax.judgments import AnswerKind
-    from confdiff_jax.tables import Items
+    from confdiff_jax.judgments import AnswerKind, Judgments
+    from confdiff_jax.tables import Items, Options
 
 _EXAMPLES = """\b
 Examples:
   confdiff sample patients.csv --pairs 500 --out sheet.xlsx
   confdiff sample photos --pairs 300 --question "Which is sharper?" --out sheet.xlsx
+  confdiff sample patients.csv --pairs 100 --after sheet.xlsx --judges ann,bo --out next.xlsx
 """
+_FLAGS_OF_EARLIER_ANSWERS = (
+    *("col_a", "col_b", "col_diff", "col_chosen", "col_rejected", "col_judge"),
+    *("scale", "where", "reverse"),
+)
+_SCALE_OF_A_SHEET = 3.0
 _ADVICE = {
-    "amounts": "In its diff column, answer from -3 (a, much more) through 0 to +3 (b, much more). "
+    "amounts": "In the diff column, answer from -3 (a, much more) through 0 to +3 (b, much more). "
     "Then fit with --scale 3.",
-    "picks": "In its diff column, answer a, b or tie.",
+    "picks": "In the diff column, answer a, b or tie.",
 }
 
 
@@ -32,13 +47,23 @@ _ADVICE = {
 @click.option(
     "--out", type=Path, required=True, help="A new .csv, .tsv, .xlsx, .parquet or .jsonl file."
 )
+@click.option(
+    "--after",
+    type=existing_file,
+    multiple=True,
+    metavar="PAIRS",
+    help="Answers so far, from which the most informative pairs are chosen. It may be repeated.",
+)
+@click.option(
+    "--judges",
+    metavar="ann,bo",
+    help="Share the pairs out: a sheet for each, with a small overlap.",
+)
 @click.option("--question", metavar="TEXT", help="What to ask the judges, beside each pair.")
 @click.option(
     "--answers",
     type=click.Choice(["picks", "amounts"]),
-    default="amounts",
-    show_default=True,
-    help="Whether judges say only who is ahead, or by how much.",
+    help="Whether judges say only who is ahead, or by how much.  [default: as before, or amounts]",
 )
 @click.option(
     "--no-features",
@@ -46,31 +71,103 @@ _ADVICE = {
     help="Allow items with nothing to learn from, for rank or for a fit with other --items.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@fitted.encoder_option
 @fitted.kind_option
-@table_flags(*ITEM_FLAGS, "ignore")
+@table_flags(*ITEM_FLAGS, "ignore", *_FLAGS_OF_EARLIER_ANSWERS)
 def sample(
     items: Path,
     pairs: int,
     out: Path,
+    after: tuple[Path, ...],
+    judges: str | None,
     question: str | None,
-    answers: "AnswerKind",
+    answers: "AnswerKind | None",
     no_features: bool,
     seed: int,
+    encoder: str | None,
     kinds: dict[str, str],
     **flags: Any,
 ) -> None:
-    """Write a sheet of random pairs of ITEMS, a table or a folder of pictures, to fill in."""
+    """Write a sheet of pairs of ITEMS, a table or a folder of pictures, to fill in."""
     from confdiff_jax import tables
     from confdiff_jax.tables import sheet
 
-    table = tables.read_items(items, options_of(flags, features=tuple(kinds)))
+    options = options_of(flags, features=tuple(kinds), context=())
+    paths = {None: out} if judges is None else _sheet_of_each(judges, out)
+    table = tables.read_items(items, options)
     tell(table.notices)
-    sheet.check_sheet(table, out, pairs)
+    for path in paths.values():
+        sheet.check_sheet(table, path, -(-pairs // len(paths)))
     if not no_features:
         tell([_features_of(table, kinds)])
-    rows = sheet.independent_pairs(len(table.features), pairs, seed)
-    sheet.write_sheet(table, out, rows, answers=answers, question=question)
-    tell([f"Wrote {pairs:,} pairs to {out}. {_ADVICE[answers]}"])
+    earlier = _earlier_answers(after, table, options) if after else None
+    answers = answers or (earlier.kind if earlier else "amounts")
+    if earlier is None and judges is None:
+        rows = sheet.independent_pairs(len(table.features), pairs, seed)
+        sheet.write_sheet(table, out, rows, answers=answers, question=question)
+        tell([f"Wrote {pairs:,} pairs to {out}. {_ADVICE[answers]}"])
+        return
+
+    from confdiff_jax.encoders import pretrained
+    from confdiff_jax.fitting import choosing, sharing
+
+    if no_features:
+        chosen = choosing.at_random(len(table.features), pairs, earlier, seed)
+    else:
+        with pretrained.reporting():
+            chosen = choosing.choose(
+                table.features, pairs, earlier, seed, kinds=kinds, encoder=encoder
+            )
+    names = [name for name in paths if name]
+    shares = sharing.share_out(chosen, names, earlier, seed) if names else [chosen]
+    for (name, path), (rows, at_random) in zip(paths.items(), shares, strict=True):
+        if not len(rows):
+            tell([f"No pair is left for {name}, so there is no {path}."])
+            continue
+        judge = [name] * len(rows) if name else None
+        sheet.write_sheet(
+            table, path, rows, answers=answers, question=question, at_random=at_random, judge=judge
+        )
+        tell([f"Wrote {len(rows):,} pairs to {path}, {at_random.sum():,} of them drawn at random."])
+    tell([_ADVICE[answers]])
+
+
+def _sheet_of_each(judges: str, out: Path) -> dict[str | None, Path]:
+    names = [name.strip() for name in judges.split(",") if name.strip()]
+    in_files = [re.sub(r"[^\w.-]+", "_", name) for name in names]
+    if not names or len({name.casefold() for name in in_files}) < len(names):
+        raise InputError(f"--judges needs different names, separated by commas, not {judges!r}.")
+    return {
+        name: out.with_stem(f"{out.stem}-{own}") for name, own in zip(names, in_files, strict=True)
+    }
+
+
+def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options") -> "Judgments":
+    """Returns answers whose rows are those of `items`."""
+    from confdiff_jax import tables
+    from confdiff_jax.encoders import equality
+
+    def read(options: "Options") -> "tables.PairsFile":
+        by_id = items if items.ids is not None else None
+        return tables.read_pairs(paths, by_id, options, features_required=False)
+
+    try:
+        compared, judgments, notices = read(options)
+    except InputError:  # A sheet asks for -3 to +3. Any other fault shows again below.
+        if options.scale is not None:
+            raise
+        compared, judgments, notices = read(dataclasses.replace(options, scale=_SCALE_OF_A_SHEET))
+        notices += ("The earlier answers are read as running from -3 to +3, as in a sheet.",)
+    tell([*(text for text in notices if text not in items.notices), judgments.describe_kind()])
+    if items.ids is not None:
+        return judgments
+    rows = equality.positions_in(items.features, compared.features)
+    if (rows < 0).any():
+        raise InputError(
+            f"The earlier answers are about items that {items.features.source} does not have. "
+            "Give the same items as before."
+        )
+    return judgments.renumbered(rows)
 
 
 def _features_of(items: "Items", kinds: dict[str, str]) -> str:

@@ -62,6 +62,14 @@ def item_hashes(items: ItemRows, encoder: Encoder) -> np.ndarray:
     return _row_hashes(items, np.float64)
 
 
+def positions_in(items: Table, wanted: Table) -> np.ndarray:
+    """Returns the first row of `items` that equals each wanted item, or -1."""
+    encoder = TableEncoder.fit(items, for_network=True)
+    known, first = np.unique(item_hashes(items, encoder), return_index=True)
+    found = pd.Index(known).get_indexer(item_hashes(wanted, encoder))
+    return np.where(found < 0, -1, first[found])
+
+
 @dataclasses.dataclass(frozen=True)
 class Sketch:
     """The smallest hashes of some items, cut to 32 bits: in effect, a random sample of them.

@@ -1,13 +1,14 @@
 """Choosing the next pairs to ask: mostly the informative ones, and a fifth at random."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from confdiff_jax.encoders import ItemRows, fit_encoder, take
 from confdiff_jax.errors import InputError
+from confdiff_jax.features import Features
 from confdiff_jax.fitting import crowd
 from confdiff_jax.fitting.information import Uncertainty
 from confdiff_jax.fitting.judges import estimate_judges
@@ -36,6 +37,7 @@ def choose(
     seed: int,
     *,
     kinds: Mapping[str, str] | None = None,
+    encoder: str | None = None,
     candidates: np.ndarray | None = None,
 ) -> Chosen:
     """Returns pairs in random order, with their sides shuffled. With few answers, all are random.
@@ -62,12 +64,26 @@ def choose(
     wanted = min(count - int(RANDOM_SHARE * count + rng.random()), _MOST_CHOSEN)
     taken = np.concatenate([asked, random[: count - wanted]])
     offered = None if candidates is None else draw(_CANDIDATES, taken)
-    informative = _informative(items, wanted, judgments, taken, offered, kinds, rng)
+
+    def features_of(rows: np.ndarray) -> Features:
+        some = take(items, rows)
+        return fit_encoder(some, kinds, pretrained=encoder).transform(some)
+
+    pool = rng.permutation(len(items))[:_POOL] if offered is None else np.unique(offered)
+    informative = _informative(features_of, pool, wanted, judgments, taken, offered, rng)
     random = _new(random, informative) if len(_new(random, asked)) == count else random
     rows = np.concatenate([informative, random])[:count]
     rows = np.where(rng.random((len(rows), 1)) < 0.5, rows, rows[:, ::-1])
     order = rng.permutation(len(rows))
     return Chosen(rows[order], order >= len(informative))
+
+
+def at_random(item_count: int, count: int, judgments: Judgments | None, seed: int) -> Chosen:
+    """Returns random pairs that have not been judged, for items with no features to choose by."""
+    asked = None if judgments is None else judgments.rows
+    return Chosen(
+        random_pairs(item_count, count, np.random.default_rng(seed), asked), np.ones(count, bool)
+    )
 
 
 def random_pairs(
@@ -88,23 +104,22 @@ def random_pairs(
 
 
 def _informative(
-    items: ItemRows,
+    features_of: Callable[[np.ndarray], Features],
+    pool: np.ndarray,
     count: int,
     judgments: Judgments,
     taken: np.ndarray,
     offered: np.ndarray | None,
-    kinds: Mapping[str, str] | None,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Fits the Gaussian process to the judged items and a random pool, and chooses within it."""
+    """Fits the Gaussian process to the judged items and the pool, and chooses within the pool."""
     if not count or (offered is not None and not len(offered)):
         return np.empty((0, 2), int)
     answers = judgments.take(rng.permutation(np.flatnonzero(judgments.weight))[:_MOST_ANSWERS])
-    pool = rng.permutation(len(items))[:_POOL] if offered is None else np.unique(offered)
     used = np.union1d(pool, answers.rows)
     answers = dataclasses.replace(answers, rows=np.searchsorted(used, answers.rows))
-    answers, some = answers.with_unit_weights(), take(items, used)
-    features, seed = fit_encoder(some, kinds).transform(some), int(rng.integers(2**31))
+    answers = answers.with_unit_weights()
+    features, seed = features_of(used), int(rng.integers(2**31))
 
     with threads_for(len(used)):
         if len(answers.judge_names) > 1:
@@ -118,9 +133,13 @@ def _informative(
         return offered[uncertainty.best(np.searchsorted(used, offered), count)]
 
 
-def _new(rows: np.ndarray, taken: np.ndarray) -> np.ndarray:
-    """Returns, in their order, the pairs of two different items that are new and do not repeat."""
+def is_new(rows: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """Returns which pairs are of two different items, not taken, and not among those before."""
     keys = pair_keys(rows)
     is_first = np.zeros(len(rows), bool)
     is_first[np.unique(keys, return_index=True)[1]] = True
-    return rows[is_first & ~np.isin(keys, pair_keys(taken)) & (rows[:, 0] != rows[:, 1])]
+    return is_first & ~np.isin(keys, pair_keys(taken)) & (rows[:, 0] != rows[:, 1])
+
+
+def _new(rows: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    return rows[is_new(rows, taken)]

@@ -32,7 +32,7 @@ OWN_MODULE = "own module"
 """The name of a network that the user wrote."""
 
 # A network learns its own features, which pays from about this many items in a table.
-_ITEMS_FOR_A_NETWORK = {"amounts": 2_500, "picks": 20_000}
+_ITEMS_FOR_A_NETWORK = {"amounts": 2_000, "picks": 20_000}
 _SMALLEST_IMAGE_TO_CONVOLVE = 24
 
 
