@@ -112,9 +112,20 @@ class Judgments:
         sources = self.source_file.astype(np.int64) << 32 | self.source_row
         return np.sort(np.unique(sources, return_index=True)[1])
 
+    @property
+    def are_from_ratings(self) -> bool:
+        """Whether the pairs were made from ratings, each of which is side b of several."""
+        return len(self.first_of_each_source()) < len(self)
+
     def with_unit_weights(self) -> Self:
-        """Returns the same answers, with a weight of 1 on average for each row of a file."""
-        mean = self.weight.sum(dtype=float) / len(self.first_of_each_source())
+        """Returns the same answers, with weights that add up to their number.
+
+        A judge's m ratings count as m - 1 answers, since their level is not used.
+        """
+        count = len(self.first_of_each_source())
+        if count < len(self):
+            count -= len(np.unique(self.judge))
+        mean = self.weight.sum(dtype=float) / max(count, 1)
         return dataclasses.replace(self, weight=self.weight / np.float32(mean))
 
     def random_sample(self) -> Self:

@@ -10,7 +10,7 @@ from confdiff_jax._prior_bounds import PriorInterval
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 
 _CONFIDENCE_TO_CONTRADICT = 0.99
-HARMLESS_PRIOR_ERROR = 0.02  # Judges' own mean confidence is seldom nearer the truth.
+_HARMLESS_PRIOR_ERROR = 0.02  # Judges' own mean confidence is seldom nearer the truth.
 
 
 def prior_interval(held_out: HeldOutScores, confidence: float = 0.95) -> PriorInterval:
@@ -37,8 +37,12 @@ def estimated_prior(held_out: HeldOutScores, interval: PriorInterval) -> float:
 
 def contradicts(held_out: HeldOutScores, prior: float) -> bool:
     """Returns whether the pairs clearly rule this prior out."""
-    low, high = prior_interval(held_out, _CONFIDENCE_TO_CONTRADICT)
-    return not low - HARMLESS_PRIOR_ERROR <= prior <= high + HARMLESS_PRIOR_ERROR
+    return is_outside(prior, prior_interval(held_out, _CONFIDENCE_TO_CONTRADICT))
+
+
+def is_outside(prior: float, interval: tuple[float, float]) -> bool:
+    """Returns whether a prior misses an interval by enough to matter."""
+    return not interval[0] - _HARMLESS_PRIOR_ERROR <= prior <= interval[1] + _HARMLESS_PRIOR_ERROR
 
 
 def shrinkage(held_out: HeldOutScores, prior: float | None) -> float:

@@ -15,7 +15,6 @@ from confdiff_jax.metrics import Estimate
 
 _WIDE_INTERVAL = 0.2
 _SMALL_SPAN, _SPAN_QUANTILE = 0.7, 0.99
-_NEARLY_EXACT = 0.9  # The R² above which noise in the answers hardly lowers the accuracy.
 _ESTIMATES = ("r_squared", "agreement", "accuracy", "precision", "recall")
 
 
@@ -30,7 +29,6 @@ class Quality:
         r_squared: the share of the variation in held-out amounts that the model explains.
         agreement: the share of held-out pairs, ties aside, that it puts in the judges' order.
         accuracy_from: what accuracy, precision and recall were measured on.
-        accuracy_is_lower_bound: they come from noisy pairs, which make them read low.
         warnings: plain sentences, by a short name for each cause.
     """
 
@@ -43,7 +41,6 @@ class Quality:
     precision: Estimate | None = None
     recall: Estimate | None = None
     accuracy_from: Literal["pairs", "labels"] | None = None
-    accuracy_is_lower_bound: bool = False
     withheld: str | None = None
     warnings: Warnings = dataclasses.field(default_factory=dict)
 
@@ -51,6 +48,20 @@ class Quality:
     def level_is_open(self) -> bool:
         """Whether the data fail to fix the share of positives."""
         return self.prior_interval[1] - self.prior_interval[0] > _WIDE_INTERVAL
+
+    @property
+    def accuracy_is_lower_bound(self) -> bool:
+        """Whether it comes from pairs, whose noise and caution make it read low."""
+        return self.accuracy_from == "pairs"
+
+    def ranking_only(self) -> "Quality":
+        """Returns the claims that hold wherever the scores are cut, without the warnings."""
+        return Quality(
+            learned=self.learned,
+            prior=self.prior,
+            r_squared=self.r_squared,
+            agreement=self.agreement,
+        )
 
     def warning(self, more: Warnings) -> Self:
         """Returns the same claims with more warnings."""
@@ -63,9 +74,7 @@ class Quality:
     def measured_on(self, predicted: np.ndarray, positive: np.ndarray) -> Self:
         """Returns the same claims, with accuracy, precision and recall from labelled items."""
         figures: Any = against_labels(predicted, positive)
-        return dataclasses.replace(
-            self, accuracy_from="labels", accuracy_is_lower_bound=False, withheld=None, **figures
-        )
+        return dataclasses.replace(self, accuracy_from="labels", withheld=None, **figures)
 
     def to_json(self) -> dict[str, Any]:
         """Returns plain values."""
@@ -73,6 +82,7 @@ class Quality:
         return {
             **vars(self),
             **estimates,
+            "accuracy_is_lower_bound": self.accuracy_is_lower_bound,
             "prior_interval": list(self.prior_interval),
             "warnings": dict(self.warnings),
         }
@@ -142,8 +152,8 @@ def assess(
 def _with_level_and_accuracy(
     quality: Quality, sample: HeldOutScores, given_prior: float | None
 ) -> Quality:
-    assert quality.agreement is not None and quality.r_squared is not None
-    ranks_well, is_noisy = quality.agreement.low > 0.5, quality.r_squared.value < _NEARLY_EXACT
+    assert quality.agreement is not None
+    ranks_well = quality.agreement.low > 0.5
     interval = level.prior_interval(sample)
     prior = given_prior or level.estimated_prior(sample, interval)
     quality = dataclasses.replace(
@@ -174,5 +184,4 @@ def _with_level_and_accuracy(
         precision=estimated.precision,
         recall=estimated.recall,
         accuracy_from="pairs",
-        accuracy_is_lower_bound=is_noisy,
     )

@@ -33,6 +33,29 @@ LABELS_FIX_GROUPS = {
     "context": "The pairs stay within groups, so only the labelled items fix each group's level. "
     "In a group that has none, trust the ranking but not the labels."
 }
+ONE_CUT_FOR_GROUPS = {
+    "context": "The picks stay within groups, and the labelled items fix one cut for all of them. "
+    "In a group with unusually many or few positives, trust the ranking but not the labels."
+}
+ONE_CLASS = {
+    "one class": "Every labelled item has the same label, so the labels hardly fix the cut, and "
+    "the accuracy says little. Label more items, drawn at random."
+}
+CUT_BY_LABELS = {
+    "cut by labels": "Labelled items set this model's probabilities, so pairs can test only its "
+    "ranking. To test its accuracy, evaluate it on other labelled items."
+}
+OPPOSED_JUDGES = {
+    "opposed judges": "Two judges put a pair in opposite orders more often than in the same one. "
+    "Some of them probably have the question backwards: find out who, and correct their answers."
+}
+
+
+def tied_scores(prior: float, reached: float) -> Warnings:
+    return {
+        "tied scores": f"Many items have the same score, so no cut makes {prior:.0%} of them "
+        f"positive. The nearest one makes {reached:.0%}."
+    }
 
 
 def nothing_learned(pairs: int) -> Warnings:
@@ -52,10 +75,10 @@ def wide_prior(interval: PriorInterval, *, ranks_well: bool) -> Warnings:
     }
 
 
-def contradicted_prior(prior: float, interval: PriorInterval) -> Warnings:
+def contradicted_prior(prior: float, interval: tuple[float, float], by: str = "pairs") -> Warnings:
     return {
-        "contradicted prior": f"The pairs contradict the prior of {prior:g}: they put the share of "
-        f"positives at {interval.low:.2f} to {interval.high:.2f}. Check it, or omit it."
+        "contradicted prior": f"The {by} contradict the prior of {prior:g}: they put the share of "
+        f"positives at {interval[0]:.2f} to {interval[1]:.2f}. Check it, or omit it."
     }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.consistency import judge_agreement
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.labels import against_labels
@@ -54,6 +55,8 @@ def on_pairs(model: FittedModel, compared: Items, answers: Judgments) -> dict[st
         stretched.take(is_informative), model.uncalibrated(log_odds)[is_informative]
     )
     quality = assess(held_out, summary.quality.prior if summary.prior_given else None, context)
+    if quality.learned and kind == "amounts" and model.calibration.slope != 1:
+        quality = quality.ranking_only().withholding(warnings.CUT_BY_LABELS)
     errors = model.expected_answers(log_odds) - answers.answer
     return {
         "kind": "pairs",

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from confdiff_jax.assessment import level, warnings
 from confdiff_jax.assessment.consistency import judge_agreement
-from confdiff_jax.assessment.level import HARMLESS_PRIOR_ERROR
 from confdiff_jax.assessment.quality import Quality, estimate_from_json, estimate_to_json
 from confdiff_jax.fitting.procedure import Fit
 from confdiff_jax.judgments import AnswerKind
@@ -65,12 +65,14 @@ class Summary:
         answers, training = problem.judgments, fit.cross_fit.learned.training
         by_identity = answers.renumbered(problem.identity)
         level_from: LevelSource = "median" if answers.kind == "picks" else "pairs"
-        if held_out and held_out.labels:
+        if fit.cross_fit.labels:
             level_from = "labels"
+        between_judges = judge_agreement(by_identity.take(fit.judges.is_unflagged(answers)))
+        found = problem.warnings | fit.judges.warnings(answers.judge_names)
+        if between_judges and between_judges.high < 0.5:
+            found |= warnings.OPPOSED_JUDGES
         return cls(
-            quality=fit.quality.warning(
-                problem.warnings | fit.judges.warnings(answers.judge_names)
-            ),
+            quality=fit.quality.warning(found),
             method=problem.method,
             learner=problem.learner.name,
             learner_description=problem.learner.description,
@@ -82,7 +84,7 @@ class Summary:
             items=len(np.unique(by_identity.rows)),
             held_out_pairs=len(held_out.answers) if held_out else 0,
             judges=int(np.count_nonzero(fit.judges.answers)),
-            judge_agreement=judge_agreement(by_identity.take(fit.judges.is_unflagged(answers))),
+            judge_agreement=between_judges,
             anchors=len(problem.labels.rows) if problem.labels else 0,
             context=list(problem.grouping.context),
             leaks=problem.leaks,
@@ -118,25 +120,22 @@ class Summary:
         """Returns, in one line, the main reason to be careful with the model's predictions."""
         quality, (low, high) = self.quality, self.quality.prior_interval
         if not quality.learned:
-            return "Held-out pairs did not confirm that this model learned anything. Do not use it."
+            return "No held-out pairs confirm that this model learned anything. Do not rely on it."
         if self.leaks:
             return f"This model may only be reading the answer from {self.leaks[0]!r}."
         if self.context and not self.anchors:
             return "This model ranks items within a group, but its labels are not to be trusted."
         if self.level_from == "median":
             return "This model gives a ranking, cut at the median of the judged items."
-        if self.answers == "picks":
-            return None if self.anchors else "This model's probabilities only rank the items."
+        if self.answers == "picks" and not self.anchors:
+            return "This model's probabilities only rank the items."
         if self.prior_is_doubtful:
-            return f"The share of positives is uncertain: the pairs allow {low:.2f} to {high:.2f}."
+            return f"The share of positives is uncertain: the data allow {low:.2f} to {high:.2f}."
         return None
 
     @property
     def prior_is_doubtful(self) -> bool:
         """Whether an estimated prior is vague, or a given one is outside what the data allow."""
-        low, high = self.quality.prior_interval
         if self.prior_given:
-            return (
-                not low - HARMLESS_PRIOR_ERROR <= self.quality.prior <= high + HARMLESS_PRIOR_ERROR
-            )
+            return level.is_outside(self.quality.prior, self.quality.prior_interval)
         return self.quality.level_is_open

@@ -16,7 +16,6 @@ def upgraded(record: dict[str, Any]) -> dict[str, Any]:
     estimated_from = "labels" if summary["anchors"] else "pairs"
     added: dict[str, Any] = {
         "accuracy_from": accuracy_from if summary["accuracy"] else None,
-        "accuracy_is_lower_bound": False,
         "learner": record["model"] or OWN_MODULE,
         "learner_description": "a neural network",
         "answers": "picks" if are_picks else "amounts",

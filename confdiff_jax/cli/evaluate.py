@@ -14,7 +14,11 @@ Examples:
   confdiff evaluate model labelled.csv
   confdiff evaluate model new_pairs.csv --items new_patients.csv
 """
-_SINGLE_FIGURES = {"auc": "AUC", "chance": "chance", "brier": "Brier", "mean_squared_error": "MSE"}
+_SINGLE_FIGURES = {
+    "auc": ("AUC", "the area under the ROC curve; chance is 0.5"),
+    "brier": ("Brier", "the mean squared error of the probabilities"),
+    "mean_squared_error": ("MSE", "the mean squared error of the differences"),
+}
 
 
 @click.command(cls=Command, epilog=_EXAMPLES)
@@ -45,7 +49,8 @@ def evaluate(
     table = tables.read_items(items, options) if items else None
     if tables.holds_pairs(file, options):
         compared, judgments, notices = tables.read_pairs(file, table, options)
-        notices += (judgments.describe_kind(),)
+        if opened.summary.answers == "amounts":  # A model of picks uses only their order anyway.
+            notices += (judgments.describe_kind(),)
         with pretrained.reporting():
             figures = evaluation.on_pairs(opened, compared, judgments)
     else:
@@ -58,8 +63,8 @@ def evaluate(
         print_json(figures)
         return
     single = [
-        f"{title:10} {figures[name]:.3f}"
-        for name, title in _SINGLE_FIGURES.items()
+        f"{title:10} {figures[name]:.3f}  {meaning}"
+        for name, (title, meaning) in _SINGLE_FIGURES.items()
         if figures.get(name) is not None
     ]
     click.echo("\n".join([*fitted.figure_lines(figures), *single]))

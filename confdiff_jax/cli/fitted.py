@@ -106,7 +106,7 @@ def figure_lines(figures: dict[str, Any]) -> list[str]:
         return [f"{'accuracy':10} not given: nothing was learned that held-out pairs confirm"]
     remarks = dict(_REMARKS)
     if figures.get("accuracy_is_lower_bound"):
-        remarks["accuracy"] = "a lower bound, since noisy answers make it read low"
+        remarks["accuracy"] = "a lower bound, since noise or caution in answers lowers it"
     lines = [
         f"{title:10} {share['value']:.3f}  ({share['low']:.3f} to {share['high']:.3f})  "
         f"{remarks.get(name, '')}".rstrip()

@@ -1,13 +1,16 @@
 """`confdiff rank`: a score and an interval for each judged item, the best first."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from confdiff_jax.cli import fitted, pairs_argument, table_flags
 from confdiff_jax.cli.command import Command
 from confdiff_jax.cli.table_flags import existing_items, tell
+
+if TYPE_CHECKING:
+    from confdiff_jax.tables import Items
 
 _EXAMPLES = """\b
 Examples:
@@ -61,9 +64,20 @@ def rank(
     if ranking.groups.nunique() > 1:
         ranked["group"] = ranking.groups + 1
     ranked = ranked.loc[ranking.items["score"].sort_values(ascending=False, kind="stable").index]
-    # Without ids, an item goes by its first column, which for compared texts is the text.
-    names = (
-        compared.features[compared.features.columns[0]] if compared.ids is None else compared.ids
-    )
-    ranked.insert(0, "id", tables.cells.for_pandas(names.take(ranked.index.to_numpy()).values))
+    ranked.insert(0, "id", _names(compared, ranked.index.to_numpy()))
     tables.write_table(ranked, out)
+
+
+def _names(items: "Items", rows: Any) -> Any:
+    """Without ids, an item goes by the column that best tells the items apart, such as its text."""
+    from confdiff_jax.tables import cells, context
+
+    if items.ids is not None:
+        return cells.for_pandas(items.ids.take(rows).values)
+    table = items.features.take(rows)
+    counts = {name: len(context.distinct_rows([table[name]], len(rows))[1]) for name in table}
+    best, first = max(counts, key=counts.__getitem__), table.columns[0]
+    tell([f"The pairs have no ids, so each item goes by its {best!r}."])
+    if first != best:
+        tell([f"To rank the values of {first!r} instead, pass its columns as --col-a, --col-b."])
+    return cells.for_pandas(table[best].values)

@@ -42,6 +42,11 @@ def slope_is_wrong(labels: ScoredLabels) -> bool:
     return _fitted(labels, 1.0, None)[1] - _fitted(labels, None, None)[1] > _CLEAR_GAIN
 
 
+def level_is_wrong(labels: ScoredLabels) -> bool:
+    """Returns whether the labels show the probabilities to be clearly too high or too low."""
+    return _fitted(labels, 1.0, 0.0)[1] - _fitted(labels, 1.0, None)[1] > _CLEAR_GAIN
+
+
 def threshold_for_mean(scores: np.ndarray, slope: float, prior: float) -> float:
     """Returns the threshold at which these items' mean probability is the prior."""
 

@@ -24,6 +24,7 @@ class CrossFit(NamedTuple):
 
     learned: Learned
     held_out: HeldOutScores | None
+    labels: ScoredLabels | None
 
 
 class Folds:
@@ -41,10 +42,16 @@ class Folds:
         """Fits every fold."""
         folds = [self.fold(number, adjustment) for number in range(self.count)]
         learned = self.problem.learner.fit(self.problem.features, folds)
-        held_out = self.held_out_scores(learned.scorers, adjustment)
-        if held_out and learned.training.was_still_improving:
-            held_out = dataclasses.replace(held_out, was_still_improving=True)
-        return CrossFit(learned, held_out)
+        held_out, labels = (
+            self.held_out_scores(learned.scorers, adjustment),
+            self._labels(learned.scorers),
+        )
+        if held_out:
+            is_unfinished = learned.training.was_still_improving
+            held_out = dataclasses.replace(
+                held_out, labels=labels, was_still_improving=is_unfinished
+            )
+        return CrossFit(learned, held_out, labels)
 
     def fold(self, number: int, adjustment: Adjustment) -> Fold:
         """Returns what one model trains on. Any pair with a held-out item is held out."""
@@ -79,28 +86,33 @@ class Folds:
         if not weight.any():
             return None
         answers = dataclasses.replace(answers, answer=answer, weight=weight).take(weight > 0)
+        rows, place = np.unique(answers.rows, return_inverse=True)
+        scores = self._scores(scorers, rows, fold_of_row[rows])[place.reshape(-1, 2)]
+        return HeldOutScores(answers.renumbered(problem.identity), scores, order[weight > 0])
 
-        labels = problem.labels
-        if labels is not None:  # Only an item that a fold has not seen can testify.
-            is_unjudged = ~np.isin(
+    def _labels(self, scorers: Sequence[Scorer]) -> ScoredLabels | None:
+        """Scores the labelled items that some fold has not seen."""
+        problem, labels = self.problem, self.problem.labels
+        if labels is None:
+            return None
+        fold = self.fold_of_row[labels.rows]
+        if problem.labels_to_train_on is None:  # Then no fold has seen an item that is in no pair.
+            is_judged = np.isin(
                 problem.identity[labels.rows], problem.identity[problem.judgments.rows]
             )
-            is_unseen = is_unjudged & (problem.labels_to_train_on is None)
-            fold_of_row[labels.rows[is_unseen]] = np.maximum(fold_of_row[labels.rows[is_unseen]], 0)
-            labels = labels.take(fold_of_row[labels.rows] >= 0)
-        wanted = np.union1d(answers.rows, labels.rows) if labels else np.unique(answers.rows)
-        scores = np.zeros(len(fold_of_row))
-        for number, scorer in enumerate(scorers):
-            rows = wanted[fold_of_row[wanted] == number]
-            scores[rows] = scores_at(scorer, problem.features, rows)
-        return HeldOutScores(
-            answers.renumbered(problem.identity),
-            scores[answers.rows],
-            order[weight > 0],
-            labels=ScoredLabels(scores[labels.rows], labels.values)
-            if labels and len(labels.rows)
-            else None,
+            fold = np.where(is_judged, fold, np.maximum(fold, 0))
+        labels, fold = labels.take(fold >= 0), fold[fold >= 0]
+        return (
+            ScoredLabels(self._scores(scorers, labels.rows, fold), labels.values)
+            if len(fold)
+            else None
         )
+
+    def _scores(self, scorers: Sequence[Scorer], rows: np.ndarray, fold: np.ndarray) -> np.ndarray:
+        scores = np.empty(len(rows))
+        for number, scorer in enumerate(scorers):
+            scores[fold == number] = scores_at(scorer, self.problem.features, rows[fold == number])
+        return scores
 
     def _touches(self, fold: int) -> np.ndarray:
         return (self.fold_of_row[self.problem.judgments.rows] == fold).any(axis=1)

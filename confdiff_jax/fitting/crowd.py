@@ -16,7 +16,8 @@ from confdiff_jax.learners.posterior import Basis, Part
 _FOLDS = 5
 _SUMMARIES = 48
 _FIRST_VARIANCE = 0.05
-_LARGEST_JUDGE_TO_HOLD_OUT = 0.3  # As a share of the answers.
+DOMINANT_SHARE = 0.3
+"""A judge with more of the answers than this cannot be held out whole."""
 
 
 def summaries_of(features: Features, seed: int) -> list[Part]:
@@ -68,7 +69,7 @@ class Crowd:
         fold = np.random.default_rng(self._seed).permutation(len(answers)) % _FOLDS
         is_known = answers.judge >= 0
         counts = np.bincount(answers.judge[is_known], minlength=1)
-        if counts.max() <= _LARGEST_JUDGE_TO_HOLD_OUT * len(answers):
+        if counts.max() <= DOMINANT_SHARE * len(answers):
             place_by_size = np.argsort(np.argsort(-counts, kind="stable"))
             fold[is_known] = place_by_size[answers.judge[is_known]] % _FOLDS
         return fold

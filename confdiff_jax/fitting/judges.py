@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax.assessment.warnings import Warnings
-from confdiff_jax.fitting.crowd import Crowd
+from confdiff_jax.fitting.crowd import DOMINANT_SHARE, Crowd
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.tables.columns import listed
 
@@ -124,15 +124,29 @@ def estimate_judges(answers: Judgments, crowd: Crowd) -> Judges:
     if not judges.answers.any():
         return judges
     fold, is_known = crowd.folds(answers), answers.judge >= 0
+    say = _say(judges.answers)
+    judges = dataclasses.replace(judges, weight=say)
     for _ in range(_ROUNDS):
         predicted = np.clip(crowd.predict(answers, judges.corrected(answers), fold), -1, 1)
-        judges, before = _regressed(answers.take(is_known), predicted[is_known]), judges
+        judges, before = _regressed(answers.take(is_known), predicted[is_known], say), judges
         if np.array_equal(judges.flag, before.flag):  # The predictions would hardly change.
             break
     return judges
 
 
-def _regressed(answers: Judgments, predicted: np.ndarray) -> Judges:
+def _say(counts: np.ndarray) -> np.ndarray:
+    """Returns what each judge's answers count for in deciding what is typical.
+
+    A judge with much of the work must not outvote the rest, who may be right, so then every judge
+    counts for at most as many answers as the middle one of those who gave enough to tell.
+    """
+    regular = counts[counts >= _CROWD_ANSWERS]
+    if not len(regular) or counts.max() <= DOMINANT_SHARE * counts.sum():
+        return np.ones(len(counts))
+    return np.minimum(1, np.quantile(regular, 0.5, method="lower") / np.maximum(counts, 1))
+
+
+def _regressed(answers: Judgments, predicted: np.ndarray, say: np.ndarray) -> Judges:
     typical, c = Judges.typical(answers), answers.answer.astype(float)
 
     def total(values: np.ndarray) -> np.ndarray:
@@ -141,14 +155,14 @@ def _regressed(answers: Judgments, predicted: np.ndarray) -> Judges:
     with np.errstate(invalid="ignore"):
         agreement = total(c * predicted > 0) / total(c * predicted != 0)
     typical = dataclasses.replace(typical, agreement=agreement)
-    products = answers.weight * c * predicted
+    products = say[answers.judge] * answers.weight * c * predicted
     has_signal = products.sum() > _SIGNIFICANT * np.sqrt(products @ products)
     if not has_signal or np.count_nonzero(typical.answers) < 2:
         return typical  # There is nothing to compare a judge with.
 
     is_trusted = np.ones(len(agreement), bool)
     for _ in range(3):  # The crowd is those who are not flagged.
-        line = _lines(answers, predicted, is_trusted)
+        line = _lines(answers, predicted, say * is_trusted)
         if not total(products)[line.flag == ""].sum() > 0:
             return typical
         is_trusted = line.flag == ""
@@ -163,17 +177,17 @@ def _regressed(answers: Judgments, predicted: np.ndarray) -> Judges:
     return Judges(typical.answers, agreement, scale, side_bias, weight, line.flag)
 
 
-def _lines(answers: Judgments, predicted: np.ndarray, is_trusted: np.ndarray) -> _Line:
-    """Fits each judge alone. Scale and noise are relative to those of the trusted judges."""
+def _lines(answers: Judgments, predicted: np.ndarray, say: np.ndarray) -> _Line:
+    """Fits each judge alone. Scale and noise are relative to the crowd's, weighted by `say`."""
     c, weight = answers.answer.astype(float), answers.weight.astype(float)
 
     def total(values: np.ndarray | float) -> np.ndarray:
-        return np.bincount(answers.judge, weight * values, len(is_trusted))
+        return np.bincount(answers.judge, weight * values, len(say))
 
-    slope = total(c * predicted)[is_trusted].sum() / total(predicted**2)[is_trusted].sum()
+    slope = (say @ total(c * predicted)) / (say @ total(predicted**2))
     x = slope * predicted
     n, sx, sxx, sc, scc, sxc = (total(v) + 1e-9 for v in (1.0, x, x * x, c, c * c, x * c))
-    crowd_noise = max(total((c - x) ** 2)[is_trusted].sum() / n[is_trusted].sum(), 1e-4)
+    crowd_noise = max((say @ total((c - x) ** 2)) / (say @ n), 1e-4)
 
     # Where the chosen item is always put on side b, a lean to b is no bias.
     lean, decided = total(np.sign(c)), total(c != 0)
@@ -191,7 +205,7 @@ def _lines(answers: Judgments, predicted: np.ndarray, is_trusted: np.ndarray) ->
 
     # A cautious judge has a small scale too, but small answers with it, and is not flagged.
     size = np.sqrt(scc / n)
-    crowd_size = np.sqrt(scc[is_trusted].sum() / n[is_trusted].sum())
+    crowd_size = np.sqrt((say @ scc) / (say @ n))
     expected, error = np.minimum(size / crowd_size, 1), _SIGNIFICANT * np.sqrt(scale_variance)
     is_low = (scale < _RANDOM_CORRELATION * expected) & (scale + error < np.maximum(expected, 0.5))
     is_one_sided = np.abs(bias) > np.maximum(_ONE_SIDED_BIAS * size, 3 * np.sqrt(bias_variance))

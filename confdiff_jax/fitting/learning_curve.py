@@ -1,5 +1,6 @@
 """Whether more pairs would help: the same folds, fitted on a quarter and on half of their pairs."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -55,8 +56,17 @@ def learning_curve(fit: Fit) -> LearningCurve | None:
 
 
 def _part_of(fold: Fold, share: float, seed: int) -> Fold:
-    order = np.random.default_rng(seed).permutation(len(fold.train))
-    return fold._replace(train=fold.train.take(order[: round(share * len(order))]))
+    answers, rng = fold.train, np.random.default_rng(seed)
+    if answers.are_from_ratings:  # Leaving pairs out would keep nearly every rating.
+        ratings = answers.judge[:, None].astype(np.int64) << 32 | answers.rows
+        distinct, rating = np.unique(ratings, return_inverse=True)
+        is_kept = rng.permutation(len(distinct)) < share * len(distinct)
+        if len(kept := np.flatnonzero(is_kept[rating.reshape(-1, 2)].all(axis=1))):
+            answers = answers.take(kept)
+            return fold._replace(train=dataclasses.replace(answers, weight=answers.weight / share))
+    return fold._replace(
+        train=answers.take(rng.permutation(len(answers))[: round(share * len(answers))])
+    )
 
 
 def _is_right(held_out: HeldOutScores) -> np.ndarray:

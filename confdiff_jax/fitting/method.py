@@ -54,7 +54,7 @@ def suit(settings: Settings, judgments: Judgments, seed: int) -> Suited:
         )
 
     pair, _ = judgments.distinct_pairs()
-    if (count := int(pair.max()) + 1) < _FEW_PAIRS:
+    if (count := min(int(pair.max()) + 1, len(judgments.first_of_each_source()))) < _FEW_PAIRS:
         warnings["few pairs"] = (
             f"{count} different pairs are very few. Expect a weak model and wide intervals below "
             f"{_FEW_PAIRS}; several hundred serve far better."

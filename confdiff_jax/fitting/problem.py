@@ -104,7 +104,8 @@ def build_problem(
     if identity is None:
         identity = equality.identities(items, hashes, encoder)
     grouping = grouping_of(items, judgments.rows, encoder)
-    if labelled and grouping.context and suited.name != MATCH:
+    are_amounts = suited.judgments.kind == "amounts"
+    if labelled and grouping.context and are_amounts and suited.name != MATCH:
         raise InputError(f"Only {MATCH} can learn the level of each context from labelled items.")
 
     leaks = []

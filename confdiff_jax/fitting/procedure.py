@@ -6,12 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from confdiff_jax.assessment import warnings
-from confdiff_jax.assessment.held_out_scores import HeldOutScores, ScoredLabels
-from confdiff_jax.assessment.labels import share
-from confdiff_jax.assessment.quality import Quality, assess
+from confdiff_jax.assessment.held_out_scores import HeldOutScores
+from confdiff_jax.assessment.quality import Quality
 from confdiff_jax.errors import TrainingError
-from confdiff_jax.fitting import adjustments, calibration, crowd
+from confdiff_jax.fitting import adjustments, crowd, cutting
 from confdiff_jax.fitting.adjustments import Adjustment
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.cross_fitting import CrossFit, Folds, adjusted, judges_of, scores_at
@@ -57,7 +55,8 @@ def _fit(problem: Problem) -> Fit:
     if problem.judgments.kind == "picks":
         adjustment = Adjustment()
         final = final_fit(adjustment, problem.prior)
-        cut, quality = _cut_picks(problem, final, cross_fit(adjustment).held_out)
+        scores = _judged_scores(problem, final, _MOST_PAIRS_TO_CUT_BY)
+        cut, quality = cutting.cut_picks(problem, cross_fit(adjustment), scores)
         return Fit(folds, judges, adjustment, cross_fit(adjustment), final, cut, quality)
 
     def held_out_fit(tried: Sequence[Adjustment], stage: str) -> list[HeldOutScores | None]:
@@ -72,15 +71,12 @@ def _fit(problem: Problem) -> Fit:
         context=problem.grouping.context,
     )
     held_out, cut = cross_fit(adjustment).held_out, Calibration()
-    labels = (
-        held_out.labels if held_out and quality.learned and not problem.grouping.context else None
-    )
-    # People's amounts are often timid, and then only labels show how sure the model may be.
-    if held_out and labels and calibration.slope_is_wrong(labels):
-        cut, quality = _calibrate_amounts(problem, held_out, labels, quality)
+    has_one_level = quality.learned and not problem.grouping.context
+    if held_out and has_one_level and cutting.labels_overrule(held_out, problem.prior):
+        cut, quality = cutting.calibrate_amounts(held_out, quality, problem.prior)
         prior = problem.prior  # The calibration sets the level, from that of the folds.
     final = final_fit(adjustment, prior)
-    _judged_scores(problem, final, most_pairs=100)
+    _judged_scores(problem, final, most_pairs=100)  # Only to refuse scores that are not finite.
     return Fit(folds, judges, adjustment, cross_fit(adjustment), final, cut, quality)
 
 
@@ -90,45 +86,6 @@ def _folds_and_judges(problem: Problem) -> tuple[Folds, Judges]:
         summaries = crowd.summaries_of(features, problem.seed)
         others = crowd.Crowd(len(features), summaries, problem.seed)
     return Folds(problem, others), judges_of(problem.judgments, others)
-
-
-def _cut_picks(
-    problem: Problem, final: Learned, held_out: HeldOutScores | None
-) -> tuple[Calibration, Quality]:
-    """Picks give a ranking. The prior cuts it, or else the labels, or else the median."""
-    scores, prior = _judged_scores(problem, final, _MOST_PAIRS_TO_CUT_BY), problem.prior
-    threshold = float(np.quantile(scores, 1 - (prior or 0.5)))
-    if held_out is None or held_out.labels is None:
-        quality = assess(held_out, prior, problem.grouping.context)
-        return Calibration(1.0, threshold), quality.warning({} if prior else warnings.MEDIAN_CUT)
-
-    labels, fixed = held_out.labels, threshold if prior else None
-    calibrated = labels._replace(scores=calibration.cross_validated(labels, fixed))
-    quality = assess(dataclasses.replace(held_out, labels=calibrated), prior)
-    return calibration.from_labels(labels, fixed), _with_share_of(labels, quality, prior)
-
-
-def _calibrate_amounts(
-    problem: Problem, held_out: HeldOutScores, labels: ScoredLabels, quality: Quality
-) -> tuple[Calibration, Quality]:
-    cut, fixed = calibration.from_labels(labels), None
-    if problem.prior:
-        fixed = calibration.threshold_for_mean(held_out.scores, cut.slope, problem.prior)
-        cut = cut._replace(threshold=fixed)
-    # What the pairs alone say of the level and the scale no longer holds for this model.
-    ranking = Quality(
-        learned=True, prior=quality.prior, r_squared=quality.r_squared, agreement=quality.agreement
-    )
-    predicted = calibration.cross_validated(labels, fixed) >= 0
-    quality = ranking.measured_on(predicted, labels.values > 0)
-    return cut, _with_share_of(labels, quality, problem.prior)
-
-
-def _with_share_of(labels: ScoredLabels, quality: Quality, prior: float | None) -> Quality:
-    positives = share(labels.values > 0)
-    assert positives is not None
-    interval = (positives.low, positives.high)
-    return dataclasses.replace(quality, prior=prior or positives.value, prior_interval=interval)
 
 
 def _judged_scores(problem: Problem, final: Learned, most_pairs: int) -> np.ndarray:

@@ -91,11 +91,14 @@ def rank_items(
         margin = quantile(0.95) * np.sqrt(_variances(fitted, rng, _BATCHES))
 
     score, index = fitted.scores - fitted.scores.mean(), pd.Index(judged, name="row")
+    answered = judgments.rows
+    if judgments.are_from_ratings:
+        answered = answered[judgments.first_of_each_source(), 1]
     columns = {
         "score": score,
         "low": score - margin,
         "high": score + margin,
-        "comparisons": np.bincount(judgments.rows.ravel()),
+        "comparisons": np.bincount(answered.ravel(), minlength=count),
     }
     graph = coo_array((np.ones(len(judgments), bool), judgments.rows.T), shape=(count, count))
     groups = connected_components(graph, directed=False)[1]

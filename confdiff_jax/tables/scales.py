@@ -116,7 +116,9 @@ def differences(
     if is_margin:
         refuse(column, c < 0, "{} is negative, but a margin says how far ahead the chosen is.")
     if advice:
-        notices.append(f"{table.source}: the answers run from {span}; 0 is read as a tie. {advice}")
+        notices.append(
+            f"{table.source}: read the answers on a scale of {span}, where 0 is a tie. {advice}"
+        )
     if half >= 10 and np.nanmax(np.abs(written)) <= 1 and not is_percent.any():
         notices.append(f"{table.source}: no difference is beyond ±1. Check --scale.")
     return np.clip(c, -1, 1)

@@ -142,4 +142,4 @@ def test_images_are_shown_as_pictures(tmp_path):
     classifier = ConfDiffClassifier(model="gp").fit(
         images.reshape(60, 2, 6, 6), bright[1::2] - bright[::2]
     )
-    assert report_of(classifier, tmp_path).count('<img src="data:image/png') == 10
+    assert report_of(classifier, tmp_path).count('<img src="data:image/') == 10

@@ -123,3 +123,18 @@ def test_the_judges_agreement_is_that_of_every_two_answers_by_different_judges()
     answers = Judgments.of(rows, c, judge=judge, judge_names=tuple("abcd"))
     assert judge_agreement(answers).value == pytest.approx(expected)
     assert judge_agreement(answers.take(slice(None, None, 3))) is None
+
+
+@pytest.mark.parametrize(("busy", "others"), [(400, 5), (600, 2)])
+def test_a_busy_reversed_judge_does_not_outvote_the_rest(world, busy, others):
+    _, posterior, rows, c = world(60, 900)
+    judge = np.where(np.arange(900) < busy, 0, 1 + np.arange(900) % others)
+    ranking = rank(rows, np.where(judge == 0, -1, 1) * np.sign(c), judges=judge)
+    assert ranking.judges.flag.tolist() == ["reversed"] + [""] * others
+    assert np.corrcoef(ranking.items.score, posterior)[0, 1] > 0.8
+
+
+def test_two_judges_who_oppose_each_other_are_told_so(world):
+    X, _, rows, c = world(pairs=100)
+    with pytest.warns(ConfDiffWarning, match="opposite orders"):
+        ConfDiffClassifier().fit(np.r_[rows, rows], np.r_[c, -c], X, judges=np.arange(200) // 100)

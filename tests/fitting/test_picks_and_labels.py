@@ -1,6 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning
 
@@ -67,7 +68,8 @@ def test_labels_fix_the_cut_calibrate_and_give_an_accuracy(world, kind):
 
 def test_labels_of_one_class_give_a_finite_model(world):
     X, _, rows, c = world()
-    classifier = ConfDiffClassifier().fit(rows, np.sign(c), X, anchors=([0, 1, 2], [0, 0, 0]))
+    with pytest.warns(ConfDiffWarning, match="the same label"):
+        classifier = ConfDiffClassifier().fit(rows, np.sign(c), X, anchors=([0, 1, 2], [0, 0, 0]))
     assert np.isfinite(classifier.decision_function(X)).all()
     assert classifier.prior_interval_[1] > 0.5
 
@@ -82,3 +84,43 @@ def test_the_prior_and_the_accuracy_rest_on_the_random_pairs_alone(world):
     assert untold.prior_ > posterior.mean() + 0.15
     none = ConfDiffClassifier().fit(rows, c, X, at_random=np.zeros(800, bool)).summary_
     assert none["learned"] and none["accuracy"] is None
+
+
+@pytest.mark.parametrize("prior", [None, 0.3, 0.35, 0.7])
+def test_items_with_tied_scores_are_never_all_on_one_side(prior):
+    rng = np.random.default_rng(0)
+    is_good, rows = rng.random(300) < 0.32, rng.integers(300, size=(400, 2))
+    c = np.sign(np.diff(2 * is_good[rows])[:, 0] + rng.normal(size=400))
+    items = pd.DataFrame({"shop": np.where(is_good, "a", "b")})
+    classifier = ConfDiffClassifier(prior=prior).fit(rows, c, items)
+    np.testing.assert_array_equal(classifier.predict(items), is_good)
+    assert ("tied scores" in classifier.summary_["warnings"]) == (prior == 0.7)
+
+
+def test_labels_that_contradict_the_pairs_level_or_the_prior_are_heard(world):
+    X, posterior, rows, c = world(pairs=500, bias=0.0)
+    labels = (
+        np.arange(200),
+        np.random.default_rng(0).random(200) < expit(logit(posterior[:200]) - 3),
+    )
+    classifier = ConfDiffClassifier().fit(rows, c, X, anchors=labels)
+    assert classifier.predict_proba(X[:200])[:, 1].mean() == pytest.approx(
+        labels[1].mean(), abs=0.03
+    )
+    assert classifier.summary_["accuracy_from"] == "labels"
+    with pytest.warns(ConfDiffWarning, match="labels contradict the prior of 0.7"):
+        ConfDiffClassifier(prior=0.7).fit(rows, np.sign(c), X, anchors=labels)
+
+
+@pytest.mark.parametrize("design", ["star", "within groups"])
+def test_labels_cut_picks_whatever_the_design(world, design):
+    X, posterior, rows, _ = world(bias=-3.0)
+    items = pd.DataFrame(X).assign(user=np.resize(["ann", "bo"], 400))
+    if design == "star":
+        rows[:, 0] = np.argmin(np.abs(posterior - 0.4))
+    else:
+        rows[:, 1] += (rows[:, 0] - rows[:, 1]) % 2 * np.where(rows[:, 1], -1, 1)
+    c, labels = np.sign(np.diff(posterior[rows])[:, 0]), (np.arange(100), posterior[:100] > 0.5)
+    classifier = ConfDiffClassifier().fit(rows, c, items, anchors=labels)
+    assert np.mean(classifier.predict(items) == (posterior > 0.5)) > 0.9
+    assert "median cut" not in classifier.summary_["warnings"]

@@ -24,7 +24,8 @@ def verdict(summary: Summary) -> str:
         return "Check one thing before you trust this model: a column may give the answers away."
     grade = next(words for least, words in _GRADES if agreement.value >= least)
     if between_judges and agreement.value >= between_judges.value - _AS_GOOD_AS_A_JUDGE:
-        grade = "about as well as one of your judges"
+        is_better = agreement.low > between_judges.high
+        grade = f"{'better than' if is_better else 'about as well as'} one of your judges"
     within = " within a group" if summary.context else ""
     return (
         f"This model ranks new items{within} {grade}: it puts {percent(agreement.value)} of pairs "
@@ -55,7 +56,9 @@ def next_steps(summary: Summary, curve: LearningCurve | None, flagged_judges: in
     """Returns what to do, the most urgent first."""
     quality = summary.quality
     if not quality.learned:
-        return [quality.withheld or "Judge more pairs, and fit again."]
+        are_opposed = summary.judge_agreement and summary.judge_agreement.high < 0.5
+        first = list(warnings.OPPOSED_JUDGES.values()) if are_opposed else []
+        return [*first, quality.withheld or "Judge more pairs, and fit again."]
     steps = list(warnings.leaking(summary.leaks).values())
     label = "mark 50 or more random items as positive or not, and pass them as --labels"
     if summary.context and not summary.anchors:

@@ -1,0 +1,48 @@
+import io
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+
+@pytest.fixture
+def worth(confdiff):
+    """300 ratings, by judges who differ in generosity far more than the items do in worth."""
+    rng = np.random.default_rng(0)
+    X, judge, item = rng.normal(size=(100, 12)), np.arange(300) % 10, np.arange(300) // 3
+    worth = X[:, :6].sum(axis=1) / 2
+    items = (
+        pd.DataFrame(X)
+        .add_prefix("x")
+        .assign(id=range(100), label=rng.random(100) < expit(4 * worth))
+    )
+    items.to_csv("items.csv", index=False)
+    rating = np.round(worth[item] + rng.normal(0, 1.5, 300) + 3 * judge)
+    pd.DataFrame({"id": item, "judge": judge, "rating": rating}).to_csv("ratings.csv", index=False)
+    return worth
+
+
+def test_generosity_cancels_and_a_rating_counts_once(worth, confdiff):
+    table = pd.read_csv(io.StringIO(confdiff("rank ratings.csv").stdout))
+    assert np.corrcoef(table.score, worth[table.id])[0, 1] > 0.7
+    assert set(table.comparisons) == {3}
+
+
+def test_the_learning_curve_leaves_ratings_out(worth, confdiff, tmp_path):
+    confdiff("fit ratings.csv --items items.csv --out model")
+    page = (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
+    quarter, _, whole = map(
+        int, re.findall(r"<strong>(\d+)%", page.partition("With a quarter")[2])[:3]
+    )
+    assert quarter <= whole - 3
+
+
+def test_pairs_do_not_grade_labels_that_other_labels_have_set(worth, confdiff):
+    fit = "fit ratings.csv --items items.csv --labels items.csv --out model --json"
+    assert json.loads(confdiff(fit).stdout)["accuracy_from"] == "labels"
+    figures = json.loads(confdiff("evaluate model ratings.csv --items items.csv --json").stdout)
+    assert figures["accuracy"] is None
+    assert figures["agreement"]["low"] > 0.5
