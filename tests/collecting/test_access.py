@@ -69,7 +69,7 @@ def test_columns_that_may_hold_the_answer_are_never_sent(start, tmp_path):
     pd.DataFrame(columns | shown).to_csv(tmp_path / "two.csv", index=False)
     study = start(tmp_path / "two.csv", ignore=["notes"], kinds={"credit score": "number"})
     html = study.tasks("ann")[0]["html"]
-    assert not [word for word in ["hidden0", "hidden-", *hidden[1:]] if word in html]
+    assert not re.search(r"hidden[-\d]|gold|rating|Unnamed|notes", html)
     assert all(word in html for word in ["age", "31", "47", "credit score", "612"])
     assert "'gold_score', 'avg rating'" in " ".join(study.site.items.notices)
 

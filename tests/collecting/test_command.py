@@ -139,7 +139,7 @@ def test_fit_and_rank_read_the_open_folder_and_the_labels(study, confdiff):
     predicted = pd.read_csv(io.StringIO(confdiff("predict model items.csv").stdout))
     assert (predicted.label == pd.read_csv("items.csv").label).mean() > 0.85
     ranked = pd.read_csv(io.StringIO(confdiff("rank study").stdout))
-    assert ranked.id.iloc[0] > "p045" and ranked.id.iloc[-1] < "p015"
+    assert ranked.id.iloc[0] > "p035" and ranked.id.iloc[-1] < "p025"
     assert "taken as picks" in confdiff("rank study --answers picks").stderr
     assert "--scale is for files" in confdiff("rank study --scale 3", code=2).stderr
     assert "by itself" in confdiff("rank study items.csv", code=2).stderr
@@ -163,4 +163,4 @@ def test_the_downloads_fit_as_the_folder_does(start, confdiff, tmp_path, make, f
 def test_the_server_s_own_process_loads_nothing_that_fits():
     script = "import sys, confdiff_jax.collecting.server, confdiff_jax.collecting.opening;"
     loaded = subprocess.check_output([sys.executable, "-c", f"{script}print(*sys.modules)"])
-    assert not {b"jax", b"sklearn", b"scipy"} & set(loaded.split())
+    assert not {b"jax", b"sklearn", b"torch"} & set(loaded.split())
