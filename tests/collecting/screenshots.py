@@ -1,0 +1,50 @@
+"""Draws the pictures of docs/collecting.md:  python -m tests.collecting.screenshots"""
+
+import io
+import shutil
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+from confdiff_jax.collecting.opening import Request, opened
+from tests.collecting import made_up
+from tests.collecting.conftest import Study
+from tests.collecting.serving import Server
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def draw(browser, arguments, who, height):
+    server = Server(*arguments, "--port=0")
+    try:
+        page = browser.new_page(viewport={"width": 900, "height": height})
+        page.goto(server.links[who], wait_until="networkidle")
+        page.keyboard.press("Escape")
+        Image.open(io.BytesIO(page.screenshot())).quantize(128).save(DOCS / f"{who.split()[0]}.png")
+    finally:
+        server.kill()
+
+
+def main(scratch):
+    from playwright.sync_api import sync_playwright
+
+    reviews = made_up.texts(scratch / "reviews.csv", count=400)
+    request = Request(items=reviews, question="Is this review kind?", judges=["ann", "bo", "cy"])
+    with opened(scratch / "reviews", request) as site:
+        study, site.assessor.rest_for_each_second = Study(site), 0
+        for _ in range(6):
+            study.simulate("ann", 24, seconds=4.2)
+            study.simulate("bo", 24, seconds=6.5)
+            study.simulate("cy", 8, seconds=3.1, backwards=True)
+            site.assessor.step()
+    photos = [made_up.pictures(scratch / "photos", count=2), f"--out={scratch / 'fruit'}"]
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        draw(browser, [*photos, "--question=Is this fruit ripe?"], "judge 1", 540)
+        draw(browser, [scratch / "reviews"], "organiser", 1180)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))
