@@ -4,6 +4,7 @@ import sqlite3
 
 import flask
 import jinja2
+from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
 from confdiff_jax.collecting import judge_routes, organiser_routes
@@ -41,13 +42,19 @@ def create_app(site: Site) -> flask.Flask:
         "thousands": "{:,}".format,
         "duration": duration,
     }
-    app.register_blueprint(judge_routes.routes)
-    app.register_blueprint(organiser_routes.routes)
+    for routes in (judge_routes.routes, organiser_routes.routes):
+        app.register_blueprint(routes)
+        app.add_url_rule(str(routes.url_prefix), f"{routes.name}.without_slash", _with_slash)
     app.after_request(_with_headers)
     app.register_error_handler(404, _no_entry)
     for fault in (sqlite3.Error, OSError, InputError):
         app.register_error_handler(fault, _unavailable)
     return app
+
+
+def _with_slash() -> Response:
+    """Mends a link that lost its last slash. Flask's own redirect would lead around a proxy."""
+    return flask.redirect(f"{flask.request.path.rpartition('/')[2]}/")
 
 
 def _with_headers(response: flask.Response) -> flask.Response:
@@ -56,9 +63,12 @@ def _with_headers(response: flask.Response) -> flask.Response:
     return response
 
 
-def _no_entry(_: HTTPException) -> tuple[str, int]:
-    """A wrong token, a closed link and an unknown path all look the same."""
-    return flask.render_template("no_entry.html"), 404
+def _no_entry(_: HTTPException) -> tuple[str, int, dict[str, str]]:
+    """A wrong token, a closed link and an unknown path all look the same.
+
+    The header tells this apart from the 404 of a proxy that cannot reach the server.
+    """
+    return flask.render_template("no_entry.html"), 404, {"Confdiff-Link": "unknown"}
 
 
 def _unavailable(error: Exception) -> tuple[str, int]:

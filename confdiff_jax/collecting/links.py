@@ -9,6 +9,7 @@ from confdiff_jax.errors import InputError
 from confdiff_jax.tables.columns import key, quote
 
 LONGEST_NAME = 40
+ORGANISER = "organiser"
 
 
 class Judge(NamedTuple):
@@ -44,6 +45,8 @@ def checked_name(name: str) -> str:
         raise InputError(
             f"A judge's name needs 1 to {LONGEST_NAME} visible characters, unlike {quote(name)}."
         )
+    if key(name) == ORGANISER:
+        raise InputError(f"A judge cannot be named {ORGANISER}: the two links would be mixed up.")
     return name
 
 

@@ -23,9 +23,15 @@ from confdiff_jax.collecting.site import Site
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.tables import Items, Options, pictures, roles
-from confdiff_jax.tables.columns import listed, quote
+from confdiff_jax.tables.columns import listed
 
 _DEFAULT_JUDGE = "judge 1"
+_FIXED = {
+    "question": "another --question",
+    "answers": "other --answers",
+    "reading": "other flags for reading its items",
+    "kinds": "another --kind",
+}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -105,11 +111,11 @@ def _new(folder: Path, request: Request) -> tuple[Collection, Items]:
 
 def _carried_on(folder: Path, request: Request) -> tuple[Collection, Items]:
     stored = collection = Collection.read(folder)
-    for name in ("question", "answers", "reading", "kinds"):
+    for name, other in _FIXED.items():
         if (given := getattr(request, name)) and given != getattr(stored, name):
             raise InputError(
-                f"{folder} was started with {name} = {quote(getattr(stored, name))}. "
-                f"Carry on with: confdiff collect {folder}. Or choose another --out."
+                f"{folder} was started with {other}. To start anew, choose another --out. "
+                f"To carry on: confdiff collect {folder}"
             )
     if shown := roles.keys(request.ignore) & roles.keys(stored.columns):
         raise InputError(

@@ -86,4 +86,4 @@ def _links(site: Site, start: str) -> Links:
     with site.db.transaction() as db:
         judges, token = links.judges(db), links.organiser_token(db)
     found = [(judge.name, f"{start}/judge/{judge.token}/") for judge in judges if judge.token]
-    return [*found, ("organiser", f"{start}/organiser/{token}/")]
+    return [*found, (links.ORGANISER, f"{start}/organiser/{token}/")]

@@ -1,4 +1,4 @@
-"""A process that does jobs at the lowest priority, so that no judge waits for one or for a crash.
+"""A process that does jobs at low priority, so that no judge waits for one or for a crash.
 
 It reads a line of JSON for each job and writes one in reply. It ends as soon as its input does,
 so it does not outlive a server that was killed.
@@ -38,7 +38,7 @@ class Worker:
         assert process.stdin and process.stdout
         with contextlib.suppress(BrokenPipeError):  # The missing reply tells of the crash.
             print(json.dumps([job, arguments]), file=process.stdin, flush=True)
-        if not (line := process.stdout.readline()):
+        if not (line := process.stdout.readline()).endswith("\n"):
             raise JobError(
                 f"Its process ended with code {process.wait()}. Memory may have run out."
             )
@@ -67,7 +67,7 @@ class Worker:
 def _work(folder: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle.
     if hasattr(os, "nice"):
-        os.nice(19)
+        os.nice(10)
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # Whatever a library prints must not pass for a reply.
     requests: queue.SimpleQueue[str] = queue.SimpleQueue()

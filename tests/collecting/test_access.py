@@ -95,6 +95,11 @@ def test_no_response_lets_in_other_sites_or_lets_out_the_link(study):
         assert (headers["Referrer-Policy"], headers["Cache-Control"]) == ("no-referrer", "no-store")
 
 
+def test_a_link_that_lost_its_last_slash_still_works_behind_a_proxy(study):
+    for link in (study.link("ann"), study.organiser):
+        assert study.client.get(link[:-1]).location == link.split("/")[2] + "/"
+
+
 def test_a_large_request_is_refused(study):
     task = study.tasks("ann")[0]
     assert study.send("ann", task, "x" * 20_000).status_code == 413

@@ -150,7 +150,9 @@ def test_a_second_tab_is_told_and_a_lost_reply_is_harmless(photos, visit):
     second.route("**/answer", lambda route: (route.fetch(), route.abort()), times=1)
     press(second, "2")
     expect(second.get_by_text("2 answered")).to_be_visible()
-    assert stored(photos.folder, "tabs") == [-3, -2]
+    second.route("**/answer", lambda route: route.fulfill(status=404), times=1)  # From a proxy.
+    press(second, "3")
+    assert stored(photos.folder, "tabs") == [-3, -2, -1]
 
 
 def test_an_answer_outlasts_a_killed_server_on_a_phone(serve, visit, tmp_path):

@@ -15,7 +15,7 @@ export async function send(path, content, onTrouble) {
         signal: AbortSignal.timeout(TIMEOUT),
       });
       if (response.ok) return await response.json();
-      if (response.status === 404) return null;
+      if (response.headers.get("Confdiff-Link") === "unknown") return null;
       onTrouble("The server cannot save just now.");
     } catch {
       onTrouble("No connection.");
