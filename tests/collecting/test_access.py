@@ -69,7 +69,7 @@ def test_columns_that_may_hold_the_answer_are_never_sent(start, tmp_path):
     pd.DataFrame(columns | shown).to_csv(tmp_path / "two.csv", index=False)
     study = start(tmp_path / "two.csv", ignore=["notes"], kinds={"credit score": "number"})
     html = study.tasks("ann")[0]["html"]
-    assert not [word for word in ["hidden0", "hidden-", *hidden[1:]] if word in html]
+    assert not re.search(r"hidden[-\d]|gold|rating|Unnamed|notes", html)
     assert all(word in html for word in ["age", "31", "47", "credit score", "612"])
     assert "'gold_score', 'avg rating'" in " ".join(study.site.items.notices)
 
@@ -93,6 +93,11 @@ def test_no_response_lets_in_other_sites_or_lets_out_the_link(study):
         assert headers["Content-Security-Policy"].startswith("default-src 'none'")
         assert "unsafe" not in headers["Content-Security-Policy"]
         assert (headers["Referrer-Policy"], headers["Cache-Control"]) == ("no-referrer", "no-store")
+
+
+def test_a_link_that_lost_its_last_slash_still_works_behind_a_proxy(study):
+    for link in (study.link("ann"), study.organiser):
+        assert study.client.get(link[:-1]).location == link.split("/")[2] + "/"
 
 
 def test_a_large_request_is_refused(study):
