@@ -124,7 +124,7 @@ def _use_onednn(model: torch.nn.Module) -> None:
     if torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available():
         for layer in model.modules():
             if type(layer) is torch.nn.Linear and layer.weight.is_cpu:
-                layer.forward = functools.partial(forward, layer)  # type: ignore[method-assign]
+                layer.forward = functools.partial(forward, layer)
 
 
 @contextlib.contextmanager
