@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning
 
 SPLITS = 3
+BASELINES = ("ridge", "length", "logistic")
 
 
 def baselines(split: Split) -> dict[str, float]:
@@ -42,7 +43,7 @@ def ours(split: Split, *, with_judges: bool, **parameters: object) -> float:
         classifier.fit(
             split.rows, split.c, split.items, judges=split.judges if with_judges else None
         )
-    return split.score(classifier.decision_function(split.held_out))
+        return split.score(classifier.decision_function(split.held_out))
 
 
 def main(names: list[str], *, for_tuning: bool, **parameters: object) -> None:
@@ -53,9 +54,10 @@ def main(names: list[str], *, for_tuning: bool, **parameters: object) -> None:
             split = people_data.split(name, seed, for_tuning=for_tuning)
             scores.append(baselines(split))
             scores[-1]["default"] = ours(split, with_judges=True, **parameters)
-            scores[-1]["without judges"] = ours(split, with_judges=False, **parameters)
+            if not parameters["encoder"]:
+                scores[-1]["without judges"] = ours(split, with_judges=False, **parameters)
         means = {key: float(np.mean([each[key] for each in scores])) for key in scores[0]}
-        leads[name] = means["default"] - max(list(means.values())[:-2])
+        leads[name] = means["default"] - max(means.get(key, 0) for key in BASELINES)
         figures = ", ".join(f"{key} {value:.3f}" for key, value in means.items())
         print(f"{name}: {figures}; lead {leads[name]:+.3f}", flush=True)
     if on_text := [lead for name, lead in leads.items() if name in people_data.TEXT_SETS]:

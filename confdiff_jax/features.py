@@ -62,9 +62,9 @@ class Features:
         """
         if not self.blocks:
             return self
-        # A vector of length 1 is stretched until its inputs are as loud as standardised ones.
+        # Each block gets the length that a few dozen standardised columns have.
         more = [
-            values * np.float32(values.shape[1] ** 0.5 if kind == "pretrained" else 1)
+            values * np.float32(6 if kind == "pretrained" else 6 / values.shape[1] ** 0.5)
             for _, kind, values in self.blocks
         ]
         dense, is_category = np.hstack([self.dense, *more]), self.is_category

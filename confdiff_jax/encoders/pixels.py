@@ -6,39 +6,48 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
+from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.features import Block, Features
 from confdiff_jax.tables import Column, limits, pictures
 
 _SIDE_IN_A_BLOCK = 16
-_MIDDLE, _SPREAD = 127.5, 64.0  # about those of photos
+_PICTURES_FOR_STATISTICS = 100
 
 
 @dataclasses.dataclass(frozen=True)
 class Picture:
-    """Alone, it gives images of `side` by `side` pixels. Beside other features it gives a block."""
+    """Alone, it gives images of `side` by `side` pixels. Beside other features it gives a block.
 
+    `mean` and `spread` standardise the levels, from 0 to 255, of all channels.
+    """
+
+    mean: float
+    spread: float
     side: int = 32
     width = 0
 
     def __post_init__(self) -> None:
-        if not 0 < self.side <= 1024:
-            raise ValueError("a picture's side is out of range")
+        if not (0 < self.side <= 1024 and self.spread > 0):
+            raise ValueError("a picture's record is out of range")
 
     @classmethod
     def fit(cls, column: Column) -> Self:
         pictures.check(column)
-        return cls()
+        some = column.take(sample(len(column), _PICTURES_FOR_STATISTICS))
+        levels = resized(some, _SIDE_IN_A_BLOCK, _SIDE_IN_A_BLOCK)
+        return cls(float(levels.mean()), max(float(levels.std()), 1.0))
 
     def images(self, column: Column) -> Features:
-        return Features(resized(column, self.side, self.side), offset=_MIDDLE, scale=1 / _SPREAD)
+        return self._at(column, self.side)
 
     def blocks(self, column: Column) -> list[Block]:
-        small = resized(column, _SIDE_IN_A_BLOCK, _SIDE_IN_A_BLOCK)
-        standardised = Features(small, offset=_MIDDLE, scale=1 / _SPREAD).flat()
-        return [Block(column.name, "pixels", standardised)]
+        return [Block(column.name, "pixels", self._at(column, _SIDE_IN_A_BLOCK).flat())]
 
     def describe(self) -> str:
         return "pictures, as their pixels at a small size"
+
+    def _at(self, column: Column, side: int) -> Features:
+        return Features(resized(column, side, side), offset=self.mean, scale=1 / self.spread)
 
 
 def resized(column: Column, height: int, width: int, mode: str = "RGB") -> np.ndarray:

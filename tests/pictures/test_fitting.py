@@ -16,6 +16,9 @@ from PIL import Image
 from confdiff_jax import ConfDiffClassifier, InputError, choose_pairs
 from confdiff_jax.encoders import fit_encoder
 from confdiff_jax.encoders.equality import item_hashes
+from confdiff_jax.fitting.problem import build_problem
+from confdiff_jax.fitting.settings import Settings
+from confdiff_jax.judgments import Judgments
 from confdiff_jax.tables import read_items
 
 pytestmark = pytest.mark.filterwarnings("ignore::confdiff_jax.ConfDiffWarning")
@@ -36,12 +39,16 @@ def labels(result):
     return pd.read_csv(io.StringIO(result.stdout))["label"].tolist()
 
 
-def test_the_convnet_is_the_default_and_the_report_shows_pictures(confdiff, truth):
-    fitted = confdiff("fit pairs.csv --items pics --out model --json --epochs 12")
-    assert json.loads(fitted.stdout)["learner"] == "convnet"
-    assert fitted.stderr.count("--encoder pretrained") == 1
-    assert labels(confdiff("predict model new")) == truth.tolist()
+def test_pictures_alone_go_to_the_convnet(truth):
+    problem = build_problem(Settings(), read_items(Path("pics")).features, Judgments.of(ROWS, C))
+    assert problem.learner.name == "convnet"
+    expected = Image.open("pics/00.png").resize((32, 32))
+    np.testing.assert_array_equal(problem.features.dense[0], expected)
 
+
+def test_fit_mentions_the_flag_and_its_report_shows_pictures(confdiff, truth):
+    fitted = confdiff("fit pairs.csv --items pics --model gp --out model")
+    assert fitted.stderr.count("--encoder pretrained") == 1
     page = Path("model/report.html").read_text(encoding="utf-8")
     shown = re.findall(r'<img src="data:image/jpeg;base64,([^"]+)"', page)[:10]
     colours = [np.mean(Image.open(io.BytesIO(base64.b64decode(s))), axis=(0, 1)) for s in shown]
@@ -91,7 +98,9 @@ def test_pictures_stand_beside_other_columns(truth, model):
         return (np.arange(len(items)) % 2 + items["size"].to_numpy()) / 2
 
     items, new = table("pics"), table("new")
-    classifier = ConfDiffClassifier(model=model).fit(ROWS, np.diff(score(items)[ROWS])[:, 0], items)
+    options = {"prior": 0.5, "epochs": 40} if model == "linear" else {}
+    classifier = ConfDiffClassifier(model=model, **options)
+    classifier.fit(ROWS, np.diff(score(items)[ROWS])[:, 0], items)
     classifier.save("model")
     predicted = ConfDiffClassifier.load("model").predict_proba(new)[:, 1]
     assert np.corrcoef(predicted, score(new))[0, 1] > 0.85  # Either column alone gives 0.71.

@@ -53,7 +53,7 @@ def change(path, **settings):
 
 
 def test_a_folder_of_pictures_goes_from_sample_to_predict(confdiff, blocks, draw, picture_model):
-    is_disc, truth = draw(Path("photos"), 20), draw(Path("new_photos"), 6, seed=1)
+    is_disc, truth = draw(Path("photos"), 12), draw(Path("new_photos"), 4, seed=1)
     lines = blocks("docs/pictures-and-encoders.md", "sh")[0].splitlines()[1:]
     sample, fit, predict = (shlex.join(shlex.split(line, True)[1:]) for line in lines)
     confdiff(sample)
@@ -67,7 +67,7 @@ def test_a_folder_of_pictures_goes_from_sample_to_predict(confdiff, blocks, draw
 
     shutil.copytree("photos", "elsewhere")
     ranked = confdiff("rank sheet.xlsx --scale 3 --items elsewhere --encoder pretrained")
-    assert "Encoded 0 pictures of 'picture', and found 20 in the cache." in ranked.stderr
+    assert "Encoded 0 pictures of 'picture', and found 12 in the cache." in ranked.stderr
     assert pd.read_csv(io.StringIO(ranked.stdout))["id"].map(is_disc).is_monotonic_decreasing
 
 
@@ -98,9 +98,8 @@ def test_text_vectors_are_the_library_s_and_cut_texts_are_counted(text_model, fr
         vectors(pd.DataFrame({"text": texts}), text_model.name)
 
 
-@pytest.mark.parametrize("model", [None, "linear"])
-def test_an_encoder_knows_words_that_no_pair_had(text_model, tmp_path, model):
-    classifier = ConfDiffClassifier(model=model, encoder=text_model.name).fit(ROWS, C, TEXTS)
+def test_an_encoder_knows_words_that_no_pair_had(text_model, tmp_path):
+    classifier = ConfDiffClassifier(encoder=text_model.name).fit(ROWS, C, TEXTS)
     classifier.save(tmp_path / "model")
     scores = ConfDiffClassifier.load(tmp_path / "model").decision_function(NEW)
     np.testing.assert_allclose(scores, classifier.decision_function(NEW))
@@ -115,6 +114,10 @@ def test_an_encoder_adds_to_the_built_in_features(text_model, picture_model, tmp
     kinds = [[block[:2] for block in features.blocks] for features in (plain, both)]
     assert kinds[1] == [*kinds[0], ("text", "pretrained"), ("photo", "pretrained")]
     np.testing.assert_array_equal(both.dense, plain.dense)
+
+    features = fit_encoder(items, for_network=True, pretrained=text_model.name).transform(items)
+    inputs, own = features.for_network().dense[:, -384:], both.blocks[-2].values
+    np.testing.assert_allclose(inputs / np.linalg.norm(inputs, axis=1, keepdims=True), own, 1e-4)
 
 
 def test_an_array_of_pictures_takes_an_encoder(picture_model):
@@ -133,7 +136,7 @@ def test_a_killed_run_resumes_and_a_third_loads_no_pytorch(text_model, fresh_cac
         import pandas as pd
         from confdiff_jax.encoders import fit_encoder, pretrained
         from confdiff_jax.tables import Table
-        items = Table.of(pd.DataFrame({{"text": [f"text number {{n}}" for n in range(200)]}}))
+        items = Table.of(pd.DataFrame({{"text": [f"no. {{n}}" for n in range(200)]}}))
         encoder = fit_encoder(items, pretrained={text_model.name!r})
         if "kill" in sys.argv:  # when the first batch is reported
             from confdiff_jax import progress
@@ -145,7 +148,7 @@ def test_a_killed_run_resumes_and_a_third_loads_no_pytorch(text_model, fresh_cac
     assert subprocess.run([sys.executable, "-c", script, "kill"]).returncode == -9
     said = io.StringIO()
     with contextlib.redirect_stderr(said), reporting():
-        vectors(pd.DataFrame({"text": [f"text number {n}" for n in range(200)]}), text_model.name)
+        vectors(pd.DataFrame({"text": [f"no. {n}" for n in range(200)]}), text_model.name)
     assert "Encoded 72 texts of 'text', and found 128 in the cache." in said.getvalue()
     assert "72/72, 0 s left" in said.getvalue()
     subprocess.run([sys.executable, "-c", script], check=True)

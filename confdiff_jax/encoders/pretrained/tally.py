@@ -55,4 +55,4 @@ def counting() -> Iterator[Tally]:
         return
     yield (tally := Tally(show_bars=False))
     for text in tally.on_cuts():
-        warnings.warn(text, ConfDiffWarning, stacklevel=2)
+        warnings.warn(text, ConfDiffWarning, stacklevel=3)
