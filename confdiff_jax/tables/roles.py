@@ -33,7 +33,7 @@ ANSWER = re.compile(
     r"|difference|margin)|y|y_true|p_true|truth|ground_truth|winner|preference|prediction"
 )
 IDENTIFIER = re.compile(r"(.+[_.])?(id|uuid|guid)|(user|customer|item|patient)(id)?|zip(_?code)?")
-ROW_NUMBER = re.compile(r"unnamed:_\d+|__index_level_\d+__|index|row(_?(number|no|id))?|#")
+ROW_NUMBER = re.compile(r"unnamed:_\d+|_index_level_\d+_|index|row(_?(number|no|id))?|#")
 CONTEXT = re.compile(r"(user|customer|context|ctx|query|prompt|question)(_.+|id)?")
 QUESTION = re.compile(r"criteri(a|on)")
 JUDGES = tuple(  # the surest first

@@ -199,6 +199,8 @@ def _is_preference(two: Two, *, winners: bool = False) -> bool:
 
 def _is_content(column: Column, *, long: bool) -> bool:
     """Tells the compared things themselves, such as a chatbot's answers, from their ids."""
+    if cells.is_binary(column.values.type):
+        return True
     texts = cells.text(column.take(slice(_ROWS_LOOKED_AT))).drop_null().to_pylist()
     phrases = [text for text in texts if " " in text or not text.isascii()]
     is_long = sum(map(len, texts)) > _LONGEST_USUAL_NAME * len(texts)

@@ -77,6 +77,13 @@ def test_parquet_holds_pictures_as_bytes(tmp_path, cell):
     np.testing.assert_array_equal(pixels_of(read_items(tmp_path / "t.parquet")), NOISE)
 
 
+def test_chosen_and_rejected_may_be_the_pictures_themselves(tmp_path):
+    cells = [encoded(Image.fromarray(values)) for values in NOISE]
+    pq.write_table(pa.table({"rejected": cells[:2], "chosen": cells[3:]}), tmp_path / "t.parquet")
+    items, judgments, _ = read_pairs(tmp_path / "t.parquet")
+    np.testing.assert_array_equal(pixels_of(items)[judgments.rows], NOISE[[[0, 3], [1, 4]]])
+
+
 @pytest.mark.parametrize(
     "array",
     [NOISE, NOISE / 255, NOISE.astype(int), NOISE * np.uint16(257), np.moveaxis(NOISE, 3, 1)],

@@ -26,6 +26,8 @@ def choose(encoder: str, media: Collection[Medium]) -> dict[Medium, Pretrained]:
             "or name such a column, as in --kind title=text."
         )
     names = [encoder] if Path(encoder).is_dir() else [name.strip() for name in encoder.split(",")]
+    if not all(names):
+        raise InputError(f"--encoder {encoder!r} has a blank name.")
     found: dict[Medium, Located] = {}
     for located in (locate(name) for name in names if name != OUR_CHOICE):
         if located.medium not in media:
