@@ -58,5 +58,5 @@ def resized(column: Column, height: int, width: int, mode: str = "RGB") -> np.nd
     for position in range(len(column)):
         picture = pictures.open_picture(column, position, least_side=2 * max(height, width))
         small = picture.resize((width, height), reducing_gap=3).convert(mode)
-        result[position] = np.reshape(small, shape)
+        result[position] = np.asarray(small).reshape(shape)
     return result

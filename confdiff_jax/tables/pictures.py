@@ -11,7 +11,6 @@ import io
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 import pyarrow.compute as pc
@@ -97,7 +96,7 @@ def check(column: Column) -> None:
 def digest(column: Column, position: int) -> bytes:
     """Returns the SHA-256 of a picture's file, which is the same wherever that is kept."""
     with _opened(column, position) as file:
-        return hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def path_of(column: Column, position: int) -> Path:
@@ -138,7 +137,7 @@ def with_plain_cells(table: Table) -> Table:
 
 
 @contextlib.contextmanager
-def _opened(column: Column, position: int) -> Iterator[BinaryIO]:
+def _opened(column: Column, position: int) -> Iterator[io.BytesIO | io.BufferedReader]:
     value = column.values[position].as_py()
     if value is None:
         raise InputError(f"{column.origin.where(position)}: the picture is missing.")

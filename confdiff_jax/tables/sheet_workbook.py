@@ -50,7 +50,10 @@ _ANSWER_STYLE = {
     "border": Border(bottom=Side("thin", color="B9C0CB")),
     "alignment": Alignment(horizontal="center", vertical="center"),
 }
-_CAPTION_STYLE = {"font": Font("Calibri", 8, color="566070"), "alignment": Alignment(shrink_to_fit=True)}
+_CAPTION_STYLE = {
+    "font": Font("Calibri", 8, color="566070"),
+    "alignment": Alignment(shrink_to_fit=True),
+}
 _HEADER_STYLE = {
     "font": Font("Calibri", 11, bold=True),
     "fill": PatternFill("solid", fgColor="EAF3FA"),

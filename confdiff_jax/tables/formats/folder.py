@@ -15,7 +15,8 @@ from confdiff_jax.tables.options import Options
 
 
 def blocks(path: Path, options: Options) -> Iterator[Block]:
-    names, others = [], []
+    names: list[str] = []
+    others: list[str] = []
     for name in sorted(p.relative_to(path).as_posix() for p in path.rglob("*") if not p.is_dir()):
         # macOS leaves a hidden `._cat.png` beside `cat.png`, which is no picture.
         is_hidden = name.startswith(".") or "/." in name
