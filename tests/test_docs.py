@@ -22,7 +22,7 @@ def test_the_python_examples_run(page, blocks, monkeypatch):
 
 
 def test_the_readme_s_experiments_run_when_cut_down(blocks, confdiff, monkeypatch, capsys):
-    *runs, table = (shlex.split(line, True) for line in blocks("README.md", "sh")[1].splitlines())
+    *runs, table = (shlex.split(line, True) for line in blocks("README.md", "sh")[3].splitlines())
     for _, script, *flags in runs:
         cut_down = ["--dataset=digits", "--model=linear", "--epochs=2", "--seeds=2"]
         monkeypatch.setattr(sys, "argv", [script, *flags, *cut_down])
@@ -34,7 +34,7 @@ def test_the_readme_s_experiments_run_when_cut_down(blocks, confdiff, monkeypatc
 
 def test_the_readme_s_spreadsheet_commands_run(blocks, confdiff):
     lines = blocks("README.md", "sh")[2].splitlines()
-    sample, fit, predict = (shlex.join(shlex.split(line, True)[1:]) for line in lines)
+    sample, fit, predict, rank = (shlex.join(shlex.split(line, True)[1:]) for line in lines)
     patients = pd.DataFrame({"id": [f"p{n}" for n in range(100)], "age": range(100)})
     patients.to_csv("patients.csv", index=False)
     patients[::99].to_csv("new_patients.csv", index=False)
@@ -42,8 +42,9 @@ def test_the_readme_s_spreadsheet_commands_run(blocks, confdiff):
     sheet = pd.read_excel("sheet.xlsx")
     sheet["diff"] = 3 * (sheet.age_b // 50 - sheet.age_a // 50)
     sheet.to_excel("sheet.xlsx", index=False)
-    confdiff(f"{fit} --model linear --prior 0.5")
-    confdiff(predict)
+    for line in (fit, predict, rank):
+        confdiff(line)
+    assert int(pd.read_csv("ranks.csv").id[0][1:]) >= 50
     assert pd.read_csv("risk.csv").label.tolist() == [0, 1]
 
 
