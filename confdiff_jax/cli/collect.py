@@ -80,6 +80,10 @@ def collect(
 
         count, shown = len(site.items.features), listed(site.display.columns)
         table_flags.tell([*site.items.notices, f"{count:,} items. The judges see {shown}."])
+        if site.display.picture_count and not site.collection.encoder:
+            notice(
+                "To learn from pictures with fewer pairs, pass --encoder pretrained (a download)."
+            )
         if wording.compares(site.collection.question) and not site.collection.yes_no_question:
             notice(
                 "Now and then a judge is asked about one item. Word that with --yes-no-question."

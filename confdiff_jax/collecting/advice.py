@@ -74,4 +74,6 @@ def whether_to_stop(totals: Totals, latest: Assessment | None) -> Advice:
             f"probability: that needs about {_ENOUGH_LABELS} yes/no answers, and there are "
             f"{totals.labels}. If a ranking is all you need, you can stop."
         )
-    return Advice("stop", "You can stop", f"{reason} More answers are unlikely to add much.")
+    return Advice(
+        "stop", "You can stop", f"{reason} More answers are unlikely to add much. {latest.verdict}"
+    )

@@ -122,11 +122,16 @@ class Assessor(_Routine):
         latest = assessments.latest(assessments.read(folder))
         self._pairs_at_last_job = self._pairs_last_seen = latest.pairs if latest else 0
         self._last_change = time.monotonic()
+        self._lock, self._is_only_measuring = threading.Lock(), False
         self.is_saving = False
         self.saving_failure: str | None = None
 
     def ask_for_model(self) -> None:
-        self.is_saving, self.saving_failure = True, None
+        """Cuts short a refit that would save nothing, since for pictures one can take minutes."""
+        with self._lock:
+            self.is_saving, self.saving_failure = True, None
+            if self._is_only_measuring:
+                self._worker.stop()
 
     def _is_due(self, pairs: int, *, is_rested: bool) -> bool:
         if pairs != self._pairs_last_seen:
@@ -139,15 +144,18 @@ class Assessor(_Routine):
         return self.is_saving or (is_rested and pairs >= FIRST_REFIT and (has_grown or has_paused))
 
     def _do(self, new_pairs: int) -> None:
-        save = self.is_saving
+        with self._lock:
+            save, self._is_only_measuring = self.is_saving, not self.is_saving
         try:
             found = Assessment(**self._worker.run("assess", save=save))
             with self._db.transaction() as db:
                 assessments.add(db, found)
         except (JobError, OSError, sqlite3.Error) as error:
-            if not save:
+            if save:
+                self.saving_failure = str(error)
+            elif not self.is_saving:  # Otherwise it was cut short on purpose.
                 raise
-            self.saving_failure = str(error)
         finally:
+            self._is_only_measuring = False
             if save:
                 self.is_saving = False

@@ -28,8 +28,10 @@ class Jobs:
     def choose(self, count: int) -> dict[str, Any]:
         """Returns the next pairs to ask."""
         judgments = read_answers(self._folder, self._collection, self._items).judgments
-        kinds = self._collection.kinds
-        chosen = choosing.choose(self._items.features, count, judgments, seed=0, kinds=kinds)
+        kinds, encoder = self._collection.kinds, self._collection.encoder
+        chosen = choosing.choose(
+            self._items.features, count, judgments, seed=0, kinds=kinds, encoder=encoder
+        )
         return {"rows": chosen.rows.tolist(), "at_random": chosen.at_random.tolist()}
 
     def assess(self, save: bool) -> dict[str, Any]:

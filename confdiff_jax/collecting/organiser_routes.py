@@ -63,12 +63,13 @@ def page(refusal: str | None = None) -> str:
 def act() -> Response | tuple[str, int]:
     """Every form posts here, so that the page's relative links hold when it shows a refusal."""
     site, form = current_site(), request.form
+    if "fit" in form:
+        site.assessor.ask_for_model()
+        return flask.redirect(".", 303)
     try:
         with site.db.transaction() as db:
             judges = {str(judge.id): judge.id for judge in links.judges(db)}
-            if "fit" in form:
-                site.assessor.ask_for_model()
-            elif "close" in form:
+            if "close" in form:
                 links.close_link(db, judges.get(form["close"]) or abort(400))
             elif "renew" in form:
                 links.renew_link(db, judges.get(form["renew"]) or abort(400))

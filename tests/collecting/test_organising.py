@@ -91,7 +91,13 @@ def test_a_closed_link_stays_closed_and_its_answers_stay(study):
 
 @pytest.mark.parametrize(
     ("name", "refusal"),
-    [(" ANN ", "already is a judge"), ("", "1 to 40"), ("Organiser", "mixed up"), ("x" * 41, "1 to 40"), ("a\x1b", "1 to 40")],
+    [
+        (" ANN ", "already is a judge"),
+        ("", "1 to 40"),
+        ("Organiser", "mixed up"),
+        ("x" * 41, "1 to 40"),
+        ("a\x1b", "1 to 40"),
+    ],
 )
 def test_a_bad_name_is_refused_on_the_page(study, name, refusal):
     response = study.client.post(study.organiser, data={"name": name})

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -82,6 +83,28 @@ def test_the_last_few_answers_are_assessed_once_the_judges_pause(study, monkeypa
     assessor.step()
     assessor.step()
     assert asked == ["assess"] * 2
+
+
+def test_the_fit_button_cuts_a_refit_short_and_that_is_no_failure(study, monkeypatch):
+    started, stopped, asked = threading.Event(), threading.Event(), []
+
+    def run_until_stopped(_, job, save):
+        asked.append(save)
+        started.set()
+        stopped.wait(60)
+        raise JobError("Ended.")
+
+    monkeypatch.setattr(Worker, "run", run_until_stopped)
+    monkeypatch.setattr(Worker, "stop", lambda _: stopped.set())
+    assessor = study.site.assessor
+    study.simulate("ann", 40)
+    (refit := threading.Thread(target=assessor.step)).start()
+    started.wait(60)
+    assessor.ask_for_model()
+    refit.join()
+    assert stopped.is_set() and assessor.failure is None
+    assessor.step()
+    assert asked == [False, True]
 
 
 def test_a_worker_that_dies_in_a_job_is_reported(tmp_path, monkeypatch):
