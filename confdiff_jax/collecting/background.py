@@ -92,9 +92,10 @@ class Chooser(_Routine):
     what, rest_for_each_second = "Choosing pairs", 1
 
     def _is_due(self, pairs: int, *, is_rested: bool) -> bool:
-        return is_rested and pairs >= max(
-            FIRST_REFIT, self._pairs_at_last_job + _PAIRS_BETWEEN_REFITS
-        )
+        if pairs < max(FIRST_REFIT, self._pairs_at_last_job + _PAIRS_BETWEEN_REFITS):
+            return False
+        has_run_out = not database.read(self._folder, "SELECT 1 FROM queue LIMIT 1")
+        return is_rested or (has_run_out and not self.failure)
 
     def _do(self, new_pairs: int) -> None:
         count = min(max(2 * new_pairs, _SHORTEST_QUEUE), _LONGEST_QUEUE)  # To last until the next.
