@@ -1,5 +1,6 @@
 """Listening, saying the links, and serving until the organiser stops it."""
 
+import contextlib
 import dataclasses
 import errno
 import ipaddress
@@ -54,8 +55,9 @@ def serve(site: Site, host: str | None, port: int | None, tell: Callable[[Links]
         )
         site.chooser.start()
         site.assessor.start()
-        tell(_links(site, origin(host or LOOPBACK, port)))
-        server.run()
+        with contextlib.suppress(KeyboardInterrupt):  # From here on, that is the way to stop.
+            tell(_links(site, origin(host or LOOPBACK, port)))
+            server.run()
 
 
 def origin(host: str, port: int) -> str:
