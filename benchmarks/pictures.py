@@ -12,6 +12,7 @@ import argparse
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -27,6 +28,13 @@ ANIMALS = slice(2, 8)
 JUDGED, PAIRS, TESTED, TESTED_IN_TUNING, SEEDS = 300, 300, 1_000, 500, 3
 TIMED, REPEATS, STREAMED = 64, 3, (1_000, 10_000)
 SMALL_SIDE = 28
+# A child's `ru_maxrss` starts from its parent's peak, so it reports its own. This needs Linux.
+MEASURED = """
+import atexit
+from confdiff_jax.cli import main
+atexit.register(lambda: print(open("/proc/self/status").read()))
+main()
+"""
 
 
 def data(name: str) -> Path:
@@ -48,15 +56,11 @@ def write_folder(folder: Path, rows: pd.DataFrame) -> Path:
 
 def confdiff(*arguments: object) -> tuple[str, float]:
     """Returns what the command says on stderr, and its peak memory in MB."""
-    command = [sys.executable, "-m", "confdiff_jax", *map(str, arguments)]
-    process = subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    )
-    said = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(said)
-    return said, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", MEASURED, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return done.stderr, int(re.findall(r"VmHWM:\s*(\d+)", done.stdout)[-1]) / 1024
 
 
 def on_encoding(said: str) -> str:
@@ -152,7 +156,7 @@ def _memory(scratch: Path, pictures: pd.DataFrame, encoder: Path) -> None:
     rows = np.random.default_rng(0).integers(TIMED, size=(PAIRS, 2))
     files = [scratch / "timed" / f"{number}.png" for number in range(TIMED)]
     is_animal = pictures["label"].isin(range(10)[ANIMALS]).to_numpy(float)
-    classifier = ConfDiffClassifier(answers="amounts", encoder=encoder)
+    classifier = ConfDiffClassifier(prior=0.6, answers="amounts", encoder=encoder)
     classifier.fit(rows, np.diff(is_animal[rows])[:, 0], files).save(scratch / "model")
     for count in STREAMED:
         shutil.rmtree(scratch / "cache")
