@@ -65,8 +65,7 @@ def fit(
         pairs, items, options, kinds=flags["kinds"], encoder=flags["encoder"], labels=labels
     )
 
-    from confdiff_jax import fit_and_report
-    from confdiff_jax.classifier import saved
+    from confdiff_jax.classifier import fit_and_report, saved
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.fitting import folds
     from confdiff_jax.fitting.settings import Settings

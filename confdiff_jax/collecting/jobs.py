@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from confdiff_jax import files, fit_and_report, tables
+from confdiff_jax import files, tables
 from confdiff_jax.assessment.quality import estimate_to_json
+from confdiff_jax.classifier import fit_and_report
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.classifier.report import advice
 from confdiff_jax.collecting.assessments import Assessment
@@ -14,7 +15,7 @@ from confdiff_jax.collecting.collection import MODEL, MODEL_ARCHIVE, PROBABILITI
 from confdiff_jax.collecting.items import read_again
 from confdiff_jax.collecting.reading import read_answers
 from confdiff_jax.fitting import choosing, procedure
-from confdiff_jax.fitting.learning_curve import LearningCurve, learning_curve
+from confdiff_jax.fitting.learning_curve import LearningCurve
 from confdiff_jax.fitting.settings import Settings
 
 
@@ -51,7 +52,7 @@ class Jobs:
         else:
             fit = procedure.fit(problem)
             model = FittedModel.of(fit, settings)
-        curve = learning_curve(fit) if fit.quality.learned else None
+        curve = fit.learning_curve if fit.quality.learned else None
         return vars(_assessment(model, curve, is_saved=save))
 
     def _write_downloads(self, model: FittedModel) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 
 from confdiff_jax._held_out import Sample
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
-from confdiff_jax.fitting.procedure import Fit
-from confdiff_jax.learners.learner import Fold
+from confdiff_jax.fitting.adjustments import Adjustment
+from confdiff_jax.fitting.cross_fitting import Folds
+from confdiff_jax.learners.learner import Fold, Learned
 from confdiff_jax.metrics import Estimate
 
 SHARES = (0.25, 0.5, 1.0)
@@ -29,22 +30,21 @@ class LearningCurve(NamedTuple):
     gain_error: float
 
 
-def learning_curve(fit: Fit) -> LearningCurve | None:
+def learning_curve(folds: Folds, adjustment: Adjustment, learned: Learned) -> LearningCurve | None:
     """Refits as few folds as hold enough pairs out. It is None where the pairs are too few."""
-    folds, problem = fit.folds, fit.folds.problem
+    problem = folds.problem
     last_fold = np.sort(folds.fold_of_row[problem.judgments.rows].max(axis=1))
     count = 1 + max(0, last_fold[last_fold >= 0][:_ENOUGH_HELD_OUT_PAIRS].max())
-    whole = [folds.fold(number, fit.adjustment) for number in range(count)]
+    whole = [folds.fold(number, adjustment) for number in range(count)]
     if min(len(fold.train) for fold in whole) < _FEWEST_TRAINING_PAIRS:
         return None
     smaller = [_part_of(fold, share, problem.seed) for share in SHARES[:-1] for fold in whole]
-    learned = fit.cross_fit.learned
     scorers = [*problem.learner.fit(problem.features, smaller, learned.tuning).scorers]
     scorers += learned.scorers[:count]
     by_share = [
         held_out
         for start in range(0, len(scorers), count)
-        if (held_out := folds.held_out_scores(scorers[start : start + count], fit.adjustment))
+        if (held_out := folds.held_out_scores(scorers[start : start + count], adjustment))
     ]
     if not by_share or not np.any(by_share[0].order):
         return None

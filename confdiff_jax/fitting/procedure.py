@@ -14,6 +14,7 @@ from confdiff_jax.fitting.adjustments import Adjustment
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.cross_fitting import CrossFit, Folds, adjusted, judges_of, scores_at
 from confdiff_jax.fitting.judges import Judges
+from confdiff_jax.fitting.learning_curve import LearningCurve, learning_curve
 from confdiff_jax.fitting.problem import Problem
 from confdiff_jax.learners.learner import Fold, Learned
 from confdiff_jax.learners.posterior import threads_for
@@ -32,6 +33,12 @@ class Fit:
     final: Learned
     calibration: Calibration
     quality: Quality
+
+    @functools.cached_property
+    def learning_curve(self) -> LearningCurve | None:
+        """The fits on fewer pairs, which are made only if they are asked for."""
+        with threads_for(len(self.folds.problem.features)):
+            return learning_curve(self.folds, self.adjustment, self.cross_fit.learned)
 
 
 def fit(problem: Problem) -> Fit:

@@ -19,7 +19,8 @@ from confdiff_jax.learners.gaussian_process import GaussianProcess, ProcessScore
 from confdiff_jax.learners.learner import Arrays, Fold, Learned, prefixed, under
 from confdiff_jax.learners.likelihoods import Likelihood
 
-_TREES, _MOST_INPUTS_TRIED, _MOST_LEAVES = 64, 48, 20_000
+_TREES, _TREES_IN_A_FOLD = 64, 24  # A report fits up to fifteen folds, and only to measure them.
+_MOST_INPUTS_TRIED, _MOST_LEAVES = 48, 20_000
 _INPUTS_FROM_BLOCKS = 300
 _PULL_TO_THE_PROCESS = 0.3  # As a share of the pull of one answer.
 _SUREST = 1e-3
@@ -135,7 +136,8 @@ class Blend:
         for fold, posterior in zip(folds, fitted, strict=True):
             rows, targets = np.unique(fold.train.rows), _targets(posterior.scores, fold.train)
             are_probabilities = fold.train.kind == "amounts"
-            forest = _grow(features.take(rows), targets[rows], are_probabilities, self.seed)
+            count = _TREES if fold.held_out is None else _TREES_IN_A_FOLD
+            forest = _grow(features.take(rows), targets[rows], are_probabilities, count, self.seed)
             scorers.append(BlendScorer(tuning.scorer(posterior), forest))
         return Learned(scorers, tuning)
 
@@ -149,7 +151,9 @@ def _targets(scores: np.ndarray, answers: Judgments) -> np.ndarray:
     return np.clip(s + move, 0, 1)
 
 
-def _grow(features: Features, targets: np.ndarray, are_probabilities: bool, seed: int) -> Forest:
+def _grow(
+    features: Features, targets: np.ndarray, are_probabilities: bool, count: int, seed: int
+) -> Forest:
     # Imported here, since a saved forest predicts without scikit-learn.
     from sklearn import config_context
     from sklearn.tree import ExtraTreeRegressor
@@ -163,7 +167,7 @@ def _grow(features: Features, targets: np.ndarray, are_probabilities: bool, seed
     )
     # For a few hundred items, scikit-learn's checks would take longer than the trees.
     with config_context(skip_parameter_validation=True):
-        trees = [grower.fit(inputs, targets, check_input=False).tree_ for _ in range(_TREES)]
+        trees = [grower.fit(inputs, targets, check_input=False).tree_ for _ in range(count)]
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in trees])

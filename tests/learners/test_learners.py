@@ -80,8 +80,8 @@ def test_the_forest_s_arrays_predict_as_scikit_learn_s_trees_do():
     X, new = rng.normal(size=(2, 200, 5)).astype(np.float32)
     targets = X[:, 0] * X[:, 1]
     tree = ExtraTreeRegressor(max_features=2, random_state=np.random.RandomState(3))
-    expected = np.mean([tree.fit(X, targets).predict(new) for _ in range(trees._TREES)], axis=0)
-    forest = trees._grow(Features(X), targets, False, 3)
+    expected = np.mean([tree.fit(X, targets).predict(new) for _ in range(20)], axis=0)
+    forest = trees._grow(Features(X), targets, False, 20, 3)
     np.testing.assert_allclose(forest.score(Features(new)), expected, atol=1e-5)
     forest.children[1] = 0
     with pytest.raises(ValueError, match="loop"):

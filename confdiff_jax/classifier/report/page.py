@@ -15,7 +15,6 @@ from confdiff_jax.classifier.report.showing import Showcase, Shown
 from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.fitting.contradictions import contradictions
 from confdiff_jax.fitting.cross_fitting import scores_at
-from confdiff_jax.fitting.learning_curve import learning_curve
 from confdiff_jax.fitting.procedure import Fit
 from confdiff_jax.learners.posterior import threads_for
 from confdiff_jax.tables import Column
@@ -89,7 +88,7 @@ def _from_the_answers(
     showcase = Showcase(problem, ids, [column.name for column in columns])
     by_score, count = judged[np.argsort(scores)], min(_EXTREME_ITEMS, len(judged) // 2)
     return {
-        "curve": learning_curve(fit),
+        "curve": fit.learning_curve,
         "columns": columns,
         "words": influence.of_words(problem, judged, scores),
         "extremes": {
