@@ -9,6 +9,7 @@ import pytest
 from confdiff_jax import Config, InputError, Method, Result, register_method, risk, run
 from confdiff_jax.study import tuning
 from confdiff_jax.study.experiment import Experiment
+from confdiff_jax.study.workspace import Workspace
 from confdiff_jax.training import methods
 
 SMALL = Config(model="linear", epochs=12, seeds=2, lr=0.03, quiet=True)
@@ -176,3 +177,25 @@ def test_simulated_gaussians_give_the_exact_posterior_at_any_prior(positive_clas
     untrained = run(Config(**task, **{**settings, "lr": 1e-9}, quiet=True))
     assert untrained.diagnostics["excess_risk"][0] > 0.2
     assert untrained.diagnostics["labeller_mean_confidence"][0] == pytest.approx(0.2, abs=0.015)
+
+
+def test_without_a_prior_the_last_stage_has_the_estimate_and_a_released_folder_resumes(
+    tmp_path, monkeypatch
+):
+    priors, train = [], Workspace.train
+
+    def recording(self, method, recipe, items, lanes, **options):
+        priors.append([lane.prior for lane in lanes])
+        return train(self, method, recipe, items, lanes, **options)
+
+    monkeypatch.setattr(Workspace, "train", recording)
+    config = small(method="confdiff-match", no_prior=True, held_out=0.3, out=tmp_path)
+    result = run(config)
+    assert set(priors[1]) == {None}
+    assert priors[-1] == result.diagnostics["prior_estimate"]
+
+    stored = json.loads((tmp_path / "config.json").read_text())
+    assert stored["config"].pop("procedure_version") == 2
+    (tmp_path / "config.json").write_text(json.dumps(stored))
+    (tmp_path / "result.json").unlink()
+    assert run(config).accuracy == result.accuracy
