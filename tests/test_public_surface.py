@@ -12,6 +12,7 @@ import pandas as pd
 import confdiff_jax
 from confdiff_jax import Config, losses, models
 from confdiff_jax.cli import main
+from confdiff_jax.learners.catalogue import LEARNERS
 from confdiff_jax.study.datasets import NAMES
 from confdiff_jax.study.reproduce.targets import TARGETS
 from confdiff_jax.training import methods
@@ -61,7 +62,7 @@ def choices():
     named = {
         "dataset": NAMES,
         "method": [method.name for method in methods._BUILT_IN],
-        "model": models._BUILDERS,
+        "model": [*models._BUILDERS, *LEARNERS],
         "loss": losses.LOSSES,
         "target": TARGETS,
     }
