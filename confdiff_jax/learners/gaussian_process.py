@@ -19,6 +19,7 @@ from confdiff_jax.learners.posterior import Basis, Part, Posterior
 
 _OWN_VARIANCE = 0.1
 _INTERCEPT_VARIANCE = 3.0**2
+_CLEAR_SKEW, _NEARLY_SURE = 1.0, 0.05
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -101,7 +102,28 @@ class GaussianProcess:
         intercept = Part(np.ones((count, 1), np.float32), _INTERCEPT_VARIANCE, is_tuned=False)
         own = posterior.own_terms(count, _OWN_VARIANCE)
         basis = Basis([*(kernel.part(features) for kernel in kernels), own, intercept])
-        return Tuning(kernels, posterior.tune(basis, _likelihood(fold, _all_answers(fold)), rng))
+        fitted = posterior.tune(basis, _likelihood(fold, _all_answers(fold)), rng)
+        if fold.prior is None and fold.train.kind == "amounts":
+            fitted = _with_rare_class(fitted, rng)
+        return Tuning(kernels, fitted)
+
+
+def _with_rare_class(fitted: Posterior, rng: np.random.Generator) -> Posterior:
+    """Where a few items stand out, tries the level at which the rest are sure of their class.
+
+    The most probable scores keep the common class halfway, where the sigmoid is steep, and there
+    they fit noise in both directions.
+    """
+    s = expit(fitted.scores[np.unique(fitted.likelihood.rows)])
+    third_moment, common = np.mean((s - s.mean()) ** 3), np.median(s)
+    room = common if third_moment > 0 else 1 - common
+    if abs(third_moment) <= _CLEAR_SKEW * s.std() ** 3 or room < _NEARLY_SURE:
+        return fitted
+    share = np.mean(np.maximum(np.sign(third_moment) * (s - common), 0))
+    assert isinstance(fitted.likelihood, Amounts)
+    level = float(share if third_moment > 0 else 1 - share)
+    again = posterior.tune(fitted.basis, dataclasses.replace(fitted.likelihood, prior=level), rng)
+    return min(fitted, again, key=lambda each: each.likelihood.expected_error(each.scores))
 
 
 def _all_answers(fold: Fold) -> Judgments:

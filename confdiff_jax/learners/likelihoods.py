@@ -70,9 +70,20 @@ class Likelihood:
 
     def with_noise_of(self, scores: np.ndarray, parameters: float) -> Self:
         """Estimates the noise from a fit that used this effective number of parameters."""
-        squares = self.weight @ self._errors(scores) ** 2 + self.scatter
-        noise = (squares + _FIRST_NOISE) / (max(self.weight.sum() - parameters, 0) + 1)
+        noise = (self._squares(scores) + _FIRST_NOISE) / (
+            max(self.weight.sum() - parameters, 0) + 1
+        )
         return dataclasses.replace(self, noise=max(float(noise), _LEAST_NOISE))
+
+    def expected_error(self, scores: np.ndarray) -> float:
+        """Returns the squared error to expect on new answers, by generalised cross-validation.
+
+        The noise must have been estimated from these scores.
+        """
+        return self.noise**2 * self.weight.sum() / (self._squares(scores) + _FIRST_NOISE)
+
+    def _squares(self, scores: np.ndarray) -> float:
+        return float(self.weight @ self._errors(scores) ** 2) + self.scatter
 
     def _errors(self, scores: np.ndarray) -> np.ndarray:
         return self._gaps(scores) - self.answer

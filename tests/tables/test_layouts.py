@@ -186,7 +186,7 @@ def test_differences_that_look_like_labels_are_noticed(file):
     def read(*diffs):
         return read_pairs(file("x_a,x_b,diff\n" + "".join(f"1,2,{d}\n" for d in diffs)))
 
-    assert said(read(0, 1), "0 is read as a tie")
+    assert said(read(0, 1), "where 0 is a tie")
 
 
 def test_an_answer_does_not_leak_in_as_a_feature(file):
