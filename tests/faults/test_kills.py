@@ -53,7 +53,7 @@ def test_what_a_kill_leaves_behind_resumes(confdiff, lines, moments, tmp_path, n
 def test_at_every_moment_of_a_refit_one_of_the_models_opens(confdiff, lines, moments, tmp_path):
     confdiff(lines["fit"])
     old, old_report = outcome(tmp_path / "out"), (tmp_path / "out/report.html").read_bytes()
-    copies = moments(lambda: confdiff(f"{lines['fit']} --prior 0.4"))
+    copies = moments(lambda: confdiff(f"{lines['fit']} --answers picks"))
     new = outcome(tmp_path / "out")
     assert {tuple(outcome(copy)) for copy in copies} == {tuple(old), tuple(new)} != {tuple(old)}
     for report in (copy / "report.html" for copy in copies if outcome(copy) == new):
