@@ -15,6 +15,9 @@ def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> 
 
     A flagged judge's answers are left out, since the flag covers them.
     """
+    others_on_the_items = np.bincount(answers.rows.ravel())[answers.rows].min(axis=1) - 1
+    if others_on_the_items.max() < _FEWEST_OTHER_ANSWERS:
+        return np.empty(0, int)
     items = int(answers.rows.max()) + 1
     crowd = Crowd(items, [], seed)
     corrected = judges.corrected(answers)
@@ -22,7 +25,6 @@ def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> 
     c, (pair, oriented) = answers.answer, corrected.distinct_pairs()
     votes = np.sign(oriented) * (corrected.weight > 0)
     support_on_the_pair = np.bincount(pair, votes)[pair] * votes - 1
-    others_on_the_items = np.bincount(answers.rows.ravel())[answers.rows].min(axis=1) - 1
     is_unflagged = judges.is_unflagged(answers)
     errors = np.abs(c - predicted)
     is_contradicted = (

@@ -39,7 +39,10 @@ def learning_curve(folds: Folds, adjustment: Adjustment, learned: Learned) -> Le
     if min(len(fold.train) for fold in whole) < _FEWEST_TRAINING_PAIRS:
         return None
     smaller = [_part_of(fold, share, problem.seed) for share in SHARES[:-1] for fold in whole]
-    scorers = [*problem.learner.fit(problem.features, smaller, learned.tuning).scorers]
+    # Data with one fold are large, and folds side by side would each hold a copy of the features.
+    together = [smaller] if folds.count > 1 else [[fold] for fold in smaller]
+    fits = (problem.learner.fit(problem.features, some, learned.tuning) for some in together)
+    scorers = [scorer for fit in fits for scorer in fit.scorers]
     scorers += learned.scorers[:count]
     by_share = [
         held_out
