@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from confdiff_jax import files
 from confdiff_jax._held_out import sigmoid
-from confdiff_jax.classifier import arguments, saved
+from confdiff_jax.classifier import arguments, pickling, saved
 from confdiff_jax.classifier.fitted_model import FittedModel
+from confdiff_jax.classifier.old_forms import addresses, pickles
 from confdiff_jax.classifier.report import render
 from confdiff_jax.encoders import ItemRows, pretrained, take
 from confdiff_jax.errors import ConfDiffWarning, InputError
@@ -28,6 +29,13 @@ if TYPE_CHECKING:
     from flax import linen as nn
 
     from confdiff_jax.training.method import Method
+
+_SET_BY_A_FIT = {
+    *("_fitted", "_fit", "_items", "classes_", "n_features_in_", "feature_names_in_"),
+    *("prior_", "prior_interval_", "judges_", "summary_"),
+}
+
+addresses.install()  # A pickle imports this module before it names any class of the fitted model.
 
 
 class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
@@ -221,9 +229,21 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leaves out the folds, which are large and which only the report uses."""
-        state = super().__getstate__()
-        return state | {"_fit": None} if "_fit" in state else state
+        """Returns the parameters, and the fitted model in the form that `save` writes."""
+        state = {k: v for k, v in super().__getstate__().items() if k not in _SET_BY_A_FIT}
+        if hasattr(self, "_fitted"):
+            state[pickling.KEY] = pickling.packed(self._fitted, self._items)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Undoes `__getstate__`, of this release or of any earlier one."""
+        state = dict(pickles.upgraded(state))
+        packed = state.pop(pickling.KEY, None)
+        ConfDiffClassifier.__init__(self)  # Gives defaults to the parameters added since.
+        super().__setstate__(state)
+        if packed:
+            fitted, items = pickling.unpacked(packed)
+            self._hold(fitted, None, items)
 
     def _check_width(self, items: ItemRows) -> None:
         """Refuses an array with the wrong number of columns, in scikit-learn's own words."""

@@ -21,8 +21,8 @@ import pandas as pd
 
 from confdiff_jax import files
 from confdiff_jax.classifier.fitted_model import FittedModel
+from confdiff_jax.classifier.old_forms.records import upgraded
 from confdiff_jax.classifier.summary import Summary
-from confdiff_jax.classifier.version_1 import upgraded
 from confdiff_jax.encoders import encoder_from_json
 from confdiff_jax.encoders.equality import Sketch
 from confdiff_jax.errors import InputError
@@ -32,7 +32,7 @@ from confdiff_jax.learners import catalogue
 from confdiff_jax.learners.learner import Arrays
 
 RECORD, REPORT, CHECKPOINTS = "model.json", "report.html", "fit-checkpoints"
-_FORMAT, _VERSION = "confdiff-model", 2
+_FORMAT, VERSION = "confdiff-model", 2
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.npz")
 _PENDING = re.compile(r"model-[0-9a-f]{16}\.pending")
 _SIGNS_OF_DAMAGE = (KeyError, TypeError, ValueError, IndexError, AttributeError, OverflowError)
@@ -45,7 +45,7 @@ def check_destination(folder: Path) -> None:
         return
     if (path := _current_record(folder)).exists():
         try:
-            files.read_document(path, _FORMAT, _VERSION)
+            files.read_document(path, _FORMAT, VERSION)
         except InputError as error:
             raise InputError(f"{error} It is left as it is: save somewhere else.") from error
     elif (folder / CHECKPOINTS).is_dir() and not (folder / REPORT).exists():
@@ -54,23 +54,43 @@ def check_destination(folder: Path) -> None:
         raise InputError(f"{folder} holds other files, and no model. Choose a new or empty folder.")
 
 
+def record_of(model: FittedModel) -> dict[str, Any]:
+    """Returns all of the model but its scorer's arrays, as JSON values."""
+    return {
+        "parameters": model.parameters,
+        "summary": model.summary.to_json(),
+        "scorer": model.scorer.kind,
+        "calibration": model.calibration._asdict(),
+        "judges": json.loads(model.judges.reset_index().to_json(orient="records")),
+        "sketch": vars(model.sketch),
+        "encoder": model.encoder.to_json(),
+    }
+
+
+def model_of(record: dict[str, Any], arrays: Arrays, module: Any = None) -> FittedModel:
+    """Undoes `record_of`. `module` is the user's own, if the fit used one."""
+    summary, encoder = Summary.from_json(record["summary"]), encoder_from_json(record["encoder"])
+    network = module if summary.learner == catalogue.OWN_MODULE else summary.learner
+    table = pd.DataFrame(record["judges"], columns=["judge", *judges.COLUMNS])
+    return FittedModel(
+        encoder=encoder,
+        scorer=catalogue.open_scorer(record["scorer"], arrays, encoder.blank(), network),
+        calibration=Calibration(**{k: float(v) for k, v in record["calibration"].items()}),
+        judges=table.set_index("judge").astype({"agreement": float}),
+        summary=summary,
+        sketch=Sketch(**record["sketch"]),
+        parameters=dict(record["parameters"]),
+    )
+
+
 def write(folder: Path, model: FittedModel, report: str | None = None) -> None:
     """Replaces the model and its report together. With no `report`, the old one is removed."""
     check_destination(folder)
     buffer, arrays = io.BytesIO(), model.scorer.to_arrays()
     np.savez(buffer, **arrays)  # type: ignore[arg-type]
     weights, page = buffer.getvalue(), (report or "").encode()
-    record = {
-        "parameters": model.parameters,
-        "summary": model.summary.to_json(),
-        "scorer": model.scorer.kind,
-        "weights": _name_of(weights),
-        "calibration": model.calibration._asdict(),
-        "judges": json.loads(model.judges.reset_index().to_json(orient="records")),
-        "sketch": vars(model.sketch),
-        "encoder": model.encoder.to_json(),
-    }
-    text = files.document_text(_FORMAT, _VERSION, record, sealed=True)
+    record = record_of(model) | {"weights": _name_of(weights)}
+    text = files.document_text(_FORMAT, VERSION, record, sealed=True)
     _tidy(folder)
     try:
         with files.atomic_path(folder / _name_of(weights)) as partial:
@@ -91,37 +111,17 @@ def read_record(folder: Path) -> dict[str, Any]:
     """Returns the content of `model.json`, in today's format whichever it was saved in."""
     if not (path := _current_record(folder)).is_file():
         raise InputError(f"{folder} is not a saved model: it has no {RECORD}.")
-    record = files.read_document(path, _FORMAT, _VERSION, sealed=True)
+    record = files.read_document(path, _FORMAT, VERSION, sealed=True)
     with _reporting_damage(folder):
-        return upgraded(record) if record["version"] == 1 else record
+        return upgraded(record)
 
 
 def read(folder: Path, record: dict[str, Any], module: Any = None) -> FittedModel:
     """Opens the model with this record. `module` is the user's own, if the fit used one."""
     with _reporting_damage(folder):
-        summary, encoder = (
-            Summary.from_json(record["summary"]),
-            encoder_from_json(record["encoder"]),
-        )
-        is_own_module = summary.learner == catalogue.OWN_MODULE
-        if is_own_module and module is None:
+        if record["summary"]["learner"] == catalogue.OWN_MODULE and module is None:
             raise InputError(f"The model in {folder} is the user's own module. Pass it as model.")
-        scorer = catalogue.open_scorer(
-            record["scorer"],
-            _read_arrays(folder, record["weights"]),
-            encoder.blank(),
-            module if is_own_module else summary.learner,
-        )
-        table = pd.DataFrame(record["judges"], columns=["judge", *judges.COLUMNS])
-        return FittedModel(
-            encoder=encoder,
-            scorer=scorer,
-            calibration=Calibration(**{k: float(v) for k, v in record["calibration"].items()}),
-            judges=table.set_index("judge").astype({"agreement": float}),
-            summary=summary,
-            sketch=Sketch(**record["sketch"]),
-            parameters=dict(record["parameters"]),
-        )
+        return model_of(record, _read_arrays(folder, record["weights"]), module)
 
 
 @contextlib.contextmanager
@@ -168,7 +168,7 @@ def _tidy(folder: Path) -> None:
         return
     record, weights = _current_record(folder), None
     if record.exists():
-        weights = files.read_document(record, _FORMAT, _VERSION).get("weights")
+        weights = files.read_document(record, _FORMAT, VERSION).get("weights")
         if record.name != RECORD:
             record.replace(folder / RECORD)
     for path in folder.iterdir():

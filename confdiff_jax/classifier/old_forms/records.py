@@ -1,12 +1,20 @@
-"""Version 1 of the model format, whose scorer was always a network."""
+"""Upgrading a saved model's record from each earlier version of the format."""
 
+from collections.abc import Callable
 from typing import Any
 
-from confdiff_jax.learners.catalogue import NETWORK, OWN_MODULE
+Record = dict[str, Any]
 
 
-def upgraded(record: dict[str, Any]) -> dict[str, Any]:
-    """Returns the same model's record in version 2. Its arrays and encoding do not change."""
+def upgraded(record: Record) -> Record:
+    """Returns the same model's record in the newest version."""
+    while (version := record["version"]) in _UPGRADES:
+        record = _UPGRADES[version](record) | {"version": version + 1}
+    return record
+
+
+def _from_version_1(record: Record) -> Record:
+    """Its scorer was always a network. The arrays and the encoding do not change."""
     summary, preparation = record["summary"], record["preparation"]
     # Version 1 did not record the kind of answers, but only picks had no R². For picks, and for
     # pairs within groups, any accuracy came from labels.
@@ -17,7 +25,7 @@ def upgraded(record: dict[str, Any]) -> dict[str, Any]:
     estimated_from = "labels" if summary["anchors"] else "pairs"
     added: dict[str, Any] = {
         "accuracy_from": accuracy_from if summary["accuracy"] else None,
-        "learner": record["model"] or OWN_MODULE,
+        "learner": record["model"] or "own module",
         "learner_description": "a neural network",
         "answers": "picks" if are_picks else "amounts",
         "answers_reason": f"the method is {summary['method']}",
@@ -34,10 +42,14 @@ def upgraded(record: dict[str, Any]) -> dict[str, Any]:
     return {
         "parameters": record["parameters"],
         "summary": added | summary,
-        "scorer": NETWORK,
-        "weights": record["weights"],
+        "scorer": "network",
+        "weights": record.get("weights"),  # A pickle holds the arrays themselves.
         "calibration": {"slope": 1.0, "threshold": record["threshold"]},
         "judges": [],
         "sketch": {"digits": record["items_sketch"], "of_features": True},
         "encoder": preparation["encoder"] or preparation,
     }
+
+
+_UPGRADES: dict[int, Callable[[Record], Record]] = {1: _from_version_1}
+"""Each turns a record of that version into one of the next."""

@@ -1,0 +1,47 @@
+"""A fitted model inside a pickle: the record and arrays of its saved form, and none of our classes.
+
+So a pickle outlives any change to those classes, and is upgraded just as a saved model is.
+"""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from confdiff_jax import files
+from confdiff_jax.classifier import arguments, saved
+from confdiff_jax.classifier.fitted_model import FittedModel
+from confdiff_jax.classifier.old_forms.records import upgraded
+from confdiff_jax.encoders import ItemRows
+from confdiff_jax.learners.catalogue import OWN_MODULE
+from confdiff_jax.tables import Table
+
+KEY = "_saved_model"
+"""Where the estimator's state holds the result of `packed`."""
+
+
+def packed(model: FittedModel, items: ItemRows | None) -> dict[str, Any]:
+    """Returns the model, with the user's own module, and the items that `score` falls back on."""
+    scorer: Any = model.scorer
+    is_table = isinstance(items, Table)
+    return {
+        "record": json.dumps({"version": saved.VERSION, **saved.record_of(model)}),
+        "arrays": {name: np.asarray(array) for name, array in scorer.to_arrays().items()},
+        "module": scorer.module if model.summary.learner == OWN_MODULE else None,
+        "items": items.frame if isinstance(items, Table) else items,
+        # Pictures' paths start from the source, and numbers may be text with a decimal comma.
+        "table": {name: getattr(items, name) for name in ("source", "decimals") if is_table},
+    }
+
+
+def unpacked(packed: dict[str, Any]) -> tuple[FittedModel, ItemRows | None]:
+    """Undoes `packed`, for a record of this version or an earlier one."""
+    record, items = json.loads(packed["record"]), packed["items"]
+    if record["version"] > saved.VERSION:
+        raise files.NewerFormatError(
+            f"The pickled model has format version {record['version']}, and this confdiff-jax "
+            f"reads up to {saved.VERSION}. Upgrade confdiff-jax."
+        )
+    if items is not None:
+        items = Table(items, **packed["table"]) if packed["table"] else arguments.as_table(items)
+    return saved.model_of(upgraded(record), packed["arrays"], packed["module"]), items
