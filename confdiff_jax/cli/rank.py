@@ -41,7 +41,7 @@ def rank(
     **flags: Any,
 ) -> None:
     """Write a score and its 95% interval for each item in PAIRS, the best first."""
-    options = table_flags.options_of(flags, features=tuple(kinds), context=())
+    options = table_flags.options_of(flags, features=tuple(kinds), context=(), one_question=True)
     fitted.check_replaceable(out, [_COLUMNS, [*_COLUMNS, "group"]], "ranks")
     import numpy as np
 

@@ -40,6 +40,10 @@ _ADVICE = {
     "Then fit with --scale 3.",
     "picks": "In the diff column, answer a, b or tie.",
 }
+_NO_FIT = (
+    "The pairs are random, and the sheet will do for rank, or for a fit with other --items. To fit "
+    "from the sheet alone, add columns that describe the items. --no-features hides this notice."
+)
 
 
 @click.command(cls=Command, epilog=_EXAMPLES)
@@ -69,7 +73,7 @@ _ADVICE = {
 @click.option(
     "--no-features",
     is_flag=True,
-    help="Allow items with nothing to learn from, for rank or for a fit with other --items.",
+    help="Skip the check of what a fit could learn from, and choose all pairs at random.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @fitted.encoder_option
@@ -93,14 +97,13 @@ def sample(
     from confdiff_jax import tables
     from confdiff_jax.tables import sheet
 
-    options = options_of(flags, features=tuple(kinds), context=())
+    options = options_of(flags, features=tuple(kinds), context=(), one_question=True)
     paths = {None: out} if judges is None else _sheet_of_each(judges, out)
     table = tables.read_items(items, options)
     tell(table.notices)
     for path in paths.values():
         sheet.check_sheet(table, path, -(-pairs // len(paths)))
-    if not no_features:
-        tell([_features_of(table, kinds)])
+    has_features = not no_features and _tell_features(table, kinds, is_folder=items.is_dir())
     earlier = _earlier_answers(after, table, options) if after else None
     answers = answers or (earlier.kind if earlier else "amounts")
     if earlier is None and judges is None:
@@ -112,7 +115,7 @@ def sample(
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.fitting import choosing, sharing
 
-    if no_features:
+    if not has_features:
         chosen = choosing.at_random(len(table.features), pairs, earlier, seed)
     else:
         with pretrained.reporting():
@@ -183,22 +186,26 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
     return judgments.renumbered(rows)
 
 
-def _features_of(items: "Items", kinds: dict[str, str]) -> str:
-    """Says what a fit would learn from, so that no judge's time is spent on items with nothing."""
+def _tell_features(items: "Items", kinds: dict[str, str], *, is_folder: bool) -> bool:
+    """Says what a fit would learn from, before judges spend time, and returns whether it could."""
     from confdiff_jax.encoders import fit_encoder
     from confdiff_jax.encoders.table import NoFeaturesError
     from confdiff_jax.tables import pictures
 
-    advice = (
-        "Add columns that describe the items, or give one's --kind. If the sheet is only for rank, "
-        "or the fit will have other --items, pass --no-features."
-    )
     if items.ids is not None and not items.features.columns:
         why = f" {pictures.why_not_found(items.ids)}." if pictures.names_pictures(items.ids) else ""
-        source = items.features.source
-        raise InputError(f"{source} has only ids, so nothing to learn from.{why} {advice}")
+        tell([f"{items.features.source} has only ids, so nothing to learn from.{why} {_NO_FIT}"])
+        return False
     try:
         encoder = fit_encoder(items.features, kinds)
     except NoFeaturesError as error:
-        raise InputError(f"{error} {advice}") from error
-    return "\n  ".join(["A fit will learn from:", *encoder.describe()])
+        tell([f"{error} {_NO_FIT}"])
+        return False
+    except InputError as error:
+        if kinds or is_folder:
+            raise
+        # A table can be mended, or given its --kind, after the judging.
+        tell([f"Warning: a fit would refuse these items as they are. {error}"])
+        return False
+    tell(["\n  ".join(["A fit will learn from:", *encoder.describe()])])
+    return True

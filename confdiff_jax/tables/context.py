@@ -59,6 +59,8 @@ def shared_columns(
         if may_guess and not is_context and not roles.is_bookkeeping(column.name):
             if roles.CONTEXT.fullmatch(name):
                 is_context = column.values.null_count < len(column)
+            elif roles.QUESTION.fullmatch(name):
+                is_context = _varies_and_recurs(column)
             elif len(some) and _varies_and_recurs(column):
                 if products is None:
                     products = _residual_products(features, rows[some], answer[some])

@@ -122,7 +122,7 @@ def read(
 
 
 def _rows_where(table: Table, options: Options, notices: list[str]) -> Table:
-    """Returns the rows that `--where` selects, and refuses answers to a mix of questions."""
+    """Returns the rows that `--where` selects, and warns of answers to a mix of questions."""
     wanted: dict[str | None, list[str]] = {}
     for name, _, value in (condition.partition("=") for condition in options.where):
         wanted.setdefault(table.find(name, "--where"), []).append(value.strip())
@@ -140,10 +140,14 @@ def _rows_where(table: Table, options: Options, notices: list[str]) -> Table:
         if roles.QUESTION.fullmatch(key(name)) and key(name) not in settled:
             questions = cells.text(table[name]).drop_null().unique().to_pylist()
             if len(questions) > 1:
-                raise InputError(
+                mix = (
                     f"{table.source} mixes answers to several questions: {listed(questions)}. "
-                    f"Choose one, as in --where {shlex.quote(f'{name}={questions[0]}')}, or pass "
-                    f"--context {shlex.quote(name)} to learn them all."
+                    f"Choose one, as in --where {shlex.quote(f'{name}={questions[0]}')}"
+                )
+                if options.one_question:
+                    raise InputError(f"{mix}.")
+                notices.append(
+                    f"Warning: {mix}, or pass --context {shlex.quote(name)} to learn them all."
                 )
     return table.without(name for name in wanted if key(name) not in roles.asked_for(options))
 

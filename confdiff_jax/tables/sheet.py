@@ -107,7 +107,7 @@ def _paths(column: Column, used: np.ndarray, sheet: Path) -> pa.Array:
     """Returns each used picture's path relative to the sheet. Embedded ones are saved first."""
     paths: list[str | None] = [None] * len(column)
     home = sheet.parent.resolve()
-    for position in used.tolist():
+    for position in used[cells.mask(column.values.is_valid())[used]].tolist():
         if cells.is_binary(column.values.type):
             file = _saved(column, position, home / f"{sheet.stem}-pictures")
         else:

@@ -20,6 +20,7 @@ from openpyxl.utils import get_column_letter
 from openpyxl.utils.units import pixels_to_EMU, pixels_to_points
 from openpyxl.worksheet.datavalidation import DataValidation
 
+from confdiff_jax.errors import InputError
 from confdiff_jax.files import atomic_path
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.tables import cells, limits, pictures, roles
@@ -158,7 +159,10 @@ def _add_thumbnails(sheet: Any, names: list[str], shown: Mapping[str, Column]) -
     """Anchors each thumbnail in its cell, so that it follows its row in a sort or a filter."""
     for name, column in shown.items():
         for position in range(len(column)):
-            image = Image(io.BytesIO(pictures.thumbnail(column, position, _THUMBNAIL)))
+            try:
+                image = Image(io.BytesIO(pictures.thumbnail(column, position, _THUMBNAIL)))
+            except InputError:
+                continue  # The cell still shows the path, and `sample` has warned of it.
             corner = functools.partial(AnchorMarker, col=names.index(name), row=position + 1)
             left, right, bottom = (
                 pixels_to_EMU(_MARGIN + pixels) for pixels in (0, image.width, image.height)

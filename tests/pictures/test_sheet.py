@@ -1,4 +1,5 @@
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -100,9 +101,10 @@ def test_a_thumbnail_carries_no_exif(tmp_path):
         ("id,size\nx,1\ny,1\n", "the same for every item"),
     ],
 )
-def test_sample_refuses_items_with_nothing_to_learn_from(confdiff, refusal, table, cause):
+def test_sample_says_when_items_have_nothing_to_learn_from(confdiff, table, cause):
     Path("items.csv").write_text(table)
-    refusal("sample items.csv --pairs 5 --out sheet.csv", f"{cause}.*--no-features")
-    assert not Path("sheet.csv").exists()
-    confdiff("sample items.csv --pairs 5 --out sheet.csv --no-features")
+    told = confdiff("sample items.csv --pairs 5 --out sheet.csv").stderr
+    assert re.search(f"{cause}.*--no-features", told)
+    assert "learn" not in confdiff("sample items.csv --pairs 5 --out same.csv --no-features").stderr
     assert len(pd.read_csv("sheet.csv")) == 5
+    assert Path("sheet.csv").read_text() == Path("same.csv").read_text()
