@@ -1,7 +1,12 @@
 """Flax Linen modules, called as `(x, *, train, mask)`: items in, one score each out."""
 
+# ruff: noqa: E402 (the check must come before Flax is imported)
 from collections.abc import Callable
 from typing import Any
+
+from confdiff_jax.models import flax_check
+
+flax_check.check()
 
 from flax import linen as nn
 
