@@ -16,11 +16,20 @@ _EXAMPLES = """\b
 Examples:
   confdiff collect photos --question "Is this plant diseased?" --judges ann,bo --out study
   confdiff collect study
+  confdiff collect --demo
 """
+_DEMO_FOLDER = Path("runs", "demo")
 
 
 @click.command(cls=Command, epilog=_EXAMPLES)
-@click.argument("source", metavar="ITEMS|FOLDER", type=click.Path(exists=True, path_type=Path))
+@click.argument(
+    "source", metavar="ITEMS|FOLDER", type=click.Path(exists=True, path_type=Path), required=False
+)
+@click.option(
+    "--demo",
+    is_flag=True,
+    help="Try it on built-in pictures of tomatoes, in place of ITEMS.  [--out: runs/demo]",
+)
 @click.option("--question", metavar="TEXT", help='What to judge, such as "Is this review kind?"')
 @click.option(
     "--yes-no-question",
@@ -44,7 +53,8 @@ Examples:
 @fitted.kind_option
 @table_flags.table_flags(*table_flags.ITEM_FLAGS, "ignore")
 def collect(
-    source: Path,
+    source: Path | None,
+    demo: bool,
     out: Path | None,
     judges: str | None,
     host: str | None,
@@ -59,6 +69,14 @@ def collect(
     """
     from confdiff_jax.collecting.collection import is_collection
 
+    if demo == (source is not None):
+        raise InputError("Give one of ITEMS, the FOLDER of an earlier start, or --demo.")
+    if source is None:
+        from confdiff_jax.collecting import tomatoes
+
+        out = out or _DEMO_FOLDER
+        source = tomatoes.table_for(out)
+        flags["question"] = flags["question"] or tomatoes.QUESTION
     if is_collection(source) and out and out.resolve() != source.resolve():
         raise InputError(f"{source} is a collection already. To carry on, leave --out out.")
     if not is_collection(source) and out is None:
@@ -81,7 +99,9 @@ def collect(
 
         count, shown = len(site.items.features), listed(site.display.columns)
         table_flags.tell([*site.items.notices, f"{count:,} items. The judges see {shown}."])
-        if site.display.picture_count and not site.collection.encoder:
+        if demo:
+            notice(tomatoes.STEPS)
+        elif site.display.picture_count and not site.collection.encoder:
             notice(
                 "To learn from pictures with fewer pairs, pass --encoder pretrained (a download)."
             )

@@ -50,10 +50,9 @@ def main(scratch):
             site.assessor.step()
     fit = ["fit", scratch / "reviews", "--out", scratch / "model"]
     subprocess.run([sys.executable, "-m", "confdiff_jax", *fit], check=True)
-    photos = [made_up.pictures(scratch / "photos", count=2), f"--out={scratch / 'fruit'}"]
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
-        draw_served(browser, [*photos, "--question=Is this fruit ripe?"], "judge 1", 540)
+        draw_served(browser, ["--demo", f"--out={scratch / 'demo'}"], "judge 1", 700)
         draw_served(browser, [scratch / "reviews"], "organiser", 1180)
         draw(browser, (scratch / "model" / "report.html").as_uri(), "report", 510)
 
