@@ -1,9 +1,13 @@
 """Programs rely on every line of `public_surface.txt`. Lines may be added, and none may go."""
 
+import contextlib
 import dataclasses
 import inspect
+import io
 import json
 import re
+import shutil
+import sqlite3
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +16,13 @@ import pandas as pd
 import confdiff_jax
 from confdiff_jax import Config, losses, models
 from confdiff_jax.cli import main
+from confdiff_jax.collecting import exports
+from confdiff_jax.collecting.app import create_app
+from confdiff_jax.collecting.jobs import Jobs
+from confdiff_jax.collecting.opening import Request, opened
 from confdiff_jax.learners.catalogue import LEARNERS
 from confdiff_jax.study.datasets import NAMES
+from confdiff_jax.study.reproduce.table import as_csv
 from confdiff_jax.study.reproduce.targets import TARGETS
 from confdiff_jax.training import methods
 
@@ -87,7 +96,7 @@ def outputs(confdiff):
         "fit": "fit pairs.csv --items items.csv --prior 0.5 --out model",
         "evaluate labels": "evaluate model items.csv",
         "evaluate pairs": "evaluate model pairs.csv --items items.csv",
-        "run": "run --model linear --epochs 1 --seeds 1 --quiet",
+        "run": "run --model linear --epochs 1 --seeds 1 --quiet --out run",
     }.items():
         yield from keys(f"{name} --json", json.loads(confdiff(f"{line} --json").stdout))
     classifier = confdiff_jax.ConfDiffClassifier.load("model")
@@ -95,9 +104,83 @@ def outputs(confdiff):
     yield from (f"fitted {name}" for name in dir(classifier) if re.fullmatch(r"[a-z].*_", name))
 
 
-def test_the_public_names_signatures_flags_and_keys_are_the_pinned_ones(confdiff):
+def columns(name, text):
+    """One line for each column of a CSV file, with its place, since new ones must go last."""
+    header = pd.read_csv(io.StringIO(text.removeprefix("\ufeff")), nrows=0).columns
+    assert len(header)
+    yield from (f"{name} column {place}: {column}" for place, column in enumerate(header))
+
+
+def written_tables(confdiff):
+    """The columns of each table that a command writes. It uses the files that `outputs` made."""
+    Path("codes.csv").write_text("id,x\n007,1\n008,2\n009,3\n")
+    Path("no_ids.csv").write_text("x\n0.1\n0.9\n")
+    Path("apart.csv").write_text("item_a,item_b,diff\np,q,1\nq,r,1\ns,t,-1\n")
+    for name, line in {
+        "predict": "predict model items.csv",
+        "predict without ids": "predict model no_ids.csv",
+        "rank": "rank pairs.csv",
+        "rank unconnected": "rank apart.csv",
+    }.items():
+        yield from columns(name, confdiff(line).stdout)
+    for number, (name, line) in enumerate(
+        {
+            "sample": "items.csv",
+            "sample without ids": "no_ids.csv",
+            "sample fragile ids": "codes.csv",
+            "sample --after": "items.csv --after pairs.csv",
+            "sample --judges --question": "items.csv --judges ann --question Large?",
+        }.items()
+    ):
+        confdiff(f"sample {line} --pairs 2 --out sheet{number}.csv")
+        (sheet,) = Path().glob(f"sheet{number}*.csv")
+        yield from columns(name, read(sheet))
+    confdiff("run --model linear --epochs 1 --seeds 1 --quiet --preset fast --out fast")
+    yield from columns("run epochs.csv", read("run/epochs.csv"))
+    yield from columns("run --preset fast epochs.csv", read("fast/epochs.csv"))
+    for name, target in TARGETS.items():
+        yield from columns(f"reproduce {name}.csv", as_csv(target, []))
+
+
+def collection():
+    """The judging server's routes, its downloads' columns, and those of its database."""
+    shutil.copytree(ROOT / "tests/formats/release-0.2.0/collection", "collection")
+    folder, links = Path("collection/study"), json.loads(read("collection/links.json"))
+    Jobs(folder).assess(save=True)
+    with opened(folder, Request()) as site:
+        app = create_app(site)
+        for rule in app.url_map.iter_rules():
+            path = re.sub(r"<(?:[^>]*:)?(\w+)>", r"<\1>", rule.rule)
+            yield from (f"route {verb} {path}" for verb in rule.methods - {"HEAD", "OPTIONS"})
+        client = app.test_client()
+        for name in (
+            *("answers.csv", "labels.csv"),
+            *("fitted/probabilities.csv", "fitted/report.html", "fitted/model.zip"),
+        ):
+            with client.get(links["organiser"] + name) as response:
+                assert response.status_code == 200
+                yield f"route GET /organiser/<token>/{name}"
+                if name.endswith(".csv"):
+                    yield from columns(f"collect {name}", response.text)
+    with opened(Path("new"), Request(items=Path("no_ids.csv"), question="Large?")) as site:
+        for name, table in {
+            "answers.csv": exports.pairs_table(site.folder, site.collection, site.items),
+            "labels.csv": exports.labels_table(site.folder, site.items),
+        }.items():
+            yield from columns(f"collect without ids {name}", table.to_csv(index=False))
+    with contextlib.closing(sqlite3.connect("new/answers.sqlite")) as db:
+        query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
+        yield from (f"collect answers.sqlite {table}.{name}" for table, name in db.execute(query))
+
+
+def read(path):
+    return Path(path).read_text(encoding="utf-8")
+
+
+def test_the_public_names_flags_keys_routes_and_columns_are_the_pinned_ones(confdiff):
     pinned = (ROOT / "tests" / "public_surface.txt").read_text(encoding="utf-8").splitlines()
     surface = {*python_names("", confdiff_jax), *commands(), *choices(), *outputs(confdiff)}
+    surface |= {*written_tables(confdiff), *collection()}
     assert not set(pinned) - surface, "This would break users' programs."
     assert not sorted(surface - set(pinned)), "Pin these, if they are to be kept for good."
 
