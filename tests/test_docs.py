@@ -25,7 +25,7 @@ def test_the_python_examples_run(page, blocks, monkeypatch):
 
 
 def test_the_readme_s_experiments_run_when_cut_down(blocks, confdiff, monkeypatch, capsys):
-    *runs, table = (shlex.split(line, True) for line in blocks("README.md", "sh")[2].splitlines())
+    *runs, table = (shlex.split(line, True) for line in readme_commands(blocks, "main.py"))
     for _, script, *flags in runs:
         cut_down = ["--dataset=digits", "--model=linear", "--epochs=2", "--seeds=2"]
         monkeypatch.setattr(sys, "argv", [script, *flags, *cut_down])
@@ -36,7 +36,7 @@ def test_the_readme_s_experiments_run_when_cut_down(blocks, confdiff, monkeypatc
 
 
 def test_the_readme_s_spreadsheet_commands_run(blocks, confdiff):
-    lines = blocks("README.md", "sh")[1].splitlines()
+    lines = readme_commands(blocks, "confdiff sample")
     sample, fit, predict, rank = (shlex.join(shlex.split(line, True)[1:]) for line in lines)
     patients = pd.DataFrame({"id": [f"p{n}" for n in range(100)], "age": range(100)})
     patients.to_csv("patients.csv", index=False)
@@ -72,6 +72,11 @@ def test_links_lead_to_pages_and_headings_that_exist(page):
 
     links = re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', read(page))
     assert [link for link in links if not exists(link)] == []
+
+
+def readme_commands(blocks, word):
+    (block,) = (block for block in blocks("README.md", "sh") if word in block)
+    return block.splitlines()
 
 
 def read(path):
