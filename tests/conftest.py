@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shlex
@@ -10,15 +11,31 @@ import pytest
 from hypothesis import settings
 from scipy.special import expit
 
-jax.config.update("jax_num_cpu_devices", 4)
-# Compiling takes most of the time here, and in the processes that tests start.
-jax.config.update("jax_disable_most_optimizations", True)
+from tests import forked_python
+
+# Workers and the processes that tests start inherit these variables.
+os.environ["OMP_NUM_THREADS"] = "1"  # The workers already fill the cores.
+
+# Compiling takes most of the time, so it is made cheap at the expense of the programs' speed.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+jax.config.update("jax_disable_most_optimizations", True)
+if jax.__version_info__[:2] == (0, 10):  # XLA aborts on a flag that its version does not know.
+    os.environ.setdefault(
+        "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    )
+
+jax.config.update("jax_num_cpu_devices", 4)
+gc.set_threshold(100_000)  # By default, collecting among the libraries' objects takes a tenth.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
 _DATA_DIR = os.environ.get("CONFDIFF_DATA_DIR")
+
+
+def pytest_itemcollected(item):
+    if "optimised" in item.fixturenames:
+        item.add_marker("slow")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -27,9 +44,18 @@ def _private_folders(tmp_path_factory):
     os.environ.pop("CONFDIFF_DATA_DIR", None)  # Not on import: xdist's workers must inherit it.
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _shared_compilations(tmp_path_factory):
+    """Lets the workers of one run share their programs. Commands have a cache of their own."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
 @pytest.fixture
 def optimised(monkeypatch):
-    """Compiles as for users, in the tests that train for longer than they compile."""
+    """Optimises the programs, in the tests that train for longer than they compile."""
     monkeypatch.delenv("JAX_DISABLE_MOST_OPTIMIZATIONS")
     jax.config.update("jax_disable_most_optimizations", False)
     yield
@@ -51,15 +77,13 @@ def command():
 
 
 @pytest.fixture(scope="session")
-def eager_command():
-    """Like `command`, but it saves so often that a short run has checkpoints."""
-    script = (
-        # A test runner in the background may hand down an ignored SIGINT.
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "from confdiff_jax.training import loop; loop.SECONDS_BETWEEN_CHECKPOINTS = 0.2;"
-        "from confdiff_jax.cli import main; main()"
-    )
-    return [sys.executable, "-c", script]
+def warm_python(tmp_path_factory, _private_folders):
+    """Like `python -c`, with the package already imported. JAX has read its variables by then."""
+    if sys.platform != "linux":  # Elsewhere, forking after these imports is not safe.
+        yield [sys.executable, "-c"]
+        return
+    with forked_python.serving(tmp_path_factory.mktemp("fork") / "socket") as arguments:
+        yield arguments
 
 
 @pytest.fixture

@@ -1,17 +1,22 @@
 """Two real processes on loopback."""
 
+import contextlib
 import json
 import os
 import signal
 import socket
 import subprocess
+import sys
 import time
 
 import pandas as pd
 import pytest
 
 from confdiff_jax.cli import runtime
+from tests.cli.scripts import COMMAND, STOPPABLE_COMMAND
 
+MLP_RUN = "run --model=mlp --pairs=150 --epochs=2 --labeller-epochs=1 --seeds=1 --lr=1e-5 --json"
+# Longer than the 30 seconds that XLA allows for a first exchange.
 LOAD_SLOWLY = """
 import time
 from confdiff_jax.study import datasets
@@ -42,24 +47,24 @@ def wait_for_a_checkpoint(leader, folder):
         time.sleep(0.01)
 
 
-@pytest.fixture
-def start_hosts(eager_command, tmp_path):
+@contextlib.contextmanager
+def hosts_in(folder, python):
+    """Yields a function that starts two hosts. Any that are left are killed at the end."""
     started = []
 
-    def start(flags, *, second_first_runs="", under_slurm=False):
+    def start(flags, *, script=COMMAND, second_first_runs="", under_slurm=False):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             address = f"127.0.0.1:{probe.getsockname()[1]}"
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         for index in range(2):
             joining = f"--coordinator={address} --processes=2 --process-id={index}"
-            env = {**os.environ, "CONFDIFF_CACHE_DIR": str(tmp_path / f"cache{index}")}
+            env = {**os.environ, "CONFDIFF_CACHE_DIR": str(folder / f"cache{index}")}
             if under_slurm:
                 joining, env = "--distributed", env | slurm_variables(address, index)
-            *python, script = eager_command
             words = [*python, f"{second_first_runs * index}\n{script}"]
             words += f"{flags} {joining} --out=host{index}".split()
-            started.append(subprocess.Popen(words, cwd=tmp_path, env=env, **options))
+            started.append(subprocess.Popen(words, cwd=folder, env=env, **options))
         return started[-2:]
 
     yield start
@@ -68,31 +73,26 @@ def start_hosts(eager_command, tmp_path):
         process.communicate()
 
 
-def test_a_slow_and_a_quick_host_equal_one_and_only_the_first_writes(
-    start_hosts, confdiff, tmp_path
-):
-    flags = "run --model=mlp --pairs=150 --epochs=2 --labeller-epochs=1 --seeds=1 --lr=1e-5 --json"
-    hosts = start_hosts(flags, second_first_runs=LOAD_SLOWLY)
-    (first, errors), (second, _) = (host.communicate(timeout=300) for host in hosts)
-    assert [host.returncode for host in hosts] == [0, 0], errors
-    assert json.loads(first)["dataset"] == "digits"
-    assert not second
-    assert not (tmp_path / "host1").exists()
-    assert "2 of 2 CPU devices share each batch" in errors
-    # The first host alone would find its programs there on a resume, and leave the other waiting.
-    assert not any(tmp_path.glob("cache*/compiled/*"))
-    confdiff(f"{flags} --out=alone")
-    both, alone = (pd.read_csv(tmp_path / name / "epochs.csv") for name in ("host0", "alone"))
-    pd.testing.assert_frame_equal(
-        *(each.filter(regex="risk|term") for each in (both, alone)), atol=1e-3
-    )
+@pytest.fixture(scope="module")
+def slow_and_quick(tmp_path_factory):
+    """New interpreters, which share no hash seed, as real hosts do not."""
+    folder = tmp_path_factory.mktemp("hosts")
+    with hosts_in(folder, [sys.executable, "-c"]) as start:
+        yield folder, start(MLP_RUN, second_first_runs=LOAD_SLOWLY)
+
+
+@pytest.fixture
+def start_hosts(warm_python, tmp_path, slow_and_quick):
+    """It starts the slow pair too, whose wait then passes while the tests before its own run."""
+    with hosts_in(tmp_path, warm_python) as start:
+        yield start
 
 
 def test_a_kill_or_a_sigterm_stops_both_hosts_and_the_rerun_resumes(
     start_hosts, confdiff, tmp_path
 ):
-    flags = "run --model=linear --pairs=100 --epochs=400 --seeds=1 --json"
-    leader, follower = start_hosts(flags)
+    flags = "run --model=linear --pairs=100 --epochs=150 --labeller-epochs=2 --seeds=1 --json"
+    leader, follower = start_hosts(flags, script=STOPPABLE_COMMAND)
     wait_for_a_checkpoint(leader, tmp_path)
     follower.kill()
     _, errors = leader.communicate(timeout=60)
@@ -101,7 +101,7 @@ def test_a_kill_or_a_sigterm_stops_both_hosts_and_the_rerun_resumes(
     assert "Traceback" not in errors
 
     # Slurm's variables stand in for the flags here, and only one host gets the signal.
-    hosts = leader, follower = start_hosts(flags, under_slurm=True)
+    hosts = leader, follower = start_hosts(flags, script=STOPPABLE_COMMAND, under_slurm=True)
     assert any("resuming after epoch" in line for line in leader.stderr)
     resumed_from = max(tmp_path.glob("host0/checkpoints/method/*/checkpoint.json"))
     while max(tmp_path.glob("host0/checkpoints/method/*/checkpoint.json")) == resumed_from:
@@ -123,6 +123,27 @@ def test_a_host_that_cannot_load_the_data_stops_the_other(start_hosts):
     assert [host.returncode for host in hosts] == [2, 1]
     assert "Another host could not load digits" in first
     assert "no-such-file" in second
+
+
+def test_a_slow_and_a_quick_host_equal_one_and_only_the_first_writes(
+    slow_and_quick, confdiff, tmp_path
+):
+    folder, hosts = slow_and_quick
+    (first, errors), (second, _) = (host.communicate(timeout=300) for host in hosts)
+    assert [host.returncode for host in hosts] == [0, 0], errors
+    assert json.loads(first)["dataset"] == "digits"
+    assert not second
+    assert not (folder / "host1").exists()
+    assert "2 of 2 CPU devices share each batch" in errors
+    # The first host alone would find its programs there on a resume, and leave the other waiting.
+    assert not any(folder.glob("cache*/compiled/*"))
+    confdiff(f"{MLP_RUN} --out=alone")
+    both, alone = (
+        pd.read_csv(out / "epochs.csv") for out in (folder / "host0", tmp_path / "alone")
+    )
+    pd.testing.assert_frame_equal(
+        *(each.filter(regex="risk|term") for each in (both, alone)), atol=1e-3
+    )
 
 
 @pytest.mark.parametrize(("tasks", "gpus"), [("2", [0, 1, 2, 3]), ("8", None)])

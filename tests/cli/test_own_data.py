@@ -53,7 +53,7 @@ def study(tmp_path_factory):
         folder / "sheet.xlsx", index=False
     )
     sheet[["item_a", "item_b"]].assign(diff=diff)[500:].to_csv(folder / "new.csv", index=False)
-    flags = ("--scale", 3, "--reverse", "--epochs", 15, "--out", folder / "model", "--json")
+    flags = ("--scale", 3, "--reverse", "--model", "linear", "--out", folder / "model", "--json")
     fitted = invoke("fit", folder / "sheet.xlsx", "--items", folder / "items.csv", *reading, *flags)
     return folder, fitted, posterior, backwards
 

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from confdiff_jax.cli import main
+from tests.cli.scripts import STOPPABLE_COMMAND
 
 SMALL = "run --model linear --epochs 12 --seeds 2 --lr 0.03"
 
@@ -60,28 +61,31 @@ def test_help_has_an_example_for_every_command_and_needs_no_jax():
     assert done.stdout.count("Example") == len(main.commands)
 
 
-def test_a_run_that_is_interrupted_and_killed_ends_with_the_same_numbers(eager_command, tmp_path):
-    def start(out):
-        flags = ["run", "--model=linear", "--epochs=1500", "--seeds=2", "--json", f"--out={out}"]
+def test_a_run_that_is_interrupted_and_killed_ends_with_the_same_numbers(
+    warm_python, confdiff, tmp_path
+):
+    line = "run --model=linear --epochs=150 --seeds=2 --json"
+
+    def start():
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([*eager_command, *flags], **pipes)
+        return subprocess.Popen(
+            [*warm_python, STOPPABLE_COMMAND, *line.split(), "--out=broken"], **pipes
+        )
 
     def saved():
         return set((tmp_path / "broken").glob("checkpoints/method/*/checkpoint.json"))
 
     for stop, code in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
-        before, process = saved(), start(tmp_path / "broken")
+        before, process = saved(), start()
         while process.poll() is None and not saved() - before:
             time.sleep(0.01)
         process.send_signal(stop)
         _, errors = process.communicate(timeout=120)
         assert process.returncode == code, errors
 
-    (resumed, errors), (whole, _) = (
-        start(tmp_path / name).communicate() for name in ("broken", "whole")
-    )
-    assert "resuming after epoch" in errors
-    assert json.loads(resumed)["accuracy"] == json.loads(whole)["accuracy"]
+    resumed, whole = (confdiff(f"{line} --out={name}") for name in ("broken", "whole"))
+    assert "resuming after epoch" in resumed.stderr
+    assert json.loads(resumed.stdout)["accuracy"] == json.loads(whole.stdout)["accuracy"]
     assert (tmp_path / "broken/epochs.csv").read_text() == (
         tmp_path / "whole/epochs.csv"
     ).read_text()

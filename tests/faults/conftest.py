@@ -27,7 +27,7 @@ def lines(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def process(tmp_path):
+def process(warm_python, tmp_path):
     """Starts a command in a process of its own, after a few lines of Python."""
 
     def start(line, before="", launcher=(), **pipes):
@@ -36,7 +36,8 @@ def process(tmp_path):
             f"{before}\nfrom confdiff_jax.cli import main; main()"
         )
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, **pipes}
-        words = [*launcher, sys.executable, "-c", script, *shlex.split(line)]
+        python = [*launcher, sys.executable, "-c"] if launcher else warm_python
+        words = [*python, script, *shlex.split(line)]
         return subprocess.Popen(words, cwd=tmp_path, text=True, **pipes)
 
     return start
