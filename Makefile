@@ -1,8 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL ?= $(BIN)/python -m pip install --quiet
+PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal
+QUICK_FOLDERS := assessment classifier encoders fitting formats latent learners tables
 
-.PHONY: demo pretrained test lint wheel-check stacks
+.PHONY: demo pretrained test quick lint wheel-check stacks
 
 demo: $(VENV)/installed
 	$(BIN)/python experiments/main.py --dataset=digits
@@ -10,7 +13,10 @@ demo: $(VENV)/installed
 pretrained: $(VENV)/with-pretrained
 
 test: $(VENV)/installed
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(PYTEST)
+
+quick: $(VENV)/installed
+	$(PYTEST) -m "not slow" $(wildcard $(QUICK_FOLDERS:%=tests/%))
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
@@ -24,13 +30,16 @@ wheel-check: $(VENV)/installed
 stacks: $(VENV)/installed
 	UV=$(abspath $(BIN))/uv .ci/stacks $(STACKS)
 
-$(VENV)/installed: pyproject.toml
+$(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+
+$(VENV)/installed: pyproject.toml | $(BIN)/pip
+	$(INSTALL) --editable ".[dev]"
 	touch $@
 
 # The tests of pretrained encoders are skipped without this. PyTorch is the benchmarks' version.
+# It always comes from pip, whose settings may offer a build without CUDA.
 $(VENV)/with-pretrained: $(VENV)/installed
-	$(BIN)/python -m pip install --quiet torch==2.13.0
-	$(BIN)/python -m pip install --quiet --editable ".[pretrained]"
+	$(BIN)/python -m pip install --quiet --no-deps torch==2.13.0
+	$(INSTALL) --editable ".[pretrained]"
 	touch $@
