@@ -1,6 +1,7 @@
 """A config as plain data: what is recorded with a run, and what its results are keyed by."""
 
 import dataclasses
+import functools
 import hashlib
 import importlib.metadata
 import json
@@ -53,8 +54,13 @@ def settings(config: Config) -> dict[str, Any]:
 
 def essentials(values: dict[str, Any]) -> dict[str, Any]:
     """Drops settings that have their default, so that adding a new one changes no stored key."""
-    defaults = {**dataclasses.asdict(Config()), "model_version": 1}
+    defaults = _defaults()
     return {name: value for name, value in values.items() if value != defaults.get(name)}
+
+
+@functools.cache  # A table asks for thousands of keys.
+def _defaults() -> dict[str, Any]:
+    return {**dataclasses.asdict(Config()), "model_version": 1}
 
 
 def digest(values: dict[str, Any]) -> str:
