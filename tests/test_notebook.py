@@ -33,8 +33,7 @@ def figures_on(notebook, tmp_path, monkeypatch):
     return run
 
 
-def test_the_notebook_learns_as_it_is_with_xla_s_own_settings(figures_on, optimised, monkeypatch):
-    monkeypatch.delenv("XLA_FLAGS", raising=False)
+def test_the_notebook_learns_as_it_is(figures_on, optimised):
     assert min(figures_on(devices=1)) > 0.85
 
 
