@@ -1,9 +1,10 @@
 """Ranking and the model of judges, on real picks and on simulated ones.
 
-`movies` needs `pip install ".[benchmarks]"` for the two other libraries.
+After `pip install ".[benchmarks]"`, `movies` also runs two other libraries.
 """
 
 import argparse
+import inspect
 import multiprocessing
 import resource
 import statistics
@@ -26,8 +27,11 @@ SPOILED_SHARE, BUSY = 0.3, 50
 
 
 def other_libraries(rows: np.ndarray, c: np.ndarray, judges: np.ndarray) -> dict[str, np.ndarray]:
-    import choix
-    from crowdkit.aggregation import BradleyTerry
+    try:
+        import choix
+        from crowdkit.aggregation import BradleyTerry
+    except ImportError:
+        return {}
 
     winners_first = np.where(c[:, None] > 0, rows[:, ::-1], rows)
     frame = pd.DataFrame(rows, columns=["left", "right"])
@@ -78,6 +82,100 @@ def movies() -> None:
     print(f"Spoiled, 10 draws: {with_judges:.4f} (least {least:.4f}), without judges {without:.4f}")
     for title, outcomes in (("spoiled", flags[True]), ("other", flags[False])):
         print(f"Flagged, of the busy {title} judges: {sum(outcomes)} of {len(outcomes)}")
+
+
+def busy() -> None:
+    """One judge gives most of the answers, with a simulated taste as strong as the truth."""
+    found = []
+    for seed in range(10):
+        rows, c, judges, truth = simulate(100, 3_000, 8, "picks", seed, careless=False)
+        rng, is_busy = np.random.default_rng([seed, 1]), np.arange(3_000) >= 600
+        own = np.diff((truth + rng.normal(0, 2, 100))[rows])[:, 0]
+        c = np.where(is_busy, np.where(rng.random(3_000) < expit(own), 1, -1), c)
+        judges = np.where(is_busy, 8, judges)
+        both = (rank(rows[some], c[some], judges=judges[some]) for some in (~is_busy, slice(None)))
+        found.append([spearmanr(each.items["score"], truth).statistic for each in both])
+    print("Spearman without the busy judge {:.3f}, and with them {:.3f}".format(*np.mean(found, 0)))
+
+
+def panels() -> None:
+    """Ranks each half of a panel's judges alone, for ten random halvings."""
+    answers, known = people_data.read("panels", "judgments"), people_data.read("panels", "panels")
+    means, reversed_halvings = [], 0
+    for name in known["panel"][known["adaptive"] == "no"]:
+        own, rng, found = answers[answers["panel"] == name], np.random.default_rng(0), []
+        rows = pd.factorize(own[["rejected", "chosen"]].to_numpy().ravel())[0].reshape(-1, 2)
+        c, judges = np.ones(len(rows)), own["judge"].to_numpy(str)
+        for _ in range(10):
+            half = np.isin(judges, rng.permutation(np.unique(judges))[::2])
+            a, b = (rank(rows[m], c[m], judges=judges[m]).items for m in (half, ~half))
+            a, b = a.align(b, join="inner")
+            gap, margin = (
+                a["score"] - b["score"],
+                np.hypot(a["high"] - a["score"], b["high"] - b["score"]),
+            )
+            found.append([np.mean(abs(gap - gap.mean()) <= margin), a["score"].corr(b["score"])])
+        means.append(np.mean(found, axis=0))
+        least = np.min(found, axis=0)[1]
+        reversed_halvings += sum(correlation < 0 for _, correlation in found)
+        flagged = np.mean(rank(rows, c, judges=judges).judges["flag"] != "")
+        print(
+            "{}: intervals agree {:.2f}, correlation {:.2f} (least {:.2f}), flagged {:.0%}".format(
+                name, *means[-1], least, flagged
+            ),
+            flush=True,
+        )
+    print("Mean: intervals agree {:.3f}, correlation {:.3f}".format(*np.mean(means, axis=0)))
+    print(f"Halvings with a correlation below 0: {reversed_halvings} of {10 * len(means)}")
+
+
+def models() -> None:
+    """Ranks `readability` from eight people and a model, and compares it with the other eight."""
+    items, answers = (people_data.read("readability", name) for name in ("items", "judgments"))
+    rows, c = people_data.rows_of(items, answers), answers["diff"].to_numpy(float)
+    judges, recorded = (
+        answers["judge"].to_numpy(str),
+        people_data.read("readability", "model_judgments"),
+    )
+    # An earlier release takes the model as one more judge.
+    marked = (
+        {"model_judges": ["model"]} if "model_judges" in inspect.signature(rank).parameters else {}
+    )
+
+    def scores(rows: np.ndarray, c: np.ndarray, **options: object) -> np.ndarray:
+        return (
+            rank(rows, c, **options)
+            .items["score"]
+            .reindex(range(len(items)), fill_value=0)
+            .to_numpy()
+        )
+
+    print("Spearman of: people alone, the model alone, both")
+    for name, own in recorded.groupby("judge"):
+        order = scores(people_data.rows_of(items, own), own["diff"].to_numpy(float))
+        for count in (100, 400, 1_600):
+            found = []
+            for seed in range(8):
+                rng = np.random.default_rng(seed)
+                is_ours = np.isin(judges, rng.permutation(np.unique(judges))[:8])
+                truth, some = (
+                    scores(rows[~is_ours], c[~is_ours]),
+                    rng.permutation(np.flatnonzero(is_ours))[:count],
+                )
+                asked = simulate(len(items), 4_000, 1, "picks", seed)[0]
+                said = np.sign(np.diff(order[asked])[:, 0])
+                names = [*judges[some], *["model"] * len(said)]
+                both = scores(
+                    np.r_[rows[some], asked], np.r_[c[some], said], judges=names, **marked
+                )
+                each = scores(rows[some], c[some], judges=judges[some]), scores(asked, said), both
+                found.append([spearmanr(s, truth).statistic for s in each])
+            print(
+                "{}, {:,} people's answers: {:.3f}, {:.3f}, {:.3f}".format(
+                    name, count, *np.mean(found, 0)
+                ),
+                flush=True,
+            )
 
 
 def simulate(
@@ -153,7 +251,9 @@ def overhead() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (movies, coverage, size, overhead)}
+    parts = {
+        part.__name__: part for part in (movies, busy, panels, models, coverage, size, overhead)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     warnings.simplefilter("ignore", ConfDiffWarning)

@@ -59,7 +59,9 @@ def main(names: list[str], *, for_tuning: bool, **parameters: object) -> None:
         means = {key: float(np.mean([each[key] for each in scores])) for key in scores[0]}
         leads[name] = means["default"] - max(means.get(key, 0) for key in BASELINES)
         figures = ", ".join(f"{key} {value:.3f}" for key, value in means.items())
-        print(f"{name}: {figures}; lead {leads[name]:+.3f}", flush=True)
+        best = max(BASELINES, key=lambda key: means.get(key, 0))
+        error = np.std([each["default"] - each[best] for each in scores], ddof=1) / SPLITS**0.5
+        print(f"{name}: {figures}; lead {leads[name]:+.3f} ± {error:.3f}", flush=True)
     if on_text := [lead for name, lead in leads.items() if name in people_data.TEXT_SETS]:
         print(f"Mean lead over the best baseline, on the text sets: {np.mean(on_text):+.3f}")
 

@@ -50,6 +50,11 @@ class Judgments:
         source_file: `(n,)` positions in `file_names`, which is empty if no file was read.
         are_from_ratings: the pairs were made from ratings of single items. A pair's source row is
             then the rating of its side b, which other pairs may share.
+        are_from_sets: the pairs were made from the best and the worst of a set of items. A set's
+            pairs have one source row.
+        winner_is_second: the file's layout puts the winner on side b.
+        kind_was_inferred: from the answers' values, so a part of them may be of another kind.
+        model_judges: the positions in `judge_names` of the judges that are models, not people.
     """
 
     rows: np.ndarray
@@ -64,6 +69,10 @@ class Judgments:
     judge_names: tuple[str | int, ...] = ()
     file_names: tuple[str, ...] = ()
     are_from_ratings: bool = False
+    are_from_sets: bool = False
+    winner_is_second: bool = False
+    kind_was_inferred: bool = False
+    model_judges: tuple[int, ...] = ()
 
     @classmethod
     def of(
@@ -81,12 +90,15 @@ class Judgments:
         source_file: ArrayLike | None = None,
         file_names: tuple[str, ...] = (),
         are_from_ratings: bool = False,
+        are_from_sets: bool = False,
+        winner_is_second: bool = False,
     ) -> Self:
         """Builds the record, with defaults for the columns that are not given.
 
         The kind is inferred if it is None. Picks keep only their sign.
         """
         rows, answer = np.asarray(rows, np.int32), np.asarray(answer, np.float32)
+        kind_was_inferred = kind is None
         if kind is None:
             kind, kind_reason = infer_kind(rows, answer)
 
@@ -108,10 +120,23 @@ class Judgments:
             judge_names=judge_names,
             file_names=file_names,
             are_from_ratings=are_from_ratings,
+            are_from_sets=are_from_sets,
+            winner_is_second=winner_is_second,
+            kind_was_inferred=kind_was_inferred,
         )
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def are_only_models(self) -> bool:
+        """Whether no person gave any of the answers."""
+        return bool(np.isin(self.judge, self.model_judges).all())
+
+    @property
+    def pairs_share_noise(self) -> bool:
+        """Whether one answer of a judge's is behind several of the pairs."""
+        return self.are_from_ratings or self.are_from_sets
 
     def take(self, index: np.ndarray | slice) -> Self:
         """Returns the answers that a slice, a mask or an array of positions selects."""
@@ -126,12 +151,14 @@ class Judgments:
     def first_of_each_source(self) -> np.ndarray:
         """Returns the position of the first answer from each source row, in order.
 
-        That is every position, unless the pairs were made from ratings.
+        That is every position, unless the pairs were made from ratings or from sets.
         """
-        if not self.are_from_ratings:
+        if not self.pairs_share_noise:
             return np.arange(len(self))
-        sources = self.source_file.astype(np.int64) << 32 | self.source_row
-        return np.sort(np.unique(sources, return_index=True)[1])
+        return np.sort(np.unique(self._sources(), return_index=True)[1])
+
+    def _sources(self) -> np.ndarray:
+        return self.source_file.astype(np.int64) << 32 | self.source_row
 
     def ratings(self) -> Ratings:
         """Returns the ratings that the pairs were made from, if they `are_from_ratings`."""
@@ -147,13 +174,19 @@ class Judgments:
     def with_unit_weights(self) -> Self:
         """Returns the same answers, with weights that add up to the number of independent ones.
 
-        A judge's m ratings count as m - 1 answers, since only their differences are used.
+        A judge's m ratings count as m - 1 answers, since only their differences are used. The k
+        pairs of a best-worst set share its noise, and a weight of 4k/(k + 1)² makes the curvature
+        of their likelihood equal the variance of its slope, as it would be for independent pairs.
         """
         count = len(self)
         if self.are_from_ratings:
             count = len(self.ratings().judge) - len(np.unique(self.judge))
         mean = self.weight.sum(dtype=float) / max(count, 1)
-        return dataclasses.replace(self, weight=self.weight / np.float32(mean))
+        weight = self.weight / np.float32(mean)
+        if self.are_from_sets:
+            _, of_pair, pairs = np.unique(self._sources(), return_inverse=True, return_counts=True)
+            weight *= np.float32(4 * pairs / (pairs + 1) ** 2)[of_pair]
+        return dataclasses.replace(self, weight=weight)
 
     def random_sample(self) -> Self:
         """Returns the answers to pairs that were drawn at random, or all if there are none."""

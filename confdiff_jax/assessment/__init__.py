@@ -1,1 +1,1 @@
-"""Turns held-out scores into figures, intervals and warnings. Start at `quality.assess`."""
+"""Turns held-out scores into figures, intervals and warnings. Start at `claims.assess_fit`."""

@@ -1,9 +1,11 @@
 """A model's scores on items that it was not trained on, beside the answers about them."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.special import logit
 
 from confdiff_jax import metrics
 from confdiff_jax._held_out import sigmoid
@@ -30,6 +32,7 @@ class HeldOutScores:
         item_scores: scores of a larger sample of items, from which to take the mean probability.
         was_still_improving: training stopped while the held-out loss was still falling.
         labels: held-out labelled items, if there are any.
+        expected_answers: gives the amounts for `scores`, if not as differences of their sigmoids.
     """
 
     answers: Judgments
@@ -38,6 +41,7 @@ class HeldOutScores:
     item_scores: np.ndarray | None = None
     labels: ScoredLabels | None = None
     was_still_improving: bool = False
+    expected_answers: Callable[[np.ndarray], np.ndarray] | None = None
 
     @property
     def columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -65,7 +69,11 @@ class HeldOutScores:
 
     def r_squared(self) -> Estimate:
         """Returns the share of the answers' variation that the model explains."""
-        return metrics.explained_variance(*self.columns, **self.dependence)
+        first, second, answer = self.columns
+        if self.expected_answers:  # `metrics` takes scores whose sigmoids differ by that much.
+            second = logit(0.5 + 0.4999 * self.expected_answers(self.scores))
+            first = -second
+        return metrics.explained_variance(first, second, answer, **self.dependence)
 
     def agreement(self) -> Estimate:
         """Returns the share of the answers, ties aside, that the model puts in the same order."""

@@ -13,6 +13,7 @@ from confdiff_jax._held_out import sigmoid
 from confdiff_jax._prior_bounds import PriorInterval
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 
+_WIDE_INTERVAL = 0.2
 _CONFIDENCE_TO_CONTRADICT = 0.99
 _HARMLESS_PRIOR_ERROR = 0.02  # Even the judges' own mean confidence is usually this far off.
 
@@ -39,6 +40,11 @@ def estimated_prior(held_out: HeldOutScores, interval: PriorInterval) -> float:
         pairs_variance = (high - low) ** 2 / 12
         level += errors.mean() * pairs_variance / (pairs_variance + label_variance)
     return float(np.clip(np.clip(level, 1e-3, 1 - 1e-3), *interval))
+
+
+def is_open(interval: tuple[float, float]) -> bool:
+    """Returns whether an interval for the share of positives is too wide to rely on."""
+    return interval[1] - interval[0] > _WIDE_INTERVAL
 
 
 def contradicts(held_out: HeldOutScores, prior: float) -> bool:

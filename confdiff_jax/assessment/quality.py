@@ -9,13 +9,12 @@ import numpy as np
 from confdiff_jax import metrics
 from confdiff_jax.assessment import level, warnings
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
-from confdiff_jax.assessment.labels import against_labels
 from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.metrics import Estimate
 
-_WIDE_INTERVAL = 0.2
 _SMALL_SPAN, _SPAN_QUANTILE = 0.7, 0.99
-_ESTIMATES = ("r_squared", "agreement", "accuracy", "precision", "recall")
+SHARES = ("accuracy", "precision", "recall")
+_ESTIMATES = ("r_squared", "agreement", *SHARES)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,6 +29,7 @@ class Quality:
         r_squared: the share of the variation in held-out amounts that the model explains.
         agreement: the share of held-out pairs, ties aside, that it puts in the judges' order.
         accuracy_from: what accuracy, precision and recall were measured on.
+        accuracy_is_lower_bound: true only in the stored summaries of earlier releases.
         warnings: messages for the user, keyed by a short name for each cause.
         withheld: why there is no accuracy, if there is none.
     """
@@ -43,27 +43,14 @@ class Quality:
     precision: Estimate | None = None
     recall: Estimate | None = None
     accuracy_from: Literal["pairs", "labels"] | None = None
+    accuracy_is_lower_bound: bool = False
     withheld: str | None = None
     warnings: Warnings = dataclasses.field(default_factory=dict)
 
     @property
     def level_is_open(self) -> bool:
         """Whether the interval for the share of positives is too wide to rely on."""
-        return self.prior_interval[1] - self.prior_interval[0] > _WIDE_INTERVAL
-
-    @property
-    def accuracy_is_lower_bound(self) -> bool:
-        """Whether the accuracy comes from pairs, where noisy or cautious judges bias it down."""
-        return self.accuracy_from == "pairs"
-
-    def ranking_only(self) -> "Quality":
-        """Returns only the figures that do not depend on the threshold, and no warnings."""
-        return Quality(
-            learned=self.learned,
-            prior=self.prior,
-            r_squared=self.r_squared,
-            agreement=self.agreement,
-        )
+        return level.is_open(self.prior_interval)
 
     def warning(self, more: Warnings) -> Self:
         """Returns a copy with these warnings added."""
@@ -73,18 +60,12 @@ class Quality:
         """Returns a copy with a warning that explains why it has no accuracy."""
         return dataclasses.replace(self.warning(reason), withheld=" ".join(reason.values()))
 
-    def measured_on(self, predicted: np.ndarray, positive: np.ndarray) -> Self:
-        """Returns a copy with accuracy, precision and recall measured on labelled items."""
-        figures: Any = against_labels(predicted, positive)
-        return dataclasses.replace(self, accuracy_from="labels", withheld=None, **figures)
-
     def to_json(self) -> dict[str, Any]:
         """Returns the figures as JSON values."""
         estimates = {name: estimate_to_json(getattr(self, name)) for name in _ESTIMATES}
         return {
             **vars(self),
             **estimates,
-            "accuracy_is_lower_bound": self.accuracy_is_lower_bound,
             "prior_interval": list(self.prior_interval),
             "warnings": dict(self.warnings),
         }
@@ -115,78 +96,71 @@ def estimate_from_json(saved: dict[str, Any] | None) -> Estimate | None:
     return Estimate(float(saved["value"]), low, float(saved["high"]))
 
 
-def assess(
-    held_out: HeldOutScores | None, given_prior: float | None, context: tuple[str, ...] = ()
-) -> Quality:
-    """Returns a model's quality, from its held-out scores.
+def assess(held_out: HeldOutScores | None, given_prior: float | None) -> Quality:
+    """Returns a model's quality, where the answers are known to be differences of probabilities.
 
-    Agreement with the judges' order is measured whenever there are held-out pairs. Accuracy needs
-    either labels, or amounts on random pairs that cross groups. `context` names the columns whose
-    groups, such as users, the pairs do not cross.
+    That is so in the papers' simulations. For people's answers, use `claims.assess_fit`.
+    """
+    quality = of_order(held_out, given_prior, is_ranking=False)
+    if held_out is None or not quality.learned:
+        return quality
+    return with_level_and_accuracy(quality, held_out, given_prior)
+
+
+def of_order(
+    held_out: HeldOutScores | None, given_prior: float | None, *, is_ranking: bool
+) -> Quality:
+    """Returns the figures that do not depend on where the positives begin.
+
+    They come from the random pairs if there are any, since chosen ones are harder or easier than
+    most. A model that `is_ranking` has learned something if only its order is right.
     """
     if held_out is None:
         return Quality(learned=False, prior=given_prior or 0.5).withholding(warnings.UNTESTED)
-    are_picks = held_out.answers.kind == "picks"
-    agreement, r_squared = held_out.agreement(), None if are_picks else held_out.r_squared()
-    explains_amounts = r_squared is not None and r_squared.low > 0
-    is_ranking = are_picks or bool(context)
+    are_amounts, sample = held_out.answers.kind == "amounts", held_out.drawn_at_random() or held_out
+    explains_amounts = are_amounts and held_out.r_squared().low > 0
     quality = Quality(
-        learned=bool(explains_amounts or (is_ranking and agreement.low > 0.5)),
-        prior=given_prior or (0.5 if are_picks else held_out.mean_probability),
-        r_squared=r_squared,
-        agreement=agreement,
+        learned=bool(explains_amounts or (is_ranking and held_out.agreement().low > 0.5)),
+        prior=given_prior or (0.5 if is_ranking else held_out.mean_probability),
+        r_squared=sample.r_squared() if are_amounts else None,
+        agreement=sample.agreement(),
     )
     unfinished = warnings.STILL_IMPROVING if held_out.was_still_improving else {}
     if not quality.learned:
         return quality.withholding(unfinished or warnings.nothing_learned(len(held_out.answers)))
-    quality = quality.warning(unfinished)
-
-    if is_ranking:
-        if held_out.labels is None:
-            return quality.withholding(
-                warnings.within_groups(context) if context else warnings.PICKS
-            )
-        quality = quality.measured_on(held_out.labels.scores >= 0, held_out.labels.values > 0)
-        return quality.warning(warnings.LABELS_FIX_GROUPS if context else {})
-    if (sample := held_out.drawn_at_random()) is None:
-        return quality.withholding(warnings.NONE_AT_RANDOM)
-    return _with_level_and_accuracy(quality, sample, given_prior)
+    return quality.warning(unfinished)
 
 
-def _with_level_and_accuracy(
+def with_level_and_accuracy(
     quality: Quality, sample: HeldOutScores, given_prior: float | None
 ) -> Quality:
     """Adds the prior, its interval and the label-free accuracy, from random pairs of amounts."""
     assert quality.agreement is not None
-    ranks_well = quality.agreement.low > 0.5
     interval = level.prior_interval(sample)
     prior = given_prior or level.estimated_prior(sample, interval)
     quality = dataclasses.replace(
         quality, prior=prior, prior_interval=(interval.low, interval.high)
     )
 
-    possible_priors = (prior, prior)
-    found: Warnings = {}
+    possible_priors, found = (prior, prior), small_differences(sample, given_prior)
     if given_prior is None:
         possible_priors = quality.prior_interval
         if quality.level_is_open:
-            found |= warnings.wide_prior(interval, ranks_well=ranks_well)
+            found = warnings.wide_prior(interval, ranks_well=quality.agreement.low > 0.5) | found
     elif level.contradicts(sample, given_prior):
         possible_priors = (min(interval.low, given_prior), max(interval.high, given_prior))
-        found |= warnings.contradicted_prior(given_prior, interval)
+        found = warnings.contradicted_prior(given_prior, interval) | found
+
+    estimated = metrics.estimate(
+        *sample.columns, possible_priors, **sample.known_mean, **sample.dependence
+    )
+    figures: Any = {name: getattr(estimated, name) for name in SHARES}
+    return dataclasses.replace(quality.warning(found), accuracy_from="pairs", **figures)
+
+
+def small_differences(sample: HeldOutScores, given_prior: float | None) -> Warnings:
+    """Returns a warning if the judges use little of the scale."""
     # A weak model also gives a low shrinkage, so warn only if the answers are small too.
     span = float(np.quantile(np.abs(sample.answers.answer), _SPAN_QUANTILE))
-    if span < _SMALL_SPAN and level.shrinkage(sample, given_prior) < _SMALL_SPAN:
-        found |= warnings.small_differences(span)
-
-    first, second, answer = sample.columns
-    estimated = metrics.estimate(
-        first, second, answer, possible_priors, **sample.known_mean, **sample.dependence
-    )
-    return dataclasses.replace(
-        quality.warning(found),
-        accuracy=estimated.accuracy,
-        precision=estimated.precision,
-        recall=estimated.recall,
-        accuracy_from="pairs",
-    )
+    is_small = span < _SMALL_SPAN and level.shrinkage(sample, given_prior) < _SMALL_SPAN
+    return warnings.small_differences(span) if is_small else {}

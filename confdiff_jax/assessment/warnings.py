@@ -20,7 +20,8 @@ STILL_IMPROVING = {
 }
 NONE_AT_RANDOM = {
     "chosen pairs": "No held-out pair was drawn at random, so the pairs tell neither the accuracy "
-    "nor the share of positives. Add pairs that are drawn at random."
+    "nor the share of positives, and the agreement holds only for pairs like the chosen ones. Add "
+    "pairs that are drawn at random."
 }
 PICKS = {
     "signs only": "Picks say which item is ahead, but not by how much, so they give a ranking. For "
@@ -34,13 +35,29 @@ LABELS_FIX_GROUPS = {
     "context": "The pairs stay within groups, so only the labelled items show how many of each "
     "group are positive. In a group that has none, trust the ranking but not the labels."
 }
-ONE_CUT_FOR_GROUPS = {
-    "context": "The picks stay within groups, and the labelled items fix one cut for all of them. "
-    "In a group with unusually many or few positives, trust the ranking but not the labels."
+GRADES = {
+    "grades": "The answers grade how far one item is ahead, which says nothing of how likely either "
+    "is to be positive. For an accuracy and for probabilities that mean what they say, label a few "
+    "items drawn at random."
+}
+UNDECIDED = {
+    "wide prior": "The pairs do not pin down the share of positives, so all probabilities may be too "
+    "high or too low together. Supply the prior, or a few labelled items. Only labels can give an "
+    "accuracy."
+}
+OPEN_LEVEL = {
+    "wide prior": "The pairs do not pin down the share of positives by themselves, so they cannot "
+    "show how sure the probabilities should be. For an accuracy, label a few items drawn at random."
 }
 ONE_CLASS = {
-    "one class": "Every labelled item has the same label, so the labels hardly fix the cut, and "
-    "the accuracy says little. Label more items, drawn at random."
+    "one class": "Every labelled item has the same label, so the labels cannot show where the cut "
+    "lies or how accurate the model is. If they were picked for that label, they mislead it. Label "
+    "more items, drawn at random."
+}
+OPPOSITE_LABELS = {
+    "opposite labels": "The labels and the answers point opposite ways: the items that the judges "
+    "put ahead are mostly labelled negative. Do not use the model. Fit again with --reverse, or "
+    "correct the labels."
 }
 CUT_BY_LABELS = {
     "cut by labels": "Labelled items set this model's probabilities, so pairs can test only its "

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from confdiff_jax.encoders import ItemRows
 from confdiff_jax.errors import InputError
+from confdiff_jax.fitting import panel
 from confdiff_jax.fitting.problem import LabelledRows
 from confdiff_jax.fitting.settings import check_answer_kind
 from confdiff_jax.judgments import Judgments
@@ -30,12 +31,21 @@ class ItemTable:
         self.items = items
 
 
-def as_table(items: Any) -> ItemRows:
-    """Returns named columns as a `Table`, and anything else as an array with a row an item."""
+def as_table(items: Any, text_column: str | None = None) -> ItemRows:
+    """Returns named columns as a `Table`, and anything else as an array with a row an item.
+
+    With `text_column`, a plain list of texts is taken as that column.
+    """
     if isinstance(items, ItemTable):
         items = items.items
     if isinstance(items, str | Path):
         return read_items(Path(items)).features
+    if (
+        text_column
+        and _is_list(items)
+        and all(isinstance(each, str) or pd.isna(each) is True for each in items)
+    ):
+        items = pd.DataFrame({text_column: pd.Series(list(items), dtype=object)})
     if _is_list_of_pictures(items):
         items = pd.DataFrame({pictures.COLUMN: pd.Series(list(items), dtype=object)})
     if isinstance(items, Table | pd.DataFrame):
@@ -52,9 +62,12 @@ def as_table(items: Any) -> ItemRows:
     return array
 
 
+def _is_list(items: Any) -> bool:
+    return isinstance(items, list | tuple) or getattr(items, "ndim", None) == 1
+
+
 def _is_list_of_pictures(items: Any) -> bool:
-    is_list = isinstance(items, list | tuple) or getattr(items, "ndim", None) == 1
-    first = next(iter(items), None) if is_list else None
+    first = next(iter(items), None) if _is_list(items) else None
     if isinstance(first, str | Path):
         return bool(re.search(pictures.FILE_NAME, str(first)))
     return isinstance(first, Image.Image | bytes)
@@ -89,6 +102,7 @@ def check_answers(
     sample_weight: Any = None,
     judges: Any = None,
     at_random: Any = None,
+    model_judges: Any = None,
 ) -> Judgments:
     """Checks the arguments that have an entry for each pair."""
     check_answer_kind(kind)
@@ -106,7 +120,7 @@ def check_answers(
         if not np.isin(at_random, (0, 1)).all():
             raise InputError("at_random must be True or False for each pair.")
     judge, names = (None, ()) if judges is None else _judges(judges, len(rows))
-    return Judgments.of(
+    judgments = Judgments.of(
         rows,
         c,
         kind=kind,
@@ -114,6 +128,9 @@ def check_answers(
         judge=judge,
         judge_names=names,
         at_random=at_random,
+    )
+    return panel.with_model_judges(
+        judgments, np.ravel([] if model_judges is None else model_judges).tolist()
     )
 
 

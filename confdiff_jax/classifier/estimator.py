@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -48,6 +49,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         model: "gp" for a Gaussian process, "trees", "blend" for their average, a network's name,
             or a Linen module called as `(x, *, train, mask)`. None chooses from the data.
         answers: "picks" say only which item is ahead, and "amounts" by how much. None infers it.
+        amounts: "probabilities" if they are differences of two items' probabilities, as in the
+            paper, or "grades" if they only say how far one item is ahead. None decides from the data.
         encoder: a frozen model whose features join those of text and pictures: "pretrained" for
             our choice, a name on the Hugging Face hub, or a folder. With None, nothing is fetched.
         epochs: the length of a network's schedule. Held-out pairs choose where it stops.
@@ -63,8 +66,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         feature_names_in_: the names of those columns, if they have names.
         prior_: the prior that was given, or else the estimate.
         prior_interval_: the priors that held-out pairs allow, at 95% confidence.
-        judges_: a DataFrame indexed by judge: answers, agreement, scale, side_bias, weight and
-            flag, which is "random", "reversed", "one-sided" or "".
+        judges_: a DataFrame indexed by judge: answers, agreement, scale, side_bias, weight, flag
+            (which is "random", "reversed", "one-sided" or ""), own_view, camp and is_model.
         summary_: what the report says, as JSON values: accuracy and its interval, warnings...
     """
 
@@ -75,6 +78,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         *,
         model: "str | nn.Module | None" = None,
         answers: str | None = None,
+        amounts: str | None = None,
         encoder: str | Path | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
@@ -89,6 +93,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         self.prior = prior
         self.model = model
         self.answers = answers
+        self.amounts = amounts
         self.encoder = encoder
         self.epochs = epochs
         self.batch_size = batch_size
@@ -110,6 +115,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         item_ids: Any = None,
         judges: Any = None,
         at_random: Any = None,
+        model_judges: Sequence[str] | None = None,
     ) -> Self:
         """Learns from judged pairs. `c > 0` means that the second item is the more likely positive.
 
@@ -123,10 +129,12 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
                 `(row numbers, labels)`.
             item_ids: which rows of `items` are the same item, if some are, as one product is
                 for several users. Such rows are held out together.
-            judges: `(n,)` the name of each answer's judge. Each one's scale, side bias and noise
-                are estimated and allowed for.
-            at_random: `(n,)`, false for pairs that were chosen, and not drawn at random. The prior
-                and the accuracy are estimated from the random pairs only.
+            judges: `(n,)` the name of each answer's judge. Each one's scale, side bias and own
+                view are estimated and allowed for.
+            at_random: `(n,)`, false for pairs that were chosen, and not drawn at random. The figures
+                of quality come from the random pairs only.
+            model_judges: the names of the judges that are models. They inform the score as far as
+                people's answers bear them out, and every figure of quality comes from people's.
         """
         settings = Settings(**{name: getattr(self, name) for name in Settings.__annotations__})
         table, rows = arguments.check_pairs(pairs, items)
@@ -137,6 +145,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
             sample_weight=sample_weight,
             judges=judges,
             at_random=at_random,
+            model_judges=model_judges,
         )
         labelled = arguments.check_anchors(anchors, len(table))
         identity = arguments.check_item_ids(item_ids, len(table))
@@ -153,10 +162,18 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Returns each item's log-odds of being positive."""
-        check_is_fitted(self)
-        items = arguments.as_table(X)
-        self._check_width(items)
+        items = self._new_items(X)
         return self._fitted.log_odds(items)
+
+    def predict_score(self, X: Any) -> pd.DataFrame:
+        """Returns each item's `score` on the scale of `rank`, with a 95% interval: `low`, `high`.
+
+        The interval holds the score that many judges would give the item. A model that an earlier
+        release fitted has none, and gives NaN.
+        """
+        items = self._new_items(X)
+        index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
+        return pd.DataFrame(self._fitted.scores(items), index, ["score", "low", "high"])
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Returns `(n, 2)` probabilities of the classes 0 and 1."""
@@ -179,8 +196,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         self._check_width(table)
         answers = arguments.check_answers(rows, c, kind="amounts", sample_weight=sample_weight)
         used, place = np.unique(rows, return_inverse=True)
-        log_odds = self._fitted.log_odds(take(table, used))[place.reshape(-1, 2)]
-        errors = self._fitted.expected_answers(log_odds) - answers.answer
+        outputs = self._fitted.outputs(take(table, used))[place.reshape(-1, 2)]
+        errors = self._fitted.expected_answers(outputs) - answers.answer
         return -float(np.average(errors**2, weights=answers.weight))
 
     def write_report(self, path: str | Path, *, pair_names: Sequence[str] | None = None) -> None:
@@ -244,6 +261,12 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         if packed:
             fitted, items = pickling.unpacked(packed)
             self._hold(fitted, None, items)
+
+    def _new_items(self, X: Any) -> ItemRows:
+        check_is_fitted(self)
+        items = arguments.as_table(X, text_column=self._fitted.only_text_column())
+        self._check_width(items)
+        return items
 
     def _check_width(self, items: ItemRows) -> None:
         """Refuses an array with the wrong number of columns, in scikit-learn's own words."""

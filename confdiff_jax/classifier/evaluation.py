@@ -7,15 +7,17 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from confdiff_jax.assessment import warnings
+from confdiff_jax.assessment.claims import assess_fit
 from confdiff_jax.assessment.consistency import judge_agreement
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.labels import against_labels
-from confdiff_jax.assessment.quality import assess, estimate_to_json
+from confdiff_jax.assessment.quality import estimate_to_json, of_order
 from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.encoders import ItemRows
 from confdiff_jax.fitting.groups import grouping_of
 from confdiff_jax.judgments import Judgments
+from confdiff_jax.latent import amounts
 from confdiff_jax.tables import Items, LabelledItems
 
 CHANCE = 0.5
@@ -43,7 +45,7 @@ def on_pairs(model: FittedModel, compared: Items, answers: Judgments) -> dict[st
     """Returns the report's figures for these pairs, with their AUROC and mean squared error."""
     summary, (used, place) = model.summary, np.unique(answers.rows, return_inverse=True)
     items = compared.features.take(used)
-    log_odds = model.log_odds(items)[place.reshape(-1, 2)]
+    outputs = model.outputs(items)[place.reshape(-1, 2)]
     context, is_informative = grouping_of(compared.features, answers.rows, model.encoder)
     if compared.identity is not None:
         answers = answers.renumbered(compared.identity)
@@ -52,19 +54,25 @@ def on_pairs(model: FittedModel, compared: Items, answers: Judgments) -> dict[st
     kind = "picks" if summary.answers == "picks" else answers.kind
     stretched = dataclasses.replace(answers, kind=kind, answer=answers.answer / summary.shrinkage)
     held_out = HeldOutScores(
-        stretched.take(is_informative), model.uncalibrated(log_odds)[is_informative]
+        stretched.take(is_informative), outputs[is_informative], expected_answers=model.scale.gaps
     )
-    quality = assess(held_out, summary.quality.prior if summary.prior_given else None, context)
-    if quality.learned and kind == "amounts" and model.calibration.slope != 1:
-        quality = quality.ranking_only().withholding(warnings.CUT_BY_LABELS)
-    errors = model.expected_answers(log_odds) - answers.answer
+    amounts_are = summary.amounts_are if kind == "amounts" else None
+    if amounts_are == "undecided":  # These pairs may decide what the fit's could not.
+        amounts_are = amounts.decide(held_out.answers, held_out.scores).amounts_are
+    prior = summary.quality.prior if summary.prior_given else None
+    if amounts_are and model.calibration != (1, 0) and summary.anchors:
+        quality = of_order(held_out, prior, is_ranking=True)
+        quality = quality.withholding(warnings.CUT_BY_LABELS) if quality.learned else quality
+    else:
+        quality = assess_fit(held_out, None, prior, context, amounts_are)
+    errors = model.expected_answers(outputs) - answers.answer
     return {
         "kind": "pairs",
         "pairs": len(answers),
         "answers": answers.kind,
         "prior_given": summary.prior_given,
         **quality.warning(_if_seen(model, items)).to_json(),
-        "auc": _auroc(np.diff(log_odds)[:, 0], answers),
+        "auc": _auroc(np.diff(outputs)[:, 0], answers),
         "chance": CHANCE,
         "judge_agreement": estimate_to_json(judge_agreement(answers)),
         "mean_squared_error": float(np.average(errors**2, weights=answers.weight)),

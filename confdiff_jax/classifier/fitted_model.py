@@ -16,6 +16,7 @@ from confdiff_jax.encoders.equality import Sketch
 from confdiff_jax.encoders.kinds import Embedding
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.procedure import Fit
+from confdiff_jax.fitting.score_scale import ScoreScale
 from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.learners.learner import Scorer
 from confdiff_jax.tables import pictures
@@ -26,6 +27,7 @@ class FittedModel:
     """Items go through the encoder, the scorer and the calibration, and come out as log-odds.
 
     Attributes:
+        scale: puts the scorer's output on the scale of a ranking instead.
         judges: a row for each judge.
         sketch: a compact fingerprint of the training items, to recognise them later.
         parameters: the estimator's arguments, as JSON values.
@@ -34,6 +36,7 @@ class FittedModel:
     encoder: Encoder
     scorer: Scorer
     calibration: Calibration
+    scale: ScoreScale
     judges: pd.DataFrame
     summary: Summary
     sketch: Sketch
@@ -51,7 +54,8 @@ class FittedModel:
             encoder=problem.encoder,
             scorer=fit.final.scorers[0],
             calibration=fit.calibration,
-            judges=fit.judges.table(problem.judgments.judge_names),
+            scale=fit.scale,
+            judges=fit.folds.panel.table,
             summary=Summary.of(fit, reading or {}),
             sketch=problem.sketch,
             parameters={**parameters, "method": getattr(settings.method, "name", settings.method)},
@@ -76,23 +80,37 @@ class FittedModel:
         is_numbered = names == [str(number) for number in range(len(names))]
         return len(names), None if is_numbered else names
 
+    def only_text_column(self) -> str | None:
+        """Returns the name of the column that the model needs, if that is one column of text."""
+        media = self.encoder.media if isinstance(self.encoder, TableEncoder) else {}
+        first, *others = self.encoder.columns or [""]
+        return first if not others and media.get(first) == "text" else None
+
+    def outputs(self, items: ItemRows) -> np.ndarray:
+        """Returns the scorer's output for each item, before any calibration."""
+        return self.scorer.score(self.encoder.transform(items))
+
+    def scores(self, items: ItemRows) -> dict[str, np.ndarray]:
+        """Returns each item's `score`, `low` and `high`, and its `probability`."""
+        features = self.encoder.transform(items)
+        outputs = self.scorer.score(features)
+        return self.scale.with_intervals(outputs, features) | {
+            "probability": sigmoid(self.calibration(outputs))
+        }
+
     def log_odds(self, items: ItemRows) -> np.ndarray:
         """Returns each item's log-odds of being positive."""
-        return self.calibration(self.scorer.score(self.encoder.transform(items)))
+        return self.calibration(self.outputs(items))
 
     def probability(self, items: ItemRows) -> np.ndarray:
         """Returns each item's probability of being positive."""
         return sigmoid(self.log_odds(items))
 
-    def expected_answers(self, log_odds: np.ndarray) -> np.ndarray:
-        """Returns the difference that the judges would give, for `(n, 2)` log-odds of pairs."""
-        return self.summary.shrinkage * np.diff(sigmoid(self.uncalibrated(log_odds)))[:, 0]
-
-    def uncalibrated(self, log_odds: np.ndarray) -> np.ndarray:
-        """Undoes any calibration by labelled items, giving log-odds on the judges' own scale."""
-        if self.summary.answers == "picks" or self.calibration.slope == 1:
-            return log_odds
-        return log_odds / self.calibration.slope + self.calibration.threshold
+    def expected_answers(self, outputs: np.ndarray) -> np.ndarray:
+        """Returns the difference that the judges would give, for `(n, 2)` outputs of pairs."""
+        if self.summary.answers == "picks":
+            return np.diff(sigmoid(self.calibration(outputs)))[:, 0]
+        return self.summary.shrinkage * self.scale.gaps(outputs)
 
 
 def _plain(value: Any) -> Any:

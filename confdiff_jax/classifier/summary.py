@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from confdiff_jax.assessment import level, warnings
+from confdiff_jax.assessment import judge_warnings, level, warnings
 from confdiff_jax.assessment.consistency import judge_agreement
 from confdiff_jax.assessment.quality import Quality, estimate_from_json, estimate_to_json
 from confdiff_jax.fitting.procedure import Fit
@@ -24,8 +24,11 @@ class Summary:
     Attributes:
         learner, learner_description: the model's name, and the same in words.
         answers, answers_reason: whether they were taken as picks or amounts, and why.
+        amounts_are, amounts_reason: "probabilities", "grades" or "undecided", and why. Both are
+            empty for picks.
         level_from: what decides the share of items that are called positive.
         judge_agreement: how often two unflagged judges put one pair in the same order.
+        pairs, judges: people's only. `model_judges` names the models that answered too.
         anchors: the number of labelled items.
         context: the columns, such as the user, in which both items of a pair have one value.
         leaks: the columns that each predict the answers almost perfectly, so may hold them.
@@ -41,12 +44,15 @@ class Summary:
     learner_description: str
     answers: AnswerKind
     answers_reason: str
+    amounts_are: str
+    amounts_reason: str
     prior_given: bool
     level_from: LevelSource
     pairs: int
     items: int
     held_out_pairs: int
     judges: int
+    model_judges: list[str]
     judge_agreement: Estimate | None
     anchors: int
     context: list[str]
@@ -64,11 +70,12 @@ class Summary:
         problem, held_out = fit.folds.problem, fit.cross_fit.held_out
         answers, training = problem.judgments, fit.cross_fit.learned.training
         by_identity = answers.renumbered(problem.identity)
-        level_from: LevelSource = "median" if answers.kind == "picks" else "pairs"
+        (amounts_are, amounts_reason), (judges, table, _) = fit.meaning or ("", ""), fit.folds.panel
+        level_from: LevelSource = "median" if amounts_are in ("", "grades") else "pairs"
         if fit.cross_fit.labels:
             level_from = "labels"
-        between_judges = judge_agreement(by_identity.take(fit.judges.is_unflagged(answers)))
-        found = problem.warnings | fit.judges.warnings(answers.judge_names)
+        between_judges = judge_agreement(by_identity.take(judges.is_unflagged(answers)))
+        found = problem.warnings | judge_warnings.of(table, only_models=answers.are_only_models)
         summary = cls(
             quality=fit.quality.warning(found),
             method=problem.method,
@@ -76,12 +83,15 @@ class Summary:
             learner_description=problem.learner.description,
             answers=answers.kind,
             answers_reason=answers.kind_reason,
+            amounts_are=amounts_are,
+            amounts_reason=amounts_reason,
             prior_given=problem.prior is not None,
             level_from="prior" if problem.prior else level_from,
             pairs=len(answers),
             items=len(np.unique(by_identity.rows)),
-            held_out_pairs=len(held_out.answers) if held_out else 0,
-            judges=int(np.count_nonzero(fit.judges.answers)),
+            held_out_pairs=len((held_out.drawn_at_random() or held_out).answers) if held_out else 0,
+            judges=int(np.count_nonzero(judges.answers)),
+            model_judges=[str(name) for name in table.index[table["is_model"]]],
             judge_agreement=between_judges,
             anchors=len(problem.labels.rows) if problem.labels else 0,
             context=list(problem.grouping.context),
@@ -124,17 +134,26 @@ class Summary:
         quality, (low, high) = self.quality, self.quality.prior_interval
         if not quality.learned:
             return "No held-out pairs confirm that this model learned anything. Do not rely on it."
+        if "opposite labels" in quality.warnings:
+            return "This model's labels and answers point opposite ways. Do not rely on it."
         if self.leaks:
             return f"This model may only be reading the answer from {self.leaks[0]!r}."
         if self.context and not self.anchors:
             return "This model ranks items within a group, but its labels are not to be trusted."
         if self.level_from == "median":
             return "This model gives a ranking, cut at the median of the judged items."
-        if self.answers == "picks" and not self.anchors:
+        if self.only_ranks and not self.anchors:
             return "This model's probabilities only rank the items."
+        if self.prior_is_doubtful and high - low == 1:
+            return "Nothing fixes the share of positives, so the labels are not to be trusted."
         if self.prior_is_doubtful:
             return f"The share of positives is uncertain: the data allow {low:.2f} to {high:.2f}."
         return None
+
+    @property
+    def only_ranks(self) -> bool:
+        """Whether the answers are picks or grades, which say nothing of probabilities."""
+        return self.answers == "picks" or self.amounts_are == "grades"
 
     @property
     def judges_are_opposed(self) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from confdiff_jax.assessment import level
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
-from confdiff_jax.assessment.quality import Quality, assess
+from confdiff_jax.metrics import Estimate
 
 # A network that starts at a probability of ½ can fit noise in both directions, and with rare
 # positives its mean never falls to the true prior. So logits that suit a rare class are tried too.
@@ -32,14 +32,14 @@ class Adjustment(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """The adjustment and the prior for the final fit, and the held-out quality with them.
+    """The adjustment and the prior for the final fit, and the held-out scores with them.
 
     `prior` is the given one, or else the estimate, so that the final model agrees with its report.
     """
 
     adjustment: Adjustment
     prior: float | None
-    quality: Quality
+    held_out: HeldOutScores | None
 
 
 HeldOutFit = Callable[[Sequence[Adjustment], str], Sequence[HeldOutScores | None]]
@@ -70,28 +70,45 @@ def decide(
             for scores in fit(adjustments, "scale")
         ]
     held_out = fit(adjustments, "method")
-    qualities = [assess(scores, prior, context) for scores in held_out]
+    if prior is not None or context:
+        return [Decision(a, prior, scores) for a, scores in zip(adjustments, held_out, strict=True)]
 
-    estimates_prior = prior is None and not context
-    uncertain = [n for n in range(count) if held_out[n] and qualities[n].level_is_open]
-    if estimates_prior and depends_on_start and uncertain:
+    held_out = list(held_out)
+    uncertain = [n for n, scores in enumerate(held_out) if scores and _level_is_open(scores)]
+    if depends_on_start and uncertain:
         others = [
             fit([each._replace(start=start) for each in adjustments], f"start{start:+g}")
             for start in _OTHER_STARTS
         ]
         for n in uncertain:
-            tried = [qualities[n], *(assess(other[n], None) for other in others)]
-            best = _best_start(tried)
+            tried = [held_out[n], *(other[n] for other in others)]
+            best = _best_start([scores.r_squared() for scores in tried if scores])
             adjustments[n] = adjustments[n]._replace(start=(0.0, *_OTHER_STARTS)[best])
-            qualities[n] = tried[best]
+            held_out[n] = tried[best]
     return [
-        Decision(adjustment, quality.prior if estimates_prior else prior, quality)
-        for adjustment, quality in zip(adjustments, qualities, strict=True)
+        Decision(adjustment, _estimated_prior(scores), scores)
+        for adjustment, scores in zip(adjustments, held_out, strict=True)
     ]
 
 
-def _best_start(tried: Sequence[Quality]) -> int:
+def _informative_sample(scores: HeldOutScores) -> HeldOutScores | None:
+    """Returns the random pairs, if the model explains the answers at all."""
+    return scores.drawn_at_random() if scores.r_squared().low > 0 else None
+
+
+def _level_is_open(scores: HeldOutScores) -> bool:
+    sample = _informative_sample(scores)
+    return sample is None or level.is_open(level.prior_interval(sample))
+
+
+def _estimated_prior(scores: HeldOutScores | None) -> float:
+    if scores and (sample := _informative_sample(scores)):
+        return level.estimated_prior(sample, level.prior_interval(sample))
+    return scores.mean_probability if scores else 0.5
+
+
+def _best_start(r_squared: Sequence[Estimate]) -> int:
     """Returns the position of the start with the best held-out R². The first is the default."""
-    usual, *others = (each.r_squared.value if each.r_squared else 0.0 for each in tried)
+    usual, *others = (each.value for each in r_squared)
     # The default start's R² counts only if it is significantly above 0.
-    return int(np.argmax([(usual if tried[0].learned else 0) + _LEAST_GAIN, *others]))
+    return int(np.argmax([(usual if r_squared[0].low > 0 else 0) + _LEAST_GAIN, *others]))

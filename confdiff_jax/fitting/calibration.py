@@ -1,17 +1,19 @@
-"""Calibration: the slope and the threshold that turn a score into log-odds."""
+"""The line from a score to the log-odds of being positive. Labels fit it, if there are any."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
-from scipy.special import expit
+from scipy.special import expit, logit, logsumexp, softmax
 
 from confdiff_jax.assessment.held_out_scores import ScoredLabels
 
-_FOLDS = 10
-_CLEAR_GAIN = 3.3  # A likelihood-ratio test of one parameter at the 1% level needs this gain.
-# Standard deviations of weak normal priors, which regularise a fit to few labels.
-_LOG_SLOPE_SPREAD, _INTERCEPT_SPREAD = 1.0, 3.0
+_SAME_SCORE = 1e-5
+_SHARES = expit(np.linspace(-5, 5, 81))
+# The log-odds' standard deviation over the items has a log-normal prior.
+_USUAL_SPREAD, _LOG_SPREAD_ERROR = 1.8, 0.8
+_LOG_SPREADS = np.linspace(-3.5, 3.5, 29) * _LOG_SPREAD_ERROR
+_QUANTILES, _MOST_LABELS = 200, 4_000
 
 
 class Calibration(NamedTuple):
@@ -24,55 +26,68 @@ class Calibration(NamedTuple):
         return np.float32(self.slope) * (scores - np.float32(self.threshold))
 
 
-def from_labels(labels: ScoredLabels, threshold: float | None = None) -> Calibration:
-    """Returns the logistic curve that fits the labels (Platt, 1999), keeping any `threshold`."""
-    return _fitted(labels, None, threshold)[0]
+def from_labels(
+    labels: ScoredLabels, scores: np.ndarray, prior: float | None, *, are_log_odds: bool
+) -> tuple[Calibration, np.ndarray]:
+    """Returns the line, and each label's probability under the line that the other labels give.
+
+    It averages over a grid of slopes and of shares of positives among the items with these
+    `scores`. A `prior` fixes the share. If the scores `are_log_odds` already, half of the prior
+    weight is on leaving them so, and the labels move them only as far as they give reason to.
+    """
+    scores = np.quantile(scores, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+    shares = _SHARES if prior is None else np.array([prior])
+    slopes = _USUAL_SPREAD * np.exp(_LOG_SPREADS) / max(scores.std(), _SAME_SCORE)
+    thresholds = np.concatenate([_thresholds_for(scores, slope, shares) for slope in slopes])
+    weights = np.outer(
+        np.exp(-((_LOG_SPREADS / _LOG_SPREAD_ERROR) ** 2) / 2), shares * (1 - shares)
+    )
+    lines = np.c_[
+        np.repeat(slopes, len(shares)), thresholds, np.resize(shares, weights.size), weights.ravel()
+    ]
+    if are_log_odds:
+        lines = np.r_[lines, [[1, 0, prior or expit(scores).mean(), weights.sum()]]]
+    slope, threshold, share, weight = lines.T
+
+    sign, some = 2 * labels.values[:, None] - 1, slice(_MOST_LABELS)
+    surprise = np.logaddexp(0, -sign[some] * slope * (labels.scores[some, None] - threshold))
+    log_posterior = np.log(weight) - surprise.sum(axis=0)
+    posterior = softmax(log_posterior)
+    best_slope = float(np.exp(posterior @ np.log(slope)))
+    best = Calibration(best_slope, _threshold_for_mean(scores, best_slope, posterior @ share))
+
+    probabilities = expit(best(labels.scores))
+    # Dividing a label's likelihood out of the posterior leaves the posterior without it.
+    of_own_label = np.exp(logsumexp(log_posterior) - logsumexp(log_posterior + surprise, axis=1))
+    probabilities[some] = np.where(sign[some, 0] > 0, of_own_label, 1 - of_own_label)
+    return best, probabilities
 
 
-def cross_validated(labels: ScoredLabels, threshold: float | None = None) -> np.ndarray:
-    """Returns each labelled item's log-odds under a calibration that did not use its label."""
-    fold, log_odds = np.arange(len(labels.scores)) % _FOLDS, np.empty(len(labels.scores))
-    for in_fold in (fold == number for number in np.unique(fold)):
-        others = ScoredLabels(labels.scores[~in_fold], labels.values[~in_fold])
-        log_odds[in_fold] = from_labels(others, threshold)(labels.scores[in_fold])
-    return log_odds
+def threshold_for_share(scores: np.ndarray, share_above: float) -> float:
+    """Returns the threshold that leaves closest to `share_above` of the scores above it.
+
+    It lies midway between two distinct scores, so that rounding cannot split items that tie.
+    """
+    scores = np.sort(scores.astype(float))
+    gaps = np.flatnonzero(np.diff(scores) > _SAME_SCORE)
+    if not len(gaps):
+        return float(scores[0])
+    nearest = gaps[np.argmin(np.abs(1 - (gaps + 1) / len(scores) - share_above))]
+    return float(scores[nearest : nearest + 2].mean())
 
 
-def slope_is_wrong(labels: ScoredLabels) -> bool:
-    """Returns whether the labels show the probabilities to be clearly too flat or too steep."""
-    return _fitted(labels, 1.0, None)[1] - _fitted(labels, None, None)[1] > _CLEAR_GAIN
-
-
-def level_is_wrong(labels: ScoredLabels) -> bool:
-    """Returns whether the labels show the probabilities to be clearly too high or too low."""
-    return _fitted(labels, 1.0, 0.0)[1] - _fitted(labels, 1.0, None)[1] > _CLEAR_GAIN
-
-
-def threshold_for_mean(scores: np.ndarray, slope: float, prior: float) -> float:
-    """Returns the threshold at which these items' mean probability is the prior."""
+def _threshold_for_mean(scores: np.ndarray, slope: float, share: float) -> float:
+    """Returns the threshold at which these items' mean probability is `share`."""
 
     def excess(threshold: float) -> float:
-        return float(expit(slope * (scores - threshold)).mean()) - prior
+        return float(expit(slope * (scores - threshold)).mean()) - share
 
     return optimize.brentq(excess, scores.min() - 50 / slope, scores.max() + 50 / slope)
 
 
-def _fitted(
-    labels: ScoredLabels, slope: float | None, threshold: float | None
-) -> tuple[Calibration, float]:
-    """Returns the best calibration and its loss. Of `slope` and `threshold`, None is fitted."""
-    signs = np.where(labels.values > 0, 1.0, -1.0)
-
-    def calibration(parameters: np.ndarray) -> Calibration:
-        tried_slope = slope or float(np.exp(parameters[0]))
-        return Calibration(
-            tried_slope, -parameters[1] / tried_slope if threshold is None else threshold
-        )
-
-    def loss(parameters: np.ndarray) -> float:
-        tried_slope, tried_threshold = calibration(parameters)
-        fit = np.logaddexp(0, -signs * tried_slope * (labels.scores - tried_threshold)).sum()
-        return float(fit + np.sum((parameters / (_LOG_SLOPE_SPREAD, _INTERCEPT_SPREAD)) ** 2) / 2)
-
-    best = optimize.minimize(loss, np.zeros(2), bounds=[(-6, 6), (-30, 30)])
-    return Calibration(*map(float, calibration(best.x))), float(best.fun)
+def _thresholds_for(scores: np.ndarray, slope: float, shares: np.ndarray) -> np.ndarray:
+    """Does roughly the same for many shares, by interpolation."""
+    tried = np.linspace(scores.max() + 7 / slope, scores.min() - 7 / slope, 100)
+    return np.interp(
+        logit(shares), logit(expit(slope * (scores - tried[:, None])).mean(axis=1)), tried
+    )

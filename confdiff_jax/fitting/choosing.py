@@ -9,13 +9,11 @@ import numpy as np
 from confdiff_jax.encoders import ItemRows, fit_encoder, take
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
-from confdiff_jax.fitting.crowd import Crowd
-from confdiff_jax.fitting.information import Uncertainty
-from confdiff_jax.fitting.judges import estimate_judges
 from confdiff_jax.judgments import Judgments, pair_keys
-from confdiff_jax.learners.gaussian_process import GaussianProcess
-from confdiff_jax.learners.learner import Fold
-from confdiff_jax.learners.posterior import threads_for
+from confdiff_jax.latent.information import Uncertainty
+from confdiff_jax.latent.model import LatentModel
+from confdiff_jax.latent.posterior import threads_for
+from confdiff_jax.latent.prior import ScorePrior
 from confdiff_jax.tables.sheet import independent_pairs
 
 RANDOM_SHARE = 0.2
@@ -119,7 +117,7 @@ def _most_informative(
 ) -> np.ndarray:
     """Returns the `count` pairs whose answers would most reduce the uncertainty about the pool.
 
-    It fits the Gaussian process to the answers so far. It chooses among the `offered` pairs, or if
+    It fits the one model to the answers so far. It chooses among the `offered` pairs, or if
     that is None, among pairs of the pool that are not `taken`.
     """
     if not count or (offered is not None and not len(offered)):
@@ -131,10 +129,8 @@ def _most_informative(
     features, seed = features_of(used), int(rng.integers(2**31))
 
     with threads_for(len(used)):
-        if len(answers.judge_names) > 1:
-            answers = estimate_judges(answers, Crowd(len(used), features, seed)).corrected(answers)
-        fitted = GaussianProcess(seed).tune(features, Fold(answers)).posterior
-        uncertainty = Uncertainty(fitted, np.searchsorted(used, pool), rng)
+        model = LatentModel.fit(ScorePrior.of(len(used), features, seed), answers)
+        uncertainty = Uncertainty(model, np.searchsorted(used, pool), rng)
         if offered is None:
             drawn = uncertainty.candidates(max(_CANDIDATES, _CANDIDATES_PER_PAIR * count), rng)
             offered = _only_new(used[drawn], taken)

@@ -1,19 +1,23 @@
 """Fitting with items held out, and scoring each item by the model that never saw it."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from confdiff_jax.assessment.held_out_scores import HeldOutScores, ScoredLabels
 from confdiff_jax.features import Features
+from confdiff_jax.fitting import calibration, panel
 from confdiff_jax.fitting.adjustments import Adjustment
-from confdiff_jax.fitting.crowd import Crowd
-from confdiff_jax.fitting.folds import fold_of_rows
-from confdiff_jax.fitting.judges import Judges, estimate_judges
+from confdiff_jax.fitting.folds import fold_of_rows, watched_rows
 from confdiff_jax.fitting.problem import Problem
-from confdiff_jax.judgments import Judgments
+from confdiff_jax.judgments import Judgments, Labels
+from confdiff_jax.latent import observations
+from confdiff_jax.latent.model import LatentModel
+from confdiff_jax.latent.prior import ScorePrior
 from confdiff_jax.learners.learner import Fold, Learned, Scorer
 
 _ROWS_AT_ONCE = 8_192
@@ -31,45 +35,35 @@ class CrossFit(NamedTuple):
 
 
 class Folds:
-    """A problem's folds. Each estimates the judges from its own training answers only."""
+    """A problem's folds. They share the one model's tuning, and so its judges."""
 
-    def __init__(self, problem: Problem, crowd: Crowd | None) -> None:
+    def __init__(self, problem: Problem) -> None:
         self.problem, self.fold_of_row = problem, fold_of_rows(problem)
         self.count = int(self.fold_of_row.max()) + 1
-        self.judges = [
-            estimate_judges(problem.judgments.take(~self._has_item_in(fold)), crowd)
-            for fold in range(self.count)
-        ]
+        self.latent = functools.cache(self._latent)
+        self.panel = (
+            panel.for_network(problem) if problem.learner.is_network else panel.of(self.latent(1.0))
+        )
 
     def cross_fit(self, adjustment: Adjustment) -> CrossFit:
         """Fits a model for each fold, and returns the models with their held-out scores."""
         folds = [self.fold(number, adjustment) for number in range(self.count)]
         learned = self.problem.learner.fit(self.problem.features, folds)
-        held_out, labels = (
-            self.held_out_scores(learned.scorers, adjustment),
-            self._labels(learned.scorers),
-        )
-        if held_out:
+        labels = self._labels(learned.scorers)
+        if held_out := self.held_out_scores(learned.scorers, adjustment):
             is_unfinished = learned.training.was_still_improving
             held_out = dataclasses.replace(
                 held_out, labels=labels, was_still_improving=is_unfinished
             )
         return CrossFit(learned, held_out, labels)
 
-    def fold(self, number: int, adjustment: Adjustment) -> Fold:
-        """Returns a fold's training and held-out answers. A pair is held out if either item is."""
-        problem, is_held_out = self.problem, self._has_item_in(number)
-        answers = adjusted(problem.judgments, self.judges[number], adjustment)
-        has_weight, labels = answers.weight > 0, problem.labels_to_train_on
-        return Fold(
-            answers.take(has_weight & ~is_held_out),
-            answers.take(
-                is_held_out & has_weight if (is_held_out & has_weight).any() else is_held_out
-            ),
-            problem.prior,
-            adjustment.start,
-            labels and labels.take(self.fold_of_row[labels.rows] != number),
-        )
+    def fold(self, number: int, adjustment: Adjustment, weight: np.ndarray | float = 1.0) -> Fold:
+        """Returns the fold that learns nothing about its own items. `weight` thins its answers."""
+        return self._without(self.fold_of_row == number, adjustment, self.problem.prior, weight)
+
+    def final(self, adjustment: Adjustment, prior: float | None) -> Fold:
+        """Returns the fold that learns from everything."""
+        return self._without(np.zeros(len(self.fold_of_row), bool), adjustment, prior, 1.0)
 
     def held_out_scores(
         self, scorers: Sequence[Scorer], adjustment: Adjustment
@@ -79,43 +73,108 @@ class Folds:
         There may be fewer scorers than folds, and then only the first folds are used. Returns None
         if no pair has both of its items in those folds.
         """
-        problem, count = self.problem, len(scorers)
-        fold_of_row = np.where(self.fold_of_row < count, self.fold_of_row, -1)
+        problem, judges = self.problem, self.panel.judges
+        fold_of_row = np.where(self.fold_of_row < len(scorers), self.fold_of_row, -1)
         first, second = fold_of_row[problem.judgments.rows].T
         # With a context, each fold's model gives each group an arbitrary offset, so both items must
         # be scored by the same model.
         comparable = first == second if problem.grouping.context else second >= 0
-        usable = (first >= 0) & comparable & problem.grouping.is_informative
-        answers, fold = problem.judgments.take(usable), first[usable]
-        answer, weight, order = np.empty((3, len(answers)), np.float32)
-        for number, judges in enumerate(self.judges[:count]):
-            in_fold = fold == number
-            corrected = adjusted(answers.take(in_fold), judges, adjustment)
-            answer[in_fold], weight[in_fold] = corrected.answer, corrected.weight
-            order[in_fold] = judges.order(answers.take(in_fold))
-        if not weight.any():
+        # Judges are not weighted here, or those who happen to agree would count for more.
+        turned = judges.turned(problem.judgments)
+        turned = turned.take(
+            (first >= 0) & comparable & problem.grouping.is_informative & (turned.weight > 0)
+        )
+        if not len(turned):
             return None
-        answers = dataclasses.replace(answers, answer=answer, weight=weight).take(weight > 0)
-        rows, place = np.unique(answers.rows, return_inverse=True)
+        as_given = dataclasses.replace(turned, answer=judges.turned(turned).answer)
+        answer = judges.corrected(as_given).answer / np.float32(adjustment.shrinkage)
+        rows, place = np.unique(turned.rows, return_inverse=True)
         scores = self._scores(scorers, rows, fold_of_row[rows])[place.reshape(-1, 2)]
-        return HeldOutScores(answers.renumbered(problem.identity), scores, order[weight > 0])
+        answers = dataclasses.replace(turned, answer=answer).renumbered(problem.identity)
+        return HeldOutScores(answers, scores, np.sign(turned.answer))
+
+    def _latent(self, shrinkage: float) -> LatentModel:
+        """Tunes the one model to the answers, divided by the shrinkage."""
+        problem = self.problem
+        if shrinkage == 1:
+            count = len(problem.model_judgments)
+            prior = ScorePrior.of(len(problem.features), problem.features, problem.seed, count)
+        else:
+            prior = self.latent(1.0).prior
+        return LatentModel.fit(
+            prior,
+            _divided(problem.judgments, shrinkage),
+            problem.meaning,
+            model_answers=problem.model_judgments,
+            level=problem.prior,
+        )
+
+    def _without(
+        self,
+        is_out: np.ndarray,
+        adjustment: Adjustment,
+        prior: float | None,
+        weight: np.ndarray | float,
+    ) -> Fold:
+        """Returns a fold without the answers and the labels about the rows that `is_out` marks."""
+        problem, is_final = self.problem, not is_out.any()
+        answers = _divided(self.panel.judges.corrected(problem.judgments), adjustment.shrinkage)
+        answers = dataclasses.replace(answers, weight=np.float32(answers.weight * weight))
+        labels = problem.labels and problem.labels.take(~is_out[problem.labels.rows])
+        watched = None
+        if problem.learner.is_network:
+            for model, share in zip(problem.model_judgments, self.panel.model_weights, strict=True):
+                answers = answers.followed_by(
+                    dataclasses.replace(model, weight=model.weight * share)
+                )
+        train = answers.take((answers.weight > 0) & ~is_out[answers.rows].any(axis=1))
+        if problem.learner.is_network and not is_final:
+            is_watched = watched_rows(problem)[train.rows].any(axis=1)
+            watched = train.take(is_watched) if is_watched.any() else train
+            train = train if is_watched.all() else train.take(~is_watched)
+
+        @functools.cache
+        def latent() -> LatentModel:
+            def kept(answers: Judgments) -> np.ndarray:
+                return ~is_out[answers.rows].any(axis=1)
+
+            model = self.latent(adjustment.shrinkage)
+            others = self._level_and_labels(model, prior, labels)
+            return model.given(
+                weight * kept(model.answers), [kept(m.answers) for m in model.models], others
+            )
+
+        if problem.labels_to_train_on is None:
+            return Fold(train, latent, is_final, watched, prior, adjustment.start)
+        return Fold(train, latent, is_final, watched, prior, adjustment.start, labels)
+
+    def _level_and_labels(
+        self, model: LatentModel, prior: float | None, labels: Labels | None
+    ) -> list[observations.Observations]:
+        """Returns what a fold observes besides its answers."""
+        scores, found = model.posterior.scores, []
+        sample = scores[np.unique(model.answers.random_sample().rows)]
+        if model.as_probabilities:
+            # Pairs barely fix the mean probability. All folds get one, so that their scores compare.
+            level = prior or float(np.clip(expit(sample).mean(), 1e-3, 1 - 1e-3))
+            found.append(observations.of_level(level, model.answers, len(scores)))
+        if labels and len(labels.rows):
+            scored = ScoredLabels(scores[labels.rows], labels.values)
+            line, _ = calibration.from_labels(
+                scored, sample, self.problem.prior, are_log_odds=model.as_probabilities
+            )
+            found.append(observations.of_labels(labels, *line, len(scores)))
+        return found
 
     def _labels(self, scorers: Sequence[Scorer]) -> ScoredLabels | None:
         """Returns the labelled items that some fold did not train on, with that fold's scores."""
-        problem, labels = self.problem, self.problem.labels
-        if labels is None:
+        labels = self.problem.labels
+        if labels is None or not len(
+            (labels := labels.take(self.fold_of_row[labels.rows] >= 0)).rows
+        ):
             return None
-        fold = self.fold_of_row[labels.rows]
-        if problem.labels_to_train_on is None:  # Any fold can then score an unjudged item.
-            is_judged = np.isin(
-                problem.identity[labels.rows], problem.identity[problem.judgments.rows]
-            )
-            fold = np.where(is_judged, fold, np.maximum(fold, 0))
-        labels, fold = labels.take(fold >= 0), fold[fold >= 0]
-        return (
-            ScoredLabels(self._scores(scorers, labels.rows, fold), labels.values)
-            if len(fold)
-            else None
+        return ScoredLabels(
+            self._scores(scorers, labels.rows, self.fold_of_row[labels.rows]), labels.values
         )
 
     def _scores(self, scorers: Sequence[Scorer], rows: np.ndarray, fold: np.ndarray) -> np.ndarray:
@@ -124,14 +183,9 @@ class Folds:
             scores[fold == number] = scores_at(scorer, self.problem.features, rows[fold == number])
         return scores
 
-    def _has_item_in(self, fold: int) -> np.ndarray:
-        return (self.fold_of_row[self.problem.judgments.rows] == fold).any(axis=1)
 
-
-def adjusted(answers: Judgments, judges: Judges, adjustment: Adjustment) -> Judgments:
-    """Returns the answers corrected for their judges, and divided by the shrinkage."""
-    answers = judges.corrected(answers)
-    return dataclasses.replace(answers, answer=answers.answer / np.float32(adjustment.shrinkage))
+def _divided(answers: Judgments, shrinkage: float) -> Judgments:
+    return dataclasses.replace(answers, answer=answers.answer / np.float32(shrinkage))
 
 
 def scores_at(scorer: Scorer, features: Features, rows: np.ndarray) -> np.ndarray:

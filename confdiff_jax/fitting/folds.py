@@ -1,5 +1,6 @@
 """Splitting pairs by item, so that no held-out item was seen in training."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,28 +10,37 @@ from confdiff_jax.fitting.groups import components
 from confdiff_jax.fitting.problem import Problem
 
 FOLDS = 5
-# Above either size, a single holdout is precise enough, and five fits would be slow.
-_MOST_ITEMS_TO_CROSS_FIT, _MOST_PAIRS_TO_CROSS_FIT = 10_000, 100_000
+# Fewer folds are fitted as the data grow, while they still hold out about this many.
+_ENOUGH_ITEMS, _ENOUGH_PAIRS = 10_000, 100_000
+_WATCHED_PARTS = 8
 
 
 def fold_of_rows(problem: Problem) -> np.ndarray:
     """Returns the fold that holds out each row of the features, or -1 if none does."""
-    identity = problem.identity
-    rows = identity[problem.judgments.rows]
-    fold = fold_of_items(rows, identity.max() + 1, FOLDS, np.random.default_rng(problem.seed))
+    together = problem.held_out_together
+    rows = together[problem.judgments.rows]
+    fold = fold_of_items(rows, together.max() + 1, FOLDS, np.random.default_rng(problem.seed))
     # A fold with an item that is in every pair would leave nothing to train on.
     usable = [k for k in range(FOLDS) if (fold[rows] != k).all(axis=1).any() and k in fold[rows]]
     if not usable:
         raise InputError("The pairs are too few, or cover too few items, to hold any out.")
-    if len(rows) > _MOST_PAIRS_TO_CROSS_FIT or len(np.unique(rows)) > _MOST_ITEMS_TO_CROSS_FIT:
-        usable = usable[:1]
-        if problem.labels is not None and problem.labels_to_train_on is None:
-            labelled = np.unique(identity[problem.labels.rows])
-            # Held out, so that their labels can be used to calibrate and to assess.
-            fold[labelled[: len(fold) // FOLDS]] = usable[0]
+    share = min(_ENOUGH_ITEMS / len(np.unique(rows)), _ENOUGH_PAIRS / len(rows))
+    usable = usable[: math.ceil(FOLDS * share)]
+    if problem.labels is not None:
+        # Held out, so that their labels can be used to calibrate and to assess.
+        labelled = np.unique(together[problem.labels.rows])
+        labelled = labelled[~np.isin(fold[labelled], usable)][: len(fold) // FOLDS]
+        fold[labelled] = np.resize(usable, len(labelled))
     renumbered = np.full(FOLDS, -1)
     renumbered[usable] = range(len(usable))
-    return renumbered[fold][identity]
+    return renumbered[fold][together]
+
+
+def watched_rows(problem: Problem) -> np.ndarray:
+    """Returns a mask of the rows whose answers a fold's network watches, to know when to stop."""
+    together, rng = problem.held_out_together, np.random.default_rng([problem.seed, 1])
+    parts = fold_of_items(together[problem.judgments.rows], together.max() + 1, _WATCHED_PARTS, rng)
+    return parts[together] == 0
 
 
 def fold_of_items(rows: np.ndarray, count: int, folds: int, rng: Any) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Whether more pairs would help: the same folds, fitted on a quarter and on half of their pairs."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,8 @@ from confdiff_jax._held_out import Sample
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.fitting.adjustments import Adjustment
 from confdiff_jax.fitting.cross_fitting import Folds
-from confdiff_jax.learners.learner import Fold, Learned
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.learners.learner import Learned
 from confdiff_jax.metrics import Estimate
 
 SHARES = (0.25, 0.5, 1.0)
@@ -38,12 +38,15 @@ def learning_curve(folds: Folds, adjustment: Adjustment, learned: Learned) -> Le
     problem = folds.problem
     last_fold = np.sort(folds.fold_of_row[problem.judgments.rows].max(axis=1))
     count = 1 + max(0, last_fold[last_fold >= 0][:_ENOUGH_HELD_OUT_PAIRS].max())
-    full_size = [folds.fold(number, adjustment) for number in range(count)]
-    if min(len(fold.train) for fold in full_size) < _FEWEST_TRAINING_PAIRS:
+    if (
+        min(len(folds.fold(number, adjustment).train) for number in range(count))
+        < _FEWEST_TRAINING_PAIRS
+    ):
         return None
-    smaller = [
-        _subsampled(fold, share, problem.seed) for share in SHARES[:-1] for fold in full_size
-    ]
+    weights = [_thinning(problem.judgments, share, problem.seed) for share in SHARES[:-1]]
+    smaller = [folds.fold(number, adjustment, each) for each in weights for number in range(count)]
+    if not all(len(fold.train) for fold in smaller):
+        return None
     # Only large data have a single fold. Its fits run one at a time, since side by side each would
     # hold a copy of the features.
     batches = [smaller] if folds.count > 1 else [[fold] for fold in smaller]
@@ -55,6 +58,7 @@ def learning_curve(folds: Folds, adjustment: Adjustment, learned: Learned) -> Le
         for start in range(0, len(scorers), count)
         if (held_out := folds.held_out_scores(scorers[start : start + count], adjustment))
     ]
+    by_share = [held_out.drawn_at_random() or held_out for held_out in by_share]
     if not by_share or not np.any(by_share[0].order):
         return None
     answers, decided = by_share[0].answers, np.asarray(by_share[0].order) != 0
@@ -65,19 +69,15 @@ def learning_curve(folds: Folds, adjustment: Adjustment, learned: Learned) -> Le
     return LearningCurve(agreements, sample.mean(gains), sample.variance(gains) ** 0.5)
 
 
-def _subsampled(fold: Fold, share: float, seed: int) -> Fold:
-    """Returns the fold with a random `share` of its training answers."""
-    answers, rng = fold.train, np.random.default_rng(seed)
+def _thinning(answers: Judgments, share: float, seed: int) -> np.ndarray:
+    """Returns a weight for each answer, which keeps a random `share` of them."""
+    rng = np.random.default_rng(seed)
+    if not answers.are_from_ratings:
+        return 1.0 * (rng.permutation(len(answers)) < share * len(answers))
     # Samples ratings, since a sample of pairs would still use nearly every rating.
-    if answers.are_from_ratings:
-        ratings = answers.ratings()
-        is_kept = rng.permutation(len(ratings.item)) < share * len(ratings.item)
-        if len(kept := np.flatnonzero(is_kept[ratings.of_pair].all(axis=1))):
-            answers = answers.take(kept)
-            return fold._replace(train=dataclasses.replace(answers, weight=answers.weight / share))
-    return fold._replace(
-        train=answers.take(rng.permutation(len(answers))[: round(share * len(answers))])
-    )
+    ratings = answers.ratings()
+    is_kept = rng.permutation(len(ratings.item)) < share * len(ratings.item)
+    return is_kept[ratings.of_pair].all(axis=1) / share
 
 
 def _is_right(held_out: HeldOutScores) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Preparing a fit: encoding the items, checking the answers, and choosing the learner."""
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,19 @@ from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.encoders import Encoder, ItemRows, equality, fit_encoder, take
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
-from confdiff_jax.fitting import method
+from confdiff_jax.fitting import method, panel
+from confdiff_jax.fitting.duplicates import near_duplicates
 from confdiff_jax.fitting.groups import Grouping, grouping_of
 from confdiff_jax.fitting.settings import MATCH, Settings
 from confdiff_jax.judgments import Judgments, Labels
+from confdiff_jax.latent.amounts import Meaning
+from confdiff_jax.latent.order import standard_order
 from confdiff_jax.learners.learner import Learner
+from confdiff_jax.progress import notice
 from confdiff_jax.tables import Table, find_leaks
+
+_MOST_VALUES_TO_REORDER = 50_000_000
+_SLOW_ITEMS, _SLOW_BYTES_OF_TEXT = 10_000, 2_000_000
 
 
 class LabelledRows(NamedTuple):
@@ -36,9 +44,11 @@ class Problem:
         items: as the user gave them.
         item_rows: the position in `items` of each row of `features`. Labelled items that came
             separately follow those rows.
-        judgments, labels: their rows are those of `features`.
-        identity: an item number for each row of `features`. Rows with one number are the same item,
-            and are held out together.
+        judgments, model_judgments, labels: people's answers, each model judge's, and the labels.
+            Their rows are those of `features`.
+        identity: an item number for each row of `features`. Rows with one number are the same item.
+        held_out_together: the same, with one number for near-duplicates too.
+        meaning: what amounts are, if the user has said so.
         sketch: a sample of the judged items' hashes, to warn later of evaluating on them.
         prior: the share of positives, if it was given.
         leaks: the columns that each reproduce the answers almost exactly.
@@ -50,8 +60,11 @@ class Problem:
     encoder: Encoder
     features: Features
     identity: np.ndarray
+    held_out_together: np.ndarray
     sketch: equality.Sketch
     judgments: Judgments
+    model_judgments: list[Judgments]
+    meaning: Meaning | None
     labels: Labels | None
     grouping: Grouping
     learner: Learner
@@ -59,6 +72,7 @@ class Problem:
     prior: float | None
     rescale: bool
     seed: int
+    shows_progress: bool
     leaks: list[str]
     warnings: Warnings
 
@@ -74,9 +88,9 @@ class Problem:
 
     @property
     def labels_to_train_on(self) -> Labels | None:
-        """The labels that the learner trains on, which is usually None.
+        """The labels that a network trains on, which is usually None.
 
-        Labels normally just set the prior or the calibration. Amounts within groups need an offset
+        For a network, labels normally just fit the calibration. Amounts within groups need an offset
         for each group, which only training on the labels can give.
         """
         return self.labels if self.grouping.context and self.judgments.kind == "amounts" else None
@@ -95,12 +109,19 @@ def build_problem(
     """
     if not judgments.weight.all():
         judgments = judgments.take(judgments.weight > 0)
-    if len(judgments) < method.FEWEST_PAIRS:
+    by_people = np.count_nonzero(~np.isin(judgments.judge, judgments.model_judges))
+    if (count := by_people or len(judgments)) < method.FEWEST_PAIRS:
+        whose = " from people" if count < len(judgments) else ""
         raise InputError(
-            f"A fit needs at least {method.FEWEST_PAIRS} judged pairs, not {len(judgments)}."
+            f"A fit needs at least {method.FEWEST_PAIRS} judged pairs{whose}, not {count}."
         )
     seed = int(check_random_state(settings.random_state).randint(2**31))
-    choice = method.choose_method(settings, judgments.with_unit_weights(), seed)
+    has_much_text = isinstance(
+        items, Table
+    ) and items.frame.memory_usage().sum() > _SLOW_BYTES_OF_TEXT + 8 * math.prod(items.shape)
+    shows_progress = settings.verbose and (has_much_text or len(items) > _SLOW_ITEMS)
+    if shows_progress:
+        notice(f"Encoding {len(items):,} items.")
     encoder = fit_encoder(
         items,
         settings.kinds,
@@ -111,7 +132,11 @@ def build_problem(
     hashes = equality.item_hashes(items, encoder)
     if identity is None:
         identity = equality.identities(items, hashes, encoder)
-    grouping = grouping_of(items, judgments.rows, encoder)
+    item_order, answer_order = standard_order(judgments, hashes)
+    judgments = judgments.take(answer_order)
+    people, models = panel.split(judgments)
+    choice = method.choose_method(settings, people, seed)
+    grouping = grouping_of(items, people.rows, encoder)
     are_amounts = choice.judgments.kind == "amounts"
     if labelled and grouping.context and are_amounts and choice.name != MATCH:
         raise InputError(f"Only {MATCH} can learn the level of each context from labelled items.")
@@ -120,18 +145,21 @@ def build_problem(
     if isinstance(items, Table):
         named_by_user = {items.match(name) for name in settings.kinds or ()}
         unused = set(items) - set(encoder.columns)
-        leaks = find_leaks(items.without(unused | named_by_user), judgments)
+        leaks = find_leaks(items.without(unused | named_by_user), people)
 
     is_used = np.zeros(len(items), bool)
     is_used[judgments.rows] = True
     sketch = equality.Sketch.of(hashes[is_used])
     if labelled and labelled.rows is not None:
         is_used[labelled.rows] = True
-    # Keeping unused images takes less memory than copying the used ones.
-    if len(items.shape) > 2 and is_used.mean() > 0.5:
-        is_used[:] = True
-    item_rows, new_row = np.flatnonzero(is_used), np.cumsum(is_used) - 1
-    features = encoder.transform(items if is_used.all() else take(items, item_rows))
+    item_rows = item_order[is_used[item_order]]
+    # Very many items stay as they are, unused ones too, since a copy would take more memory.
+    if math.prod(items.shape) > _MOST_VALUES_TO_REORDER and is_used.mean() > 0.5:
+        item_rows, features = np.arange(len(items)), encoder.transform(items)
+    else:
+        features = encoder.transform(take(items, item_rows))
+    new_row = np.empty(len(items), int)
+    new_row[item_rows] = np.arange(len(item_rows))
     identity = identity[item_rows]
 
     labels = None
@@ -142,15 +170,18 @@ def build_problem(
         identity = _identity_with_labelled(identity, hashes[item_rows], own_hashes)
     elif labelled:
         labels = Labels(new_row[labelled.rows], labelled.values)
-    judgments = choice.judgments.renumbered(new_row)
+    judgments, identity = choice.judgments.renumbered(new_row), pd.factorize(identity)[0]
     return Problem(
         items=items,
         item_rows=item_rows,
         encoder=encoder,
         features=features,
-        identity=np.unique(identity, return_inverse=True)[1],
+        identity=identity,
+        held_out_together=near_duplicates(features, identity),
         sketch=sketch,
         judgments=judgments,
+        model_judgments=[each.renumbered(new_row) for each in models],
+        meaning=settings.meaning,
         labels=labels,
         grouping=grouping,
         learner=settings.learner(features, judgments, choice.method, seed),
@@ -158,6 +189,7 @@ def build_problem(
         prior=None if settings.prior is None else float(settings.prior),
         rescale=settings.rescale,
         seed=seed,
+        shows_progress=shows_progress,
         leaks=leaks,
         warnings=warnings.leaking(leaks) | choice.warnings,
     )

@@ -1,27 +1,32 @@
-"""The fit: hold items out to tune and to assess, then learn from every answer."""
+"""The fit: hold items out, learn from everything, calibrate, and then assess."""
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from confdiff_jax import progress
+from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
+from confdiff_jax.assessment.claims import assess_fit
 from confdiff_jax.assessment.quality import Quality
 from confdiff_jax.errors import TrainingError
-from confdiff_jax.fitting import adjustments, thresholds
-from confdiff_jax.fitting.adjustments import Adjustment, Decision
+from confdiff_jax.fitting import adjustments, calibration
+from confdiff_jax.fitting.adjustments import Adjustment
 from confdiff_jax.fitting.calibration import Calibration
-from confdiff_jax.fitting.cross_fitting import CrossFit, Folds, adjusted, scores_at
-from confdiff_jax.fitting.crowd import Crowd
-from confdiff_jax.fitting.judges import Judges, estimate_judges
+from confdiff_jax.fitting.cross_fitting import CrossFit, Folds, scores_at
 from confdiff_jax.fitting.learning_curve import LearningCurve, learning_curve
 from confdiff_jax.fitting.problem import Problem
-from confdiff_jax.learners.learner import Fold, Learned
-from confdiff_jax.learners.posterior import threads_for
+from confdiff_jax.fitting.score_scale import ScoreScale
+from confdiff_jax.latent import amounts
+from confdiff_jax.latent.amounts import Meaning
+from confdiff_jax.latent.likelihoods import GAP_PER_ANSWER
+from confdiff_jax.latent.posterior import threads_for
+from confdiff_jax.learners.learner import Learned
 
-_MOST_PAIRS_FOR_A_THRESHOLD = 50_000
-_PAIRS_CHECKED = 100
+_MOST_PAIRS_SCORED = 50_000
+_FAR_FROM_THE_PRIOR = 0.1
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -29,10 +34,11 @@ class Fit:
     """The result of `fit`: the final model, and the cross-validation that measured its quality."""
 
     folds: Folds
-    judges: Judges
+    meaning: Meaning | None
     adjustment: Adjustment
     cross_fit: CrossFit
     final: Learned
+    scale: ScoreScale
     calibration: Calibration
     quality: Quality
 
@@ -44,70 +50,94 @@ class Fit:
 
 
 def fit(problem: Problem) -> Fit:
-    """Estimates the judges, fits the folds, assesses them, and fits the final model."""
-    with threads_for(len(problem.features)):
-        return _fit(problem)
+    """Tunes the one model, fits the folds and the final model, calibrates it, and assesses it."""
+    with (
+        threads_for(len(problem.features)),
+        progress.bar("Fitting", 3, show=problem.shows_progress) as update,
+    ):
+        update(0, "judges and answers")
+        folds = Folds(problem)
+        update(1, "held-out items")
+        adjustment, prior, cross_fit = _cross_validated(folds)
+        update(2, "final model")
+        everything = folds.final(adjustment, prior)
+        final = problem.learner.fit(problem.features, [everything], cross_fit.learned.tuning)
+        scores = _judged_scores(problem, final)
+        if problem.learner.is_network:
+            meaning = _meaning_for_network(problem, cross_fit.held_out)
+            scale = ScoreScale.of_network(problem, scores, cross_fit.held_out)
+        else:
+            meaning = everything.latent().meaning
+            scale = ScoreScale.of_latent(everything.latent(), scores, problem.seed)
+        update(3, "")
+
+    are_log_odds = meaning is not None and meaning.amounts_are != "grades"
+    line, predicted, found = Calibration(), None, {}
+    if labels := cross_fit.labels:
+        sample = cross_fit.held_out and cross_fit.held_out.drawn_at_random()
+        population = np.r_[labels.scores, sample.scores.ravel() if sample else scores]
+        line, probabilities = calibration.from_labels(
+            labels, population, problem.prior, are_log_odds=are_log_odds
+        )
+        predicted = probabilities >= 0.5
+    elif not are_log_odds:
+        slope = GAP_PER_ANSWER * scale.unit if meaning and not scale.through_sigmoid else 1.0
+        line = Calibration(slope, calibration.threshold_for_share(scores, problem.prior or 0.5))
+        reached = float(np.mean(scores > line.threshold))
+        if problem.prior is None:
+            found = warnings.MEDIAN_CUT
+        elif abs(reached - problem.prior) > _FAR_FROM_THE_PRIOR:
+            found = warnings.tied_scores(problem.prior, reached)
+
+    quality = assess_fit(
+        cross_fit.held_out and dataclasses.replace(cross_fit.held_out, expected_answers=scale.gaps),
+        predicted,
+        problem.prior,
+        problem.grouping.context,
+        meaning and meaning.amounts_are,
+    )
+    return Fit(folds, meaning, adjustment, cross_fit, final, scale, line, quality.warning(found))
 
 
-def _fit(problem: Problem) -> Fit:
-    answers, features = problem.judgments, problem.features
-    crowd = Crowd(len(features), features, problem.seed) if answers.judge_names else None
-    folds, judges = Folds(problem, crowd), estimate_judges(answers, crowd)
-    cross_fit = functools.cache(folds.cross_fit)
-
-    def final_fit(adjustment: Adjustment, prior: float | None) -> Learned:
-        train = adjusted(answers, judges, adjustment)
-        if not train.weight.all():
-            train = train.take(train.weight > 0)
-        everything = Fold(train, None, prior, adjustment.start, problem.labels_to_train_on)
-        return problem.learner.fit(features, [everything], cross_fit(adjustment).learned.tuning)
-
-    if answers.kind == "picks":
-        adjustment = Adjustment()
-        final = final_fit(adjustment, problem.prior)
-        scores = _judged_scores(problem, final, _MOST_PAIRS_FOR_A_THRESHOLD)
-        _check_finite(scores, problem.learner.name)
-        calibration, quality = thresholds.calibrate_picks(problem, cross_fit(adjustment), scores)
-    else:
-        (adjustment, prior, quality), calibration = _decide_for_amounts(problem, cross_fit)
-        final = final_fit(adjustment, prior)
-        _check_finite(_judged_scores(problem, final, _PAIRS_CHECKED), problem.learner.name)
-    return Fit(folds, judges, adjustment, cross_fit(adjustment), final, calibration, quality)
-
-
-def _decide_for_amounts(
-    problem: Problem, cross_fit: Callable[[Adjustment], CrossFit]
-) -> tuple[Decision, Calibration]:
-    """Returns how to make the final fit and how to calibrate it, from held-out scores."""
+def _cross_validated(folds: Folds) -> tuple[Adjustment, float | None, CrossFit]:
+    """Returns the adjustment and the prior for the final fit, and the folds' fit with them."""
+    problem, cross_fit = folds.problem, functools.cache(folds.cross_fit)
+    is_network = problem.learner.is_network
+    if problem.judgments.kind == "picks" or not (is_network or folds.latent(1.0).as_probabilities):
+        return Adjustment(), problem.prior, cross_fit(Adjustment())
 
     def held_out_fit(tried: Sequence[Adjustment], stage: str) -> list[HeldOutScores | None]:
         return [cross_fit(each).held_out for each in tried]
 
-    (decision,) = adjustments.decide(
+    ((adjustment, prior, held_out),) = adjustments.decide(
         held_out_fit,
         1,
         prior=problem.prior,
         rescale=problem.rescale,
-        depends_on_start=problem.learner.depends_on_start,
+        depends_on_start=is_network,
         context=problem.grouping.context,
     )
-    held_out = cross_fit(decision.adjustment).held_out
-    has_one_level = decision.quality.learned and not problem.grouping.context
-    if not (held_out and has_one_level and thresholds.labels_overrule(held_out, problem.prior)):
-        return decision, Calibration()
-    calibration, quality = thresholds.calibrate_amounts(held_out, decision.quality, problem.prior)
-    # The calibration was fitted to the folds' scores, so the final model gets the folds' prior.
-    return Decision(decision.adjustment, problem.prior, quality), calibration
+    if problem.labels and not problem.prior:
+        # The labels' line is fitted to the folds' scores, so the final model keeps their level.
+        prior = held_out.mean_probability if held_out and is_network and prior else None
+    return adjustment, prior, cross_fit(adjustment)
 
 
-def _judged_scores(problem: Problem, final: Learned, most_pairs: int) -> np.ndarray:
-    """Returns the final scores of both items of up to `most_pairs` randomly drawn pairs."""
-    rows = problem.judgments.random_sample().rows
-    distinct, place = np.unique(rows[:: 1 + len(rows) // most_pairs], return_inverse=True)
-    return scores_at(final.scorers[0], problem.features, distinct)[place.ravel()]
+def _meaning_for_network(problem: Problem, held_out: HeldOutScores | None) -> Meaning | None:
+    """Decides from the network's own scores, since it may see what the kernels cannot."""
+    if problem.judgments.kind == "picks":
+        return None
+    if problem.meaning is None and held_out:
+        return amounts.decide(held_out.answers, held_out.scores)
+    return problem.meaning or Meaning("undecided", "no pair could be held out")
 
 
-def _check_finite(scores: np.ndarray, model: str) -> None:
-    """Raises `TrainingError` if a score is NaN or infinite."""
+def _judged_scores(problem: Problem, final: Learned) -> np.ndarray:
+    """Returns the final scores of both items of the random pairs, and checks them."""
+    rows = problem.judgments.random_sample().rows[:_MOST_PAIRS_SCORED]
+    distinct, place = np.unique(rows, return_inverse=True)
+    scores = scores_at(final.scorers[0], problem.features, distinct)
     if not np.isfinite(scores).all():
-        raise TrainingError(f"The model {model!r} gives NaN or infinite scores. Try another model.")
+        name = problem.learner.name
+        raise TrainingError(f"The model {name!r} gives NaN or infinite scores. Try another model.")
+    return scores[place.ravel()]

@@ -4,11 +4,12 @@ import dataclasses
 import math
 import numbers
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.judgments import AnswerKind, Judgments
+from confdiff_jax.latent.amounts import AmountsAre, Meaning
 from confdiff_jax.learners import catalogue
 from confdiff_jax.learners.learner import Learner
 
@@ -24,6 +25,7 @@ class Settings:
     prior: float | None = None
     model: Any = None
     answers: AnswerKind | None = None
+    amounts: str | None = None
     encoder: Any = None
     epochs: int | None = None
     batch_size: int | None = None
@@ -39,6 +41,12 @@ class Settings:
         if prior is not None and not (isinstance(prior, numbers.Real) and 0 < float(prior) < 1):
             raise InputError(f"The prior must be between 0 and 1, both excluded, not {prior!r}.")
         check_answer_kind(self.answers)
+        if self.amounts not in (None, "probabilities", "grades"):
+            raise InputError(
+                f"amounts must be 'probabilities', 'grades' or None, not {self.amounts!r}."
+            )
+        if self.amounts == "grades" and self.rescale:
+            raise InputError("rescale is for differences of probabilities. Grades need none.")
         for name in _NETWORK_SETTINGS:
             value, is_count = getattr(self, name), name in ("epochs", "batch_size")
             if value is None or (name == "weight_decay" and value == 0):
@@ -54,6 +62,13 @@ class Settings:
                 f"{setting} is for networks, and the model {self.model!r} is not a network. "
                 "Leave one of them out."
             )
+
+    @property
+    def meaning(self) -> Meaning | None:
+        """What amounts are, if the user has said so."""
+        if self.amounts:
+            return Meaning(cast(AmountsAre, self.amounts), "you said so")
+        return Meaning("probabilities", "you asked to rescale them") if self.rescale else None
 
     @property
     def asks_for_network(self) -> bool:
@@ -89,6 +104,7 @@ class Settings:
             module=module,
             method=find_method(method),
             seed=seed,
+            pairs=len(judgments),
             verbose=self.verbose,
             **{name: getattr(self, name) for name in _NETWORK_SETTINGS},
         )

@@ -34,8 +34,8 @@ NETWORK = "network"
 OWN_MODULE = "own module"
 """The name of a network that the user wrote."""
 
-# A network learns its own features, which pays from about this many items in a table.
-_ITEMS_FOR_A_NETWORK = {"amounts": 2_000, "picks": 20_000}
+# A network's time grows more slowly with a table's items, and is the shorter from about this many.
+_ITEMS_FOR_A_NETWORK = 250_000
 _SMALLEST_IMAGE_TO_CONVOLVE = 24
 
 
@@ -43,10 +43,7 @@ def default_model(features: Features, judgments: Judgments) -> str:
     """Returns a model's name. It ignores the answers' values, so held-out figures stay fair."""
     if features.blocks:
         return "gp"
-    if (
-        features.are_images
-        or len(np.unique(judgments.rows)) >= _ITEMS_FOR_A_NETWORK[judgments.kind]
-    ):
+    if features.are_images or len(np.unique(judgments.rows)) >= _ITEMS_FOR_A_NETWORK:
         return default_network(features)
     return "blend" if judgments.kind == "amounts" else "gp"
 
@@ -60,7 +57,7 @@ def default_network(features: Features) -> str:
 
 def with_checkpoints(learner: Learner, folder: Path) -> Learner:
     """Returns a network that saves its progress in `folder`, and any other learner unchanged."""
-    if learner.name in LEARNERS:
+    if not learner.is_network:
         return learner
     from confdiff_jax.learners.network import Network
 

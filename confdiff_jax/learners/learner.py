@@ -1,12 +1,13 @@
 """The interfaces of a learner and a scorer, and the records that they take and return."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from confdiff_jax.features import Features
 from confdiff_jax.judgments import Judgments, Labels
+from confdiff_jax.latent.model import LatentModel
 
 Arrays = dict[str, np.ndarray]
 
@@ -15,16 +16,20 @@ class Fold(NamedTuple):
     """The data and the settings for fitting one model.
 
     Attributes:
-        train: the answers to learn from.
-        held_out: the rest of them, which a learner may use to tune a few settings, such as when
-            to stop. It is None in the final fit.
+        train: the answers to learn from, as a typical judge would have given them.
+        latent: returns the one model, given this fold's answers and labels.
+        is_final: its model is the one to save. The others only measure its quality.
+        watched: more answers, from which a network chooses when to stop. They are not the ones that
+            it is measured on, which that choice would flatter.
         prior: the share of positives, if it is known.
         start: the logit that training starts from.
-        labels: labelled items to train on as well.
+        labels: labelled items for a network to train on as well.
     """
 
     train: Judgments
-    held_out: Judgments | None = None
+    latent: Callable[[], LatentModel]
+    is_final: bool
+    watched: Judgments | None = None
     prior: float | None = None
     start: float = 0.0
     labels: Labels | None = None
@@ -33,8 +38,8 @@ class Fold(NamedTuple):
 class Scorer(Protocol):
     """A fitted function of an item's features.
 
-    For amounts, the score is the log-odds of being positive. For picks, only differences of scores
-    matter, but the scorers of all folds must have the same offset so that their scores compare.
+    For differences of probabilities, the score is the log-odds of being positive. Otherwise only
+    gaps matter, but the scorers of all folds must have the same offset so that their scores compare.
     """
 
     kind: ClassVar[str]
@@ -73,8 +78,8 @@ class Learner(Protocol):
     description: str
     """What the report calls it, such as "a Gaussian process"."""
 
-    depends_on_start: bool
-    """Whether another `Fold.start` can give another model, and so is worth trying."""
+    is_network: bool
+    """Whether it trains in epochs from `Fold.start`, and has no use for `Fold.latent`."""
 
     def fit(self, features: Features, folds: Sequence[Fold], tuning: Any = None) -> Learned:
         """Fits each fold. Given the `tuning` of an earlier call, it keeps those settings."""

@@ -29,7 +29,7 @@ _LATE_SHARE_OF_THE_FALL = 0.1
 
 @dataclasses.dataclass(kw_only=True)
 class Network:
-    """A setting of None takes the fast recipe's value.
+    """A setting of None takes the fast recipe's value for this many `pairs`.
 
     The held-out fit returns its best epoch as `tuning`, and the final fit stops after that epoch.
     With a folder for `checkpoints`, a fit that was cut short carries on where it stopped.
@@ -39,6 +39,7 @@ class Network:
     module: nn.Module
     method: Method
     seed: int
+    pairs: int
     epochs: int | None = None
     batch_size: int | None = None
     learning_rate: float | None = None
@@ -46,13 +47,13 @@ class Network:
     verbose: bool = False
     checkpoints: Path | None = None
     description = "a neural network"
-    depends_on_start = True
+    is_network = True
 
     def fit(self, features: Features, folds: Sequence[Fold], tuning: int | None = None) -> Learned:
         features = features.for_network()
         family = fast.recipe_for(self.module, features.dense.shape[1:])
         lanes = [self._lane(features, fold, family) for fold in folds]
-        is_final = folds[0].held_out is None
+        is_final = folds[0].is_final
         patience = max(_LEAST_PATIENCE, math.ceil(_PATIENCE_SHARE * lanes[0].epochs))
         stage = Stage(
             module=self.module,
@@ -97,11 +98,9 @@ class Network:
         return Learned(scorers, kept_epoch, training)
 
     def _lane(self, features: Features, fold: Fold, family: fast.FastRecipe) -> Lane:
-        held_out, answers = None, len(fold.train)
-        if fold.held_out is not None:
-            answers += len(fold.held_out)
-            watched = np.random.default_rng(self.seed).permutation(len(fold.held_out))
-            held_out = self._padded(_examples(fold.held_out.take(watched[:_MOST_WATCHED_PAIRS])))
+        held_out = None
+        if fold.watched is not None:
+            held_out = self._padded(_examples(fold.watched.take(slice(_MOST_WATCHED_PAIRS))))
         examples = _examples(fold.train)
         if fold.labels is not None and (count := len(fold.labels.rows)):
             # Labels are few, so they are weighted up towards a tenth of the data, within a limit.
@@ -113,7 +112,7 @@ class Network:
             seed=self.seed,
             train=self._padded(examples),
             held_out=held_out,
-            epochs=self.epochs or family.epochs(answers),
+            epochs=self.epochs or family.epochs(self.pairs),
             learning_rate=self.learning_rate or family.lr,
             weight_decay=family.weight_decay if self.weight_decay is None else self.weight_decay,
             # Training on picks ends by cutting the scores at the prior, so it needs one.

@@ -1,8 +1,8 @@
 """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), and their blend with the GP.
 
 Trees need a regression target for each item, which the Gaussian process (GP) supplies. For picks it
-is the GP's score. For amounts it is the GP's probability, moved toward the value that best fits the
-item's own pairs.
+is the GP's score. For amounts it is the GP's score or probability, moved toward the value that best
+fits the item's own pairs.
 """
 
 import dataclasses
@@ -16,9 +16,9 @@ from scipy.special import expit, logit
 
 from confdiff_jax.features import Features
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.learners.gaussian_process import GaussianProcess, ProcessScorer, Tuning
+from confdiff_jax.latent.model import LatentModel
+from confdiff_jax.learners.gaussian_process import ProcessScorer
 from confdiff_jax.learners.learner import Arrays, Fold, Learned, prefixed, unprefixed
-from confdiff_jax.learners.likelihoods import Likelihood
 
 # Folds only measure quality, and a report fits up to fifteen, so they get fewer trees.
 _TREES, _TREES_IN_A_FOLD = 64, 24
@@ -111,18 +111,15 @@ class BlendScorer:
 
 @dataclasses.dataclass
 class Trees:
-    """The learner that fits as `Blend` does, and keeps only the forest."""
+    """The learner that fits a forest to the one model's scores."""
 
     seed: int
     name = "trees"
     description = "randomised trees"
-    depends_on_start = False
+    is_network = False
 
-    def fit(
-        self, features: Features, folds: Sequence[Fold], tuning: Tuning | None = None
-    ) -> Learned:
-        both = Blend(self.seed).fit(features, folds, tuning)
-        return both._replace(scorers=[s.forest for s in both.scorers if isinstance(s, BlendScorer)])
+    def fit(self, features: Features, folds: Sequence[Fold], tuning: None = None) -> Learned:
+        return Learned([_forest(features, fold, self.seed) for fold in folds])
 
 
 @dataclasses.dataclass
@@ -135,30 +132,40 @@ class Blend:
     seed: int
     name = "blend"
     description = "the average of a Gaussian process and randomised trees"
-    depends_on_start = False
+    is_network = False
 
-    def fit(
-        self, features: Features, folds: Sequence[Fold], tuning: Tuning | None = None
-    ) -> Learned:
-        tuning, fitted = GaussianProcess(self.seed).posteriors(features, folds, tuning)
-        scorers = []
-        for fold, posterior in zip(folds, fitted, strict=True):
-            rows, targets = np.unique(fold.train.rows), _targets(posterior.scores, fold.train)
-            are_probabilities = fold.train.kind == "amounts"
-            count = _TREES if fold.held_out is None else _TREES_IN_A_FOLD
-            forest = _grow(features.take(rows), targets[rows], are_probabilities, count, self.seed)
-            scorers.append(BlendScorer(tuning.scorer(posterior), forest))
-        return Learned(scorers, tuning)
+    def fit(self, features: Features, folds: Sequence[Fold], tuning: None = None) -> Learned:
+        processes = (ProcessScorer.of_mean(fold.latent()) for fold in folds)
+        forests = (_forest(features, fold, self.seed) for fold in folds)
+        return Learned(list(map(BlendScorer, processes, forests)))
 
 
-def _targets(scores: np.ndarray, answers: Judgments) -> np.ndarray:
-    """Returns each item's regression target, given the Gaussian process's scores."""
+def _forest(features: Features, fold: Fold, seed: int) -> Forest:
+    model = fold.latent()
+    heard = (
+        m.answers.rows[m.posterior.answers.likelihood.weight > 0] for m in (model, *model.models)
+    )
+    rows, count = (
+        np.unique(np.concatenate(list(heard))),
+        _TREES if fold.is_final else _TREES_IN_A_FOLD,
+    )
+    targets = _targets(model, fold.train)[rows]
+    return _grow(features.take(rows), targets, model.as_probabilities, count, seed)
+
+
+def _targets(model: LatentModel, answers: Judgments) -> np.ndarray:
+    """Returns each item's regression target."""
+    scores = model.posterior.scores
     if answers.kind == "picks":
         return scores - scores.mean()
-    s = expit(scores)
-    jacobian, residual = dataclasses.replace(Likelihood.of(answers), noise=1.0).linearised(s)
-    move = lsqr(jacobian, -residual, damp=_PROCESS_WEIGHT**0.5, atol=1e-3, btol=1e-3)[0]
-    return np.clip(s + move, 0, 1)
+    root, starts = np.sqrt(answers.weight), np.arange(0, 2 * len(answers) + 1, 2)
+    signs = np.outer(root, [-1, 1]).ravel()
+    gaps = sparse.csr_array((signs, answers.rows.ravel(), starts), (len(answers), len(scores)))
+    errors = root * (answers.answer - model.expected_answers(scores[answers.rows]))
+    move = lsqr(gaps, errors, damp=_PROCESS_WEIGHT**0.5, atol=1e-3, btol=1e-3)[0]
+    if model.as_probabilities:
+        return np.clip(expit(scores) + move, 0, 1)
+    return scores - scores.mean() + move / model.unit()
 
 
 def _grow(

@@ -10,7 +10,7 @@ import numpy as np
 
 from confdiff_jax import progress
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
-from confdiff_jax.assessment.quality import Quality
+from confdiff_jax.assessment.quality import Quality, assess
 from confdiff_jax.fitting.adjustments import Adjustment, decide
 from confdiff_jax.study import datasets, identity, labeller, presets, seed_figures, tuning
 from confdiff_jax.study.config import Config
@@ -164,14 +164,15 @@ class Experiment:
             figures["shrinkage"] = [each.adjustment.shrinkage for each in decisions]
         if any(stage.startswith("start") for stage in stages):
             figures["start"] = [each.adjustment.start for each in decisions]
+        qualities = [assess(each.held_out, prior) for each in decisions]
         if prior is not None:  # The final fit would repeat this one.
-            return stages["method"], [each.quality for each in decisions]
+            return stages["method"], qualities
         final = [
             seed_figures.adjusted(lane, each.adjustment)._replace(prior=each.prior)
             for lane, each in zip(lanes, decisions, strict=True)
         ]
         trained = self._train(final, workspace, "anchored" if config.anchors else "final")
-        return trained, [each.quality for each in decisions]
+        return trained, qualities
 
     def _test(self, lanes: list[Lane], trained: Trained) -> tuple[Accuracy, dict[str, list[Any]]]:
         """The paper averages the last ten epochs. A schedule reports the epoch that it keeps."""

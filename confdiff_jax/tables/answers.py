@@ -13,6 +13,7 @@ from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.sides import Sides
 from confdiff_jax.tables.table import Table
 
+ONLY_CHOSEN = "the file says only which item was chosen"
 _ROWS_LOOKED_AT = 200
 
 
@@ -68,7 +69,7 @@ def read(
     if found.form == "outcomes":
         return winners.from_outcomes(table, found.names), "columns of 0 and 1 mark the winner"
     if not found.names:
-        return np.ones(len(table)), "the file says only which item was chosen"
+        return np.ones(len(table)), ONLY_CHOSEN
     column, scale = unwrapped(table[found.names[0]]), scales.parse(options.scale, table)
     if found.form == "column" and not scale.words:
         picks = _winners(table, column, sides, options, notices)

@@ -185,6 +185,7 @@ def _judgments(
         source_file=source_file[source],
         file_names=file_names,
         are_from_ratings=read.are_ratings,
+        winner_is_second=read.picks_reason == answers.ONLY_CHOSEN,
     )
 
 

@@ -11,12 +11,12 @@ from markupsafe import Markup, escape
 
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.classifier.report import advice, influence
+from confdiff_jax.classifier.report.contradictions import contradictions
 from confdiff_jax.classifier.report.showing import Showcase, Shown
 from confdiff_jax.encoders.scaling import sample
-from confdiff_jax.fitting.contradictions import contradictions
 from confdiff_jax.fitting.cross_fitting import scores_at
 from confdiff_jax.fitting.procedure import Fit
-from confdiff_jax.learners.posterior import threads_for
+from confdiff_jax.latent.posterior import threads_for
 from confdiff_jax.tables import Column
 
 _EXTREME_ITEMS, _CONTRADICTED_ANSWERS = 5, 10
@@ -106,7 +106,9 @@ def _contradicted(
     answers = problem.judgments
     # With a context, such as the user, one item's rows may rightly differ, so they stay apart.
     merged = answers if problem.grouping.context else answers.renumbered(problem.identity)
-    for position in contradictions(merged, fit.judges, problem.seed, _CONTRADICTED_ANSWERS):
+    for position in contradictions(
+        merged, fit.folds.panel.judges, problem.seed, _CONTRADICTED_ANSWERS
+    ):
         behind, ahead = answers.rows[position][:: 1 if answers.answer[position] > 0 else -1]
         place = (
             answers.where(position)

@@ -1,13 +1,17 @@
 """Finding the answers that the other answers contradict, such as a slip of the hand."""
 
+import dataclasses
+
 import numpy as np
 
-from confdiff_jax.fitting.crowd import Crowd
-from confdiff_jax.fitting.judges import Judges
 from confdiff_jax.judgments import Judgments
+from confdiff_jax.latent.judges import Judges
+from confdiff_jax.latent.model import GRADES, LatentModel
+from confdiff_jax.latent.prior import ScorePrior
 
 _FEWEST_OTHER_ANSWERS = 2  # About each of the two items.
 _CLEAR_PREDICTION, _LARGE_ERROR = 1.0, 2.0  # As multiples of their root mean squares.
+_GROUPS = 10
 
 
 def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> np.ndarray:
@@ -19,10 +23,10 @@ def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> 
     others_on_the_items = np.bincount(answers.rows.ravel())[answers.rows].min(axis=1) - 1
     if others_on_the_items.max() < _FEWEST_OTHER_ANSWERS:
         return np.empty(0, int)
-    items = int(answers.rows.max()) + 1
-    crowd = Crowd(items, None, seed)
-    corrected = judges.corrected(answers)
-    predicted = crowd.predict(answers, corrected, crowd.folds(answers))
+    corrected = judges.turned(answers)
+    pooled = dataclasses.replace(corrected, judge=np.full(len(answers), -1))
+    model = LatentModel.fit(ScorePrior.of(int(answers.rows.max()) + 1, None, seed), pooled, GRADES)
+    predicted = model.expected_answers(model.scores_without(np.arange(len(answers)) % _GROUPS))
     c, (pair, oriented) = answers.answer, corrected.distinct_pairs()
     votes = np.sign(oriented) * (corrected.weight > 0)
     support_on_the_pair = np.bincount(pair, votes)[pair] * votes - 1

@@ -7,15 +7,17 @@ answer. Asking that pair lowers the total variance of the pool's probabilities b
     ‖G Σ Jᵀ‖² / (J Σ Jᵀ + the answer's noise)
 
 whatever the answer is, so a whole batch can be chosen in advance (Cohn, Ghahramani and Jordan,
-1996). Picks do not determine probabilities, so for them the variance of the scores is used.
+1996). Picks and grades do not determine probabilities, so for them the variance of the scores is used.
 """
 
 import numpy as np
 from scipy import linalg
 from scipy.special import expit
 
-from confdiff_jax.learners.likelihoods import Picks, moderation_factor
-from confdiff_jax.learners.posterior import Posterior
+from confdiff_jax.latent.likelihoods import GAP_PER_ANSWER, moderation_factor
+from confdiff_jax.latent.model import LatentModel
+from confdiff_jax.latent.posterior import Posterior
+from confdiff_jax.latent.prior import ITEM_EFFECTS
 
 _RANK = 300
 _LEAST_CERTAIN_SHARE = 0.1  # Of the pool. Half of the candidates come from these items.
@@ -24,19 +26,19 @@ _LEAST_CERTAIN_SHARE = 0.1  # Of the pool. Half of the candidates come from thes
 class Uncertainty:
     """A low-rank approximation of a fit's posterior covariance, for choosing pairs in a pool."""
 
-    def __init__(self, fitted: Posterior, pool: np.ndarray, rng: np.random.Generator) -> None:
-        likelihood, scores = fitted.likelihood, fitted.scores
-        self._pool, self._scores, self._noise = pool, scores, likelihood.noise
-        self._are_picks, self._item_variance = isinstance(likelihood, Picks), fitted.item_variance
-        self._pairs_of_item = np.bincount(likelihood.rows.ravel(), minlength=len(scores))
+    def __init__(self, model: LatentModel, pool: np.ndarray, rng: np.random.Generator) -> None:
+        fitted, rows = model.posterior, model.answers.rows
+        scores, self._likelihood = fitted.scores, fitted.answers.likelihood
+        self._pool, self._scores, self._as_probabilities = pool, scores, model.as_probabilities
+        self._item_variance = fitted.variance_of(ITEM_EFFECTS)
+        self._pairs_of_item = np.bincount(rows.ravel(), minlength=len(scores))
 
         # A row of loadings maps latent coordinates to an item's score. They are whitened below, so
         # that the posterior covariance Σ of those coordinates starts as the identity.
         self._loadings = _prior_root(fitted, rng)
         self._slopes = expit(scores) * expit(-scores)
-        gradients, noise = self._gradients_and_noise(
-            likelihood.rows, likelihood.weight, self._pairs_of_item
-        )
+        weight = np.maximum(model.judges.corrected(model.answers).weight, 1e-9)
+        gradients, noise = self._gradients_and_noise(rows, weight, self._pairs_of_item)
         precision = np.eye(gradients.shape[1]) + gradients.T @ (gradients / noise[:, None])
         root = linalg.cholesky(precision, lower=True)
         self._loadings = linalg.solve_triangular(root, self._loadings.T, lower=True).T
@@ -45,10 +47,10 @@ class Uncertainty:
         # uncertain score may truly lie where it is steep.
         factor = moderation_factor(np.sum(self._loadings**2, axis=1))
         self._slopes = factor * expit(factor * scores) * expit(-factor * scores)
-        if self._are_picks:
-            targets = self._loadings[pool] - self._loadings[pool].mean(axis=0)
-        else:
+        if self._as_probabilities:
             targets = self._slopes[pool, None] * self._loadings[pool]
+        else:
+            targets = self._loadings[pool] - self._loadings[pool].mean(axis=0)
         self._target_variance, self._target_gram = np.sum(targets**2, axis=1), targets.T @ targets
 
     def candidates(self, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -100,7 +102,9 @@ class Uncertainty:
         return second - first, self._noise_of(rows, weight, pairs_of_item)
 
     def _slopes_of(self, rows: np.ndarray) -> np.ndarray:
-        return np.ones(rows.shape) if self._are_picks else self._slopes[rows]
+        return (
+            GAP_PER_ANSWER * self._slopes[rows] if self._as_probabilities else np.ones(rows.shape)
+        )
 
     def _noise_of(
         self, rows: np.ndarray, weight: np.ndarray | float, pairs_of_item: np.ndarray
@@ -113,10 +117,8 @@ class Uncertainty:
         from_items = self._item_variance * np.sum(
             self._slopes_of(rows) ** 2 * pairs_of_item[rows], axis=1
         )
-        if not self._are_picks:
-            return self._noise / weight + from_items
-        gaps = np.diff(self._scores[rows])[:, 0]
-        return 1 / (weight * np.maximum(expit(gaps) * expit(-gaps), 1e-4)) + from_items
+        information = self._likelihood.information(np.diff(self._scores[rows])[:, 0])
+        return 1 / (weight * information) + from_items
 
 
 def _prior_root(fitted: Posterior, rng: np.random.Generator) -> np.ndarray:
@@ -126,9 +128,10 @@ def _prior_root(fitted: Posterior, rng: np.random.Generator) -> np.ndarray:
     """
     basis = fitted.basis
     variances = fitted.variances[basis.part_of_column, None].astype(np.float32)
-    variances[basis.item_columns] = 0
+    variances[basis.spans[ITEM_EFFECTS]] = 0
     probes = rng.standard_normal((basis.items, min(_RANK, basis.items)), np.float32)
-    projected = basis.scores(variances * basis.transposed_times(probes))
+    padded = np.pad(probes, ((0, len(fitted.values) - basis.items), (0, 0)))
+    projected = basis.times(variances * basis.transposed_times(padded))[: basis.items]
     values, vectors = linalg.eigh(probes.T @ projected)
     kept = values > 1e-6 * values[-1]
     return projected @ (vectors[:, kept] / np.sqrt(values[kept]))

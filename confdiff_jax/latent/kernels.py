@@ -11,7 +11,7 @@ from scipy import linalg, sparse
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
-from confdiff_jax.learners.posterior import Part
+from confdiff_jax.latent.basis import Part
 
 DENSE = -1
 """The `source` of a kernel on the dense features. Any other is a position in `Features.blocks`."""
@@ -23,7 +23,7 @@ _LANDMARKS, _LENGTH_LANDMARKS = 1_000, 100
 _MOST_BASIS_VALUES, _FEWEST_FUNCTIONS = 150_000_000, 150  # The basis is in memory twice.
 _MOST_LINEAR_INPUTS = 300  # Beyond that, the widest radial kernel stands in for the linear one.
 _SMALLEST_EIGENVALUE = 1e-5  # As a share of the largest.
-_TOPICS = 40
+_TOPICS, _COMPONENTS = 40, 32
 _ROWS_AT_ONCE = 2_000
 _TEXT_VARIANCE, _MINOR_VARIANCE, _TABLE_VARIANCE = 0.3, 0.1, 1.0
 # For each kind of block: the decay rate, the eigenvectors to keep, and the initial variance.
@@ -95,13 +95,13 @@ class Kernel(NamedTuple):
         )
 
     def term(self, coefficients: np.ndarray) -> Term:
-        """Returns the weighted sum of the basis functions, as a term that can score new items."""
+        """Returns the weighted sum of the basis functions, or one for each column, as a term."""
         functions = self.functions
         is_linear = functions.landmarks is None
         weights = (
             functions.weights * coefficients if is_linear else functions.weights @ coefficients
         )
-        mean = np.asarray(np.sum(functions.mean * coefficients))
+        mean = np.asarray(np.sum(functions.mean * coefficients.T, axis=-1))
         return dataclasses.replace(functions, weights=weights, mean=mean)
 
 
@@ -137,6 +137,23 @@ def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:
         if block.kind == "characters":
             kernels += _topics(features, source, rng)
     return kernels
+
+
+def principal_components(features: Features, seed: int) -> np.ndarray:
+    """Returns `(items, few)` the features' leading components, with a total variance of about 1."""
+    from sklearn.utils.extmath import randomized_svd
+
+    sources = [block.values for block in features.blocks if block.kind != "characters"]
+    parts = [np.empty((len(features), 0))]
+    for values in [features.flat(), *sources]:
+        if min(values.shape) > _COMPONENTS:
+            left, sizes, _ = randomized_svd(values, _COMPONENTS, n_iter=2, random_state=seed)
+            values = left * sizes
+        centred = values.toarray() if sparse.issparse(values) else values
+        centred = centred - centred.mean(axis=0)
+        if spread := np.sqrt(np.sum(centred**2) / len(centred)):
+            parts.append(centred / spread)
+    return np.hstack(parts) / np.sqrt(max(len(parts) - 1, 1))
 
 
 def _topics(features: Features, source: int, rng: np.random.Generator) -> list[Kernel]:

@@ -1,0 +1,101 @@
+"""Who answered: people and model judges, told apart, and what the one model found about each."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.judgments import Judgments, infer_kind
+from confdiff_jax.latent.judges import Judges
+from confdiff_jax.latent.model import GRADES, LatentModel
+from confdiff_jax.latent.prior import ScorePrior
+from confdiff_jax.tables.columns import key, listed
+
+if TYPE_CHECKING:
+    from confdiff_jax.fitting.problem import Problem
+
+_MOST_ANSWERS_FOR_A_NETWORK = 50_000
+
+
+class Findings(NamedTuple):
+    """The people's estimates, and a table that has a row for each model judge too.
+
+    `model_weights` say how much one answer of each model judge counts in training a network.
+    """
+
+    judges: Judges
+    table: pd.DataFrame
+    model_weights: Sequence[np.float32] = ()
+
+
+def with_model_judges(answers: Judgments, names: Sequence[str | int]) -> Judgments:
+    """Returns the answers with these judges marked as models."""
+    number = {key(str(name)): n for n, name in enumerate(answers.judge_names)}
+    if unknown := [str(name) for name in names if key(str(name)) not in number]:
+        known = (
+            f"The judges are {listed(map(str, answers.judge_names))}"
+            if number
+            else "No judge is named"
+        )
+        raise InputError(f"The model judge {listed(unknown)} gave no answer. {known}.")
+    models = {*answers.model_judges, *(number[key(str(name))] for name in names)}
+    return dataclasses.replace(answers, model_judges=tuple(sorted(models)))
+
+
+def split(answers: Judgments) -> tuple[Judgments, list[Judgments]]:
+    """Returns people's answers, and those of each model judge. All have unit weights.
+
+    If only models answered, they take the people's place.
+    """
+    is_model = np.isin(answers.judge, answers.model_judges)
+    if is_model.all() or not is_model.any():
+        return answers.with_unit_weights(), []
+
+    def own(is_own: np.ndarray) -> Judgments:
+        some = answers.take(is_own).with_unit_weights()
+        return (
+            some.taken_as(*infer_kind(some.rows, some.answer)) if some.kind_was_inferred else some
+        )
+
+    return own(~is_model), [
+        own(answers.judge == model) for model in pd.unique(answers.judge[is_model])
+    ]
+
+
+def of(model: LatentModel) -> Findings:
+    """Returns what this model found."""
+    answers, weights = model.answers, []
+    table = model.judges.table(answers)
+    # Each part's functions have a variance of 1, so the parts' variances add up to the score's.
+    parts = len(model.prior.basis.spans)
+    rest = model.posterior.variances[:parts] @ model.prior.basis.is_tuned
+    slopes = model.model_weights()
+    for own, slope in zip(model.models, slopes, strict=True):
+        signs = np.sign(np.diff(own.posterior.scores[answers.rows])[:, 0] * answers.answer)
+        explained = max(slope, 0) ** 2 / (slopes @ slopes + rest)
+        found = len(own.answers), (1 + signs.sum() / max(signs @ signs, 1)) / 2, explained
+        name = answers.judge_names[own.answers.judge[0]]
+        table.loc[name, ["answers", "agreement", "weight"]] = found
+        weights.append(np.float32(explained * min(1, len(answers) / len(own.answers))))
+    return Findings(model.judges, table, weights)
+
+
+def for_network(problem: "Problem") -> Findings:
+    """Returns the findings for a learner that does not need the one model for anything else."""
+    answers, typical = problem.judgments, Judges.typical(problem.judgments)
+    if np.count_nonzero(typical.answers) < 2 and not problem.model_judgments:
+        return Findings(typical, typical.table(answers))
+    samples = [
+        each.take(slice(_MOST_ANSWERS_FOR_A_NETWORK))
+        for each in (answers, *problem.model_judgments)
+    ]
+    used = np.unique(np.concatenate([each.rows for each in samples]))
+    people, *models = (dataclasses.replace(s, rows=np.searchsorted(used, s.rows)) for s in samples)
+    features = None if problem.features.are_images else problem.features.take(used)
+    prior = ScorePrior.of(len(used), features, problem.seed, len(models))
+    found = of(LatentModel.fit(prior, people, GRADES, model_answers=models))
+    found.table["answers"] = np.maximum(found.table["answers"], typical.answers)
+    return found

@@ -1,0 +1,211 @@
+"""The one model: tuned once to all the answers, and then conditioned on any part of them."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.latent import amounts, evidence, observations
+from confdiff_jax.latent.amounts import Meaning
+from confdiff_jax.latent.judges import Judges, Panel
+from confdiff_jax.latent.likelihoods import GAP_PER_ANSWER
+from confdiff_jax.latent.observations import ITEM_VIEWS, Observations
+from confdiff_jax.latent.posterior import Posterior
+from confdiff_jax.latent.prior import INTERCEPT, ITEM_EFFECTS, MODEL_SCORES, ScorePrior
+
+GRADES = Meaning("grades", "a ranking needs no probabilities")
+
+_FIRST_VIEW_VARIANCE = 0.3  # Tuning lowers a variance sooner than it raises one.
+_FIRST_ROUNDS, _LAST_ROUNDS, _MOST_JUDGE_ROUNDS = 2, 6, 3
+_GROUPS = 5
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class LatentModel:
+    """People's answers, what they mean, their judges, and the posterior of the items' scores.
+
+    Attributes:
+        meaning: of amounts. It is None for picks.
+        models: the same model of each model judge's answers alone. Their scores enter the people's
+            score as features, so only people's answers decide how much each counts.
+        spread: the standard deviation of the scores, given all the answers.
+    """
+
+    prior: ScorePrior
+    answers: Judgments
+    meaning: Meaning | None
+    judges: Judges
+    posterior: Posterior
+    models: Sequence["LatentModel"] = ()
+    spread: float = 1.0
+
+    @classmethod
+    def fit(
+        cls,
+        prior: ScorePrior,
+        answers: Judgments,
+        meaning: Meaning | None = None,
+        *,
+        model_answers: Sequence[Judgments] = (),
+        level: float | None = None,
+    ) -> Self:
+        """Tunes the model, and decides the `meaning` of amounts unless that is given.
+
+        `level` is the share of positives, if it is known.
+        """
+        models = [cls.fit(prior, each, GRADES) for each in model_answers]
+        is_open = answers.kind == "amounts" and meaning is None
+        meaning = None if answers.kind == "picks" else meaning or Meaning("undecided", "")
+
+        def started(judges: Judges, meaning: Meaning | None) -> Self:
+            start = _unfitted(prior, answers, meaning, judges, models, level)
+            posterior = evidence.tuned(start, _FIRST_ROUNDS)
+            return cls(
+                prior=prior,
+                answers=answers,
+                meaning=meaning,
+                judges=judges,
+                posterior=posterior,
+                models=models,
+            )
+
+        if len(np.unique(answers.judge[answers.judge >= 0])) > 1:
+            panel = Panel(answers, prior.components)
+            model = started(panel.first_guess(), meaning)._with_judges_of(panel)
+        else:
+            model = started(Judges.typical(answers), meaning)
+        if is_open:
+            scores = model.scores_without(np.arange(len(answers)) % _GROUPS)
+            model = dataclasses.replace(
+                model, meaning=amounts.decide(model.judges.corrected(answers), scores)
+            )
+            if not model.as_probabilities:
+                model = started(model.judges, model.meaning)
+        posterior = evidence.tuned(model.posterior, _LAST_ROUNDS).maximised()
+        return dataclasses.replace(model, posterior=posterior, spread=posterior.scores.std() + 1e-6)
+
+    @property
+    def as_probabilities(self) -> bool:
+        """Whether the answers are fitted as differences of probabilities."""
+        return _as_probabilities(self.meaning)
+
+    def given(
+        self,
+        weight: np.ndarray,
+        model_weights: Sequence[np.ndarray] = (),
+        others: Sequence[Observations] = (),
+    ) -> Self:
+        """Returns the model with the same tuning, given reweighted answers and any `others`.
+
+        It starts from zero, so that nothing carries over from an answer whose weight is now 0.
+        """
+        models = [model.given(own) for model, own in zip(self.models, model_weights, strict=True)]
+        tuned = self.posterior
+        answers = tuned.answers.with_likelihood(weight=tuned.answers.likelihood.weight * weight)
+        basis = tuned.basis.with_values(MODEL_SCORES, _scores_of(models)) if models else tuned.basis
+        variances = np.where(basis.is_tuned, tuned.variances, basis.expected_variances)
+        start = Posterior(
+            basis, (answers, *others), variances, np.zeros(basis.width), tuned.inverse
+        )
+        return dataclasses.replace(self, posterior=start.maximised(), models=models)
+
+    def scores_without(self, group: np.ndarray) -> np.ndarray:
+        """Returns `(n, 2)` scores for each answer, as if its group of answers were missing."""
+        return self.posterior.scores_without(group)[self.answers.rows, group[:, None]]
+
+    def expected_answers(self, scores: np.ndarray) -> np.ndarray:
+        """Returns what a new, typical judge would answer on average, for `(n, 2)` scores."""
+        gaps = np.diff(GAP_PER_ANSWER * expit(scores) if self.as_probabilities else scores)[:, 0]
+        has_views = np.count_nonzero(self.judges.answers) > 1
+        views = 2 * self.posterior.variance_of(ITEM_VIEWS) * has_views
+        return self.posterior.answers.likelihood.expected(gaps, views)
+
+    def unit(self) -> float:
+        """Returns the factor that makes a gap the log-odds of a pick, or the amount to expect."""
+        scores = self.posterior.scores[self.answers.rows] + [0, 1e-3]  # Never all equal.
+        gaps, expected = np.diff(scores)[:, 0], self.expected_answers(scores)
+        if self.answers.kind == "picks":
+            expected = 2 * np.arctanh(np.clip(expected, -1 + 1e-12, 1 - 1e-12))
+        return float(gaps @ expected / (gaps @ gaps))
+
+    def model_weights(self) -> np.ndarray:
+        """Returns what one standard deviation of each model judge's score adds to an item's."""
+        return self.posterior.coefficients[self.prior.basis.spans[MODEL_SCORES]]
+
+    def for_new_items(self) -> tuple[np.ndarray, float]:
+        """Returns the coefficients that score a new item, and the variance of its item effect.
+
+        No model judge has seen that item, so their scores come from its features too.
+        """
+        basis, posterior = self.prior.basis, self.posterior
+        coefficients = posterior.coefficients[: basis.width].copy()
+        variance = posterior.variance_of(ITEM_EFFECTS)
+        for model, weight in zip(self.models, self.model_weights(), strict=True):
+            own, own_variance = model.for_new_items()
+            own[basis.spans[INTERCEPT]] -= model.posterior.scores.mean()
+            coefficients += weight / model.spread * own
+            variance += (weight / model.spread) ** 2 * own_variance
+        coefficients[basis.spans[ITEM_EFFECTS]] = 0
+        return coefficients, variance
+
+    def _with_judges_of(self, panel: Panel) -> Self:
+        """Estimates the judges and the scores in turn, until the flags settle."""
+        judge = pd.factorize(self.answers.judge)[0]
+        # A judge's answers are left out together, so that nobody confirms themselves.
+        group = np.argsort(np.argsort(-np.bincount(judge), kind="stable"))[judge] % _GROUPS
+        model = self
+        for _ in range(_MOST_JUDGE_ROUNDS):
+            judges = panel.estimate(model.expected_answers(model.scores_without(group)))
+            answers, *others = model.posterior.observations
+            answers, _ = observations.of_answers(
+                self.answers,
+                judges,
+                answers.likelihood,
+                self.prior.components,
+                self.as_probabilities,
+            )
+            moved = dataclasses.replace(model.posterior, observations=(answers, *others))
+            is_settled = np.array_equal(judges.flag, model.judges.flag)
+            posterior = evidence.tuned(evidence.with_blur(moved), 1)
+            model = dataclasses.replace(model, judges=judges, posterior=posterior)
+            if is_settled:
+                break
+        return model
+
+
+def _as_probabilities(meaning: Meaning | None) -> bool:
+    return meaning is not None and meaning.amounts_are != "grades"
+
+
+def _scores_of(models: Sequence[LatentModel]) -> np.ndarray:
+    """Returns `(items, models)` the model judges' scores, standardised."""
+    scores = np.transpose([model.posterior.scores / model.spread for model in models])
+    return scores - scores.mean(axis=0)
+
+
+def _unfitted(
+    prior: ScorePrior,
+    answers: Judgments,
+    meaning: Meaning | None,
+    judges: Judges,
+    models: Sequence[LatentModel],
+    level: float | None,
+) -> Posterior:
+    """Returns the posterior to start tuning from."""
+    as_probabilities = _as_probabilities(meaning)
+    likelihood = observations.likelihood_for(answers, as_probabilities=as_probabilities)
+    observed, effects = observations.of_answers(
+        answers, judges, likelihood, prior.components, as_probabilities
+    )
+    basis = prior.basis.with_values(MODEL_SCORES, _scores_of(models)) if models else prior.basis
+    basis = basis.with_effects(effects)
+    variances = basis.expected_variances.copy()
+    variances[basis.part_of_column[prior.basis.width :]] = _FIRST_VIEW_VARIANCE
+    others = (
+        [observations.of_level(level, answers, basis.items)] if level and as_probabilities else []
+    )
+    return Posterior(basis, (observed, *others), variances, np.zeros(basis.width))

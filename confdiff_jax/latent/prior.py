@@ -1,0 +1,46 @@
+"""The Gaussian-process prior of the items' scores."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from confdiff_jax.features import Features
+from confdiff_jax.latent.basis import Basis, Part
+from confdiff_jax.latent.kernels import Kernel, kernels_for, principal_components
+
+ITEM_EFFECTS, INTERCEPT, MODEL_SCORES = "item effects", "intercept", "model judges' scores"
+
+_ITEM_VARIANCE, _ITEM_VARIANCE_WITH_FEATURES = 1.0, 0.1
+_INTERCEPT_VARIANCE, _MODEL_VARIANCE = 3.0**2, 1.5**2
+
+
+class ScorePrior(NamedTuple):
+    """A score is a sum of kernels, an item effect, an intercept, and model judges' scores.
+
+    An item's effect is what its features do not explain.
+
+    Attributes:
+        kernels: by the name of their part of the basis.
+        components: the features in a few dimensions, in which judges' views are compared.
+    """
+
+    kernels: dict[str, Kernel]
+    basis: Basis
+    components: np.ndarray
+
+    @classmethod
+    def of(cls, items: int, features: Features | None, seed: int, model_judges: int = 0) -> Self:
+        kernels, parts, components = {}, {}, np.empty((items, 0))
+        if features is not None:
+            found = kernels_for(features, np.random.default_rng(seed))
+            kernels = {f"kernel {number}": kernel for number, kernel in enumerate(found)}
+            parts = {name: kernel.part(features) for name, kernel in kernels.items()}
+            components = principal_components(features, seed)
+        parts[ITEM_EFFECTS] = Part(
+            sparse.eye_array(items, dtype=np.float32, format="csr"),
+            _ITEM_VARIANCE_WITH_FEATURES if kernels else _ITEM_VARIANCE,
+        )
+        parts[INTERCEPT] = Part(np.ones((items, 1)), _INTERCEPT_VARIANCE, is_tuned=False)
+        parts[MODEL_SCORES] = Part(np.zeros((items, model_judges)), _MODEL_VARIANCE, is_tuned=False)
+        return cls(kernels, Basis(items, parts), components.astype(np.float32))

@@ -1,0 +1,126 @@
+"""Comparing judges' tastes directly, without a fit: who agrees with whom, and with themselves.
+
+A judge's profile is the sum of their answers along each direction: towards each item, and along
+each component of the features. Judges who like the same things have similar profiles, even if they
+never saw the same pair.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from confdiff_jax.judgments import Judgments
+
+FEWEST_ANSWERS = 20
+"""With fewer, a judge is not flagged, turned round or put in a camp."""
+
+_MOST_JUDGES = 300  # The busiest, who are compared with each other.
+_CLEAR, _LIKELY = 3.0, 2.0  # Standard errors.
+_BETWEEN_CAMPS = 1 / 3  # Camps agree with each other at most this much, as a share of within.
+_SMALLEST_CAMP = 0.15
+
+
+class Tastes:
+    """The directions that each answer speaks of. All the answers must have a known judge."""
+
+    def __init__(self, answers: Judgments, components: np.ndarray) -> None:
+        count, self._answers = len(answers), answers
+        starts = np.arange(0, 2 * count + 1, 2)
+        signs = np.tile(np.float32([-1, 1]), count)
+        items = sparse.csr_array((signs, answers.rows.ravel(), starts), (count, len(components)))
+        self._items = items
+        # Scaled so that the items and the features add as much noise as each other.
+        blocks = [items, sparse.csr_array(items @ components)]
+        blocks = [b / np.float32(np.sum(b.power(2).sum(axis=0) ** 2) ** 0.25 or 1) for b in blocks]
+        self._directions = sparse.hstack(blocks, "csr")
+        self._own_directions = blocks[1] if answers.pairs_share_noise else self._directions
+
+    def variance_from_views(self, errors: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Returns what views of items add to the variance of each judge's Σ errors · values.
+
+        A judge's view of an item enters all their answers about it, so those errors are alike.
+        """
+
+        def products(values: np.ndarray, directions: sparse.csr_array) -> np.ndarray:
+            profiles, noise = self._profiles(values, directions)
+            return profiles.power(2).sum(axis=1) - noise.sum(axis=1)
+
+        if self._answers.pairs_share_noise:
+            return np.zeros(len(self._answers.judge_names))
+        repeats = products(np.ones(len(errors)), abs(self._items)).sum()
+        view = max(products(errors, self._items).sum(), 0) / max(repeats, len(errors))
+        return view * np.maximum(products(values, self._items), 0)
+
+    def self_consistency(self, values: np.ndarray) -> np.ndarray:
+        """Returns how far each judge's values confirm each other, in standard errors."""
+        profiles, noise = self._profiles(values, self._own_directions)
+        alone = self._profiles(values**2, self._own_directions.power(2))[1]
+        variance = 2 * (noise.power(2).sum(axis=1) - alone.sum(axis=1))
+        excess = profiles.power(2).sum(axis=1) - noise.sum(axis=1)
+        return excess / np.sqrt(np.maximum(variance, 1e-2 * noise.power(2).sum(axis=1)) + 1e-30)
+
+    def opposed(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Returns a mask of the judges who clearly oppose the majority, counted by heads.
+
+        A fit has two mirror-image solutions, and from a start that trusts everyone it can miss a
+        large minority. The leading eigenvector of the judges' agreement finds it.
+        """
+        judges, _, variance, agreement = self._agreement(values, among)
+        is_opposed = np.zeros(len(among), bool)
+        if len(judges) > 2 and variance.any():
+            side = np.sign(np.linalg.eigh(agreement)[1][:, -1])
+            side *= np.sign(side.sum())
+            overlaps = np.count_nonzero(variance, axis=1)
+            if side @ agreement @ side > _beyond_chance(len(judges)) * np.sqrt(2 * overlaps.sum()):
+                is_opposed[judges] = agreement @ side < -_LIKELY * np.sqrt(overlaps)
+        return is_opposed
+
+    def camps(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Returns 1 or 2 for the judges of two camps that hardly agree, and otherwise 0."""
+        judges, products, variance, agreement = self._agreement(values, among)
+        camp = np.zeros(len(among), int)
+        for vector in np.linalg.eigh(agreement)[1].T[::-1][:2] if len(judges) > 3 else ():
+            larger = np.sign(vector) == (np.sign(np.sign(vector).sum()) or 1)
+            blocks = np.ix_(larger, larger), np.ix_(~larger, ~larger), np.ix_(larger, ~larger)
+            overlap = np.array([variance[block].sum() for block in blocks])
+            if np.mean(~larger) < _SMALLEST_CAMP or not overlap.all():
+                continue
+            alike = np.array([products[block].sum() for block in blocks]) / overlap
+            error, weaker = np.sqrt([2, 2, 1] / overlap), np.argmin(alike[:2])
+            contrast = (alike[weaker] - alike[2]) / np.hypot(error[weaker], error[2])
+            if (
+                (alike[:2] > _CLEAR * error[:2]).all()
+                and alike[2] < _BETWEEN_CAMPS * alike[weaker]
+                and contrast > _beyond_chance(len(judges))
+            ):
+                camp[judges] = np.where(larger, 1, 2)
+                break
+        return camp
+
+    def _profiles(
+        self, values: np.ndarray, directions: sparse.csr_array
+    ) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """Returns each judge's profile, and its variance if the values were noise."""
+        answers = self._answers
+        shape, places = (len(answers.judge_names), len(answers)), np.arange(len(answers) + 1)
+
+        def sums(terms: np.ndarray, directions: sparse.csr_array) -> sparse.csr_array:
+            by_judge = sparse.csc_array((answers.weight * terms, answers.judge, places), shape)
+            return by_judge.tocsr() @ directions
+
+        return sums(values, directions), sums(values**2, directions.power(2))
+
+    def _agreement(self, values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Returns the judges compared, and their profiles' products, variances and z-scores."""
+        counts = np.bincount(self._answers.judge, minlength=len(among)) * among
+        judges = np.argsort(-counts, kind="stable")[:_MOST_JUDGES]
+        judges = judges[counts[judges] >= FEWEST_ANSWERS]
+        both = (each[judges] for each in self._profiles(values, self._directions))
+        products, variance = (
+            (each @ each.T).toarray() * ~np.eye(len(judges), dtype=bool) for each in both
+        )
+        return judges, products, variance, products / np.sqrt(variance + 1e-30)
+
+
+def _beyond_chance(judges: int) -> float:
+    """Returns a z-score that the best of all the ways to split these judges seldom has by luck."""
+    return float(np.sqrt(2 * np.log(2) * judges)) + 1.5
