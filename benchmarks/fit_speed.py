@@ -1,7 +1,7 @@
 """The time and memory of a default `confdiff fit`. It needs Linux, and the people's data sets.
 
-`against-network` compares CPU seconds with `--model mlp` in another checkout, such as one of the
-first release. `start-up` times a small fit against its imports. `large` fits all of `humour`.
+`defaults` compares small fits with another checkout's. `start-up` times one against its imports.
+`large` fits all of `humour`, `tables` ever more items, `letters` beside `mlp`, and `essays` long texts.
 """
 
 import argparse
@@ -18,9 +18,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import people_data
+from scipy.special import expit
 from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
+
+from confdiff_jax.study import datasets
 
 ROOT = Path(__file__).parents[1]
 
@@ -49,10 +53,17 @@ def cost_of(*words: object, checkout: Path = ROOT) -> Cost:
     return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9, output)
 
 
-def fit_command(folder: Path, items: pd.DataFrame, rows: np.ndarray, c: np.ndarray) -> list[object]:
+def fit_command(
+    folder: Path,
+    items: pd.DataFrame,
+    rows: np.ndarray,
+    c: np.ndarray,
+    judges: np.ndarray | None = None,
+) -> list[object]:
     """Writes the two files, and returns the arguments that fit them."""
     items.assign(id=range(len(items))).to_csv(folder / "items.csv", index=False)
     pairs = pd.DataFrame(rows, columns=["item_a", "item_b"]).assign(diff=c)
+    pairs = pairs if judges is None or pd.isna(judges).all() else pairs.assign(judge=judges)
     pairs.to_csv(folder / "pairs.csv", index=False)
     out = tempfile.mkdtemp(dir=folder)
     files = [folder / "pairs.csv", "--items", folder / "items.csv", "--out", out]
@@ -67,24 +78,6 @@ def small_table(folder: Path) -> list[object]:
     rows = np.array([rng.choice(len(X), 2, replace=False) for _ in range(300)])
     noisy = np.clip(np.diff(belief[rows])[:, 0] + rng.normal(0, 0.2, 300), -1, 1)
     return fit_command(folder, X, rows, np.round(3 * noisy) / 3)
-
-
-def against_network(folder: Path, other: Path, record: Path) -> None:
-    """The network's figures take minutes, so `record` keeps them for the next run."""
-    known = json.loads(record.read_text()) if record.exists() else {}
-    for name in ("table", *people_data.TEXT_SETS):
-        if name == "table":
-            command = small_table(folder)
-        else:
-            command = [*fit_command(folder, *people_data.split(name, 0)[:3]), "--prior", 0.5]
-        if name not in known:
-            elsewhere = ("--out", tempfile.mkdtemp(dir=folder))
-            known[name] = cost_of(
-                *command, "--model", "mlp", *elsewhere, checkout=other
-            ).cpu_seconds
-            record.write_text(json.dumps(known))
-        ours = cost_of(*command).cpu_seconds
-        print(f"{name}: {ours:.1f} CPU s against {known[name]:.0f}: 1/{known[name] / ours:.1f}")
 
 
 def start_up(folder: Path) -> None:
@@ -104,15 +97,100 @@ def large(folder: Path) -> None:
         print(f"humour, {len(part):,} answers: {cost.seconds:.1f} s, {cost.gigabytes:.2f} GB")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["against-network", "start-up", "large"])
-    parser.add_argument("--checkout", type=Path, default=ROOT, help="where the network runs")
-    parser.add_argument("--record", type=Path, help="a file that keeps the network's times")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        if arguments.part == "against-network":
-            record = arguments.record or Path(scratch) / "network.json"
-            against_network(Path(scratch), arguments.checkout, record)
+def defaults(folder: Path, other: Path) -> None:
+    """Times both checkouts in turn, and gives the medians of five."""
+    for name in ("table", *people_data.TEXT_SETS):
+        if name == "table":
+            command = small_table(folder)
         else:
-            {"start-up": start_up, "large": large}[arguments.part](Path(scratch))
+            split = people_data.split(name, 0)
+            command = [*fit_command(folder, *split[:4]), "--prior", 0.5]
+        runs = [
+            [
+                cost_of(*command, "--out", tempfile.mkdtemp(dir=folder), checkout=c).seconds
+                for c in (ROOT, other)
+            ]
+            for _ in range(5)
+        ]
+        print("{}: {:.2f} s, against {:.2f} s".format(name, *np.median(runs, axis=0)), flush=True)
+
+
+def tables(folder: Path) -> None:
+    """Simulated seven-point answers, one for each item, about items with 16 features."""
+    for count in (200, 1_990, 2_010, 9_900, 10_100, 19_900, 20_100, 200_000):
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(count, 16))
+        rows = np.c_[rng.permutation(count), rng.permutation(count)]
+        belief = expit(4 * X[:, 0] + 3 * X[:, 1] * X[:, 2])
+        c = (
+            np.round(3 * np.clip(np.diff(belief[rows])[:, 0] + rng.normal(0, 0.2, count), -1, 1))
+            / 3
+        )
+        picks = np.sign(np.diff(belief[rows])[:, 0] + rng.normal(0, 0.2, count))
+        items = pd.DataFrame(X).add_prefix("x")
+        costs = (cost_of(*fit_command(folder, items, rows, each)) for each in (c, picks))
+        figures = (f"{cost.seconds:.1f} s ({cost.gigabytes:.1f} GB)" for cost in costs)
+        print("{:,} items: amounts {}, picks {}".format(count, *figures), flush=True)
+
+
+def letters(folder: Path) -> None:
+    """The default against `mlp` on Letter, with a simulated judge and a pair for two items."""
+    dataset = datasets.load("letter")
+    X, y = pd.DataFrame(dataset.items).add_prefix("x"), dataset.classes < 13
+    order = np.random.default_rng(0).permutation(len(y))
+    pool, test = order[:18_000], order[18_000:]
+    judge = ExtraTreesClassifier(50, min_samples_leaf=2, random_state=0).fit(X.iloc[pool], y[pool])
+    X.iloc[test].assign(label=y[test]).to_csv(folder / "test.csv", index=False)
+    for count in (2_000, 6_000, 18_000):
+        items, rows = X.iloc[pool[:count]], np.arange(count).reshape(-1, 2)
+        c = np.diff(judge.predict_proba(items)[:, 1][rows])[:, 0]
+        for name, flags in (("default", ()), ("mlp", ("--model", "mlp"))):
+            cost = cost_of(*fit_command(folder, items, rows, c), *flags)
+            checked = cost_of(
+                "-m",
+                "confdiff_jax",
+                "evaluate",
+                json.loads(cost.output)["model"],
+                folder / "test.csv",
+                "--json",
+            )
+            accuracy = json.loads(checked.output)["accuracy"]["value"]
+            print(
+                f"{count:,} items, {name}: {accuracy:.3f} in {cost.seconds:.0f} s ({cost.cpu_seconds:.0f} CPU s)",
+                flush=True,
+            )
+
+
+def essays(folder: Path) -> None:
+    """500 essays of 5,000 words, which are made of real texts, and 2,000 simulated picks."""
+    rng = np.random.default_rng(0)
+    texts = pd.concat([people_data.read(name, "items")["text"] for name in people_data.TEXT_SETS])
+    made = [" ".join(" ".join(rng.choice(texts, 300)).split()[:5_000]) for _ in range(500)]
+    worth, rows = scale([essay.count("!") for essay in made]), rng.integers(500, size=(2_000, 2))
+    c = np.sign(np.diff(worth[rows])[:, 0] + rng.normal(size=2_000))
+    ours = cost_of(*fit_command(folder, pd.DataFrame({"essay": made}), rows, c))
+    program = (
+        "import sys, pandas; from sklearn.feature_extraction.text import TfidfVectorizer as T;"
+        "T(ngram_range=(1, 2)).fit_transform(pandas.read_csv(sys.argv[1]).essay)"
+    )
+    plain = cost_of("-c", program, folder / "items.csv")
+    print(
+        f"{ours.seconds:.1f} s, against {plain.seconds:.1f} s for TF-IDF: {ours.seconds / plain.seconds:.1f}"
+    )
+
+
+if __name__ == "__main__":
+    parts = {
+        "start-up": start_up,
+        "large": large,
+        "tables": tables,
+        "letters": letters,
+        "essays": essays,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["defaults", *parts])
+    parser.add_argument("--checkout", type=Path, default=ROOT, help="the other one, for defaults")
+    arguments = parser.parse_args()
+    parts["defaults"] = lambda folder: defaults(folder, arguments.checkout)
+    with tempfile.TemporaryDirectory() as scratch:
+        parts[arguments.part](Path(scratch))

@@ -1,6 +1,7 @@
 """The fitted model. Predicting, saving and the report use only this."""
 
 import dataclasses
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -14,12 +15,14 @@ from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder
 from confdiff_jax.encoders.encoder import with_model_at
 from confdiff_jax.encoders.equality import Sketch
 from confdiff_jax.encoders.kinds import Embedding
+from confdiff_jax.errors import InputError
+from confdiff_jax.features import Features
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.procedure import Fit
 from confdiff_jax.fitting.score_scale import ScoreScale
 from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.learners.learner import Scorer
-from confdiff_jax.tables import pictures
+from confdiff_jax.tables import Table, pictures
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,11 +91,11 @@ class FittedModel:
 
     def outputs(self, items: ItemRows) -> np.ndarray:
         """Returns the scorer's output for each item, before any calibration."""
-        return self.scorer.score(self.encoder.transform(items))
+        return self.scorer.score(self._features(items))
 
     def scores(self, items: ItemRows) -> dict[str, np.ndarray]:
         """Returns each item's `score`, `low` and `high`, and its `probability`."""
-        features = self.encoder.transform(items)
+        features = self._features(items)
         outputs = self.scorer.score(features)
         return self.scale.with_intervals(outputs, features) | {
             "probability": sigmoid(self.calibration(outputs))
@@ -111,6 +114,16 @@ class FittedModel:
         if self.summary.answers == "picks":
             return np.diff(sigmoid(self.calibration(outputs)))[:, 0]
         return self.summary.shrinkage * self.scale.gaps(outputs)
+
+    def _features(self, items: ItemRows) -> Features:
+        for name in self.summary.context:
+            if isinstance(items, Table) and name in self.encoder.columns and not items.match(name):
+                raise InputError(
+                    f"The model needs {name!r}, which both items of each pair shared when it was "
+                    f"fitted. Add that column to the pairs or to {items.source}, or fit again with "
+                    f"--ignore {shlex.quote(name)}."
+                )
+        return self.encoder.transform(items)
 
 
 def _plain(value: Any) -> Any:

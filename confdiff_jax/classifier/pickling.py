@@ -26,7 +26,7 @@ def packed(model: FittedModel, items: ItemRows | None) -> dict[str, Any]:
     is_table = isinstance(items, Table)
     return {
         "record": json.dumps({"version": saved.VERSION, **saved.record_of(model)}),
-        "arrays": {name: np.asarray(array) for name, array in scorer.to_arrays().items()},
+        "arrays": {name: np.asarray(array) for name, array in saved.arrays_of(model).items()},
         "module": scorer.module if model.summary.learner == OWN_MODULE else None,
         "items": items.frame if isinstance(items, Table) else items,
         # Pictures' paths start from the source, and numbers may be text with a decimal comma.

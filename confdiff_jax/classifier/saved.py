@@ -26,13 +26,16 @@ from confdiff_jax.classifier.summary import Summary
 from confdiff_jax.encoders import encoder_from_json
 from confdiff_jax.encoders.equality import Sketch
 from confdiff_jax.errors import InputError
+from confdiff_jax.fitting.score_scale import ScoreScale
 from confdiff_jax.latent import judges
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.learners import catalogue
-from confdiff_jax.learners.learner import Arrays
+from confdiff_jax.learners.gaussian_process import ProcessScorer
+from confdiff_jax.learners.learner import Arrays, prefixed, unprefixed
 
 RECORD, REPORT, CHECKPOINTS = "model.json", "report.html", "fit-checkpoints"
-_FORMAT, VERSION = "confdiff-model", 2
+_FORMAT, VERSION = "confdiff-model", 3
+_ERRORS = "score errors"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.npz")
 _PENDING = re.compile(r"model-[0-9a-f]{16}\.pending")
 _SIGNS_OF_DAMAGE = (KeyError, TypeError, ValueError, IndexError, AttributeError, OverflowError)
@@ -55,27 +58,40 @@ def check_destination(folder: Path) -> None:
 
 
 def record_of(model: FittedModel) -> dict[str, Any]:
-    """Returns all of the model but its scorer's arrays, as JSON values."""
+    """Returns all of the model but its arrays, as JSON values."""
     return {
         "parameters": model.parameters,
         "summary": model.summary.to_json(),
         "scorer": model.scorer.kind,
         "calibration": model.calibration._asdict(),
+        "scale": {name: v for name, v in vars(model.scale).items() if name != "errors"},
         "judges": json.loads(model.judges.reset_index().to_json(orient="records")),
         "sketch": vars(model.sketch),
         "encoder": model.encoder.to_json(),
     }
 
 
+def arrays_of(model: FittedModel) -> Arrays:
+    """Returns the scorer's arrays, and the draws of its error."""
+    errors = model.scale.errors
+    return model.scorer.to_arrays() | prefixed(_ERRORS, errors.to_arrays() if errors else {})
+
+
 def model_of(record: dict[str, Any], arrays: Arrays, module: Any = None) -> FittedModel:
-    """Undoes `record_of`. `module` is the user's own, if the fit used one."""
+    """Undoes `record_of` and `arrays_of`. `module` is the user's own, if the fit used one."""
     summary, encoder = Summary.from_json(record["summary"]), encoder_from_json(record["encoder"])
     network = module if summary.learner == catalogue.OWN_MODULE else summary.learner
-    table = pd.DataFrame(record["judges"], columns=["judge", *judges.COLUMNS])
+    # An earlier release's judges keep the columns that they had.
+    table = pd.DataFrame(record["judges"] or {name: [] for name in ("judge", *judges.COLUMNS)})
+    errors = unprefixed(_ERRORS, arrays)
+    arrays = {name: array for name, array in arrays.items() if not name.startswith(f"{_ERRORS}/")}
     return FittedModel(
         encoder=encoder,
         scorer=catalogue.open_scorer(record["scorer"], arrays, encoder.blank(), network),
         calibration=Calibration(**{k: float(v) for k, v in record["calibration"].items()}),
+        scale=ScoreScale(
+            **record["scale"], errors=ProcessScorer.from_arrays(errors) if errors else None
+        ),
         judges=table.set_index("judge").astype({"agreement": float}),
         summary=summary,
         sketch=Sketch(**record["sketch"]),
@@ -86,7 +102,7 @@ def model_of(record: dict[str, Any], arrays: Arrays, module: Any = None) -> Fitt
 def write(folder: Path, model: FittedModel, report: str | None = None) -> None:
     """Replaces the model and its report together. With no `report`, the old one is removed."""
     check_destination(folder)
-    buffer, arrays = io.BytesIO(), model.scorer.to_arrays()
+    buffer, arrays = io.BytesIO(), arrays_of(model)
     np.savez(buffer, **arrays)  # type: ignore[arg-type]
     weights, page = buffer.getvalue(), (report or "").encode()
     record = record_of(model) | {"weights": _name_of(weights)}

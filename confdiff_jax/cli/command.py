@@ -13,6 +13,7 @@ from confdiff_jax.errors import InputError, TrainingError
 from confdiff_jax.progress import notice
 
 _INTERRUPTED = 130
+_RESUMING_COMMANDS, _RESUMES = ("run", "reproduce"), "confdiff.resumes"
 
 
 class _BadInput(click.ClickException):
@@ -52,7 +53,10 @@ class Command(click.Command):
             click.echo("\nInterrupted.", err=True)
             ctx.exit(_INTERRUPTED)
         except stopping.Terminated as stop:
-            notice("Stopped by SIGTERM. Run the same command to carry on.")
+            resumes = self.name in _RESUMING_COMMANDS or ctx.meta.get(_RESUMES)
+            notice(
+                "Stopped by SIGTERM." + (" Run the same command to carry on." if resumes else "")
+            )
             runtime.exit_unless_hosts_agreed(stop)
             raise
         except MemoryError as error:
@@ -60,6 +64,11 @@ class Command(click.Command):
         except (RuntimeError, ValueError) as error:
             runtime.exit_if_hosts_are_lost(error)
             raise
+
+
+def say_that_it_resumes() -> None:
+    """From now on, a stop tells the user that the same command carries on from a checkpoint."""
+    click.get_current_context().meta[_RESUMES] = True
 
 
 json_option = click.option(

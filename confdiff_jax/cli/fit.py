@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from confdiff_jax.cli import fitted, pairs_argument, runtime, table_flags
+from confdiff_jax.cli import command, fitted, pairs_argument, runtime, table_flags
 from confdiff_jax.cli.command import Command, json_option, print_json
 from confdiff_jax.cli.table_flags import existing_file, existing_items, tell
 from confdiff_jax.progress import notice
@@ -45,6 +45,13 @@ Examples:
 @click.option(
     "--rescale", is_flag=True, help="Estimate how far the judges understate, and undo it."
 )
+@click.option(
+    "--amounts",
+    type=click.Choice(["probabilities", "grades"]),
+    help="Whether amounts are differences of probabilities, or only grade how far one item is "
+    "ahead.  [default: by the data]",
+)
+@fitted.model_judge_option
 @fitted.encoder_option
 @fitted.kind_option
 @table_flags.table_flags(*table_flags.ALL_FLAGS)
@@ -56,6 +63,7 @@ def fit(
     labels: Path | None,
     seed: int,
     as_json: bool,
+    model_judges: tuple[str, ...],
     **flags: Any,
 ) -> None:
     """Learn a classifier from judged PAIRS, and write a report on how far to trust it.
@@ -70,23 +78,25 @@ def fit(
 
     from confdiff_jax.classifier import fit_and_report, saved
     from confdiff_jax.encoders import pretrained
-    from confdiff_jax.fitting import folds
+    from confdiff_jax.fitting import folds, panel
     from confdiff_jax.fitting.settings import Settings
-    from confdiff_jax.learners.catalogue import LEARNERS
 
     saved.check_destination(out)
+    judgments = panel.with_model_judges(judgments, model_judges)
     flags["model"] = fitted.own_module(flags["model"])
     settings = Settings(answers=reading["answers"], random_state=seed, verbose=True, **flags)
     with pretrained.reporting():
         problem = fit_and_report.problem_of(settings, compared, judgments, labelled)
     notice(problem.describe())
     fitted.mention_encoder(problem.encoder)
-    if problem.learner.name not in LEARNERS:
+    if problem.learner.is_network:
+        command.say_that_it_resumes()
         runtime.start_jax(lanes=folds.FOLDS)
     remembered = pairs_argument.worth_remembering(reading, pairs)
-    model, _ = fit_and_report.fit_into(out, problem, settings, compared, remembered)
+    model, fitted_on = fit_and_report.fit_into(out, problem, settings, compared, remembered)
 
     summary = model.summary.to_json()
+    tell([fitted_on.meaning.describe()] if fitted_on.meaning else [])
     tell(f"Warning: {text}" for text in model.summary.quality.warnings.values())
     if as_json:
         print_json({**summary, "model": str(out), "report": str(out / saved.REPORT)})

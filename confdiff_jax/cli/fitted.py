@@ -26,6 +26,10 @@ _REMARKS = {
     "agreement": "pairs put in the judges' order; guessing gets 0.5",
     "judge_agreement": "two answers to one pair that agree",
 }
+_SOURCES = {
+    "labels": "on the labelled items",
+    "pairs": "if the answers are true differences of probabilities",
+}
 
 
 def _kinds(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, str]:
@@ -51,6 +55,13 @@ encoder_option = click.option(
 )
 moved_encoder_option = click.option(
     "--encoder", metavar="FOLDER", help="The fit's pretrained encoder, if its folder has moved."
+)
+model_judge_option = click.option(
+    "--model-judge",
+    "model_judges",
+    multiple=True,
+    metavar="NAME",
+    help="A judge that is a model, and counts only as far as people bear it out. It may be repeated.",
 )
 module_option = click.option(
     "--model", "module", metavar="my_module:name", help="Your own module, if the fit used one."
@@ -104,9 +115,7 @@ def figure_lines(figures: dict[str, Any]) -> list[str]:
     """Returns a line for each figure that is there, or says that none can be given."""
     if not figures.get("learned", True):
         return [f"{'accuracy':10} not given: nothing was learned that held-out pairs confirm"]
-    remarks = dict(_REMARKS)
-    if figures.get("accuracy_is_lower_bound"):
-        remarks["accuracy"] = "a lower bound, since noise or caution in answers lowers it"
+    remarks = _REMARKS | {"accuracy": _SOURCES.get(figures.get("accuracy_from", ""), "")}
     lines = [
         f"{title:10} {share['value']:.3f}  ({share['low']:.3f} to {share['high']:.3f})  "
         f"{remarks.get(name, '')}".rstrip()

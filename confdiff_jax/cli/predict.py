@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from confdiff_jax.tables import Items, Options
 
 _ROWS_FOR_AN_ENCODER = 256
-_OUR_COLUMNS = (["probability", "label"], ["id", "probability", "label"])
+_SCORES = ["score", "low", "high"]
+_OUR_COLUMNS = [
+    [*ids, "probability", "label", *more] for ids in ([], ["id"]) for more in ([], _SCORES)
+]
 
 
 @click.command(
@@ -32,6 +35,9 @@ _OUR_COLUMNS = (["probability", "label"], ["id", "probability", "label"])
     help="The probability from which the label is 1.",
 )
 @click.option(
+    "--scores", is_flag=True, help="Add each score on the scale of rank, with its 95% interval."
+)
+@click.option(
     "--out",
     type=Path,
     help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.  [default: CSV on stdout]",
@@ -43,6 +49,7 @@ def predict(
     model: Path,
     items: Path,
     threshold: float,
+    scores: bool,
     out: Path | None,
     module: str | None,
     encoder: str | None,
@@ -60,6 +67,8 @@ def predict(
     flags = table_flags.with_remembered(flags, opened.summary.reading, items)
     if caveat := opened.summary.caveat():
         notice(f"Warning: {caveat}")
+    if scores and opened.scale.item_variance is None:
+        notice("Warning: This model has no intervals for its scores. To get them, fit it again.")
 
     options = table_flags.options_of(flags, features=opened.encoder.columns)
     watch = TableWatch(opened.encoder)
@@ -67,10 +76,13 @@ def predict(
     def predictions() -> Iterator[Any]:
         for number, chunk in enumerate(_chunks(items, options, opened.encoder)):
             table_flags.tell(chunk.notices if number == 0 else ())
-            s = opened.probability(chunk.features)
+            more = opened.scores(chunk.features) if scores else {}
+            s = more.pop("probability") if scores else opened.probability(chunk.features)
             watch.see(chunk.features)
             yield chunk.with_columns(
-                probability=s.astype("float32"), label=(s >= threshold).astype(int)
+                probability=s.astype("float32"),
+                label=(s >= threshold).astype(int),
+                **{name: values.astype("float32") for name, values in more.items()},
             )
 
     with pretrained.reporting(show_bars=False):

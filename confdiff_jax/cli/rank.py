@@ -29,6 +29,7 @@ _COLUMNS = ["id", "score", "low", "high", "comparisons"]
     type=Path,
     help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.  [default: CSV on stdout]",
 )
+@fitted.model_judge_option
 @fitted.encoder_option
 @fitted.kind_option
 @table_flags.table_flags(*(name for name in table_flags.ALL_FLAGS if name != "context"))
@@ -38,6 +39,7 @@ def rank(
     out: Path | None,
     encoder: str | None,
     kinds: dict[str, str],
+    model_judges: tuple[str, ...],
     **flags: Any,
 ) -> None:
     """Write a score and its 95% interval for each item in PAIRS, the best first."""
@@ -47,12 +49,14 @@ def rank(
 
     from confdiff_jax import tables
     from confdiff_jax.encoders import pretrained
+    from confdiff_jax.fitting import panel
     from confdiff_jax.classifier.ranking import rank_items
 
     compared, judgments, _, kinds, encoder = pairs_argument.read(
         pairs, items, options, kinds=kinds, encoder=encoder, features_required=False
     )
-    tell([judgments.describe_kind()])
+    judgments = panel.with_model_judges(judgments, model_judges)
+    tell([panel.split(judgments)[0].describe_kind()])
     if compared.identity is not None:  # An item whose features differ between rows is still one.
         _, first_row, item = np.unique(compared.identity, return_index=True, return_inverse=True)
         judgments = judgments.renumbered(first_row[item])

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import re
 import unicodedata
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -48,8 +49,8 @@ class Vocabulary:
     @classmethod
     def fit(cls, texts: list[str], analyser: str) -> Self:
         """Returns the commonest terms. Those in only one text are dropped, unless all are."""
-        counter = _counter(analyser, binary=True)
-        counts = np.bincount(counter.fit_transform([*texts, "a blank"]).indices)
+        counter = _counter(analyser)
+        counts = np.bincount(_counts(counter.fit_transform, [*texts, "a blank"], analyser).indices)
         kept = np.flatnonzero(counts >= min(2, counts.max()))
         kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[:_MOST_TERMS]])
         return cls(counter.get_feature_names_out()[kept].tolist(), counts[kept].tolist())
@@ -60,7 +61,7 @@ class Vocabulary:
 
         if not texts:
             return sparse.csr_array((0, len(self.terms)), dtype=np.float32)
-        matrix = _counter(analyser, vocabulary=self.terms).transform(texts)
+        matrix = _counts(_counter(analyser, vocabulary=self.terms).transform, texts, analyser)
         counts = np.array(self.counts, np.float32)
         rarity = (1 + np.log((1 + counts.max()) / (1 + counts))) ** _IDF_POWERS[analyser]
         matrix.data = (1 + np.log(matrix.data)) * rarity[matrix.indices]
@@ -135,6 +136,17 @@ def _style(column: Column) -> np.ndarray:
 
 def _marked(texts: list[str]) -> list[str]:
     return [f"{_START} {text} {_END}" for text in texts]
+
+
+def _counts(count: Callable[[list[str]], Any], texts: list[str], analyser: str) -> Any:
+    """Returns `count(texts)`. No run of characters spans two words, so each word is split once."""
+    if analyser == "words":
+        return count(texts)
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    words = CountVectorizer(analyzer=str.split, dtype=np.float32)
+    in_each_text = words.fit_transform([*texts, "blank"])[:-1]
+    return (in_each_text @ count(words.get_feature_names_out())).sorted_indices()
 
 
 def _counter(analyser: str, **options: Any) -> Any:

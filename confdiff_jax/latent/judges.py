@@ -16,7 +16,17 @@ from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent.tastes import FEWEST_ANSWERS, Tastes
 
 RANDOM, REVERSED, ONE_SIDED = "random", "reversed", "one-sided"
-COLUMNS = ("answers", "agreement", "scale", "side_bias", "weight", "flag", "own_view", "camp")
+COLUMNS = (
+    "answers",
+    "agreement",
+    "scale",
+    "side_bias",
+    "weight",
+    "flag",
+    "own_view",
+    "camp",
+    "is_model",
+)
 
 _PRIOR_ANSWERS = 20  # What is typical counts as this many of each judge's answers.
 _PRIOR_JUDGES = np.array([17.0, 2.0, 1.0])  # Typical, guessers and reversed, among twenty.
@@ -111,7 +121,7 @@ class Judges:
 
     def table(self, answers: Judgments) -> pd.DataFrame:
         """Returns a DataFrame with a row for each judge."""
-        columns = {name: getattr(self, name) for name in COLUMNS}
+        columns = {name: getattr(self, name) for name in COLUMNS[:-1]}
         columns["is_model"] = np.isin(np.arange(len(self.answers)), answers.model_judges)
         return pd.DataFrame(columns, pd.Index(answers.judge_names, name="judge"))
 

@@ -148,7 +148,7 @@ class LatentModel:
             own, own_variance = model.for_new_items()
             own[basis.spans[INTERCEPT]] -= model.posterior.scores.mean()
             coefficients += weight / model.spread * own
-            variance += (weight / model.spread) ** 2 * own_variance
+            variance += float(weight / model.spread) ** 2 * own_variance
         coefficients[basis.spans[ITEM_EFFECTS]] = 0
         return coefficients, variance
 

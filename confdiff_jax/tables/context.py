@@ -8,6 +8,8 @@ import itertools
 import shlex
 from collections.abc import Iterable, Iterator
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
@@ -24,6 +26,28 @@ _PAIRS_TESTED = 5_000
 _MOST_INPUTS = 400
 _COMMON_WORDS = 30
 _FALSE_ALARMS = 0.001
+_MOST_CODES = 12
+
+
+class _LinearFit(NamedTuple):
+    """The answers, a linear model's predictions of them, and each pair's differences of inputs."""
+
+    answer: np.ndarray
+    predicted: np.ndarray
+    gaps: np.ndarray
+
+    def products(self, strength_by: np.ndarray | None = None) -> np.ndarray:
+        """Returns each residual times each input's difference: the statistics of a score test.
+
+        If an input's effect differs between groups of pairs, so does the mean of its column. With
+        `strength_by`, those groups may follow the model more or less strongly, or lean to a side.
+        """
+        residual = self.answer - self.predicted
+        for group in () if strength_by is None else np.unique(strength_by):
+            own = strength_by == group
+            c, x = (each[own] - each[own].mean() for each in (self.answer, self.predicted))
+            residual[own] = c - max(c @ x, 0) / (x @ x + 1e-12) * x
+        return residual[:, None] * self.gaps
 
 
 def shared_columns(
@@ -44,7 +68,7 @@ def shared_columns(
     may_guess = options.context is None and rows.shape[1] == 2 and bool(features.columns)
     shared: list[Column] = []
     unused: list[Column] = []
-    products = None
+    line = None
     # Ties are left out, or a column that only marks them would seem to matter.
     some = np.random.default_rng(0).permutation(np.flatnonzero(answer))[:_PAIRS_TESTED]
     for column in candidates:
@@ -62,9 +86,8 @@ def shared_columns(
             elif roles.QUESTION.fullmatch(name):
                 is_context = _varies_and_recurs(column)
             elif len(some) and _varies_and_recurs(column):
-                if products is None:
-                    products = _residual_products(features, rows[some], answer[some])
-                is_context = _changes_the_answers(column.take(some), rows[some], products)
+                line = line or _linear_fit(features, rows[some], answer[some])
+                is_context = _changes_the_answers(column.take(some), rows[some], line)
         (shared if is_context else unused).append(column)
     if unused:
         notices.append(
@@ -86,12 +109,7 @@ def _varies_and_recurs(column: Column) -> bool:
     return column.values.null_count < len(column) / 2 and 1 < distinct <= len(column) / 2
 
 
-def _residual_products(features: Table, rows: np.ndarray, answer: np.ndarray) -> np.ndarray:
-    """Returns, for each pair and input, a linear model's residual times the input's difference.
-
-    These are the statistics of a score test. If an input's effect differs between groups of pairs,
-    so does the mean of its column.
-    """
+def _linear_fit(features: Table, rows: np.ndarray, answer: np.ndarray) -> _LinearFit:
     each = (v for name in features for v in _rough_features(features[name].take(rows.ravel())))
     inputs = np.stack([np.zeros(rows.size), *itertools.islice(each, _MOST_INPUTS)], axis=1)
 
@@ -104,7 +122,7 @@ def _residual_products(features: Table, rows: np.ndarray, answer: np.ndarray) ->
     gaps, weights = fitted(np.column_stack([inputs, score, score**2, score**3]))
     # The test assumes normal means, which fails for an input that few pairs differ in.
     is_common = np.count_nonzero(gaps, axis=0) >= max(10, len(rows) / 50)
-    return (answer - gaps @ weights)[:, None] * gaps[:, is_common]
+    return _LinearFit(answer, gaps @ weights, gaps[:, is_common])
 
 
 def _rough_features(column: Column) -> Iterator[np.ndarray]:
@@ -125,13 +143,21 @@ def _rough_features(column: Column) -> Iterator[np.ndarray]:
         yield from (ranks, ranks**2)
 
 
-def _changes_the_answers(column: Column, rows: np.ndarray, products: np.ndarray) -> bool:
-    """Returns whether any input's effect varies with the column, by an analysis of variance."""
-    groupings = [distinct_rows([column], len(column))[0]]
+def _changes_the_answers(column: Column, rows: np.ndarray, line: _LinearFit) -> bool:
+    """Returns whether any input's effect varies with the column, by an analysis of variance.
+
+    A number with many values is mostly a measure of the answer, such as how sure the judge was. It
+    counts only if it changes which items are ahead, and not just how clearly.
+    """
+    codes = distinct_rows([column], len(column))[0]
+    tests: list[tuple[np.ndarray, np.ndarray | None]] = [(codes, None)]
     if (values := numbers.if_numeric(column)) is not None:
-        thirds = pd.Series(values).rank(pct=True).fillna(0.5).to_numpy() * 2.999
-        groupings.append(pd.factorize(thirds.astype(int))[0])
-    for group in groupings if products.size else ():
+        ranks = pd.Series(values).rank(pct=True).fillna(0.5).to_numpy()
+        thirds = pd.factorize((2.999 * ranks).astype(int))[0]
+        is_measure = codes.max() >= _MOST_CODES and not roles.IDENTIFIER.fullmatch(key(column.name))
+        tests = [(thirds, thirds)] if is_measure else [*tests, (thirds, None)]
+    for group, strength_by in tests if line.gaps.size else ():
+        products = line.products(strength_by)
         pairs = pd.DataFrame(products).groupby([group, *np.sort(rows).T]).mean()
         # Repeated answers to a pair are correlated, so they are averaged. If pairs often repeat
         # across groups as well, single answers are used.

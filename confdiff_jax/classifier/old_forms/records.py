@@ -51,5 +51,20 @@ def _from_version_1(record: Record) -> Record:
     }
 
 
-_UPGRADES: dict[int, Callable[[Record], Record]] = {1: _from_version_1}
+def _from_version_2(record: Record) -> Record:
+    """It took all amounts as differences of probabilities, and kept nothing for score intervals."""
+    are_amounts = record["summary"]["answers"] == "amounts"
+    added = {
+        "amounts_are": "undecided" if are_amounts else "",
+        "amounts_reason": "an earlier release fitted them" if are_amounts else "",
+        "model_judges": [],
+        "accuracy_is_lower_bound": record["summary"]["accuracy_from"] == "pairs",
+    }
+    return record | {
+        "summary": added | record["summary"],
+        "scale": {"through_sigmoid": are_amounts},
+    }
+
+
+_UPGRADES: dict[int, Callable[[Record], Record]] = {1: _from_version_1, 2: _from_version_2}
 """Each turns a record of that version into one of the next."""

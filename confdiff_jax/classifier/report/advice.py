@@ -20,6 +20,8 @@ def verdict(summary: Summary) -> str:
     agreement, between_judges = summary.quality.agreement, summary.judge_agreement
     if not summary.quality.learned or agreement is None:
         return "Do not use this model: nothing shows that it does better than guessing."
+    if "opposite labels" in summary.quality.warnings:
+        return "Do not use this model: the labels and the answers point opposite ways."
     if summary.leaks:
         return "Check one thing before you trust this model: a column may give the answers away."
     grade = next(words for least, words in _GRADES if agreement.value >= least)
@@ -58,6 +60,8 @@ def next_steps(summary: Summary, curve: LearningCurve | None, flagged_judges: in
     if not quality.learned:
         first = list(warnings.OPPOSED_JUDGES.values()) if summary.judges_are_opposed else []
         return [*first, quality.withheld or "Judge more pairs, and fit again."]
+    if summary.anchors and quality.withheld:
+        return [quality.withheld]
     steps = list(warnings.leaking(summary.leaks).values())
     label = "mark 50 or more random items as positive or not, and pass them as --labels"
     if summary.context and not summary.anchors:
@@ -67,7 +71,7 @@ def next_steps(summary: Summary, curve: LearningCurve | None, flagged_judges: in
             "Say where to cut the ranking, since for now the upper half is called positive: give "
             f"the share of positives as --prior, or {label}."
         )
-    elif summary.answers == "picks" and not summary.anchors:
+    elif summary.prior_given and not quality.accuracy:
         steps.append(f"To learn how often its labels are right, {label}.")
     elif summary.prior_is_doubtful and summary.prior_given:
         steps.append("Check the share of positives that you gave: the data do not bear it out.")
