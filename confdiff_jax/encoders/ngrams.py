@@ -4,10 +4,12 @@ import dataclasses
 import math
 import re
 import unicodedata
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from confdiff_jax.encoders.scaling import Scaler, sample
@@ -25,10 +27,6 @@ TOKEN = rf"[{_SINGLE}]|[^\s{_SINGLE}]+"
 # Markers, so that a text's first and last words form word pairs with them.
 _START, _END = "\u2402", "\u2403"
 _WORD, _MARK = re.compile(rf"[^\s{_SINGLE}]+"), re.compile(f"[{_SINGLE}]")
-_ANALYSERS: dict[str, dict[str, Any]] = {
-    "words": {"token_pattern": TOKEN, "ngram_range": (1, 2)},
-    "characters": {"analyzer": "char_wb", "ngram_range": (2, 4)},
-}
 # Common words such as "please" and "not" often carry what people judge, so for words the inverse
 # document frequency is softened.
 _IDF_POWERS = {"words": 0.5, "characters": 1.0}
@@ -49,11 +47,12 @@ class Vocabulary:
     @classmethod
     def fit(cls, texts: list[str], analyser: str) -> Self:
         """Returns the commonest terms. Those in only one text are dropped, unless all are."""
-        counter = _counter(analyser)
-        counts = np.bincount(_counts(counter.fit_transform, [*texts, "a blank"], analyser).indices)
+        in_each_text, terms = _COUNTERS[analyser]([*texts, "a blank"])
+        counts = np.bincount(in_each_text.indices)
         kept = np.flatnonzero(counts >= min(2, counts.max()))
-        kept = np.sort(kept[np.argsort(-counts[kept], kind="stable")[:_MOST_TERMS]])
-        return cls(counter.get_feature_names_out()[kept].tolist(), counts[kept].tolist())
+        kept = kept[pc.sort_indices(terms.take(kept))]
+        kept = kept[np.sort(np.argsort(-counts[kept], kind="stable")[:_MOST_TERMS])]
+        return cls(terms.take(kept).to_pylist(), counts[kept].tolist())
 
     def tf_idf(self, texts: list[str], analyser: str) -> sparse.csr_array:
         """Returns a sparse TF-IDF row of unit norm for each text."""
@@ -61,7 +60,11 @@ class Vocabulary:
 
         if not texts:
             return sparse.csr_array((0, len(self.terms)), dtype=np.float32)
-        matrix = _counts(_counter(analyser, vocabulary=self.terms).transform, texts, analyser)
+        in_each_text, terms = _COUNTERS[analyser]([*texts, "a blank"])
+        known = pc.index_in(terms, pa.array(self.terms, terms.type)).fill_null(-1).to_numpy()
+        found = np.flatnonzero(known >= 0)
+        matrix = in_each_text[:-1] @ _tally(found, known[found], (len(terms), len(self.terms)))
+        matrix.sort_indices()
         counts = np.array(self.counts, np.float32)
         rarity = (1 + np.log((1 + counts.max()) / (1 + counts))) ** _IDF_POWERS[analyser]
         matrix.data = (1 + np.log(matrix.data)) * rarity[matrix.indices]
@@ -138,19 +141,37 @@ def _marked(texts: list[str]) -> list[str]:
     return [f"{_START} {text} {_END}" for text in texts]
 
 
-def _counts(count: Callable[[list[str]], Any], texts: list[str], analyser: str) -> Any:
-    """Returns `count(texts)`. No run of characters spans two words, so each word is split once."""
-    if analyser == "words":
-        return count(texts)
-    from sklearn.feature_extraction.text import CountVectorizer
+def _count_words(texts: list[str]) -> tuple[sparse.csr_array, pa.Array]:
+    """Returns how often each text has each word and word pair, and those terms."""
+    lists = pa.array(map(re.compile(TOKEN).findall, texts), pa.list_(pa.large_string()))
+    words, text = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
+    pairs = pc.binary_join_element_wise(words[:-1], words[1:], pa.scalar(" ", words.type))
+    is_in_one_text = text[:-1] == text[1:]
+    terms = pa.concat_arrays([words, pairs.filter(is_in_one_text)]).dictionary_encode()
+    shape = len(texts), len(terms.dictionary)
+    return _tally(np.r_[text, text[1:][is_in_one_text]], terms.indices, shape), terms.dictionary
 
-    words = CountVectorizer(analyzer=str.split, dtype=np.float32)
-    in_each_text = words.fit_transform([*texts, "blank"])[:-1]
-    return (in_each_text @ count(words.get_feature_names_out())).sorted_indices()
 
-
-def _counter(analyser: str, **options: Any) -> Any:
+def _count_characters(texts: list[str]) -> tuple[sparse.csr_array, pa.Array]:
+    """Does the same for runs of two to four characters. None spans two words."""
     # Imported here, since a model without text predicts without scikit-learn.
     from sklearn.feature_extraction.text import CountVectorizer
 
-    return CountVectorizer(lowercase=False, dtype=np.float32, **_ANALYSERS[analyser], **options)
+    lists = pa.array(map(str.split, texts), pa.list_(pa.large_string()))
+    words = lists.flatten().dictionary_encode()
+    shape = len(texts), len(words.dictionary)
+    runs = CountVectorizer(
+        analyzer="char_wb", ngram_range=(2, 4), lowercase=False, dtype=np.float32
+    )
+    in_each_word = runs.fit_transform(words.dictionary.to_pylist())
+    counts = _tally(pc.list_parent_indices(lists), words.indices, shape) @ in_each_word
+    return sparse.csr_array(counts), pa.array(runs.get_feature_names_out(), pa.large_string())
+
+
+def _tally(rows: ArrayLike, columns: ArrayLike, shape: tuple[int, int]) -> sparse.csr_array:
+    """Returns how often each (row, column) occurs."""
+    places = np.asarray(rows, np.int32), np.asarray(columns, np.int32)
+    return sparse.csr_array((np.ones(len(places[0]), np.float32), places), shape)
+
+
+_COUNTERS = {"words": _count_words, "characters": _count_characters}

@@ -24,7 +24,8 @@ _MOST_BASIS_VALUES, _FEWEST_FUNCTIONS = 150_000_000, 150  # The basis is in memo
 _MOST_LINEAR_INPUTS = 300  # Beyond that, the widest radial kernel stands in for the linear one.
 _SMALLEST_EIGENVALUE = 1e-5  # As a share of the largest.
 _TOPICS, _COMPONENTS = 40, 32
-_ROWS_AT_ONCE = 2_000
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 2_000, 10_000_000
+_ENTRIES_PER_PAIR_OF_ITEMS = 3  # Texts with more are quicker to solve within the items' span.
 _TEXT_VARIANCE, _MINOR_VARIANCE, _TABLE_VARIANCE = 0.3, 0.1, 1.0
 # For each kind of block: the decay rate, the eigenvectors to keep, and the initial variance.
 _RADIAL_BLOCKS = {"pixels": (1.0, 100, 0.1), "pretrained": (1.0, 600, 1.0)}
@@ -83,10 +84,13 @@ class Kernel(NamedTuple):
 
     functions: Term
     first_variance: float
+    span: "_Span | None" = None
 
     def part(self, features: Features) -> Part:
         """Returns the basis functions' values at these items."""
         functions = self.functions
+        if self.span:
+            return Part(self.span.values, self.first_variance)
         if functions.landmarks is not None:
             return Part(functions(features), self.first_variance)
         scaled = _values(features, functions.source) * functions.weights
@@ -98,11 +102,38 @@ class Kernel(NamedTuple):
         """Returns the weighted sum of the basis functions, or one for each column, as a term."""
         functions = self.functions
         is_linear = functions.landmarks is None
+        if self.span:
+            coefficients = self.span.features.T @ (self.span.mixtures @ np.float32(coefficients))
         weights = (
             functions.weights * coefficients if is_linear else functions.weights @ coefficients
         )
         mean = np.asarray(np.sum(functions.mean * coefficients.T, axis=-1))
         return dataclasses.replace(functions, weights=weights, mean=mean)
+
+
+class _Span(NamedTuple):
+    """A linear kernel's basis within the span of the items, for few items with many features.
+
+    Attributes:
+        values: the basis functions at the items.
+        mixtures: each function's weights are this mixture of the items' `features`.
+        outside: the variance of a new item that lies outside the span.
+    """
+
+    values: np.ndarray
+    features: Any
+    mixtures: np.ndarray
+    outside: float
+
+    @classmethod
+    def of(cls, features: Any) -> Self:
+        step, by_column = 1 + _VALUES_AT_ONCE // features.shape[0], features.tocsc()
+        parts = (by_column[:, n : n + step].toarray() for n in range(0, features.shape[1], step))
+        sizes, vectors = linalg.eigh(sum(part @ part.T for part in parts))
+        kept = sizes > _SMALLEST_EIGENVALUE * sizes[-1]
+        mixtures = vectors[:, kept] / np.sqrt(sizes[kept])
+        outside = float(np.median(1 / (np.sum(mixtures**2, axis=1) + 1e-9)))
+        return cls(mixtures * sizes[kept], features, mixtures, outside)
 
 
 def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:
@@ -182,7 +213,11 @@ def _linear(features: Features, source: int, first_variance: float) -> list[Kern
     factor = np.asarray(variance**-0.5, np.float32)
     # Centring would make a sparse matrix dense, and a constant cancels in differences anyway.
     centre = np.zeros(()) if sparse.issparse(values) else (factor * mean).astype(np.float32)
-    return [Kernel(Term(source, factor, centre), first_variance)]
+    are_long = (
+        sparse.issparse(values) and values.nnz > _ENTRIES_PER_PAIR_OF_ITEMS * len(features) ** 2
+    )
+    span = _Span.of(values * factor) if are_long else None
+    return [Kernel(Term(source, factor, centre), first_variance, span)]
 
 
 def _radial(

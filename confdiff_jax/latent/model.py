@@ -137,13 +137,15 @@ class LatentModel:
         return self.posterior.coefficients[self.prior.basis.spans[MODEL_SCORES]]
 
     def for_new_items(self) -> tuple[np.ndarray, float]:
-        """Returns the coefficients that score a new item, and the variance of its item effect.
+        """Returns the coefficients that score a new item, and the variance that they leave out.
 
         No model judge has seen that item, so their scores come from its features too.
         """
         basis, posterior = self.prior.basis, self.posterior
         coefficients = posterior.coefficients[: basis.width].copy()
         variance = posterior.variance_of(ITEM_EFFECTS)
+        for name, kernel in self.prior.kernels.items():
+            variance += posterior.variance_of(name) * kernel.span.outside if kernel.span else 0
         for model, weight in zip(self.models, self.model_weights(), strict=True):
             own, own_variance = model.for_new_items()
             own[basis.spans[INTERCEPT]] -= model.posterior.scores.mean()

@@ -11,7 +11,17 @@ import pyarrow as pa
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind, Judgments
-from confdiff_jax.tables import answers, cells, context, layouts, numbers, ratings, responses, roles
+from confdiff_jax.tables import (
+    answers,
+    best_worst,
+    cells,
+    context,
+    layouts,
+    numbers,
+    ratings,
+    responses,
+    roles,
+)
 from confdiff_jax.tables.columns import key, listed
 from confdiff_jax.tables.distinct import distinct_rows
 from confdiff_jax.tables.items import Items
@@ -185,6 +195,7 @@ def _judgments(
         source_file=source_file[source],
         file_names=file_names,
         are_from_ratings=read.are_ratings,
+        are_from_sets=read.are_sets,
         winner_is_second=read.picks_reason == answers.ONLY_CHOSEN,
     )
 
@@ -228,6 +239,8 @@ def holds_pairs(path: Path, options: Options = DEFAULTS) -> bool:
 
 def layout_of(top: Table, options: Options) -> Layout | None:
     """Returns the layout of a file from its first rows, or None if it has no answers or labels."""
+    if best_worst.holds_sets(top, options):
+        return "winners"
     flags = [options.col_diff, options.col_a, options.col_chosen, options.col_rating]
     is_flagged = any(top.match(name) for name in flags if name)
     if not is_flagged:

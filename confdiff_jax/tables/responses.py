@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables import answers, cells, numbers, ratings, roles, scales
+from confdiff_jax.tables import answers, best_worst, cells, numbers, ratings, roles, scales
 from confdiff_jax.tables.columns import Column, key, listed, quote, refuse
 from confdiff_jax.tables.items import Items, id_names
 from confdiff_jax.tables.options import Options
@@ -34,6 +34,7 @@ class Responses:
         side_features: for each feature, a column for each side.
         other_columns: the columns that belong to neither side, and could be context.
         answer: from -1 to 1, or a rating's point on its scale.
+        are_sets: the rows are the pairs that best-worst sets imply.
         picks_reason: the reason, if the layout says that the answers are picks.
         judge: the judge's name, or null.
     """
@@ -45,6 +46,7 @@ class Responses:
     other_columns: dict[str, Column]
     answer: np.ndarray
     are_ratings: bool
+    are_sets: bool
     picks_reason: str | None
     judge: pa.Array
     weight: np.ndarray
@@ -64,11 +66,13 @@ def read(
     features_required: bool,
 ) -> Responses | None:
     """Returns one file's responses, or `None` if nothing in it is judged yet."""
-    text = [*side_id_names(options), *id_names(options), *roles.WINNER]
+    text = [*side_id_names(options), *id_names(options), *roles.WINNER, *best_worst.ID_COLUMNS]
     table = read_table(path, options.preferring("pairs"), text=text)
     notices += table.notices
     all_names = table.columns
     table = _rows_where(table, options, notices)
+    if are_sets := best_worst.holds_sets(table, options):
+        table = best_worst.as_pairs(table, notices)
     found = answers.find(table, options)
     sides = Sides.find(table.without(found.names if found else ()), options)
     if found and found.form == "ratings":
@@ -113,6 +117,7 @@ def read(
         other_columns={name: table[name] for name in rest},
         answer=0.0 - answer if options.reverse else answer,
         are_ratings=sides is None,
+        are_sets=are_sets,
         picks_reason=picks_reason,
         judge=judge,
         weight=weight,
@@ -271,6 +276,7 @@ def joined(parts: Sequence[Responses], options: Options) -> Responses:
         },
         other_columns={name: stack(name, [each[key(name)] for each in others]) for name in common},
         are_ratings=first.are_ratings,
+        are_sets=any(part.are_sets for part in parts),
         picks_reason=first.picks_reason if all(part.picks_reason for part in parts) else None,
         judge=pa.concat_arrays([part.judge for part in parts]),
         answer=np.concatenate([part.answer for part in parts]),

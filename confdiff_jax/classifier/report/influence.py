@@ -19,7 +19,7 @@ from confdiff_jax.tables import Table
 _SHOWN_COLUMNS, _SHOWN_WORDS = 8, 12
 _ROWS_SCORED, _ITEMS_SHUFFLED = 6_000, (30, 150)
 _CLEAR_CORRELATION = 0.3
-_MOST_TEXTS, _FEWEST_TEXTS_WITH_A_WORD = 3_000, 3
+_MOST_TEXTS, _MOST_CHARACTERS, _FEWEST_TEXTS_WITH_A_WORD = 3_000, 6_000_000, 3
 _DIRECTIONS = {Number: ("lower", "higher"), Boolean: ("no", "yes"), Date: ("earlier", "later")}
 
 
@@ -76,14 +76,15 @@ def of_words(problem: Problem, rows: np.ndarray, scores: np.ndarray) -> list[Wor
     ]
 
 
-def _of_texts(column: str, texts: list[str], scores: np.ndarray) -> WordInfluence:
+def _of_texts(column: str, whole_texts: list[str], scores: np.ndarray) -> WordInfluence:
     from sklearn.feature_extraction.text import CountVectorizer
 
+    texts = [text[: _MOST_CHARACTERS // len(whole_texts)] for text in whole_texts]
     counter = CountVectorizer(
         token_pattern=rf"[a-z]+['’][a-z]+|{TOKEN}", lowercase=False, binary=True
     )
     has_word, words = counter.fit_transform([*texts, "blank"])[:-1], counter.get_feature_names_out()
-    length = np.log1p([len(text) for text in texts])
+    length = np.log1p([len(text) for text in whole_texts])
     # Length is an input too, or else common words such as "the" would show its effect.
     inputs = sparse.hstack([has_word, 10 * np.c_[length, np.ones(len(texts))]], "csr")
     effects = lsqr(inputs, scores - scores.mean(), damp=3.0, atol=1e-4, btol=1e-4)[0][:-2]
