@@ -11,7 +11,7 @@ import warnings
 
 import numpy as np
 from scipy.special import expit, logit
-from simulated_judges import CLEAR, KINDS, OVERCONFIDENT, Kind, Question, Study, buttons, study_of
+from simulated_judges import CLEAR, KINDS, OVERCONFIDENT, Kind, Question, Study, study_of
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning
 

@@ -185,7 +185,7 @@ class Judgments:
         weight = self.weight / np.float32(mean)
         if self.are_from_sets:
             _, of_pair, pairs = np.unique(self._sources(), return_inverse=True, return_counts=True)
-            weight *= np.float32(4 * pairs / (pairs + 1) ** 2)[of_pair]
+            weight *= (4 * pairs / (pairs + 1) ** 2)[of_pair]
         return dataclasses.replace(self, weight=weight)
 
     def random_sample(self) -> Self:

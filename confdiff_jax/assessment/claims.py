@@ -47,8 +47,8 @@ def assess_fit(
         reason = warnings.GRADES if amounts_are else warnings.PICKS
         by_pairs = quality.withholding(warnings.within_groups(context) if context else reason)
     elif amounts_are == "undecided":
-        reason = warnings.OPEN_LEVEL if given_prior else warnings.UNDECIDED
-        by_pairs = quality.warning(small_differences(sample, given_prior)).withholding(reason)
+        by_pairs = quality.warning(small_differences(sample, given_prior))
+        by_pairs = _with_open_level(by_pairs.warning({} if given_prior else warnings.UNDECIDED))
     else:
         by_pairs = _from_pairs(quality, sample, given_prior)
     if held_out.labels is None or predicted_labels is None:
@@ -75,9 +75,7 @@ def _from_pairs(quality: Quality, sample: HeldOutScores, given_prior: float | No
     """Adds an accuracy if the pairs fix the share of positives, and so show the whole scale."""
     found = with_level_and_accuracy(quality, sample, given_prior)
     if found.level_is_open:
-        no_figures: Any = dict.fromkeys([*SHARES, "accuracy_from"])
-        reason = {"wide prior": found.warnings.get("wide prior", warnings.OPEN_LEVEL["wide prior"])}
-        return dataclasses.replace(found, **no_figures).withholding(reason)
+        return _with_open_level(found)
     # Noise that meets the end of the scale shrinks the answers, so the intervals cover that too.
     answers = sample.answers
     answers = dataclasses.replace(answers, answer=answers.answer / level.shrinkage(sample, None))
@@ -90,6 +88,11 @@ def _from_pairs(quality: Quality, sample: HeldOutScores, given_prior: float | No
         for name, (a, b) in both.items()
     }
     return dataclasses.replace(found, **figures)
+
+
+def _with_open_level(quality: Quality) -> Quality:
+    no_figures: Any = dict.fromkeys([*SHARES, "accuracy_from"])
+    return dataclasses.replace(quality, withheld=warnings.OPEN_LEVEL, **no_figures)
 
 
 def _with_share_of_positives(

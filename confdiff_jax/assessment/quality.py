@@ -135,7 +135,7 @@ def with_level_and_accuracy(
     quality: Quality, sample: HeldOutScores, given_prior: float | None
 ) -> Quality:
     """Adds the prior, its interval and the label-free accuracy, from random pairs of amounts."""
-    assert quality.agreement is not None
+    ranks_well = quality.agreement is not None and quality.agreement.low > 0.5
     interval = level.prior_interval(sample)
     prior = given_prior or level.estimated_prior(sample, interval)
     quality = dataclasses.replace(
@@ -146,13 +146,14 @@ def with_level_and_accuracy(
     if given_prior is None:
         possible_priors = quality.prior_interval
         if quality.level_is_open:
-            found = warnings.wide_prior(interval, ranks_well=quality.agreement.low > 0.5) | found
+            found = warnings.wide_prior(interval, ranks_well=ranks_well) | found
     elif level.contradicts(sample, given_prior):
         possible_priors = (min(interval.low, given_prior), max(interval.high, given_prior))
         found = warnings.contradicted_prior(given_prior, interval) | found
 
+    first, second, answer = sample.columns
     estimated = metrics.estimate(
-        *sample.columns, possible_priors, **sample.known_mean, **sample.dependence
+        first, second, answer, possible_priors, **sample.known_mean, **sample.dependence
     )
     figures: Any = {name: getattr(estimated, name) for name in SHARES}
     return dataclasses.replace(quality.warning(found), accuracy_from="pairs", **figures)

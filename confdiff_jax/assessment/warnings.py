@@ -42,13 +42,12 @@ GRADES = {
 }
 UNDECIDED = {
     "wide prior": "The pairs do not pin down the share of positives, so all probabilities may be too "
-    "high or too low together. Supply the prior, or a few labelled items. Only labels can give an "
-    "accuracy."
+    "high or too low together. Supply the prior, or a few labelled items."
 }
-OPEN_LEVEL = {
-    "wide prior": "The pairs do not pin down the share of positives by themselves, so they cannot "
-    "show how sure the probabilities should be. For an accuracy, label a few items drawn at random."
-}
+OPEN_LEVEL = (  # With the prior given, this is no cause for a warning.
+    "The pairs do not pin down the share of positives by themselves, so they cannot show how sure "
+    "the probabilities should be. For an accuracy, label a few items drawn at random."
+)
 ONE_CLASS = {
     "one class": "Every labelled item has the same label, so the labels cannot show where the cut "
     "lies or how accurate the model is. If they were picked for that label, they mislead it. Label "

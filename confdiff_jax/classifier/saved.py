@@ -26,9 +26,9 @@ from confdiff_jax.classifier.summary import Summary
 from confdiff_jax.encoders import encoder_from_json
 from confdiff_jax.encoders.equality import Sketch
 from confdiff_jax.errors import InputError
+from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.score_scale import ScoreScale
 from confdiff_jax.latent import judges
-from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.learners import catalogue
 from confdiff_jax.learners.gaussian_process import ProcessScorer
 from confdiff_jax.learners.learner import Arrays, prefixed, unprefixed

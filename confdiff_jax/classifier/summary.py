@@ -12,6 +12,7 @@ from confdiff_jax.assessment.consistency import judge_agreement
 from confdiff_jax.assessment.quality import Quality, estimate_from_json, estimate_to_json
 from confdiff_jax.fitting.procedure import Fit
 from confdiff_jax.judgments import AnswerKind
+from confdiff_jax.latent.amounts import AmountsAre, Meaning
 from confdiff_jax.metrics import Estimate
 
 LevelSource = Literal["prior", "labels", "pairs", "median"]
@@ -128,6 +129,11 @@ class Summary:
             if name not in values:
                 values[name] = (str if kind is Literal else kind)(saved[name])
         return cls(**values)
+
+    def describe_amounts(self) -> str:
+        """Returns what the amounts were taken to be, and why. It is empty for picks."""
+        meaning = Meaning(typing.cast(AmountsAre, self.amounts_are), self.amounts_reason)
+        return meaning.describe() if self.amounts_are else ""
 
     def caveat(self) -> str | None:
         """Returns, in one line, the main reason to be careful with the model's predictions."""

@@ -93,10 +93,10 @@ def fit(
         command.say_that_it_resumes()
         runtime.start_jax(lanes=folds.FOLDS)
     remembered = pairs_argument.worth_remembering(reading, pairs)
-    model, fitted_on = fit_and_report.fit_into(out, problem, settings, compared, remembered)
+    model, _ = fit_and_report.fit_into(out, problem, settings, compared, remembered)
 
     summary = model.summary.to_json()
-    tell([fitted_on.meaning.describe()] if fitted_on.meaning else [])
+    tell(filter(None, [model.summary.describe_amounts()]))
     tell(f"Warning: {text}" for text in model.summary.quality.warnings.values())
     if as_json:
         print_json({**summary, "model": str(out), "report": str(out / saved.REPORT)})

@@ -122,8 +122,11 @@ def figure_lines(figures: dict[str, Any]) -> list[str]:
         for name, title in _SHARES.items()
         if (share := figures.get(name))
     ]
-    if figures.get("withheld"):
-        lines.append(f"{'accuracy':10} not given: see the warning")
+    if withheld := figures.get("withheld"):
+        is_warned_of = withheld in figures["warnings"].values()
+        lines.append(
+            f"{'accuracy':10} not given: {'see the warning' if is_warned_of else 'that needs labels'}"
+        )
     low, high = figures.get("prior_interval", (0, 1))
     if high - low < 1:
         interval = f"{low:.3f} to {high:.3f}"

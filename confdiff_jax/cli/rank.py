@@ -48,9 +48,9 @@ def rank(
     import numpy as np
 
     from confdiff_jax import tables
+    from confdiff_jax.classifier.ranking import rank_items
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.fitting import panel
-    from confdiff_jax.classifier.ranking import rank_items
 
     compared, judgments, _, kinds, encoder = pairs_argument.read(
         pairs, items, options, kinds=kinds, encoder=encoder, features_required=False

@@ -101,12 +101,17 @@ class Folds:
             prior = ScorePrior.of(len(problem.features), problem.features, problem.seed, count)
         else:
             prior = self.latent(1.0).prior
+        items, known = len(problem.features), []
+        if problem.prior:
+            known.append(observations.of_level(problem.prior, problem.judgments, items))
+        if labels := problem.labels_to_train_on:
+            known.append(observations.of_labels(labels, 1.0, 0.0, items))
         return LatentModel.fit(
             prior,
             _divided(problem.judgments, shrinkage),
             problem.meaning,
             model_answers=problem.model_judgments,
-            level=problem.prior,
+            on_probabilities=known,
         )
 
     def _without(
@@ -119,7 +124,7 @@ class Folds:
         """Returns a fold without the answers and the labels about the rows that `is_out` marks."""
         problem, is_final = self.problem, not is_out.any()
         answers = _divided(self.panel.judges.corrected(problem.judgments), adjustment.shrinkage)
-        answers = dataclasses.replace(answers, weight=np.float32(answers.weight * weight))
+        answers = dataclasses.replace(answers, weight=(answers.weight * weight).astype(np.float32))
         labels = problem.labels and problem.labels.take(~is_out[problem.labels.rows])
         watched = None
         if problem.learner.is_network:

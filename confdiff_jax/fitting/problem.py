@@ -88,10 +88,9 @@ class Problem:
 
     @property
     def labels_to_train_on(self) -> Labels | None:
-        """The labels that a network trains on, which is usually None.
+        """The labels that the tuning and a network learn from, which is usually None.
 
-        For a network, labels normally just fit the calibration. Amounts within groups need an offset
-        for each group, which only training on the labels can give.
+        Amounts within groups need an offset for each group, which only labels can give.
         """
         return self.labels if self.grouping.context and self.judgments.kind == "amounts" else None
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from confdiff_jax import progress
 from confdiff_jax.assessment import warnings
-from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.claims import assess_fit
+from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.quality import Quality
 from confdiff_jax.errors import TrainingError
 from confdiff_jax.fitting import adjustments, calibration

@@ -59,7 +59,7 @@ class ScoreScale:
             _, first, rows = np.unique(answers.rows, return_index=True, return_inverse=True)
             scores = held_out.scores.ravel()[first, None]
             prior = ScorePrior.of(
-                len(first), Features(np.float32(scores - scores.mean())), problem.seed
+                len(first), Features((scores - scores.mean()).astype(np.float32)), problem.seed
             )
             answers = dataclasses.replace(answers, rows=rows.reshape(-1, 2))
             variance = LatentModel.fit(

@@ -106,7 +106,9 @@ class Judges:
         else:
             answer /= np.maximum(np.abs(scale), _SMALLEST_SCALE)
         weight = answers.weight * _of(self.weight, 1, answers)
-        return dataclasses.replace(answers, answer=np.float32(answer), weight=np.float32(weight))
+        return dataclasses.replace(
+            answers, answer=answer.astype(np.float32), weight=weight.astype(np.float32)
+        )
 
     def turned(self, answers: Judgments) -> Judgments:
         """Returns the answers with reversed judges' turned round, and no weight for guessers'."""
@@ -286,7 +288,7 @@ def _kinds(
     return chances, scale, own_view
 
 
-def _of(values: np.ndarray, typical: object, answers: Judgments) -> np.ndarray:
+def _of(values: np.ndarray, typical: float | str, answers: Judgments) -> np.ndarray:
     """Returns each answer's judge's value. An unknown judge's index, -1, picks the typical one."""
     return np.append(values, typical)[answers.judge]
 

@@ -176,6 +176,7 @@ def principal_components(features: Features, seed: int) -> np.ndarray:
 
     sources = [block.values for block in features.blocks if block.kind != "characters"]
     parts = [np.empty((len(features), 0))]
+    values: Any
     for values in [features.flat(), *sources]:
         if min(values.shape) > _COMPONENTS:
             left, sizes, _ = randomized_svd(values, _COMPONENTS, n_iter=2, random_state=seed)

@@ -51,18 +51,18 @@ class LatentModel:
         meaning: Meaning | None = None,
         *,
         model_answers: Sequence[Judgments] = (),
-        level: float | None = None,
-    ) -> Self:
+        on_probabilities: Sequence[Observations] = (),
+    ) -> "LatentModel":
         """Tunes the model, and decides the `meaning` of amounts unless that is given.
 
-        `level` is the share of positives, if it is known.
+        `on_probabilities` are more observations, which apply if the scores are log-odds.
         """
         models = [cls.fit(prior, each, GRADES) for each in model_answers]
         is_open = answers.kind == "amounts" and meaning is None
         meaning = None if answers.kind == "picks" else meaning or Meaning("undecided", "")
 
-        def started(judges: Judges, meaning: Meaning | None) -> Self:
-            start = _unfitted(prior, answers, meaning, judges, models, level)
+        def started(judges: Judges, meaning: Meaning | None) -> "LatentModel":
+            start = _unfitted(prior, answers, meaning, judges, models, on_probabilities)
             posterior = evidence.tuned(start, _FIRST_ROUNDS)
             return cls(
                 prior=prior,
@@ -195,7 +195,7 @@ def _unfitted(
     meaning: Meaning | None,
     judges: Judges,
     models: Sequence[LatentModel],
-    level: float | None,
+    on_probabilities: Sequence[Observations],
 ) -> Posterior:
     """Returns the posterior to start tuning from."""
     as_probabilities = _as_probabilities(meaning)
@@ -207,7 +207,5 @@ def _unfitted(
     basis = basis.with_effects(effects)
     variances = basis.expected_variances.copy()
     variances[basis.part_of_column[prior.basis.width :]] = _FIRST_VIEW_VARIANCE
-    others = (
-        [observations.of_level(level, answers, basis.items)] if level and as_probabilities else []
-    )
+    others = on_probabilities if as_probabilities else ()
     return Posterior(basis, (observed, *others), variances, np.zeros(basis.width))

@@ -8,10 +8,11 @@ where u_j is their own view. For differences of probabilities, sigmoid(g) takes 
 """
 
 import dataclasses
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import expit
 
@@ -61,7 +62,7 @@ class Observations:
         shape = (self.design.shape[0], len(values))
         return sparse.csr_array((data, columns, self.design.indptr), shape)
 
-    def with_likelihood(self, **changes: np.ndarray | float) -> Self:
+    def with_likelihood(self, **changes: Any) -> Self:
         return dataclasses.replace(self, likelihood=dataclasses.replace(self.likelihood, **changes))
 
 
@@ -163,7 +164,7 @@ def _feature_views(
     return _design(first[:, None] + np.arange(width), differences, width * int(is_busy.sum()))
 
 
-def _design(columns: np.ndarray, values: object, width: int) -> sparse.csr_array:
+def _design(columns: np.ndarray, values: ArrayLike, width: int) -> sparse.csr_array:
     """Returns a matrix with `values` at each row's `columns`, except those below 0."""
     is_used = columns >= 0
     data = np.broadcast_to(np.asarray(values, np.float32), columns.shape)[is_used]

@@ -121,7 +121,9 @@ class Hessian:
 
     def __init__(self, posterior: Posterior) -> None:
         self.basis, values, self.iterations = posterior.basis, posterior.values, 0
-        self.precision = np.float32(1 / posterior.variances)[self.basis.part_of_column, None]
+        self.precision = (1 / posterior.variances).astype(np.float32)[
+            self.basis.part_of_column, None
+        ]
         jacobians = [each.jacobian(values) for each in posterior.observations]
         self.jacobian = sparse.vstack(jacobians, "csr") if len(jacobians) > 1 else jacobians[0]
         self._transposed = self.jacobian.T

@@ -25,7 +25,7 @@ class Tastes:
     def __init__(self, answers: Judgments, components: np.ndarray) -> None:
         count, self._answers = len(answers), answers
         starts = np.arange(0, 2 * count + 1, 2)
-        signs = np.tile(np.float32([-1, 1]), count)
+        signs = np.tile(np.array([-1, 1], np.float32), count)
         items = sparse.csr_array((signs, answers.rows.ravel(), starts), (count, len(components)))
         self._items = items
         # Scaled so that the items and the features add as much noise as each other.

@@ -7,7 +7,6 @@ timestamp, and are left out.
 import itertools
 import shlex
 from collections.abc import Iterable, Iterator
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from confdiff_jax.fitting.information import Uncertainty
 
 from confdiff_jax import ConfDiffClassifier, InputError, choose_pairs
 from confdiff_jax.features import Features
-from confdiff_jax.fitting.information import Uncertainty
 from confdiff_jax.judgments import Judgments, pair_keys
 from confdiff_jax.learners.gaussian_process import GaussianProcess
 from confdiff_jax.learners.learner import Fold

@@ -4,14 +4,14 @@ import dataclasses
 
 import numpy as np
 import pytest
+from confdiff_jax.learners.likelihoods import Amounts, Likelihood, Picks
+from confdiff_jax.learners.posterior import Basis, Hessian, Part
 from scipy import optimize, sparse
 from sklearn.linear_model import LogisticRegression
 
 from confdiff_jax import TrainingError
 from confdiff_jax.judgments import Judgments, Labels
 from confdiff_jax.learners import posterior
-from confdiff_jax.learners.likelihoods import Amounts, Likelihood, Picks
-from confdiff_jax.learners.posterior import Basis, Hessian, Part
 
 ITEMS, PAIRS = 60, 300
 

@@ -16,7 +16,6 @@ from confdiff_jax.classifier.report.showing import Showcase, Shown
 from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.fitting.cross_fitting import scores_at
 from confdiff_jax.fitting.procedure import Fit
-from confdiff_jax.latent.amounts import Meaning
 from confdiff_jax.latent.posterior import threads_for
 from confdiff_jax.tables import Column
 
@@ -65,9 +64,6 @@ def render(
     return environment.from_string(template).render(
         summary=model.summary,
         quality=model.summary.quality,
-        meaning=Meaning(model.summary.amounts_are, model.summary.amounts_reason).describe()
-        if model.summary.amounts_are
-        else "",
         verdict=advice.verdict(model.summary),
         steps=advice.next_steps(model.summary, parts["curve"], len(flagged)),
         outlook=parts["curve"] and advice.outlook(parts["curve"], model.summary),
