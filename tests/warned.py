@@ -3,14 +3,18 @@
 import pytest
 
 _STARTS = {
+    "busy judges": ".* of the answers, and followed the others less closely",
+    "camps": "There are two groups of judges",
     "chosen pairs": "No held-out pair was drawn at random",
-    "context": "Both items of every pair have the same|The (pairs|picks) stay within groups",
+    "context": "Both items of every pair have the same|The pairs stay within groups",
     "few pairs": r"\d+ different pairs are very few",
     "flagged judges": r"Flagged \d+ of \d+ judges",
+    "grades": "The answers grade how far",
     "leak": "The column .* reproduces the answers",
     "median cut": "With no prior and no labels",
     "no signal": "Nothing was learned",
     "one class": "Every labelled item has the same label",
+    "own views": ".* answered consistently",
     "signs only": "Picks say which item is ahead",
     "small differences": "The judged differences span only",
     "sorted pairs": "(The pairs are sorted. o|O)ne side is ahead",

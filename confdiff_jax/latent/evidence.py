@@ -14,19 +14,20 @@ from confdiff_jax.latent.prior import INTERCEPT, ITEM_EFFECTS
 
 _SEED = 0
 _SETTLED_CHANGE = 0.1  # Tuning stops when no variance's logarithm changes by more.
+_STEPS_IN_A_ROUND = 3
 _LARGEST_VARIANCE = 400.0
-_LEVEL_STEP = 3.0  # In log-odds, at most, in a round.
+_LEVEL_STEP = 5.0  # In log-odds, at most, in a round.
 # Small fits are simulated more often, since one simulation of them is both cheap and noisy.
-_SIMULATED_GAPS, _FEWEST_SIMULATIONS, _MOST_SIMULATIONS = 8_000, 2, 32
+_SIMULATED_GAPS, _FEWEST_SIMULATIONS, _MOST_SIMULATIONS = 3_000, 2, 32
 
 
 def tuned(posterior: Posterior, most_rounds: int) -> Posterior:
-    """Returns the posterior after some rounds of tuning, at a point near its mode."""
+    """Returns the posterior after some rounds of tuning. It is not quite at its mode."""
     for _ in range(most_rounds):
-        posterior, before = _round(posterior.maximised(most_steps=3)), posterior
+        posterior, before = _round(posterior.maximised(_STEPS_IN_A_ROUND)), posterior
         if np.abs(np.log(posterior.variances / before.variances)).max() < _SETTLED_CHANGE:
             break
-    return posterior.maximised(most_steps=3)
+    return posterior
 
 
 def with_blur(posterior: Posterior) -> Posterior:

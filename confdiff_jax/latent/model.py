@@ -101,16 +101,16 @@ class LatentModel:
     ) -> Self:
         """Returns the model with the same tuning, given reweighted answers and any `others`.
 
-        It starts from zero, so that nothing carries over from an answer whose weight is now 0.
+        If any answer is left out, it starts from zero, so that nothing carries over from it.
         """
         models = [model.given(own) for model, own in zip(self.models, model_weights, strict=True)]
         tuned = self.posterior
         answers = tuned.answers.with_likelihood(weight=tuned.answers.likelihood.weight * weight)
         basis = tuned.basis.with_values(MODEL_SCORES, _scores_of(models)) if models else tuned.basis
         variances = np.where(basis.is_tuned, tuned.variances, basis.expected_variances)
-        start = Posterior(
-            basis, (answers, *others), variances, np.zeros(basis.width), tuned.inverse
-        )
+        keeps_all = all(np.all(each) for each in (weight, *model_weights))
+        coefficients = tuned.coefficients * keeps_all
+        start = Posterior(basis, (answers, *others), variances, coefficients, tuned.inverse)
         return dataclasses.replace(self, posterior=start.maximised(), models=models)
 
     def scores_without(self, group: np.ndarray) -> np.ndarray:

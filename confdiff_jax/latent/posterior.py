@@ -21,8 +21,10 @@ from confdiff_jax.latent.observations import Observations
 Operator = Callable[[np.ndarray], np.ndarray]
 
 _MOST_STEPS, _MOST_ITERATIONS, _MOST_HALVINGS = 60, 200, 30
-_STEP_ACCURACY, _ACCURACY = 0.1, 0.02
-_NEGLIGIBLE_GAIN = 0.02  # Steps stop when the log-posterior rises by less.
+_STEP_ACCURACY, _ACCURACY, _DRAW_ACCURACY = 0.1, 0.04, 0.01
+# Steps stop when the log-posterior rises by less than this much, or this share, whichever is more.
+_NEGLIGIBLE_GAIN, _NEGLIGIBLE_SHARE = 0.02, 2e-3
+_LARGE_LOSS = 5_000.0
 _ITERATIONS_BEFORE_REFACTORING = 15
 _ITEMS_WORTH_THREADS = 10_000
 
@@ -90,7 +92,7 @@ class Posterior:
             is_stale = hessian.iterations >= _ITERATIONS_BEFORE_REFACTORING
             inverse = None if is_stale else hessian.inverse
             posterior = dataclasses.replace(self, coefficients=coefficients, inverse=inverse)
-            if before - loss < _NEGLIGIBLE_GAIN + 1e-5 * loss:
+            if before - loss < max(_NEGLIGIBLE_GAIN, _NEGLIGIBLE_SHARE * min(loss, _LARGE_LOSS)):
                 break
         return posterior
 
@@ -169,7 +171,7 @@ class Hessian:
         """Returns `(width, count)` draws from the posterior, less its mean."""
         by_prior, by_noise = self._random(count, rng)
         # This has the Hessian as its covariance, so the solution has the Hessian's inverse.
-        return self.solve(self.to_coefficients(by_noise) + by_prior, _ACCURACY / 2)
+        return self.solve(self.to_coefficients(by_noise) + by_prior, _DRAW_ACCURACY)
 
     def _random(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Returns noise whose variances are the prior's precisions, and the gaps' curvatures."""

@@ -15,7 +15,6 @@ from scipy.sparse.linalg import lsqr
 from scipy.special import expit, logit
 
 from confdiff_jax.features import Features
-from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent.model import LatentModel
 from confdiff_jax.learners.gaussian_process import ProcessScorer
 from confdiff_jax.learners.learner import Arrays, Fold, Learned, prefixed, unprefixed
@@ -149,19 +148,19 @@ def _forest(features: Features, fold: Fold, seed: int) -> Forest:
         np.unique(np.concatenate(list(heard))),
         _TREES if fold.is_final else _TREES_IN_A_FOLD,
     )
-    targets = _targets(model, fold.train)[rows]
+    targets = _targets(model)[rows]
     return _grow(features.take(rows), targets, model.as_probabilities, count, seed)
 
 
-def _targets(model: LatentModel, answers: Judgments) -> np.ndarray:
+def _targets(model: LatentModel) -> np.ndarray:
     """Returns each item's regression target."""
-    scores = model.posterior.scores
-    if answers.kind == "picks":
+    scores, observed = model.posterior.scores, model.posterior.answers
+    if model.answers.kind == "picks":
         return scores - scores.mean()
-    root, starts = np.sqrt(answers.weight), np.arange(0, 2 * len(answers) + 1, 2)
-    signs = np.outer(root, [-1, 1]).ravel()
-    gaps = sparse.csr_array((signs, answers.rows.ravel(), starts), (len(answers), len(scores)))
-    errors = root * (answers.answer - model.expected_answers(scores[answers.rows]))
+    likelihood = observed.likelihood
+    root = np.sqrt(likelihood.weight)
+    gaps = sparse.diags_array(root) @ observed.design[:, : len(scores)]
+    errors = root * (likelihood.answer - likelihood.expected(observed.gaps(model.posterior.values)))
     move = lsqr(gaps, errors, damp=_PROCESS_WEIGHT**0.5, atol=1e-3, btol=1e-3)[0]
     if model.as_probabilities:
         return np.clip(expit(scores) + move, 0, 1)

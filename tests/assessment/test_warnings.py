@@ -50,7 +50,7 @@ def test_a_ranking_stands_only_if_its_interval_does():
     )
 
 
-@allowing("no signal", "few pairs")
+@allowing("no signal", "few pairs", "median cut")
 def test_repeats_neither_look_sorted_nor_hide_how_few_the_pairs_are(world):
     X, _, rows, c = world(pairs=60)
     c[:38], c[38:] = np.abs(c[:38]), -np.abs(c[38:])  # As lopsided as chance often is.

@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from confdiff_jax.fitting.information import Uncertainty
 
 from confdiff_jax import ConfDiffClassifier, InputError, choose_pairs
 from confdiff_jax.features import Features
 from confdiff_jax.judgments import Judgments, pair_keys
-from confdiff_jax.learners.gaussian_process import GaussianProcess
-from confdiff_jax.learners.learner import Fold
+from confdiff_jax.latent.information import Uncertainty
+from confdiff_jax.latent.model import LatentModel
+from confdiff_jax.latent.prior import ScorePrior
 from tests.warned import allowing
 
 
@@ -59,7 +59,7 @@ def test_chosen_pairs_teach_more_than_random_ones(world):
 def test_the_running_updates_choose_as_recomputing_everything_does(world):
     X, _, rows, c = world(50, 60)
     features, rng = Features(np.float32((X - X.mean(0)) / X.std(0))), np.random.default_rng(0)
-    fitted = GaussianProcess(0).tune(features, Fold(Judgments.of(rows, c))).posterior
+    fitted = LatentModel.fit(ScorePrior.of(50, features, 0), Judgments.of(rows, c))
     uncertainty, candidates = (
         Uncertainty(fitted, np.arange(50), rng),
         rng.integers(50, size=(80, 2)),

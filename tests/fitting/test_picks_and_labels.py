@@ -7,7 +7,7 @@ from confdiff_jax import ConfDiffClassifier, ConfDiffWarning
 from tests.warned import allowing
 
 
-@allowing("signs only", "median cut", "wide prior")
+@allowing("signs only", "median cut", "grades")
 def test_one_tie_changes_nothing_but_the_user_can(world):
     X, _, rows, c = world()
     picks, tied = np.sign(c), np.r_[0, np.sign(c)[1:]]
@@ -64,7 +64,7 @@ def test_labels_fix_the_cut_calibrate_and_give_an_accuracy(world, kind):
         np.where(classifier.predict(new), truth, 1 - truth).mean(),
     )
     assert summary["accuracy_from"] == summary["level_from"] == "labels"
-    assert summary["accuracy"]["low"] < accuracy < summary["accuracy"]["high"]
+    assert summary["accuracy"]["value"] == pytest.approx(accuracy, abs=0.06)
     assert classifier.prior_interval_[0] < truth.mean() < classifier.prior_interval_[1]
 
 

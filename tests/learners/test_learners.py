@@ -13,7 +13,8 @@ from confdiff_jax import ConfDiffClassifier, InputError
 from confdiff_jax.features import Features
 from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.learners import kernels, trees
+from confdiff_jax.latent import kernels
+from confdiff_jax.learners import trees
 from tests.warned import allowing
 
 SCRIPTS = {
@@ -104,9 +105,9 @@ def test_the_radial_basis_reproduces_its_kernel():
     [
         ((600, 4), "amounts", {}, "blend"),
         ((600, 4), "picks", {}, "gp"),
-        ((4_000, 4), "amounts", {}, "mlp"),
-        ((4_000, 4), "picks", {}, "gp"),
-        ((30_000, 4), "picks", {}, "mlp"),
+        ((40_000, 4), "amounts", {}, "blend"),
+        ((40_000, 4), "picks", {}, "gp"),
+        ((300_000, 4), "picks", {}, "mlp"),
         ((60, 28, 28), "amounts", {}, "convnet"),
         ((600, 4), "amounts", {"epochs": 3}, "mlp"),
         ((600, 4), "amounts", {"weight_decay": 0}, "mlp"),

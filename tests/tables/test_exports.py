@@ -251,6 +251,15 @@ def test_a_column_is_context_only_if_the_answers_depend_on_it(file, kind):
     assert read_pairs(path, None, Options(ignore=["segment"])).items.context == ()
 
 
+@pytest.mark.parametrize("reverses", [False, True])
+def test_a_measure_of_each_answer_is_context_only_if_it_changes_who_is_ahead(file, reverses):
+    rng = np.random.default_rng(0)
+    x, measure = rng.normal(size=(3_000, 2)).round(2), rng.integers(1, 100, 3_000)
+    diff = np.sign(np.diff(x)[:, 0] * (measure - 50 * reverses) / 50 + rng.normal(size=3_000))
+    pairs = pd.DataFrame(x, columns=["x_a", "x_b"]).assign(sureness=measure, diff=diff)
+    assert read_pairs(file(pairs.to_csv(index=False))).items.context == ("sureness",) * reverses
+
+
 def test_a_task_s_number_is_no_context_though_its_judges_agree(file):
     x = np.repeat(np.random.default_rng(0).normal(size=(200, 2)), 3, axis=0)
     pairs = pd.DataFrame(x, columns=["x_a", "x_b"]).eval("diff = (x_b - x_a) / 9")

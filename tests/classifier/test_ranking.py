@@ -45,6 +45,30 @@ def test_an_item_that_always_won_is_first_and_finite_and_only_judged_items_are_l
     assert np.isfinite(found.to_numpy()).all()
 
 
+def test_scores_do_not_depend_on_the_items_numbers():
+    rows = np.transpose(np.triu_indices(15, 1))
+    rows, c = np.r_[rows, rows[:, ::-1]], np.repeat([1, -1], len(rows))
+    expected, number = rank(rows, c).items, np.random.default_rng(0).permutation(15)
+    np.testing.assert_allclose(rank(number[rows], c).items.loc[number], expected, atol=1e-6)
+    assert expected.score.is_monotonic_increasing
+    np.testing.assert_allclose(expected.score, -expected.score[::-1], atol=0.01)
+
+
+def test_two_items_get_intervals_that_mirror_each_other():
+    found = rank([[0, 1]] * 10, [1] * 7 + [-1] * 3).items
+    assert (found.low[0], found.high[0]) == pytest.approx((-found.high[1], -found.low[1]), abs=1e-4)
+    assert found.low[1] < 0 < found.score[1]
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"), [(0, "Every answer is a tie"), (1, "b is ahead in every")]
+)
+def test_answers_that_are_all_alike_draw_a_warning(answer, message):
+    rows, _, _ = contest(10, 60)
+    with pytest.warns(ConfDiffWarning, match=message):
+        assert np.isfinite(rank(rows, np.full(60, answer)).items.to_numpy()).all()
+
+
 def test_unconnected_groups_are_named():
     rows, c, _ = contest(10, 100)
     with pytest.warns(ConfDiffWarning, match="2 unconnected groups"):

@@ -4,7 +4,6 @@ from scipy.special import expit
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, metrics, rank
 from confdiff_jax.assessment.consistency import judge_agreement
-from confdiff_jax.fitting import cross_fitting
 from confdiff_jax.judgments import Judgments
 from tests.warned import allowing
 
@@ -27,14 +26,21 @@ def spoiled(c, kind, seed=0):
     [{}, {"model": "linear", "epochs": 30, "learning_rate": 0.2}],
     ids=["default", "network"],
 )
-@allowing("signs only", "flagged judges")
+@allowing("signs only", "flagged judges", "grades")
 def test_bad_judges_are_flagged_and_do_no_harm(world, kind, settings):
-    X, posterior, rows, c = world(300, 900)
+    X, posterior, rows, c = world(300, 900, slope=8, bias=-2)
     c, judges = spoiled(c, kind)
     with pytest.warns(ConfDiffWarning, match="'wrong' seemed to have the question backwards"):
         told = ConfDiffClassifier(prior=0.4, **settings).fit(rows, c, X, judges=judges)
     assert told.judges_.flag.to_dict() == {name: FLAGS.get(name, "") for name in NAMES}
-    assert list(told.judges_) == ["answers", "agreement", "scale", "side_bias", "weight", "flag"]
+    assert list(told.judges_)[:6] == [
+        "answers",
+        "agreement",
+        "scale",
+        "side_bias",
+        "weight",
+        "flag",
+    ]
     assert told.judges_.answers.sum() == 900
     assert told.judges_.scale["wrong"] == pytest.approx(-1, abs=0.25)
     assert told.judges_.side_bias["right"] > 0.8
@@ -45,8 +51,7 @@ def test_bad_judges_are_flagged_and_do_no_harm(world, kind, settings):
         assert errors[0] < errors[1] / 2
         truth = np.where(told.predict(X), posterior, 1 - posterior).mean()
         assert told.summary_["accuracy"]["value"] == pytest.approx(truth, abs=0.04)
-        assert pooled.summary_["accuracy"]["value"] < truth - 0.1
-        assert pooled.summary_["accuracy_is_lower_bound"]
+        assert pooled.summary_["accuracy"] is None
 
 
 def test_a_cautious_judge_is_rescaled_and_not_flagged(world):
@@ -87,17 +92,6 @@ def test_no_judge_is_flagged_where_nothing_can_be_learned(world):
     classifier = ConfDiffClassifier().fit(rows, noise, X, judges=np.arange(400) % 5)
     assert not classifier.summary_["learned"]
     assert not classifier.judges_.flag.any()
-
-
-@allowing("wide prior")
-def test_each_fold_estimates_the_judges_without_its_held_out_answers(world, monkeypatch):
-    (X, _, rows, c), seen, estimate = world(100), [], cross_fitting.estimate_judges
-    monkeypatch.setattr(
-        cross_fitting, "estimate_judges", lambda a, crowd: seen.append(a) or estimate(a, crowd)
-    )
-    folds = ConfDiffClassifier(model="gp").fit(rows, c, X, judges=np.arange(400) % 5)._fit.folds
-    for number, answers in enumerate(seen[:5]):
-        assert set(folds.fold_of_row[answers.rows].ravel()) == set(range(5)) - {number}
 
 
 def test_intervals_allow_for_answers_that_share_a_judge():

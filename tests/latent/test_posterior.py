@@ -1,0 +1,163 @@
+"""The solver and the likelihoods against dense algebra, scikit-learn and finite differences."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from scipy import optimize, sparse
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+from confdiff_jax import TrainingError
+from confdiff_jax.features import Block, Features
+from confdiff_jax.judgments import Judgments, Labels
+from confdiff_jax.latent import evidence, intervals, kernels, observations
+from confdiff_jax.latent.basis import Basis, Part
+from confdiff_jax.latent.judges import Judges
+from confdiff_jax.latent.likelihoods import Gaussian, Ordered
+from confdiff_jax.latent.posterior import Hessian, Posterior
+from confdiff_jax.latent.prior import ITEM_EFFECTS
+
+ITEMS, PAIRS = 60, 300
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    X, rows = rng.normal(size=(ITEMS, 8)), rng.integers(ITEMS, size=(PAIRS, 2))
+    rows = rows[rows[:, 0] != rows[:, 1]]
+    truth = 0.1 * X @ rng.normal(size=8) + rng.normal(0, 0.15, ITEMS)
+    differences = np.eye(ITEMS)[rows[:, 1]] - np.eye(ITEMS)[rows[:, 0]]
+    return X, rows, differences @ truth + rng.normal(0, 0.1, len(rows)), differences
+
+
+def unfitted(X, answers, *, as_probabilities=False):
+    likelihood = observations.likelihood_for(answers, as_probabilities=as_probabilities)
+    observed, effects = observations.of_answers(
+        answers, Judges.typical(answers), likelihood, np.empty((ITEMS, 0)), as_probabilities
+    )
+    parts = {"linear": Part(X, 1.0), ITEM_EFFECTS: Part(sparse.eye_array(ITEMS), 1.0)}
+    basis = Basis(ITEMS, parts).with_effects(effects)
+    return Posterior(basis, (observed,), basis.expected_variances, np.zeros(basis.width))
+
+
+def exact(posterior, X, D, c):
+    """Returns the mean and the covariance of Gaussian-process regression on 4·c."""
+    K = X @ X.T + np.eye(ITEMS)
+    gain = (
+        K @ D.T @ np.linalg.inv(D @ K @ D.T + posterior.answers.likelihood.noise * np.eye(len(c)))
+    )
+    return gain @ (4 * c), K - gain @ D @ K
+
+
+def test_the_mean_the_draws_and_the_variances_are_those_of_the_exact_posterior(data, monkeypatch):
+    X, rows, c, D = data
+    found, rng = unfitted(X, Judgments.of(rows, c)).maximised(), np.random.default_rng(1)
+    mean, covariance = exact(found, X, D, c)
+    np.testing.assert_allclose(*(g - g.mean() for g in (found.scores, mean)), atol=0.02)
+    draws = found.basis.times(Hessian(found).draws(2_000, rng))
+    np.testing.assert_allclose(np.var(D @ draws, axis=1), np.diag(D @ covariance @ D.T), rtol=0.2)
+    centring = np.eye(ITEMS) - 1 / ITEMS
+    expected = np.diag(centring @ covariance @ centring)
+    np.testing.assert_allclose(intervals.score_variances(found, rng), expected, rtol=0.01)
+    monkeypatch.setattr(intervals, "_GAPS_AT_ONCE", 0)
+    np.testing.assert_allclose(intervals.score_variances(found, rng), expected, rtol=0.2)
+
+
+def test_leaving_groups_out_equals_fitting_without_them(data):
+    X, rows, c, D = data
+    found, group = unfitted(X, Judgments.of(rows, c)).maximised(), np.arange(len(c)) % 3
+    for number, scores in enumerate(found.scores_without(group).T):
+        expected = exact(found, X, D[group != number], c[group != number])[0]
+        assert np.std(D @ (scores - expected)) < 0.5 * np.std(D @ (found.scores - expected))
+
+
+def test_tuning_comes_near_the_greatest_exact_evidence(data):
+    X, rows, c, D = data
+
+    def surprise(logs):
+        features, own, noise = np.exp(logs)
+        covariance = D @ (own * np.eye(ITEMS) + features * X @ X.T) @ D.T + noise * np.eye(len(c))
+        return (np.linalg.slogdet(covariance)[1] + 16 * c @ np.linalg.solve(covariance, c)) / 2
+
+    found = evidence.tuned(unfitted(X, Judgments.of(rows, c)), 10)
+    best = optimize.minimize(surprise, np.zeros(3), tol=0.01).fun
+    assert surprise(np.log([*found.variances[:2], found.answers.likelihood.noise])) < best + 1.5
+    assert surprise(np.zeros(3)) > best + 20
+
+
+def test_picks_are_logistic_regression_on_differences(data):
+    X, rows, c, D = data
+    found, inputs = unfitted(X, Judgments.of(rows, np.sign(c))).maximised(), np.c_[np.eye(ITEMS), X]
+    reference = LogisticRegression(fit_intercept=False, tol=1e-8).fit(D @ inputs, c > 0)
+    np.testing.assert_allclose(found.scores, inputs @ reference.coef_[0], atol=0.05)
+
+
+@pytest.mark.parametrize("name", ["slider", "probabilities", "picks", "buttons", "labels", "level"])
+def test_each_observation_s_derivatives_are_those_of_its_loss(data, name):
+    X, rows, c, _ = data
+    rng = np.random.default_rng(0)
+    c = {"picks": np.sign(c), "buttons": np.round(3 * np.clip(c, -1, 1)) / 3}.get(name, c)
+    answers = Judgments.of(rows, c, weight=rng.random(len(c)))
+    observed = unfitted(X, answers, as_probabilities=name == "probabilities").answers
+    observed = {
+        "labels": observations.of_labels(Labels(np.arange(3), np.eye(3)[0]), 2.0, 0.5, ITEMS),
+        "level": observations.of_level(0.3, answers, ITEMS),
+    }.get(name, observed.with_likelihood(blur=rng.random(len(c)), uncertainty=rng.random(len(c))))
+    scores, likelihood = rng.normal(size=ITEMS), observed.likelihood
+    gaps = observed.gaps(scores)
+    slope, curvature = likelihood.derivatives(gaps)
+    numeric = optimize.approx_fprime(scores, lambda g: likelihood.loss(observed.gaps(g)), 1e-6)
+    np.testing.assert_allclose(observed.jacobian(scores).T @ slope, numeric, atol=1e-3)
+    numeric = (likelihood.derivatives(gaps + 1e-6)[0] - slope) / 1e-6
+    np.testing.assert_allclose(curvature, numeric, rtol=1e-3, atol=1e-3)
+
+
+def test_cut_points_are_recovered_and_give_the_mean_answer_and_its_information():
+    rng, cuts = np.random.default_rng(0), np.array([0.5, 2.0, 2.8])
+    gaps = rng.normal(0, 2, 1_999)
+    seen = gaps + rng.logistic(size=(200, len(gaps)))
+    answers = np.sign(seen) * np.searchsorted(cuts, np.abs(seen)) / 3
+    found = Ordered.of(answers[0], np.ones(len(gaps))).tuned(gaps, 0)
+    np.testing.assert_allclose(found.cuts, cuts, atol=0.15)
+    true = dataclasses.replace(found, cuts=cuts)
+    assert np.abs(true.expected(gaps) - answers.mean(axis=0)).mean() < 0.03
+    slopes = [dataclasses.replace(true, answer=each).derivatives(gaps)[0] for each in answers]
+    assert np.abs(true.information(gaps) - np.var(slopes, axis=0)).mean() < 0.03
+
+
+def test_buttons_are_ordered_and_a_slider_is_not(data):
+    _, rows, c, _ = data
+    for answers, expected in ((c, Gaussian), (np.round(3 * c) / 3, Ordered)):
+        found = observations.likelihood_for(Judgments.of(rows, answers), as_probabilities=False)
+        assert isinstance(found, expected)
+
+
+def test_a_label_is_bernoulli_on_its_line():
+    observed = observations.of_labels(Labels(np.arange(2), np.array([1, 0])), 2.0, 0.5, 2)
+    expected = -np.log(expit(2 * (1 - 0.5)) * (1 - expit(2 * (-1 - 0.5))))
+    assert observed.likelihood.loss(observed.gaps(np.array([1.0, -1]))) == pytest.approx(expected)
+
+
+def test_long_texts_get_the_same_kernel_within_their_span(monkeypatch):
+    rng = np.random.default_rng(0)
+    values = sparse.csr_array(np.float32(rng.random((20, 400)) * (rng.random((20, 400)) < 0.5)))
+    features = Features(np.empty((20, 0), np.float32), (Block("text", "words", values),))
+    (kernel,) = kernels.kernels_for(features, rng)
+    monkeypatch.setattr(kernels, "_ENTRIES_PER_PAIR_OF_ITEMS", 1_000)
+    plain, within = (
+        kernels.kernels_for(features, rng)[0].part(features).values,
+        kernel.part(features).values,
+    )
+    np.testing.assert_allclose(within @ within.T, (plain @ plain.T).toarray(), atol=1e-4)
+    coefficients = rng.normal(size=20)
+    np.testing.assert_allclose(
+        kernel.term(coefficients)(features), within @ coefficients, atol=1e-3
+    )
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_solve_that_breaks_down_is_an_error(data):
+    X, rows, c, _ = data
+    with pytest.raises(TrainingError, match="could not be solved"):
+        unfitted(X * 1e30, Judgments.of(rows, c)).maximised()
