@@ -17,7 +17,7 @@ _STARTS = {
     "own views": ".* answered consistently",
     "signs only": "Picks say which item is ahead",
     "small differences": "The judged differences span only",
-    "sorted pairs": "(The pairs are sorted. o|O)ne side is ahead",
+    "sorted pairs": "(The pairs are sorted. o|O)ne side is ahead|Side . is ahead in every",
     "still improving": "Training ended while the model was still improving",
     "tied scores": "Many items have the same score",
     "untested": "No pair could be held out",

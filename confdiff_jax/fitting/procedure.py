@@ -63,12 +63,9 @@ def fit(problem: Problem) -> Fit:
         everything = folds.final(adjustment, prior)
         final = problem.learner.fit(problem.features, [everything], cross_fit.learned.tuning)
         scores = _judged_scores(problem, final)
-        if problem.learner.is_network:
-            meaning = _meaning_for_network(problem, cross_fit.held_out)
-            scale = ScoreScale.of_network(problem, scores, cross_fit.held_out)
-        else:
-            meaning = everything.latent().meaning
-            scale = ScoreScale.of_latent(everything.latent(), scores, problem.seed)
+        model = None if problem.learner.is_network else everything.latent()
+        meaning = model.meaning if model else _meaning_for_network(problem, cross_fit.held_out)
+        scale = ScoreScale.of(problem, model, scores, cross_fit.held_out)
         update(3, "")
 
     are_log_odds = meaning is not None and meaning.amounts_are != "grades"

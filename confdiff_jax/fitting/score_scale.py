@@ -10,12 +10,14 @@ from confdiff_jax._held_out import quantile
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.features import Features
 from confdiff_jax.fitting.problem import Problem
-from confdiff_jax.latent.amounts import Meaning
-from confdiff_jax.latent.model import LatentModel
-from confdiff_jax.latent.prior import ScorePrior
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.latent.likelihoods import GAP_PER_ANSWER
+from confdiff_jax.latent.model import GRADES, LatentModel
+from confdiff_jax.latent.prior import ITEM_EFFECTS, ScorePrior
 from confdiff_jax.learners.gaussian_process import ProcessScorer
 
-_MOST_PAIRS = 3_000
+_MOST_PAIRS, _MOST_ITEMS = 3_000, 300
+_NETWORK_VARIANCE = 0.5  # What its error is taken to be, until held-out answers show otherwise.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class ScoreScale:
     Attributes:
         item_variance: of what the features cannot tell about an item, in the output's own units.
             It is None if that is not known, and there is then no interval.
+        score_variance: of any further error, in the score's units.
         errors: posterior draws of the error in what they can tell.
     """
 
@@ -32,40 +35,35 @@ class ScoreScale:
     unit: float = 1.0
     centre: float = 0.0
     item_variance: float | None = None
+    score_variance: float = 0.0
     errors: ProcessScorer | None = None
 
     @classmethod
-    def of_latent(cls, model: LatentModel, outputs: np.ndarray, seed: int) -> Self:
-        """Returns the scale for a scorer that comes from this model, centred on these outputs."""
-        unit, errors = (
-            1.0 if model.as_probabilities else model.unit(),
-            ProcessScorer.of_errors(model, seed),
-        )
-        return cls(model.as_probabilities, unit, 0.0, model.for_new_items()[1], errors)._centred(
-            outputs
-        )
-
-    @classmethod
-    def of_network(
-        cls, problem: Problem, outputs: np.ndarray, held_out: HeldOutScores | None
+    def of(
+        cls,
+        problem: Problem,
+        model: LatentModel | None,
+        outputs: np.ndarray,
+        held_out: HeldOutScores | None,
     ) -> Self:
-        """Returns the scale for a network, which has no posterior.
+        """Returns the scale, centred on these outputs. `model` is None for a network.
 
-        Its error is the item effect in a model whose one feature is its held-out score.
+        A kernel can mistake item effects for a pattern, and a network has no posterior. So the size
+        of the error is measured on held-out items, and the posterior says only where it is larger.
         """
-        are_amounts, variance = problem.judgments.kind == "amounts", None
-        if held_out:
-            answers = held_out.answers.take(slice(_MOST_PAIRS))
-            _, first, rows = np.unique(answers.rows, return_index=True, return_inverse=True)
-            scores = held_out.scores.ravel()[first, None]
-            prior = ScorePrior.of(
-                len(first), Features((scores - scores.mean()).astype(np.float32)), problem.seed
-            )
-            answers = dataclasses.replace(answers, rows=rows.reshape(-1, 2))
-            variance = LatentModel.fit(
-                prior, answers, Meaning("probabilities", "")
-            ).for_new_items()[1]
-        return cls(are_amounts, item_variance=variance)._centred(outputs)
+        scale, variance = cls(problem.judgments.kind == "amounts"), 0.0
+        if model:
+            errors, own = ProcessScorer.of_errors(model, problem.seed), model.posterior.variance_of(ITEM_EFFECTS)
+            unit = 1.0 if model.as_probabilities else model.unit()
+            scale = cls(model.as_probabilities, unit, item_variance=own, errors=errors)
+            variance = own + np.mean(errors.score(problem.features.take(slice(_MOST_ITEMS))) ** 2)
+        scale = dataclasses.replace(scale, centre=float(scale(outputs).mean()))
+        if held_out is None:
+            return scale
+        measured = _squared_error(held_out, scale(held_out.scores), variance or _NETWORK_VARIANCE)
+        expected = variance * np.mean((scale(outputs + 0.5) - scale(outputs - 0.5)) ** 2)
+        more = float(max(measured - expected, 0))
+        return dataclasses.replace(scale, item_variance=scale.item_variance or 0.0, score_variance=more)
 
     def __call__(self, outputs: np.ndarray) -> np.ndarray:
         return self.unit * (expit(outputs) if self.through_sigmoid else outputs) - self.centre
@@ -81,12 +79,23 @@ class ScoreScale:
         )
         if self.errors:
             variance += np.mean(self.errors.score(features) ** 2, axis=1)
-        margin = quantile(0.95) * np.sqrt(variance)
+        margin, more = (quantile(0.95) * np.sqrt(each) for each in (variance, self.score_variance))
         return {
             "score": self(outputs),
-            "low": self(outputs - margin),
-            "high": self(outputs + margin),
+            "low": self(outputs - margin) - more,
+            "high": self(outputs + margin) + more,
         }
 
-    def _centred(self, outputs: np.ndarray) -> Self:
-        return dataclasses.replace(self, centre=float(self(outputs).mean()))
+
+def _squared_error(held_out: HeldOutScores, scores: np.ndarray, expected_variance: float) -> float:
+    """Returns the mean squared error of held-out scores, from item effects fitted around them."""
+    # All the answers about some items, since only an item that recurs can show its effect.
+    some = np.argsort(held_out.answers.rows.min(axis=1), kind="stable")[:_MOST_PAIRS]
+    answers, are_picks = held_out.answers.take(some), held_out.answers.kind == "picks"
+    _, first, rows = np.unique(answers.rows, return_index=True, return_inverse=True)
+    answer = held_out.order[some] if are_picks and held_out.order is not None else answers.answer
+    answers = Judgments.of(rows.reshape(-1, 2), answer, kind=answers.kind, weight=answers.weight)
+    scores, gap = scores[some].ravel()[first], 1.0 if are_picks else GAP_PER_ANSWER
+    model = LatentModel.fit(ScorePrior.around(gap * scores, expected_variance), answers, GRADES)
+    of_slope = (model.unit() * gap * model.model_weights()[0] - 1) ** 2 * scores.var()
+    return float(model.unit() ** 2 * model.posterior.variance_of(ITEM_EFFECTS) + of_slope)

@@ -13,19 +13,33 @@ from confdiff_jax.latent.posterior import Hessian, Posterior
 from confdiff_jax.latent.prior import INTERCEPT, ITEM_EFFECTS
 
 _SEED = 0
-_SETTLED_CHANGE = 0.1  # Tuning stops when no variance's logarithm changes by more.
+# Tuning stops when the evidence, or every variance's logarithm, changes by less than about this.
+_SETTLED_GAIN, _SETTLED_CHANGE = 0.1, 0.02
+_MOMENTUM = 0.8
 _STEPS_IN_A_ROUND = 3
-_LARGEST_VARIANCE = 400.0
+_SPREAD_PER_PARAMETER = 1.5
 _LEVEL_STEP = 5.0  # In log-odds, at most, in a round.
 # Small fits are simulated more often, since one simulation of them is both cheap and noisy.
 _SIMULATED_GAPS, _FEWEST_SIMULATIONS, _MOST_SIMULATIONS = 3_000, 2, 32
 
 
 def tuned(posterior: Posterior, most_rounds: int) -> Posterior:
-    """Returns the posterior after some rounds of tuning. It is not quite at its mode."""
+    """Returns the posterior after some rounds of tuning. It is not quite at its mode.
+
+    A variance that is only weakly seen moves a little in each round, so its steps gather momentum.
+    """
+    step = np.zeros(len(posterior.variances))
     for _ in range(most_rounds):
-        posterior, before = _round(posterior.maximised(_STEPS_IN_A_ROUND)), posterior
-        if np.abs(np.log(posterior.variances / before.variances)).max() < _SETTLED_CHANGE:
+        before = posterior.variances
+        posterior, parameters = _round(posterior.maximised(_STEPS_IN_A_ROUND))
+        change = np.log(posterior.variances / before) * posterior.basis.is_tuned
+        momentum = np.clip(_MOMENTUM * step, -0.5, 0.5) * (step * change > 0)
+        variances = posterior.variances * np.exp(momentum)
+        posterior, step = (
+            with_blur(dataclasses.replace(posterior, variances=variances)),
+            change + momentum,
+        )
+        if parameters @ change**2 < _SETTLED_GAIN or np.abs(change).max() < _SETTLED_CHANGE:
             break
     return posterior
 
@@ -37,10 +51,12 @@ def with_blur(posterior: Posterior) -> Posterior:
     return dataclasses.replace(posterior, observations=(answers, *others))
 
 
-def _round(posterior: Posterior) -> Posterior:
+def _round(posterior: Posterior) -> tuple[Posterior, np.ndarray]:
     """Sets each part's variance so that simulated fits have coefficients as large as the real fit.
 
     A part's expected variance counts as one more observed coefficient, which steadies small fits.
+    An exponential prior on its root keeps it finite when the answers hold no upset.
+    It also returns each part's effective number of parameters.
     """
     basis, hessian, (answers, *others) = posterior.basis, Hessian(posterior), posterior.observations
     count = np.clip(_SIMULATED_GAPS // len(hessian.slope), _FEWEST_SIMULATIONS, _MOST_SIMULATIONS)
@@ -50,7 +66,7 @@ def _round(posterior: Posterior) -> Posterior:
         return np.bincount(basis.part_of_column, values, len(basis.spans))
 
     parameters = by_part(np.mean(simulated**2, axis=1)) / posterior.variances
-    variances = (by_part(posterior.coefficients**2) + basis.expected_variances) / (parameters + 1)
+    variances = (by_part(posterior.coefficients**2) + basis.expected_variances) / (parameters + 1 + np.sqrt(posterior.variances) / _SPREAD_PER_PARAMETER)
     variances = np.where(basis.is_tuned, variances, posterior.variances)
 
     uncertainty = _uncertainty(posterior, hessian, parameters.sum())
@@ -59,14 +75,14 @@ def _round(posterior: Posterior) -> Posterior:
     moved = dataclasses.replace(
         posterior,
         observations=(dataclasses.replace(answers, likelihood=likelihood), *others),
-        variances=np.minimum(variances, _LARGEST_VARIANCE),
+        variances=variances,
         inverse=hessian.inverse,
     )
     if answers.through_sigmoid and not others:
         moved = _with_level_moved(
             moved, hessian, parameters[: list(basis.spans).index(ITEM_VIEWS)].sum()
         )
-    return with_blur(moved)
+    return moved, parameters
 
 
 def _with_level_moved(posterior: Posterior, hessian: Hessian, parameters: float) -> Posterior:

@@ -117,13 +117,11 @@ class _Span(NamedTuple):
     Attributes:
         values: the basis functions at the items.
         mixtures: each function's weights are this mixture of the items' `features`.
-        outside: the variance of a new item that lies outside the span.
     """
 
     values: np.ndarray
     features: Any
     mixtures: np.ndarray
-    outside: float
 
     @classmethod
     def of(cls, features: Any) -> Self:
@@ -132,8 +130,7 @@ class _Span(NamedTuple):
         sizes, vectors = linalg.eigh(sum(part @ part.T for part in parts))
         kept = sizes > _SMALLEST_EIGENVALUE * sizes[-1]
         mixtures = vectors[:, kept] / np.sqrt(sizes[kept])
-        outside = float(np.median(1 / (np.sum(mixtures**2, axis=1) + 1e-9)))
-        return cls(mixtures * sizes[kept], features, mixtures, outside)
+        return cls(mixtures * sizes[kept], features, mixtures)
 
 
 def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:

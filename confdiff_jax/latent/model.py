@@ -19,7 +19,7 @@ from confdiff_jax.latent.prior import INTERCEPT, ITEM_EFFECTS, MODEL_SCORES, Sco
 
 GRADES = Meaning("grades", "a ranking needs no probabilities")
 
-_FIRST_VIEW_VARIANCE = 0.3  # Tuning lowers a variance sooner than it raises one.
+_FIRST_VIEW_VARIANCE = 0.5  # Tuning lowers a variance sooner than it raises one.
 _FIRST_ROUNDS, _LAST_ROUNDS, _MOST_JUDGE_ROUNDS = 2, 6, 3
 _GROUPS = 5
 
@@ -136,23 +136,19 @@ class LatentModel:
         """Returns what one standard deviation of each model judge's score adds to an item's."""
         return self.posterior.coefficients[self.prior.basis.spans[MODEL_SCORES]]
 
-    def for_new_items(self) -> tuple[np.ndarray, float]:
-        """Returns the coefficients that score a new item, and the variance that they leave out.
+    def for_new_items(self) -> np.ndarray:
+        """Returns the coefficients that score a new item, which has no item effect.
 
         No model judge has seen that item, so their scores come from its features too.
         """
-        basis, posterior = self.prior.basis, self.posterior
-        coefficients = posterior.coefficients[: basis.width].copy()
-        variance = posterior.variance_of(ITEM_EFFECTS)
-        for name, kernel in self.prior.kernels.items():
-            variance += posterior.variance_of(name) * kernel.span.outside if kernel.span else 0
-        for model, weight in zip(self.models, self.model_weights(), strict=True):
-            own, own_variance = model.for_new_items()
-            own[basis.spans[INTERCEPT]] -= model.posterior.scores.mean()
+        spans = self.prior.basis.spans
+        coefficients = self.posterior.coefficients[: self.prior.basis.width].copy()
+        for model, weight in zip(self.models, self.model_weights(), strict=False):
+            own = model.for_new_items()
+            own[spans[INTERCEPT]] -= model.posterior.scores.mean()
             coefficients += weight / model.spread * own
-            variance += float(weight / model.spread) ** 2 * own_variance
-        coefficients[basis.spans[ITEM_EFFECTS]] = 0
-        return coefficients, variance
+        coefficients[spans[ITEM_EFFECTS]] = 0
+        return coefficients
 
     def _with_judges_of(self, panel: Panel) -> Self:
         """Estimates the judges and the scores in turn, until the flags settle."""

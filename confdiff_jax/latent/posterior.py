@@ -193,6 +193,7 @@ class Hessian:
             for start in range(0, len(block), step):
                 columns = slice(start, start + step)
                 block[:, columns] += dense.T @ (root.T @ (root @ dense[:, columns]))
+        _check_finite(block)
         # Jitter, so that rounding cannot make it indefinite.
         block[np.diag_indices_from(block)] *= 1.001
         factor, failed = linalg.lapack.spotrf(block, lower=True)
@@ -227,9 +228,13 @@ def _conjugate_gradients(
         size, previous = dots(residual, preconditioned), size
         direction = preconditioned + size / previous * direction
         iterations += 1
-    if not (np.isfinite(size).all() and np.isfinite(solution).all()):
+    _check_finite(size, solution)
+    return solution, iterations
+
+
+def _check_finite(*arrays: np.ndarray) -> None:
+    if not all(np.isfinite(array).all() for array in arrays):
         raise TrainingError(
             "The model could not be solved: a value became NaN or infinite. "
             "Check the weights for extreme values, or use the model 'mlp'."
         )
-    return solution, iterations

@@ -44,3 +44,16 @@ class ScorePrior(NamedTuple):
         parts[INTERCEPT] = Part(np.ones((items, 1)), _INTERCEPT_VARIANCE, is_tuned=False)
         parts[MODEL_SCORES] = Part(np.zeros((items, model_judges)), _MODEL_VARIANCE, is_tuned=False)
         return cls(kernels, Basis(items, parts), components.astype(np.float32))
+
+    @classmethod
+    def around(cls, scores: np.ndarray, item_variance: float) -> Self:
+        """Returns the prior of scores that are a multiple of these, plus item effects."""
+        count = len(scores)
+        parts = {
+            ITEM_EFFECTS: Part(
+                sparse.eye_array(count, dtype=np.float32, format="csr"), item_variance
+            ),
+            INTERCEPT: Part(np.ones((count, 1)), _INTERCEPT_VARIANCE, is_tuned=False),
+            MODEL_SCORES: Part(scores[:, None], _MODEL_VARIANCE, is_tuned=False),
+        }
+        return cls({}, Basis(count, parts), np.empty((count, 0), np.float32))

@@ -26,8 +26,10 @@ class Tastes:
         count, self._answers = len(answers), answers
         starts = np.arange(0, 2 * count + 1, 2)
         signs = np.tile(np.array([-1, 1], np.float32), count)
-        items = sparse.csr_array((signs, answers.rows.ravel(), starts), (count, len(components)))
-        self._items = items
+        items = sparse.csr_array((signs, answers.rows.flatten(), starts), (count, len(components)))
+        shape, places = (len(answers.judge_names), count), (answers.judge, np.arange(count))
+        self._items, self._by_judge = items, sparse.csr_array((answers.weight, places), shape)
+        self._repeats = _squares(self._by_judge @ abs(items)).sum() - 2 * answers.weight.sum()
         # Scaled so that the items and the features add as much noise as each other.
         blocks = [items, sparse.csr_array(items @ components)]
         blocks = [b / np.float32(np.sum(b.power(2).sum(axis=0) ** 2) ** 0.25 or 1) for b in blocks]
@@ -40,23 +42,23 @@ class Tastes:
         A judge's view of an item enters all their answers about it, so those errors are alike.
         """
 
-        def products(values: np.ndarray, directions: sparse.csr_array) -> np.ndarray:
-            profiles, noise = self._profiles(values, directions)
-            return profiles.power(2).sum(axis=1) - noise.sum(axis=1)
-
         if self._answers.pairs_share_noise:
             return np.zeros(len(self._answers.judge_names))
-        repeats = products(np.ones(len(errors)), abs(self._items)).sum()
-        view = max(products(errors, self._items).sum(), 0) / max(repeats, len(errors))
-        return view * np.maximum(products(values, self._items), 0)
+
+        def products(values: np.ndarray) -> np.ndarray:
+            """Sums the products of every two of a judge's values that share an item."""
+            return _squares(self._sums(values, self._items)) - 2 * (self._by_judge @ values**2)
+
+        view = max(products(errors).sum(), 0) / max(self._repeats, len(errors))
+        return view * np.maximum(products(values), 0)
 
     def self_consistency(self, values: np.ndarray) -> np.ndarray:
         """Returns how far each judge's values confirm each other, in standard errors."""
-        profiles, noise = self._profiles(values, self._own_directions)
-        alone = self._profiles(values**2, self._own_directions.power(2))[1]
-        variance = 2 * (noise.power(2).sum(axis=1) - alone.sum(axis=1))
-        excess = profiles.power(2).sum(axis=1) - noise.sum(axis=1)
-        return excess / np.sqrt(np.maximum(variance, 1e-2 * noise.power(2).sum(axis=1)) + 1e-30)
+        squared = self._own_directions.power(2)
+        noise = self._sums(values**2, squared)
+        excess = _squares(self._sums(values, self._own_directions)) - noise.sum(axis=1)
+        variance = 2 * (_squares(noise) - self._by_judge @ (values**4 * _squares(squared)))
+        return excess / np.sqrt(np.maximum(variance, 1e-2 * _squares(noise)) + 1e-30)
 
     def opposed(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Returns a mask of the judges who clearly oppose the majority, counted by heads.
@@ -96,29 +98,36 @@ class Tastes:
                 break
         return camp
 
-    def _profiles(
-        self, values: np.ndarray, directions: sparse.csr_array
-    ) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Returns each judge's profile, and its variance if the values were noise."""
-        answers = self._answers
-        shape, places = (len(answers.judge_names), len(answers)), np.arange(len(answers) + 1)
-
-        def sums(terms: np.ndarray, directions: sparse.csr_array) -> sparse.csr_array:
-            by_judge = sparse.csc_array((answers.weight * terms, answers.judge, places), shape)
-            return by_judge.tocsr() @ directions
-
-        return sums(values, directions), sums(values**2, directions.power(2))
+    def _sums(
+        self, values: np.ndarray, directions: sparse.csr_array, judges: np.ndarray | None = None
+    ) -> sparse.csr_array:
+        """Returns each judge's weighted sum of these values, along each direction."""
+        by_judge = self._by_judge if judges is None else self._by_judge[judges]
+        terms = by_judge.data * values[by_judge.indices].astype(np.float32)
+        return (
+            sparse.csr_array((terms, by_judge.indices, by_judge.indptr), by_judge.shape)
+            @ directions
+        )
 
     def _agreement(self, values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, ...]:
         """Returns the judges compared, and their profiles' products, variances and z-scores."""
         counts = np.bincount(self._answers.judge, minlength=len(among)) * among
         judges = np.argsort(-counts, kind="stable")[:_MOST_JUDGES]
         judges = judges[counts[judges] >= FEWEST_ANSWERS]
-        both = (each[judges] for each in self._profiles(values, self._directions))
+        both = (
+            self._sums(values, self._directions, judges),
+            self._sums(values**2, self._directions.power(2), judges),
+        )
         products, variance = (
             (each @ each.T).toarray() * ~np.eye(len(judges), dtype=bool) for each in both
         )
         return judges, products, variance, products / np.sqrt(variance + 1e-30)
+
+
+def _squares(matrix: sparse.csr_array) -> np.ndarray:
+    """Returns each row's sum of squares."""
+    squared = sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+    return squared @ np.ones(matrix.shape[1])
 
 
 def _beyond_chance(judges: int) -> float:

@@ -33,9 +33,9 @@ class ProcessScorer:
     @classmethod
     def of_mean(cls, model: LatentModel) -> Self:
         """Returns the posterior mean of a new item's score."""
-        coefficients, item_variance = model.for_new_items()
+        coefficients = model.for_new_items()
         if model.as_probabilities:  # Averaging over the unknown item effect flattens the sigmoid.
-            coefficients *= moderation_factor(item_variance)
+            coefficients *= moderation_factor(model.posterior.variance_of(ITEM_EFFECTS))
         return cls._of(model, coefficients)
 
     @classmethod

@@ -54,7 +54,7 @@ def test_the_tags_say_that_it_is_binary():
     assert not get_tags(ConfDiffClassifier()).classifier_tags.multi_class
 
 
-@allowing("few pairs", "no signal", "wide prior")
+@allowing("few pairs", "no signal", "wide prior", "grades", "median cut")
 def test_the_columns_are_recorded_for_each_kind_of_items_and_after_loading(tmp_path):
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(30, 3)), rng.integers(30, size=(40, 2))

@@ -8,7 +8,7 @@ from tests.warned import allowing
 
 
 @pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.coo_array])
-@allowing("wide prior")
+@allowing("wide prior", "grades", "median cut")
 def test_sparse_items_give_what_dense_ones_do(form, monkeypatch):
     rng = np.random.default_rng(0)
     x, rows = rng.poisson(0.5, (60, 4)), rng.integers(60, size=(200, 2))

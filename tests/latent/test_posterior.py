@@ -65,11 +65,12 @@ def test_the_mean_the_draws_and_the_variances_are_those_of_the_exact_posterior(d
 
 
 def test_leaving_groups_out_equals_fitting_without_them(data):
-    X, rows, c, D = data
+    X, rows, _, D = data
+    c = np.random.default_rng(1).normal(0, 0.3, len(rows))  # Noise, which no fit should foresee.
     found, group = unfitted(X, Judgments.of(rows, c)).maximised(), np.arange(len(c)) % 3
     for number, scores in enumerate(found.scores_without(group).T):
         expected = exact(found, X, D[group != number], c[group != number])[0]
-        assert np.std(D @ (scores - expected)) < 0.5 * np.std(D @ (found.scores - expected))
+        assert np.std(D @ (scores - expected)) < 0.15 * np.std(D @ (found.scores - expected))
 
 
 def test_tuning_comes_near_the_greatest_exact_evidence(data):
