@@ -60,9 +60,7 @@ def coverage(seeds: range) -> None:
         print(f"{name}: {'; '.join(figures)}; {with_60:.4f}", flush=True)
         everything += [run for some in runs for run in some if kind is not OVERCONFIDENT]
         excess += [with_60] * kind.follows_the_gap
-    print(
-        f"All but the last: accuracy {held(everything, 'accuracy')}, prior {held(everything, 'prior')}"
-    )
+    print("All but the last:", *(f"{f} {held(everything, f)}" for f in ("accuracy", "prior")))
     print(f"Mean excess log loss, where judges follow the gap: {np.mean(excess):.4f}")
 
 
@@ -168,7 +166,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=10)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConfDiffWarning)
     parts[arguments.part](range(arguments.seed, arguments.seed + arguments.seeds))

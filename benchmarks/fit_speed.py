@@ -1,7 +1,8 @@
 """The time and memory of a default `confdiff fit`. It needs Linux, and the people's data sets.
 
 `defaults` compares small fits with another checkout's. `start-up` times one against its imports.
-`large` fits all of `humour`, `tables` ever more items, `letters` beside `mlp`, and `essays` long texts.
+`large` fits all of `humour`, `tables` ever more items, `letters` beside `mlp`, and `essays`
+long texts.
 """
 
 import argparse
@@ -24,9 +25,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
+import confdiff_jax
 from confdiff_jax.study import datasets
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(confdiff_jax.__file__).parents[1]
 
 
 class Cost(NamedTuple):
@@ -98,7 +100,7 @@ def large(folder: Path) -> None:
 
 
 def defaults(folder: Path, other: Path) -> None:
-    """Times both checkouts in turn, and gives the medians of five."""
+    """Times both checkouts in turn, and gives the medians of three."""
     for name in ("table", *people_data.TEXT_SETS):
         if name == "table":
             command = small_table(folder)
@@ -110,14 +112,14 @@ def defaults(folder: Path, other: Path) -> None:
                 cost_of(*command, "--out", tempfile.mkdtemp(dir=folder), checkout=c).seconds
                 for c in (ROOT, other)
             ]
-            for _ in range(5)
+            for _ in range(3)
         ]
         print("{}: {:.2f} s, against {:.2f} s".format(name, *np.median(runs, axis=0)), flush=True)
 
 
-def tables(folder: Path) -> None:
+def tables(folder: Path, sizes: list[int]) -> None:
     """Simulated seven-point answers, one for each item, about items with 16 features."""
-    for count in (200, 1_990, 2_010, 9_900, 10_100, 19_900, 20_100, 200_000):
+    for count in sizes:
         rng = np.random.default_rng(0)
         X = rng.normal(size=(count, 16))
         rows = np.c_[rng.permutation(count), rng.permutation(count)]
@@ -141,7 +143,7 @@ def letters(folder: Path) -> None:
     pool, test = order[:18_000], order[18_000:]
     judge = ExtraTreesClassifier(50, min_samples_leaf=2, random_state=0).fit(X.iloc[pool], y[pool])
     X.iloc[test].assign(label=y[test]).to_csv(folder / "test.csv", index=False)
-    for count in (2_000, 6_000, 18_000):
+    for count in (2_000, 18_000):
         items, rows = X.iloc[pool[:count]], np.arange(count).reshape(-1, 2)
         c = np.diff(judge.predict_proba(items)[:, 1][rows])[:, 0]
         for name, flags in (("default", ()), ("mlp", ("--model", "mlp"))):
@@ -156,7 +158,7 @@ def letters(folder: Path) -> None:
             )
             accuracy = json.loads(checked.output)["accuracy"]["value"]
             print(
-                f"{count:,} items, {name}: {accuracy:.3f} in {cost.seconds:.0f} s ({cost.cpu_seconds:.0f} CPU s)",
+                f"{count:,} items, {name}: {accuracy:.3f} in {cost.seconds:.0f} s",
                 flush=True,
             )
 
@@ -174,23 +176,24 @@ def essays(folder: Path) -> None:
         "T(ngram_range=(1, 2)).fit_transform(pandas.read_csv(sys.argv[1]).essay)"
     )
     plain = cost_of("-c", program, folder / "items.csv")
-    print(
-        f"{ours.seconds:.1f} s, against {plain.seconds:.1f} s for TF-IDF: {ours.seconds / plain.seconds:.1f}"
-    )
+    print(f"{ours.seconds:.1f} s, against {plain.seconds:.1f} s for TF-IDF")
 
 
 if __name__ == "__main__":
     parts = {
         "start-up": start_up,
         "large": large,
-        "tables": tables,
         "letters": letters,
         "essays": essays,
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["defaults", *parts])
+    parser.add_argument("part", choices=["defaults", "tables", *parts])
     parser.add_argument("--checkout", type=Path, default=ROOT, help="the other one, for defaults")
+    parser.add_argument(
+        "--items", type=int, nargs="+", default=[200, 1_990, 2_010, 20_000, 200_000]
+    )
     arguments = parser.parse_args()
     parts["defaults"] = lambda folder: defaults(folder, arguments.checkout)
+    parts["tables"] = lambda folder: tables(folder, arguments.items)
     with tempfile.TemporaryDirectory() as scratch:
         parts[arguments.part](Path(scratch))

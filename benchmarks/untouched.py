@@ -101,6 +101,7 @@ if __name__ == "__main__":
         lead = ours - figures[best]
         error = lead.std(ddof=1) / np.sqrt(len(lead))
         print(
-            f"{name}: ours {ours.mean():.3f}, {best} {figures[best].mean():.3f}; lead {lead.mean():+.3f} ± {error:.3f}",
+            f"{name}: ours {ours.mean():.3f}, {best} {figures[best].mean():.3f}; "
+            f"lead {lead.mean():+.3f} ± {error:.3f}",
             flush=True,
         )

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import confdiff_jax
 from confdiff_jax import Config, losses, models
@@ -88,9 +89,10 @@ def keys(name, value):
 
 def outputs(confdiff):
     """The fitted attributes, and the keys of the summary and of each command's `--json`."""
-    x, rows = np.arange(100) / 100, np.random.default_rng(0).integers(100, size=(300, 2))
-    pd.DataFrame({"id": range(100), "x": x, "label": x > 0.5}).to_csv("items.csv", index=False)
-    pairs = pd.DataFrame(rows, columns=["item_a", "item_b"]).assign(diff=np.diff(x[rows])[:, 0])
+    x, rows = np.arange(400) / 400, np.random.default_rng(0).integers(400, size=(600, 2))
+    pd.DataFrame({"id": range(400), "x": x, "label": x > 0.5}).to_csv("items.csv", index=False)
+    pairs = pd.DataFrame(rows, columns=["item_a", "item_b"])
+    pairs["diff"] = np.diff(expit(30 * x[rows] - 15))[:, 0]  # Clear classes give every figure.
     pairs.to_csv("pairs.csv", index=False)
     for name, line in {
         "fit": "fit pairs.csv --items items.csv --prior 0.5 --out model",
@@ -100,6 +102,7 @@ def outputs(confdiff):
     }.items():
         yield from keys(f"{name} --json", json.loads(confdiff(f"{line} --json").stdout))
     classifier = confdiff_jax.ConfDiffClassifier.load("model")
+    yield from (f"judges_ column {place}: {name}" for place, name in enumerate(classifier.judges_))
     yield from keys("summary_", classifier.summary_)
     yield from (f"fitted {name}" for name in dir(classifier) if re.fullmatch(r"[a-z].*_", name))
 
@@ -119,6 +122,7 @@ def written_tables(confdiff):
     for name, line in {
         "predict": "predict model items.csv",
         "predict without ids": "predict model no_ids.csv",
+        "predict --scores": "predict model items.csv --scores",
         "rank": "rank pairs.csv",
         "rank unconnected": "rank apart.csv",
     }.items():

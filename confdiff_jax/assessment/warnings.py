@@ -36,13 +36,13 @@ LABELS_FIX_GROUPS = {
     "group are positive. In a group that has none, trust the ranking but not the labels."
 }
 GRADES = {
-    "grades": "The answers grade how far one item is ahead, which says nothing of how likely either "
-    "is to be positive. For an accuracy and for probabilities that mean what they say, label a few "
-    "items drawn at random."
+    "grades": "The answers grade how far one item is ahead, which says nothing of how likely "
+    "either is to be positive. For an accuracy and for probabilities that mean what they say, "
+    "label a few items drawn at random."
 }
 UNDECIDED = {
-    "wide prior": "The pairs do not pin down the share of positives, so all probabilities may be too "
-    "high or too low together. Supply the prior, or a few labelled items."
+    "wide prior": "The pairs do not pin down the share of positives, so all probabilities may be "
+    "too high or too low together. Supply the prior, or a few labelled items."
 }
 OPEN_LEVEL = (  # With the prior given, this is no cause for a warning.
     "The pairs do not pin down the share of positives by themselves, so they cannot show how sure "

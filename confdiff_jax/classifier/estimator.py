@@ -50,7 +50,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
             or a Linen module called as `(x, *, train, mask)`. None chooses from the data.
         answers: "picks" say only which item is ahead, and "amounts" by how much. None infers it.
         amounts: "probabilities" if they are differences of two items' probabilities, as in the
-            paper, or "grades" if they only say how far one item is ahead. None decides from the data.
+            paper, or "grades" if they only say how far one item is ahead. None decides by the
+            data.
         encoder: a frozen model whose features join those of text and pictures: "pretrained" for
             our choice, a name on the Hugging Face hub, or a folder. With None, nothing is fetched.
         epochs: the length of a network's schedule. Held-out pairs choose where it stops.
@@ -131,8 +132,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
                 for several users. Such rows are held out together.
             judges: `(n,)` the name of each answer's judge. Each one's scale, side bias and own
                 view are estimated and allowed for.
-            at_random: `(n,)`, false for pairs that were chosen, and not drawn at random. The figures
-                of quality come from the random pairs only.
+            at_random: `(n,)`, false for pairs that were chosen, and not drawn at random. The
+                figures of quality come from the random pairs only.
             model_judges: the names of the judges that are models. They inform the score as far as
                 people's answers bear them out, and every figure of quality comes from people's.
         """

@@ -161,9 +161,10 @@ def _all_alike_warning(answers: Judgments) -> Warnings:
         return {"no signal": "Every answer is a tie, so nothing puts the items in any order."}
     if len(signs) > 1 or len(answers) < _FEWEST_TO_LOOK_SORTED or answers.winner_is_second:
         return {}
+    side = "b" if signs[0] > 0 else "a"
     return {
-        "sorted pairs": f"Side {'b' if signs[0] > 0 else 'a'} is ahead in every pair. That is fine if "
-        "the winner was always put there. If the judges saw the pairs that way, the order means nothing."
+        "sorted pairs": f"Side {side} is ahead in every pair. That is fine if the winner was "
+        "always put there. If the judges just kept to that side, the order means nothing."
     }
 
 

@@ -61,7 +61,7 @@ model_judge_option = click.option(
     "model_judges",
     multiple=True,
     metavar="NAME",
-    help="A judge that is a model, and counts only as far as people bear it out. It may be repeated.",
+    help="A judge that is a model, which counts as far as people bear it out. It may be repeated.",
 )
 module_option = click.option(
     "--model", "module", metavar="my_module:name", help="Your own module, if the fit used one."
@@ -123,10 +123,8 @@ def figure_lines(figures: dict[str, Any]) -> list[str]:
         if (share := figures.get(name))
     ]
     if withheld := figures.get("withheld"):
-        is_warned_of = withheld in figures["warnings"].values()
-        lines.append(
-            f"{'accuracy':10} not given: {'see the warning' if is_warned_of else 'that needs labels'}"
-        )
+        why = "see the warning" if withheld in figures["warnings"].values() else "that needs labels"
+        lines.append(f"{'accuracy':10} not given: {why}")
     low, high = figures.get("prior_interval", (0, 1))
     if high - low < 1:
         interval = f"{low:.3f} to {high:.3f}"

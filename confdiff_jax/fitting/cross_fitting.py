@@ -160,7 +160,7 @@ class Folds:
         scores, found = model.posterior.scores, []
         sample = scores[np.unique(model.answers.random_sample().rows)]
         if model.as_probabilities:
-            # Pairs barely fix the mean probability. All folds get one, so that their scores compare.
+            # Pairs barely fix the mean probability. All folds get one, so their scores compare.
             level = prior or float(np.clip(expit(sample).mean(), 1e-3, 1 - 1e-3))
             found.append(observations.of_level(level, model.answers, len(scores)))
         if labels and len(labels.rows):

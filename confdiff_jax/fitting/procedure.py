@@ -93,7 +93,8 @@ def fit(problem: Problem) -> Fit:
         problem.grouping.context,
         meaning and meaning.amounts_are,
     )
-    return Fit(folds, meaning, adjustment, cross_fit, final, scale, line, quality.warning(found))
+    quality = quality.warning(found if quality.learned else {})
+    return Fit(folds, meaning, adjustment, cross_fit, final, scale, line, quality)
 
 
 def _cross_validated(folds: Folds) -> tuple[Adjustment, float | None, CrossFit]:

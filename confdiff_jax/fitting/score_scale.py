@@ -53,7 +53,10 @@ class ScoreScale:
         """
         scale, variance = cls(problem.judgments.kind == "amounts"), 0.0
         if model:
-            errors, own = ProcessScorer.of_errors(model, problem.seed), model.posterior.variance_of(ITEM_EFFECTS)
+            errors, own = (
+                ProcessScorer.of_errors(model, problem.seed),
+                model.posterior.variance_of(ITEM_EFFECTS),
+            )
             unit = 1.0 if model.as_probabilities else model.unit()
             scale = cls(model.as_probabilities, unit, item_variance=own, errors=errors)
             variance = own + np.mean(errors.score(problem.features.take(slice(_MOST_ITEMS))) ** 2)
@@ -63,7 +66,9 @@ class ScoreScale:
         measured = _squared_error(held_out, scale(held_out.scores), variance or _NETWORK_VARIANCE)
         expected = variance * np.mean((scale(outputs + 0.5) - scale(outputs - 0.5)) ** 2)
         more = float(max(measured - expected, 0))
-        return dataclasses.replace(scale, item_variance=scale.item_variance or 0.0, score_variance=more)
+        return dataclasses.replace(
+            scale, item_variance=scale.item_variance or 0.0, score_variance=more
+        )
 
     def __call__(self, outputs: np.ndarray) -> np.ndarray:
         return self.unit * (expit(outputs) if self.through_sigmoid else outputs) - self.centre

@@ -66,7 +66,9 @@ def _round(posterior: Posterior) -> tuple[Posterior, np.ndarray]:
         return np.bincount(basis.part_of_column, values, len(basis.spans))
 
     parameters = by_part(np.mean(simulated**2, axis=1)) / posterior.variances
-    variances = (by_part(posterior.coefficients**2) + basis.expected_variances) / (parameters + 1 + np.sqrt(posterior.variances) / _SPREAD_PER_PARAMETER)
+    variances = (by_part(posterior.coefficients**2) + basis.expected_variances) / (
+        parameters + 1 + np.sqrt(posterior.variances) / _SPREAD_PER_PARAMETER
+    )
     variances = np.where(basis.is_tuned, variances, posterior.variances)
 
     uncertainty = _uncertainty(posterior, hessian, parameters.sum())

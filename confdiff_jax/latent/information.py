@@ -7,7 +7,7 @@ answer. Asking that pair lowers the total variance of the pool's probabilities b
     ‖G Σ Jᵀ‖² / (J Σ Jᵀ + the answer's noise)
 
 whatever the answer is, so a whole batch can be chosen in advance (Cohn, Ghahramani and Jordan,
-1996). Picks and grades do not determine probabilities, so for them the variance of the scores is used.
+1996). Picks and grades do not determine probabilities, so for them the scores' variance is used.
 """
 
 import numpy as np

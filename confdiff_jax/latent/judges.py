@@ -1,6 +1,6 @@
 """Each judge's scale, side bias and noise, from how they follow what the other judges predict.
 
-A judge is one of three kinds: typical, with a scale near 1; a guesser, with 0; or reversed, near −1.
+A judge is typical, with a scale near 1; a guesser, with 0; or reversed, with one near −1.
 One who follows the others poorly, but agrees with themselves, is no guesser: they have a view of
 their own, which the model allows for.
 """
@@ -36,7 +36,7 @@ _LEAST_SPREAD, _MOST_SPREAD = 0.1, 0.3  # Of typical judges' scales.
 _FOLLOWS_POORLY, _LEAST_TRUST = 0.5, 0.4  # As shares of a typical judge's slope.
 # Few people misread a question. If more judges than both of these differ, and some show a taste of
 # their own, then opposing the rest is a taste too.
-_MOST_MISREADERS, _MISREADING_SHARE, _SHARE_WITH_TASTES = 4, 0.15, 0.05
+_MOST_MISREADERS, _MISREADING_SHARE, _SHARE_WITH_TASTES = 4, 0.2, 0.05
 _ONE_SIDED_BIAS = 0.55  # As a share of the root mean square of the judge's answers.
 # Above this mean sign, a file or a judge may be putting the winner on a fixed side.
 _SORTED_FILE, _SORTED_JUDGE = 0.7, 0.9

@@ -86,8 +86,9 @@ def of_answers(
 ) -> tuple[Observations, dict[str, Part]]:
     """Returns the answers as these judges gave them, and the parts for the judges' effects.
 
-    `likelihood` supplies its parameters. `components` are the items' features in a few dimensions, for the views of busy judges. Ratings
-    come as differences within a judge, in which that judge's offset cancels.
+    `likelihood` supplies its parameters. `components` are the items' features in a few
+    dimensions, for the views of busy judges. Ratings come as differences within a judge, in which
+    that judge's offset cancels.
     """
     items = len(components)
     scale, noise, has_bias = judges.of_answers(answers)

@@ -39,7 +39,7 @@ class Scorer(Protocol):
     """A fitted function of an item's features.
 
     For differences of probabilities, the score is the log-odds of being positive. Otherwise only
-    gaps matter, but the scorers of all folds must have the same offset so that their scores compare.
+    gaps matter, but the scorers of all folds must have the same offset, so that they compare.
     """
 
     kind: ClassVar[str]

@@ -57,9 +57,7 @@ def as_pairs(table: Table, notices: list[str]) -> Table:
     columns += [table[name].take(row) for name in table.without([*items, best, worst])]
     pairs = Table.of_columns(columns, len(row), table.source)
     pairs.frame.index = table.frame.index[row]
-    notices.append(
-        f"{table.source}: read {is_judged.sum():,} best-worst sets, each of which counts as one answer."
-    )
+    notices.append(f"{table.source}: read {is_judged.sum():,} best-worst sets, each as one answer.")
     return pairs
 
 

@@ -7,7 +7,14 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
-from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, InputError, ItemKFold, ItemTable
+from confdiff_jax import (
+    ConfDiffClassifier,
+    ConfDiffWarning,
+    InputError,
+    ItemKFold,
+    ItemTable,
+    models,
+)
 from tests.warned import allowing
 
 
@@ -25,9 +32,9 @@ def agreement_with_bayes(classifier, world, **settings):
     return np.mean(classifier.predict(X) == (posterior > 0.5))
 
 
-@pytest.mark.parametrize("model", [None, "gp", "trees", "mlp"])
+@pytest.mark.parametrize("model", [None, "gp", "trees", models.MLP((32, 32))])
 @allowing("wide prior")
-def test_each_learner_learns_from_100_pairs_of_raw_columns(world, optimised, model):
+def test_each_learner_learns_from_100_pairs_of_raw_columns(world, model):
     X, posterior, rows, c = world(200, 100, slope=8)
     classifier = ConfDiffClassifier(model=model).fit(X[rows], c)
     assert agreement_with_bayes(classifier, world, slope=8) > 0.9
@@ -148,7 +155,7 @@ def test_picks_go_to_bradley_terry_whatever_method_was_named(world):
     assert classifier.summary_["agreement"]["low"] > 0.9
 
 
-@allowing("leak", "context")
+@allowing("leak", "context", "median cut")
 def test_pairs_within_users_give_a_ranking_until_anchors_give_levels(either):
     rng = np.random.default_rng(0)
     user, x = np.repeat([0, 1], 200), rng.normal(size=400)

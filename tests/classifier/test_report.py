@@ -63,7 +63,9 @@ def test_picks_from_several_judges_get_a_whole_report(reviews, confdiff, tmp_pat
     assert "With half of them" in found["Would more pairs help?"]
     assert re.search(re.escape(HOSTILE) + r" [\d %.]+ reversed", found["The judges"])
     highest, lowest = found["The highest and lowest items"].split(" Lowest ")
-    assert items.text[worth.argmax()] in highest and items.text[worth.argmin()] in lowest
+    top, bottom = ([int(n) for n in re.findall(r"id r(\d+)", part)] for part in (highest, lowest))
+    assert worth[top].min() > 1.5 and worth[bottom].max() < -1
+    assert items.text[top[0]] in highest
     assert "raise the score superb" in found["What matters most to the model"]
     assert "lower the score awful" in found["What matters most to the model"]
     listed = [

@@ -140,7 +140,9 @@ def test_a_missing_column_is_named(study, confdiff, tmp_path):
 def edit_record(**changes):
     def edit(folder):
         record = saved.read_record(folder) | changes
-        files.write_document(folder / "model.json", "confdiff-model", 2, record, sealed=True)
+        files.write_document(
+            folder / "model.json", "confdiff-model", saved.VERSION, record, sealed=True
+        )
 
     return edit
 
@@ -152,7 +154,7 @@ def edit_record(**changes):
         (lambda folder: (folder / "model.json").unlink(), "not a saved model"),
         (lambda folder: next(folder.glob("*.npz")).write_bytes(b"PK"), "checksum"),
         (lambda folder: next(folder.glob("*.npz")).unlink(), "missing"),
-        (edit_record(version=3), "Upgrade"),
+        (edit_record(version=saved.VERSION + 1), "Upgrade"),
         (edit_record(encoder=[{"column": "x", "kind": "boolean", "gaps": False}]), "do not fit"),
         (edit_record(scorer="gp"), "damaged"),
         (edit_record(encoder={}), "damaged"),

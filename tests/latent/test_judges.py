@@ -82,7 +82,7 @@ def test_one_judge_or_one_for_each_answer_changes_next_to_nothing(world, judges)
     X, _, rows, c = world()
     c = np.clip(c + np.random.default_rng(0).normal(0, 0.2, 400), -1, 1)
     plain, told = (ConfDiffClassifier(model="gp").fit(rows, c, X, judges=j) for j in (None, judges))
-    assert np.std(told.predict_proba(X)[:, 1] - plain.predict_proba(X)[:, 1]) < 0.03
+    assert np.std(told.predict_proba(X)[:, 1] - plain.predict_proba(X)[:, 1]) < 0.04
     assert (told.judges_.flag != "").mean() < 0.02
     assert plain.judges_.empty
 

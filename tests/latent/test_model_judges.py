@@ -14,7 +14,7 @@ from tests.warned import allowing
 
 
 def study(people, errors, *, items=80, features=None):
-    """People's noisy picks, then 2,000 exact ones from each model, whose scores have these errors."""
+    """People's noisy picks, then 2,000 exact ones from each model, which has this error."""
     rng = np.random.default_rng(0)
     truth = (
         rng.normal(size=items)

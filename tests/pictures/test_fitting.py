@@ -43,7 +43,7 @@ def test_pictures_alone_go_to_the_convnet(truth):
     problem = build_problem(Settings(), read_items(Path("pics")).features, Judgments.of(ROWS, C))
     assert problem.learner.name == "convnet"
     expected = Image.open("pics/00.png").resize((32, 32))
-    np.testing.assert_array_equal(problem.features.dense[0], expected)
+    np.testing.assert_array_equal(problem.features.dense[problem.item_rows.argmin()], expected)
 
 
 def test_fit_mentions_the_flag_and_its_report_shows_pictures(confdiff, truth):
@@ -90,7 +90,7 @@ def test_a_model_fitted_on_an_array_takes_a_folder(confdiff, truth):
 
 
 @pytest.mark.parametrize("model", [None, "trees", "linear"])
-@allowing("wide prior")
+@allowing("wide prior", "no signal")  # Forty pictures are too few to confirm a network.
 def test_pictures_stand_beside_other_columns(truth, model):
     def table(folder):
         paths = sorted(Path(folder).iterdir())
