@@ -19,11 +19,12 @@ from confdiff_jax.assessment.quality import (
 ENOUGH_LABELS = 20
 """From this many, the accuracy comes from the labels even where the pairs could give one."""
 
-_OPPOSITE = -2.0  # Standard errors.
+_OPPOSITE, _CLEAR = -2.0, 3.0  # Standard errors.
 
 
 def assess_fit(
     held_out: HeldOutScores | None,
+    labels: ScoredLabels | None,
     predicted_labels: np.ndarray | None,
     given_prior: float | None,
     context: tuple[str, ...],
@@ -32,15 +33,19 @@ def assess_fit(
     """Returns a model's quality.
 
     Args:
-        predicted_labels: for each of `held_out.labels`, the prediction of a model without it.
+        predicted_labels: for each of the held-out `labels`, the prediction of a model without it.
         context: the columns whose groups, such as users, the pairs do not cross.
         amounts_are: "probabilities", "grades" or "undecided", or None for picks.
     """
     is_ranking = bool(context) or amounts_are in (None, "grades")
     quality = of_order(held_out, given_prior, is_ranking=is_ranking)
-    if held_out is None or not quality.learned:
-        return quality
-    sample = dataclasses.replace(held_out, labels=None).drawn_at_random()
+    support = _support_from(labels) if labels else 0.0
+    if not quality.learned:
+        if support < _CLEAR:
+            return quality
+        # Many labels can confirm what few pairs cannot.
+        quality = dataclasses.replace(quality, learned=True, withheld=None, warnings={})
+    sample = held_out and dataclasses.replace(held_out, labels=None).drawn_at_random()
     if sample is None:
         by_pairs = quality.withholding(warnings.NONE_AT_RANDOM)
     elif is_ranking:
@@ -51,18 +56,19 @@ def assess_fit(
         by_pairs = _with_open_level(by_pairs.warning({} if given_prior else warnings.UNDECIDED))
     else:
         by_pairs = _from_pairs(quality, sample, given_prior)
-    if held_out.labels is None or predicted_labels is None:
+    if labels is None or predicted_labels is None:
         return by_pairs
 
     quality = quality.warning(warnings.LABELS_FIX_GROUPS if context else {})
-    quality = quality.warning(warnings.NONE_AT_RANDOM if sample is None else {})
-    positive = held_out.labels.values > 0
+    quality = quality.warning(warnings.NONE_AT_RANDOM if held_out and sample is None else {})
+    positive = labels.values > 0
     if positive.all() or not positive.any():
         if by_pairs.accuracy and len(positive) < ENOUGH_LABELS:
             return by_pairs
-        return dataclasses.replace(quality, prior=by_pairs.prior).withholding(warnings.ONE_CLASS)
-    quality = _with_share_of_positives(quality, held_out, by_pairs, given_prior)
-    if _point_opposite_ways(held_out.labels):
+        implied = given_prior or (positive.sum() + 1) / (len(positive) + 2)
+        return dataclasses.replace(quality, prior=float(implied)).withholding(warnings.ONE_CLASS)
+    quality = _with_share_of_positives(quality, labels, held_out, by_pairs, given_prior)
+    if support < _OPPOSITE:
         return quality.withholding(warnings.OPPOSITE_LABELS)
     if by_pairs.accuracy and len(positive) < ENOUGH_LABELS:
         figures: Any = {name: getattr(by_pairs, name) for name in SHARES}
@@ -96,14 +102,17 @@ def _with_open_level(quality: Quality) -> Quality:
 
 
 def _with_share_of_positives(
-    quality: Quality, held_out: HeldOutScores, by_pairs: Quality, given_prior: float | None
+    quality: Quality,
+    labels: ScoredLabels,
+    held_out: HeldOutScores | None,
+    by_pairs: Quality,
+    given_prior: float | None,
 ) -> Quality:
     """Adds the share of positives from the labels, narrowed by the pairs if the two agree."""
-    assert held_out.labels is not None
-    positives = share(held_out.labels.values > 0)
+    positives = share(labels.values > 0)
     assert positives is not None
     prior, interval = positives.value, (positives.low, positives.high)
-    (low, high), sample = by_pairs.prior_interval, held_out.drawn_at_random()
+    (low, high), sample = by_pairs.prior_interval, held_out and held_out.drawn_at_random()
     if sample and not by_pairs.level_is_open and low < prior < high:
         both = level.prior_interval(sample)
         prior, interval = level.estimated_prior(sample, both), (both.low, both.high)
@@ -112,7 +121,9 @@ def _with_share_of_positives(
     return dataclasses.replace(quality, prior=given_prior or prior, prior_interval=interval)
 
 
-def _point_opposite_ways(labels: ScoredLabels) -> bool:
-    """Returns whether the positives clearly score lower, by a test of their ranks."""
-    ranks = np.argsort(np.argsort(labels.scores))
-    return bool(np.corrcoef(ranks, labels.values)[0, 1] * np.sqrt(len(ranks) - 1) < _OPPOSITE)
+def _support_from(labels: ScoredLabels) -> float:
+    """Returns how clearly the positives score higher, in standard errors, by a test of ranks."""
+    ranks = np.searchsorted(np.sort(labels.scores), labels.scores)
+    if not (ranks.std() and labels.values.std()):
+        return 0.0
+    return float(np.corrcoef(ranks, labels.values)[0, 1] * np.sqrt(len(ranks) - 1))

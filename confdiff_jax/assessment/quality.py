@@ -22,7 +22,7 @@ class Quality:
     """The figures reported for a model. One that the data cannot support is None.
 
     Attributes:
-        learned: the model predicts held-out answers significantly better than chance.
+        learned: the model predicts held-out answers, or labels, significantly better than chance.
         prior: the share of positives that was given, or else the estimate.
         prior_interval: a confidence interval for the share of positives, whether or not one was
             given.
@@ -51,6 +51,11 @@ class Quality:
     def level_is_open(self) -> bool:
         """Whether the interval for the share of positives is too wide to rely on."""
         return level.is_open(self.prior_interval)
+
+    @property
+    def labels_are_opposed(self) -> bool:
+        """Whether the items that the judges put ahead are mostly labelled negative."""
+        return self.withheld in warnings.OPPOSITE_LABELS.values()
 
     def warning(self, more: Warnings) -> Self:
         """Returns a copy with these warnings added."""

@@ -49,8 +49,8 @@ OPEN_LEVEL = (  # With the prior given, this is no cause for a warning.
     "the probabilities should be. For an accuracy, label a few items drawn at random."
 )
 ONE_CLASS = {
-    "one class": "Every labelled item has the same label, so the labels cannot show where the cut "
-    "lies or how accurate the model is. If they were picked for that label, they mislead it. Label "
+    "one class": "Every labelled item has the same label, so there is no accuracy, and the cut has "
+    "moved toward giving every item that label. That is wrong if they were picked for it. Label "
     "more items, drawn at random."
 }
 OPPOSITE_LABELS = {

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from confdiff_jax.encoders import ItemRows
 from confdiff_jax.errors import InputError
-from confdiff_jax.fitting import panel
+from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.problem import LabelledRows
 from confdiff_jax.fitting.settings import check_answer_kind
 from confdiff_jax.judgments import Judgments
@@ -129,7 +129,7 @@ def check_answers(
         judge_names=names,
         at_random=at_random,
     )
-    return panel.with_model_judges(
+    return roster.with_model_judges(
         judgments, np.ravel([] if model_judges is None else model_judges).tolist()
     )
 

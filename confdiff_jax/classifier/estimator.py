@@ -125,7 +125,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
             c: `(n,)` differences from -1 to 1.
             items: an array or a DataFrame with a row for each item. Pictures may also be a
                 folder, or a list of paths or of Pillow images.
-            sample_weight: `(n,)` weights.
+            sample_weight: `(n,)` weights. One of twice the mean counts as two answers.
             anchors: a few labelled items chosen at random, as `(features, labels)` or
                 `(row numbers, labels)`.
             item_ids: which rows of `items` are the same item, if some are, as one product is
@@ -169,8 +169,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
     def predict_score(self, X: Any) -> pd.DataFrame:
         """Returns each item's `score` on the scale of `rank`, with a 95% interval: `low`, `high`.
 
-        The interval holds the score that many judges would give the item. A model that an earlier
-        release fitted has none, and gives NaN.
+        The interval holds the score that many judges would give the item. For a model that an
+        earlier release fitted, its bounds are NaN, and the scores are not centred.
         """
         items = self._new_items(X)
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None

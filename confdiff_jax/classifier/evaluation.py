@@ -43,6 +43,7 @@ def on_labels(model: FittedModel, labelled: LabelledItems) -> dict[str, Any]:
 
 def on_pairs(model: FittedModel, compared: Items, answers: Judgments) -> dict[str, Any]:
     """Returns the report's figures for these pairs, with their AUROC and mean squared error."""
+    answers, known = _as_in_the_fit(model, answers)
     summary, (used, place) = model.summary, np.unique(answers.rows, return_inverse=True)
     items = compared.features.take(used)
     outputs = model.outputs(items)[place.reshape(-1, 2)]
@@ -64,18 +65,37 @@ def on_pairs(model: FittedModel, compared: Items, answers: Judgments) -> dict[st
         quality = of_order(held_out, prior, is_ranking=True)
         quality = quality.withholding(warnings.CUT_BY_LABELS) if quality.learned else quality
     else:
-        quality = assess_fit(held_out, None, prior, context, amounts_are)
+        quality = assess_fit(held_out, None, None, prior, context, amounts_are)
     errors = model.expected_answers(outputs) - answers.answer
     return {
         "kind": "pairs",
         "pairs": len(answers),
         "answers": answers.kind,
         "prior_given": summary.prior_given,
-        **quality.warning(_if_seen(model, items)).to_json(),
+        **quality.warning(known | _if_seen(model, items)).to_json(),
         "auc": _auroc(np.diff(outputs)[:, 0], answers),
         "chance": CHANCE,
         "judge_agreement": estimate_to_json(judge_agreement(answers)),
         "mean_squared_error": float(np.average(errors**2, weights=answers.weight)),
+    }
+
+
+def _as_in_the_fit(model: FittedModel, answers: Judgments) -> tuple[Judgments, Warnings]:
+    """Leaves out the fit's model judges and guessers, and turns its reversed judges round."""
+    flags = {str(name): flag for name, flag in model.judges["flag"].items()}
+    flags |= dict.fromkeys(model.summary.model_judges, "model")
+    flag = np.array([*(flags.get(str(name), "") for name in answers.judge_names), ""])[
+        answers.judge
+    ]
+    is_kept, is_reversed = ~np.isin(flag, ("model", "random")), flag == "reversed"
+    if not is_kept.any() or (is_kept.all() and not is_reversed.any()):
+        return answers, {}
+    turned = dataclasses.replace(
+        answers, answer=np.where(is_reversed, -answers.answer, answers.answer)
+    )
+    return turned.take(is_kept), {
+        "judges": f"As in the fit, {np.sum(~is_kept):,} answers by models or by judges who guessed "
+        f"are left out, and {is_reversed.sum():,} by reversed judges are turned round."
     }
 
 

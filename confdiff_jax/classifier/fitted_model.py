@@ -58,7 +58,7 @@ class FittedModel:
             scorer=fit.final.scorers[0],
             calibration=fit.calibration,
             scale=fit.scale,
-            judges=fit.folds.panel.table,
+            judges=fit.folds.roster.table,
             summary=Summary.of(fit, reading or {}),
             sketch=problem.sketch,
             parameters={**parameters, "method": getattr(settings.method, "name", settings.method)},

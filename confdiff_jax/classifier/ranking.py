@@ -16,7 +16,7 @@ from confdiff_jax.encoders import ItemRows, equality, fit_encoder, take
 from confdiff_jax.encoders.table import NoFeaturesError
 from confdiff_jax.errors import ConfDiffWarning, InputError
 from confdiff_jax.features import Features
-from confdiff_jax.fitting import panel
+from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.groups import components
 from confdiff_jax.judgments import AnswerKind, Judgments
 from confdiff_jax.latent.intervals import score_variances
@@ -112,7 +112,7 @@ def rank_items(
         features, hashes = _features(items, judged, kinds, encoder)
         item_order, answer_order = standard_order(judgments, hashes)
         place = np.argsort(item_order)
-        people, models = panel.split(judgments.take(answer_order).renumbered(place))
+        people, models = roster.split(judgments.take(answer_order).renumbered(place))
         prior = ScorePrior.of(count, features and features.take(item_order), _SEED, len(models))
         model = LatentModel.fit(prior, people, GRADES, model_answers=models)
         variances = score_variances(model.posterior, np.random.default_rng(_SEED))
@@ -127,7 +127,7 @@ def rank_items(
         "comparisons": np.bincount(answered.ravel(), minlength=count),
     }
     index, groups = pd.Index(judged, name="row"), components(judgments.rows, count)
-    judges = panel.of(model).table
+    judges = roster.of(model).table
     return Ranking(
         pd.DataFrame(columns, index),
         judges,

@@ -92,7 +92,7 @@ def model_of(record: dict[str, Any], arrays: Arrays, module: Any = None) -> Fitt
         scale=ScoreScale(
             **record["scale"], errors=ProcessScorer.from_arrays(errors) if errors else None
         ),
-        judges=table.set_index("judge").astype({"agreement": float}),
+        judges=table.set_index("judge").astype({"agreement": float, "scale": float}),
         summary=summary,
         sketch=Sketch(**record["sketch"]),
         parameters=dict(record["parameters"]),

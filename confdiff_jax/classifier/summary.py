@@ -29,7 +29,7 @@ class Summary:
             empty for picks.
         level_from: what decides the share of items that are called positive.
         judge_agreement: how often two unflagged judges put one pair in the same order.
-        pairs, judges: people's only. `model_judges` names the models that answered too.
+        pairs, judges: people's only, if any answered. `model_judges` names the models.
         anchors: the number of labelled items.
         context: the columns, such as the user, in which both items of a pair have one value.
         leaks: the columns that each predict the answers almost perfectly, so may hold them.
@@ -71,13 +71,18 @@ class Summary:
         problem, held_out = fit.folds.problem, fit.cross_fit.held_out
         answers, training = problem.judgments, fit.cross_fit.learned.training
         by_identity = answers.renumbered(problem.identity)
-        (amounts_are, amounts_reason), (judges, table, _) = fit.meaning or ("", ""), fit.folds.panel
+        (amounts_are, amounts_reason), (judges, table, _) = (
+            fit.meaning or ("", ""),
+            fit.folds.roster,
+        )
         level_from: LevelSource = "median" if amounts_are in ("", "grades") else "pairs"
         if fit.cross_fit.labels:
             level_from = "labels"
         between_judges = judge_agreement(by_identity.take(judges.is_unflagged(answers)))
         found = problem.warnings | judge_warnings.of(table, only_models=answers.are_only_models)
-        summary = cls(
+        if between_judges and between_judges.high < 0.5:
+            found |= warnings.OPPOSED_JUDGES
+        return cls(
             quality=fit.quality.warning(found),
             method=problem.method,
             learner=problem.learner.name,
@@ -105,11 +110,6 @@ class Summary:
             columns=problem.encoder.describe(),
             reading=reading,
         )
-        if summary.judges_are_opposed:
-            return dataclasses.replace(
-                summary, quality=fit.quality.warning(found | warnings.OPPOSED_JUDGES)
-            )
-        return summary
 
     def to_json(self) -> dict[str, Any]:
         """Returns one flat dict of plain values, which shares nothing with this record."""
@@ -140,7 +140,7 @@ class Summary:
         quality, (low, high) = self.quality, self.quality.prior_interval
         if not quality.learned:
             return "No held-out pairs confirm that this model learned anything. Do not rely on it."
-        if "opposite labels" in quality.warnings:
+        if quality.labels_are_opposed:
             return "This model's labels and answers point opposite ways. Do not rely on it."
         if self.leaks:
             return f"This model may only be reading the answer from {self.leaks[0]!r}."

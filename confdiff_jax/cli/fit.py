@@ -78,11 +78,11 @@ def fit(
 
     from confdiff_jax.classifier import fit_and_report, saved
     from confdiff_jax.encoders import pretrained
-    from confdiff_jax.fitting import folds, panel
+    from confdiff_jax.fitting import folds, roster
     from confdiff_jax.fitting.settings import Settings
 
     saved.check_destination(out)
-    judgments = panel.with_model_judges(judgments, model_judges)
+    judgments = roster.with_model_judges(judgments, model_judges)
     flags["model"] = fitted.own_module(flags["model"])
     settings = Settings(answers=reading["answers"], random_state=seed, verbose=True, **flags)
     with pretrained.reporting():

@@ -50,13 +50,13 @@ def rank(
     from confdiff_jax import tables
     from confdiff_jax.classifier.ranking import rank_items
     from confdiff_jax.encoders import pretrained
-    from confdiff_jax.fitting import panel
+    from confdiff_jax.fitting import roster
 
     compared, judgments, _, kinds, encoder = pairs_argument.read(
         pairs, items, options, kinds=kinds, encoder=encoder, features_required=False
     )
-    judgments = panel.with_model_judges(judgments, model_judges)
-    tell([panel.split(judgments)[0].describe_kind()])
+    judgments = roster.with_model_judges(judgments, model_judges)
+    tell([roster.split(judgments)[0].describe_kind()])
     if compared.identity is not None:  # An item whose features differ between rows is still one.
         _, first_row, item = np.unique(compared.identity, return_index=True, return_inverse=True)
         judgments = judgments.renumbered(first_row[item])

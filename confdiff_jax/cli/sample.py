@@ -103,6 +103,13 @@ def sample(
     tell(table.notices)
     for path in paths.values():
         sheet.check_sheet(table, path, -(-pairs // len(paths)))
+    if sheet.lacks_thumbnails(table, out, pairs // len(paths)):
+        tell(
+            [
+                f"Warning: a sheet holds at most {sheet.MOST_THUMBNAILS:,} thumbnails, so this one "
+                "has only the pictures' paths. To show them, write several smaller sheets."
+            ]
+        )
     has_features = not no_features and _tell_features(table, kinds, is_folder=items.is_dir())
     earlier = _earlier_answers(after, table, options) if after else None
     answers = answers or (earlier.kind if earlier else "amounts")

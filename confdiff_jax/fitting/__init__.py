@@ -1,6 +1,6 @@
 """The procedure that turns answers into a scorer, for every learner. Start at `procedure.fit`.
 
-Preparing   settings, problem, method, panel, groups, duplicates
+Preparing   settings, problem, method, roster, groups, duplicates
 Fitting     procedure, folds, cross_fitting, adjustments, calibration, score_scale
 Other uses  learning_curve, choosing, sharing
 """

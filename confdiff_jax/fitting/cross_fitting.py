@@ -10,9 +10,9 @@ from scipy.special import expit
 
 from confdiff_jax.assessment.held_out_scores import HeldOutScores, ScoredLabels
 from confdiff_jax.features import Features
-from confdiff_jax.fitting import calibration, panel
+from confdiff_jax.fitting import calibration, roster
 from confdiff_jax.fitting.adjustments import Adjustment
-from confdiff_jax.fitting.folds import fold_of_rows, watched_rows
+from confdiff_jax.fitting.folds import fold_of_rows
 from confdiff_jax.fitting.problem import Problem
 from confdiff_jax.judgments import Judgments, Labels
 from confdiff_jax.latent import observations
@@ -41,8 +41,10 @@ class Folds:
         self.problem, self.fold_of_row = problem, fold_of_rows(problem)
         self.count = int(self.fold_of_row.max()) + 1
         self.latent = functools.cache(self._latent)
-        self.panel = (
-            panel.for_network(problem) if problem.learner.is_network else panel.of(self.latent(1.0))
+        self.roster = (
+            roster.for_network(problem)
+            if problem.learner.is_network
+            else roster.of(self.latent(1.0))
         )
 
     def cross_fit(self, adjustment: Adjustment) -> CrossFit:
@@ -59,11 +61,11 @@ class Folds:
 
     def fold(self, number: int, adjustment: Adjustment, weight: np.ndarray | float = 1.0) -> Fold:
         """Returns the fold that learns nothing about its own items. `weight` thins its answers."""
-        return self._without(self.fold_of_row == number, adjustment, self.problem.prior, weight)
+        return self._without(number, adjustment, self.problem.prior, weight)
 
     def final(self, adjustment: Adjustment, prior: float | None) -> Fold:
         """Returns the fold that learns from everything."""
-        return self._without(np.zeros(len(self.fold_of_row), bool), adjustment, prior, 1.0)
+        return self._without(None, adjustment, prior, 1.0)
 
     def held_out_scores(
         self, scorers: Sequence[Scorer], adjustment: Adjustment
@@ -73,7 +75,7 @@ class Folds:
         There may be fewer scorers than folds, and then only the first folds are used. Returns None
         if no pair has both of its items in those folds.
         """
-        problem, judges = self.problem, self.panel.judges
+        problem, judges = self.problem, self.roster.judges
         fold_of_row = np.where(self.fold_of_row < len(scorers), self.fold_of_row, -1)
         first, second = fold_of_row[problem.judgments.rows].T
         # With a context, each fold's model gives each group an arbitrary offset, so both items must
@@ -81,13 +83,11 @@ class Folds:
         comparable = first == second if problem.grouping.context else second >= 0
         # Judges are not weighted here, or those who happen to agree would count for more.
         turned = judges.turned(problem.judgments)
-        turned = turned.take(
-            (first >= 0) & comparable & problem.grouping.is_informative & (turned.weight > 0)
-        )
-        if not len(turned):
+        usable = (first >= 0) & comparable & problem.grouping.is_informative & (turned.weight > 0)
+        if not usable.any():
             return None
-        as_given = dataclasses.replace(turned, answer=judges.turned(turned).answer)
-        answer = judges.corrected(as_given).answer / np.float32(adjustment.shrinkage)
+        turned, corrected = turned.take(usable), judges.corrected(problem.judgments.take(usable))
+        answer = corrected.answer / np.float32(adjustment.shrinkage)
         rows, place = np.unique(turned.rows, return_inverse=True)
         scores = self._scores(scorers, rows, fold_of_row[rows])[place.reshape(-1, 2)]
         answers = dataclasses.replace(turned, answer=answer).renumbered(problem.identity)
@@ -98,16 +98,18 @@ class Folds:
         problem = self.problem
         if shrinkage == 1:
             count = len(problem.model_judgments)
-            prior = ScorePrior.of(len(problem.features), problem.features, problem.seed, count)
+            score_prior = ScorePrior.of(
+                len(problem.features), problem.features, problem.seed, count
+            )
         else:
-            prior = self.latent(1.0).prior
+            score_prior = self.latent(1.0).prior
         items, known = len(problem.features), []
         if problem.prior:
             known.append(observations.of_level(problem.prior, problem.judgments, items))
         if labels := problem.labels_to_train_on:
             known.append(observations.of_labels(labels, 1.0, 0.0, items))
         return LatentModel.fit(
-            prior,
+            score_prior,
             _divided(problem.judgments, shrinkage),
             problem.meaning,
             model_answers=problem.model_judgments,
@@ -116,27 +118,29 @@ class Folds:
 
     def _without(
         self,
-        is_out: np.ndarray,
+        number: int | None,
         adjustment: Adjustment,
         prior: float | None,
         weight: np.ndarray | float,
     ) -> Fold:
-        """Returns a fold without the answers and the labels about the rows that `is_out` marks."""
-        problem, is_final = self.problem, not is_out.any()
-        answers = _divided(self.panel.judges.corrected(problem.judgments), adjustment.shrinkage)
+        """Returns a fold without the answers and the labels about this fold's items."""
+        problem, is_out = self.problem, self.fold_of_row == number
+        answers = _divided(self.roster.judges.corrected(problem.judgments), adjustment.shrinkage)
         answers = dataclasses.replace(answers, weight=(answers.weight * weight).astype(np.float32))
         labels = problem.labels and problem.labels.take(~is_out[problem.labels.rows])
-        watched = None
         if problem.learner.is_network:
-            for model, share in zip(problem.model_judgments, self.panel.model_weights, strict=True):
+            for model, share in zip(
+                problem.model_judgments, self.roster.training_weights, strict=True
+            ):
                 answers = answers.followed_by(
                     dataclasses.replace(model, weight=model.weight * share)
                 )
-        train = answers.take((answers.weight > 0) & ~is_out[answers.rows].any(axis=1))
-        if problem.learner.is_network and not is_final:
-            is_watched = watched_rows(problem)[train.rows].any(axis=1)
-            watched = train.take(is_watched) if is_watched.any() else train
-            train = train if is_watched.all() else train.take(~is_watched)
+        has_weight, is_held_out = answers.weight > 0, is_out[answers.rows].any(axis=1)
+        watched = is_held_out & has_weight if (is_held_out & has_weight).any() else is_held_out
+        train, held_out = (
+            answers.take(has_weight & ~is_held_out),
+            None if number is None else answers.take(watched),
+        )
 
         @functools.cache
         def latent() -> LatentModel:
@@ -149,9 +153,8 @@ class Folds:
                 weight * kept(model.answers), [kept(m.answers) for m in model.models], others
             )
 
-        if problem.labels_to_train_on is None:
-            return Fold(train, latent, is_final, watched, prior, adjustment.start)
-        return Fold(train, latent, is_final, watched, prior, adjustment.start, labels)
+        to_train_on = problem.labels_to_train_on and labels
+        return Fold(train, latent, held_out, prior, adjustment.start, to_train_on)
 
     def _level_and_labels(
         self, model: LatentModel, prior: float | None, labels: Labels | None

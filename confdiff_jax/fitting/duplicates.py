@@ -7,8 +7,9 @@ from scipy.spatial import KDTree
 from confdiff_jax.features import Features
 from confdiff_jax.fitting.groups import components
 
-_DIMENSIONS, _MOST_COPIES = 16, 24
-_JUMP = 2.5
+_DIMENSIONS, _MOST_COPIES = 16, 32
+_JUMP, _HUGE_JUMP = 2.5, 25.0
+_FEWEST_ORIGINALS = 5  # Fewer could not fill the folds.
 _VALUES_AT_ONCE = 4_000_000
 _MOST_ITEMS = 300_000
 
@@ -23,14 +24,16 @@ def near_duplicates(features: Features, identity: np.ndarray) -> np.ndarray:
     if not 2 < len(first) <= _MOST_ITEMS:
         return identity
     points = _projected(features)[first]
-    # Never more than a few of the items, or two clear classes would be two duplicates.
-    most = int(np.clip(len(first) // 10, 1, _MOST_COPIES))
+    most = min(_MOST_COPIES, len(first) - 2)
     distances, neighbours = KDTree(points).query(points, most + 2, eps=_JUMP)
+    # A large part of the items is more likely a class than copies, so it needs a far larger jump.
+    jump = np.where(np.arange(most) < max(len(first) // 10, 1), _JUMP, _HUGE_JUMP)
     # Equal rows are one item already, unless they are equal by chance.
-    is_jump = (distances[:, 2:] > _JUMP * distances[:, 1:-1]) & (distances[:, 1:-1] > 1e-6)
+    is_jump = (distances[:, 2:] > jump * distances[:, 1:-1]) & (distances[:, 1:-1] > 1e-6)
     is_copy = np.cumsum(is_jump[:, ::-1], axis=1)[:, ::-1] > 0
     links = np.c_[np.nonzero(is_copy)[0], neighbours[:, 1:-1][is_copy]]
-    return components(links, len(first))[identity]
+    together = components(links, len(first))
+    return together[identity] if together.max() >= _FEWEST_ORIGINALS else identity
 
 
 def _projected(features: Features) -> np.ndarray:

@@ -12,7 +12,7 @@ from confdiff_jax.fitting.problem import Problem
 FOLDS = 5
 # Fewer folds are fitted as the data grow, while they still hold out about this many.
 _ENOUGH_ITEMS, _ENOUGH_PAIRS = 10_000, 100_000
-_WATCHED_PARTS = 8
+_MINOR_SHARE = 0.01  # Of the pairs. Moving an item that is in more could empty a fold.
 
 
 def fold_of_rows(problem: Problem) -> np.ndarray:
@@ -29,18 +29,14 @@ def fold_of_rows(problem: Problem) -> np.ndarray:
     if problem.labels is not None:
         # Held out, so that their labels can be used to calibrate and to assess.
         labelled = np.unique(together[problem.labels.rows])
-        labelled = labelled[~np.isin(fold[labelled], usable)][: len(fold) // FOLDS]
+        is_minor = np.bincount(rows.ravel(), minlength=len(fold))[labelled] <= _MINOR_SHARE * len(
+            rows
+        )
+        labelled = labelled[is_minor & ~np.isin(fold[labelled], usable)][: len(fold) // FOLDS]
         fold[labelled] = np.resize(usable, len(labelled))
     renumbered = np.full(FOLDS, -1)
     renumbered[usable] = range(len(usable))
     return renumbered[fold][together]
-
-
-def watched_rows(problem: Problem) -> np.ndarray:
-    """Returns a mask of the rows whose answers a fold's network watches, to know when to stop."""
-    together, rng = problem.held_out_together, np.random.default_rng([problem.seed, 1])
-    parts = fold_of_items(together[problem.judgments.rows], together.max() + 1, _WATCHED_PARTS, rng)
-    return parts[together] == 0
 
 
 def fold_of_items(rows: np.ndarray, count: int, folds: int, rng: Any) -> np.ndarray:

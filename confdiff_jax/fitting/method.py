@@ -62,7 +62,7 @@ def choose_method(settings: Settings, judgments: Judgments, seed: int) -> Method
             f"{count} different pairs are very few. Expect a weak model and wide intervals below "
             f"{_FEW_PAIRS}; several hundred serve far better."
         )
-    if imbalance := _side_imbalance(pair, judgments.answer):
+    if not judgments.are_from_sets and (imbalance := _side_imbalance(pair, judgments.answer)):
         if name == MATCH or judgments.kind == "picks":
             warnings["sorted pairs"] = f"{imbalance} That does not matter to {name}."
         else:

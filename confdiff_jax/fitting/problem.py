@@ -10,10 +10,10 @@ from sklearn.utils import check_random_state
 
 from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.warnings import Warnings
-from confdiff_jax.encoders import Encoder, ItemRows, equality, fit_encoder, take
+from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder, equality, fit_encoder, take
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
-from confdiff_jax.fitting import method, panel
+from confdiff_jax.fitting import method, roster
 from confdiff_jax.fitting.duplicates import near_duplicates
 from confdiff_jax.fitting.groups import Grouping, grouping_of
 from confdiff_jax.fitting.settings import MATCH, Settings
@@ -133,14 +133,14 @@ def build_problem(
         identity = equality.identities(items, hashes, encoder)
     item_order, answer_order = standard_order(judgments, hashes)
     judgments = judgments.take(answer_order)
-    people, models = panel.split(judgments)
+    people, models = roster.split(judgments)
     choice = method.choose_method(settings, people, seed)
     grouping = grouping_of(items, people.rows, encoder)
     are_amounts = choice.judgments.kind == "amounts"
     if labelled and grouping.context and are_amounts and choice.name != MATCH:
         raise InputError(f"Only {MATCH} can learn the level of each context from labelled items.")
 
-    leaks = []
+    leaks, unread = [], encoder.unread_pictures if isinstance(encoder, TableEncoder) else []
     if isinstance(items, Table):
         named_by_user = {items.match(name) for name in settings.kinds or ()}
         unused = set(items) - set(encoder.columns)
@@ -190,7 +190,9 @@ def build_problem(
         seed=seed,
         shows_progress=shows_progress,
         leaks=leaks,
-        warnings=warnings.leaking(leaks) | choice.warnings,
+        warnings=warnings.leaking(leaks)
+        | ({"unread pictures": " ".join(unread)} if unread else {})
+        | choice.warnings,
     )
 
 

@@ -88,6 +88,7 @@ def fit(problem: Problem) -> Fit:
 
     quality = assess_fit(
         cross_fit.held_out and dataclasses.replace(cross_fit.held_out, expected_answers=scale.gaps),
+        cross_fit.labels,
         predicted,
         problem.prior,
         problem.grouping.context,

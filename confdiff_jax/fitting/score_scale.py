@@ -99,8 +99,10 @@ def _squared_error(held_out: HeldOutScores, scores: np.ndarray, expected_varianc
     answers, are_picks = held_out.answers.take(some), held_out.answers.kind == "picks"
     _, first, rows = np.unique(answers.rows, return_index=True, return_inverse=True)
     answer = held_out.order[some] if are_picks and held_out.order is not None else answers.answer
-    answers = Judgments.of(rows.reshape(-1, 2), answer, kind=answers.kind, weight=answers.weight)
+    answers = Judgments.of(
+        rows.reshape(-1, 2), answer, kind=answers.kind, weight=np.minimum(answers.weight, 1)
+    )
     scores, gap = scores[some].ravel()[first], 1.0 if are_picks else GAP_PER_ANSWER
     model = LatentModel.fit(ScorePrior.around(gap * scores, expected_variance), answers, GRADES)
-    of_slope = (model.unit() * gap * model.model_weights()[0] - 1) ** 2 * scores.var()
+    of_slope = (model.unit() * gap * model.outside_slopes()[0] - 1) ** 2 * scores.var()
     return float(model.unit() ** 2 * model.posterior.variance_of(ITEM_EFFECTS) + of_slope)

@@ -16,6 +16,7 @@ AmountsAre = Literal["probabilities", "grades", "undecided"]
 
 _MOST_PAIRS = 4_000
 _LIKELY = 1.5  # Standard errors.
+_LEAST_EXPLAINED = 0.03
 _NEARLY_SURE, _LEAST_SURE_SHARE = 0.15, 0.5
 
 
@@ -70,6 +71,9 @@ def decide(answers: Judgments, scores: np.ndarray) -> Meaning:
     lead = gains.sum() / (np.linalg.norm(gains - gains.mean()) + 1e-12)
     probabilities = expit(by_probabilities.x[1] + by_probabilities.x[2] * g)
     sure = np.mean(np.minimum(probabilities, 1 - probabilities) < _NEARLY_SURE)
+    best = min(by_probabilities.cost, by_grades.cost)
+    if 2 * best > (1 - _LEAST_EXPLAINED) * np.sum((root * c) ** 2):
+        return Meaning("undecided", "neither that nor a gap in scores predicts the answers")
     if lead > _LIKELY:
         return Meaning("grades", "they follow the gap between two scores more closely")
     if lead < -_LIKELY and sure >= _LEAST_SURE_SHARE:

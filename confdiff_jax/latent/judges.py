@@ -40,7 +40,8 @@ _MOST_MISREADERS, _MISREADING_SHARE, _SHARE_WITH_TASTES = 4, 0.2, 0.05
 _ONE_SIDED_BIAS = 0.55  # As a share of the root mean square of the judge's answers.
 # Above this mean sign, a file or a judge may be putting the winner on a fixed side.
 _SORTED_FILE, _SORTED_JUDGE = 0.7, 0.9
-_SMALLEST_SCALE, _MOST_WEIGHT = 0.2, 2.0
+_SMALLEST_SCALE, _LARGEST_SCALE, _MOST_WEIGHT = 0.2, 3.0, 2.0
+_FEWEST_TO_WEIGH = 8
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -124,6 +125,8 @@ class Judges:
     def table(self, answers: Judgments) -> pd.DataFrame:
         """Returns a DataFrame with a row for each judge."""
         columns = {name: getattr(self, name) for name in COLUMNS[:-1]}
+        columns["scale"] = np.where(self.answers > 0, self.scale, np.nan)
+        columns["weight"] = self.weight * (self.answers > 0)
         columns["is_model"] = np.isin(np.arange(len(self.answers)), answers.model_judges)
         return pd.DataFrame(columns, pd.Index(answers.judge_names, name="judge"))
 
@@ -184,8 +187,12 @@ class Panel:
                 np.where(flag == REVERSED, scale, np.maximum(scale, (flag == "") * _LEAST_TRUST))
                 * lines.size
             )
+            # Weighting a few answers by how they agree with the rest would only inflate the lead.
+            is_unknown = typical.answers < _FEWEST_TO_WEIGH
+            scale = np.where(is_unknown, 1, np.clip(scale, -_LARGEST_SCALE, _LARGEST_SCALE))
+            noise = np.where(is_unknown, 1, lines.noise)
             # An amount is divided by the scale, and so its noise by the square. A pick cannot be.
-            weight = scale**2 / lines.noise if self._answers.kind == "amounts" else np.abs(scale)
+            weight = scale**2 / noise if self._answers.kind == "amounts" else np.abs(scale)
             is_useless = (flag == RANDOM) | (
                 (flag == ONE_SIDED) & (np.abs(scale) < _SMALLEST_SCALE)
             )
@@ -196,7 +203,7 @@ class Panel:
                 weight=np.where(is_useless, 0, np.minimum(weight, _MOST_WEIGHT)),
                 flag=flag,
                 own_view=own_view & (flag == ""),
-                noise=lines.noise,
+                noise=noise,
                 has_bias=has_bias,
             )
         turned = np.where(judges.flag == REVERSED, -1, 1)[judge] * (c - lines.bias[judge])
@@ -221,7 +228,8 @@ class Panel:
         def moderated(values: np.ndarray, used: float) -> np.ndarray:
             """Returns each judge's mean square, pulled toward that of all."""
             squares, free = total(values**2), np.maximum(n - used, 0)
-            pooled = max(squares.sum() / max(free.sum(), 1), 1e-4)
+            # The answers' own size stands in where each judge's line fits their few exactly.
+            pooled = max((squares.sum() + np.mean(c**2)) / (free.sum() + 1), 1e-4)
             return (squares + _PRIOR_ANSWERS * pooled) / (free + _PRIOR_ANSWERS)
 
         noise, size = moderated(residual, 1 + has_bias), np.sqrt(moderated(c, 0))
@@ -252,7 +260,6 @@ def _kinds(
     slope, variance = lines.slope, lines.slope_variance
     usual = float(np.average(np.abs(slope), weights=1 / (variance + np.median(variance))))
     spread, shares, is_possible = _MOST_SPREAD, _PRIOR_JUDGES, np.ones((3, len(slope)), bool)
-    is_possible[2] = is_regular
     for _ in range(15):
         means, widths = (
             np.c_[[usual, 0, -usual]],

@@ -15,7 +15,7 @@ from confdiff_jax.latent.judges import Judges, Panel
 from confdiff_jax.latent.likelihoods import GAP_PER_ANSWER
 from confdiff_jax.latent.observations import ITEM_VIEWS, Observations
 from confdiff_jax.latent.posterior import Posterior
-from confdiff_jax.latent.prior import INTERCEPT, ITEM_EFFECTS, MODEL_SCORES, ScorePrior
+from confdiff_jax.latent.prior import INTERCEPT, ITEM_EFFECTS, OUTSIDE_SCORES, ScorePrior
 
 GRADES = Meaning("grades", "a ranking needs no probabilities")
 
@@ -106,7 +106,9 @@ class LatentModel:
         models = [model.given(own) for model, own in zip(self.models, model_weights, strict=True)]
         tuned = self.posterior
         answers = tuned.answers.with_likelihood(weight=tuned.answers.likelihood.weight * weight)
-        basis = tuned.basis.with_values(MODEL_SCORES, _scores_of(models)) if models else tuned.basis
+        basis = (
+            tuned.basis.with_values(OUTSIDE_SCORES, _scores_of(models)) if models else tuned.basis
+        )
         variances = np.where(basis.is_tuned, tuned.variances, basis.expected_variances)
         keeps_all = all(np.all(each) for each in (weight, *model_weights))
         coefficients = tuned.coefficients * keeps_all
@@ -126,15 +128,17 @@ class LatentModel:
 
     def unit(self) -> float:
         """Returns the factor that makes a gap the log-odds of a pick, or the amount to expect."""
+        if not self.answers.answer.any():  # Ties alone show no scale.
+            return 1.0 if self.answers.kind == "picks" else 1 / GAP_PER_ANSWER
         scores = self.posterior.scores[self.answers.rows] + [0, 1e-3]  # Never all equal.
         gaps, expected = np.diff(scores)[:, 0], self.expected_answers(scores)
         if self.answers.kind == "picks":
             expected = 2 * np.arctanh(np.clip(expected, -1 + 1e-12, 1 - 1e-12))
         return float(gaps @ expected / (gaps @ gaps))
 
-    def model_weights(self) -> np.ndarray:
-        """Returns what one standard deviation of each model judge's score adds to an item's."""
-        return self.posterior.coefficients[self.prior.basis.spans[MODEL_SCORES]]
+    def outside_slopes(self) -> np.ndarray:
+        """Returns what one standard deviation of each outside score adds to an item's."""
+        return self.posterior.coefficients[self.prior.basis.spans[OUTSIDE_SCORES]]
 
     def for_new_items(self) -> np.ndarray:
         """Returns the coefficients that score a new item, which has no item effect.
@@ -143,7 +147,7 @@ class LatentModel:
         """
         spans = self.prior.basis.spans
         coefficients = self.posterior.coefficients[: self.prior.basis.width].copy()
-        for model, weight in zip(self.models, self.model_weights(), strict=False):
+        for model, weight in zip(self.models, self.outside_slopes(), strict=False):
             own = model.for_new_items()
             own[spans[INTERCEPT]] -= model.posterior.scores.mean()
             coefficients += weight / model.spread * own
@@ -199,7 +203,7 @@ def _unfitted(
     observed, effects = observations.of_answers(
         answers, judges, likelihood, prior.components, as_probabilities
     )
-    basis = prior.basis.with_values(MODEL_SCORES, _scores_of(models)) if models else prior.basis
+    basis = prior.basis.with_values(OUTSIDE_SCORES, _scores_of(models)) if models else prior.basis
     basis = basis.with_effects(effects)
     variances = basis.expected_variances.copy()
     variances[basis.part_of_column[prior.basis.width :]] = _FIRST_VIEW_VARIANCE

@@ -9,16 +9,16 @@ from confdiff_jax.features import Features
 from confdiff_jax.latent.basis import Basis, Part
 from confdiff_jax.latent.kernels import Kernel, kernels_for, principal_components
 
-ITEM_EFFECTS, INTERCEPT, MODEL_SCORES = "item effects", "intercept", "model judges' scores"
+ITEM_EFFECTS, INTERCEPT, OUTSIDE_SCORES = "item effects", "intercept", "outside scores"
 
 _ITEM_VARIANCE, _ITEM_VARIANCE_WITH_FEATURES = 1.0, 0.1
 _INTERCEPT_VARIANCE, _MODEL_VARIANCE = 3.0**2, 1.5**2
 
 
 class ScorePrior(NamedTuple):
-    """A score is a sum of kernels, an item effect, an intercept, and model judges' scores.
+    """A score is a sum of kernels, an item effect, an intercept, and any outside scores.
 
-    An item's effect is what its features do not explain.
+    An item's effect is what its features do not explain. Outside scores are model judges'.
 
     Attributes:
         kernels: by the name of their part of the basis.
@@ -42,7 +42,9 @@ class ScorePrior(NamedTuple):
             _ITEM_VARIANCE_WITH_FEATURES if kernels else _ITEM_VARIANCE,
         )
         parts[INTERCEPT] = Part(np.ones((items, 1)), _INTERCEPT_VARIANCE, is_tuned=False)
-        parts[MODEL_SCORES] = Part(np.zeros((items, model_judges)), _MODEL_VARIANCE, is_tuned=False)
+        parts[OUTSIDE_SCORES] = Part(
+            np.zeros((items, model_judges)), _MODEL_VARIANCE, is_tuned=False
+        )
         return cls(kernels, Basis(items, parts), components.astype(np.float32))
 
     @classmethod
@@ -54,6 +56,6 @@ class ScorePrior(NamedTuple):
                 sparse.eye_array(count, dtype=np.float32, format="csr"), item_variance
             ),
             INTERCEPT: Part(np.ones((count, 1)), _INTERCEPT_VARIANCE, is_tuned=False),
-            MODEL_SCORES: Part(scores[:, None], _MODEL_VARIANCE, is_tuned=False),
+            OUTSIDE_SCORES: Part(scores[:, None], _MODEL_VARIANCE, is_tuned=False),
         }
         return cls({}, Basis(count, parts), np.empty((count, 0), np.float32))

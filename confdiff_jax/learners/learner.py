@@ -18,9 +18,8 @@ class Fold(NamedTuple):
     Attributes:
         train: the answers to learn from, as a typical judge would have given them.
         latent: returns the one model, given this fold's answers and labels.
-        is_final: its model is the one to save. The others only measure its quality.
-        watched: more answers, from which a network chooses when to stop. They are not the ones that
-            it is measured on, which that choice would flatter.
+        held_out: the rest of the answers, from which a network chooses when the final fit stops.
+            It is None in the final fit.
         prior: the share of positives, if it is known.
         start: the logit that training starts from.
         labels: labelled items for a network to train on as well.
@@ -28,8 +27,7 @@ class Fold(NamedTuple):
 
     train: Judgments
     latent: Callable[[], LatentModel]
-    is_final: bool
-    watched: Judgments | None = None
+    held_out: Judgments | None = None
     prior: float | None = None
     start: float = 0.0
     labels: Labels | None = None

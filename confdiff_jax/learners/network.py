@@ -17,7 +17,7 @@ from confdiff_jax.learners.network_scorer import NetworkScorer
 from confdiff_jax.learners.network_stages import Stage, resumed
 from confdiff_jax.pairs import Examples
 from confdiff_jax.training import fast
-from confdiff_jax.training.loop import Saving, train
+from confdiff_jax.training.loop import Saving, Trained, train
 from confdiff_jax.training.method import Method
 from confdiff_jax.training.recipe import Lane
 
@@ -53,7 +53,7 @@ class Network:
         features = features.for_network()
         family = fast.recipe_for(self.module, features.dense.shape[1:])
         lanes = [self._lane(features, fold, family) for fold in folds]
-        is_final = folds[0].is_final
+        is_final = folds[0].held_out is None
         patience = max(_LEAST_PATIENCE, math.ceil(_PATIENCE_SHARE * lanes[0].epochs))
         stage = Stage(
             module=self.module,
@@ -83,9 +83,6 @@ class Network:
             stop_after=stage.stop_after,
             patience=stage.patience,
         )
-        kept = [
-            jax.tree.map(lambda a, lane=lane: a[lane], trained.kept) for lane in range(len(lanes))
-        ]
         kept_epoch, epochs_run = int(np.median(trained.kept.epoch)), len(trained.history["risk"])
         is_cut_short = not is_final and kept_epoch == epochs
         training = Training(
@@ -94,13 +91,34 @@ class Network:
             trained.seconds / epochs_run,
             is_cut_short and _is_still_falling(trained.history["held_out_loss"].mean(axis=1)),
         )
-        scorers = [NetworkScorer(self.module, k.variables, float(k.threshold)) for k in kept]
+        scorers = [self._last_scorer(stage, trained, number) for number in range(len(lanes))]
         return Learned(scorers, kept_epoch, training)
+
+    def _last_scorer(self, stage: Stage, trained: Trained, number: int) -> NetworkScorer:
+        """Returns a lane's model after its last epoch.
+
+        Its best epoch was chosen on the pairs that it is measured on, and so would flatter it.
+        """
+        lane, variables = (
+            stage.lanes[number],
+            jax.tree.map(lambda a: a[number], trained.last_variables),
+        )
+        scorer = NetworkScorer(self.module, variables, float(trained.kept.threshold[number]))
+        if self.method.finalize is None or trained.kept.epoch[number] == len(
+            trained.history["risk"]
+        ):
+            return scorer
+        some = lane.train.take(slice(_MOST_WATCHED_PAIRS))
+        items = Features(stage.items[some.rows.ravel()], offset=lane.offset, scale=lane.scale)
+        scores = scorer.score(items).reshape(-1, 2) + scorer.threshold
+        return dataclasses.replace(
+            scorer, threshold=float(self.method.finalize(tuple(scores.T), some, lane.prior))
+        )
 
     def _lane(self, features: Features, fold: Fold, family: fast.FastRecipe) -> Lane:
         held_out = None
-        if fold.watched is not None:
-            held_out = self._padded(_examples(fold.watched.take(slice(_MOST_WATCHED_PAIRS))))
+        if fold.held_out is not None:
+            held_out = self._padded(_examples(fold.held_out.take(slice(_MOST_WATCHED_PAIRS))))
         examples = _examples(fold.train)
         if fold.labels is not None and (count := len(fold.labels.rows)):
             # Labels are few, so they are weighted up towards a tenth of the data, within a limit.

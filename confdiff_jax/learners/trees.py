@@ -146,7 +146,7 @@ def _forest(features: Features, fold: Fold, seed: int) -> Forest:
     )
     rows, count = (
         np.unique(np.concatenate(list(heard))),
-        _TREES if fold.is_final else _TREES_IN_A_FOLD,
+        _TREES if fold.held_out is None else _TREES_IN_A_FOLD,
     )
     targets = _targets(model)[rows]
     return _grow(features.take(rows), targets, model.as_probabilities, count, seed)

@@ -25,6 +25,8 @@ _REFORMATTED = (
 )
 _PLAIN_INTEGER = r"^(0|[1-9]\d{0,10})$"
 
+MOST_THUMBNAILS = 20_000
+
 
 def check_sheet(items: Items, path: Path, pairs: int) -> None:
     """Refuses a sheet that could not be written, before work is spent on choosing its pairs."""
@@ -36,9 +38,12 @@ def check_sheet(items: Items, path: Path, pairs: int) -> None:
     if path.exists():
         raise InputError(f"{path} exists, and may hold judgments. Remove it, or choose a new name.")
     check_destination(path)
-    if path.suffix.lower() == ".xlsx":
-        thumbnails = 2 * pairs * len(pictures.picture_columns(items.features))
-        limits.THUMBNAILS.check(thumbnails, "The sheet")
+
+
+def lacks_thumbnails(items: Items, path: Path, pairs: int) -> bool:
+    """Returns whether an xlsx sheet would need too many thumbnails, and so gets only the paths."""
+    thumbnails = 2 * pairs * len(pictures.picture_columns(items.features))
+    return path.suffix.lower() == ".xlsx" and thumbnails > MOST_THUMBNAILS
 
 
 def independent_pairs(items: int, pairs: int, seed: int | np.random.Generator) -> np.ndarray:
@@ -92,6 +97,7 @@ def write_sheet(
     if at_random is not None:
         sheet[roles.AT_RANDOM] = pa.array(np.asarray(at_random, bool))
     if path.suffix.lower() == ".xlsx":
+        shown = {} if lacks_thumbnails(items, path, len(rows)) else shown
         write_workbook(pa.table(sheet), path, shown, answers)
         return
     if ids is not None and path.suffix.lower() in SEPARATORS and _would_be_reformatted(ids):

@@ -16,6 +16,7 @@ from confdiff_jax.training import checkpoints, hosts
 from confdiff_jax.training.checkpoints import Checkpoint
 from confdiff_jax.training.cost import cost_of
 from confdiff_jax.training.drivers import Resident, Streamed
+from confdiff_jax.training.epoch import current_variables
 from confdiff_jax.training.layout import Hardware, Layout, plan
 from confdiff_jax.training.method import Method
 from confdiff_jax.training.program import collect, place, spread
@@ -62,12 +63,14 @@ class Trained:
         kept: each lane's model, as host arrays with a first axis over the lanes.
         history: each metric, with shape `(epochs, lanes)`, over the epochs that measured it.
         seconds: the time of the epochs and their evaluation, without compilation or saving.
+        last_variables: those of the last epoch, whichever was kept, in the form of `kept`'s.
     """
 
     kept: Kept
     history: dict[str, np.ndarray]
     seconds: float
     driver: Resident
+    last_variables: Any = None
 
     def score(self, rows: np.ndarray) -> np.ndarray:
         """Returns each lane's scores of its `(lanes, ...)` row numbers. Positive is ≥ 0."""
@@ -187,7 +190,8 @@ def train(
     columns = {
         name: np.array([row[name] for row in history if name in row]) for name in history[-1]
     }
-    return Trained(collect(layout, state.kept), columns, seconds, driver)
+    kept, last = collect(layout, (state.kept, current_variables(state)))
+    return Trained(kept, columns, seconds, driver, last)
 
 
 def _is_due(saving: Saving, is_last_epoch: bool, last_saved: float) -> bool:

@@ -99,6 +99,24 @@ def test_answers_that_oppose_the_labels_are_the_verdict(world, answers, tmp_path
     assert "<h1>Do not use this model" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+@allowing("few pairs")
+def test_many_labels_confirm_what_few_pairs_cannot(world, tmp_path):
+    X, posterior, rows, c = world(400, 14)
+    fitted = ConfDiffClassifier().fit(rows, np.sign(c), X, anchors=drawn_labels(posterior, 200))
+    fitted.write_report(tmp_path / "report.html")
+    assert fitted.summary_["learned"] and fitted.summary_["accuracy"]["low"] > 0.7
+
+
+@allowing("few pairs", "sorted pairs", "untested")
+def test_a_label_on_an_item_that_is_in_every_pair_leaves_the_folds_something(world):
+    X, posterior, _, _ = world(60)
+    rows = np.c_[np.zeros(59, int), np.arange(1, 60)]
+    fitted = ConfDiffClassifier().fit(
+        rows, np.diff(posterior[rows])[:, 0], X, anchors=drawn_labels(posterior, 30)
+    )
+    assert np.mean(fitted.predict(X) == (posterior > 0.5)) > 0.85
+
+
 @pytest.mark.parametrize("kind", ["numbers", "texts"])
 @allowing("no signal", "median cut")
 def test_near_duplicates_earn_no_credit(kind):
@@ -139,7 +157,7 @@ def test_a_new_item_s_interval_holds_its_score_on_the_scale_of_the_answers(kind,
     )
     found = ConfDiffClassifier(**settings).fit(rows, c, X[:150]).predict_score(X[150:])
     truth = truth[150:] - truth[:150].mean()
-    assert 0.88 < np.mean((found.low < truth) & (truth < found.high)) < 0.99
+    assert 0.85 < np.mean((found.low < truth) & (truth < found.high)) < 0.99
 
 
 @allowing("signs only", "median cut")

@@ -66,7 +66,15 @@ def test_two_items_get_intervals_that_mirror_each_other():
 def test_answers_that_are_all_alike_draw_a_warning(answer, message):
     rows, _, _ = contest(10, 60)
     with pytest.warns(ConfDiffWarning, match=message):
-        assert np.isfinite(rank(rows, np.full(60, answer)).items.to_numpy()).all()
+        found = rank(rows, np.full(60, answer)).items
+    assert (found.low + 0.01 < found.high).all()
+
+
+@pytest.mark.parametrize("items", [2, 5])
+def test_judges_who_answer_once_are_as_good_as_unnamed_ones(items):
+    rows, c, _ = contest(items, 300)
+    named, unnamed = (rank(rows, c, judges=judges).items for judges in (np.arange(300), None))
+    np.testing.assert_allclose(named, unnamed, atol=0.1)
 
 
 def test_unconnected_groups_are_named():

@@ -97,3 +97,6 @@ def test_the_commands_take_a_model_s_amounts_beside_people_s_picks(confdiff):
         confdiff("fit pairs.csv --items items.csv --model-judge m --out m --json").stdout
     )
     assert (summary["answers"], summary["pairs"]) == ("picks", 150)
+    assert (
+        json.loads(confdiff("evaluate m pairs.csv --items items.csv --json").stdout)["pairs"] == 150
+    )

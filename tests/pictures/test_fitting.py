@@ -6,6 +6,7 @@ import json
 import re
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from confdiff_jax import ConfDiffClassifier, InputError, choose_pairs
+from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, InputError, choose_pairs
 from confdiff_jax.encoders import fit_encoder
 from confdiff_jax.encoders.equality import item_hashes
 from confdiff_jax.fitting.problem import build_problem
@@ -128,6 +129,23 @@ def test_a_bad_picture_stops_sample_and_fit(truth, refusal):
     refusal("fit pairs.csv --items pics --encoder pretrained --out model", r"row 8.*07\.png")
     with pytest.raises(InputError, match=r"row 1, column 'photo': the picture is missing"):
         fit_encoder(pd.DataFrame({"photo": ["new/00.png", None, "new/01.png"]}))
+
+
+def test_a_missing_picture_leaves_the_other_columns_to_learn_from_with_a_warning(truth):
+    paths = [*sorted(map(str, Path("pics").iterdir()))[:-1], "pics/gone.png"]
+    items = pd.DataFrame({"photo": paths, "x": np.arange(40) % 2 + np.linspace(0, 0.5, 40)})
+    with pytest.warns(ConfDiffWarning) as caught:
+        assert ConfDiffClassifier().fit(ROWS, C, items).summary_["features"] == ["x"]
+    assert any("gone.png" in str(each.message) for each in caught)
+    with pytest.raises(InputError, match=r"gone\.png"):
+        ConfDiffClassifier(kinds={"photo": "picture"}).fit(ROWS, C, items)
+
+
+def test_a_sheet_with_too_many_thumbnails_has_the_paths(confdiff, truth, monkeypatch):
+    monkeypatch.setattr("confdiff_jax.tables.sheet.MOST_THUMBNAILS", 5)
+    assert "only the pictures' paths" in confdiff("sample pics --pairs 3 --out sheet.xlsx").stderr
+    assert len(pd.read_excel("sheet.xlsx")) == 3
+    assert not any("media" in name for name in zipfile.ZipFile("sheet.xlsx").namelist())
 
 
 def test_file_names_without_files_leave_the_other_columns_to_learn_from():

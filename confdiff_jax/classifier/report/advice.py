@@ -18,12 +18,16 @@ def percent(share: float) -> str:
 def verdict(summary: Summary) -> str:
     """Returns the report's headline: one sentence on whether the model works."""
     agreement, between_judges = summary.quality.agreement, summary.judge_agreement
-    if not summary.quality.learned or agreement is None:
+    if not summary.quality.learned:
         return "Do not use this model: nothing shows that it does better than guessing."
-    if "opposite labels" in summary.quality.warnings:
+    if summary.quality.labels_are_opposed:
         return "Do not use this model: the labels and the answers point opposite ways."
     if summary.leaks:
         return "Check one thing before you trust this model: a column may give the answers away."
+    if agreement is None or agreement.low <= 0.5 < (summary.quality.accuracy or agreement).low:
+        return (
+            "Your labels show that this model does better than guessing. The pairs are too few to."
+        )
     grade = next(words for least, words in _GRADES if agreement.value >= least)
     if between_judges and agreement.value >= between_judges.value - _AS_GOOD_AS_A_JUDGE:
         is_better = agreement.low > between_judges.high

@@ -20,15 +20,15 @@ if TYPE_CHECKING:
 _MOST_ANSWERS_FOR_A_NETWORK = 50_000
 
 
-class Findings(NamedTuple):
+class Roster(NamedTuple):
     """The people's estimates, and a table that has a row for each model judge too.
 
-    `model_weights` say how much one answer of each model judge counts in training a network.
+    `training_weights` say how much one answer of each model judge counts in training a network.
     """
 
     judges: Judges
     table: pd.DataFrame
-    model_weights: Sequence[np.float32] = ()
+    training_weights: Sequence[np.float32] = ()
 
 
 def with_model_judges(answers: Judgments, names: Sequence[str | int]) -> Judgments:
@@ -65,14 +65,14 @@ def split(answers: Judgments) -> tuple[Judgments, list[Judgments]]:
     ]
 
 
-def of(model: LatentModel) -> Findings:
+def of(model: LatentModel) -> Roster:
     """Returns what this model found."""
     answers, weights = model.answers, []
     table = model.judges.table(answers)
     # Each part's functions have a variance of 1, so the parts' variances add up to the score's.
     parts = len(model.prior.basis.spans)
     rest = model.posterior.variances[:parts] @ model.prior.basis.is_tuned
-    slopes = model.model_weights()
+    slopes = model.outside_slopes()
     for own, slope in zip(model.models, slopes, strict=True):
         signs = np.sign(np.diff(own.posterior.scores[answers.rows])[:, 0] * answers.answer)
         explained = max(slope, 0) ** 2 / (slopes @ slopes + rest)
@@ -80,14 +80,14 @@ def of(model: LatentModel) -> Findings:
         name = answers.judge_names[own.answers.judge[0]]
         table.loc[name, ["answers", "agreement", "weight"]] = found
         weights.append(np.float32(explained * min(1, len(answers) / len(own.answers))))
-    return Findings(model.judges, table, weights)
+    return Roster(model.judges, table, weights)
 
 
-def for_network(problem: "Problem") -> Findings:
+def for_network(problem: "Problem") -> Roster:
     """Returns the findings for a learner that does not need the one model for anything else."""
     answers, typical = problem.judgments, Judges.typical(problem.judgments)
     if np.count_nonzero(typical.answers) < 2 and not problem.model_judgments:
-        return Findings(typical, typical.table(answers))
+        return Roster(typical, typical.table(answers))
     samples = [
         each.take(slice(_MOST_ANSWERS_FOR_A_NETWORK))
         for each in (answers, *problem.model_judgments)
