@@ -45,7 +45,8 @@ def render(
     if fit and model.summary.quality.learned:
         with threads_for(len(fit.folds.problem.features)):
             parts = _from_the_answers(model, fit, ids, pair_names)
-    judges = model.judges[model.judges["answers"] > 0]
+    is_model = model.judges.index.astype(str).isin(model.summary.model_judges)
+    judges = model.judges[(model.judges["answers"] > 0) & ~is_model]
     judges = judges.sort_values("answers", ascending=False, kind="stable").reset_index()
     is_flagged = judges["flag"] != ""
     flagged, others = (list(judges[part].itertuples()) for part in (is_flagged, ~is_flagged))
