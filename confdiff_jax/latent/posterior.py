@@ -21,7 +21,7 @@ from confdiff_jax.latent.observations import Observations
 Operator = Callable[[np.ndarray], np.ndarray]
 
 _MOST_STEPS, _MOST_ITERATIONS, _MOST_HALVINGS = 60, 200, 30
-_STEP_ACCURACY, _ACCURACY, _DRAW_ACCURACY = 0.1, 0.04, 0.01
+_STEP_ACCURACY, _ACCURACY, _DRAW_ACCURACY = 0.1, 0.05, 0.01
 # Steps stop when the log-posterior rises by less than this much, or this share, whichever is more.
 _NEGLIGIBLE_GAIN, _NEGLIGIBLE_SHARE = 0.02, 2e-3
 _LARGE_LOSS = 5_000.0
@@ -108,7 +108,9 @@ class Posterior:
         pull = hessian.curvature * (hessian.jacobian @ self.values) - hessian.slope
         targets = hessian.to_coefficients(is_kept * pull[:, None].astype(np.float32))
         targets += hessian.precision * np.reshape(self.prior_mean, (-1, 1))
-        return self.basis.times(hessian.solve(targets, weight=is_kept))[: self.basis.items]
+        return self.basis.times(hessian.solve(targets, weight=is_kept, is_from_zero=True))[
+            : self.basis.items
+        ]
 
 
 class Hessian:
@@ -145,9 +147,17 @@ class Hessian:
         return self.jacobian @ self.basis.times(coefficients)
 
     def solve(
-        self, targets: np.ndarray, accuracy: float = _ACCURACY, weight: np.ndarray | float = 1.0
+        self,
+        targets: np.ndarray,
+        accuracy: float = _ACCURACY,
+        weight: np.ndarray | float = 1.0,
+        *,
+        is_from_zero: bool = False,
     ) -> np.ndarray:
-        """Returns H⁻¹·targets. `weight` multiplies the observations' curvature, for each column."""
+        """Returns H⁻¹·targets. `weight` multiplies the observations' curvature, for each column.
+
+        A whole fit that `is_from_zero` is solved to a share of the noise, and not of its own size.
+        """
         split, curvature = len(self.inverse), self.curvature[:, None] * weight
         diagonal = self.basis.sparse_curvature(self.value_curvature)[:, None]
         diagonal += self.precision[split:]
@@ -158,14 +168,20 @@ class Hessian:
         def precondition(x: np.ndarray) -> np.ndarray:
             return np.concatenate([self.inverse @ x[:split], x[split:] / diagonal])
 
-        solution, self.iterations = _conjugate_gradients(times, precondition, targets, accuracy)
+        # One well-measured direction, such as the level, must not hide the error in all others.
+        largest = len(self.curvature) if is_from_zero else np.inf
+        solution, self.iterations = _conjugate_gradients(
+            times, precondition, targets, accuracy, largest
+        )
         return solution
 
     def simulated_fits(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Returns `(width, count)` coefficients, fitted to answers simulated from the prior."""
         by_prior, by_noise = self._random(count, rng)
         gaps = self.to_gaps(by_prior / self.precision)
-        return self.solve(self.to_coefficients(self.curvature[:, None] * gaps + by_noise))
+        return self.solve(
+            self.to_coefficients(self.curvature[:, None] * gaps + by_noise), is_from_zero=True
+        )
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Returns `(width, count)` draws from the posterior, less its mean."""
@@ -204,7 +220,7 @@ class Hessian:
 
 
 def _conjugate_gradients(
-    times: Operator, precondition: Operator, targets: np.ndarray, accuracy: float
+    times: Operator, precondition: Operator, targets: np.ndarray, accuracy: float, largest: float
 ) -> tuple[np.ndarray, int]:
     """Returns the solution for each column of `targets`, and the number of iterations.
 
@@ -218,7 +234,7 @@ def _conjugate_gradients(
     solution, residual = np.zeros(targets.shape, np.float32), targets.astype(np.float32)
     direction = precondition(residual)
     size = dots(residual, direction)
-    goal, iterations = accuracy**2 * size + np.float32(1e-12), 0
+    goal, iterations = accuracy**2 * np.minimum(size, largest) + np.float32(1e-12), 0
     while iterations < _MOST_ITERATIONS and (size > goal).any():
         curved = times(direction)
         distance = size / dots(direction, curved)

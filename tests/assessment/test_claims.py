@@ -192,3 +192,14 @@ def test_a_fit_does_not_depend_on_the_order_of_items_or_answers_or_on_names(worl
     )
     np.testing.assert_allclose(first.predict_proba(X), second.predict_proba(X), atol=0.01)
     assert first.summary_["agreement"] == pytest.approx(second.summary_["agreement"], abs=0.01)
+
+
+@allowing("wide prior")
+def test_a_given_prior_does_not_spoil_the_tuning_and_near_hard_labels_are_probabilities():
+    rng = np.random.default_rng(0)
+    X, rows = rng.normal(size=(300, 8)), rng.integers(300, size=(600, 2))
+    posterior = expit(12 * (np.hypot(X[:, 0], X[:, 1]) - 1.55))
+    c = np.round(3 * np.diff(posterior[rows])[:, 0]) / 3
+    fits = [ConfDiffClassifier(prior=prior).fit(rows, c, X) for prior in (None, posterior.mean())]
+    assert [each.summary_["amounts_are"] for each in fits] == ["probabilities"] * 2
+    assert np.abs(fits[0].predict_proba(X) - fits[1].predict_proba(X)).mean() < 0.04
