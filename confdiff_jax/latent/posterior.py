@@ -21,7 +21,7 @@ from confdiff_jax.latent.observations import Observations
 Operator = Callable[[np.ndarray], np.ndarray]
 
 _MOST_STEPS, _MOST_ITERATIONS, _MOST_HALVINGS = 60, 200, 30
-_STEP_ACCURACY, _ACCURACY, _DRAW_ACCURACY = 0.1, 0.05, 0.01
+_STEP_ACCURACY, _ACCURACY, _TIGHT_ACCURACY = 0.1, 0.05, 0.01
 # Steps stop when the log-posterior rises by less than this much, or this share, whichever is more.
 _NEGLIGIBLE_GAIN, _NEGLIGIBLE_SHARE = 0.02, 2e-3
 _LARGE_LOSS = 5_000.0
@@ -108,9 +108,9 @@ class Posterior:
         pull = hessian.curvature * (hessian.jacobian @ self.values) - hessian.slope
         targets = hessian.to_coefficients(is_kept * pull[:, None].astype(np.float32))
         targets += hessian.precision * np.reshape(self.prior_mean, (-1, 1))
-        return self.basis.times(hessian.solve(targets, weight=is_kept, is_from_zero=True))[
-            : self.basis.items
-        ]
+        # Telling the shared weights from judges' views of them takes a tight solve.
+        coefficients = hessian.solve(targets, _TIGHT_ACCURACY, is_kept, is_from_zero=True)
+        return self.basis.times(coefficients)[: self.basis.items]
 
 
 class Hessian:
@@ -187,7 +187,7 @@ class Hessian:
         """Returns `(width, count)` draws from the posterior, less its mean."""
         by_prior, by_noise = self._random(count, rng)
         # This has the Hessian as its covariance, so the solution has the Hessian's inverse.
-        return self.solve(self.to_coefficients(by_noise) + by_prior, _DRAW_ACCURACY)
+        return self.solve(self.to_coefficients(by_noise) + by_prior, _TIGHT_ACCURACY)
 
     def _random(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Returns noise whose variances are the prior's precisions, and the gaps' curvatures."""
