@@ -194,8 +194,8 @@ def test_every_setting_is_a_flag():
     assert {field.name for field in dataclasses.fields(Config)} <= flags
 
 
-def test_the_reference_names_every_export_and_flag():
-    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+def test_the_manual_names_every_export_and_flag():
+    text = "".join(map(read, (ROOT / "docs").glob("*.md")))
     flags = {
         flag
         for command in main.commands.values()
