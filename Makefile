@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet
 PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal
-QUICK_FOLDERS := assessment classifier encoders fitting formats latent learners tables
+QUICK_FOLDERS := assessment classifier encoders fitting formats latent learners reporting tables
 
 .PHONY: demo pretrained test quick lint wheel-check stacks
 

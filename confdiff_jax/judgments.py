@@ -46,6 +46,8 @@ class Judgments:
         weight: `(n,)` sample weights.
         judge: `(n,)` positions in `judge_names`, or -1 where the judge is not known.
         at_random: `(n,)`, true if the pair was drawn at random, and false if a model chose it.
+        question: `(n,)` positions in `question_names`, or -1 where the question is not known.
+        question_column: the column that names the questions, for messages.
         source_row: `(n,)` the answer's row in its file, or its position in the caller's array.
         source_file: `(n,)` positions in `file_names`, which is empty if no file was read.
         are_from_ratings: the pairs were made from ratings of single items. A pair's source row is
@@ -64,9 +66,12 @@ class Judgments:
     weight: np.ndarray
     judge: np.ndarray
     at_random: np.ndarray
+    question: np.ndarray
     source_row: np.ndarray
     source_file: np.ndarray
     judge_names: tuple[str | int, ...] = ()
+    question_names: tuple[str, ...] = ()
+    question_column: str = "question"
     file_names: tuple[str, ...] = ()
     are_from_ratings: bool = False
     are_from_sets: bool = False
@@ -115,6 +120,7 @@ class Judgments:
             weight=column(weight, 1, np.float32),
             judge=column(judge, -1, np.int32),
             at_random=column(at_random, True, bool),
+            question=column(None, -1, np.int32),
             source_row=np.arange(len(rows)) if source_row is None else np.asarray(source_row),
             source_file=column(source_file, 0, np.int32),
             judge_names=judge_names,
@@ -155,10 +161,38 @@ class Judgments:
         """
         if not self.pairs_share_noise:
             return np.arange(len(self))
-        return np.sort(np.unique(self._sources(), return_index=True)[1])
+        return np.sort(np.unique(self.source_numbers(), return_index=True)[1])
 
-    def _sources(self) -> np.ndarray:
-        return self.source_file.astype(np.int64) << 32 | self.source_row
+    def source_numbers(self) -> np.ndarray:
+        """Returns a number from 0 for each answer, which the pairs from one source row share."""
+        if not self.pairs_share_noise:
+            return np.arange(len(self))
+        sources = self.source_file.astype(np.int64) << 32 | self.source_row
+        return np.unique(sources, return_inverse=True)[1]
+
+    @property
+    def form(self) -> str:
+        """What the judges gave: "pairs", "ratings" or "sets"."""
+        return "ratings" if self.are_from_ratings else "sets" if self.are_from_sets else "pairs"
+
+    def count_given(self) -> int:
+        """Returns how many answers the judges gave: pairs, ratings or sets."""
+        if self.are_from_ratings:
+            return len(self.ratings().item)
+        return len(self.first_of_each_source())
+
+    def asking(self, question: str) -> Self:
+        """Returns the same answers, as answers to this one question."""
+        asked = np.zeros(len(self), np.int32)
+        return dataclasses.replace(self, question=asked, question_names=(question,))
+
+    def by_question(self) -> list[Self]:
+        """Returns the answers to each question, or just all of them if there are not several."""
+        if len(self.question_names) < 2:
+            return [self]
+        parts = (self.take(self.question == n) for n in range(len(self.question_names)))
+        named = zip(parts, self.question_names, strict=True)
+        return [part.asking(name) for part, name in named if len(part)]
 
     def ratings(self) -> Ratings:
         """Returns the ratings that the pairs were made from, if they `are_from_ratings`."""
@@ -184,8 +218,8 @@ class Judgments:
         mean = self.weight.sum(dtype=float) / max(count, 1)
         weight = self.weight / np.float32(mean)
         if self.are_from_sets:
-            _, of_pair, pairs = np.unique(self._sources(), return_inverse=True, return_counts=True)
-            weight *= (4 * pairs / (pairs + 1) ** 2)[of_pair]
+            pairs = np.bincount(source := self.source_numbers())[source]
+            weight *= 4 * pairs / (pairs + 1) ** 2
         return dataclasses.replace(self, weight=weight)
 
     def random_sample(self) -> Self:

@@ -2,6 +2,7 @@ import gc
 import os
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -102,6 +103,15 @@ def confdiff(tmp_path, monkeypatch):
         return result
 
     return invoke
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("install chromium to test the pages in a browser")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic"])
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,7 @@ from scipy.special import expit
 
 import confdiff_jax
 from confdiff_jax import Config, losses, models
+from confdiff_jax.classifier.ranking import Ranking
 from confdiff_jax.cli import main
 from confdiff_jax.collecting import exports
 from confdiff_jax.collecting.app import create_app
@@ -96,6 +97,7 @@ def outputs(confdiff):
     pairs.to_csv("pairs.csv", index=False)
     for name, line in {
         "fit": "fit pairs.csv --items items.csv --prior 0.5 --out model",
+        "rank": "rank pairs.csv --items items.csv --labels items.csv --by label",
         "evaluate labels": "evaluate model items.csv",
         "evaluate pairs": "evaluate model pairs.csv --items items.csv",
         "run": "run --model linear --epochs 1 --seeds 1 --quiet --out run",
@@ -124,6 +126,7 @@ def written_tables(confdiff):
         "predict without ids": "predict model no_ids.csv",
         "predict --scores": "predict model items.csv --scores",
         "rank": "rank pairs.csv",
+        "rank --labels": "rank pairs.csv --labels items.csv",
         "rank unconnected": "rank apart.csv",
     }.items():
         yield from columns(name, confdiff(line).stdout)
@@ -185,6 +188,11 @@ def test_the_public_names_flags_keys_routes_and_columns_are_the_pinned_ones(conf
     pinned = (ROOT / "tests" / "public_surface.txt").read_text(encoding="utf-8").splitlines()
     surface = {*python_names("", confdiff_jax), *commands(), *choices(), *outputs(confdiff)}
     surface |= {*written_tables(confdiff), *collection()}
+    surface |= {
+        line
+        for name in ("draws", "reliability", "write_report")
+        for line in python_names(f"Ranking.{name}", getattr(Ranking, name))
+    }
     assert not set(pinned) - surface, "This would break users' programs."
     assert not sorted(surface - set(pinned)), "Pin these, if they are to be kept for good."
 

@@ -39,7 +39,7 @@ def assess_fit(
     """
     is_ranking = bool(context) or amounts_are in (None, "grades")
     quality = of_order(held_out, given_prior, is_ranking=is_ranking)
-    support = _support_from(labels) if labels else 0.0
+    support = support_from(labels) if labels else 0.0
     if not quality.learned:
         if support < _CLEAR:
             return quality
@@ -121,7 +121,7 @@ def _with_share_of_positives(
     return dataclasses.replace(quality, prior=given_prior or prior, prior_interval=interval)
 
 
-def _support_from(labels: ScoredLabels) -> float:
+def support_from(labels: ScoredLabels) -> float:
     """Returns how clearly the positives score higher, in standard errors, by a test of ranks."""
     ranks = np.searchsorted(np.sort(labels.scores), labels.scores)
     if not (ranks.std() and labels.values.std()):

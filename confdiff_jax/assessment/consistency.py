@@ -7,18 +7,28 @@ from confdiff_jax.judgments import Judgments
 from confdiff_jax.metrics import Estimate
 
 _FEWEST_REPEATED_PAIRS = 20
+_STRICTER = 1.6
+
+
+def is_clearly_below_half(agreement: Estimate) -> bool:
+    """Asks for more than the interval does, which pure noise would pass once in forty times."""
+    return agreement.value + _STRICTER * (agreement.high - agreement.value) < 0.5
 
 
 def judge_agreement(answers: Judgments) -> Estimate | None:
     """Returns how often two judges put one pair in the same order, ties aside.
 
     Returns None if too few pairs were answered more than once. Where the judge is unknown, each
-    answer counts as a different judge's.
+    answer counts as a different judge's. Chosen pairs are the close ones, so they are left out.
     """
+    answers = answers.random_sample()
     answers = answers.take(answers.answer != 0)
     if not len(answers):
         return None
     pair, answer = answers.distinct_pairs()
+    if len(answers.question_names) > 1:
+        asked = pair.astype(np.int64) * len(answers.question_names) + answers.question
+        pair = np.unique(asked, return_inverse=True)[1]
     judge = np.where(
         answers.judge < 0, len(answers.judge_names) + np.arange(len(pair)), answers.judge
     )

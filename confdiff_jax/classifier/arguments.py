@@ -3,6 +3,7 @@
 import math
 import numbers
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.problem import LabelledRows
 from confdiff_jax.fitting.settings import check_answer_kind
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import Table, limits, pictures, read_items
+from confdiff_jax.tables import Column, Table, limits, pictures, read_items
 
 
 class ItemTable:
@@ -203,3 +204,10 @@ def _numbers(name: str, values: Any, count: int) -> np.ndarray:
     if not np.isfinite(array).all():
         raise InputError(f"{name} is NaN or infinite at position {np.isfinite(array).argmin()}.")
     return array
+
+
+def check_names(names: Sequence[Any], count: int) -> Column:
+    """Returns the items' names as a column of text, which must reach row number `count` - 1."""
+    if isinstance(names, str) or len(names) < count:
+        raise InputError(f"names needs a name for each of the {count:,} row numbers.")
+    return Table.of(pd.DataFrame({"name": [str(name) for name in names]}))["name"]

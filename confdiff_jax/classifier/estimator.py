@@ -17,7 +17,6 @@ from confdiff_jax._held_out import sigmoid
 from confdiff_jax.classifier import arguments, pickling, saved
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.classifier.old_forms import addresses, pickles
-from confdiff_jax.classifier.report import render
 from confdiff_jax.encoders import ItemRows, pretrained, take
 from confdiff_jax.errors import ConfDiffWarning, InputError
 from confdiff_jax.fitting import procedure
@@ -25,6 +24,8 @@ from confdiff_jax.fitting.problem import build_problem
 from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.learners.catalogue import OWN_MODULE
 from confdiff_jax.progress import notice
+from confdiff_jax.reporting import classifier_page
+from confdiff_jax.reporting.pages import Source
 
 if TYPE_CHECKING:
     from flax import linen as nn
@@ -201,7 +202,13 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         errors = self._fitted.expected_answers(outputs) - answers.answer
         return -float(np.average(errors**2, weights=answers.weight))
 
-    def write_report(self, path: str | Path, *, pair_names: Sequence[str] | None = None) -> None:
+    def write_report(
+        self,
+        path: str | Path,
+        *,
+        pair_names: Sequence[str] | None = None,
+        question: str | None = None,
+    ) -> None:
         """Writes one self-contained HTML page on the fit. `pair_names` has a name for each pair.
 
         It makes a few more fits, on fewer pairs, and names each item by its row number. A loaded
@@ -209,7 +216,10 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         files.check_local(path)
-        files.write_text(Path(path), render(self._fitted, self._fit, pair_names=pair_names))
+        page = classifier_page.render(
+            self._fitted, self._fit, Source(question), pair_names=pair_names
+        )
+        files.write_text(Path(path), page)
 
     def save(self, path: str | Path) -> None:
         """Saves to a folder, atomically. It replaces an earlier model, and nothing else."""

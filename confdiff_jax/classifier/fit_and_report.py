@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from confdiff_jax import files
-from confdiff_jax.classifier import report, saved
+from confdiff_jax.classifier import saved
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.errors import InputError
 from confdiff_jax.fitting import procedure
@@ -17,6 +17,8 @@ from confdiff_jax.fitting.problem import LabelledRows, Problem, build_problem
 from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.learners import catalogue
+from confdiff_jax.reporting import classifier_page
+from confdiff_jax.reporting.pages import Source
 from confdiff_jax.tables import Items, LabelledItems
 
 _STAGE = re.compile(r"[0-9a-f]{20}(\.npz)?")
@@ -31,7 +33,12 @@ def problem_of(
 
 
 def fit_into(
-    folder: Path, problem: Problem, settings: Settings, items: Items, reading: dict[str, Any]
+    folder: Path,
+    problem: Problem,
+    settings: Settings,
+    items: Items,
+    reading: dict[str, Any],
+    source: Source,
 ) -> tuple[FittedModel, procedure.Fit]:
     """Fits, and saves the model with its report. `reading` has the flags that read its files.
 
@@ -41,7 +48,7 @@ def fit_into(
         learner = catalogue.with_checkpoints(problem.learner, checkpoints)
         fit = procedure.fit(dataclasses.replace(problem, learner=learner))
         model = FittedModel.of(fit, settings, reading)
-        saved.write(folder, model, report.render(model, fit, ids=items.ids))
+        saved.write(folder, model, classifier_page.render(model, fit, source, ids=items.ids))
     return model, fit
 
 

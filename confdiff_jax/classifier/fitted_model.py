@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax._held_out import sigmoid
-from confdiff_jax.classifier.summary import Summary
 from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder
 from confdiff_jax.encoders.encoder import with_model_at
 from confdiff_jax.encoders.equality import Sketch
@@ -22,6 +21,8 @@ from confdiff_jax.fitting.procedure import Fit
 from confdiff_jax.fitting.score_scale import ScoreScale
 from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.learners.learner import Scorer
+from confdiff_jax.reporting.findings import Findings
+from confdiff_jax.reporting.summary import Summary
 from confdiff_jax.tables import Table, pictures
 
 
@@ -63,6 +64,10 @@ class FittedModel:
             sketch=problem.sketch,
             parameters={**parameters, "method": getattr(settings.method, "name", settings.method)},
         )
+
+    def findings(self, fit: Fit | None = None) -> Findings:
+        """Returns the figures that advice needs. Only with the `fit` do they hold a forecast."""
+        return self.summary.findings(self.encoder, fit.outlook if fit else None)
 
     def with_encoder_at(self, name: str | Path | None) -> Self:
         """Returns the model with its pretrained encoder under a new name, if one is given."""

@@ -1,42 +1,36 @@
 """`rank`: a score and an interval for each judged item, from its answers and any features."""
 
 import dataclasses
+import numbers
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_random_state
 
-from confdiff_jax._held_out import quantile
-from confdiff_jax.assessment import judge_warnings
+from confdiff_jax import files
 from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.classifier import arguments
-from confdiff_jax.encoders import ItemRows, equality, fit_encoder, take
-from confdiff_jax.encoders.table import NoFeaturesError
 from confdiff_jax.errors import ConfDiffWarning, InputError
-from confdiff_jax.features import Features
-from confdiff_jax.fitting import roster
-from confdiff_jax.fitting.groups import components
-from confdiff_jax.judgments import AnswerKind, Judgments
-from confdiff_jax.latent.intervals import score_variances
-from confdiff_jax.latent.model import GRADES, LatentModel
-from confdiff_jax.latent.order import standard_order
-from confdiff_jax.latent.posterior import threads_for
-from confdiff_jax.latent.prior import ScorePrior
-
-_SEED = 0
-_FEWEST_TO_LOOK_SORTED = 10
+from confdiff_jax.fitting.ranking import RankingFit
+from confdiff_jax.judgments import AnswerKind
+from confdiff_jax.reporting import ranking_page
+from confdiff_jax.reporting.pages import Source
+from confdiff_jax.reporting.ranking_figures import RankingFigures
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Ranking:
-    """What `rank` returns.
+    """What `rank` returns. A pickle of it keeps the attributes, and cannot draw or report.
 
     Attributes:
-        items: `score`, its 95% interval from `low` to `high`, and `comparisons`, indexed by the row
-            number of each judged item. Scores average 0. For picks, the difference of two is the
-            log-odds that the higher is picked. For amounts, it is the answer to expect.
+        items: `score`, its 95% interval from `low` to `high`, `comparisons` and the standard error
+            `se`, indexed by the row number of each judged item. Scores average 0. For picks, the
+            difference of two is the log-odds that the higher is picked. For amounts, it is the
+            answer to expect.
         judges: as `ConfDiffClassifier.judges_`.
         groups: a group number for each item. Two items are in one group if a chain of comparisons
             links them.
@@ -49,6 +43,69 @@ class Ranking:
     groups: pd.Series
     answers: AnswerKind
     warnings: Warnings
+
+    # These are no fields, so that `dataclasses.asdict` and a pickle hold only plain data.
+    _figures: ClassVar[RankingFigures | None] = None
+    _reliability: ClassVar[dict[str, float | None] | None] = None
+
+    @classmethod
+    def of(cls, figures: RankingFigures) -> Self:
+        fit, index = figures.fit, pd.Index(figures.fit.rows, name="row")
+        ranking = cls(
+            pd.DataFrame(fit.columns(), index).sort_index(),
+            figures.judges.copy(),
+            pd.Series(fit.groups, index, name="group").sort_index(),
+            figures.answers.kind,
+            dict(figures.warnings),
+        )
+        object.__setattr__(ranking, "_figures", figures)
+        return ranking
+
+    @property
+    def reliability(self) -> dict[str, float | None]:
+        """The scale separation reliability, "ssr", and the "split_half" one, over the judges.
+
+        The second is None without two judges. Both are as studies of comparative judgement report
+        them, so they use only who won.
+        """
+        return dict(self._reliability or self._fitted().reliability)
+
+    def draws(self, n: int, random_state: Any = 0) -> pd.DataFrame:
+        """Returns `n` draws of all the scores from their posterior: a row for each draw.
+
+        Its columns are the rows of `items`. Any mean or contrast of each draw has that quantity's
+        uncertainty, though like the scores it is pulled toward 0 where answers are few.
+
+        >>> draws = rank([[0, 1]] * 9, [1] * 9).draws(200)
+        >>> draws.shape, bool((draws[1] > draws[0]).mean() > 0.95)
+        ((200, 2), True)
+        """
+        if not isinstance(n, numbers.Integral) or n < 1:
+            raise InputError(f"n must be a positive whole number, not {n!r}.")
+        fit = self._fitted().fit
+        rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+        columns = pd.Index(fit.rows, name="row")
+        return pd.DataFrame(fit.draws(int(n), rng), columns=columns).sort_index(axis=1)
+
+    def write_report(
+        self, path: str | Path, *, question: str | None = None, names: Sequence[Any] | None = None
+    ) -> None:
+        """Writes one self-contained HTML page. `names` has a name for each row number."""
+        files.check_local(path)
+        figures = self._fitted()
+        if names is not None:
+            column = arguments.check_names(names, int(figures.fit.rows.max()) + 1)
+            figures = dataclasses.replace(figures, names=column)
+        files.write_text(Path(path), ranking_page.render([figures], Source(question)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name != "_figures"}
+        return state | ({"_reliability": self.reliability} if self._figures else {})
+
+    def _fitted(self) -> RankingFigures:
+        if self._figures is None:
+            raise InputError("This ranking is a copy without its answers. Call rank again.")
+        return self._figures
 
 
 def rank(
@@ -88,98 +145,10 @@ def rank(
     judgments = arguments.check_answers(
         rows, c, kind=answers, sample_weight=sample_weight, judges=judges, model_judges=model_judges
     )
-    ranking = rank_items(judgments, None if items is None else table, encoder=encoder)
+    features = None if items is None else table
+    ranking = Ranking.of(
+        RankingFigures(RankingFit.of(judgments, features, None, encoder), features)
+    )
     for text in ranking.warnings.values():
         warnings.warn(text, ConfDiffWarning, stacklevel=2)
     return ranking
-
-
-def rank_items(
-    judgments: Judgments,
-    items: ItemRows | None,
-    kinds: Mapping[str, str] | None = None,
-    encoder: str | None = None,
-) -> Ranking:
-    """Returns each judged item's posterior score and interval, under the one model."""
-    judgments = judgments.take(
-        (judgments.weight > 0) & (judgments.rows[:, 0] != judgments.rows[:, 1])
-    )
-    if not len(judgments):
-        raise InputError("A ranking needs at least one answer about two different items.")
-    judged, rows = np.unique(judgments.rows, return_inverse=True)
-    judgments, count = dataclasses.replace(judgments, rows=rows.reshape(-1, 2)), len(judged)
-    with threads_for(count):
-        features, hashes = _features(items, judged, kinds, encoder)
-        item_order, answer_order = standard_order(judgments, hashes)
-        place = np.argsort(item_order)
-        people, models = roster.split(judgments.take(answer_order).renumbered(place))
-        prior = ScorePrior.of(count, features and features.take(item_order), _SEED, len(models))
-        model = LatentModel.fit(prior, people, GRADES, model_answers=models)
-        variances = score_variances(model.posterior, np.random.default_rng(_SEED))
-
-    unit, scores = model.unit(), model.posterior.scores
-    score, error = unit * (scores - scores.mean())[place], unit * np.sqrt(variances)[place]
-    answered = judgments.ratings().item if judgments.are_from_ratings else judgments.rows
-    columns = {
-        "score": score,
-        "low": score - quantile(0.95) * error,
-        "high": score + quantile(0.95) * error,
-        "comparisons": np.bincount(answered.ravel(), minlength=count),
-    }
-    index, groups = pd.Index(judged, name="row"), components(judgments.rows, count)
-    judges = roster.of(model).table
-    return Ranking(
-        pd.DataFrame(columns, index),
-        judges,
-        pd.Series(groups, index, name="group"),
-        people.kind,
-        _all_alike_warning(people)
-        | _unconnected_warning(groups, has_features=bool(prior.kernels))
-        | judge_warnings.of(judges, only_models=people.are_only_models),
-    )
-
-
-def _features(
-    items: ItemRows | None, rows: np.ndarray, kinds: Mapping[str, str] | None, encoder: str | None
-) -> tuple[Features | None, np.ndarray]:
-    """Returns the features of these rows, or None if no column is usable, and their hashes."""
-    if items is not None:
-        items = take(items, rows)
-        try:
-            fitted = fit_encoder(items, kinds, pretrained=encoder)
-            return fitted.transform(items), equality.item_hashes(items, fitted)
-        except NoFeaturesError:
-            if encoder is not None:
-                raise
-    return None, np.zeros(len(rows), np.uint64)
-
-
-def _all_alike_warning(answers: Judgments) -> Warnings:
-    """Returns a warning if every answer is a tie, or if one side always wins."""
-    signs = np.unique(np.sign(answers.answer))
-    if not signs.any():
-        return {"no signal": "Every answer is a tie, so nothing puts the items in any order."}
-    if len(signs) > 1 or len(answers) < _FEWEST_TO_LOOK_SORTED or answers.winner_is_second:
-        return {}
-    side = "b" if signs[0] > 0 else "a"
-    return {
-        "sorted pairs": f"Side {side} is ahead in every pair. That is fine if the winner was "
-        "always put there. If the judges just kept to that side, the order means nothing."
-    }
-
-
-def _unconnected_warning(groups: np.ndarray, *, has_features: bool) -> Warnings:
-    """Returns a warning if the items are in several groups, and otherwise nothing."""
-    sizes = np.bincount(groups)
-    if len(sizes) == 1:
-        return {}
-    consequence = (
-        "Only the items' features say how the groups compare."
-        if has_features
-        else "Scores compare only within a group: each group's are centred on 0."
-    )
-    return {
-        "unconnected": f"The comparisons fall into {len(sizes):,} unconnected groups, of which the "
-        f"largest has {sizes.max():,} of the {len(groups):,} items. {consequence} Add pairs that "
-        "cross the groups."
-    }

@@ -51,6 +51,7 @@ Examples:
     help="Whether amounts are differences of probabilities, or only grade how far one item is "
     "ahead.  [default: by the data]",
 )
+@fitted.question_option
 @fitted.model_judge_option
 @fitted.encoder_option
 @fitted.kind_option
@@ -61,6 +62,7 @@ def fit(
     items: Path | None,
     out: Path,
     labels: Path | None,
+    question: str | None,
     seed: int,
     as_json: bool,
     model_judges: tuple[str, ...],
@@ -80,6 +82,7 @@ def fit(
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.fitting import folds, roster
     from confdiff_jax.fitting.settings import Settings
+    from confdiff_jax.reporting.advice import advise
 
     saved.check_destination(out)
     judgments = roster.with_model_judges(judgments, model_judges)
@@ -93,13 +96,14 @@ def fit(
         command.say_that_it_resumes()
         runtime.start_jax(lanes=folds.FOLDS)
     remembered = pairs_argument.worth_remembering(reading, pairs)
-    model, _ = fit_and_report.fit_into(out, problem, settings, compared, remembered)
+    source = pairs_argument.source(pairs, [items, labels], question)
+    model, done = fit_and_report.fit_into(out, problem, settings, compared, remembered, source)
 
-    summary = model.summary.to_json()
-    tell(filter(None, [model.summary.describe_amounts()]))
-    tell(f"Warning: {text}" for text in model.summary.quality.warnings.values())
+    summary, advice = model.summary.to_json(), advise(model.findings(done), source.circumstances)
+    tell(filter(None, [model.summary.describe_amounts(), *advice.lines()]))
     if as_json:
-        print_json({**summary, "model": str(out), "report": str(out / saved.REPORT)})
+        places = {"model": str(out), "report": str(out / saved.REPORT)}
+        print_json(summary | advice.to_json() | places)
     else:
         click.echo(
             "\n".join([*fitted.figure_lines(summary), f"{'report':10} {out / saved.REPORT}"])

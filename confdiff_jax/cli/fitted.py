@@ -1,7 +1,7 @@
 """What the commands on users' files share: a few flags, opening a model, and figures in words."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,6 +63,9 @@ model_judge_option = click.option(
     metavar="NAME",
     help="A judge that is a model, which counts as far as people bear it out. It may be repeated.",
 )
+question_option = click.option(
+    "--question", metavar="TEXT", help="What the judges were asked, for the report to name."
+)
 module_option = click.option(
     "--model", "module", metavar="my_module:name", help="Your own module, if the fit used one."
 )
@@ -99,14 +102,14 @@ def mention_encoder(encoder: "Encoder") -> None:
         notice(f"To learn from {media} with fewer pairs, pass --encoder pretrained (a download).")
 
 
-def check_replaceable(out: Path | None, ours: Sequence[list[str]], what: str) -> None:
-    """Refuses to overwrite a file, unless it is empty or its columns are one of `ours`."""
+def check_replaceable(out: Path | None, is_ours: Callable[[list[str]], bool], what: str) -> None:
+    """Refuses to overwrite a file, unless it is empty or its columns show that it `is_ours`."""
     from confdiff_jax import tables
 
     if not (out and out.is_file() and out.stat().st_size):
         return
     with contextlib.suppress(InputError), contextlib.closing(tables.read_chunks(out)) as chunks:
-        if list(next(chunks).columns) in ours:
+        if is_ours(next(chunks).columns):
             return
     raise InputError(f"{out} exists, and is not a file of {what}. Choose another --out.")
 
@@ -123,8 +126,7 @@ def figure_lines(figures: dict[str, Any]) -> list[str]:
         if (share := figures.get(name))
     ]
     if withheld := figures.get("withheld"):
-        why = "see the warning" if withheld in figures["warnings"].values() else "that needs labels"
-        lines.append(f"{'accuracy':10} not given: {why}")
+        lines.append(f"{'accuracy':10} not given. {withheld.partition('. ')[0].rstrip('.')}.")
     low, high = figures.get("prior_interval", (0, 1))
     if high - low < 1:
         interval = f"{low:.3f} to {high:.3f}"

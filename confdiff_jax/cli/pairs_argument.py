@@ -10,6 +10,7 @@ from confdiff_jax.errors import InputError
 
 if TYPE_CHECKING:
     from confdiff_jax.judgments import Judgments
+    from confdiff_jax.reporting.pages import Source
     from confdiff_jax.tables import Items, LabelledItems, Options
 
 argument = click.argument(
@@ -62,6 +63,24 @@ def read(
         labelled = tables.read_labels(labels, table or compared, options)
     table_flags.tell([*notices, *(labelled.notices if labelled else ())])
     return Read(compared, judgments, labelled, kinds, encoder)
+
+
+def source(pairs: tuple[Path, ...], others: list[Path | None], question: str | None) -> "Source":
+    """Returns what a report says of where its answers came from.
+
+    It has only the files' names, since a report is sent on, and a path says who and where one is.
+    """
+    from confdiff_jax.reporting.pages import Source
+
+    names = [
+        path.resolve().name if path.name in ("", "..") else path.name
+        for path in (*pairs, *filter(None, others))
+    ]
+    if not pairs[0].is_dir():
+        return Source(question, names)
+    from confdiff_jax.collecting import overview
+
+    return Source(question, names, overview.circumstances(pairs[0]))
 
 
 def worth_remembering(flags: dict[str, Any], pairs: tuple[Path, ...]) -> dict[str, Any]:

@@ -58,14 +58,15 @@ def predict(
     """Write the probability and the label of each of ITEMS, in their order."""
     if not 0 <= threshold <= 1:
         raise InputError(f"--threshold is a probability from 0 to 1, not {threshold}.")
-    fitted.check_replaceable(out, _OUR_COLUMNS, "predictions")
+    fitted.check_replaceable(out, _OUR_COLUMNS.__contains__, "predictions")
     from confdiff_jax import tables
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.encoders.watch import TableWatch
+    from confdiff_jax.reporting import verdicts
 
     opened = fitted.open_model(model, module, encoder)
     flags = table_flags.with_remembered(flags, opened.summary.reading, items)
-    if caveat := opened.summary.caveat():
+    if caveat := verdicts.caveat(opened.findings()):
         notice(f"Warning: {caveat}")
     if scores and opened.scale.item_variance is None:
         notice("Warning: This model has no intervals for its scores. To get them, fit it again.")

@@ -97,7 +97,7 @@ def sample(
     from confdiff_jax import tables
     from confdiff_jax.tables import sheet
 
-    options = options_of(flags, features=tuple(kinds), context=(), one_question=True)
+    options = options_of(flags, features=tuple(kinds), context=())
     paths = {None: out} if judges is None else _sheet_of_each(judges, out)
     table = tables.read_items(items, options)
     tell(table.notices)

@@ -4,55 +4,56 @@ import dataclasses
 import json
 from pathlib import Path
 from sqlite3 import Connection
+from typing import Any, Self
 
 from confdiff_jax.collecting import database
-
-Share = dict[str, float]
-"""A `value` from 0 to 1, with its 95% interval from `low` to `high`."""
+from confdiff_jax.reporting.findings import Findings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Assessment:
-    """The figures of one refit. `Summary` and `Quality` describe most of them.
+    """The figures of one refit.
 
     Attributes:
-        pairs, labels: how many judged pairs and yes/no answers it was fitted on.
-        is_saved: the organiser asked for it, and its model is in the folder.
-        more_pairs_help: None if it is too early to tell.
-        gain: the agreement that each doubling of the pairs has added.
+        is_saved: the organiser asked for it, and its files are in the folder.
         agreements, flags: each judge's agreement and flag, by name, for the judges who have one.
-        positives: the share of positives, if the answers bound it at all.
-        level_is_open: whether that share is still too uncertain to rely on.
+        is_outdated: an earlier release made it, so it lacks figures that the advice needs.
     """
 
-    pairs: int
-    labels: int
+    found: Findings
     is_saved: bool
-    learned: bool
-    verdict: str
-    caveat: str | None
-    leaks: list[str]
-    agreement: Share | None
-    judge_agreement: Share | None
-    accuracy: Share | None
-    positives: Share | None
-    level_is_open: bool
-    more_pairs_help: bool | None
-    gain: float | None
     agreements: dict[str, float]
     flags: dict[str, str]
+    is_outdated: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"found": self.found.to_json()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        if "found" not in saved:
+            saved = _from_version_1(saved)
+        values: Any = saved | {"found": Findings.from_json(saved["found"])}
+        return cls(**values)
 
 
 def add(db: Connection, assessment: Assessment) -> None:
-    db.execute("INSERT INTO assessments (content) VALUES (?)", [json.dumps(vars(assessment))])
+    db.execute("INSERT INTO assessments (content) VALUES (?)", [json.dumps(assessment.to_json())])
 
 
 def read(folder: Path) -> list[Assessment]:
     """Returns all of a collection's assessments, the oldest first."""
     rows = database.read(folder, "SELECT content FROM assessments ORDER BY id")
-    return [Assessment(**json.loads(content)) for (content,) in rows]
+    return [Assessment.from_json(json.loads(content)) for (content,) in rows]
 
 
 def latest(assessments: list[Assessment], *, saved: bool = False) -> Assessment | None:
-    """Returns the newest, or the newest whose model was saved."""
+    """Returns the newest, or the newest whose files were saved."""
     return next((each for each in reversed(assessments) if each.is_saved or not saved), None)
+
+
+def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
+    figures = ("labels", "learned", "agreement", "judge_agreement", "accuracy", "positives")
+    found = {"purpose": "classifier", "answers": saved["pairs"], "items": 0}
+    kept = {name: saved[name] for name in ("is_saved", "agreements", "flags")}
+    return kept | {"found": found | {name: saved[name] for name in figures}, "is_outdated": True}

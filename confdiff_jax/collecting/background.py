@@ -124,7 +124,8 @@ class Assessor(_BackgroundJob):
     def __init__(self, folder: Path, db: Database) -> None:
         super().__init__(folder, db)
         latest = assessments.latest(assessments.read(folder))
-        self._pairs_at_last_job = self._pairs_last_seen = latest.pairs if latest else 0
+        measured = latest.found.answers if latest and not latest.is_outdated else 0
+        self._pairs_at_last_job = self._pairs_last_seen = measured
         self._last_change = time.monotonic()
         self._lock, self._is_only_measuring = threading.Lock(), False
         self.is_saving = False
@@ -155,7 +156,7 @@ class Assessor(_BackgroundJob):
         with self._lock:
             save, self._is_only_measuring = self.is_saving, not self.is_saving
         try:
-            found = Assessment(**self._worker.run("assess", save=save))
+            found = Assessment.from_json(self._worker.run("assess", save=save))
             with self._db.transaction() as db:
                 assessments.add(db, found)
         except (JobError, OSError, sqlite3.Error) as error:

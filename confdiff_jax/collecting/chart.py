@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from confdiff_jax.collecting.assessments import Assessment, Share
+from confdiff_jax.collecting.assessments import Assessment
+from confdiff_jax.metrics import Estimate
 
 _LOWEST_SHARE = 0.4  # A little below guessing.
 _MOST_TICKS = 5
@@ -13,7 +14,7 @@ class Point(NamedTuple):
     """One refit. Coordinates are percentages of the plot's size, from its top left corner."""
 
     pairs: int
-    agreement: Share
+    agreement: Estimate
     x: float
     y: float
     y_low: float
@@ -31,7 +32,7 @@ class Chart(NamedTuple):
 
 def of_history(history: list[Assessment]) -> Chart | None:
     """Returns the chart of these refits, or None if none has measured the agreement yet."""
-    measured = {each.pairs: each.agreement for each in history if each.agreement}
+    measured = {e.found.answers: e.found.agreement for e in history if e.found.agreement}
     if not measured:
         return None
     step = _round_step(max(measured) / _MOST_TICKS)
@@ -43,15 +44,15 @@ def of_history(history: list[Assessment]) -> Chart | None:
     def y(share: float) -> float:
         return round(100 * (1 - max(share, _LOWEST_SHARE)) / (1 - _LOWEST_SHARE), 2)
 
-    between_judges = history[-1].judge_agreement
+    between_judges = history[-1].found.judge_agreement
     return Chart(
         points=[
-            Point(pairs, share, x(pairs), y(share["value"]), y(share["low"]), y(share["high"]))
+            Point(pairs, share, x(pairs), y(share.value), y(share.low), y(share.high))
             for pairs, share in sorted(measured.items())
         ],
         x_ticks={pairs: x(pairs) for pairs in range(0, end + 1, step)},
         y_ticks={tenths / 10: y(tenths / 10) for tenths in range(5, 11)},
-        judges=y(between_judges["value"]) if between_judges else None,
+        judges=y(between_judges.value) if between_judges else None,
     )
 
 

@@ -1,22 +1,22 @@
 """The slow jobs, which run in a worker process. They read the database, and never write it."""
 
+import dataclasses
 import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from confdiff_jax import files, tables
-from confdiff_jax.assessment.quality import estimate_to_json
 from confdiff_jax.classifier import fit_and_report
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.classifier.report import advice
+from confdiff_jax.collecting import overview
 from confdiff_jax.collecting.assessments import Assessment
 from confdiff_jax.collecting.collection import MODEL, MODEL_ARCHIVE, PROBABILITIES, Collection
 from confdiff_jax.collecting.items import read_again
 from confdiff_jax.collecting.reading import read_answers
 from confdiff_jax.fitting import choosing, procedure
-from confdiff_jax.fitting.learning_curve import LearningCurve
 from confdiff_jax.fitting.settings import Settings
+from confdiff_jax.reporting.pages import Source
 
 
 class Jobs:
@@ -50,13 +50,24 @@ class Jobs:
                 settings,
                 read.items,
                 self._collection.flags_for_predict,
+                self._source(),
             )
             self._write_downloads(model)
         else:
             fit = procedure.fit(problem)
             model = FittedModel.of(fit, settings)
-        curve = fit.learning_curve if fit.quality.learned else None
-        return vars(_assessment(model, curve, is_saved=save))
+        judges = model.judges
+        return Assessment(
+            found=model.findings(fit),
+            is_saved=save,
+            agreements=judges["agreement"].dropna().to_dict(),
+            flags=judges["flag"][judges["flag"] != ""].to_dict(),
+        ).to_json()
+
+    def _source(self) -> Source:
+        """A report is sent on, so it has the folder's name and not its path."""
+        name, circumstances = self._folder.name, overview.circumstances(self._folder)
+        return Source(None, [name], dataclasses.replace(circumstances, folder=name))
 
     def _write_downloads(self, model: FittedModel) -> None:
         s = model.probability(self._items.features)
@@ -66,29 +77,3 @@ class Jobs:
             archive = shutil.make_archive(str(Path(scratch) / MODEL), "zip", self._folder, MODEL)
             with files.atomic_path(self._folder / MODEL_ARCHIVE) as partial:
                 shutil.copyfile(archive, partial)
-
-
-def _assessment(model: FittedModel, curve: LearningCurve | None, *, is_saved: bool) -> Assessment:
-    """Returns the figures of a fit that the organiser's page shows."""
-    summary, quality, judges = model.summary, model.summary.quality, model.judges
-    share: Any = estimate_to_json
-    low, high = quality.prior_interval
-    positives = {"value": float(quality.prior), "low": float(low), "high": float(high)}
-    return Assessment(
-        pairs=summary.pairs,
-        labels=summary.anchors,
-        is_saved=is_saved,
-        learned=quality.learned,
-        verdict=advice.verdict(summary),
-        caveat=summary.caveat(),
-        leaks=summary.leaks,
-        agreement=share(quality.agreement),
-        judge_agreement=share(summary.judge_agreement),
-        accuracy=share(quality.accuracy),
-        positives=positives if high - low < 1 else None,
-        level_is_open=bool(quality.level_is_open),
-        more_pairs_help=advice.more_pairs_help(curve) if curve else None,
-        gain=float(curve.gain) if curve else None,
-        agreements=judges["agreement"].dropna().to_dict(),
-        flags=judges["flag"][judges["flag"] != ""].to_dict(),
-    )

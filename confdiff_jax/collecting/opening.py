@@ -30,7 +30,6 @@ _FIXED = {
     "question": "another --question",
     "answers": "other --answers",
     "reading": "other flags for reading its items",
-    "kinds": "another --kind",
 }
 
 
@@ -125,15 +124,21 @@ def _resumed(folder: Path, request: Request) -> tuple[Collection, Items]:
             f"The judges of {folder} are shown {listed(sorted(shown))}. To hide a column, choose "
             "another --out. To fit without it, pass --ignore to confdiff fit."
         )
+    if hidden := roles.keys(request.kinds) - roles.keys(stored.columns):
+        raise InputError(
+            f"--kind names {listed(sorted(hidden))}, which the judges of {folder} are not shown. "
+            "To show another column, choose another --out."
+        )
     # These settings may change, since they do not affect the answers already given.
     collection = dataclasses.replace(
         stored,
         items=places_of(request.items, folder) if request.items else stored.items,
         yes_no_question=request.yes_no_question or stored.yes_no_question,
+        kinds=stored.kinds | request.kinds,
         encoder=_absolute(request.encoder) or stored.encoder,
     )
     items = read_again(folder, collection)
-    if collection.encoder != stored.encoder:
+    if (collection.encoder, collection.kinds) != (stored.encoder, stored.kinds):
         items = _check_learnable(items, collection.kinds, collection.encoder)
     if collection != stored:
         collection.write(folder)

@@ -9,10 +9,11 @@ from flask import abort, request
 from werkzeug import Response
 
 from confdiff_jax import tables
-from confdiff_jax.collecting import advice, assessments, chart, exports, links, overview
+from confdiff_jax.collecting import assessments, chart, exports, links, overview
 from confdiff_jax.collecting.collection import MODEL, MODEL_ARCHIVE, PROBABILITIES
 from confdiff_jax.collecting.site import current_site
 from confdiff_jax.errors import InputError
+from confdiff_jax.reporting.advice import advise
 from confdiff_jax.tables.columns import quote
 
 routes = flask.Blueprint(
@@ -44,6 +45,7 @@ def page(refusal: str | None = None) -> str:
     history = assessments.read(site.folder)
     latest = assessments.latest(history)
     judges = overview.of_judges(site.folder, latest)
+    current = latest.found if latest and not latest.is_outdated else None
     totals = overview.Totals.of(judges)
     return flask.render_template(
         "organiser.html",
@@ -51,9 +53,9 @@ def page(refusal: str | None = None) -> str:
         is_saving=is_saving,
         judges=judges,
         totals=totals,
-        latest=latest,
-        saved=assessments.latest(history, saved=True),
-        advice=advice.whether_to_stop(totals, latest),
+        latest=latest and latest.found,
+        saved=(saved := assessments.latest(history, saved=True)) and saved.found,
+        advice=advise(current, overview.circumstances(site.folder)),
         chart=chart.of_history(history),
         longest_name=links.LONGEST_NAME,
         refusal=refusal,

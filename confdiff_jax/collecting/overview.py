@@ -1,6 +1,7 @@
 """Each judge's progress, speed and warning flags, for the organiser's page."""
 
 import collections
+import math
 import statistics
 import time
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple, Self
 
 from confdiff_jax.collecting import database
 from confdiff_jax.collecting.assessments import Assessment
+from confdiff_jax.reporting.findings import Circumstances
 
 _FLAGS = {
     "random": "seems to answer at random",
@@ -84,3 +86,23 @@ def of_judges(folder: Path, latest: Assessment | None) -> list[JudgeOverview]:
             JudgeOverview(judge, name, token, *counts, pace, idle, agreements.get(name), flags)
         )
     return overviews
+
+
+def circumstances(folder: Path) -> Circumstances:
+    """Returns how far the collection has come, and how much more its judges can be asked."""
+    totals = Totals.of(of_judges(folder, None))
+    ((items, judges, pairs, singles),) = database.read(
+        folder,
+        "SELECT (SELECT count(*) FROM items), (SELECT count(token) FROM judges), "
+        "count(*) FILTER (WHERE item_b IS NOT NULL AND token IS NOT NULL), "
+        "count(*) FILTER (WHERE item_b IS NULL) "
+        "FROM tasks JOIN judges ON judges.id = judge WHERE finished_at IS NOT NULL",
+    )
+    return Circumstances(
+        folder=str(folder),
+        answers=totals.pairs,
+        items=items,
+        pairs_left=judges * math.comb(items, 2) - pairs if judges else None,
+        labels_left=items - singles,
+        pace=totals.pace,
+    )

@@ -19,7 +19,7 @@ from confdiff_jax.tables.options import DEFAULTS
 ANSWERS_CSV = "answers.csv"
 _FIRST_ROW = 2  # The first row of data in that file, as a spreadsheet counts.
 _FLAGS_FOR_ITEMS = {"col_id", "sheet", "items_sheet", "decimal", "encoding", "ignore", "features"}
-_FLAGS_THAT_APPLY = {*_FLAGS_FOR_ITEMS, "col_label", "answers", "one_question"}
+_FLAGS_THAT_APPLY = {*_FLAGS_FOR_ITEMS, "col_label", "answers", "each_question"}
 _COLUMNS = ["item_a", "item_b", "answer", "judge", "at_random", "seconds", "finished_at"]
 
 
@@ -79,7 +79,7 @@ def read_answers(
         at_random=pairs.at_random,
         source_row=_FIRST_ROW + np.arange(len(pairs)),
         file_names=(ANSWERS_CSV,),
-    )
+    ).asking(collection.question)
     notices = [*items.notices, f"{folder}: {len(pairs):,} pairs, {len(singles):,} yes/no answers."]
 
     # A fit corrects a flagged judge's pairs but trusts every label, so their labels are dropped.
@@ -90,9 +90,10 @@ def read_answers(
         notices.append(f"Left out the yes/no answers of {flagged}, whom the last refit flagged.")
     labelled = None
     if not is_flagged.all():
-        features = items.features.take(rows[2 * len(pairs) :][~is_flagged])
+        labelled_rows = rows[2 * len(pairs) :][~is_flagged]
+        features = items.features.take(labelled_rows)
         labels = singles.answer.to_numpy(np.int32)[~is_flagged]
-        labelled = LabelledItems(Items(features, None), labels, ())
+        labelled = LabelledItems(Items(features, None), labels, (), labelled_rows)
     return Collected(collection, items, judgments, labelled, tuple(notices))
 
 

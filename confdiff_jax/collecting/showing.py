@@ -3,16 +3,12 @@
 import io
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from confdiff_jax.tables import Column, Table, cells, pictures
+from confdiff_jax.tables.appearance import Appearance
 
 CARD_PIXELS, ENLARGED_PIXELS = 1024, 3072
 
-_LONGEST_VALUE = 60  # A column with a longer cell goes on the cards, and not in the table.
 _LARGEST_LOSSLESS = 512
-_VECTOR = r"^\[[-+.,\deE\s]{60,}\]$"
 
 
 class Card(NamedTuple):
@@ -40,12 +36,7 @@ class Display:
     """
 
     def __init__(self, features: Table) -> None:
-        columns = {name: features[name] for name in features}
-        self._pictures = [columns.pop(name) for name in pictures.picture_columns(features)]
-        readable = [column for column in columns.values() if not _holds_vectors(column)]
-        is_alone = len(readable) == 1
-        self._texts = [column for column in readable if is_alone or _holds_texts(column)]
-        self._values = [column for column in readable if column not in self._texts]
+        self._pictures, self._texts, self._values = Appearance.of(features, features.columns)
 
     @property
     def columns(self) -> list[str]:
@@ -71,19 +62,6 @@ class Display:
         kind, file = "png" if max(picture.size) <= _LARGEST_LOSSLESS else "jpeg", io.BytesIO()
         picture.save(file, kind, quality=90)
         return file.getvalue(), f"image/{kind}"
-
-
-def _holds_vectors(column: Column) -> bool:
-    values = column.values
-    if cells.is_list(values.type):
-        return pa.types.is_floating(values.type.value_type)
-    return cells.is_text(values.type) and pc.all(pc.match_substring_regex(values, _VECTOR)).as_py()
-
-
-def _holds_texts(column: Column) -> bool:
-    if not cells.is_text(column.values.type):
-        return False
-    return (pc.max(pc.utf8_length(column.values)).as_py() or 0) > _LONGEST_VALUE
 
 
 def _cell(column: Column, item: int) -> str:

@@ -2,5 +2,5 @@
 
 Preparing   settings, problem, method, roster, groups, duplicates
 Fitting     procedure, folds, cross_fitting, adjustments, calibration, score_scale
-Other uses  learning_curve, choosing, sharing
+Other uses  outlook, choosing, sharing
 """

@@ -7,6 +7,7 @@ from scipy import optimize
 from scipy.special import expit, logit, logsumexp, softmax
 
 from confdiff_jax.assessment.held_out_scores import ScoredLabels
+from confdiff_jax.metrics import Estimate
 
 _SAME_SCORE = 1e-5
 _SHARES = expit(np.linspace(-5, 5, 81))
@@ -35,7 +36,36 @@ def from_labels(
     `scores`. A `prior` fixes the share. If the scores `are_log_odds` already, half of the prior
     weight is on leaving them so, and the labels move them only as far as they give reason to.
     """
-    scores = np.quantile(scores, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+    scores, sign = _quantiles(scores), 2 * labels.values[:, None] - 1
+    slope, threshold, share, weight = _lines(scores, prior, are_log_odds=are_log_odds)
+    surprise, some = _surprise(labels, slope, threshold), slice(_MOST_LABELS)
+    log_posterior = np.log(weight) - surprise.sum(axis=0)
+    posterior = softmax(log_posterior)
+    best_slope = float(np.exp(posterior @ np.log(slope)))
+    best = Calibration(best_slope, _threshold_for_mean(scores, best_slope, posterior @ share))
+
+    probabilities = expit(best(labels.scores))
+    # Dividing a label's likelihood out of the posterior leaves the posterior without it.
+    of_own_label = np.exp(logsumexp(log_posterior) - logsumexp(log_posterior + surprise, axis=1))
+    probabilities[some] = np.where(sign[some, 0] > 0, of_own_label, 1 - of_own_label)
+    return best, probabilities
+
+
+def even_odds(labels: ScoredLabels, scores: np.ndarray) -> Estimate:
+    """Returns the score at which a label is as likely yes as no, with its 95% interval."""
+    slope, threshold, _, weight = _lines(_quantiles(scores), None, are_log_odds=False)
+    posterior = softmax(np.log(weight) - _surprise(labels, slope, threshold).sum(axis=0))
+    order = np.argsort(threshold)
+    found = np.interp([0.5, 0.025, 0.975], np.cumsum(posterior[order]), threshold[order])
+    return Estimate(*map(float, found))
+
+
+def _quantiles(scores: np.ndarray) -> np.ndarray:
+    return np.quantile(scores, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+
+
+def _lines(scores: np.ndarray, prior: float | None, *, are_log_odds: bool) -> np.ndarray:
+    """Returns a grid of lines as four rows: slope, threshold, share of positives, prior weight."""
     shares = _SHARES if prior is None else np.array([prior])
     slopes = _USUAL_SPREAD * np.exp(_LOG_SPREADS) / max(scores.std(), _SAME_SCORE)
     thresholds = np.concatenate([_thresholds_for(scores, slope, shares) for slope in slopes])
@@ -47,20 +77,13 @@ def from_labels(
     ]
     if are_log_odds:
         lines = np.r_[lines, [[1, 0, prior or expit(scores).mean(), weights.sum()]]]
-    slope, threshold, share, weight = lines.T
+    return lines.T
 
-    sign, some = 2 * labels.values[:, None] - 1, slice(_MOST_LABELS)
-    surprise = np.logaddexp(0, -sign[some] * slope * (labels.scores[some, None] - threshold))
-    log_posterior = np.log(weight) - surprise.sum(axis=0)
-    posterior = softmax(log_posterior)
-    best_slope = float(np.exp(posterior @ np.log(slope)))
-    best = Calibration(best_slope, _threshold_for_mean(scores, best_slope, posterior @ share))
 
-    probabilities = expit(best(labels.scores))
-    # Dividing a label's likelihood out of the posterior leaves the posterior without it.
-    of_own_label = np.exp(logsumexp(log_posterior) - logsumexp(log_posterior + surprise, axis=1))
-    probabilities[some] = np.where(sign[some, 0] > 0, of_own_label, 1 - of_own_label)
-    return best, probabilities
+def _surprise(labels: ScoredLabels, slope: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+    """Returns `(labels, lines)` negative log-likelihoods."""
+    scores, values = (each[:_MOST_LABELS, None] for each in labels)
+    return np.logaddexp(0, (1 - 2 * values) * slope * (scores - threshold))
 
 
 def threshold_for_share(scores: np.ndarray, share_above: float) -> float:

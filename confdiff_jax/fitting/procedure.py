@@ -9,6 +9,7 @@ import numpy as np
 from confdiff_jax import progress
 from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.claims import assess_fit
+from confdiff_jax.assessment.forecast import Outlook
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.quality import Quality
 from confdiff_jax.errors import TrainingError
@@ -16,7 +17,7 @@ from confdiff_jax.fitting import adjustments, calibration
 from confdiff_jax.fitting.adjustments import Adjustment
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.cross_fitting import CrossFit, Folds, scores_at
-from confdiff_jax.fitting.learning_curve import LearningCurve, learning_curve
+from confdiff_jax.fitting.outlook import outlook
 from confdiff_jax.fitting.problem import Problem
 from confdiff_jax.fitting.score_scale import ScoreScale
 from confdiff_jax.latent import amounts
@@ -31,7 +32,10 @@ _FAR_FROM_THE_PRIOR = 0.1
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Fit:
-    """The result of `fit`: the final model, and the cross-validation that measured its quality."""
+    """The result of `fit`: the final model, and the cross-validation that measured its quality.
+
+    `called_positive` is the share of the judged items that the model labels 1.
+    """
 
     folds: Folds
     meaning: Meaning | None
@@ -41,12 +45,16 @@ class Fit:
     scale: ScoreScale
     calibration: Calibration
     quality: Quality
+    called_positive: float
 
     @functools.cached_property
-    def learning_curve(self) -> LearningCurve | None:
-        """The learning curve. It needs more fits, so it is computed on first use."""
+    def outlook(self) -> Outlook | None:
+        """What more answers would add. It needs more fits, so it is computed on first use."""
+        if not (self.quality.learned and self.quality.agreement):
+            return None
         with threads_for(len(self.folds.problem.features)):
-            return learning_curve(self.folds, self.adjustment, self.cross_fit.learned)
+            learned, agreement = self.cross_fit.learned, self.quality.agreement.value
+            return outlook(self.folds, self.adjustment, learned, agreement)
 
 
 def fit(problem: Problem) -> Fit:
@@ -95,7 +103,8 @@ def fit(problem: Problem) -> Fit:
         meaning and meaning.amounts_are,
     )
     quality = quality.warning(found if quality.learned else {})
-    return Fit(folds, meaning, adjustment, cross_fit, final, scale, line, quality)
+    called_positive = float(np.mean(line(scores) >= 0))
+    return Fit(folds, meaning, adjustment, cross_fit, final, scale, line, quality, called_positive)
 
 
 def _cross_validated(folds: Folds) -> tuple[Adjustment, float | None, CrossFit]:

@@ -10,9 +10,10 @@ from confdiff_jax.latent.basis import Basis, Part
 from confdiff_jax.latent.kernels import Kernel, kernels_for, principal_components
 
 ITEM_EFFECTS, INTERCEPT, OUTSIDE_SCORES = "item effects", "intercept", "outside scores"
+LEVELS = "levels"
 
 _ITEM_VARIANCE, _ITEM_VARIANCE_WITH_FEATURES = 1.0, 0.1
-_INTERCEPT_VARIANCE, _MODEL_VARIANCE = 3.0**2, 1.5**2
+_INTERCEPT_VARIANCE, _MODEL_VARIANCE, _LEVEL_VARIANCE = 3.0**2, 1.5**2, 4.0**2
 
 
 class ScorePrior(NamedTuple):
@@ -37,9 +38,8 @@ class ScorePrior(NamedTuple):
             kernels = {f"kernel {number}": kernel for number, kernel in enumerate(found)}
             parts = {name: kernel.part(features) for name, kernel in kernels.items()}
             components = principal_components(features, seed)
-        parts[ITEM_EFFECTS] = Part(
-            sparse.eye_array(items, dtype=np.float32, format="csr"),
-            _ITEM_VARIANCE_WITH_FEATURES if kernels else _ITEM_VARIANCE,
+        parts[ITEM_EFFECTS] = _item_effects(
+            items, _ITEM_VARIANCE_WITH_FEATURES if kernels else _ITEM_VARIANCE
         )
         parts[INTERCEPT] = Part(np.ones((items, 1)), _INTERCEPT_VARIANCE, is_tuned=False)
         parts[OUTSIDE_SCORES] = Part(
@@ -48,14 +48,27 @@ class ScorePrior(NamedTuple):
         return cls(kernels, Basis(items, parts), components.astype(np.float32))
 
     @classmethod
+    def with_levels(cls, member: np.ndarray) -> Self:
+        """Returns the prior with a free level for each group. `member` is `(items, groups)`."""
+        count = len(member)
+        parts = {
+            ITEM_EFFECTS: _item_effects(count, _ITEM_VARIANCE),
+            LEVELS: Part(member, _LEVEL_VARIANCE, is_tuned=False),
+            OUTSIDE_SCORES: Part(np.zeros((count, 0)), _MODEL_VARIANCE, is_tuned=False),
+        }
+        return cls({}, Basis(count, parts), np.empty((count, 0), np.float32))
+
+    @classmethod
     def around(cls, scores: np.ndarray, item_variance: float) -> Self:
         """Returns the prior of scores that are a multiple of these, plus item effects."""
         count = len(scores)
         parts = {
-            ITEM_EFFECTS: Part(
-                sparse.eye_array(count, dtype=np.float32, format="csr"), item_variance
-            ),
+            ITEM_EFFECTS: _item_effects(count, item_variance),
             INTERCEPT: Part(np.ones((count, 1)), _INTERCEPT_VARIANCE, is_tuned=False),
             OUTSIDE_SCORES: Part(scores[:, None], _MODEL_VARIANCE, is_tuned=False),
         }
         return cls({}, Basis(count, parts), np.empty((count, 0), np.float32))
+
+
+def _item_effects(items: int, variance: float) -> Part:
+    return Part(sparse.eye_array(items, dtype=np.float32, format="csr"), variance)

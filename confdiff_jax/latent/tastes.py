@@ -5,6 +5,9 @@ each component of the features. Judges who like the same things have similar pro
 never saw the same pair.
 """
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
@@ -17,6 +20,16 @@ _MOST_JUDGES = 300  # The busiest, who are compared with each other.
 _CLEAR, _LIKELY = 3.0, 2.0  # Standard errors.
 _BETWEEN_CAMPS = 1 / 3  # Camps agree with each other at most this much, as a share of within.
 _SMALLEST_CAMP = 0.15
+_TOSSES, _BEYOND_LUCK = 10, 4.0
+
+
+class _Split(NamedTuple):
+    """Two groups of judges. `contrast` is the z-score of agreement within them, less between."""
+
+    judges: np.ndarray
+    is_in_larger: np.ndarray
+    contrast: float
+    is_of_camps: bool
 
 
 class Tastes:
@@ -78,8 +91,20 @@ class Tastes:
 
     def camps(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Returns 1 or 2 for the judges of two camps that hardly agree, and otherwise 0."""
+        camp, rng = np.zeros(len(among), int), np.random.default_rng(0)
+        split = next((each for each in self._splits(values, among) if each.is_of_camps), None)
+        if split is None:
+            return camp
+        # Profiles along a few features line up by luck more often than the z-scores allow for.
+        tossed = (values * rng.choice([-1, 1], len(values)) for _ in range(_TOSSES))
+        by_luck = [max((s.contrast for s in self._splits(v, among)), default=0) for v in tossed]
+        if split.contrast > np.mean(by_luck) + _BEYOND_LUCK * np.std(by_luck):
+            camp[split.judges] = np.where(split.is_in_larger, 1, 2)
+        return camp
+
+    def _splits(self, values: np.ndarray, among: np.ndarray) -> Iterator[_Split]:
+        """Yields the splits that the two leading eigenvectors of the judges' agreement give."""
         judges, products, variance, agreement = self._agreement(values, among)
-        camp = np.zeros(len(among), int)
         for vector in np.linalg.eigh(agreement)[1].T[::-1][:2] if len(judges) > 3 else ():
             larger = np.sign(vector) == (np.sign(np.sign(vector).sum()) or 1)
             blocks = np.ix_(larger, larger), np.ix_(~larger, ~larger), np.ix_(larger, ~larger)
@@ -89,14 +114,12 @@ class Tastes:
             alike = np.array([products[block].sum() for block in blocks]) / overlap
             error, weaker = np.sqrt([2, 2, 1] / overlap), np.argmin(alike[:2])
             contrast = (alike[weaker] - alike[2]) / np.hypot(error[weaker], error[2])
-            if (
+            is_of_camps = (
                 (alike[:2] > _CLEAR * error[:2]).all()
                 and alike[2] < _BETWEEN_CAMPS * alike[weaker]
                 and contrast > _beyond_chance(len(judges))
-            ):
-                camp[judges] = np.where(larger, 1, 2)
-                break
-        return camp
+            )
+            yield _Split(judges, larger, float(contrast), bool(is_of_camps))
 
     def _sums(
         self, values: np.ndarray, directions: sparse.csr_array, judges: np.ndarray | None = None

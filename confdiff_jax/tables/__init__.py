@@ -27,7 +27,7 @@ it is, or `take` some of its rows. `Table.of` wraps a caller's DataFrame. `numbe
 
 from confdiff_jax.tables.columns import Column
 from confdiff_jax.tables.items import Items, read_items, stream_items
-from confdiff_jax.tables.labels import LabelledItems, read_labels
+from confdiff_jax.tables.labels import LabelledItems, read_labels, read_labels_by_id
 from confdiff_jax.tables.leaks import find_leaks
 from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.pairs import PairsFile, holds_pairs, read_pairs
@@ -48,6 +48,7 @@ __all__ = [
     "read_chunks",
     "read_items",
     "read_labels",
+    "read_labels_by_id",
     "read_pairs",
     "read_table",
     "read_top",

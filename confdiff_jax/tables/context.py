@@ -73,12 +73,6 @@ def shared_columns(
     for column in candidates:
         name = key(column.name)
         is_context = name in asked
-        if (
-            name == roles.ASKED
-            and not is_context
-            and len(cells.text(column).drop_null().unique()) < 2
-        ):
-            continue
         if may_guess and not is_context and not roles.is_bookkeeping(column.name):
             if roles.CONTEXT.fullmatch(name):
                 is_context = column.values.null_count < len(column)

@@ -54,7 +54,7 @@ class Items:
             refuse(column, found < 0, f"{problem}.{hint}")
         return found
 
-    def take(self, rows: slice) -> "Items":
+    def take(self, rows: np.ndarray | slice) -> "Items":
         """Returns some of the items."""
         ids = None if self.ids is None else self.ids.take(rows)
         identity = None if self.identity is None else self.identity[rows]

@@ -16,11 +16,12 @@ from confdiff_jax.tables.table import Table
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class LabelledItems:
-    """Items, and a label of 0 or 1 for each."""
+    """Items, and a label of 0 or 1 for each. `rows` are theirs in another table, where known."""
 
     items: Items
     labels: np.ndarray
     notices: tuple[str, ...]
+    rows: np.ndarray | None = None
 
 
 def read_labels(
@@ -31,6 +32,34 @@ def read_labels(
     If the file lacks any of the features of `items`, they are looked up by id. The file's own
     columns, such as a context, take precedence.
     """
+    read = _read(path, options)
+    labelled = read.items
+    if items is not None and not roles.keys(items.features) <= roles.keys(labelled.features):
+        labelled = _with_features_from(labelled, items)
+    labelled = with_ids_as_pictures(labelled)
+    if not labelled.features.columns:
+        raise InputError(f"{path} has no features. Pass --items with a table of them.")
+    return dataclasses.replace(read, items=labelled)
+
+
+def read_labels_by_id(path: Path, items: Items, options: Options = DEFAULTS) -> LabelledItems:
+    """Reads a file of ids and labels, and finds their `rows` in `items`. It needs no features."""
+    read = _read(path, options)
+    if read.items.ids is None or items.ids is None:
+        without = read.items if read.items.ids is None else items
+        raise without.features.missing("id", "Labels are matched by id: name it with --col-id.")
+    rows = cells.lookup(read.items.ids.values, items.ids.values)
+    if (rows < 0).all():
+        items.positions(read.items.ids)  # It raises an error that names the first unknown id.
+    notices = (*read.notices, f"{path}: {np.sum(rows < 0):,} labelled items are in no pair.")
+    notices = notices if (rows < 0).any() else read.notices
+    return LabelledItems(
+        read.items.take(rows >= 0), read.labels[rows >= 0], notices, rows[rows >= 0]
+    )
+
+
+def _read(path: Path, options: Options) -> LabelledItems:
+    """Returns the file's items that have a label."""
     table = read_table(path, options.preferring("labels"), text=id_names(options))
     name = table.find(options.col_label, "--col-label", *roles.LABEL)
     if name is None:
@@ -43,11 +72,6 @@ def read_labels(
         notices += (f"{path}: {np.sum(~known):,} of {len(known):,} items have no label yet.",)
     if labelled.ids is not None and not labelled.features.columns:
         check_unique(labelled)
-    if items is not None and not roles.keys(items.features) <= roles.keys(labelled.features):
-        labelled = _with_features_from(labelled, items)
-    labelled = with_ids_as_pictures(labelled)
-    if not labelled.features.columns:
-        raise InputError(f"{path} has no features. Pass --items with a table of them.")
     return LabelledItems(labelled, labels[known].astype(np.int32), notices)
 
 

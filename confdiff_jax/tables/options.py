@@ -23,7 +23,7 @@ class Options:
         features: columns that stay features whatever they look like. It has no flag: pass the
             columns that `--kind` names, or those that a fitted model needs.
         where: conditions such as `criteria=safety`, which keep only some rows of answers.
-        one_question: refuse answers to a mix of questions, as a ranking must. It has no flag.
+        each_question: the caller takes each of several questions by itself. It has no flag.
         answers: "picks" or "amounts". `None` goes by the layout and the values.
         scale: the range of the answers: a number S for -S to +S, a range such as `1:7`, a column
             that has each row's S, or the scale's words in order.
@@ -48,7 +48,7 @@ class Options:
     ignore: Sequence[str] = ()
     features: Sequence[str] = ()
     where: Sequence[str] = ()
-    one_question: bool = False
+    each_question: bool = False
     answers: AnswerKind | None = None
     scale: float | str | None = None
     reverse: bool = False

@@ -18,6 +18,7 @@ from confdiff_jax.tables import (
     context,
     layouts,
     numbers,
+    questions,
     ratings,
     responses,
     roles,
@@ -76,6 +77,11 @@ def read_pairs(
             f"{items.features.source} has no features. Pass --items with a table of them, or give "
             f"them {'beside the ratings' if read.are_ratings else 'in the pairs as age_a, age_b'}."
         )
+    asked = questions.of_answers(read.question, rows)
+    if len(asked.names) > 1 and options.each_question:
+        read.other_columns.pop(asked.column, None)
+    elif len(asked.names) > 1:
+        notices.append(f"Warning: {read.source} {asked.how_to_choose()}")
     shared = context.shared_columns(
         read.other_columns.values(),
         items.features,
@@ -86,7 +92,7 @@ def read_pairs(
         notices,
     )
     items, rows = layouts.in_context(items, rows, shared)
-    judgments = _judgments(read, rows, source_file, file_names, options, notices)
+    judgments = _judgments(read, rows, asked, source_file, file_names, options, notices)
     self_pairs = np.flatnonzero(
         (judgments.rows[:, 0] == judgments.rows[:, 1]) & (judgments.answer != 0)
     )
@@ -161,6 +167,7 @@ def _take_features_of_ratings(read: Responses, options: Options) -> None:
 def _judgments(
     read: Responses,
     rows: np.ndarray,
+    asked: questions.Questions,
     source_file: np.ndarray,
     file_names: tuple[str, ...],
     options: Options,
@@ -172,7 +179,7 @@ def _judgments(
     reason = read.picks_reason or ""
     answer, weight, source = read.answer, read.weight, np.arange(len(read))
     if read.are_ratings:
-        pairs, shares = ratings.pairing(judge)
+        pairs, shares = ratings.pairing(judge * (len(asked.names) + 1) + asked.number)
         differ = rows[pairs[:, 0], 0] != rows[pairs[:, 1], 0]
         if not differ.any():
             raise InputError(f"{read.source}: no judge rated two items, so none can be compared.")
@@ -182,7 +189,7 @@ def _judgments(
         kind, reason = "amounts", "they are differences of ratings"
     if options.answers:
         kind, reason = options.answers, "--answers says so"
-    return Judgments.of(
+    judgments = Judgments.of(
         np.ascontiguousarray(rows),
         answer,
         kind=kind,
@@ -197,6 +204,12 @@ def _judgments(
         are_from_ratings=read.are_ratings,
         are_from_sets=read.are_sets,
         winner_is_second=read.picks_reason == answers.ONLY_CHOSEN,
+    )
+    return dataclasses.replace(
+        judgments,
+        question=asked.number[source],
+        question_names=asked.names,
+        question_column=asked.column,
     )
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables import answers, best_worst, cells, numbers, ratings, roles, scales
+from confdiff_jax.tables import (
+    answers,
+    best_worst,
+    cells,
+    numbers,
+    questions,
+    ratings,
+    roles,
+    scales,
+)
 from confdiff_jax.tables.columns import Column, key, listed, quote, refuse
 from confdiff_jax.tables.items import Items, id_names
 from confdiff_jax.tables.options import Options
@@ -37,6 +45,7 @@ class Responses:
         are_sets: the rows are the pairs that best-worst sets imply.
         picks_reason: the reason, if the layout says that the answers are picks.
         judge: the judge's name, or null.
+        question: the column that may name each row's question.
     """
 
     source: str
@@ -49,6 +58,7 @@ class Responses:
     are_sets: bool
     picks_reason: str | None
     judge: pa.Array
+    question: Column | None
     weight: np.ndarray
     at_random: np.ndarray
     source_row: np.ndarray
@@ -104,6 +114,7 @@ def read(
     table, at_random = _pop_at_random(table)
     ids, side_features, table = _pop_sides(table, sides, options, notices)
     table, judge = _pop_judges(table, options, notices, are_ratings=sides is None)
+    table, question = questions.pop_column(table, options)
     rest = roles.feature_columns(table, table.source, options, notices)
     if sides:
         sides.check_alone(
@@ -120,6 +131,7 @@ def read(
         are_sets=are_sets,
         picks_reason=picks_reason,
         judge=judge,
+        question=question,
         weight=weight,
         at_random=at_random,
         source_row=table.frame.index.to_numpy(),
@@ -127,7 +139,7 @@ def read(
 
 
 def _rows_where(table: Table, options: Options, notices: list[str]) -> Table:
-    """Returns the rows that `--where` selects, and warns of answers to a mix of questions."""
+    """Returns the rows that `--where` selects."""
     wanted: dict[str | None, list[str]] = {}
     for name, _, value in (condition.partition("=") for condition in options.where):
         wanted.setdefault(table.find(name, "--where"), []).append(value.strip())
@@ -140,21 +152,8 @@ def _rows_where(table: Table, options: Options, notices: list[str]) -> Table:
             )
         notices.append(f"{table.source}: --where kept {kept.sum():,} of {len(kept):,} rows.")
         table = table.take(kept)
-    settled = roles.asked_for(options) | roles.keys([*options.ignore, *wanted])
-    for name in table:
-        if roles.QUESTION.fullmatch(key(name)) and key(name) not in settled:
-            questions = cells.text(table[name]).drop_null().unique().to_pylist()
-            if len(questions) > 1:
-                mix = (
-                    f"{table.source} mixes answers to several questions: {listed(questions)}. "
-                    f"Choose one, as in --where {shlex.quote(f'{name}={questions[0]}')}"
-                )
-                if options.one_question:
-                    raise InputError(f"{mix}.")
-                notices.append(
-                    f"Warning: {mix}, or pass --context {shlex.quote(name)} to learn them all."
-                )
-    return table.without(name for name in wanted if key(name) not in roles.asked_for(options))
+    is_settled = roles.keys(wanted) - roles.asked_for(options)
+    return table.without(n for n in table if key(n) in is_settled and not questions.is_named(n))
 
 
 def _is_among(column: Column, values: list[str]) -> np.ndarray:
@@ -279,6 +278,7 @@ def joined(parts: Sequence[Responses], options: Options) -> Responses:
         are_sets=any(part.are_sets for part in parts),
         picks_reason=first.picks_reason if all(part.picks_reason for part in parts) else None,
         judge=pa.concat_arrays([part.judge for part in parts]),
+        question=questions.joined([part.question for part in parts]),
         answer=np.concatenate([part.answer for part in parts]),
         weight=np.concatenate([part.weight for part in parts]),
         at_random=np.concatenate([part.at_random for part in parts]),

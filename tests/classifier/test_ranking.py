@@ -39,7 +39,7 @@ def test_an_item_that_always_won_is_first_and_finite_and_only_judged_items_are_l
     rows, c, _ = contest(20, 300)
     rows = np.r_[rows, [[n, 99] for n in range(20)] * 2]
     found = rank(rows, np.r_[c, np.ones(40)]).items
-    assert list(found) == ["score", "low", "high", "comparisons"]
+    assert list(found) == ["score", "low", "high", "comparisons", "se"]
     assert list(found.index) == [*range(20), 99]
     assert found.score.idxmax() == 99
     assert np.isfinite(found.to_numpy()).all()
@@ -119,7 +119,7 @@ def test_the_command_ranks_several_sheets_of_ids_best_first(confdiff, tmp_path):
         )
     result = confdiff("rank ann.csv bo.csv cy.csv")
     table = pd.read_csv(io.StringIO(result.stdout), dtype={"id": str})
-    assert list(table) == ["id", "score", "low", "high", "comparisons"]
+    assert list(table) == ["id", "score", "low", "high", "comparisons", "se"]
     assert table.score.is_monotonic_decreasing
     assert {"007", "'=SUM(A1)"} < set(table.id)
     assert spearmanr(table.score, pd.Series(truth, ids)[table.id.str.lstrip("'")]).statistic > 0.9

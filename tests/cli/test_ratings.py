@@ -1,6 +1,5 @@
 import io
 import json
-import re
 
 import numpy as np
 import pandas as pd
@@ -49,13 +48,10 @@ def test_a_judge_s_few_ratings_count_as_one_answer_less(each):
     assert answers.with_unit_weights().weight.sum() == pytest.approx(len(judge) - 21)
 
 
-def test_the_learning_curve_leaves_ratings_out(worth, confdiff, tmp_path):
-    confdiff("fit ratings.csv --items items.csv --out model")
-    page = (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
-    quarter, _, whole = map(
-        int, re.findall(r"<strong>(\d+)%", page.partition("With a quarter")[2])[:3]
-    )
-    assert quarter <= whole - 3
+def test_the_advice_counts_ratings_and_not_the_pairs_made_from_them(worth, confdiff):
+    fit = json.loads(confdiff("fit ratings.csv --items items.csv --out model --json").stdout)
+    assert fit["answers_given"] == 300 < fit["pairs"]
+    assert "Collect about 300 more ratings" in confdiff("rank ratings.csv").stderr
 
 
 def test_pairs_do_not_grade_labels_that_other_labels_have_set(worth, confdiff):

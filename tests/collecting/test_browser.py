@@ -17,15 +17,7 @@ playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
 PATIENCE = 120_000  # Milliseconds, for a busy machine. Nothing waits that long if all is well.
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("install chromium to test the pages in a browser")
-    expect.set_options(timeout=PATIENCE)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture

@@ -1,61 +1,25 @@
-import dataclasses
-
 import pytest
 
-from confdiff_jax.collecting import advice, chart, overview
+from confdiff_jax.collecting import chart, overview
 from confdiff_jax.collecting.assessments import Assessment
+from confdiff_jax.metrics import Estimate
+from confdiff_jax.reporting.findings import Findings
 
 
 def share(value, margin=0.03):
-    return {"value": value, "low": value - margin, "high": value + margin}
+    return Estimate(value, value - margin, value + margin)
 
 
-LEVELLED_OFF = Assessment(
-    pairs=600,
-    labels=80,
-    is_saved=False,
-    learned=True,
-    verdict="",
-    caveat=None,
-    leaks=[],
-    agreement=share(0.8),
-    judge_agreement=None,
-    accuracy=None,
-    positives=None,
-    level_is_open=False,
-    more_pairs_help=False,
-    gain=0.002,
-    agreements={},
-    flags={},
-)
-
-
-@pytest.mark.parametrize(
-    ("changes", "action", "words"),
-    [
-        ({}, "stop", "a point of agreement or less"),
-        ({"pairs": 60}, "continue", "about 150 pairs"),
-        ({"more_pairs_help": True, "gain": 0.04}, "continue", "600 more pairs, or 50 min"),
-        ({"more_pairs_help": None}, "continue", "too early"),
-        ({"more_pairs_help": None, "judge_agreement": share(0.75)}, "stop", "with each other"),
-        ({"more_pairs_help": None, "judge_agreement": share(0.75, 0.2)}, "continue", "too early"),
-        ({"more_pairs_help": None, "agreement": share(0.98, 0.01)}, "stop", "nearly every pair"),
-        ({"agreement": share(0.8, 0.1)}, "continue", "too few to measure"),
-        ({"level_is_open": True, "labels": 20}, "continue", "share of yeses"),
-        ({"learned": False, "pairs": 200}, "continue", "guessing"),
-        ({"learned": False}, "check", "make the question more precise"),
-        ({"leaks": ["stars"]}, "check", "'stars'"),
-    ],
-)
-def test_the_advice_on_stopping(changes, action, words):
-    latest = dataclasses.replace(LEVELLED_OFF, **changes)
-    given = advice.whether_to_stop(overview.Totals(latest.pairs, latest.labels, 0, 5.0), latest)
-    assert given.action == action and words in given.reason
+def measured(pairs, agreement):
+    found = Findings(
+        purpose="classifier", answers=pairs, items=9, learned=True, agreement=agreement
+    )
+    return Assessment(found=found, is_saved=False, agreements={}, flags={})
 
 
 def test_the_chart_has_one_point_for_each_number_of_pairs_within_its_frame():
     history = [
-        dataclasses.replace(LEVELLED_OFF, pairs=pairs, agreement=agreement)
+        measured(pairs, agreement)
         for pairs, agreement in [
             (30, None),
             (50, share(0.4, 0.3)),
@@ -76,7 +40,7 @@ def test_each_judge_s_counts_pace_and_habits_are_shown(study):
     ann, bo = overview.of_judges(study.folder, None)
     assert (ann.pairs, ann.labels, ann.pace, ann.flags) == (28, 4, 0.4, ["answers very fast"])
     assert (bo.pairs, bo.skipped, bo.pace, bo.flags) == (3, 8, 7, ["skips a lot"])
-    assert all(words in study.page() for words in (">31<", "7.0 s", "skips a lot", "Keep going"))
+    assert all(words in study.page() for words in (">31<", "7.0 s", "skips a lot", "Measuring"))
 
 
 def test_a_closed_link_stays_closed_and_its_answers_stay(study):

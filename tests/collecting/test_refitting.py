@@ -54,13 +54,13 @@ def test_a_refit_flags_a_judge_and_a_fit_that_fails_says_why(start):
     assessor._rests_until = 0
     assessor.step()
     (found,) = assessments.read(study.folder)
-    assert found.flags == {"cy": "reversed"} and found.agreement["value"] > 0.8
+    assert found.flags == {"cy": "reversed"} and found.found.agreement.value > 0.8
     assert "question backwards" in study.page() and "<circle" in study.page()
 
     study.client.post(study.organiser, data={"fit": ""})
     assessor.step()
     saved = assessments.read(study.folder)[-1]
-    assert saved.is_saved and saved.labels == found.labels - 5  # Without those of cy.
+    assert saved.is_saved and saved.found.labels == found.found.labels - 5  # Without those of cy.
     with study.client.get(f"{study.organiser}fitted/report.html") as report:
         assert report.headers["Content-Security-Policy"].startswith("sandbox")
 

@@ -45,7 +45,7 @@ def test_a_sheet_of_ids_can_be_followed_by_another_and_ranked(confdiff):
     assert pd.read_csv("ranks.csv").id[0] > 30
 
 
-def test_fit_takes_criteria_that_vary_as_context_and_rank_asks_for_one(confdiff):
+def test_fit_takes_criteria_that_vary_as_context_and_rank_ranks_each(confdiff):
     a, b = np.random.default_rng(0).uniform(size=(2, 200))
     pairs = pd.DataFrame({"x_a": a, "x_b": b, "diff": b - a, "criteria": ["fun", "risk"] * 100})
     pairs.to_csv("pairs.csv", index=False)
@@ -55,4 +55,4 @@ def test_fit_takes_criteria_that_vary_as_context_and_rank_asks_for_one(confdiff)
     pairs.drop(columns="criteria").to_csv("plain.csv", index=False)
     confdiff("fit plain.csv --model gp --out plain")
     assert "mixes answers to several questions" in confdiff("evaluate plain pairs.csv").stderr
-    assert "--where criteria=fun" in confdiff("rank pairs.csv", code=2).stderr
+    assert "Each of the 2 questions in 'criteria'" in confdiff("rank pairs.csv").stderr

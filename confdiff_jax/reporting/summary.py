@@ -8,12 +8,15 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from confdiff_jax.assessment import judge_warnings, level, warnings
-from confdiff_jax.assessment.consistency import judge_agreement
+from confdiff_jax.assessment.consistency import is_clearly_below_half, judge_agreement
+from confdiff_jax.assessment.forecast import Outlook
 from confdiff_jax.assessment.quality import Quality, estimate_from_json, estimate_to_json
+from confdiff_jax.encoders import Encoder, TableEncoder
 from confdiff_jax.fitting.procedure import Fit
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.latent.amounts import AmountsAre, Meaning
 from confdiff_jax.metrics import Estimate
+from confdiff_jax.reporting.findings import Findings
 
 LevelSource = Literal["prior", "labels", "pairs", "median"]
 
@@ -30,6 +33,9 @@ class Summary:
         level_from: what decides the share of items that are called positive.
         judge_agreement: how often two unflagged judges put one pair in the same order.
         pairs, judges: people's only, if any answered. `model_judges` names the models.
+        answers_given, form: how many "pairs", "ratings" or "sets" the `pairs` were made from.
+        questions, question_column: what the judges were asked, if the files say.
+        called_positive: the share of the judged items that the model labels 1.
         anchors: the number of labelled items.
         context: the columns, such as the user, in which both items of a pair have one value.
         leaks: the columns that each predict the answers almost perfectly, so may hold them.
@@ -65,6 +71,12 @@ class Summary:
     features: list[str]
     columns: list[str]
     reading: dict[str, Any]
+    # A model of an earlier release has none of these.
+    answers_given: int = 0
+    form: str = "pairs"
+    questions: list[str] = dataclasses.field(default_factory=list)
+    question_column: str = "question"
+    called_positive: float | None = None
 
     @classmethod
     def of(cls, fit: Fit, reading: dict[str, Any]) -> Self:
@@ -80,7 +92,7 @@ class Summary:
             level_from = "labels"
         between_judges = judge_agreement(by_identity.take(judges.is_unflagged(answers)))
         found = problem.warnings | judge_warnings.of(table, only_models=answers.are_only_models)
-        if between_judges and between_judges.high < 0.5:
+        if between_judges and is_clearly_below_half(between_judges):
             found |= warnings.OPPOSED_JUDGES
         return cls(
             quality=fit.quality.warning(found),
@@ -109,6 +121,11 @@ class Summary:
             features=problem.encoder.columns,
             columns=problem.encoder.describe(),
             reading=reading,
+            answers_given=answers.count_given(),
+            form=answers.form,
+            questions=list(answers.question_names),
+            question_column=answers.question_column,
+            called_positive=fit.called_positive,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -123,10 +140,12 @@ class Summary:
         values: dict[str, Any] = {
             "quality": Quality.from_json(saved),
             "judge_agreement": estimate_from_json(saved["judge_agreement"]),
+            "called_positive": saved.get("called_positive"),
         }
+        optional = {"answers_given", "form", "questions", "question_column"} - saved.keys()
         for name, annotation in typing.get_type_hints(cls).items():
             kind = typing.get_origin(annotation) or annotation
-            if name not in values:
+            if name not in values and name not in optional:
                 values[name] = (str if kind is Literal else kind)(saved[name])
         return cls(**values)
 
@@ -135,36 +154,43 @@ class Summary:
         meaning = Meaning(typing.cast(AmountsAre, self.amounts_are), self.amounts_reason)
         return meaning.describe() if self.amounts_are else ""
 
-    def caveat(self) -> str | None:
-        """Returns, in one line, the main reason to be careful with the model's predictions."""
+    def findings(self, encoder: Encoder, outlook: Outlook | None = None) -> Findings:
+        """Returns the figures that the advice needs."""
         quality, (low, high) = self.quality, self.quality.prior_interval
-        if not quality.learned:
-            return "No held-out pairs confirm that this model learned anything. Do not rely on it."
-        if quality.labels_are_opposed:
-            return "This model's labels and answers point opposite ways. Do not rely on it."
-        if self.leaks:
-            return f"This model may only be reading the answer from {self.leaks[0]!r}."
-        if self.context and not self.anchors:
-            return "This model ranks items within a group, but its labels are not to be trusted."
-        if self.level_from == "median":
-            return "This model gives a ranking, cut at the median of the judged items."
-        if self.only_ranks and not self.anchors:
-            return "This model's probabilities only rank the items."
-        if self.prior_is_doubtful and high - low == 1:
-            return "Nothing fixes the share of positives, so the labels are not to be trusted."
-        if self.prior_is_doubtful:
-            return f"The share of positives is uncertain: the data allow {low:.2f} to {high:.2f}."
-        return None
+        table = encoder if isinstance(encoder, TableEncoder) else TableEncoder({})
+        kinds = {name: type(kind).__name__.lower() for name, kind in table.kinds.items()}
+        return Findings(
+            purpose="classifier",
+            answers=self.answers_given or self.pairs,
+            form=self.form,
+            items=self.items,
+            judges=self.judges,
+            learned=quality.learned,
+            agreement=quality.agreement,
+            judge_agreement=self.judge_agreement,
+            outlook=outlook,
+            warnings=quality.warnings,
+            questions=self.questions if len(self.questions) > 1 else [],
+            question_column=self.question_column,
+            could_use_encoder=bool(table.media and not table.pretrained),
+            labels=self.anchors,
+            labels_are_opposed=quality.labels_are_opposed,
+            leaks={
+                name: kinds.get(name, "number").replace("ngrams", "text") for name in self.leaks
+            },
+            accuracy=None if quality.accuracy_is_lower_bound else quality.accuracy,
+            positives=Estimate(quality.prior, low, high),
+            called_positive=self.called_positive,
+            level_from=self.level_from,
+            prior_is_doubtful=bool(self.prior_is_doubtful),
+            only_ranks=self.only_ranks,
+            within_groups=bool(self.context),
+        )
 
     @property
     def only_ranks(self) -> bool:
         """Whether the answers are picks or grades, which say nothing of probabilities."""
         return self.answers == "picks" or self.amounts_are == "grades"
-
-    @property
-    def judges_are_opposed(self) -> bool:
-        """Whether two judges clearly disagree on a pair's order more often than they agree."""
-        return self.judge_agreement is not None and self.judge_agreement.high < 0.5
 
     @property
     def prior_is_doubtful(self) -> bool:

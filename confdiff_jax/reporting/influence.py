@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.encoders import TableEncoder
+from confdiff_jax.encoders import Encoder, TableEncoder
 from confdiff_jax.encoders.kinds import Boolean, Date, Number, Text
 from confdiff_jax.encoders.ngrams import TOKEN, Ngrams, plain_texts
 from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.features import Features
 from confdiff_jax.fitting.problem import Problem
+from confdiff_jax.learners.learner import Scorer
 from confdiff_jax.tables import Table
 
 _SHOWN_COLUMNS, _SHOWN_WORDS = 8, 12
@@ -40,21 +40,22 @@ class WordInfluence(NamedTuple):
     length: str | None
 
 
-def of_columns(model: FittedModel, features: Features, rows: np.ndarray) -> list[ColumnInfluence]:
+def of_columns(
+    encoder: Encoder, scorer: Scorer, features: Features, rows: np.ndarray
+) -> list[ColumnInfluence]:
     """Shuffles each column among some items, and measures how far their scores move."""
-    encoder = model.encoder
     if not isinstance(encoder, TableEncoder) or len(encoder.columns) < 2:
         return []
     count = int(np.clip(_ROWS_SCORED // len(encoder.columns), *_ITEMS_SHUFFLED))
     some = features.take(np.random.default_rng(0).permutation(rows)[:count])
     others = some.take(np.roll(np.arange(len(some)), 1))
-    scores, found = model.scorer.score(some), []
+    scores, found = scorer.score(some), []
     for name, span in encoder.spans.items():
         dense = some.dense.copy()
         dense[:, span] = others.dense[:, span]
         both = zip(some.blocks, others.blocks, strict=True)
         blocks = tuple(other if own.column == name else own for own, other in both)
-        moves = model.scorer.score(dataclasses.replace(some, dense=dense, blocks=blocks)) - scores
+        moves = scorer.score(dataclasses.replace(some, dense=dense, blocks=blocks)) - scores
         raises = None
         if words := _DIRECTIONS.get(type(encoder.kinds[name])):
             raises = _direction((dense - some.dense)[:, span.start], moves, words)

@@ -60,10 +60,9 @@ def test_picks_from_several_judges_get_a_whole_report(reviews, confdiff, tmp_pat
     assert found[""].startswith("This model ranks new items fairly well: it puts 8")
     assert "--prior" in found["What to do next"]
     assert "Another judge" in found["How often it puts a pair in the judges' order"]
-    assert "With half of them" in found["Would more pairs help?"]
     assert re.search(re.escape(HOSTILE) + r" [\d %.]+ reversed", found["The judges"])
     highest, lowest = found["The highest and lowest items"].split(" Lowest ")
-    top, bottom = ([int(n) for n in re.findall(r"id r(\d+)", part)] for part in (highest, lowest))
+    top, bottom = ([int(n) for n in re.findall(r"\br(\d+)", part)] for part in (highest, lowest))
     assert worth[top].min() > 1.5 and worth[bottom].max() < -1
     assert items.text[top[0]] in highest
     assert "raise the score superb" in found["What matters most to the model"]
@@ -115,7 +114,6 @@ def test_many_like_columns_take_one_line_and_the_telling_ones_come_first(tmp_pat
     assert found["What matters most to the model"].startswith(
         "x7 higher raises the score x21 lower"
     )
-    assert found["Would more pairs help?"].startswith("Probably")
 
 
 @allowing("leak", "no signal")

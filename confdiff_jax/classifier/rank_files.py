@@ -1,0 +1,98 @@
+"""Ranking what was read from files, for `confdiff rank` and `collect` alike."""
+
+import dataclasses
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.fitting.boundary import boundary
+from confdiff_jax.fitting.group_means import group_means
+from confdiff_jax.fitting.ranking import RankingFit
+from confdiff_jax.judgments import Judgments, Labels
+from confdiff_jax.reporting.ranking_figures import RankingFigures
+from confdiff_jax.tables import Column, Items, LabelledItems, cells, questions, roles
+from confdiff_jax.tables.columns import key, listed
+from confdiff_jax.tables.distinct import distinct_rows
+
+Tell = Callable[[Iterable[str]], None]
+
+
+def rankings(
+    items: Items,
+    judgments: Judgments,
+    labelled: LabelledItems | None = None,
+    kinds: Mapping[str, str] | None = None,
+    encoder: str | None = None,
+    by: str | None = None,
+    tell: Tell = lambda _: None,
+) -> list[RankingFigures]:
+    """Returns a ranking for each question. `tell` is given any notices."""
+    same_item = _first_row_of_each_item(items)
+    parts = judgments.renumbered(same_item).by_question()
+    if len(parts) > 1:
+        _announce_questions(judgments, labelled, tell)
+    column, features = _column_to_group_by(items, by), items.features
+    if column and roles.ANSWER.fullmatch(key(by)) and key(by) not in roles.keys(kinds or ()):
+        features = features.without([column.name])  # It was read only for the grouping.
+    names, found = _names(items, tell), []
+    for answers in parts:
+        fit = RankingFit.of(answers, features, kinds, encoder)
+        ranking = RankingFigures(fit, items.features, names)
+        if column:
+            values = cells.text(column.take(fit.rows)).fill_null(questions.UNNAMED).to_pylist()
+            ranking = dataclasses.replace(ranking, by=group_means(fit, column.name, values))
+        if labelled and labelled.rows is not None:
+            labels = Labels(same_item[labelled.rows], labelled.labels)
+            ranking = dataclasses.replace(ranking, boundary=boundary(fit, labels))
+        found.append(ranking)
+    return found
+
+
+def _first_row_of_each_item(items: Items) -> np.ndarray:
+    """An item whose features differ between rows is still one, unless its context differs."""
+    if items.identity is None:
+        return np.arange(len(items.features))
+    keys: list[Column | np.ndarray] = [
+        items.identity,
+        *(items.features[name] for name in items.context),
+    ]
+    item, first_row = distinct_rows(keys, len(items.identity))
+    return first_row[item]
+
+
+def _announce_questions(judgments: Judgments, labelled: LabelledItems | None, tell: Tell) -> None:
+    column, names = judgments.question_column, judgments.question_names
+    if labelled:
+        raise InputError(
+            f"Labels are for one question, and the answers are to {listed(names)}. Choose it, as "
+            f"in --where {shlex.quote(f'{column}={names[0]}')}."
+        )
+    pooled = f"To pool them, pass --ignore {shlex.quote(column)}."
+    tell([f"Each of the {len(names)} questions in {column!r} is ranked by itself. {pooled}"])
+
+
+def _column_to_group_by(items: Items, by: str | None) -> Column | None:
+    if by is None:
+        return None
+    if name := items.features.match(by):
+        return items.features[name]
+    if items.ids is not None and key(by) in roles.keys([items.ids.name, *roles.ID]):
+        return items.ids
+    if not items.features.columns:
+        raise InputError(f"--by needs the items' column {by!r}. Pass --items with a table of them.")
+    raise items.features.missing(by, "Check --by.")
+
+
+def _names(items: Items, tell: Tell) -> Column:
+    """Returns the items' ids, or else the column with the most distinct values."""
+    if items.ids is not None:
+        return items.ids
+    table = items.features
+    counts = {name: len(distinct_rows([table[name]], len(table))[1]) for name in table}
+    best, first = max(counts, key=counts.__getitem__), table.columns[0]
+    tell([f"The pairs have no ids, so each item goes by its {best!r}."])
+    if first != best:
+        tell([f"To rank the values of {first!r} instead, pass its columns as --col-a, --col-b."])
+    return table[best]

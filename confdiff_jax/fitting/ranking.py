@@ -1,0 +1,138 @@
+"""Fitting a ranking: the one model's posterior for the judged items, with nothing held out."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from confdiff_jax._held_out import quantile
+from confdiff_jax.encoders import ItemRows, equality, fit_encoder, take
+from confdiff_jax.encoders.table import NoFeaturesError
+from confdiff_jax.errors import InputError
+from confdiff_jax.features import Features
+from confdiff_jax.fitting import roster
+from confdiff_jax.fitting.groups import components
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.latent.intervals import score_variances
+from confdiff_jax.latent.model import GRADES, LatentModel
+from confdiff_jax.latent.order import standard_order
+from confdiff_jax.latent.posterior import Hessian, threads_for
+from confdiff_jax.latent.prior import ScorePrior
+
+SEED = 0
+_VALUES_AT_ONCE = 2_000_000
+_PAIRS_THAT_WOULD_LINK = 2  # For each item.
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class RankingFit:
+    """The judged items, in the model's own order.
+
+    Attributes:
+        rows: each item's row in the user's table.
+        scores, errors: centred scores and their standard errors, in the user's `unit`.
+        groups: equal for two items if a chain of comparisons links them.
+        comparisons: how many answers each item is in.
+    """
+
+    model: LatentModel
+    rows: np.ndarray
+    unit: float
+    scores: np.ndarray
+    errors: np.ndarray
+    groups: np.ndarray
+    comparisons: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        judgments: Judgments,
+        items: ItemRows | None,
+        kinds: Mapping[str, str] | None = None,
+        encoder: str | None = None,
+    ) -> Self:
+        """Fits the answers. The `items`' features help, if any column is usable."""
+        is_about_two = judgments.rows[:, 0] != judgments.rows[:, 1]
+        judgments = judgments.take((judgments.weight > 0) & is_about_two)
+        if not len(judgments):
+            raise InputError("A ranking needs at least one answer about two different items.")
+        judged, rows = np.unique(judgments.rows, return_inverse=True)
+        judgments, count = dataclasses.replace(judgments, rows=rows.reshape(-1, 2)), len(judged)
+        with threads_for(count):
+            features, hashes = _features(items, judged, kinds, encoder)
+            order, answer_order = standard_order(judgments, hashes)
+            in_order = judgments.take(answer_order).renumbered(np.argsort(order))
+            people, models = roster.split(in_order)
+            prior = ScorePrior.of(count, features and features.take(order), SEED, len(models))
+            model = LatentModel.fit(prior, people, GRADES, model_answers=models)
+            variances = score_variances(model.posterior, np.random.default_rng(SEED))
+        unit, scores = model.unit(), model.posterior.scores
+        answered = in_order.ratings().item if in_order.are_from_ratings else in_order.rows
+        return cls(
+            model=model,
+            rows=judged[order],
+            unit=unit,
+            scores=unit * (scores - scores.mean()),
+            errors=unit * np.sqrt(variances),
+            groups=components(judgments.rows, count)[order],
+            comparisons=np.bincount(answered.ravel(), minlength=count),
+        )
+
+    @property
+    def has_features(self) -> bool:
+        return bool(self.model.prior.kernels)
+
+    @property
+    def comparable(self) -> np.ndarray:
+        """A number for each item, equal for those whose order the ranking speaks of.
+
+        Features compare groups that only a lack of answers leaves apart. Groups that stay apart
+        despite many answers are meant to be, as topics are.
+        """
+        is_sparse = len(self.model.answers) < _PAIRS_THAT_WOULD_LINK * len(self.rows)
+        return 0 * self.groups if self.has_features and is_sparse else self.groups
+
+    def columns(self) -> dict[str, Any]:
+        """Returns the columns that `Ranking.items` describes."""
+        margin = quantile(0.95) * self.errors
+        return {
+            "score": self.scores,
+            "low": self.scores - margin,
+            "high": self.scores + margin,
+            "comparisons": self.comparisons,
+            "se": self.errors,
+        }
+
+    def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Returns `(count, items)` draws of the centred scores from their posterior."""
+        posterior = self.model.posterior
+        hessian, found = Hessian(posterior), []
+        at_once = max(_VALUES_AT_ONCE // max(len(hessian.slope), posterior.basis.width), 8)
+        with threads_for(len(self.rows)):
+            for start in range(0, count, at_once):
+                values = posterior.basis.times(hessian.draws(min(at_once, count - start), rng))
+                errors = values[: len(self.rows)].T
+                found.append(self.scores + self.unit * (errors - errors.mean(axis=1)[:, None]))
+        return np.concatenate(found)
+
+    def places_of(self, rows: np.ndarray) -> np.ndarray:
+        """Returns where these rows of the user's table are in `rows`, or -1 if not judged."""
+        place = np.full(max(self.rows.max(), rows.max(initial=0)) + 1, -1)
+        place[self.rows] = np.arange(len(self.rows))
+        return place[rows]
+
+
+def _features(
+    items: ItemRows | None, rows: np.ndarray, kinds: Mapping[str, str] | None, encoder: str | None
+) -> tuple[Features | None, np.ndarray]:
+    """Returns the features of these rows, or None if no column is usable, and their hashes."""
+    if items is not None:
+        items = take(items, rows)
+        try:
+            fitted = fit_encoder(items, kinds, pretrained=encoder)
+            return fitted.transform(items), equality.item_hashes(items, fitted)
+        except NoFeaturesError:
+            if encoder is not None:
+                raise
+    return None, np.zeros(len(rows), np.uint64)

@@ -1,0 +1,90 @@
+"""The two inputs of the advice: what a fit found, and what the user is able to do about it."""
+
+import dataclasses
+from typing import Any, Literal, Self
+
+from confdiff_jax.assessment.forecast import Outlook
+from confdiff_jax.assessment.quality import estimate_from_json, estimate_to_json
+from confdiff_jax.metrics import Estimate
+
+Purpose = Literal["classifier", "ranking"]
+_ESTIMATES = ("agreement", "judge_agreement", "accuracy", "positives", "in_order")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Findings:
+    """The figures of a classifier or of a ranking. A collection stores them as JSON.
+
+    Attributes:
+        answers, items: people's answers, and the items that those are about.
+        form: what those answers are: "pairs", "ratings" or "sets".
+        learned: held-out answers, or labels, are predicted clearly better than by chance.
+        agreement: the share of held-out pairs that are put in the judges' order.
+        judge_agreement: how often two judges put one pair in the same order.
+        warnings: as in `Quality`.
+        questions, question_column: the questions that were learned as one, if there are several.
+        could_use_encoder: the items have text or pictures, and no pretrained model saw them.
+        labels: the number of labelled items that were used.
+        leaks: each column that may hold the answers, with its kind.
+        positives: the share of positives that was given or estimated, and what the data allow.
+        called_positive: the share of the judged items that the model labels 1.
+        level_from, prior_is_doubtful, only_ranks: as in `Summary`.
+        within_groups: pairs compare items only within groups, such as users or topics.
+        in_order: the share of pairs of items that a ranking has in their true order.
+        separation: a ranking's scale separation reliability, unless features shaped its scores.
+    """
+
+    purpose: Purpose
+    answers: int
+    items: int
+    learned: bool
+    agreement: Estimate | None
+    judge_agreement: Estimate | None = None
+    form: str = "pairs"
+    judges: int = 0
+    outlook: Outlook | None = None
+    warnings: dict[str, str] = dataclasses.field(default_factory=dict)
+    questions: list[str] = dataclasses.field(default_factory=list)
+    question_column: str = "question"
+    could_use_encoder: bool = False
+    labels: int = 0
+    labels_are_opposed: bool = False
+    leaks: dict[str, str] = dataclasses.field(default_factory=dict)
+    accuracy: Estimate | None = None
+    positives: Estimate | None = None
+    called_positive: float | None = None
+    level_from: str = "median"
+    prior_is_doubtful: bool = False
+    only_ranks: bool = False
+    within_groups: bool = False
+    in_order: Estimate | None = None
+    separation: float | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        estimates = {name: estimate_to_json(getattr(self, name)) for name in _ESTIMATES}
+        return vars(self) | estimates | {"outlook": self.outlook and self.outlook._asdict()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        values: Any = saved | {name: estimate_from_json(saved.get(name)) for name in _ESTIMATES}
+        return cls(**values | {"outlook": saved.get("outlook") and Outlook(**saved["outlook"])})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Circumstances:
+    """What a collection knows and a fit does not. The defaults are for answers in files.
+
+    Attributes:
+        folder: the collection's, as the user would type it.
+        answers: the pairs that are judged by now, which may be more than were fitted.
+        items: all that can be shown, judged or not.
+        pairs_left, labels_left: how many more its judges can be asked, or None for any number.
+        pace: the seconds that an answer takes.
+    """
+
+    folder: str | None = None
+    answers: int = 0
+    items: int = 0
+    pairs_left: int | None = None
+    labels_left: int | None = None
+    pace: float | None = None

@@ -1,0 +1,76 @@
+"""What the two reports share: where a result came from, the list of judges, and the templates."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from importlib import metadata
+from typing import Any, NamedTuple, Self
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup, escape
+
+from confdiff_jax.reporting import words
+from confdiff_jax.reporting.findings import Circumstances
+
+_MOST_JUDGES_LISTED = 1_000
+
+
+class Source(NamedTuple):
+    """The question, if the user gave it, and the files that were read, as the user typed them."""
+
+    question: str | None = None
+    files: Sequence[str] = ()
+    circumstances: Circumstances = Circumstances()
+
+
+class JudgeList(NamedTuple):
+    """The people who answered: those with a remark first, and then the busiest."""
+
+    listed: list[Any]
+    people: int
+    flags: set[str]
+    flagged: int
+
+    @classmethod
+    def of(cls, judges: pd.DataFrame, models: Sequence[str]) -> Self:
+        people = judges[(judges["answers"] > 0) & ~judges.index.astype(str).isin(models)]
+        remarks = people["flag"].astype(str)
+        if "camp" in people:  # An earlier release's model has no such column.
+            remarks = remarks.mask(people["own_view"].astype(bool), "own view")
+            camps = people["camp"].map({1: "larger camp", 2: "smaller camp"})
+            remarks = remarks.mask(camps.notna() & (people["flag"] == ""), camps)
+        people = people.assign(remark=remarks, is_usual=people["flag"] == "").reset_index()
+        people = people.sort_values(["is_usual", "answers"], ascending=[True, False], kind="stable")
+        listed = list(people.head(_MOST_JUDGES_LISTED).itertuples())
+        return cls(listed, len(people), set(remarks), int((~people["is_usual"]).sum()))
+
+
+def version() -> str:
+    try:
+        return metadata.version("confdiff-jax")
+    except metadata.PackageNotFoundError:  # It is run from a checkout that was not installed.
+        return "(version unknown)"
+
+
+def render(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters |= {
+        "percent": words.percent,
+        "interval": words.interval,
+        "roughly": words.roughly,
+        "counted": words.counted,
+        "thousands": "{:,}".format,
+        "signed": lambda score: f"{score:z.2f}".replace("-", "−"),
+        "flags": _with_flags_as_code,
+    }
+    today = datetime.date.today().isoformat()
+    return environment.get_template(template).render(date=today, version=version(), **values)
+
+
+def _with_flags_as_code(text: str) -> Markup:
+    return Markup(re.sub(r"--[a-z][a-z-]+", r"<code>\g<0></code>", str(escape(text))))

@@ -1,0 +1,43 @@
+"""Sorting columns by how a person would look at them: as pictures, texts or short values."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from confdiff_jax.tables import cells, pictures
+from confdiff_jax.tables.columns import Column
+from confdiff_jax.tables.table import Table
+
+_LONGEST_VALUE = 60  # A column with a longer cell is a text.
+_VECTOR = r"^\[[-+.,\deE\s]{60,}\]$"
+
+
+class Appearance(NamedTuple):
+    """The columns of each sort. Lists of numbers are in none, since nobody can read them."""
+
+    pictures: list[Column]
+    texts: list[Column]
+    values: list[Column]
+
+    @classmethod
+    def of(cls, table: Table, names: Sequence[str]) -> Self:
+        columns = [table[name] for name in names]
+        seen = [column for column in columns if pictures.holds_pictures(column)]
+        readable = [c for c in columns if c not in seen and not _holds_vectors(c)]
+        texts = [column for column in readable if len(readable) == 1 or _holds_texts(column)]
+        return cls(seen, texts, [column for column in readable if column not in texts])
+
+
+def _holds_vectors(column: Column) -> bool:
+    values = column.values
+    if cells.is_list(values.type):
+        return pa.types.is_floating(values.type.value_type)
+    return cells.is_text(values.type) and pc.all(pc.match_substring_regex(values, _VECTOR)).as_py()
+
+
+def _holds_texts(column: Column) -> bool:
+    if not cells.is_text(column.values.type):
+        return False
+    return (pc.max(pc.utf8_length(column.values)).as_py() or 0) > _LONGEST_VALUE

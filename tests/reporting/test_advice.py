@@ -1,0 +1,140 @@
+"""What a user is told in each situation. `benchmarks/advice.py` tests the forecasts themselves."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+
+from confdiff_jax.assessment.forecast import Outlook, agreement_at
+from confdiff_jax.metrics import Estimate
+from confdiff_jax.reporting.advice import advise
+from confdiff_jax.reporting.findings import Circumstances, Findings
+
+
+def study(answers, *, items=200, features=4, noise=1.0, bias=0.0, labels=0):
+    """Writes picks about items whose first feature decides, and some labels."""
+    rng = np.random.default_rng(0)
+    X, rows = rng.normal(size=(items, features)), rng.integers(items, size=(answers, 2))
+    table = pd.DataFrame(X).add_prefix("x").assign(id=range(items))
+    table.to_csv("items.csv", index=False)
+    table.assign(label=rng.random(items) < expit(X[:, 0] * (3 if not bias else 0.7) + bias))[
+        :labels
+    ].to_csv("labels.csv", index=False)
+    c = np.sign(np.diff(X[rows, 0])[:, 0] + rng.normal(0, noise, answers))
+    pairs = pd.DataFrame(rows, columns=["item_a", "item_b"]).assign(diff=c)
+    pairs.to_csv("pairs.csv", index=False)
+
+
+def told(confdiff, flags=""):
+    result = confdiff(f"fit pairs.csv --items items.csv --out model --json {flags}")
+    return json.loads(result.stdout), result.stderr
+
+
+def test_25_careful_answers_are_too_few_wherever_it_is_said(confdiff, tmp_path):
+    study(25, noise=0.01, features=1)
+    advice, terminal = told(confdiff)
+    sentence = advice["verdict"].partition(". ")[0]
+    assert "too few to trust" in sentence and advice["action"] == "continue"
+    assert f"<h1>{sentence}" in (tmp_path / "model/report.html").read_text(encoding="utf-8")
+    assert sentence in terminal and sentence in confdiff("predict model items.csv").stderr
+
+
+def test_a_model_that_never_says_yes_is_only_good_for_ranking(confdiff):
+    study(600, bias=-3.0, labels=120)
+    advice, _ = told(confdiff, "--labels labels.csv")
+    assert set(pd.read_csv(confdiff("predict model items.csv --out p.csv") and "p.csv").label) == {
+        0
+    }
+    assert advice["verdict"].startswith("Use this model only to rank: it says no to every")
+    threshold = next(s for s in advice["steps"] if "--threshold" in s).split("--threshold ")[1]
+    confdiff(f"predict model items.csv --out p.csv --threshold {threshold.split()[0]}")
+    assert 0.1 < pd.read_csv("p.csv").label.mean() < 0.7
+
+
+def test_given_labels_are_not_asked_for_again(confdiff, tmp_path):
+    study(300, noise=0.3, labels=50)
+    advice, terminal = told(confdiff, "--labels labels.csv")
+    page = (tmp_path / "model/report.html").read_text(encoding="utf-8")
+    assert "labels are right for" in advice["verdict"]
+    assert not [w for w in ("--labels", "a few", "without labels") if w in page + terminal]
+
+
+@pytest.mark.parametrize(
+    ("answers", "items", "features", "action"),
+    [(200, 400, 40, "continue"), (2_000, 400, 2, "stop"), (1_500, 70, 60, "add items")],
+)
+def test_more_of_what_is_lacking_is_asked_for(answers, items, features, action, confdiff):
+    study(answers, items=items, features=features, noise=0.3, labels=50)
+    assert told(confdiff, "--labels labels.csv --model gp")[0]["action"] == action
+
+
+def test_the_forecast_matches_a_simulation_of_noisy_scores():
+    rng = np.random.default_rng(0)
+    signal, of_answers, of_scores = rng.normal(size=(3, 400_000))
+
+    def measured(noise):
+        return np.mean((signal + of_answers) * (signal + noise**0.5 * of_scores) > 0)
+
+    forecast = agreement_at(0.25, measured=measured(2), at_noise=2)
+    assert forecast == pytest.approx(measured(0.25), abs=0.004)
+
+
+def shares(least=0.5):
+    return st.tuples(st.floats(least, 1), st.floats(0.001, 0.3)).map(
+        lambda both: Estimate(both[0], max(both[0] - both[1], 0), min(both[0] + both[1], 1))
+    )
+
+
+ANY_FINDINGS = st.builds(
+    Findings,
+    purpose=st.sampled_from(["classifier", "ranking"]),
+    answers=st.integers(1, 5_000),
+    items=st.integers(2, 500),
+    judges=st.integers(0, 5),
+    learned=st.booleans(),
+    agreement=shares(),
+    judge_agreement=st.none() | shares(0.3),
+    outlook=st.builds(Outlook, *[st.floats(0, 0.1)] * 4),
+    could_use_encoder=st.booleans(),
+    labels=st.integers(0, 80),
+    in_order=shares(),
+    separation=st.none() | st.floats(0, 1),
+)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(ANY_FINDINGS)
+def test_judges_who_have_seen_every_pair_are_never_told_to_go_on(found):
+    advice = advise(found, Circumstances(folder="study", items=found.items, pairs_left=0))
+    assert advice.action != "continue" and advice.steps and advice.verdict.sentence
+    assert Findings.from_json(json.loads(json.dumps(found.to_json()))) == found
+
+
+GOOD = Findings(
+    purpose="classifier",
+    answers=600,
+    items=300,
+    learned=True,
+    agreement=Estimate(0.88, 0.83, 0.93),
+    outlook=Outlook(0.002, 0.004),
+)
+
+
+def test_the_grade_goes_by_the_interval():
+    assert "fairly well" in advise(GOOD).verdict.sentence
+    surer = dataclasses.replace(GOOD, agreement=Estimate(0.88, 0.86, 0.9))
+    assert "items well" in advise(surer).verdict.sentence
+
+
+def test_a_collection_is_told_the_labels_that_could_be_used_and_what_judging_costs():
+    at = Circumstances(folder="study", answers=700, labels_left=200, pace=6)
+    found = dataclasses.replace(GOOD, labels=44, outlook=Outlook(0.04))
+    pairs, labels = advise(found, at).steps
+    assert "about 500 more pairs, which is 50 min" in pairs.text
+    assert "could use 44" in labels.text
+    assert advise(None, dataclasses.replace(at, answers=3_062)).headline == "Measuring"
