@@ -1,7 +1,8 @@
 """Chosen pairs against random ones, in batches of 50.
 
 `simulated`: seven-point answers with noise 0.15, on four tasks, with the intervals' coverage.
-`recorded`: choosing among the pairs that people answered. `cost`: time and memory.
+`recorded`: choosing among the pairs that people answered. `ranking`: 100 items with no
+features. `cost`: time and memory.
 The rule was settled on other seeds: `--seed 100`.
 """
 
@@ -14,9 +15,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import people_data
 from scipy.special import expit
+from simulated_judges import buttons
 from sklearn.ensemble import ExtraTreesClassifier
 
-from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, choose_pairs
+from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, choose_pairs, rank
 from confdiff_jax.fitting.choosing import choose, random_pairs
 from confdiff_jax.judgments import Judgments, pair_keys
 from confdiff_jax.study import datasets
@@ -24,7 +26,7 @@ from confdiff_jax.study.judges import corrupt
 from confdiff_jax.tables import Table
 
 BATCH, POOL, TEST_ROWS = 50, 3_000, 2_000
-RANDOM_COUNTS = (300, 500, 600)
+RANDOM_COUNTS, RANKED_ANSWERS = (300, 500, 600), 1_000
 
 
 def tasks() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -109,6 +111,52 @@ def recorded(seeds: range, count: int = 500) -> None:
         print(f"{name}, {count} pairs: chosen {chosen:.3f}, random {random:.3f} (± {error:.3f})")
 
 
+def correlations(
+    truth: np.ndarray, answer: Callable, is_chosen: bool, seed: int
+) -> Iterator[float]:
+    """Yields the ranking's correlation with the truth after each batch."""
+    rng, rows, c = np.random.default_rng(seed), np.empty((0, 2), int), np.empty(0)
+    while len(rows) < RANKED_ANSWERS:
+        if is_chosen:
+            new, _ = choose_pairs(len(truth), BATCH, rows, c, random_state=seed)
+        else:
+            new = random_pairs(len(truth), BATCH, rng, rows)
+        rows, c = np.r_[rows, new], np.r_[c, answer(np.diff(truth[new])[:, 0], rng)]
+        scores = rank(rows, c).items["score"].reindex(range(len(truth)), fill_value=0)
+        yield np.corrcoef(scores, truth)[0, 1]
+
+
+def ranking(seeds: range) -> None:
+    def picks(spread: float) -> Callable:
+        return lambda gaps, rng: np.sign(spread * gaps + rng.logistic(size=len(gaps)))
+
+    def with_lapses(gaps: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        careful = np.sign(gaps + rng.normal(0, 0.5, len(gaps)))
+        return np.where(rng.random(len(gaps)) < 0.1, rng.choice([-1, 1], len(gaps)), careful)
+
+    judges = {
+        "picks, spread 1": picks(1),
+        "picks, spread 2": picks(2),
+        "picks, spread 3": picks(3),
+        "careful picks, a tenth at random": with_lapses,
+        "seven buttons": lambda gaps, rng: buttons(0.5 * (gaps + rng.normal(0, 0.8, len(gaps)))),
+    }
+    counts = np.arange(BATCH, RANKED_ANSWERS + 1, BATCH)
+    print("100 items: the chosen pairs that match 300, 600 and 1,000 random ones")
+    for name, answer in judges.items():
+        truths = {seed: np.random.default_rng([seed, 1]).normal(size=100) for seed in seeds}
+        chosen, random = (
+            np.mean([list(correlations(t, answer, how, s)) for s, t in truths.items()], axis=0)
+            for how in (True, False)
+        )
+        reached = {n: random[counts == n][0] for n in (300, 600, 1_000)}
+        needed = {
+            n: np.interp(r, np.maximum.accumulate(chosen), counts) for n, r in reached.items()
+        }
+        found = (f"{m:.0f} for {reached[n]:.3f} ({1 - m / n:.0%} fewer)" for n, m in needed.items())
+        print(f"  {name}: {', '.join(found)}", flush=True)
+
+
 def cost(_: range) -> None:
     for items in (100_000, 10_000):
         rng = np.random.default_rng(0)
@@ -125,7 +173,7 @@ def cost(_: range) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (simulated, recorded, cost)}
+    parts = {part.__name__: part for part in (simulated, recorded, ranking, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seed", type=int, default=0)

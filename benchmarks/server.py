@@ -1,7 +1,7 @@
 """The judging server under load and under kills, with simulated judges on loopback.
 
-latency   50 judges at once, while the server refits, against one judge on an idle server
-kills     kills the server while judges answer, and then counts what was lost or doubled
+latency   many judges at once while the server refits, and then the same for any --checkout
+kills     kills the server while judges answer and items change, and counts what was lost or doubled
 """
 
 import argparse
@@ -26,9 +26,9 @@ from urllib.parse import urlsplit
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.collecting import assessments
+from confdiff_jax.collecting import database
 
-ITEMS = 2_000
+KILLED_ITEMS = 2_000
 DROPPED = (OSError, http.client.HTTPException)
 
 
@@ -56,9 +56,9 @@ class Client:
 class Judge(Client):
     """Answers by the items' sizes, with noise. An unconfirmed answer is sent again."""
 
-    def __init__(self, link: str, seed: int) -> None:
+    def __init__(self, link: str, seed: int, items: int) -> None:
         super().__init__(link)
-        self.rng = random.Random(seed)
+        self.rng, self.items = random.Random(seed), items
         self.state = json.loads(self.ask("next", "{}"))
         self.unconfirmed: tuple[tuple[str, ...], int] | None = None
         self.confirmed: list[tuple[tuple[str, ...], int]] = []
@@ -85,18 +85,18 @@ class Judge(Client):
 
     def _decide(self, html: str) -> tuple[tuple[str, ...], int]:
         sizes = tuple(re.findall(r"<bdi>(\d+)</bdi>", html))  # An item's size is also its id.
-        s = [int(size) / ITEMS + self.rng.gauss(0, 0.1) for size in sizes]
+        s = [int(size) / self.items + self.rng.gauss(0, 0.1) for size in sizes]
         if len(s) == 1:
             return sizes, int(s[0] > 0.5)
         return sizes, max(-3, min(3, round(3 * (s[1] - s[0]))))
 
 
 @contextlib.contextmanager
-def server(*arguments: Any) -> Iterator[dict[str, str]]:
+def server(*arguments: Any, checkout: Path | None = None) -> Iterator[dict[str, str]]:
     """Yields the links of a new server, and then kills it without warning."""
     command = [sys.executable, "-m", "confdiff_jax", "collect", *map(str, arguments)]
     pipes: Any = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
-    with subprocess.Popen(command, **pipes) as process:
+    with subprocess.Popen(command, cwd=checkout, **pipes) as process:
         try:
             links: dict[str, str] = {}
             while "organiser" not in links:
@@ -109,11 +109,11 @@ def server(*arguments: Any) -> Iterator[dict[str, str]]:
             process.kill()
 
 
-def new_collection(scratch: Path, judges: int) -> list[Any]:
+def new_collection(scratch: Path, judges: int, count: int) -> list[Any]:
     """Writes the items, and returns the arguments that start a collection of them."""
     rng = np.random.default_rng(0)
-    noise = {f"x{number}": rng.uniform(0.1, 0.9, ITEMS) for number in range(10)}
-    items = pd.DataFrame({"id": range(ITEMS), "size": range(ITEMS), **noise})
+    noise = {f"x{number}": rng.uniform(0.1, 0.9, count) for number in range(10)}
+    items = pd.DataFrame({"id": range(count), "size": range(count), **noise})
     items.to_csv(scratch / "items.csv", index=False)
     names = ",".join(f"j{number}" for number in range(judges))
     flags = ["--question=Is it large?", f"--judges={names}", "--port=0", "--kind=size=number"]
@@ -135,13 +135,17 @@ def miscounted(organiser: Client, judges: list[Judge]) -> tuple[int, int]:
     return (confirmed - stored).total(), (stored - confirmed).total()
 
 
-def latency(scratch: Path, count: int, seconds: float, pause: float) -> None:
-    with server(*new_collection(scratch, count)) as links:
+def latency(
+    scratch: Path, count: int, items: int, seconds: float, pause: float, checkout: Path | None
+) -> None:
+    started = time.monotonic()
+    with server(*new_collection(scratch, count, items), checkout=checkout) as links:
+        print(f"{checkout or 'This checkout'}: started in {time.monotonic() - started:.1f} s")
         organiser = Client(links.pop("organiser"))
-        judges = [Judge(link, seed) for seed, link in enumerate(links.values())]
+        judges = [Judge(link, seed, items) for seed, link in enumerate(links.values())]
         idle = []
         for _ in range(300):  # Each is undone, so that no refit starts.
-            time.sleep(pause / count)
+            time.sleep(0.01)
             idle.append(judges[0].answer())
             judges[0].undo()
 
@@ -167,7 +171,7 @@ def latency(scratch: Path, count: int, seconds: float, pause: float) -> None:
             fitting.result()
         lost, extra = miscounted(organiser, judges)
         chosen = (~pd.read_csv(io.BytesIO(organiser.ask("answers.csv"))).at_random).sum()
-        fits = len(assessments.read(scratch / "study"))
+        fits = len(database.read(scratch / "study", "SELECT id FROM assessments"))
     usual, (median, high) = 1000 * np.median(idle), 1000 * np.quantile(busy, [0.5, 0.95])
     print(f"idle: median {usual:.1f} ms")
     print(f"{count} judges: {len(busy):,} answers, {chosen:,} to chosen pairs; {fits} fits ended")
@@ -189,9 +193,18 @@ def kills(scratch: Path, count: int) -> None:
 def _killed(scratch: Path, count: int) -> tuple[int, int, int, int]:
     scratch.mkdir()
     rng, cut_off = random.Random(count), 0
-    with server(*new_collection(scratch, judges=4)) as links:
+    with server(*new_collection(scratch, 4, KILLED_ITEMS)) as links:
         organiser = Client(links.pop("organiser"))
-        judges = [Judge(link, seed) for seed, link in enumerate(links.values())]
+        judges = [Judge(link, seed, KILLED_ITEMS) for seed, link in enumerate(links.values())]
+    items = pd.read_csv(scratch / "items.csv")
+
+    def change_items() -> None:
+        """Shuffles them, hides a tenth, edits a few, and adds twenty."""
+        nonlocal items
+        sizes = range(len(items), len(items) + 20)
+        items = pd.concat([items, items.head(20).assign(id=sizes, size=sizes)], ignore_index=True)
+        items.loc[rng.sample(range(len(items)), 5), "x0"] += 0.01
+        items.sample(frac=0.9, random_state=len(items)).to_csv(scratch / "items.csv", index=False)
 
     def answer_until_cut_off(judge: Judge, is_under_way: threading.Event) -> None:
         judge.connection.close()
@@ -206,8 +219,9 @@ def _killed(scratch: Path, count: int) -> tuple[int, int, int, int]:
                 is_under_way = threading.Event()
                 judging = [pool.submit(answer_until_cut_off, j, is_under_way) for j in judges]
                 is_under_way.wait(60)
-                # Every tenth server lives until a refit is running.
-                time.sleep(rng.uniform(1.2, 2) if number % 10 == 9 else rng.uniform(0, 0.2))
+                change_items()
+                # Every fifth server lives until it is taking that change in, and refitting.
+                time.sleep(rng.uniform(1.8, 3) if number % 5 == 4 else rng.uniform(0, 0.2))
             for each in judging:
                 each.result()
         cut_off += sum(judge.unconfirmed is not None for judge in judges)
@@ -222,13 +236,18 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("what", choices=["latency", "kills"])
-    parser.add_argument("--judges", type=int, default=50)
+    parser.add_argument("--judges", type=int, default=200)
+    parser.add_argument("--items", type=int, default=100_000)
+    parser.add_argument("--checkout", type=Path, help="another version to measure afterwards")
     parser.add_argument("--seconds", type=float, default=90, help="how long they judge")
-    parser.add_argument("--pause", type=float, default=1, help="a judge's mean seconds for a pair")
+    parser.add_argument("--pause", type=float, default=3, help="a judge's mean seconds for a pair")
     parser.add_argument("--kills", type=int, default=100)
     flags = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        if flags.what == "latency":
-            latency(Path(folder), flags.judges, flags.seconds, flags.pause)
-        else:
-            kills(Path(folder), flags.kills)
+    for checkout in [None, *filter(None, [flags.checkout])]:
+        with tempfile.TemporaryDirectory() as folder:
+            if flags.what == "latency":
+                latency(
+                    Path(folder), flags.judges, flags.items, flags.seconds, flags.pause, checkout
+                )
+            elif not checkout:
+                kills(Path(folder), flags.kills)

@@ -18,7 +18,7 @@ import confdiff_jax
 from confdiff_jax import Config, losses, models
 from confdiff_jax.classifier.ranking import Ranking
 from confdiff_jax.cli import main
-from confdiff_jax.collecting import exports
+from confdiff_jax.collecting import database
 from confdiff_jax.collecting.app import create_app
 from confdiff_jax.collecting.jobs import Jobs
 from confdiff_jax.collecting.opening import Request, opened
@@ -161,7 +161,7 @@ def collection():
             yield from (f"route {verb} {path}" for verb in rule.methods - {"HEAD", "OPTIONS"})
         client = app.test_client()
         for name in (
-            *("answers.csv", "labels.csv"),
+            *("answers.csv", "labels.csv", "judges.csv", "backup.sqlite"),
             *("fitted/probabilities.csv", "fitted/report.html", "fitted/model.zip"),
         ):
             with client.get(links["organiser"] + name) as response:
@@ -170,11 +170,11 @@ def collection():
                 if name.endswith(".csv"):
                     yield from columns(f"collect {name}", response.text)
     with opened(Path("new"), Request(items=Path("no_ids.csv"), question="Large?")) as site:
-        for name, table in {
-            "answers.csv": exports.pairs_table(site.folder, site.collection, site.items),
-            "labels.csv": exports.labels_table(site.folder, site.items),
-        }.items():
-            yield from columns(f"collect without ids {name}", table.to_csv(index=False))
+        client = create_app(site).test_client()
+        ((token,),) = database.read(site.folder, "SELECT token FROM organiser")
+        for name in ("answers.csv", "labels.csv"):
+            download = client.get(f"/organiser/{token}/{name}").text
+            yield from columns(f"collect without ids {name}", download)
     with contextlib.closing(sqlite3.connect("new/answers.sqlite")) as db:
         query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
         yield from (f"collect answers.sqlite {table}.{name}" for table, name in db.execute(query))

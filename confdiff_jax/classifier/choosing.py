@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from confdiff_jax.classifier import arguments
+from confdiff_jax.encoders import ItemRows
 from confdiff_jax.errors import InputError
 from confdiff_jax.fitting.choosing import choose
 
@@ -20,6 +21,7 @@ def choose_pairs(
     random_state: Any = 0,
     *,
     encoder: str | None = None,
+    for_ranking: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns `(n, 2)` row numbers of the pairs to ask next, and `(n,)` which of them are random.
 
@@ -28,10 +30,13 @@ def choose_pairs(
     `at_random`: the prior and the accuracy can be estimated only from random pairs.
 
     Args:
-        items: an array or a DataFrame with a row for each item.
+        items: an array or a DataFrame with a row for each item. Without features, give a list of
+            their names or just their number. None stands for the rows up to the last in `rows`.
         n: how many pairs. It is best to ask about 50, and then to choose again.
         rows, c, judges: the answers so far, as `fit` takes them.
         encoder: a pretrained encoder for text and pictures, as `ConfDiffClassifier` takes it.
+        for_ranking: choose for `rank` on these items, and not for a classifier of new ones. Items
+            without features always get that.
 
     >>> new_rows, at_random = choose_pairs(np.arange(100.0).reshape(-1, 1), 5)
     >>> new_rows.shape, bool(at_random.all())
@@ -41,9 +46,21 @@ def choose_pairs(
         raise InputError(f"n must be a positive whole number, not {n!r}.")
     if (rows is None) != (c is None):
         raise InputError("rows and c go together: give both, or neither.")
-    table, judgments = arguments.as_table(items), None
+    table, judgments = _table_of(items, rows), None
     if rows is not None and (np.size(rows) or np.size(c)):
         judgments = arguments.check_answers(arguments.check_pairs(rows, table)[1], c, judges=judges)
     seed = int(check_random_state(random_state).randint(2**31))
-    chosen = choose(table, int(n), judgments, seed, encoder=encoder)
+    chosen = choose(table, int(n), judgments, seed, encoder=encoder, for_ranking=for_ranking)
     return chosen.rows, chosen.at_random
+
+
+def _table_of(items: Any, rows: Any) -> ItemRows:
+    if items is None:
+        if rows is None or not np.size(rows):
+            raise InputError("Give the items, or their number.")
+        items = int(np.max(rows)) + 1
+    if isinstance(items, numbers.Integral):
+        return np.empty((max(int(items), 0), 0))
+    if np.ndim(items) == 1 and all(isinstance(name, str) for name in items):
+        return np.empty((len(items), 0))
+    return arguments.as_table(items)

@@ -28,7 +28,9 @@ def problem_of(
     settings: Settings, items: Items, judgments: Judgments, labelled: LabelledItems | None
 ) -> Problem:
     """Builds the problem to fit from the items, answers and labels that were read from files."""
-    anchors = LabelledRows(labelled.labels, items=labelled.items.features) if labelled else None
+    anchors = None
+    if labelled:
+        anchors = LabelledRows(labelled.labels, None, labelled.items.features, labelled.judges)
     return build_problem(settings, items.features, judgments, anchors, items.identity)
 
 

@@ -5,14 +5,16 @@ import shlex
 from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
+import pandas as pd
 
 from confdiff_jax.errors import InputError
+from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.boundary import boundary
 from confdiff_jax.fitting.group_means import group_means
 from confdiff_jax.fitting.ranking import RankingFit
 from confdiff_jax.judgments import Judgments, Labels
 from confdiff_jax.reporting.ranking_figures import RankingFigures
-from confdiff_jax.tables import Column, Items, LabelledItems, cells, questions, roles
+from confdiff_jax.tables import Column, Items, LabelledItems, cells, pictures, questions, roles
 from confdiff_jax.tables.columns import key, listed
 from confdiff_jax.tables.distinct import distinct_rows
 
@@ -36,6 +38,9 @@ def rankings(
     column, features = _column_to_group_by(items, by), items.features
     if column and roles.ANSWER.fullmatch(key(by)) and key(by) not in roles.keys(kinds or ()):
         features = features.without([column.name])  # It was read only for the grouping.
+    if incomplete := [name for name in features if _lacks_pictures(features[name])]:
+        tell([f"The ranking does not learn from {listed(incomplete)}, which some items lack."])
+        features = features.without(incomplete)
     names, found = _names(items, tell), []
     for answers in parts:
         fit = RankingFit.of(answers, features, kinds, encoder)
@@ -45,6 +50,10 @@ def rankings(
             ranking = dataclasses.replace(ranking, by=group_means(fit, column.name, values))
         if labelled and labelled.rows is not None:
             labels = Labels(same_item[labelled.rows], labelled.labels)
+            if labelled.judges is not None:
+                labels = labels.take(
+                    ~pd.Series(labelled.judges).isin(roster.of(fit.model).flagged).to_numpy()
+                )
             ranking = dataclasses.replace(ranking, boundary=boundary(fit, labels))
         found.append(ranking)
     return found
@@ -60,6 +69,10 @@ def _first_row_of_each_item(items: Items) -> np.ndarray:
     ]
     item, first_row = distinct_rows(keys, len(items.identity))
     return first_row[item]
+
+
+def _lacks_pictures(column: Column) -> bool:
+    return bool(column.values.null_count) and pictures.holds_pictures(column)
 
 
 def _announce_questions(judgments: Judgments, labelled: LabelledItems | None, tell: Tell) -> None:

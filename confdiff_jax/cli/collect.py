@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,10 +12,16 @@ from confdiff_jax.cli.command import Command
 from confdiff_jax.errors import InputError
 from confdiff_jax.progress import notice
 
+if TYPE_CHECKING:
+    from confdiff_jax.collecting.site import Site
+
 _EXAMPLES = """\b
 Examples:
   confdiff collect photos --question "Is this plant diseased?" --judges ann,bo --out study
-  confdiff collect study
+  confdiff collect names.csv --question "Which name is better?" --rank --out study
+  confdiff collect answers.csv --question "Which is clearer?" --within prompt --out study
+  confdiff collect study --open-link --quota 60 --completion C1A2B3C4
+  confdiff collect study --backup monday.sqlite
   confdiff collect --demo
 """
 _DEMO_FOLDER = Path("runs", "demo")
@@ -43,6 +49,24 @@ _DEMO_FOLDER = Path("runs", "demo")
     type=click.Choice(["picks", "amounts"]),
     help="Three buttons, or seven that also say by how much.  [default: amounts]",
 )
+@click.option(
+    "--rank/--no-rank",
+    "ranks",
+    default=None,
+    help="Rank the items, or learn a classifier.  [default: rank if nothing can be learned]",
+)
+@click.option("--within", metavar="COLUMN", help="Pair only items that have the same value here.")
+@click.option(
+    "--instructions", type=table_flags.existing_file, help="A text that judges read first."
+)
+@click.option("--open-link", is_flag=True, help="One link by which anybody can become a judge.")
+@click.option("--most-judges", type=click.IntRange(1), help="How many may do so.  [default: 500]")
+@click.option("--quota", type=click.IntRange(1), help="How many answers each judge gives.")
+@click.option("--completion", metavar="CODE_OR_URL", help="What a judge gets on finishing.")
+@click.option(
+    "--backup", type=Path, metavar="FILE", help="Only copy FOLDER's answers to a new file."
+)
+@click.option("--restore", type=table_flags.existing_file, help="Only put such a backup back.")
 @click.option("--host", help="0.0.0.0 lets other machines in.  [default: 127.0.0.1]")
 @click.option(
     "--port",
@@ -60,15 +84,21 @@ def collect(
     host: str | None,
     port: int | None,
     ignore: tuple[str, ...] | None,
+    instructions: Path | None,
+    backup: Path | None,
+    restore: Path | None,
     **flags: Any,
 ) -> None:
     """Ask judges about ITEMS on a web page, or carry on with the FOLDER of an earlier start.
 
-    ITEMS is a table, or a folder of pictures. It prints a link for each judge, and one for the
-    organiser's page, which says when to stop and fits the model.
+    ITEMS is a table, or a folder of pictures or recordings. It prints a link for each judge, and
+    one for the organiser's page, which says when to stop and gives the model or the ranking.
     """
     from confdiff_jax.collecting.collection import is_collection
 
+    if backup or restore:
+        _back_up_or_restore(source or out, backup, restore)
+        return
     if demo == (source is not None):
         raise InputError("Give one of ITEMS, the FOLDER of an earlier start, or --demo.")
     if source is None:
@@ -84,7 +114,7 @@ def collect(
             f"{source} is not a collection to carry on with. To start one from these items, "
             "pass --question and --out."
         )
-    from confdiff_jax.collecting import opening, server, wording
+    from confdiff_jax.collecting import opening, server
 
     folder, reading = out or source, {name: flags.pop(name) for name in table_flags.ITEM_FLAGS}
     request = opening.Request(
@@ -92,26 +122,60 @@ def collect(
         judges=[name for name in (judges or "").split(",") if name.strip()],
         reading={name: value for name, value in reading.items() if value is not None},
         ignore=ignore or (),
+        instructions=_read_instructions(instructions) if instructions else None,
         **flags,
     )
     with opening.opened(folder, request) as site:
-        from confdiff_jax.tables.columns import listed
-
-        count, shown = len(site.items.features), listed(site.display.columns)
-        table_flags.tell([*site.items.notices, f"{count:,} items. The judges see {shown}."])
+        table_flags.tell(_introduction(site, is_demo=demo))
         if demo:
             notice(tomatoes.STEPS)
-        elif site.display.picture_count and not site.collection.encoder:
-            notice(
-                "To learn from pictures with fewer pairs, pass --encoder pretrained (a download)."
-            )
-        if wording.compares(site.collection.question) and not site.collection.yes_no_question:
-            notice(
-                "Now and then a judge is asked about one item. Word that with --yes-no-question."
-            )
         with contextlib.suppress(stopping.Terminated):  # A server's ordinary end, like Ctrl-C.
             server.serve(site, host, port, _print_links)
     notice(f"\nStopped. Every answer is saved. To carry on: confdiff collect {folder}")
+
+
+def _introduction(site: "Site", *, is_demo: bool) -> list[str]:
+    from confdiff_jax.collecting import wording
+    from confdiff_jax.tables.columns import listed
+
+    catalogue, collection, lines = site.inventory.catalogue, site.collection, list(site.notices)
+    if not catalogue.pair_count:
+        return [*lines, "There is no pair to show. The answers are on the organiser's page."]
+    lines.append(
+        f"{len(catalogue.shown):,} items. The judges see {listed(catalogue.display.columns)}."
+    )
+    if collection.ranks:
+        return lines
+    if catalogue.display.looks.pictures and not (collection.encoder or is_demo):
+        lines.append(
+            "To learn from pictures with fewer pairs, pass --encoder pretrained (a download)."
+        )
+    if not (collection.yes_no_question or wording.is_yes_or_no(collection.question)):
+        lines.append(
+            "Now and then a judge is asked about one item. Word that with --yes-no-question, or "
+            "pass --rank if you want only a ranking."
+        )
+    return lines
+
+
+def _read_instructions(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig").strip()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not plain text in UTF-8. Save it as that.") from error
+
+
+def _back_up_or_restore(folder: Path | None, backup: Path | None, restore: Path | None) -> None:
+    from confdiff_jax.collecting import backups
+
+    if folder is None or (backup and restore):
+        raise InputError("Give the collection's FOLDER, and one of --backup and --restore.")
+    if backup:
+        count = backups.back_up(folder, backup)
+        notice(f"{backup} has {count:,} answers, and every link. Keep it private.")
+    elif restore:
+        count = backups.restore(folder, restore)
+        notice(f"Restored {count:,} answers. To carry on: confdiff collect {folder}")
 
 
 def _print_links(links: list[tuple[str, str]]) -> None:

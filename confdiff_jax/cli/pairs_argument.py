@@ -9,6 +9,7 @@ from confdiff_jax.cli import table_flags
 from confdiff_jax.errors import InputError
 
 if TYPE_CHECKING:
+    from confdiff_jax.collecting.reading import Collected
     from confdiff_jax.judgments import Judgments
     from confdiff_jax.reporting.pages import Source
     from confdiff_jax.tables import Items, LabelledItems, Options
@@ -42,19 +43,14 @@ def read(
     from confdiff_jax import tables
 
     table, labelled = tables.read_items(items, options) if items else None, None
-    if not (folders := [path for path in pairs if path.is_dir()]):
+    if not any(path.is_dir() for path in pairs):
         compared, judgments, notices = tables.read_pairs(
             pairs, table, options, features_required=features_required
         )
-    elif len(pairs) > 1:
-        raise InputError(
-            f"Give the folder {folders[0]} by itself. To add other files, download answers.csv "
-            "from the organiser's page, and give that in its place."
-        )
     else:
-        from confdiff_jax.collecting.reading import read_folder
-
-        collection, compared, judgments, labelled, notices = read_folder(folders[0], table, options)
+        collection, compared, judgments, labelled, notices = read_collection(
+            pairs, table, options, for_ranking=not features_required
+        )
         kinds = {
             n: kind for n, kind in collection.kinds.items() if compared.features.match(n)
         } | kinds
@@ -63,6 +59,21 @@ def read(
         labelled = tables.read_labels(labels, table or compared, options)
     table_flags.tell([*notices, *(labelled.notices if labelled else ())])
     return Read(compared, judgments, labelled, kinds, encoder)
+
+
+def read_collection(
+    pairs: tuple[Path, ...], items: "Items | None", options: "Options", *, for_ranking: bool = False
+) -> "Collected":
+    """Reads the collection among PAIRS."""
+    from confdiff_jax.collecting.reading import read_folder
+
+    folder = next(path for path in pairs if path.is_dir())
+    if len(pairs) > 1:
+        raise InputError(
+            f"Give the folder {folder} by itself. To add other files, download answers.csv from "
+            "the organiser's page, and give that in its place."
+        )
+    return read_folder(folder, items, options, for_ranking=for_ranking)
 
 
 def source(pairs: tuple[Path, ...], others: list[Path | None], question: str | None) -> "Source":

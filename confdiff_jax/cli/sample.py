@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from confdiff_jax.cli import fitted
+from confdiff_jax.cli import fitted, pairs_argument
 from confdiff_jax.cli.command import Command
 from confdiff_jax.cli.table_flags import (
     ITEM_FLAGS,
-    existing_file,
     existing_items,
     options_of,
     table_flags,
@@ -41,7 +40,7 @@ _ADVICE = {
     "picks": "In the diff column, answer a, b or tie.",
 }
 _NO_FIT = (
-    "The pairs are random, and the sheet will do for rank, or for a fit with other --items. To fit "
+    "The sheet will do for rank, or for a fit with other --items. To fit "
     "from the sheet alone, add columns that describe the items. --no-features hides this notice."
 )
 
@@ -54,10 +53,10 @@ _NO_FIT = (
 )
 @click.option(
     "--after",
-    type=existing_file,
+    type=click.Path(exists=True, path_type=Path),
     multiple=True,
     metavar="PAIRS",
-    help="Answers so far, from which the most informative pairs are chosen. It may be repeated.",
+    help="Answers so far, in files or a collection, to choose the most informative pairs by.",
 )
 @click.option(
     "--judges",
@@ -75,6 +74,7 @@ _NO_FIT = (
     is_flag=True,
     help="Skip the check of what a fit could learn from, and choose all pairs at random.",
 )
+@click.option("--rank", "for_ranking", is_flag=True, help="Choose for a ranking, not a classifier.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @fitted.encoder_option
 @fitted.kind_option
@@ -88,6 +88,7 @@ def sample(
     question: str | None,
     answers: "AnswerKind | None",
     no_features: bool,
+    for_ranking: bool,
     seed: int,
     encoder: str | None,
     kinds: dict[str, str],
@@ -122,12 +123,19 @@ def sample(
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.fitting import choosing, sharing
 
-    if not has_features:
+    if no_features:
         chosen = choosing.at_random(len(table.features), pairs, earlier, seed)
     else:
         with pretrained.reporting():
+            features = table.features if has_features else table.features.without(table.features)
             chosen = choosing.choose(
-                table.features, pairs, earlier, seed, kinds=kinds, encoder=encoder
+                features,
+                pairs,
+                earlier,
+                seed,
+                kinds=kinds,
+                encoder=encoder,
+                for_ranking=for_ranking,
             )
     names = [name for name in paths if name]
     shares = sharing.share_out(chosen, names, earlier, seed) if names else [chosen]
@@ -169,6 +177,11 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
     """Returns answers whose rows are those of `items`."""
     from confdiff_jax import tables
     from confdiff_jax.encoders import equality
+
+    if any(path.is_dir() for path in paths):
+        read_folder = pairs_argument.read_collection(paths, items, options)
+        tell(text for text in read_folder.notices if text not in items.notices)
+        return read_folder.judgments
 
     def read(options: "Options") -> "tables.PairsFile":
         by_id = items if items.ids is not None else None

@@ -1,5 +1,6 @@
-"""The web application: its two sets of routes, and the rules that hold for every response."""
+"""The web application: its three sets of routes, and the rules that hold for every response."""
 
+import mimetypes
 import sqlite3
 
 import flask
@@ -7,17 +8,20 @@ import jinja2
 from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
-from confdiff_jax.collecting import judge_routes, organiser_routes
+from confdiff_jax.collecting import join_routes, judge_routes, organiser_routes
+from confdiff_jax.collecting.crowd import NotAdmittedError
 from confdiff_jax.collecting.site import Site
 from confdiff_jax.errors import InputError
 from confdiff_jax.progress import duration, notice
+from confdiff_jax.tables.appearance import direction
 
 LARGEST_REQUEST = 16_384  # Bytes.
 
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
-        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        "media-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+        "frame-ancestors 'none'"
     ),
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",  # The URL holds the token, so it must not reach other sites.
@@ -28,6 +32,13 @@ _HEADERS = {
 
 def create_app(site: Site) -> flask.Flask:
     """Returns the Flask application. Every route needs a token in its path, even static files."""
+    # Windows' registry may call these plain text, which a browser then refuses to use.
+    for suffix, media_type in {
+        ".js": "text/javascript",
+        ".css": "text/css",
+        ".svg": "image/svg+xml",
+    }.items():
+        mimetypes.add_type(media_type, suffix)
     app = flask.Flask(__name__, static_folder=None)
     app.extensions["site"] = site
     app.config.update(MAX_CONTENT_LENGTH=LARGEST_REQUEST)
@@ -41,12 +52,14 @@ def create_app(site: Site) -> flask.Flask:
         "percent": "{:.0%}".format,
         "thousands": "{:,}".format,
         "duration": duration,
+        "direction": direction,
     }
-    for routes in (judge_routes.routes, organiser_routes.routes):
+    for routes in (judge_routes.routes, join_routes.routes, organiser_routes.routes):
         app.register_blueprint(routes)
         app.add_url_rule(str(routes.url_prefix), f"{routes.name}.without_slash", _with_slash)
     app.after_request(_with_headers)
     app.register_error_handler(404, _not_found)
+    app.register_error_handler(NotAdmittedError, _not_admitted)
     for fault in (sqlite3.Error, OSError, InputError):
         app.register_error_handler(fault, _unavailable)
     return app
@@ -57,7 +70,8 @@ def _with_slash() -> Response:
 
     The redirect is relative, since Flask's own absolute one would bypass a reverse proxy.
     """
-    return flask.redirect(f"{flask.request.path.rpartition('/')[2]}/")
+    query = flask.request.query_string.decode("latin-1")
+    return flask.redirect(f"{flask.request.path.rpartition('/')[2]}/{query and '?'}{query}")
 
 
 def _with_headers(response: flask.Response) -> flask.Response:
@@ -72,7 +86,15 @@ def _not_found(_: HTTPException) -> tuple[str, int, dict[str, str]]:
     The header lets the page's script tell this from the 404 of a proxy that cannot reach the
     server.
     """
-    return flask.render_template("no_entry.html"), 404, {"Confdiff-Link": "unknown"}
+    why = "It may have been cut short, or closed. Ask the organiser for your link."
+    page = flask.render_template("no_entry.html", title="This link does not work", why=why)
+    return page, 404, {"Confdiff-Link": "unknown"}
+
+
+def _not_admitted(error: Exception) -> tuple[str, int]:
+    return flask.render_template(
+        "no_entry.html", title="You cannot start here", why=str(error)
+    ), 403
 
 
 def _unavailable(error: Exception) -> tuple[str, int]:

@@ -6,6 +6,8 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, Self
 
+import pandas as pd
+
 from confdiff_jax.collecting import database
 from confdiff_jax.reporting.findings import Findings
 
@@ -18,6 +20,8 @@ class Assessment:
         is_saved: the organiser asked for it, and its files are in the folder.
         agreements, flags: each judge's agreement and flag, by name, for the judges who have one.
         is_outdated: an earlier release made it, so it lacks figures that the advice needs.
+        pairs: how many had been judged, which includes any that could not be used.
+        top, reliability: a ranking's first places (name, score, low, high), and its two figures.
     """
 
     found: Findings
@@ -25,6 +29,15 @@ class Assessment:
     agreements: dict[str, float]
     flags: dict[str, str]
     is_outdated: bool = False
+    pairs: int = 0
+    top: list[list[Any]] = dataclasses.field(default_factory=list)
+    reliability: dict[str, float | None] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of(cls, found: Findings, judges: pd.DataFrame, pairs: int, *, is_saved: bool) -> Self:
+        flags = judges["flag"].dropna()
+        agreements, flags = judges["agreement"].dropna().to_dict(), flags[flags != ""].to_dict()
+        return cls(found=found, is_saved=is_saved, agreements=agreements, flags=flags, pairs=pairs)
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"found": self.found.to_json()}
@@ -41,10 +54,11 @@ def add(db: Connection, assessment: Assessment) -> None:
     db.execute("INSERT INTO assessments (content) VALUES (?)", [json.dumps(assessment.to_json())])
 
 
-def read(folder: Path) -> list[Assessment]:
-    """Returns all of a collection's assessments, the oldest first."""
+def read(folder: Path, *, of_ranking: bool = False) -> list[Assessment]:
+    """Returns a collection's assessments of its classifier or its ranking, the oldest first."""
     rows = database.read(folder, "SELECT content FROM assessments ORDER BY id")
-    return [Assessment.from_json(json.loads(content)) for (content,) in rows]
+    every = (Assessment.from_json(json.loads(content)) for (content,) in rows)
+    return [each for each in every if (each.found.purpose == "ranking") == of_ranking]
 
 
 def latest(assessments: list[Assessment], *, saved: bool = False) -> Assessment | None:
@@ -56,4 +70,8 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
     figures = ("labels", "learned", "agreement", "judge_agreement", "accuracy", "positives")
     found = {"purpose": "classifier", "answers": saved["pairs"], "items": 0}
     kept = {name: saved[name] for name in ("is_saved", "agreements", "flags")}
-    return kept | {"found": found | {name: saved[name] for name in figures}, "is_outdated": True}
+    return kept | {
+        "found": found | {name: saved[name] for name in figures},
+        "is_outdated": True,
+        "pairs": saved["pairs"],
+    }

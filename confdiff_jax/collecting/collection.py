@@ -15,8 +15,14 @@ from confdiff_jax.judgments import AnswerKind
 
 RECORD, DATABASE, MODEL = "collection.json", "answers.sqlite", "model"
 MODEL_ARCHIVE, PROBABILITIES = "model.zip", "probabilities.csv"
-_LOCK = ".lock"
-_FORMAT, _VERSION = "confdiff-collection", 1  # The version covers the database's tables too.
+RANKS, RANKING_REPORT = "ranks.csv", "ranking.html"
+MOST_JUDGES = 500
+_LOCK, _HEADING = ".lock", ("format", "version")
+_FORMAT, VERSION = "confdiff-collection", 2  # The version covers the database's tables too.
+
+
+class BusyError(InputError):
+    """A server is using the folder."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,9 +32,14 @@ class Collection:
     Attributes:
         yes_no_question: what to ask about a single item, if not `question`.
         items: their file or folder, as an absolute path and as one relative to the collection's.
-        fingerprint: a hash of the items, to detect that they have changed.
-        columns: those that the judges see, and that the model learns from.
+        fingerprint: only in a collection that began as version 1, a hash of its items' file.
+        columns: those that the judges see, and that the model learns from. With none, they see ids.
         reading, kinds, encoder: the flags that say how to read the items.
+        ranks: the purpose is a ranking, not a classifier. Version 1 leaves that open.
+        within: the column whose value two items must share to be paired.
+        instructions, quota, completion: what a judge reads first, how many answers they give, and
+            the code or address that they then get.
+        most_judges: how many may come by the open link.
         host, port: where the server last listened.
     """
 
@@ -36,11 +47,17 @@ class Collection:
     yes_no_question: str | None
     answers: AnswerKind
     items: list[str]
-    fingerprint: str
     columns: list[str]
     reading: dict[str, str]
     kinds: dict[str, str]
     encoder: str | None
+    fingerprint: str | None = None
+    ranks: bool | None = None
+    within: str | None = None
+    instructions: str | None = None
+    quota: int | None = None
+    completion: str | None = None
+    most_judges: int = MOST_JUDGES
     host: str | None = None
     port: int | None = None
 
@@ -49,16 +66,20 @@ class Collection:
         """Reads a folder's settings, and refuses them if missing, damaged or too new."""
         if not (folder / RECORD).is_file():
             raise InputError(f"{folder} was not written by confdiff collect: it has no {RECORD}.")
-        record = files.read_document(folder / RECORD, _FORMAT, _VERSION, sealed=True)
-        return cls(**{field.name: record[field.name] for field in dataclasses.fields(cls)})
+        record = files.read_document(folder / RECORD, _FORMAT, VERSION, sealed=True)
+        return cls(**{name: value for name, value in record.items() if name not in _HEADING})
 
     def write(self, folder: Path) -> None:
-        files.write_document(folder / RECORD, _FORMAT, _VERSION, vars(self), sealed=True)
+        files.write_document(folder / RECORD, _FORMAT, VERSION, vars(self), sealed=True)
 
     @property
     def flags_for_predict(self) -> dict[str, str]:
         """The flags in `reading` that other files of such items are likely to need too."""
         return {name: flag for name, flag in self.reading.items() if name in ("col_id", "decimal")}
+
+    @property
+    def completion_is_address(self) -> bool:
+        return (self.completion or "").lower().startswith(("https://", "http://"))
 
     @property
     def steps(self) -> int:
@@ -91,15 +112,15 @@ def check_destination(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
+def claimed(folder: Path, seconds_to_wait: float = 1) -> Iterator[None]:
     """Locks the folder so that only one server uses it. The lock ends with its process."""
     check_destination(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / _LOCK, blocking=False)
+    lock = filelock.FileLock(folder / _LOCK, timeout=seconds_to_wait)
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise InputError(
+        raise BusyError(
             f"Another server is collecting into {folder}. Use its links, or stop it first."
         ) from None
     try:

@@ -4,13 +4,13 @@ import contextlib
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from confdiff_jax import files
-from confdiff_jax.collecting.collection import DATABASE
+from confdiff_jax.collecting.collection import DATABASE, VERSION
 from confdiff_jax.errors import InputError
 
 
@@ -19,20 +19,35 @@ def new_token() -> str:
     return secrets.token_hex(16)
 
 
-def create(folder: Path, ids: Sequence[str]) -> None:
-    """Creates a database with no judges. Only its owner can read it, since it holds the tokens."""
-    schema = resources.files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+def create(folder: Path) -> None:
+    """Creates an empty database. Only its owner can read it, since it holds the tokens."""
     with files.atomic_path(folder / DATABASE) as partial:
         partial.touch(mode=0o600)
         with contextlib.closing(sqlite3.connect(partial)) as connection, connection:
-            connection.executescript(f"PRAGMA journal_mode = OFF; {schema}")
-            connection.executemany("INSERT INTO items VALUES (?, ?)", enumerate(ids))
-            connection.execute("INSERT INTO organiser VALUES (?)", [new_token()])
+            connection.executescript(f"PRAGMA journal_mode = OFF; {_script('schema.sql')}")
+            connection.execute("INSERT INTO organiser (token) VALUES (?)", [new_token()])
+
+
+@contextlib.contextmanager
+def reading(folder: Path) -> Iterator[sqlite3.Connection]:
+    """Yields a connection that sees one moment's state, and never blocks the writer.
+
+    Version 1 is upgraded in memory, so that reading a collection never changes it.
+    """
+    with reporting_damage(folder / DATABASE), contextlib.ExitStack() as stack:
+        connection = stack.enter_context(contextlib.closing(connect(folder / DATABASE)))
+        if _is_version_1(connection):
+            copy = stack.enter_context(contextlib.closing(sqlite3.connect(":memory:")))
+            connection.backup(copy)
+            connection, copy.row_factory = copy, sqlite3.Row
+            _upgrade(connection)
+        connection.execute("BEGIN")
+        yield connection
 
 
 def read(folder: Path, query: str) -> list[Any]:
-    """Returns a query's rows, through a connection of its own that never blocks the writer."""
-    with _reporting_damage(folder), contextlib.closing(_connect(folder)) as connection:
+    """Returns a query's rows."""
+    with reading(folder) as connection:
         return connection.execute(query).fetchall()
 
 
@@ -42,14 +57,14 @@ class Database:
     def __init__(self, folder: Path) -> None:
         # SQLite would make the threads poll for their turn, which is far slower than this lock.
         self._lock = threading.Lock()
-        with _reporting_damage(folder):
-            self._connection = _connect(folder)
+        with reporting_damage(folder / DATABASE):
+            self._connection = connect(folder / DATABASE)
+            check(self._connection)
             self._connection.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
                 "PRAGMA foreign_keys = ON;"
             )
-            if (fault := self._connection.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
-                raise sqlite3.DatabaseError(fault)
+            _upgrade(self._connection)
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -70,16 +85,43 @@ class Database:
             self._connection.close()
 
 
-def _connect(folder: Path) -> sqlite3.Connection:
-    address = f"{(folder / DATABASE).resolve().as_uri()}?mode=rw"  # `rw` never creates a file.
+def connect(file: Path) -> sqlite3.Connection:
+    address = f"{file.resolve().as_uri()}?mode=rw"  # `rw` never creates a file.
     connection = sqlite3.connect(address, uri=True, check_same_thread=False)
     connection.row_factory = sqlite3.Row
     return connection
 
 
+def check(connection: sqlite3.Connection) -> None:
+    """Raises `sqlite3.DatabaseError` unless this is a whole, sound database of a collection."""
+    _is_version_1(connection)
+    if (fault := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(fault)
+    if connection.execute("PRAGMA foreign_key_check").fetchone():
+        raise sqlite3.DatabaseError("a task refers to a judge or an item that is not there")
+
+
 @contextlib.contextmanager
-def _reporting_damage(folder: Path) -> Iterator[None]:
+def reporting_damage(file: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        raise InputError(f"{folder / DATABASE} cannot be read: {error}.") from error
+        raise InputError(f"{file} cannot be read: {error}.") from error
+
+
+def _is_version_1(connection: sqlite3.Connection) -> bool:
+    """Also refuses a database that is empty, another program's, or from a later release."""
+    if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+        raise sqlite3.DatabaseError(f"it has version {version}. Upgrade confdiff-jax")
+    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'organiser'").fetchone():
+        raise sqlite3.DatabaseError("it holds no collection. If you have a backup, use --restore")
+    return version < VERSION
+
+
+def _upgrade(connection: sqlite3.Connection) -> None:
+    if _is_version_1(connection):
+        connection.executescript(_script("upgrade-to-2.sql"))
+
+
+def _script(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")

@@ -6,73 +6,133 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from confdiff_jax import files, tables
-from confdiff_jax.classifier import fit_and_report
+from confdiff_jax.classifier import fit_and_report, rank_files
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.collecting import overview
+from confdiff_jax.collecting import exports, items, overview
 from confdiff_jax.collecting.assessments import Assessment
-from confdiff_jax.collecting.collection import MODEL, MODEL_ARCHIVE, PROBABILITIES, Collection
-from confdiff_jax.collecting.items import read_again
-from confdiff_jax.collecting.reading import read_answers
+from confdiff_jax.collecting.collection import (
+    MODEL,
+    MODEL_ARCHIVE,
+    PROBABILITIES,
+    RANKING_REPORT,
+    RANKS,
+    Collection,
+)
+from confdiff_jax.collecting.reading import Snapshot, source_of
+from confdiff_jax.errors import InputError
 from confdiff_jax.fitting import choosing, procedure
 from confdiff_jax.fitting.settings import Settings
+from confdiff_jax.reporting import ranking_output, ranking_page
 from confdiff_jax.reporting.pages import Source
+
+_PLACES_ON_THE_PAGE, _LONGEST_NAME = 20, 120
 
 
 class Jobs:
     """The jobs that `Worker.run` can name. Each method takes and returns JSON values."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._collection = folder, Collection.read(folder)
-        self._items = read_again(folder, self._collection)
+        self._folder = folder
+        self._stamps: list[object] | None = None
+        self._source: items.Source | InputError | None = None
 
     def choose(self, count: int) -> dict[str, Any]:
-        """Returns the next pairs to ask."""
-        judgments = read_answers(self._folder, self._collection, self._items).judgments
-        kinds, encoder = self._collection.kinds, self._collection.encoder
+        """Returns the next pairs to ask, by the items' numbers."""
+        snapshot = self._snapshot()
+        collection, is_shown = snapshot.collection, snapshot.matching.is_shown
+        if is_shown.sum() < 2 and not snapshot.trouble:
+            return {"rows": [], "at_random": []}
+        read, candidates = snapshot.for_fit(is_shown), None
+        if collection.within:
+            groups = pd.factorize(snapshot.matching.stored.pair_group[is_shown])[0]
+            candidates = choosing.pairs_within(groups, np.random.default_rng(len(read.judgments)))
         chosen = choosing.choose(
-            self._items.features, count, judgments, seed=0, kinds=kinds, encoder=encoder
+            read.items.features,
+            count,
+            read.judgments,
+            seed=0,
+            kinds=collection.kinds,
+            encoder=collection.encoder,
+            candidates=candidates,
+            for_ranking=bool(collection.ranks),
         )
-        return {"rows": chosen.rows.tolist(), "at_random": chosen.at_random.tolist()}
+        numbers = np.flatnonzero(is_shown)[chosen.rows]
+        return {"rows": numbers.tolist(), "at_random": chosen.at_random.tolist()}
 
     def assess(self, save: bool) -> dict[str, Any]:
-        """Fits as `confdiff fit` does, and returns an `Assessment` as a dict.
+        """Does what `confdiff fit` or `rank` would, and returns an `Assessment` as a dict.
 
-        With `save`, it also writes the model, its report and the organiser's downloads.
+        With `save`, it also writes the model and its downloads. A ranking's are always written.
         """
-        read = read_answers(self._folder, self._collection, self._items)
-        settings = Settings(kinds=self._collection.kinds, encoder=self._collection.encoder)
+        snapshot = self._snapshot()
+        return (
+            self._rank(snapshot) if snapshot.collection.ranks else self._fit(snapshot, save)
+        ).to_json()
+
+    def _snapshot(self) -> Snapshot:
+        collection = Collection.read(self._folder)
+        known = self._source if isinstance(self._source, items.Source) else None
+        if (stamps := items.stamps(self._folder, collection, known)) != self._stamps:
+            self._stamps, self._source = stamps, source_of(self._folder, collection)
+        return Snapshot.of(self._folder, collection, self._source)
+
+    def _fit(self, snapshot: Snapshot, save: bool) -> Assessment:
+        read, collection = snapshot.for_fit(), snapshot.collection
+        settings = Settings(kinds=collection.kinds, encoder=collection.encoder)
         problem = fit_and_report.problem_of(settings, read.items, read.judgments, read.labelled)
         if save:
+            reading, origin = collection.flags_for_predict, self._origin()
             model, fit = fit_and_report.fit_into(
-                self._folder / MODEL,
-                problem,
-                settings,
-                read.items,
-                self._collection.flags_for_predict,
-                self._source(),
+                self._folder / MODEL, problem, settings, read.items, reading, origin
             )
-            self._write_downloads(model)
+            self._write_downloads(snapshot, model)
         else:
             fit = procedure.fit(problem)
             model = FittedModel.of(fit, settings)
-        judges = model.judges
-        return Assessment(
-            found=model.findings(fit),
-            is_saved=save,
-            agreements=judges["agreement"].dropna().to_dict(),
-            flags=judges["flag"][judges["flag"] != ""].to_dict(),
-        ).to_json()
+        return Assessment.of(model.findings(fit), model.judges, len(snapshot.pairs), is_saved=save)
 
-    def _source(self) -> Source:
+    def _rank(self, snapshot: Snapshot) -> Assessment:
+        read, collection = snapshot.for_ranking(), snapshot.collection
+        kinds = {n: kind for n, kind in collection.kinds.items() if read.items.features.match(n)}
+        encoder = collection.encoder if snapshot.matching.is_present.all() else None
+        (ranking,) = rank_files.rankings(read.items, read.judgments, read.labelled, kinds, encoder)
+        table = ranking_output.table([ranking])
+        tables.write_table(table, self._folder / RANKS, bom=True)
+        files.write_text(
+            self._folder / RANKING_REPORT, ranking_page.render([ranking], self._origin())
+        )
+        top = (
+            table[["id", "score", "low", "high"]].head(_PLACES_ON_THE_PAGE).itertuples(index=False)
+        )
+        return dataclasses.replace(
+            Assessment.of(ranking.findings, ranking.judges, len(snapshot.pairs), is_saved=True),
+            top=[[str(tables.cells.spell(name))[:_LONGEST_NAME], *scores] for name, *scores in top],
+            reliability=ranking.reliability,
+        )
+
+    def _origin(self) -> Source:
         """A report is sent on, so it has the folder's name and not its path."""
         name, circumstances = self._folder.name, overview.circumstances(self._folder)
         return Source(None, [name], dataclasses.replace(circumstances, folder=name))
 
-    def _write_downloads(self, model: FittedModel) -> None:
-        s = model.probability(self._items.features)
-        table = self._items.with_columns(probability=s.astype("float32"), label=1 * (s >= 0.5))
-        tables.write_table(table, self._folder / PROBABILITIES, bom=True)
+    def _write_downloads(self, snapshot: Snapshot, model: FittedModel) -> None:
+        matching = snapshot.matching
+        assert matching.source is not None
+        present = np.flatnonzero(matching.is_present)
+        present = present[np.argsort(matching.rows[present])]  # In the order of their file.
+        s = model.probability(matching.source.items.features.take(matching.rows[present]))
+        found = pd.DataFrame({"probability": s.astype("float32"), "label": 1 * (s >= 0.5)})
+        named = exports.item_columns(snapshot, {"": present}, "id")
+        parts = (
+            [named, found]
+            if matching.has_ids
+            else [found, named.drop(columns=found.columns, errors="ignore")]
+        )
+        tables.write_table(pd.concat(parts, axis=1), self._folder / PROBABILITIES, bom=True)
         with tempfile.TemporaryDirectory() as scratch:
             archive = shutil.make_archive(str(Path(scratch) / MODEL), "zip", self._folder, MODEL)
             with files.atomic_path(self._folder / MODEL_ARCHIVE) as partial:

@@ -9,19 +9,22 @@ from confdiff_jax.errors import InputError
 from confdiff_jax.tables.columns import key, quote
 
 LONGEST_NAME = 40
-ORGANISER = "organiser"
+ORGANISER, OPEN_LINK = "organiser", "open-link"
+_SELECT = "SELECT id, name, token, worker, browser_since FROM judges"
 
 
 class Judge(NamedTuple):
-    """`token` is None if the judge's link is closed."""
+    """`token` is None if the judge's link is closed. schema.sql describes the rest."""
 
     id: int
     name: str
     token: str | None
+    worker: str | None
+    browser_since: float
 
 
 def judges(db: Connection) -> list[Judge]:
-    return [Judge(*row) for row in db.execute("SELECT id, name, token FROM judges ORDER BY id")]
+    return [Judge(*row) for row in db.execute(f"{_SELECT} ORDER BY id")]
 
 
 def organiser_token(db: Connection) -> str:
@@ -30,7 +33,9 @@ def organiser_token(db: Connection) -> str:
 
 def judge_with(db: Connection, token: str) -> Judge | None:
     """Returns the judge whose open link has this token."""
-    return next((judge for judge in judges(db) if is_same_token(token, judge.token)), None)
+    start = token[:8]  # The index is searched by the start alone, which is all that timing shows.
+    near = db.execute(f"{_SELECT} WHERE token >= ? AND token < ?", [start, f"{start}g"])
+    return next((Judge(*row) for row in near if is_same_token(token, row["token"])), None)
 
 
 def is_same_token(given: str, known: str | None) -> bool:

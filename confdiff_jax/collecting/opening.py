@@ -4,12 +4,13 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from confdiff_jax.collecting import database, links
-from confdiff_jax.collecting.background import Assessor, Chooser
+from confdiff_jax.collecting import backups, crowd, database, links
+from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
 from confdiff_jax.collecting.collection import (
     DATABASE,
+    MODEL,
     Collection,
     check_destination,
     claimed,
@@ -17,25 +18,31 @@ from confdiff_jax.collecting.collection import (
     places_of,
 )
 from confdiff_jax.collecting.database import Database
-from confdiff_jax.collecting.items import fingerprint, ids_of, read_again, read_new
+from confdiff_jax.collecting.inventory import Inventory
+from confdiff_jax.collecting.items import Source, read_again, read_new
+from confdiff_jax.collecting.matching import Matching, stored_items
+from confdiff_jax.collecting.purpose import why_only_to_rank
 from confdiff_jax.collecting.showing import Display
 from confdiff_jax.collecting.site import Site
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind
-from confdiff_jax.tables import Items, Options, pictures, roles
-from confdiff_jax.tables.columns import listed
+from confdiff_jax.tables import Options, pictures, roles
+from confdiff_jax.tables.columns import listed, quote
 
 _DEFAULT_JUDGE = "judge 1"
 _FIXED = {
     "question": "another --question",
     "answers": "other --answers",
     "reading": "other flags for reading its items",
+    "within": "another --within, or none",
 }
+# These may change, since they do not affect the answers already given.
+_FREE = ("yes_no_question", "ranks", "instructions", "quota", "completion", "most_judges")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Request:
-    """The flags of `confdiff collect`. Resuming needs none, and any must match the folder.
+    """The flags of `confdiff collect`. Resuming needs none. `Collection` describes most of them.
 
     Attributes:
         items: their file or folder. When resuming, it says where they have moved to.
@@ -52,6 +59,33 @@ class Request:
     ignore: Sequence[str] = ()
     kinds: dict[str, str] = dataclasses.field(default_factory=dict)
     encoder: str | None = None
+    ranks: bool | None = None
+    within: str | None = None
+    instructions: str | None = None
+    open_link: bool = False
+    quota: int | None = None
+    completion: str | None = None
+    most_judges: int | None = None
+
+    def applied_to(self, collection: Collection) -> Collection:
+        given = {name: value for name in _FREE if (value := getattr(self, name)) is not None}
+        collection = dataclasses.replace(
+            collection,
+            kinds=collection.kinds | self.kinds,
+            encoder=_absolute(self.encoder) or collection.encoder,
+            **given,
+        )
+        if collection.completion and not collection.quota:
+            raise InputError("--completion needs --quota, which says when a judge has finished.")
+        return collection
+
+
+class _Start(NamedTuple):
+    """Checked settings, their items if those can be read, and what to tell the organiser."""
+
+    collection: Collection
+    source: Source | None
+    notices: list[str]
 
 
 @contextlib.contextmanager
@@ -61,58 +95,96 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
     check_destination(folder)
     new = None if is_collection(folder) else _new(folder, request)
     with claimed(folder):
-        if new and not is_collection(folder):
-            collection, items = new
-            collection.write(folder)
-        else:
-            collection, items = _resumed(folder, request)
+        backups.set_aside_foreign_log(folder)
+        collection, source, notices = (
+            new if new and not is_collection(folder) else _resumed(folder, request)
+        )
+        # The version is written first, so that no earlier release opens an upgraded database.
+        collection.write(folder)
         # A port is saved on first serving. After that, a missing database is an error.
         if collection.port is None and not (folder / DATABASE).exists():
-            database.create(folder, ids_of(items))
+            database.create(folder)
         with contextlib.closing(Database(folder)) as db:
             with db.transaction() as connection:
-                for name in names or ([] if links.judges(connection) else [_DEFAULT_JUDGE]):
+                if request.open_link:
+                    crowd.set_open(connection, True)
+                has_a_link = links.judges(connection) or crowd.OpenLink.read(connection).token
+                for name in names or ([] if has_a_link else [_DEFAULT_JUDGE]):
                     links.add_judge(connection, name)
-            jobs = Chooser(folder, db), Assessor(folder, db)
+            inventory = Inventory(folder, collection, db, source)
+            routines = (
+                Watcher(inventory),
+                Chooser(folder, db, inventory),
+                Assessor(folder, db, collection),
+            )
             try:
-                yield Site(folder, collection, items, Display(items.features), db, *jobs)
+                yield Site(folder, collection, db, inventory, *routines, notices)
             finally:
-                for job in jobs:
-                    job.stop()
+                for routine in routines:
+                    routine.stop()
 
 
-def _new(folder: Path, request: Request) -> tuple[Collection, Items]:
-    """Checks a request for a new collection, and returns its settings and its items."""
+def _new(folder: Path, request: Request) -> _Start:
     if request.items is None:
         raise InputError(f"{folder} is not a collection. Start one from ITEMS.")
     if not (request.question or "").strip():
         raise InputError('A new collection needs a --question, such as "Is this review kind?"')
     flags: dict[str, Any] = request.reading
-    items = read_new(
-        request.items, Options(**flags, ignore=request.ignore, features=tuple(request.kinds))
-    )
-    if not Display(items.features).columns:
-        raise InputError(f"{request.items} has only lists of numbers, which judges cannot read.")
+    options = Options(**flags, ignore=request.ignore, features=tuple(request.kinds))
+    items = read_new(request.items, options, request.within)
+    has_only_ids = items.ids is not None and (request.ranks or len(items.ignored) == 1)
+    if not items.features.columns and not has_only_ids:
+        remedy = ["To rank the ids themselves, pass --rank."] * (items.ids is not None)
+        problem = f"{request.items} has no column to show the judges."
+        raise InputError(" ".join([problem, *items.notices, *remedy]))
     for name in pictures.picture_columns(items.features):
         pictures.check(items.features[name])
-    items = _check_learnable(items, request.kinds, request.encoder)
-    collection = Collection(
-        question=str(request.question),
-        yes_no_question=request.yes_no_question,
-        answers=request.answers or "amounts",
-        items=places_of(request.items, folder),
-        fingerprint=fingerprint(request.items, items),
-        columns=items.features.columns,
-        reading=request.reading,
-        kinds=request.kinds,
-        encoder=_absolute(request.encoder),
+    collection = request.applied_to(
+        Collection(
+            question=str(request.question),
+            yes_no_question=None,
+            answers=request.answers or "amounts",
+            items=places_of(request.items, folder),
+            columns=items.features.columns,
+            reading=request.reading,
+            kinds={},
+            encoder=None,
+            within=request.within,
+        )
     )
-    return collection, items
+    if request.within:  # Its column may be hidden.
+        source = read_again(folder, collection, place=request.items)
+    else:
+        source = Source.of(request.items, items, collection)
+    _check_what_is_shown(source, collection)
+    notices = list(items.notices)
+    if not request.items.is_dir() and len(only := [*items.features, *items.ignored]) == 1:
+        notices.append(
+            f"The first row, {quote(only[0])}, is taken as a heading and not as an item."
+        )
+    return _with_purpose(_Start(collection, source, notices))
 
 
-def _resumed(folder: Path, request: Request) -> tuple[Collection, Items]:
-    """Returns an existing collection and its items, and refuses flags that conflict with it."""
-    stored = collection = Collection.read(folder)
+def _check_what_is_shown(source: Source, collection: Collection) -> None:
+    file, within = source.items.features.source, collection.within
+    display = Display.of(source.items, source.groups if within else None)
+    if not display.columns:
+        raise InputError(f"{file} has only lists of numbers, which judges cannot read.")
+    for column in display.looks.media:
+        for row in range(len(column)):
+            if not (path := pictures.path_of(column, row)).is_file():
+                raise InputError(f"{column.where(row)}: {quote(path)} does not exist.")
+    if within and len(set(source.groups)) == len(source.groups):
+        raise InputError(
+            f"{file}: no two items have the same {quote(within)}, so there is no pair."
+        )
+    if within and display.shared >= set(display.columns):
+        raise InputError(f"{file}: items with the same {quote(within)} look alike in every column.")
+
+
+def _resumed(folder: Path, request: Request) -> _Start:
+    """Refuses flags that conflict with the collection. Its answers stay in reach without items."""
+    stored = Collection.read(folder)
     for name, other in _FIXED.items():
         if (given := getattr(request, name)) and given != getattr(stored, name):
             raise InputError(
@@ -129,38 +201,48 @@ def _resumed(folder: Path, request: Request) -> tuple[Collection, Items]:
             f"--kind names {listed(sorted(hidden))}, which the judges of {folder} are not shown. "
             "To show another column, choose another --out."
         )
-    # These settings may change, since they do not affect the answers already given.
-    collection = dataclasses.replace(
-        stored,
-        items=places_of(request.items, folder) if request.items else stored.items,
-        yes_no_question=request.yes_no_question or stored.yes_no_question,
-        kinds=stored.kinds | request.kinds,
-        encoder=_absolute(request.encoder) or stored.encoder,
+    collection = request.applied_to(stored)
+    if request.items:
+        collection = dataclasses.replace(collection, items=places_of(request.items, folder))
+    has_moved = collection.items[-1] != stored.items[-1]
+    try:
+        source = read_again(folder, collection)
+    except InputError:
+        if has_moved:
+            raise
+        return _Start(collection, None, [])
+    if stored.port is not None or (folder / DATABASE).exists():
+        with database.reading(folder) as db:
+            known = stored_items(db)
+        if has_moved and len(known) and (Matching.of(known, source).rows < 0).all():
+            raise InputError(
+                f"{request.items} has none of the items of {folder}. Choose another --out."
+            )
+    if collection.ranks is None and (folder / MODEL).exists():
+        collection = dataclasses.replace(collection, ranks=False)
+    start = _Start(collection, source, [])
+    settings = [(each.encoder, each.kinds, each.ranks) for each in (collection, stored)]
+    return (
+        start
+        if collection.ranks is not None and settings[0] == settings[1]
+        else _with_purpose(start)
     )
-    items = read_again(folder, collection)
-    if (collection.encoder, collection.kinds) != (stored.encoder, stored.kinds):
-        items = _check_learnable(items, collection.kinds, collection.encoder)
-    if collection != stored:
-        collection.write(folder)
-    return collection, items
+
+
+def _with_purpose(start: _Start) -> _Start:
+    """Settles the purpose, unless a flag has: a ranking, if there is nothing to learn from."""
+    collection, source, notices = start
+    assert source is not None
+    why = why_only_to_rank(source.items, collection)
+    if collection.ranks is None:
+        collection = dataclasses.replace(collection, ranks=bool(why))
+        if why:
+            notices.append(f"{why} So they are ranked. For a classifier, pass --no-rank.")
+    elif why and not collection.ranks:
+        notices.append(f"Warning: {why} So they can be ranked, but a classifier will learn little.")
+    return _Start(collection, source, notices)
 
 
 def _absolute(encoder: str | None) -> str | None:
     """Returns an encoder's folder as an absolute path, and a hub name unchanged."""
     return str(Path(encoder).resolve()) if encoder and Path(encoder).is_dir() else encoder
-
-
-def _check_learnable(items: Items, kinds: dict[str, str], encoder: str | None) -> Items:
-    """Tries fitting the encoder, so that a fault shows before the judges spend any time.
-
-    Returns the items, with a warning among their notices if they have no usable feature.
-    """
-    from confdiff_jax.encoders import fit_encoder  # It is slow to import, and a restart needs none.
-    from confdiff_jax.encoders.table import NoFeaturesError
-
-    try:
-        fit_encoder(items.features, kinds, pretrained=encoder)
-    except NoFeaturesError as error:
-        warning = f"Warning: {error} So the items can be ranked, but no model can be fitted."
-        return items.with_notice(warning)
-    return items

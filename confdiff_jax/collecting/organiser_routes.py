@@ -1,16 +1,37 @@
 """The organiser's page, its forms and its downloads."""
 
+import dataclasses
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import flask
+import pandas as pd
 from flask import abort, request
 from werkzeug import Response
 
 from confdiff_jax import tables
-from confdiff_jax.collecting import assessments, chart, exports, links, overview
-from confdiff_jax.collecting.collection import MODEL, MODEL_ARCHIVE, PROBABILITIES
+from confdiff_jax.collecting import (
+    assessments,
+    backups,
+    chart,
+    crowd,
+    exports,
+    inventory,
+    links,
+    overview,
+    problems,
+)
+from confdiff_jax.collecting.collection import (
+    MODEL,
+    MODEL_ARCHIVE,
+    PROBABILITIES,
+    RANKING_REPORT,
+    RANKS,
+)
+from confdiff_jax.collecting.matching import CHANGED
+from confdiff_jax.collecting.reading import Snapshot
 from confdiff_jax.collecting.site import current_site
 from confdiff_jax.errors import InputError
 from confdiff_jax.reporting.advice import advise
@@ -25,6 +46,8 @@ _FITTED_FILES = {
     "report.html": f"{MODEL}/report.html",
     "probabilities.csv": PROBABILITIES,
 }
+_RANKED_FILES = {"ranks.csv": RANKS, "report.html": RANKING_REPORT}
+_ABOUT_ITEMS = ("retire", "retire-named", "restore", "same", "new", "dismiss")
 _REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -41,21 +64,30 @@ def _check_token(_: str | None, values: dict[str, Any] | None) -> None:
 def page(refusal: str | None = None) -> str:
     site = current_site()
     # Read before the history, so that a model saved in between is not missed.
-    is_saving = site.assessor.is_saving
-    history = assessments.read(site.folder)
+    is_saving, catalogue = site.assessor.is_saving, site.inventory.catalogue
+    history = _history()
     latest = assessments.latest(history)
     judges = overview.of_judges(site.folder, latest)
-    current = latest.found if latest and not latest.is_outdated else None
+    current = latest if latest and not latest.is_outdated else None
     totals = overview.Totals.of(judges)
+    with site.db.transaction() as db:
+        open_link = crowd.OpenLink.read(db)
+    circumstances = overview.circumstances(site.folder, totals)
+    if latest:  # Pairs that the refit could not use have not come in since.
+        unused = latest.pairs - latest.found.answers
+        circumstances = dataclasses.replace(circumstances, answers=totals.pairs - max(unused, 0))
     return flask.render_template(
         "organiser.html",
         site=site,
+        catalogue=catalogue,
+        listings=problems.listings(site.folder, catalogue),
+        open_link=open_link,
         is_saving=is_saving,
         judges=judges,
         totals=totals,
-        latest=latest and latest.found,
-        saved=(saved := assessments.latest(history, saved=True)) and saved.found,
-        advice=advise(current, overview.circumstances(site.folder)),
+        latest=latest,
+        saved=assessments.latest(history, saved=True),
+        advice=advise(current.found if current else None, circumstances),
         chart=chart.of_history(history),
         longest_name=links.LONGEST_NAME,
         refusal=refusal,
@@ -64,48 +96,45 @@ def page(refusal: str | None = None) -> str:
 
 @routes.post("/")
 def submit_form() -> Response | tuple[str, int]:
-    """Handles all of the page's forms: fitting a model, and adding, closing or renewing a link.
+    """Handles all of the page's forms: fitting, the links, and decisions about items.
 
     They post to the page's own address, so that its relative links still work when it shows an
     error.
     """
     site, form = current_site(), request.form
-    if "fit" in form:
-        site.assessor.ask_for_model()
-        return flask.redirect(".", 303)
     try:
-        with site.db.transaction() as db:
-            judges = {str(judge.id): judge.id for judge in links.judges(db)}
-            if "close" in form:
-                links.close_link(db, judges.get(form["close"]) or abort(400))
-            elif "renew" in form:
-                links.renew_link(db, judges.get(form["renew"]) or abort(400))
-            elif not links.add_judge(db, form["name"]):
-                raise InputError(f"There already is a judge named {quote(form['name'].strip())}.")
+        if "fit" in form:
+            site.assessor.ask_for_model()
+        elif decision := next((name for name in _ABOUT_ITEMS if name in form), None):
+            _decide(decision, form[decision])
+        else:
+            _change_links(form)
     except InputError as error:
         return page(str(error)), 400
     return flask.redirect(".", 303)
 
 
-@routes.get("/<any('answers.csv', 'labels.csv'):name>")
-def answers(name: str) -> Response:
-    """Serves the judged pairs or the yes/no answers as CSV."""
+@routes.get("/<any('answers.csv', 'labels.csv', 'judges.csv', 'backup.sqlite'):name>")
+def download(name: str) -> Response:
+    """Serves the judged pairs, the yes/no answers, the judges or a backup, as they are now."""
     site = current_site()
-    if name == "labels.csv":
-        table = exports.labels_table(site.folder, site.items)
-    else:
-        table = exports.pairs_table(site.folder, site.collection, site.items)
     with tempfile.TemporaryDirectory() as scratch:
-        tables.write_table(table, Path(scratch) / name, bom=True)  # It escapes formulas.
-        content = (Path(scratch) / name).read_bytes()
+        if name == "backup.sqlite":
+            backups.back_up(site.folder, Path(scratch, name))
+        else:
+            tables.write_table(_table(name), Path(scratch, name), bom=True)  # It escapes formulas.
+        content = Path(scratch, name).read_bytes()
+    media_type = "text/csv" if name.endswith(".csv") else "application/vnd.sqlite3"
     headers = {"Content-Disposition": f"attachment; filename={name}"}
-    return flask.Response(content, mimetype="text/csv", headers=headers)
+    return flask.Response(content, mimetype=media_type, headers=headers)
 
 
 @routes.get("/fitted/<name>")
 def fitted(name: str) -> Response:
-    """Serves the saved model, its report or its probabilities."""
-    path = _FITTED_FILES.get(name) or abort(404)
+    """Serves what the last fit or ranking wrote."""
+    path = (_RANKED_FILES if current_site().collection.ranks else _FITTED_FILES).get(name) or abort(
+        404
+    )
     is_report = name == "report.html"
     response = flask.send_from_directory(
         current_site().folder.resolve(), path, as_attachment=not is_report
@@ -114,3 +143,48 @@ def fitted(name: str) -> Response:
     if is_report:
         response.headers["Content-Security-Policy"] = _REPORT_POLICY
     return response
+
+
+def _history() -> list[assessments.Assessment]:
+    site = current_site()
+    return assessments.read(site.folder, of_ranking=bool(site.collection.ranks))
+
+
+def _table(name: str) -> pd.DataFrame:
+    site, latest = current_site(), assessments.latest(_history())
+    if name == "judges.csv":
+        return exports.judges_table(overview.of_judges(site.folder, latest))
+    snapshot = Snapshot.of(site.folder, site.collection, site.inventory.catalogue.matching.source)
+    if name == "labels.csv":
+        return exports.labels_table(snapshot, latest.flags if latest else {})
+    return exports.pairs_table(snapshot)
+
+
+def _decide(decision: str, which: str) -> None:
+    """`which` is an item's number, "all" for every changed item, or with "retire-named" a name."""
+    site = current_site()
+    stored = site.inventory.catalogue.matching.stored
+    if decision == "retire-named":
+        decision, numbers = "retire", [inventory.number_of(site.inventory.catalogue, which)]
+    elif which == "all":
+        numbers = stored.index[stored.state == CHANGED].tolist()
+    else:
+        numbers = [int(which)] if which.isdecimal() and int(which) < len(stored) else abort(400)
+    if decision != "dismiss":
+        site.inventory.decide(decision, numbers)
+    with site.db.transaction() as db:
+        for number in numbers:
+            problems.dismiss(db, number)
+
+
+def _change_links(form: Mapping[str, str]) -> None:
+    with current_site().db.transaction() as db:
+        judges = {str(judge.id): judge.id for judge in links.judges(db)}
+        if "open" in form:
+            crowd.set_open(db, form["open"] == "yes")
+        elif "close" in form:
+            links.close_link(db, judges.get(form["close"]) or abort(400))
+        elif "renew" in form:
+            links.renew_link(db, judges.get(form["renew"]) or abort(400))
+        elif not links.add_judge(db, form["name"]):
+            raise InputError(f"There already is a judge named {quote(form['name'].strip())}.")

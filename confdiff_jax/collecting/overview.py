@@ -1,14 +1,14 @@
 """Each judge's progress, speed and warning flags, for the organiser's page."""
 
 import collections
-import math
 import statistics
 import time
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from confdiff_jax.collecting import database
+from confdiff_jax.collecting import crowd, database
 from confdiff_jax.collecting.assessments import Assessment
+from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.reporting.findings import Circumstances
 
 _FLAGS = {
@@ -20,9 +20,25 @@ _FEWEST_TO_FLAG = 20
 _RECENT = 100  # The tasks that a judge's pace is measured on.
 _HASTY_SECONDS, _MANY_SKIPS = 1.0, 1 / 3
 
+_SHOWN = "(SELECT position, pair_group FROM items WHERE state = 'present' AND NOT is_retired)"
+_OPEN_JUDGES = "SELECT count(token) FROM judges"
+_ITEMS_AND_PAIRS = (
+    "SELECT ifnull(sum(size), 0), ifnull(sum(size * (size - 1) / 2), 0) "
+    f"FROM (SELECT count(*) AS size FROM {_SHOWN} GROUP BY pair_group)"
+)
+_DONE = (
+    "SELECT count(item_b) FILTER (WHERE token IS NOT NULL), count(*) - count(item_b) FROM tasks "
+    f"JOIN judges ON judges.id = judge JOIN {_SHOWN} AS a ON a.position = item_a "
+    f"JOIN {_SHOWN} AS b ON b.position = ifnull(item_b, item_a) WHERE finished_at IS NOT NULL"
+)
+_REPORTS = f"SELECT count(*) FROM reports JOIN {_SHOWN} ON position = item"
+
 
 class JudgeOverview(NamedTuple):
-    """One judge. `pace` is their median seconds for a task, and `idle` those since their last."""
+    """One judge. `pace` is their median seconds for a task, and `idle` those since their last.
+
+    `seconds` is their time on all tasks. schema.sql describes the fields after it.
+    """
 
     id: int
     name: str
@@ -34,6 +50,11 @@ class JudgeOverview(NamedTuple):
     idle: float | None
     agreement: float | None
     flags: list[str]
+    seconds: float
+    completed_at: float | None
+    worker: str | None
+    study: str | None
+    session: str | None
 
 
 class Totals(NamedTuple):
@@ -69,11 +90,12 @@ def of_judges(folder: Path, latest: Assessment | None) -> list[JudgeOverview]:
         folder,
         "SELECT judges.id, name, token, count(answer) FILTER (WHERE item_b IS NOT NULL), "
         "count(answer) FILTER (WHERE item_b IS NULL), count(finished_at) - count(answer), "
-        "max(finished_at) FROM judges LEFT JOIN tasks ON judge = judges.id GROUP BY judges.id",
+        "max(finished_at), total(seconds), completed_at, worker, study, session "
+        "FROM judges LEFT JOIN tasks ON judge = judges.id GROUP BY judges.id",
     )
     agreements, fitted_flags = (latest.agreements, latest.flags) if latest else ({}, {})
     overviews = []
-    for judge, name, token, pairs, labels, skipped, last in rows:
+    for judge, name, token, pairs, labels, skipped, last, *rest in rows:
         pace = statistics.median(seconds[judge]) if seconds[judge] else None
         flags = [_FLAGS.get(fitted_flags[name], fitted_flags[name])] if name in fitted_flags else []
         if pace is not None and pace < _HASTY_SECONDS and pairs >= _FEWEST_TO_FLAG:
@@ -83,26 +105,29 @@ def of_judges(folder: Path, latest: Assessment | None) -> list[JudgeOverview]:
         idle = last and max(time.time() - last, 0)
         counts = (pairs, labels, skipped)
         overviews.append(
-            JudgeOverview(judge, name, token, *counts, pace, idle, agreements.get(name), flags)
+            JudgeOverview(
+                judge, name, token, *counts, pace, idle, agreements.get(name), flags, *rest
+            )
         )
     return overviews
 
 
-def circumstances(folder: Path) -> Circumstances:
+def circumstances(folder: Path, totals: Totals | None = None) -> Circumstances:
     """Returns how far the collection has come, and how much more its judges can be asked."""
-    totals = Totals.of(of_judges(folder, None))
-    ((items, judges, pairs, singles),) = database.read(
-        folder,
-        "SELECT (SELECT count(*) FROM items), (SELECT count(token) FROM judges), "
-        "count(*) FILTER (WHERE item_b IS NOT NULL AND token IS NOT NULL), "
-        "count(*) FILTER (WHERE item_b IS NULL) "
-        "FROM tasks JOIN judges ON judges.id = judge WHERE finished_at IS NOT NULL",
-    )
+    totals, collection = totals or Totals.of(of_judges(folder, None)), Collection.read(folder)
+    with database.reading(folder) as db:
+        link, judges = crowd.OpenLink.read(db), db.execute(_OPEN_JUDGES).fetchone()[0]
+        items, pairs = db.execute(_ITEMS_AND_PAIRS).fetchone()
+        pairs_done, singles_done = db.execute(_DONE).fetchone()
+        # A judge gets no more pairs of an item that they have reported.
+        pairs_done += db.execute(_REPORTS).fetchone()[0] * 2 * pairs // max(items, 1)
+    has_room = link.is_open and link.joined < collection.most_judges
     return Circumstances(
         folder=str(folder),
         answers=totals.pairs,
         items=items,
-        pairs_left=judges * math.comb(items, 2) - pairs if judges else None,
-        labels_left=items - singles,
+        pairs_left=max(judges * pairs - pairs_done, 0) if judges and not has_room else None,
+        labels_left=items - singles_done,
+        ranks=bool(collection.ranks),
         pace=totals.pace,
     )

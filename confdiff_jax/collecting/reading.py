@@ -1,19 +1,27 @@
 """Reading a collection's answers for `fit` and `rank`. It is safe while the server runs."""
 
+import dataclasses
 from pathlib import Path
-from typing import NamedTuple
+from sqlite3 import Connection
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from confdiff_jax.collecting import assessments, database
+from confdiff_jax.collecting import backups, contents, database
 from confdiff_jax.collecting.collection import Collection
-from confdiff_jax.collecting.items import read_again
+from confdiff_jax.collecting.items import Source, only, read_again
+from confdiff_jax.collecting.matching import (
+    Matching,
+    are_shifted_row_numbers,
+    label_of,
+    stored_items,
+)
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import Column, Items, LabelledItems, Options, cells
-from confdiff_jax.tables.columns import InFile, listed
+from confdiff_jax.tables import Items, LabelledItems, Options, cells, roles
+from confdiff_jax.tables.columns import listed, quote
 from confdiff_jax.tables.options import DEFAULTS
 
 ANSWERS_CSV = "answers.csv"
@@ -33,11 +41,112 @@ class Collected(NamedTuple):
     notices: tuple[str, ...]
 
 
-def read_folder(folder: Path, items: Items | None = None, options: Options = DEFAULTS) -> Collected:
-    """Returns a collection's items and its answers so far.
+class Snapshot(NamedTuple):
+    """A collection at one moment: its items, and the answers about pairs and about single items.
 
-    If `items` is given, it replaces the collection's own, and answers are matched to it by id.
+    `trouble` says why the items' file could not be read, if it could not.
     """
+
+    folder: Path
+    collection: Collection
+    matching: Matching
+    pairs: pd.DataFrame
+    singles: pd.DataFrame
+    trouble: str | None = None
+
+    @classmethod
+    def of(cls, folder: Path, collection: Collection, source: Source | InputError | None) -> Self:
+        with database.reading(folder) as db:
+            stored, answers = stored_items(db), stored_answers(db)
+        try:
+            if isinstance(source, InputError):
+                raise source
+            return cls(folder, collection, Matching.of(stored, source), *answers)
+        except InputError as error:
+            return cls(folder, collection, Matching.of(stored, None), *answers, str(error))
+
+    def for_ranking(self) -> Collected:
+        """Returns every answer. An item that has gone is ranked without its features."""
+        collected = self._about(self.matching.all_items(self.collection.columns), None)
+        notices = [f"Warning: {self.trouble}"] if self.trouble else []
+        return collected._replace(notices=(*notices, *collected.notices))
+
+    def for_fit(self, is_wanted: np.ndarray | None = None) -> Collected:
+        """Returns the answers about the items that are present, or else about those wanted."""
+        if (source := self.matching.source) is None:
+            raise InputError(f"{self.trouble} confdiff rank needs no items.")
+        is_wanted = self.matching.is_present if is_wanted is None else is_wanted
+        rows = np.where(is_wanted, np.cumsum(is_wanted) - 1, -1)
+        return self._about(source.items.take(self.matching.rows[is_wanted]), rows)
+
+    def for_other(self, items: Items) -> Collected:
+        """Returns the answers as being about the rows of another table of the same items."""
+        stored, shown = self.matching.stored, self.collection.columns
+        judged = np.unique(np.r_[self.pairs.item_a, self.pairs.item_b])
+        needed = judged[self.matching.is_present[judged]] if self.matching.source else judged
+        rows, has_ids = np.full(len(stored), -1), self.matching.has_ids
+        if (items.ids is None or not has_ids) and all(map(items.features.match, shown)):
+            hashes = contents.of_items(items, [str(items.features.match(name)) for name in shown])
+            by_content = Source(dataclasses.replace(items, ids=None), hashes, [""] * len(hashes))
+            rows = Matching.of(stored, by_content).rows
+        if (rows[needed] < 0).any() and items.ids is not None:
+            could_be_rows = not has_ids or stored.content.isna().all()
+            if could_be_rows and are_shifted_row_numbers(stored.id, items.ids.tolist()):
+                raise InputError(
+                    f"The items of {self.folder} had no ids, so those of {items.features.source} "
+                    f"cannot be matched with them. Keep {listed(shown)} in it as the judges saw "
+                    f"them, or use the ids that {ANSWERS_CSV} gives."
+                )
+            rows = cells.lookup(pa.array(stored.id, cells.TEXT), items.ids.values)
+        if len(missing := needed[rows[needed] < 0]):
+            raise InputError(
+                f"{items.features.source} lacks {len(missing):,} of the items that were judged in "
+                f"{self.folder}, such as {quote(label_of(stored.loc[missing[0]]))}."
+            )
+        return self._about(items, rows)
+
+    def _about(self, items: Items, row_of: np.ndarray | None) -> Collected:
+        """`row_of` has each item's row in `items`, or -1. None stands for its own number."""
+        pairs, singles, stored = self.pairs, self.singles, self.matching.stored
+        if pairs.empty:
+            raise InputError(f"{self.folder} has no judged pairs yet.")
+        row_of = np.arange(len(stored)) if row_of is None else row_of
+        numbers, (judge, names) = pairs[["item_a", "item_b"]].to_numpy(), pd.factorize(pairs.judge)
+        judgments = Judgments.of(
+            row_of[numbers],
+            pairs.answer / self.collection.steps,
+            kind=self.collection.answers,
+            kind_reason="the judges were asked for those",
+            judge=judge,
+            judge_names=tuple(names),
+            at_random=pairs.at_random,
+            source_row=_FIRST_ROW + np.arange(len(pairs)),
+            file_names=(ANSWERS_CSV,),
+        ).asking(self.collection.question)
+        counts = f"{len(pairs):,} pairs, {len(singles):,} yes/no answers"
+        notices = [*items.notices, f"{self.folder}: {counts}."]
+        if not (is_kept := judgments.rows.min(axis=1) >= 0).all():
+            lost = stored.loc[np.unique(numbers[judgments.rows < 0])].itertuples()
+            notices.append(
+                f"Left out {np.sum(~is_kept):,} pairs, whose items have gone or changed: "
+                f"{listed(map(label_of, lost), 5)}. confdiff rank still uses them."
+            )
+        singles, labelled = singles[row_of[singles.item_a] >= 0], None
+        if len(singles):
+            rows, labels = row_of[singles.item_a], singles.answer.to_numpy(np.int32)
+            features = Items(items.features.take(rows), None)
+            labelled = LabelledItems(features, labels, (), rows, singles.judge.to_numpy(object))
+        return Collected(self.collection, items, judgments.take(is_kept), labelled, tuple(notices))
+
+
+def read_folder(
+    folder: Path,
+    items: Items | None = None,
+    options: Options = DEFAULTS,
+    *,
+    for_ranking: bool = False,
+) -> Collected:
+    """Returns a collection's items and its answers so far. Any `items` replace its own."""
     for name, value in vars(options).items():
         if value and name not in _FLAGS_THAT_APPLY:
             raise InputError(
@@ -45,62 +154,36 @@ def read_folder(folder: Path, items: Items | None = None, options: Options = DEF
                 f"Leave it out, or download {ANSWERS_CSV} from the organiser's page."
             )
     collection = Collection.read(folder)
-    if items is None:
-        own = read_again(folder, collection, also=options.features, ignore=options.ignore)
-        collected = read_answers(folder, collection, own)
+    backups.guard(folder)
+    snapshot = Snapshot.of(folder, collection, source_of(folder, collection, options))
+    if items is not None:
+        collected = snapshot.for_other(items)
     else:
-        collected = read_answers(folder, collection, items, by_id=True)
+        collected = snapshot.for_ranking() if for_ranking else snapshot.for_fit()
+        if source := snapshot.matching.source:
+            known = [*source.items.features, *source.items.ignored]
+            roles.check_named("--ignore", options.ignore, known)
+        kept = roles.keys(collected.items.features) - roles.keys(options.ignore)
+        collected = collected._replace(items=only(collected.items, kept))
     if not options.answers:
         return collected
     judgments = collected.judgments.taken_as(options.answers, "--answers says so")
     return collected._replace(judgments=judgments)
 
 
-def read_answers(
-    folder: Path, collection: Collection, items: Items, *, by_id: bool = False
-) -> Collected:
-    """Returns a collection's answers as `Judgments` about items that are already read.
-
-    Answers refer to items by position, or with `by_id` by the ids that the collection stored.
-    """
-    pairs, singles = stored_answers(folder)
-    if pairs.empty:
-        raise InputError(f"{folder} has no judged pairs yet.")
-    stored = np.concatenate([pairs.item_a, pairs.item_b, singles.item_a])
-    rows = items.positions(_stored_ids(folder).take(stored)) if by_id else stored
-    judge, names = pd.factorize(pairs.judge)
-    judgments = Judgments.of(
-        rows[: 2 * len(pairs)].reshape(2, -1).T,
-        pairs.answer / collection.steps,
-        kind=collection.answers,
-        kind_reason="the judges were asked for those",
-        judge=judge,
-        judge_names=tuple(names),
-        at_random=pairs.at_random,
-        source_row=_FIRST_ROW + np.arange(len(pairs)),
-        file_names=(ANSWERS_CSV,),
-    ).asking(collection.question)
-    notices = [*items.notices, f"{folder}: {len(pairs):,} pairs, {len(singles):,} yes/no answers."]
-
-    # A fit corrects a flagged judge's pairs but trusts every label, so their labels are dropped.
-    latest = assessments.latest(assessments.read(folder))
-    is_flagged = singles.judge.isin(latest.flags if latest else []).to_numpy()
-    if is_flagged.any():
-        flagged = listed(singles.judge[is_flagged].unique())
-        notices.append(f"Left out the yes/no answers of {flagged}, whom the last refit flagged.")
-    labelled = None
-    if not is_flagged.all():
-        labelled_rows = rows[2 * len(pairs) :][~is_flagged]
-        features = items.features.take(labelled_rows)
-        labels = singles.answer.to_numpy(np.int32)[~is_flagged]
-        labelled = LabelledItems(Items(features, None), labels, (), labelled_rows)
-    return Collected(collection, items, judgments, labelled, tuple(notices))
+def source_of(
+    folder: Path, collection: Collection, options: Options = DEFAULTS
+) -> Source | InputError:
+    """Returns the collection's items as they are now, or the reason why they cannot be read."""
+    try:
+        return read_again(folder, collection, options.features)
+    except InputError as error:
+        return error
 
 
-def stored_answers(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+def stored_answers(db: Connection) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Returns the answers about pairs, and those about single items, the oldest first."""
-    rows = database.read(
-        folder,
+    rows = db.execute(
         "SELECT item_a, ifnull(item_b, -1), answer, name, at_random, seconds, finished_at "
         "FROM tasks JOIN judges ON judges.id = judge WHERE answer IS NOT NULL "
         "ORDER BY finished_at, tasks.id",
@@ -108,9 +191,3 @@ def stored_answers(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     answers = pd.DataFrame(map(tuple, rows), columns=_COLUMNS)
     answers = answers.astype(dict.fromkeys(_COLUMNS[:3], int) | dict.fromkeys(_COLUMNS[5:], float))
     return answers[answers.item_b >= 0], answers[answers.item_b < 0]
-
-
-def _stored_ids(folder: Path) -> Column:
-    ids = [row[0] for row in database.read(folder, "SELECT id FROM items ORDER BY position")]
-    origin = InFile(f"The items of {folder}", "id", pd.RangeIndex(1, len(ids) + 1))
-    return Column("id", pa.array(ids, cells.TEXT), origin)

@@ -1,16 +1,38 @@
--- An item is its position among the items, from 0. Times are seconds since 1970.
+-- Times are seconds since 1970. upgrade-to-2.sql turns version 1 into the same tables.
+PRAGMA user_version = 2;
 
-CREATE TABLE items (position INTEGER PRIMARY KEY, id TEXT NOT NULL);
+-- Every item that the collection has ever had. None is deleted, since answers refer to them.
+CREATE TABLE items (
+    position INTEGER PRIMARY KEY,            -- Its number, from 0, in the order of joining.
+    id TEXT NOT NULL,                        -- Its own, or else a number that stands in for one.
+    has_id INTEGER NOT NULL DEFAULT 1,
+    content TEXT,                            -- A hash of what judges see. Version 1 had none.
+    cells TEXT,                              -- What they see, as JSON, if it has no id.
+    state TEXT NOT NULL DEFAULT 'present',   -- Or gone, changed or broken, when last looked at.
+    is_retired INTEGER NOT NULL DEFAULT 0,
+    pair_group TEXT NOT NULL DEFAULT ''      -- Only items of one group are paired.
+);
 
-CREATE TABLE organiser (token TEXT NOT NULL);
+CREATE TABLE organiser (
+    token TEXT NOT NULL,
+    open_token TEXT,                         -- Of the link by which anybody can become a judge.
+    is_open INTEGER NOT NULL DEFAULT 0
+);
 
 CREATE TABLE judges (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,
-    token TEXT UNIQUE  -- Null once the link is closed.
+    token TEXT UNIQUE,                       -- Null once the link is closed.
+    worker TEXT,                             -- The id that a crowd platform gave them.
+    study TEXT,                              -- The platform's ids of the study and of their part.
+    session TEXT,
+    joined_at REAL,                          -- Null unless they came by the open link.
+    browser_since REAL NOT NULL DEFAULT 0,   -- Earlier answers cannot be seen or undone.
+    completed_at REAL                        -- When they were first told that they had finished.
 );
 
 -- One thing that one judge is asked. The answer is stored in this row, so a task has at most one.
+-- Its id is the microsecond in which it was made, so that none recurs after a backup is restored.
 CREATE TABLE tasks (
     id INTEGER PRIMARY KEY,
     judge INTEGER NOT NULL REFERENCES judges,
@@ -38,3 +60,10 @@ CREATE TABLE queue (
 
 -- What each refit found, as JSON.
 CREATE TABLE assessments (id INTEGER PRIMARY KEY, content TEXT NOT NULL);
+
+-- The items that a judge has called broken, until the organiser dismisses that.
+CREATE TABLE reports (
+    item INTEGER NOT NULL REFERENCES items,
+    judge INTEGER NOT NULL REFERENCES judges,
+    PRIMARY KEY (judge, item)
+);

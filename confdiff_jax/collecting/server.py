@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import waitress
 
-from confdiff_jax.collecting import links
+from confdiff_jax.collecting import crowd, links
 from confdiff_jax.collecting.app import LARGEST_REQUEST, create_app
 from confdiff_jax.collecting.site import Site
 from confdiff_jax.errors import InputError
@@ -56,8 +56,8 @@ def serve(site: Site, host: str | None, port: int | None, tell: Callable[[Links]
             # Leaves room for the cookies of other sites on the same host.
             max_request_header_size=4 * LARGEST_REQUEST,
         )
-        site.chooser.start()
-        site.assessor.start()
+        for routine in (site.watcher, site.chooser, site.assessor):
+            routine.start()
         with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C is the normal way to stop.
             tell(_links(site, origin(host or LOOPBACK, port)))
             server.run()
@@ -88,7 +88,15 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _links(site: Site, start: str) -> Links:
+    """Returns the links to give out. Those who came by the open link have theirs."""
     with site.db.transaction() as db:
         judges, token = links.judges(db), links.organiser_token(db)
-    found = [(judge.name, f"{start}/judge/{judge.token}/") for judge in judges if judge.token]
+        open_token = crowd.OpenLink.read(db).token
+        named = {row[0] for row in db.execute("SELECT id FROM judges WHERE joined_at IS NULL")}
+    found = [
+        (judge.name, f"{start}/judge/{judge.token}/")
+        for judge in judges
+        if judge.token and judge.id in named
+    ]
+    found += [(links.OPEN_LINK, f"{start}/join/{open_token}/")] * bool(open_token)
     return [*found, (links.ORGANISER, f"{start}/organiser/{token}/")]

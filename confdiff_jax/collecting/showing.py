@@ -1,21 +1,41 @@
-"""Items as a judge sees them: pictures and texts on cards, and short values in a table."""
+"""Items as a judge sees them: pictures, recordings and texts on cards, and values in a table."""
 
+import dataclasses
 import io
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Self
 
-from confdiff_jax.tables import Column, Table, cells, pictures
+import numpy as np
+import pyarrow as pa
+
+from confdiff_jax.tables import Column, Items, Table, cells, media, pictures
 from confdiff_jax.tables.appearance import Appearance
+from confdiff_jax.tables.distinct import distinct_rows
 
 CARD_PIXELS, ENLARGED_PIXELS = 1024, 3072
 
 _LARGEST_LOSSLESS = 512
+_USUAL_DIGITS, _MOST_DIGITS, _DIGITS_OF_FLOAT32 = 6, 14, 7
+
+
+class File(NamedTuple):
+    """A picture or a recording. `number` counts the columns of its sort, and `tag` is HTML's."""
+
+    column: str
+    number: int
+    tag: str
 
 
 class Card(NamedTuple):
-    """One item's pictures and texts, each by the name of its column."""
+    """One item's pictures and recordings, and its texts by the names of their columns."""
 
-    pictures: list[str]
+    pictures: list[File]
+    media: list[File]
     texts: dict[str, str]
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self)
 
 
 class Row(NamedTuple):
@@ -29,43 +49,97 @@ class Row(NamedTuple):
         return len(set(self.values)) > 1
 
 
+@dataclasses.dataclass(frozen=True)
 class Display:
-    """Divides the columns into pictures, texts and short values, and formats them for any item.
+    """Formats the item in any row. It has only the columns that judges may see.
 
-    It is given only the columns that judges may see, so no id or file name can reach a page.
+    Attributes:
+        shared: the columns that are the same throughout each group, and are shown once.
     """
 
-    def __init__(self, features: Table) -> None:
-        self._pictures, self._texts, self._values = Appearance.of(features, features.columns)
+    looks: Appearance = Appearance([], [], [], [])  # noqa: RUF009 (it is never changed)
+    shared: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, items: Items, groups: list[str] | None = None) -> Self:
+        """Items that have nothing but their ids are shown as those."""
+        table = items.features
+        if not table.columns and items.ids is not None:
+            table = Table.of_columns([items.ids], len(table), table.source)
+        looks, shared = Appearance.of(table, table.columns), set()
+        if groups is not None:
+            codes = np.unique(groups, return_inverse=True)[1]
+            distinct = {
+                name: len(distinct_rows([codes, table[name]], len(table))[1]) for name in table
+            }
+            shared = {name for name in table if distinct[name] == codes.max() + 1}
+            own = [column for column in looks.texts + looks.values if column.name not in shared]
+            if len(own) == 1:  # A lone answer belongs on a card, however short it is.
+                texts = [c for c in looks.texts if c not in own] + own
+                looks = looks._replace(
+                    texts=texts, values=[c for c in looks.values if c not in own]
+                )
+        return cls(looks, frozenset(shared))
 
     @property
     def columns(self) -> list[str]:
         """The columns that judges see: every one except lists of numbers."""
-        return [column.name for column in (*self._pictures, *self._texts, *self._values)]
+        return [column.name for sort in self.looks for column in sort]
 
-    @property
-    def picture_count(self) -> int:
-        """How many pictures each item has."""
-        return len(self._pictures)
+    def card(self, row: int, *, shared: bool = False) -> Card:
+        """Returns what is the item's own, or else what it shares with its group."""
+        looks = self.looks
 
-    def card(self, item: int) -> Card:
-        texts = {column.name: _cell(column, item) for column in self._texts}
-        return Card([column.name for column in self._pictures], texts)
+        def wanted(columns: list[Column]) -> list[tuple[int, Column]]:
+            return [(n, c) for n, c in enumerate(columns) if (c.name in self.shared) == shared]
 
-    def rows(self, items: list[int]) -> list[Row]:
-        return [Row(c.name, [_cell(c, item) for item in items]) for c in self._values]
+        return Card(
+            [File(column.name, number, "img") for number, column in wanted(looks.pictures)],
+            [
+                File(column.name, number, self.recording(row, number)[1].partition("/")[0])
+                for number, column in wanted(looks.media)
+            ],
+            {c.name: _cells(c, [row])[0] for _, c in wanted(looks.texts + looks.values * shared)},
+        )
 
-    def picture(self, item: int, number: int, pixels: int) -> tuple[bytes, str]:
+    def rows(self, rows: list[int]) -> list[Row]:
+        return [
+            Row(c.name, _cells(c, rows)) for c in self.looks.values if c.name not in self.shared
+        ]
+
+    def picture(self, row: int, number: int, pixels: int) -> tuple[bytes, str]:
         """Returns a picture as PNG or JPEG bytes with no metadata, and its media type."""
-        picture = pictures.open_picture(self._pictures[number], item, least_side=pixels)
+        column = self.looks.pictures[number]
+        picture = pictures.open_picture(column, row, least_side=pixels, for_people=True)
         picture.thumbnail((pixels, pixels))
         kind, file = "png" if max(picture.size) <= _LARGEST_LOSSLESS else "jpeg", io.BytesIO()
         picture.save(file, kind, quality=90)
         return file.getvalue(), f"image/{kind}"
 
+    def recording(self, row: int, number: int) -> tuple[Path, str]:
+        """Returns a recording's file, and its media type, which is "" if it is none."""
+        path = pictures.path_of(self.looks.media[number], row)
+        return path, media.media_type(path) or ""
 
-def _cell(column: Column, item: int) -> str:
-    value = column.values[item].as_py()
-    if isinstance(value, float) and value == value:
-        return f"{value:.6g}" if abs(value) < 1e4 else f"{value:.2f}".removesuffix(".00")
-    return cells.spell(value) or ""
+
+def _cells(column: Column, rows: list[int]) -> list[str]:
+    """Returns the cells as text. Numbers get as many digits as it takes to tell them apart."""
+    values = [column.values[row].as_py() for row in rows]
+    if not pa.types.is_floating(column.values.type):
+        return [cells.spell(value) or "" for value in values]
+    most = _MOST_DIGITS if column.values.type == pa.float64() else _DIGITS_OF_FLOAT32
+    spellings = (
+        [_number(value, digits) for value in values] for digits in range(_USUAL_DIGITS, most + 1)
+    )
+    usual = next(spellings)
+    if len(set(usual)) == len(set(values)):
+        return usual
+    return next((each for each in spellings if len(set(each)) > 1), usual)
+
+
+def _number(value: float | None, digits: int) -> str:
+    if value is None or value != value:
+        return ""
+    if abs(value) < 1e4:
+        return f"{value:.{digits}g}"
+    return f"{value:.{2 + digits - _USUAL_DIGITS}f}".removesuffix(".00")

@@ -2,28 +2,32 @@
 
 import dataclasses
 import random
+from collections.abc import Sequence
 from pathlib import Path
 
 import flask
 
-from confdiff_jax.collecting.background import Assessor, Chooser
+from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.database import Database
-from confdiff_jax.collecting.showing import Display
-from confdiff_jax.tables import Items
+from confdiff_jax.collecting.inventory import Inventory
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Site:
-    """An open collection. `chooser` and `assessor` do nothing until they are started."""
+    """An open collection. Its three routines do nothing until they are started.
+
+    `notices` are what the organiser should be told about its opening.
+    """
 
     folder: Path
     collection: Collection
-    items: Items
-    display: Display
     db: Database
+    inventory: Inventory
+    watcher: Watcher
     chooser: Chooser
     assessor: Assessor
+    notices: Sequence[str] = ()
     rng: random.Random = dataclasses.field(default_factory=random.Random)
 
 

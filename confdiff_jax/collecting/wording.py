@@ -38,26 +38,33 @@ _PICKS = [
 ]
 _YES_OR_NO = [Choice(1, "Yes", "", "", ["Y"]), Choice(0, "No", "", "", ["N"])]
 
+_ASKS_YES_OR_NO = re.compile(
+    r"(?i)\W*(is|are|was|were|do|does|did|has|have|had|can|could|will|would|should|might)\b"
+)
+_COMPARES = re.compile(r"(?i:\b(which|prefer|the other|the two|left or right)\b)|\bA\b.*\bB\b")
 
-def compares(question: str) -> bool:
-    """Returns whether a question compares two items, as opposed to asking about one.
 
-    >>> compares("Which review is kinder?"), compares("Is this review kind?")
-    (True, False)
+def is_yes_or_no(question: str) -> bool:
+    """Returns whether a question is plainly one about a single item. Only English is recognised.
+
+    >>> [is_yes_or_no(each) for each in ("Is it kind?", "Is A kinder than B?", "Pick the kinder")]
+    [True, False, False]
     """
-    return bool(re.search(r"(?i)^\W*(\w+ )?(which|who|whose)\b", question))
+    return bool(_ASKS_YES_OR_NO.match(question) and not _COMPARES.search(question))
 
 
 def for_pair(collection: Collection) -> Prompt:
     """Returns the question, the hint and the buttons for comparing two items."""
-    asks_of_both = collection.yes_no_question or compares(collection.question)
-    hint = "Compare A with B." if asks_of_both else "For which one is the answer more likely yes?"
+    asks_of_one = (
+        is_yes_or_no(collection.question) or collection.question == collection.yes_no_question
+    )
+    hint = "For which one is the answer more likely yes?" if asks_of_one else "Compare A with B."
     return Prompt(collection.question, hint, _AMOUNTS if collection.steps == 3 else _PICKS)
 
 
 def for_single_item(collection: Collection) -> Prompt:
     """Returns the question, the hint and the buttons for a yes/no answer about one item."""
     question, hint = collection.yes_no_question or collection.question, "Just one this time."
-    if not collection.yes_no_question and compares(question):
+    if not (collection.yes_no_question or is_yes_or_no(question)):
         question, hint = "Does this one have the quality you are comparing?", f"{hint} ({question})"
     return Prompt(question, hint, _YES_OR_NO)

@@ -18,6 +18,9 @@ from typing import Any
 
 from confdiff_jax.errors import InputError, TrainingError
 
+# JAX would otherwise take three quarters of a GPU's memory for each worker.
+_GPU_ON_DEMAND = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+
 
 class JobError(RuntimeError):
     """A job failed. The message is for the organiser."""
@@ -60,7 +63,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env={"OMP_NUM_THREADS": str(threads), **os.environ},
+            env={"OMP_NUM_THREADS": str(threads), **_GPU_ON_DEMAND, **os.environ},
         )
 
 
@@ -78,14 +81,14 @@ def _work(folder: Path) -> None:
             requests.put(line)
         os._exit(0)
 
-    threading.Thread(target=listen, daemon=True).start()
+    # On Windows, loading NumPy hangs while another thread is reading stdin (numpy/numpy#24290).
     from confdiff_jax.collecting.jobs import Jobs
 
-    jobs = None
+    threading.Thread(target=listen, daemon=True).start()
+    jobs = Jobs(folder)
     while True:
         job, arguments = json.loads(requests.get())
         try:
-            jobs = jobs or Jobs(folder)
             reply = json.dumps({"result": getattr(jobs, job)(**arguments)})
         except (InputError, TrainingError, OSError) as error:
             reply = json.dumps({"error": str(error)})

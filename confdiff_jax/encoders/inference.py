@@ -12,7 +12,7 @@ from confdiff_jax.encoders import kinds
 from confdiff_jax.encoders.kinds import Kind, Skipped
 from confdiff_jax.encoders.pixels import Picture
 from confdiff_jax.encoders.scaling import sample
-from confdiff_jax.tables import cells, dates, numbers, pictures, roles, vectors
+from confdiff_jax.tables import cells, dates, media, numbers, pictures, roles, vectors
 from confdiff_jax.tables.columns import Column, key
 from confdiff_jax.tables.distinct import distinct_rows
 
@@ -63,6 +63,8 @@ def _infer(column: Column) -> Kind:
         return Skipped("it is the same for every item") if is_constant else Picture.fit(column)
     if pictures.names_pictures(column) and len(values.unique()) > len(values) / 2:
         return Skipped(f"its pictures are not there. {pictures.why_not_found(column)}")
+    if media.holds_media(column):
+        return Skipped("sound and video have no encoder")
     if cells.is_number_list(values.type):
         return kinds.Embedding.fit(column)
     if pa.types.is_duration(values.type) or pa.types.is_decimal(values.type):

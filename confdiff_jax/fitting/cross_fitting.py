@@ -46,6 +46,7 @@ class Folds:
             if problem.learner.is_network
             else roster.of(self.latent(1.0))
         )
+        self.problem = problem.without_labels_of(self.roster.flagged)
 
     def cross_fit(self, adjustment: Adjustment) -> CrossFit:
         """Fits a model for each fold, and returns the models with their held-out scores."""

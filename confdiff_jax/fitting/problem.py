@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,17 +24,22 @@ from confdiff_jax.latent.order import standard_order
 from confdiff_jax.learners.learner import Learner
 from confdiff_jax.progress import notice
 from confdiff_jax.tables import Table, find_leaks
+from confdiff_jax.tables.columns import listed
 
 _MOST_VALUES_TO_REORDER = 50_000_000
 _SLOW_ITEMS, _SLOW_BYTES_OF_TEXT = 10_000, 2_000_000
 
 
 class LabelledRows(NamedTuple):
-    """Labels of 0 or 1, either for `rows` of the table of items or for separate `items`."""
+    """Labels of 0 or 1, either for `rows` of the table of items or for separate `items`.
+
+    `judges` has the name of who gave each, if that is known.
+    """
 
     values: np.ndarray
     rows: np.ndarray | None = None
     items: ItemRows | None = None
+    judges: np.ndarray | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,6 +72,7 @@ class Problem:
     model_judgments: list[Judgments]
     meaning: Meaning | None
     labels: Labels | None
+    label_judges: np.ndarray | None
     grouping: Grouping
     learner: Learner
     method: str
@@ -84,6 +91,22 @@ class Problem:
                 self.judgments.describe_kind(),
                 f"The model is {self.learner.description} ({self.learner.name}).",
             ]
+        )
+
+    def without_labels_of(self, judges: Sequence[str]) -> Self:
+        """A fit corrects a flagged judge's pairs but trusts every label, so theirs must go."""
+        if self.labels is None or self.label_judges is None:
+            return self
+        is_kept = ~pd.Series(self.label_judges).isin(judges).to_numpy()
+        if is_kept.all():
+            return self
+        whose = listed(pd.unique(self.label_judges[~is_kept]))
+        said = f"The yes/no answers of {whose} were left out, since their pairs are flagged."
+        return dataclasses.replace(
+            self,
+            labels=self.labels.take(is_kept) if is_kept.any() else None,
+            label_judges=self.label_judges[is_kept],
+            warnings=self.warnings | {"flagged labels": said},
         )
 
     @property
@@ -182,6 +205,7 @@ def build_problem(
         model_judgments=[each.renumbered(new_row) for each in models],
         meaning=settings.meaning,
         labels=labels,
+        label_judges=labelled.judges if labelled else None,
         grouping=grouping,
         learner=settings.learner(features, judgments, choice.method, seed),
         method=choice.name,

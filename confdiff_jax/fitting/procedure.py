@@ -65,6 +65,7 @@ def fit(problem: Problem) -> Fit:
     ):
         update(0, "judges and answers")
         folds = Folds(problem)
+        problem = folds.problem
         update(1, "held-out items")
         adjustment, prior, cross_fit = _cross_validated(folds)
         update(2, "final model")

@@ -1,6 +1,7 @@
 """Fitting a ranking: the one model's posterior for the judged items, with nothing held out."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -60,7 +61,7 @@ class RankingFit:
         judged, rows = np.unique(judgments.rows, return_inverse=True)
         judgments, count = dataclasses.replace(judgments, rows=rows.reshape(-1, 2)), len(judged)
         with threads_for(count):
-            features, hashes = _features(items, judged, kinds, encoder)
+            features, hashes = usable_features(items, judged, kinds, encoder)
             order, answer_order = standard_order(judgments, hashes)
             in_order = judgments.take(answer_order).renumbered(np.argsort(order))
             people, models = roster.split(in_order)
@@ -123,11 +124,11 @@ class RankingFit:
         return place[rows]
 
 
-def _features(
+def usable_features(
     items: ItemRows | None, rows: np.ndarray, kinds: Mapping[str, str] | None, encoder: str | None
 ) -> tuple[Features | None, np.ndarray]:
     """Returns the features of these rows, or None if no column is usable, and their hashes."""
-    if items is not None:
+    if items is not None and math.prod(items.shape):
         items = take(items, rows)
         try:
             fitted = fit_encoder(items, kinds, pretrained=encoder)

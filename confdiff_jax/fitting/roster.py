@@ -30,6 +30,11 @@ class Roster(NamedTuple):
     table: pd.DataFrame
     training_weights: Sequence[np.float32] = ()
 
+    @property
+    def flagged(self) -> list[str]:
+        """The names of the judges who have a flag."""
+        return [str(name) for name in self.table.index[self.table["flag"].fillna("") != ""]]
+
 
 def with_model_judges(answers: Judgments, names: Sequence[str | int]) -> Judgments:
     """Returns the answers with these judges marked as models."""

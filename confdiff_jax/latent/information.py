@@ -10,6 +10,8 @@ whatever the answer is, so a whole batch can be chosen in advance (Cohn, Ghahram
 1996). Picks and grades do not determine probabilities, so for them the scores' variance is used.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import linalg
 from scipy.special import expit
@@ -63,35 +65,14 @@ class Uncertainty:
         return rows
 
     def best(self, candidates: np.ndarray, count: int) -> np.ndarray:
-        """Returns the positions of `count` candidates, chosen greedily.
+        """Returns the positions of `count` candidates."""
+        gradients, _ = self._gradients_and_noise(candidates, 1.0, self._pairs_of_item + 1)
 
-        After each choice, the covariance is updated as if that pair had been answered.
-        """
-        pairs_of_item, is_free = self._pairs_of_item + 1, np.ones(len(candidates), bool)
-        gradients = self._gradients_and_noise(candidates, 1.0, pairs_of_item)[0].astype(np.float32)
-        covariance, target_gram = np.eye(gradients.shape[1]), self._target_gram
-        variance = np.sum(gradients**2, axis=1, dtype=float)
-        reduction = np.sum(
-            gradients @ target_gram.astype(np.float32) * gradients, axis=1, dtype=float
-        )
-        chosen = []
-        for _ in range(min(count, len(candidates))):
-            total = variance + self._noise_of(candidates, 1.0, pairs_of_item)
-            best = int(np.argmax(np.where(is_free, reduction / total, -np.inf)))
-            chosen.append(best)
-            is_free[best] = False
-            pairs_of_item[candidates[best]] += 1
-            # Σ falls by update·updateᵀ. Each candidate's numerator and denominator follow by the
-            # same rank-one update, without being recomputed.
-            update = covariance @ gradients[best] / np.sqrt(total[best])
-            weighted = target_gram @ update
-            shared, crossed = (
-                gradients @ v.astype(np.float32) for v in (update, covariance @ weighted)
-            )
-            reduction += shared * (shared * (update @ weighted) - 2 * crossed)
-            variance -= shared**2
-            covariance -= np.outer(update, update)
-        return np.array(chosen, int)
+        def noise_after(chosen: list[int]) -> np.ndarray:
+            more = np.bincount(candidates[chosen].ravel(), minlength=len(self._scores))
+            return self._noise_of(candidates, 1.0, self._pairs_of_item + 1 + more)
+
+        return most_reducing(gradients, self._target_gram, noise_after, count)
 
     def _gradients_and_noise(
         self, rows: np.ndarray, weight: np.ndarray | float, pairs_of_item: np.ndarray
@@ -119,6 +100,40 @@ class Uncertainty:
         )
         information = self._likelihood.information(np.diff(self._scores[rows])[:, 0])
         return 1 / (weight * information) + from_items
+
+
+def most_reducing(
+    gradients: np.ndarray,
+    target_gram: np.ndarray,
+    noise_after: Callable[[list[int]], np.ndarray],
+    count: int,
+) -> np.ndarray:
+    """Returns the positions of `count` candidates, chosen greedily.
+
+    The coordinates are whitened. After each choice, their covariance is updated as if that pair had
+    been answered. `noise_after` gives each candidate's noise variance, given the choices so far.
+    """
+    gradients, is_free = gradients.astype(np.float32), np.ones(len(gradients), bool)
+    covariance = np.eye(gradients.shape[1])
+    variance = np.sum(gradients**2, axis=1, dtype=float)
+    reduction = np.sum(gradients @ target_gram.astype(np.float32) * gradients, axis=1, dtype=float)
+    chosen: list[int] = []
+    for _ in range(min(count, len(gradients))):
+        total = variance + noise_after(chosen)
+        best = int(np.argmax(np.where(is_free, reduction / total, -np.inf)))
+        chosen.append(best)
+        is_free[best] = False
+        # Σ falls by update·updateᵀ. Each candidate's numerator and denominator follow by the same
+        # rank-one update, without being recomputed.
+        update = covariance @ gradients[best] / np.sqrt(total[best])
+        weighted = target_gram @ update
+        shared, crossed = (
+            gradients @ v.astype(np.float32) for v in (update, covariance @ weighted)
+        )
+        reduction += shared * (shared * (update @ weighted) - 2 * crossed)
+        variance -= shared**2
+        covariance -= np.outer(update, update)
+    return np.array(chosen, int)
 
 
 def _prior_root(fitted: Posterior, rng: np.random.Generator) -> np.ndarray:

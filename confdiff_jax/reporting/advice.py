@@ -70,6 +70,13 @@ def advise(found: Findings | None, circumstances: Circumstances = FROM_FILES) ->
 def _before_any_figures(at: Circumstances) -> Step:
     if not at.answers:
         return Step("continue", "Send the judges their links", "Nobody has answered yet.")
-    if at.answers >= FIRST_FIGURES or at.pairs_left == 0:
+    if at.answers >= FIRST_FIGURES or (at.pairs_left == 0 and at.ranks):
         return Step("continue", "Measuring", "The first figures are on their way. Judging goes on.")
+    if at.pairs_left == 0:
+        return Step(
+            "add items",
+            "Add new items",
+            "The judges have seen every pair, and those are too few for a model, which needs about "
+            "100 items. To order just these, restart with --rank.",
+        )
     return Step("continue", "Keep going", f"The first figures come after {FIRST_FIGURES} pairs.")

@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from confdiff_jax.reporting import words
 from confdiff_jax.reporting.findings import Circumstances
+from confdiff_jax.tables.appearance import direction
 
 _MOST_JUDGES_LISTED = 1_000
 
@@ -66,6 +67,7 @@ def render(template: str, **values: Any) -> str:
         "counted": words.counted,
         "thousands": "{:,}".format,
         "signed": lambda score: f"{score:z.2f}".replace("-", "−"),
+        "direction": direction,
         "flags": _with_flags_as_code,
     }
     today = datetime.date.today().isoformat()

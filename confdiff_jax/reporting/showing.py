@@ -44,7 +44,7 @@ class Showcase:
         if isinstance(items, pd.DataFrame):
             items = Table.of(items)
         self._items, self._names, self._rows, self._characters = items, names, rows, characters
-        self._appearance = Appearance([], [], [])
+        self._appearance = Appearance([], [], [], [])
         if isinstance(items, Table):
             wanted = items.columns if columns is None else filter(None, map(items.match, columns))
             self._appearance = Appearance.of(items, list(dict.fromkeys(wanted)))
@@ -59,7 +59,11 @@ class Showcase:
             name,
             [text for text in texts if text != name],
             [(c.name, _cell(c, row, _LONGEST_NAME)) for c in looks.values[:_VALUES_SHOWN]],
-            [_address(column.take(np.array([row]))) for column in looks.pictures[:2]],
+            [
+                _address(c.take(np.array([row])))
+                for c in looks.pictures[:2]
+                if c.values[row].is_valid
+            ],
         )
 
 

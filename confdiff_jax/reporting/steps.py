@@ -278,12 +278,13 @@ class Planner:
 
     def _enough_items(self) -> Step:
         more = max(_ENOUGH_ITEMS - self._items, self._items)
+        to_rank = "restart with --rank" if self._at.folder else "use confdiff rank"
         return Step(
             "add items",
             "Add new items",
             f"A model is tested on items that it has not seen, and {self._found.items:,} are too "
             f"few for that. Add about {roughly(more)}, with some five pairs for each. To order "
-            "just these items, use confdiff rank.",
+            f"just these items, {to_rank}.",
         )
 
     def _more_judges(self, gain: str) -> Step:

@@ -37,4 +37,4 @@ def roughly(count: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     """Returns a count with its noun, such as "1 judge" or "1,200 answers"."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from confdiff_jax.tables import cells, pictures, roles
+from confdiff_jax.tables import cells, media, pictures, roles
 from confdiff_jax.tables.columns import Column, key, quote, refuse
 from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.reading import read_chunks, read_table
@@ -89,11 +89,13 @@ def read_items(path: Path, options: Options = DEFAULTS) -> Items:
 
 
 def with_ids_as_pictures(items: Items) -> Items:
-    """Adds a column of pictures to items that have no features, if their ids name such files."""
-    if items.features.columns or items.ids is None or not pictures.holds_pictures(items.ids):
+    """Gives items that have no features the pictures or recordings that their ids name, if any."""
+    if items.features.columns or items.ids is None:
+        return items
+    if not ((are_pictures := pictures.holds_pictures(items.ids)) or media.holds_media(items.ids)):
         return items
     source, rows = items.features.source, items.features.frame.index
-    column = dataclasses.replace(items.ids, name=pictures.COLUMN)
+    column = dataclasses.replace(items.ids, name=pictures.COLUMN if are_pictures else media.COLUMN)
     features = Table.of_columns([column], len(column), source)
     features.frame.index = rows
     return dataclasses.replace(items, features=features)

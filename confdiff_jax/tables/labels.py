@@ -16,12 +16,16 @@ from confdiff_jax.tables.table import Table
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class LabelledItems:
-    """Items, and a label of 0 or 1 for each. `rows` are theirs in another table, where known."""
+    """Items, and a label of 0 or 1 for each.
+
+    Where known, `rows` are theirs in another table, and `judges` has who gave each label.
+    """
 
     items: Items
     labels: np.ndarray
     notices: tuple[str, ...]
     rows: np.ndarray | None = None
+    judges: np.ndarray | None = None
 
 
 def read_labels(
@@ -53,8 +57,9 @@ def read_labels_by_id(path: Path, items: Items, options: Options = DEFAULTS) -> 
         items.positions(read.items.ids)  # It raises an error that names the first unknown id.
     notices = (*read.notices, f"{path}: {np.sum(rows < 0):,} labelled items are in no pair.")
     notices = notices if (rows < 0).any() else read.notices
+    is_known, judges = rows >= 0, None if read.judges is None else read.judges[rows >= 0]
     return LabelledItems(
-        read.items.take(rows >= 0), read.labels[rows >= 0], notices, rows[rows >= 0]
+        read.items.take(is_known), read.labels[is_known], notices, rows[is_known], judges
     )
 
 
@@ -72,7 +77,9 @@ def _read(path: Path, options: Options) -> LabelledItems:
         notices += (f"{path}: {np.sum(~known):,} of {len(known):,} items have no label yet.",)
     if labelled.ids is not None and not labelled.features.columns:
         check_unique(labelled)
-    return LabelledItems(labelled, labels[known].astype(np.int32), notices)
+    judge = table.match("judge")
+    judges = cells.text(table[judge]).to_numpy(zero_copy_only=False)[known] if judge else None
+    return LabelledItems(labelled, labels[known].astype(np.int32), notices, judges=judges)
 
 
 def _labels(column: Column, file: str) -> np.ndarray:

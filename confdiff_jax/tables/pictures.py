@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageStat
 
 from confdiff_jax import progress
 from confdiff_jax.errors import InputError
@@ -29,6 +29,7 @@ FILE_NAME = r"(?i)\.(jpe?g|png|webp|tiff?)$"
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")
 _CELLS_LOOKED_AT = 200
 _FEWEST_FOR_A_BAR = 2_000
+_WHITE_OF_12_BITS, _NEARLY_WHITE = 4095, 220
 
 
 def picture_columns(table: Table) -> list[str]:
@@ -40,21 +41,31 @@ def holds_pictures(column: Column) -> bool:
     """Returns whether a column has pictures' bytes, or paths of which some exist."""
     if cells.is_binary(column.values.type):
         return any(cells.is_picture(column.values[i].as_py()) for i in _some_filled(column))
-    return names_pictures(column) and any(_exists(path_of(column, i)) for i in _some_filled(column))
+    return holds_files(column, FILE_NAME)
 
 
-def names_pictures(column: Column) -> bool:
+def holds_files(column: Column, pattern: str) -> bool:
+    """Returns whether most cells match a pattern of file names, and some of the files exist."""
+    return names_pictures(column, pattern) and any(
+        _exists(path_of(column, position)) for position in _some_filled(column)
+    )
+
+
+def names_pictures(column: Column, pattern: str = FILE_NAME) -> bool:
     """Returns whether most cells end in a picture's suffix, whether or not the files exist."""
     if not cells.is_text(column.values.type):
         return False
     some = column.values.take(_some_filled(column))
-    return pc.match_substring_regex(some, FILE_NAME).true_count > len(some) / 2
+    return pc.match_substring_regex(some, pattern).true_count > len(some) / 2
 
 
-def open_picture(column: Column, position: int, *, least_side: int | None = None) -> Image.Image:
+def open_picture(
+    column: Column, position: int, *, least_side: int | None = None, for_people: bool = False
+) -> Image.Image:
     """Returns a cell as an upright RGB picture, on white where it was transparent.
 
     With `least_side`, a large JPEG may come at a smaller size, which is far quicker to decode.
+    `for_people` makes visible what would look blank, which would change a model's features.
     """
     # Pillow warns of odd EXIF, which does no harm, and of a size that is refused here.
     with _opened(column, position) as file, warnings.catch_warnings(action="ignore"):
@@ -63,7 +74,7 @@ def open_picture(column: Column, position: int, *, least_side: int | None = None
             limits.PICTURE_PIXELS.check(picture.width * picture.height, _name(column, position))
             if least_side:
                 picture.draft(None, (least_side, least_side))
-            return _as_rgb(ImageOps.exif_transpose(picture))
+            return _as_rgb(ImageOps.exif_transpose(picture), for_people=for_people)
         except (InputError, MemoryError):
             raise
         except Image.DecompressionBombError as error:
@@ -78,7 +89,7 @@ def open_picture(column: Column, position: int, *, least_side: int | None = None
 
 def thumbnail(column: Column, position: int, side: int) -> bytes:
     """Returns a JPEG file of a cell, enlarged or shrunk to fit a square of this side."""
-    picture, buffer = open_picture(column, position, least_side=side), io.BytesIO()
+    picture, buffer = open_picture(column, position, least_side=side, for_people=True), io.BytesIO()
     width, height = (max(1, round(length * side / max(picture.size))) for length in picture.size)
     picture.resize((width, height), reducing_gap=3).save(buffer, "jpeg", quality=85)
     return buffer.getvalue()
@@ -158,20 +169,29 @@ def _opened(column: Column, position: int) -> Iterator[io.BytesIO | io.BufferedR
         yield file
 
 
-def _as_rgb(picture: Image.Image) -> Image.Image:
+def _as_rgb(picture: Image.Image, *, for_people: bool = False) -> Image.Image:
     """Returns a picture as 8-bit RGB without metadata, on white where it was transparent."""
     # Pillow would clip 16-bit grey to white, and floats from 0 to 1 to black.
     if picture.mode.startswith(("I", "F")):
         levels = np.asarray(picture, np.float32)
         white = 65535 if picture.mode != "F" else 1 if np.nanmax(levels) <= 1 else 255
+        if for_people and white == 65535 and levels.max() <= _WHITE_OF_12_BITS:
+            white = _WHITE_OF_12_BITS
         levels = np.nan_to_num(levels * (255 / white)).round().clip(0, 255)
         picture = Image.fromarray(levels.astype(np.uint8))
     if picture.has_transparency_data:
-        background = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(background, picture.convert("RGBA"))
+        picture = picture.convert("RGBA")
+        ground = "#333" if for_people and _is_nearly_white(picture) else "white"
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, ground), picture)
     picture = picture.convert("RGB")
     picture.info.clear()  # Drops metadata, so that a photo's location cannot reach a thumbnail.
     return picture
+
+
+def _is_nearly_white(picture: Image.Image) -> bool:
+    """Returns whether the visible part of an RGBA picture would be lost on a white ground."""
+    levels = ImageStat.Stat(picture.convert("L"), picture.getchannel("A"))
+    return bool(levels.count[0]) and levels.mean[0] > _NEARLY_WHITE
 
 
 def _some_filled(column: Column) -> np.ndarray:

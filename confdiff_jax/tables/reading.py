@@ -14,7 +14,16 @@ import pyarrow as pa
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, formulas, limits, numbers
 from confdiff_jax.tables.columns import by_key, key
-from confdiff_jax.tables.formats import Block, delimited, folder, npy, parquet, records, workbook
+from confdiff_jax.tables.formats import (
+    Block,
+    NoRowsError,
+    delimited,
+    folder,
+    npy,
+    parquet,
+    records,
+    workbook,
+)
 from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.table import Table
 
@@ -117,7 +126,7 @@ def _blocks(
     except Exception as error:  # Parsers report a damaged file with every kind of exception.
         raise InputError(f"{path} is damaged or cut short ({error!r:.200}).") from error
     if empty:
-        raise InputError(f"{path} has no rows of data.")
+        raise NoRowsError(f"{path} has no rows of data.")
 
 
 def _tidy(block: Block, text: Collection[str] | None) -> Block:

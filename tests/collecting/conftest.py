@@ -1,7 +1,9 @@
 import contextlib
 import dataclasses
+import io
 import random
 
+import pandas as pd
 import pytest
 
 from confdiff_jax.collecting import database, links
@@ -37,9 +39,22 @@ class Study:
         sent = {"attempt": task["attempt"], "answer": answer, "seconds": seconds}
         return self.client.post(f"{self.link(name)}tasks/{task['id']}/answer", json=sent)
 
+    def form(self, **fields):
+        return self.client.post(self.organiser, data=fields)
+
+    def download(self, name):
+        with self.client.get(self.organiser + name) as response:
+            return pd.read_csv(io.BytesIO(response.data), dtype={"item_a": str, "item_b": str})
+
+    def look_again(self):
+        self.site.inventory.refresh(at_once=True)
+
     def simulate(self, name, count, *, backwards=False, seconds=3):
         """Gives so many simulated answers, or as many as there are tasks."""
-        items, steps = len(self.site.items.features), self.site.collection.steps
+        items, steps = (
+            len(self.site.inventory.catalogue.matching.stored),
+            self.site.collection.steps,
+        )
         ahead = self.tasks(name)
         for _ in range(count):
             if not ahead:
@@ -84,3 +99,31 @@ def serve():
             return server
 
         yield serve
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a link. The test fails if a script does, or the page asks another site for anything."""
+    contexts, faults = [], []
+
+    def visit(link, *, skip_guide=True, **device):
+        origin = link[: link.index("/", len("http://"))]
+        contexts.append(browser.new_context(**device))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(120_000)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
+        page.on(
+            "request",
+            lambda sent: sent.url.startswith((origin, "data:")) or faults.append(sent.url),
+        )
+        page.goto(link)
+        if skip_guide:
+            page.get_by_role("button", name="Start").click()
+            page.wait_for_selector("#stage:not([aria-busy])")
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert faults == []

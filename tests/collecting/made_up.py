@@ -1,5 +1,6 @@
 """Generated items whose truth is known, and a simulated judge who can see it."""
 
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +28,12 @@ def simulated_answer(items, count, steps=3):
     return round(3 * (s[1] - s[0])) if steps == 3 else int(np.sign(s[1] - s[0]))
 
 
-def table(path: Path, count=60, width=3):
+def table(path: Path, count=60, width=3, prefix="p"):
     rng = np.random.default_rng(0)
-    columns = {"id": [f"p{n:03}" for n in range(count)], "age": np.linspace(20, 90, count).round()}
+    columns = {
+        "id": [f"{prefix}{n:03}" for n in range(count)],
+        "age": np.linspace(20, 90, count).round(),
+    }
     for number in range(width - 1):
         choices = (["north", "south"], [0.5, 1.25, 1200.75], ["yes", "no", "no", ""])[number % 3]
         columns[f"{('region', 'dose', 'smoker')[number % 3]} {number}"] = rng.choice(choices, count)
@@ -62,4 +66,15 @@ def pictures(folder: Path, count=12, size=(640, 480)):
         exif = Image.Exif()
         exif[0x010E] = "secret caption"
         picture.save(path, exif=exif)
+    return folder
+
+
+def tones(folder: Path, count=4, seconds=12):
+    """Sounds whose pitch rises with their row."""
+    folder.mkdir()
+    for row in range(count):
+        with wave.open(str(folder / f"secret-{row}.wav"), "wb") as file:
+            file.setparams((1, 2, 8_000, 0, "NONE", ""))
+            phase = 2 * np.pi * (220 + 40 * row) * np.arange(8_000 * seconds) / 8_000
+            file.writeframes((8_000 * np.sin(phase)).astype("<i2").tobytes())
     return folder

@@ -14,17 +14,19 @@ MARKUP = '<img src=x onerror="alert(1)">'
 
 @pytest.fixture
 def photos(start, tmp_path):
-    return start(made_up.pictures(tmp_path / "photos", size=(1500, 1000), count=4))
+    return start(made_up.pictures(tmp_path / "photos", size=(1500, 1000), count=4), open_link=True)
 
 
 def test_every_route_needs_its_own_kind_of_token(photos):
-    photos.tasks("ann")
+    task = photos.tasks("ann")[0]
     app = photos.client.application
     tokens = {
         "judge": photos.link("ann").split("/")[2],
         "organiser": photos.organiser.split("/")[2],
+        "join": photos.rows("SELECT open_token FROM organiser")[0][0],
     }
-    values = {"number": 1, "side": 0, "picture": 0, "filename": "base.css", "name": "answers.csv"}
+    values = {"number": task["id"], "side": 0, "picture": 0, "recording": 0}
+    values |= {"filename": "base.css", "name": "answers.csv"}
     for rule in app.url_map.iter_rules():
         own = tokens[rule.endpoint.partition(".")[0]]
         (method,) = rule.methods - {"HEAD", "OPTIONS"}
@@ -36,7 +38,7 @@ def test_every_route_needs_its_own_kind_of_token(photos):
 
         wrong = {*tokens.values(), own[:-1], own.upper(), "é", "None"} - {own}
         assert {status(token) for token in wrong} == {404}, rule
-        assert status(own) != 404 or rule.endpoint == "organiser.fitted", rule
+        assert status(own) != 404 or rule.endpoint in ("organiser.fitted", "judge.recording"), rule
     assert photos.client.get("/").status_code == 404
     assert all(re.fullmatch("[0-9a-f]{32}", token) for token in tokens.values())
 
@@ -52,13 +54,18 @@ def test_a_judge_cannot_touch_or_see_another_s_task(photos):
 
 
 def test_pictures_come_by_task_without_their_names_or_metadata(photos):
-    html = photos.tasks("ann")[0]["html"]
+    task = photos.tasks("ann")[0]
+    html = task["html"]
     assert not re.search(r"ripe|green|\.jpg", html)
     address = photos.link("ann") + re.search('src="(.+?)"', html)[1]
     card, large = (photos.client.get(address + query).data for query in ("", "?enlarged"))
     assert [Image.open(io.BytesIO(file)).width for file in (card, large)] == [1024, 1500]
     assert b"secret" not in card + large
-    for other in ("tasks/1/pictures/2/0", "tasks/1/pictures/0/1", "static/../schema.sql"):
+    for other in (
+        f"tasks/{task['id']}/pictures/2/0",
+        f"tasks/{task['id']}/pictures/0/1",
+        "static/../schema.sql",
+    ):
         assert photos.client.get(photos.link("ann") + other).status_code == 404
 
 
@@ -71,7 +78,7 @@ def test_columns_that_may_hold_the_answer_are_never_sent(start, tmp_path):
     html = study.tasks("ann")[0]["html"]
     assert not re.search(r"hidden[-\d]|gold|rating|Unnamed|notes", html)
     assert all(word in html for word in ["age", "31", "47", "credit score", "612"])
-    assert "'gold_score', 'avg rating'" in " ".join(study.site.items.notices)
+    assert "'gold_score', 'avg rating'" in " ".join(study.site.notices)
 
 
 def test_users_text_stays_text_in_the_pages_and_the_csv(start, tmp_path):

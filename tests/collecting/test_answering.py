@@ -75,8 +75,12 @@ def test_a_request_that_was_held_up_cannot_overrule_a_later_one(study):
         '{"attempt": 0, "seconds": "1", "answer": 1}',
         '{"attempt": 99999999999999999999, "seconds": 1, "answer": 1}',
         "[1]",
+        "[" * 10_000,
+        '{"attempt": 0, "seconds": 1, "answer": 1, "broken": 0}',
+        '{"attempt": 0, "seconds": 1, "answer": null, "broken": 2}',
         "{",
     ],
+    ids=lambda sent: sent[:60],
 )
 def test_a_malformed_answer_is_refused(study, sent):
     address = f"{study.link('ann')}tasks/{study.tasks('ann')[0]['id']}/answer"
@@ -97,7 +101,7 @@ def test_a_full_disk_confirms_nothing_and_the_retry_is_stored(study, monkeypatch
 
     task = study.tasks("ann")[0]
     with monkeypatch.context() as patch:
-        patch.setattr(assigning, "next_tasks", fail)
+        patch.setattr(assigning.Assigner, "next_tasks", fail)
         assert study.send("ann", task, 2).status_code == 503
     assert study.rows(ANSWERS) == []
     assert "disk is full" in capsys.readouterr().err

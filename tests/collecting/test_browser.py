@@ -8,39 +8,10 @@ import zipfile
 import pandas as pd
 import pytest
 
-from confdiff_jax.collecting import database
 from tests.collecting import made_up
+from tests.collecting.browsing import PHONE, expect, press, settle, stored
 from tests.collecting.made_up import VERSION_1
 from tests.collecting.serving import Server
-
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
-PATIENCE = 120_000  # Milliseconds, for a busy machine. Nothing waits that long if all is well.
-expect.set_options(timeout=PATIENCE)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a link. The test fails if a script does, or the page asks another site for anything."""
-    contexts, faults = [], []
-
-    def visit(link, *, skip_guide=True, **device):
-        contexts.append(browser.new_context(**device))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(PATIENCE)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
-        page.on("request", lambda sent: sent.url.startswith(link) or faults.append(sent.url))
-        page.goto(link)
-        if skip_guide:
-            page.get_by_role("button", name="Start").click()
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert faults == []
 
 
 @pytest.fixture(scope="module")
@@ -55,23 +26,6 @@ def photos(tmp_path_factory, browser):
     server.folder = folder / "study"
     yield server
     server.kill()
-
-
-def stored(folder, name):
-    query = "SELECT answer FROM tasks JOIN judges ON judges.id = judge WHERE finished_at"
-    return [
-        row[0] for row in database.read(folder, f"{query} AND name = '{name}' ORDER BY tasks.id")
-    ]
-
-
-def settle(page):
-    expect(page.locator("#stage")).not_to_have_attribute("aria-busy", "true")
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-        settle(page)
 
 
 def test_the_keyboard_alone_does_everything(photos, visit):
@@ -89,6 +43,7 @@ def test_the_keyboard_alone_does_everything(photos, visit):
 
     page.reload()
     expect(question).to_be_focused()  # The guide is for the first time only.
+    settle(page)
     press(page, "?")
     page.get_by_role("checkbox").press("Space")
     press(page, "Escape", "1")
@@ -163,9 +118,11 @@ def test_an_answer_outlasts_a_killed_server_on_a_phone(serve, visit, tmp_path):
 
     task = page.locator(".task").get_attribute("data-task")
     server.kill()
+    page.locator("table").scroll_into_view_if_needed()
     page.get_by_role("button", name="B more").tap()
     expect(page.get_by_role("alert")).to_contain_text("No connection")
     expect(page.locator(".task")).to_have_attribute("data-task", task)
+    expect(page.get_by_role("button", name="A more")).to_be_disabled()
     serve(folder)
     expect(page.get_by_text("1 answered")).to_be_visible()
     expect(page.get_by_role("alert")).to_be_empty()
@@ -193,6 +150,7 @@ def test_the_organiser_manages_judges_and_fits_and_downloads(serve, visit, tmp_p
     expect(page.get_by_role("button", name="New link for cy")).to_be_visible()
     press(judge, "4")
     expect(judge.get_by_role("heading", name="This link is closed")).to_be_visible()
+    expect(judge.get_by_text("Your last answer was not saved")).to_be_visible()
 
     def download(name):
         with page.expect_download() as started:

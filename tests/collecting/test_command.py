@@ -15,7 +15,6 @@ import pytest
 from confdiff_jax.collecting import reading
 from confdiff_jax.collecting.opening import Request, opened
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables import read_items
 from tests.collecting import made_up
 from tests.collecting.made_up import VERSION_1
 
@@ -30,6 +29,9 @@ from tests.collecting.made_up import VERSION_1
         ("items.csv --question Q --out new --ignore agee", "--ignore names 'agee'"),
         ("items.csv --question Q --out new --kind age=colour", "colour"),
         (f"items.csv --question Q --out new --judges {'x' * 41}", "1 to 40"),
+        ("items.csv --question Q --out new --within age", "no two items have the same 'age'"),
+        ("items.csv --question Q --out new --within topic", "--within names 'topic'"),
+        ("items.csv --question Q --out new --completion DONE", "needs --quota"),
         ("one.csv --question Q --out new", "a pair needs two"),
         ("labels.csv --question Q --out new", "no column to show"),
         ("photos --question Q --out new", "001.jpg"),
@@ -55,32 +57,10 @@ def test_a_second_server_or_other_settings_or_a_busy_port_are_refused(start, con
         assert "in use" in confdiff(f"collect study --port {other.getsockname()[1]}", code=2).stderr
 
 
-def test_changed_items_are_refused_and_the_answers_still_fit_by_id(start, confdiff):
-    start().simulate("ann", 20)
-    start.close()
-    before = reading.read_folder(Path("study")).judgments.rows
-    pd.read_csv("items.csv")[::-1].to_csv("items.csv", index=False)
-    for line in ("collect study", "fit study --out model", "rank study"):
-        assert "is not what it was" in confdiff(line, code=2).stderr
-    after = reading.read_folder(Path("study"), read_items(Path("items.csv"))).judgments.rows
-    assert (after == 59 - before).all()
-
-
-@pytest.mark.parametrize("change", ["edit", "add", "rename"])
-def test_changed_pictures_are_refused(start, confdiff, tmp_path, change):
-    start(made_up.pictures(tmp_path / "photos", count=4))
-    start.close()
-    if change == "rename":
-        Path("photos/green/000.jpg").rename("photos/green/00.jpg")
-    else:
-        shutil.copy("photos/ripe/003.jpg", f"photos/green/{'000' if change == 'edit' else 9}.jpg")
-    assert "is not what it was" in confdiff("collect study", code=2).stderr
-
-
 def test_the_folder_can_move_alone_or_with_its_items_or_be_told_where_they_went(start, tmp_path):
     def count_in(folder, items=None):
         with opened(tmp_path / folder, Request(items=items)) as site:
-            return len(site.items.features)
+            return len(site.inventory.catalogue.shown)
 
     start()
     start.close()
@@ -88,8 +68,9 @@ def test_the_folder_can_move_alone_or_with_its_items_or_be_told_where_they_went(
     assert count_in("far/study") == 60
     shutil.move(tmp_path / "items.csv", tmp_path / "far")
     assert count_in("far/study") == 60
-    with pytest.raises(InputError, match="no longer at"):
-        count_in("study")
+    assert count_in("study") == 0
+    with pytest.raises(InputError, match="has none of the items"):
+        count_in("study", made_up.table(tmp_path / "other.csv", count=4, prefix="x"))
     assert count_in("study", tmp_path / "far/items.csv") == count_in("study") == 60
 
 
@@ -99,10 +80,12 @@ def test_a_newer_or_damaged_folder_is_refused_and_left_alone(confdiff):
     answers.write_bytes(b"not a database" * 100)
     assert "cannot be read" in confdiff("collect study", code=2).stderr
     assert answers.read_bytes() == b"not a database" * 100
+    answers.write_bytes(b"")
+    assert "holds no collection" in confdiff("collect study", code=2).stderr
     answers.unlink()
     assert "cannot be read" in confdiff("collect study", code=2).stderr
     assert not answers.exists()
-    record.write_text(record.read_text().replace('"version": 1', '"version": 2'))
+    record.write_text(record.read_text().replace('"version": 1', '"version": 3'))
     assert "Upgrade confdiff-jax" in confdiff("collect study", code=2).stderr
 
 

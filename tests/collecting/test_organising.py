@@ -76,5 +76,5 @@ def test_before_any_answer_the_downloads_have_only_their_headers(study):
     assert (
         download("answers.csv") == "item_a,item_b,diff,at_random,judge,judged_seconds,judged_at\n"
     )
-    assert download("labels.csv") == "id,label,judge,judged_seconds,judged_at\n"
+    assert download("labels.csv") == "id,label,judge,judged_seconds,judged_at,judge_flag\n"
     assert study.client.get(f"{study.organiser}fitted/model.zip").status_code == 404

@@ -30,7 +30,7 @@ def test_pairs_are_chosen_and_after_a_failure_judging_goes_on_at_random(study, t
     assert "Choosing pairs failed" in study.page() and "no longer at" in study.page()
     assert "Judging goes on" in capsys.readouterr().err
     study.simulate("bo", 3)
-    assert study.rows("SELECT min(at_random) FROM tasks WHERE judge = 2 AND id < 70") == [(1,)]
+    assert study.rows("SELECT min(at_random) FROM tasks WHERE judge = 2") == [(1,)]
 
     (tmp_path / "away.csv").rename(items)
     study.simulate("ann", 24)
@@ -49,6 +49,7 @@ def test_a_refit_flags_a_judge_and_a_fit_that_fails_says_why(start):
 
     for name in ("ann", "bo", "cy"):
         study.simulate(name, 40 if name == "cy" else 70, backwards=name == "cy")
+    assert "at least 10" not in study.page()
     assessor.step()
     assert assessments.read(study.folder) == []  # It is resting.
     assessor._rests_until = 0
@@ -60,7 +61,10 @@ def test_a_refit_flags_a_judge_and_a_fit_that_fails_says_why(start):
     study.client.post(study.organiser, data={"fit": ""})
     assessor.step()
     saved = assessments.read(study.folder)[-1]
-    assert saved.is_saved and saved.found.labels == found.found.labels - 5  # Without those of cy.
+    labels = study.download("labels.csv")
+    assert set(labels.judge[labels.judge_flag == "reversed"]) == {"cy"}
+    # The first refit, too, left out the labels of the judge whom it flagged.
+    assert saved.is_saved and saved.found.labels == found.found.labels == sum(labels.judge != "cy")
     with study.client.get(f"{study.organiser}fitted/report.html") as report:
         assert report.headers["Content-Security-Policy"].startswith("sandbox")
 

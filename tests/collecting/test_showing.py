@@ -1,8 +1,13 @@
+import io
+
+import numpy as np
 import pandas as pd
+import pytest
+from PIL import Image
 
 from confdiff_jax.collecting import wording
 from confdiff_jax.collecting.showing import Display
-from confdiff_jax.tables import Table
+from confdiff_jax.tables import Items, Table, read_items
 
 
 def test_long_texts_go_on_cards_and_values_in_rows_and_vectors_nowhere():
@@ -11,21 +16,39 @@ def test_long_texts_go_on_cards_and_values_in_rows_and_vectors_nowhere():
         "town": ["Ayr", "Ayr"],
         "dose": [0.1 + 0.2, float("nan")],
         "price": [1234567.5, 20_000.0],
+        "latitude": [51.507350, 51.507351],
         "embedding": [[0.5, 1.0], [0.1, 0.2]],
     }
-    display = Display(Table.of(pd.DataFrame(items)))
+    display = Display.of(Items(Table.of(pd.DataFrame(items)), None))
     assert [display.card(row).texts for row in (0, 1)] == [{"story": "word " * 30}, {"story": ""}]
     assert [(*row, row.differs) for row in display.rows([0, 1])] == [
         ("town", ["Ayr", "Ayr"], False),
         ("dose", ["0.3", ""], True),
         ("price", ["1234567.50", "20000"], True),
+        ("latitude", ["51.50735", "51.507351"], True),
     ]
 
 
-def test_a_question_about_two_items_is_reworded_for_one(start):
-    collection = start(question="Which is frailer?").site.collection
-    assert wording.for_pair(collection).question == "Which is frailer?"
+@pytest.mark.parametrize(
+    "question", ["Which is frailer?", "Pick the better house", "¿Cuál es mejor?"]
+)
+def test_a_question_about_two_items_is_reworded_for_one(start, question):
+    collection = start(question=question).site.collection
+    assert wording.for_pair(collection).question == question
     assert wording.for_single_item(collection).question.startswith("Does this one")
     start.close()
     collection = start(question=None, yes_no_question="Frail?").site.collection
     assert wording.for_single_item(collection).question == "Frail?"
+
+
+def test_a_white_logo_and_a_scan_of_12_bits_are_visible(tmp_path):
+    logo = Image.new("RGBA", (20, 20), (255, 255, 255, 0))
+    logo.paste((255, 255, 255, 255), (5, 5, 15, 15))
+    logo.save(tmp_path / "logo.png")
+    Image.fromarray(np.linspace(0, 4095, 400).reshape(20, 20).astype("uint16")).save(
+        tmp_path / "scan.png"
+    )
+    display = Display.of(read_items(tmp_path))
+    for row in (0, 1):
+        low, high = Image.open(io.BytesIO(display.picture(row, 0, 64)[0])).convert("L").getextrema()
+        assert high - low > 190

@@ -1,83 +1,115 @@
 // The judge's page. The server decides what is asked and renders it. This shows the task, sends
 // the answer, and moves on only once the server says that the answer is on disk.
 
-import { send, wait } from "./sending.js";
+import { enlarge, listenForKeys, setUpGuide, showGuide } from "./controls.js";
+import { notYetSeen, togglePlaying, watch } from "./seeing.js";
+import { CLOSED, UNKNOWN_TASK, send, wait } from "./sending.js";
 
-// The chosen button stays lit this long, which also keeps a double tap from answering twice.
-const CONFIRMATION = 200;
+const CONFIRMATION = 200; // The chosen button stays lit this long.
+const FIRST_LOOK = 350; // Nobody judges a task sooner, so such a press was meant for the last one.
 const SLOW = 1_500;
-const REMARK = 4_000;
-const OVERFLOW = 40; // Pixels, of which the margins take most.
+const REMARK = 6_000;
+const POLL = 5_000;
+const SET = 50; // Where no end is in sight, the bar shows a set of this many.
 
 const byId = (id) => document.getElementById(id);
 const stage = byId("stage");
-const guide = byId("guide");
-const enlarged = byId("enlarged");
 
 let state = { tasks: [], last: null, answered: null };
 let views = new Map(); // By task id. The next task's pictures load while this one is judged.
 let isBusy = false;
+let isSendingAnswer = false;
 let shownAt = 0;
 let remarkTimer;
 
-async function answer(value, button) {
+async function answer(value, button, more = {}) {
   const [task] = state.tasks;
   if (isBusy || !task) return;
+  const unseen = value !== null && notYetSeen();
+  if (unseen) return remark(unseen);
   const seconds = (performance.now() - shownAt) / 1000;
-  const content = { attempt: task.attempt, answer: value, seconds };
-  const reply = await act(`tasks/${task.id}/answer`, content, button);
-  if (reply && !reply.is_stored) remark("You had answered that one in another tab. That answer stands.");
+  await busy(async () => {
+    isSendingAnswer = true;
+    button?.classList.add("chosen");
+    const content = { attempt: task.attempt, answer: value, seconds, ...more };
+    const [{ reply, hadTrouble }] = await Promise.all([
+      request(`tasks/${task.id}/answer`, content, "Your answer will be sent again"),
+      wait(CONFIRMATION),
+    ]);
+    isSendingAnswer = false;
+    button?.classList.remove("chosen");
+    if (reply === CLOSED) {
+      // After a failed try, the answer may have arrived and only its reply been lost.
+      return showClosed(`Your last answer ${hadTrouble ? "may not have been" : "was not"} saved.`);
+    }
+    if (reply === UNKNOWN_TASK) {
+      await refresh();
+      return remark("That answer was not saved: the study no longer has that task.");
+    }
+    show(reply);
+    if (!reply.is_stored) remark("That answer was not saved: the task had been answered or undone in another tab.");
+    else if ("broken" in more) remark("Reported. You will not see that item again.");
+    else if (hadTrouble) remark("Connected again. Your answer is saved.");
+  });
 }
 
 async function undo() {
-  const { last } = state;
-  if (isBusy || !last) return;
-  if (await act(`tasks/${last.id}/undo`, { attempt: last.attempt })) remark("Undone. Here it is again.");
+  if (isBusy || !state.last) return;
+  await busy(async () => {
+    let { reply } = await request("next", {}); // Another tab may have a later answer.
+    const last = reply.last;
+    if (last) ({ reply } = await request(`tasks/${last.id}/undo`, { attempt: last.attempt }));
+    if (reply === UNKNOWN_TASK) return refresh();
+    show(reply);
+    if (last && state.tasks[0]?.id === last.id) remark("Undone. Here it is again.");
+  });
 }
 
-/** Sends one request, takes no other input meanwhile, and shows what the server replies. */
-async function act(path, content, button) {
+async function refresh() {
+  show((await request("next", {})).reply);
+}
+
+/** Takes no other input during the work, nor until the judge has had a look at what follows it. */
+async function busy(work) {
   isBusy = true;
   stage.setAttribute("aria-busy", "true");
-  button?.classList.add("chosen");
-  const what = "answer" in content ? "Your answer will be sent again" : "Trying again";
-  const slow = setTimeout(() => byId("trouble").textContent || remark("Still working…"), SLOW);
-  const [reply] = await Promise.all([
-    send(path, content, (cause) => trouble(`${cause} ${what}: keep this page open.`)),
-    wait(button ? CONFIRMATION : 0),
-  ]);
-  clearTimeout(slow);
-  remark(byId("trouble").textContent && reply && "answer" in content ? "Connected again. Your answer is saved." : "");
-  trouble("");
-  button?.classList.remove("chosen");
-  show(reply);
+  remark("");
+  await work();
+  await wait(FIRST_LOOK);
   stage.removeAttribute("aria-busy");
   isBusy = false;
-  return reply;
+}
+
+/** Sends one request until the server replies. While that drags on, the buttons are disabled. */
+async function request(path, content, what = "Trying again") {
+  let hadTrouble = false;
+  const slow = setTimeout(() => hadTrouble || trouble("Still working… Keep this page open."), SLOW);
+  const reply = await send(path, content, (cause) => {
+    hadTrouble = true;
+    trouble(`${cause} ${what}: keep this page open.`);
+  });
+  clearTimeout(slow);
+  trouble("");
+  return { reply, hadTrouble };
 }
 
 function show(reply) {
+  if (reply === CLOSED) return showClosed("");
   const before = state.answered;
-  state = reply ?? { tasks: [], last: null, answered: before };
+  state = reply;
   views = new Map(state.tasks.map((task) => [task.id, views.get(task.id) ?? render(task)]));
   const [task] = state.tasks;
-  const view = task ? views.get(task.id) : byId(reply ? "finished" : "closed").content.cloneNode(true);
-  stage.replaceChildren(view);
-  for (const image of stage.querySelectorAll("img")) {
-    if (image.complete && !image.naturalWidth) image.src += ""; // It failed while offline.
-  }
-  byId("undo").disabled = !state.last;
-  byId("skip").disabled = !task;
-  showProgress(before, state.answered ?? 0);
-  scrollTo(0, 0);
-  markOverflow();
+  stage.replaceChildren(task ? views.get(task.id) : ending());
+  if (state.is_paused) setTimeout(() => isBusy || !state.is_paused || busy(refresh), POLL);
+  showProgress(before);
   begin();
 }
 
-/** Shows a hint if the items continue below the screen. On a phone, all of B may be hidden. */
-function markOverflow() {
-  const hidden = document.documentElement.scrollHeight - innerHeight - scrollY;
-  stage.classList.toggle("has-more", hidden > OVERFLOW);
+function showClosed(lastAnswer) {
+  state = { tasks: [], last: null, answered: state.answered };
+  stage.replaceChildren(byId("closed").content.cloneNode(true));
+  byId("last-answer").textContent = lastAnswer;
+  begin();
 }
 
 function render(task) {
@@ -86,22 +118,41 @@ function render(task) {
   return holder.firstElementChild;
 }
 
+function ending() {
+  const view = byId(state.is_paused ? "paused" : "finished").content.cloneNode(true);
+  const [code, link] = ["code", "a"].map((tag) => view.querySelector(`.completion ${tag}`));
+  if (code) code.textContent = state.completion;
+  if (link) link.href = state.completion;
+  return view;
+}
+
 /** Starts the clock, and puts a screen reader and the Tab key at the top of the task. */
 function begin() {
   shownAt = performance.now();
-  if (!guide.open) stage.querySelector("h1")?.focus({ preventScroll: true });
+  enableButtons();
+  scrollTo(0, 0);
+  watch(stage);
+  if (!byId("guide").open) stage.querySelector("h1")?.focus({ preventScroll: true });
 }
 
-function showProgress(before, answered) {
-  const bar = byId("progress");
-  const endsASet = answered > 0 && answered % bar.max === 0;
-  bar.value = endsASet ? bar.max : answered % bar.max;
+function enableButtons() {
+  const isStalled = Boolean(byId("trouble").textContent);
+  byId("undo").disabled = isStalled || !state.last;
+  byId("skip").disabled = byId("report").disabled = isStalled || !state.tasks.length;
+  for (const button of stage.querySelectorAll("[data-answer]")) button.disabled = isStalled;
+}
+
+function showProgress(before) {
+  const { answered, share_done: share } = state;
+  const endsASet = share === null && answered > 0 && answered % SET === 0;
+  byId("progress").value = share ?? (endsASet ? 1 : (answered % SET) / SET);
   byId("answered").textContent = `${answered.toLocaleString("en")} answered`;
   if (endsASet && before === answered - 1) remark(`That makes ${answered}. Thank you! A good moment for a break.`);
 }
 
 function trouble(text) {
   if (byId("trouble").textContent !== text) byId("trouble").textContent = text;
+  enableButtons();
 }
 
 function remark(text) {
@@ -110,63 +161,30 @@ function remark(text) {
   if (text) remarkTimer = setTimeout(() => remark(""), REMARK);
 }
 
-function enlarge(image) {
-  const large = enlarged.querySelector("img");
-  Object.assign(large, { src: image.src, alt: image.alt }); // Shown until the sharper one loads.
-  const sharper = Object.assign(new Image(), { src: `${image.src}?enlarged` });
-  sharper.onload = () => large.src === image.src && (large.src = sharper.src);
-  enlarged.showModal();
-}
-
-/** Reads or writes a setting. A browser that blocks storage only sees the guide more often. */
-function setting(name, value) {
-  try {
-    const key = `${name} ${document.title}`;
-    return value === undefined ? localStorage.getItem(key) : localStorage.setItem(key, value);
-  } catch {
-    return null;
-  }
-}
-
-function useKeys(isOn) {
-  byId("keys").checked = isOn;
-  document.body.classList.toggle("without-keys", !isOn);
-  setting("keys", isOn);
+function askWhichIsBroken() {
+  if (isBusy) return;
+  byId("broken").classList.toggle("single", Boolean(stage.querySelector(".single")));
+  byId("broken").showModal();
 }
 
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button");
   if (!button || event.detail > 1) return; // A double click must not answer the next task too.
-  if (button.dataset.answer) answer(Number(button.dataset.answer), button);
+  const { answer: value, broken, play } = button.dataset;
+  if (value) answer(Number(value), button);
+  else if (broken) answer(null, null, { broken: Number(broken) });
+  else if (play !== undefined) togglePlaying(button);
   else if (button.id === "skip") answer(null, button);
   else if (button.id === "undo") undo();
-  else if (button.id === "help") guide.showModal();
+  else if (button.id === "report") askWhichIsBroken();
+  else if (button.id === "help") showGuide();
   else if (button.matches(".picture")) enlarge(button.querySelector("img"));
 });
 
-document.addEventListener("keydown", (event) => {
-  const isPlain = !(event.repeat || event.ctrlKey || event.metaKey || event.altKey);
-  if (!isPlain || guide.open || enlarged.open || !byId("keys").checked) return;
-  // On some keyboards, such as the French, the row of digits types other signs.
-  const keys = [event.key?.toUpperCase(), event.code.match(/^Digit(\d)$/)?.[1]];
-  const button = [...document.querySelectorAll("[aria-keyshortcuts]")].find((each) =>
-    each.getAttribute("aria-keyshortcuts").toUpperCase().split(" ").some((key) => keys.includes(key)),
-  );
-  if (button) {
-    event.preventDefault();
-    button.click();
-  }
+addEventListener("beforeunload", (event) => isSendingAnswer && event.preventDefault());
+listenForKeys();
+setUpGuide(begin);
+await busy(async () => {
+  await refresh();
+  if (state.tasks.length && !state.answered && !state.last) showGuide();
 });
-
-addEventListener("beforeunload", (event) => {
-  if (byId("trouble").textContent && state.tasks.length) event.preventDefault(); // An answer is unsent.
-});
-addEventListener("scroll", markOverflow);
-addEventListener("resize", markOverflow);
-enlarged.addEventListener("click", (event) => event.detail > 1 || enlarged.close());
-byId("keys").addEventListener("change", (event) => useKeys(event.target.checked));
-guide.addEventListener("close", begin);
-
-useKeys(setting("keys") !== "false");
-await act("next", {});
-if (state.tasks.length && !state.last) guide.showModal();

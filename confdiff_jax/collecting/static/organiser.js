@@ -35,6 +35,7 @@ async function copy(link) {
   try {
     await navigator.clipboard.writeText(link);
     byId("remark").textContent = "The link is copied.";
+    setTimeout(() => (byId("remark").textContent = ""), REFRESH);
   } catch {
     prompt("Copy this link:", link); // Over plain HTTP, a page may not use the clipboard.
   }

@@ -4,7 +4,10 @@ const TIMEOUT = 10_000;
 const FIRST_PAUSE = 300;
 const LONGEST_PAUSE = 3_000;
 
-/** Resolves to the server's reply, or to null if the link is closed. Each failure calls onTrouble. */
+export const CLOSED = Symbol("The link is closed");
+export const UNKNOWN_TASK = Symbol("The server has no such task");
+
+/** Resolves to the server's reply, or to one of those two. Each failure calls onTrouble. */
 export async function send(path, content, onTrouble) {
   for (let pause = FIRST_PAUSE; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
     try {
@@ -15,7 +18,8 @@ export async function send(path, content, onTrouble) {
         signal: AbortSignal.timeout(TIMEOUT),
       });
       if (response.ok) return await response.json();
-      if (response.headers.get("Confdiff-Link") === "unknown") return null;
+      if (response.headers.get("Confdiff-Link") === "unknown") return CLOSED;
+      if (response.headers.get("Confdiff-Task") === "unknown") return UNKNOWN_TASK;
       onTrouble("The server cannot save just now.");
     } catch {
       onTrouble("No connection.");

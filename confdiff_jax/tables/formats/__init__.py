@@ -5,8 +5,14 @@ import dataclasses
 import numpy as np
 import pyarrow as pa
 
+from confdiff_jax.errors import InputError
+
 BLOCK_CELLS = 2_000_000
 BLOCK_BYTES = 32_000_000  # A cell can be a whole picture.
+
+
+class NoRowsError(InputError):
+    """A file or a folder is sound, but has nothing in it."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,104 @@
+"""Hashes of what judges see, by which an item is recognised and a change to it is noticed.
+
+Collections store them, so the recipe must never change. It goes by values and not by how a file
+spells them, so that saving the file with another program, or in another format, changes nothing.
+"""
+
+import functools
+import hashlib
+import json
+import re
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from confdiff_jax.tables import Column, Items, cells, media, pictures
+
+_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,11})([.,]\d+)?([eE][+-]?\d+)?")
+
+
+def of_items(items: Items, names: list[str]) -> list[str | None]:
+    """Returns a hash of each item's cells in these columns, or None if a file of its is missing."""
+    columns = [spelled(items.features[name]) for name in names]
+    rows = zip(*columns, strict=True) if columns else [()] * len(items.features)
+    return [None if None in row else short_hash("\0".join(row)) for row in rows]
+
+
+def spelled(column: Column) -> list[str | None]:
+    """Returns one spelling for each cell. For a picture or a recording, it is the file's hash."""
+    if cells.is_binary(column.values.type):
+        return [value and hashlib.sha256(value).hexdigest() for value in column.tolist()]
+    if names_files(column):
+        return [_file_hash(pictures.path_of(column, row)) for row in range(len(column))]
+    if cells.is_list(column.values.type):
+        return [" ".join(map(_spelling, value or ())) for value in column.tolist()]
+    return [_spelling(value) for value in column.tolist()]
+
+
+def names_files(column: Column) -> bool:
+    return cells.is_text(column.values.type) and (
+        pictures.holds_pictures(column) or media.holds_media(column)
+    )
+
+
+def short_hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+
+def version_1_fingerprint(path: Path, items: Items) -> str:
+    """Returns the one hash by which version 1 knew that all its items were as they had been."""
+    if path.is_dir():
+        assert items.ids is not None
+        digest = hashlib.sha256(json.dumps(items.ids.tolist()).encode())
+    else:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+    for name in pictures.picture_columns(items.features):
+        digest.update(bytes.fromhex("".join(filter(None, spelled(items.features[name])))))
+    return digest.hexdigest()
+
+
+def stamp(path: Path) -> tuple[int, int] | None:
+    """Returns what changes whenever a file does, or None if it is missing."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def as_json(items: Items, names: list[str], rows: np.ndarray) -> list[str]:
+    """Returns these rows' cells, so that the answers about an item with no id outlive its row."""
+
+    def values(column: Column) -> list:
+        if cells.is_binary(column.values.type):
+            return [None] * len(column)
+        is_plain = cells.is_number(column.values.type) or pa.types.is_boolean(column.values.type)
+        return column.tolist() if is_plain else cells.as_text(column.values).to_pylist()
+
+    columns = [values(items.features[name].take(rows)) for name in names]
+    return [json.dumps(row) for row in zip(*columns, strict=True)]
+
+
+def _spelling(value: object) -> str:
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        value = float(value.replace(",", "."))
+    if isinstance(value, float):
+        return f"{value:z.12g}" if value == value else ""
+    text = (cells.spell(value) or "").replace("\r\n", "\n")
+    return text.lower() if text.lower() in cells.TRUTHS else unicodedata.normalize("NFC", text)
+
+
+def _file_hash(path: Path) -> str | None:
+    return _hash_when(path, found) if (found := stamp(path)) else None
+
+
+@functools.lru_cache(maxsize=1_000_000)
+def _hash_when(path: Path, _stamp: tuple[int, int]) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None

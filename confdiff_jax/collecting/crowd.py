@@ -1,0 +1,130 @@
+"""Judges from a crowd: the open link, and who is who among those that come by it.
+
+A platform's id for a worker is no secret. So when one turns up in another browser, the judge gets a
+new token and carries on, but that browser can neither see nor undo the earlier answers.
+"""
+
+import re
+import time
+from collections.abc import Mapping
+from sqlite3 import Connection
+from typing import NamedTuple, Self
+
+from confdiff_jax.collecting import links
+from confdiff_jax.collecting.database import new_token
+from confdiff_jax.collecting.links import Judge
+from confdiff_jax.tables.columns import key
+
+# What Prolific and Mechanical Turk add to an address: the worker, the study, and the worker's part.
+_PARAMETERS = (
+    ("prolific_pid", "study_id", "session_id"),
+    ("prolific_id", "study_id", "session_id"),
+    ("workerid", "hitid", "assignmentid"),
+)
+_PREVIEW = "ASSIGNMENT_ID_NOT_AVAILABLE"
+_ID = re.compile(r"[\w.@-]{1,36}", re.ASCII)
+
+
+class NotAdmittedError(Exception):
+    """Somebody cannot judge. The message is for them."""
+
+
+class OpenLink(NamedTuple):
+    """`is_open` says whether it takes new judges. Those who have `joined` can always return."""
+
+    token: str | None
+    is_open: bool
+    joined: int
+
+    @classmethod
+    def read(cls, db: Connection) -> Self:
+        query = "SELECT open_token, is_open, (SELECT count(joined_at) FROM judges) FROM organiser"
+        return cls(*db.execute(query).fetchone())
+
+
+class Visitor(NamedTuple):
+    """Who an address says that its visitor is. `worker` is None if it does not say."""
+
+    worker: str | None
+    study: str | None = None
+    session: str | None = None
+
+    @classmethod
+    def of(cls, query: Mapping[str, str]) -> Self:
+        given = {name.lower(): value.strip() for name, value in query.items()}
+        if given.get("assignmentid") == _PREVIEW:
+            raise NotAdmittedError("This is a preview. Accept the task, and then you can start.")
+        for names in _PARAMETERS:
+            if names[0] in given:
+                worker, *rest = (
+                    given[n] if _ID.fullmatch(given.get(n, "")) else None for n in names
+                )
+                if worker is None:  # Such as a placeholder, which would make everybody one judge.
+                    raise NotAdmittedError(
+                        "Your id did not come through. Open the study from the site where you "
+                        "found it."
+                    )
+                return cls(worker, *rest)
+        return cls(None)
+
+
+def set_open(db: Connection, is_open: bool) -> None:
+    db.execute(
+        "UPDATE organiser SET open_token = ifnull(open_token, ?), is_open = ?",
+        [new_token(), is_open],
+    )
+
+
+def returning(db: Connection, visitor: Visitor, remembered: str) -> Judge | None:
+    """Returns who the visitor already is. `remembered` is the token that their browser keeps."""
+    if visitor.worker is None:
+        return links.judge_with(db, remembered)
+    query = "SELECT id FROM judges WHERE worker = ? COLLATE NOCASE AND joined_at IS NOT NULL"
+    row = db.execute(query, [visitor.worker]).fetchone()
+    judge = row and next(judge for judge in links.judges(db) if judge.id == row[0])
+    if judge and judge.token is None:
+        raise NotAdmittedError("The organiser has closed your part in this study.")
+    return judge
+
+
+def check_room(db: Connection, most_judges: int) -> None:
+    link = OpenLink.read(db)
+    if not link.is_open or link.joined >= most_judges:
+        state = "full" if link.is_open else "closed"
+        raise NotAdmittedError(f"This study is {state}, and takes no more judges. Thank you.")
+
+
+def admit(db: Connection, visitor: Visitor, remembered: str, most_judges: int) -> str:
+    """Returns the token of the judge that the visitor is, or has just become."""
+    judge, token = returning(db, visitor, remembered), new_token()
+    if judge and links.is_same_token(remembered, judge.token):
+        return remembered
+    if judge:
+        query = "UPDATE judges SET token = ?, browser_since = ? WHERE id = ?"
+        db.execute(query, [token, time.time(), judge.id])
+        return token
+    check_room(db, most_judges)
+    taken = {links.ORGANISER, *(key(judge.name) for judge in links.judges(db))}
+    name, count = visitor.worker or "guest 1", 1
+    while key(name) in taken:
+        name = f"{visitor.worker or 'guest'} {(count := count + 1)}"
+    db.execute(
+        "INSERT INTO judges (name, token, worker, study, session, joined_at) "
+        "VALUES (?, ?, ?, ?, ?, ?)",
+        [name, token, *visitor, time.time()],
+    )
+    return token
+
+
+def claim(db: Connection, judge: Judge, visitor: Visitor) -> None:
+    """Keeps a judge's own link to the first worker who uses it, so two never pass for one."""
+    if visitor.worker is None:
+        return
+    if judge.worker is None:
+        query = "UPDATE judges SET worker = ?, study = ?, session = ? WHERE id = ?"
+        db.execute(query, [*visitor, judge.id])
+    elif judge.worker.lower() != visitor.worker.lower():
+        raise NotAdmittedError(
+            "This link is for one person, and somebody else has used it. Ask the organiser for the "
+            "study's open link."
+        )

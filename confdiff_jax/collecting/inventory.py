@@ -1,0 +1,226 @@
+"""Keeping the server's items in step with their file, and with the organiser's decisions."""
+
+import collections
+import dataclasses
+import math
+import sqlite3
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from confdiff_jax.collecting import contents, database, items
+from confdiff_jax.collecting.collection import Collection
+from confdiff_jax.collecting.database import Database
+from confdiff_jax.collecting.items import Source
+from confdiff_jax.collecting.matching import (
+    BROKEN,
+    CHANGED,
+    COLUMNS,
+    GONE,
+    PRESENT,
+    Matching,
+    label_of,
+    new_records,
+    stored_items,
+)
+from confdiff_jax.collecting.showing import Display
+from confdiff_jax.errors import InputError
+from confdiff_jax.progress import notice
+from confdiff_jax.tables import pictures
+from confdiff_jax.tables.columns import listed, quote
+from confdiff_jax.tables.formats import NoRowsError
+
+_NEWS = {
+    GONE: "Gone, with their answers kept",
+    CHANGED: "Changed, and not shown until you decide on the organiser's page",
+    BROKEN: "Not shown, since they cannot be opened",
+}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Catalogue:
+    """The items at one moment, by their numbers.
+
+    Attributes:
+        shown: those that judges may be asked about.
+        partners: for each of those, the shown items of its group, itself included.
+        pair_count: how many pairs they make.
+    """
+
+    matching: Matching
+    display: Display
+    shown: list[int]
+    partners: dict[int, list[int]]
+    pair_count: int
+
+    @classmethod
+    def of(cls, matching: Matching, is_grouped: bool) -> Self:
+        shown, members = np.flatnonzero(matching.is_shown).tolist(), collections.defaultdict(list)
+        groups, source = matching.stored.pair_group[shown].tolist(), matching.source
+        for number, group in zip(shown, groups, strict=True):
+            members[group].append(number)
+        return cls(
+            matching,
+            Display.of(source.items, source.groups if is_grouped else None)
+            if source
+            else Display(),
+            shown,
+            {number: members[group] for number, group in zip(shown, groups, strict=True)},
+            sum(math.comb(len(each), 2) for each in members.values()),
+        )
+
+    def shows(self, numbers: list[int]) -> bool:
+        """Returns whether these items may be shown together."""
+        first = self.partners.get(numbers[0])
+        return first is not None and self.partners.get(numbers[-1]) is first
+
+    def rows(self, numbers: list[int]) -> list[int]:
+        return self.matching.rows[numbers].tolist()
+
+
+class Inventory:
+    """The server's current `catalogue`. Read that inside a transaction, to have the two agree.
+
+    Attributes:
+        trouble: why the items' file cannot be read just now, if it cannot.
+        version: goes up whenever the items that are shown may have changed.
+    """
+
+    catalogue: Catalogue
+
+    def __init__(
+        self, folder: Path, collection: Collection, db: Database, source: Source | None
+    ) -> None:
+        self._folder, self._collection, self._db = folder, collection, db
+        self._lock, self._source = threading.RLock(), source
+        self.trouble: str | None = None
+        self.version = 0
+        self._stamps = self._last_seen = self._look()
+        self._read(source)
+
+    def refresh(self, *, at_once: bool = False) -> None:
+        """Reads the items again if they have changed. It waits for a file that is being written."""
+        seen, before = self._look(), self._last_seen
+        self._last_seen = seen
+        if seen != self._stamps and (at_once or seen == before):
+            self._read(None)
+            self._stamps = seen
+
+    def decide(self, decision: str, numbers: Iterable[int]) -> None:
+        """Carries out one of the organiser's decisions about these items.
+
+        They are "retire", "restore" and, for changed items, "same" and "new".
+        """
+        with self._lock:
+            matching = self.catalogue.matching
+            stored = matching.stored.copy()
+            for number in numbers:
+                if decision in ("retire", "restore"):
+                    stored.loc[number, "is_retired"] = int(decision == "retire")
+                elif stored.state[number] == CHANGED and matching.source:
+                    if decision == "same":
+                        stored.loc[number, "content"] = matching.source.contents[
+                            matching.rows[number]
+                        ]
+                    else:  # Its row then matches nothing, and joins as a new item.
+                        stored.loc[number, "id"] = f"{stored.id[number]} (earlier, {number})"
+            self._store(matching.stored, stored, matching.source)
+
+    def _look(self) -> list[object]:
+        return items.stamps(self._folder, self._collection, self._source)
+
+    def _read(self, source: Source | None) -> None:
+        with self._lock:
+            with database.reading(self._folder) as db:
+                stored = stored_items(db)
+            try:
+                source = source or items.read_again(self._folder, self._collection)
+                self._store(stored, stored, source)
+                self.trouble, self._source = None, source
+            except InputError as error:
+                self.trouble = str(error)
+                notice(f"Warning: {error}")
+                # A slip in editing the file must not stop a study that is under way.
+                if isinstance(error, NoRowsError) or not self.version:
+                    self._store(stored, stored, None)
+
+    def _store(self, before: pd.DataFrame, stored: pd.DataFrame, source: Source | None) -> None:
+        """Matches the items with the source, and writes what differs from `before`."""
+        matching = Matching.of(stored, source)
+        if source:
+            matching = self._with_arrivals(before, matching, source)
+        after = matching.stored
+        old = before.reindex(after.index)
+        differs = ((after != old) & ~(after.isna() & old.isna())).any(axis=1)
+        catalogue = Catalogue.of(matching, self._collection.within is not None)
+        with self._db.transaction() as db:
+            _write(db, after[differs])
+            if differs.any():
+                db.execute("DELETE FROM queue")
+            self.catalogue, self.version = catalogue, self.version + 1
+        if len(before):
+            _tell(old[differs], after[differs])
+
+    def _with_arrivals(self, before: pd.DataFrame, matching: Matching, source: Source) -> Matching:
+        """Adds new items, and accepts a change to one that no judge has been given."""
+        stored, features = matching.stored, source.items.features
+        if len(changed := stored.index[stored.state == CHANGED]):
+            given = database.read(
+                self._folder, "SELECT item_a FROM tasks UNION SELECT item_b FROM tasks"
+            )
+            for number in changed.difference([row[0] for row in given if row[0] is not None]):
+                stored.loc[number, ["content", "state"]] = (
+                    source.contents[matching.rows[number]],
+                    PRESENT,
+                )
+        rows, new = np.r_[matching.rows, matching.new_rows()], new_records(matching)
+        stored = pd.concat([stored, new]) if len(stored) else new
+        if source.items.ids is None:
+            lacking = np.flatnonzero(stored.cells.isna() & (rows >= 0))
+            stored.loc[lacking, "cells"] = contents.as_json(
+                source.items, features.columns, rows[lacking]
+            )
+        # A new collection's pictures have been checked, and so have those of version 1.
+        if len(before) and not source.is_as_in_version_1:
+            old = before.reindex(stored.index)
+            is_unchecked = (old.state != PRESENT) | (old.content != stored.content)
+            for name in pictures.picture_columns(features):
+                for number in np.flatnonzero(is_unchecked & (stored.state == PRESENT)):
+                    try:
+                        pictures.open_picture(features[name], rows[number], least_side=1)
+                    except InputError:
+                        stored.loc[number, "state"] = BROKEN
+        return Matching(stored, source, rows)
+
+
+def number_of(catalogue: Catalogue, name: str) -> int:
+    """Returns the number of the item that has this id or, with no ids, these cells."""
+    stored, name = catalogue.matching.stored, name.strip()
+    found = stored.index[stored.id == name] if catalogue.matching.has_ids else []
+    if not len(found) and not catalogue.matching.has_ids:
+        found = [row.Index for row in stored.itertuples() if name in (label_of(row), row.id)]
+    if not len(found):
+        raise InputError(f"No item is called {quote(name)}.")
+    return int(found[0])
+
+
+def _write(db: sqlite3.Connection, stored: pd.DataFrame) -> None:
+    updates = ", ".join(f"{name} = excluded.{name}" for name in COLUMNS)
+    db.executemany(
+        f"INSERT INTO items (position, {', '.join(COLUMNS)}) VALUES (?{', ?' * len(COLUMNS)}) "
+        f"ON CONFLICT (position) DO UPDATE SET {updates}",
+        stored[COLUMNS].itertuples(name=None),
+    )
+
+
+def _tell(old: pd.DataFrame, new: pd.DataFrame) -> None:
+    is_edited = old.content.notna() & (old.content != new.content) & (new.state == PRESENT)
+    news = {"New items": old.id.isna() & (new.state == PRESENT), "Shown as they are now": is_edited}
+    news |= {text: (new.state == state) & (old.state != state) for state, text in _NEWS.items()}
+    for text, which in news.items():
+        if which.any():
+            notice(f"{text}: {listed(map(label_of, new[which].itertuples()), 5)}.")

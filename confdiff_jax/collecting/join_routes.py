@@ -1,0 +1,43 @@
+"""The open link. Opening it changes nothing, so a preview enrols nobody: its button does."""
+
+from typing import Any
+
+import flask
+from flask import abort, request
+from werkzeug import Response
+
+from confdiff_jax.collecting import crowd, links
+from confdiff_jax.collecting.site import current_site
+
+routes = flask.Blueprint("join", __name__, url_prefix="/join/<token>", static_folder="static")
+
+_COOKIE, _COOKIE_SECONDS = "judge", 365 * 24 * 3_600
+
+
+@routes.url_value_preprocessor
+def _check_token(_: str | None, values: dict[str, Any] | None) -> None:
+    assert values is not None
+    with current_site().db.transaction() as db:
+        if not links.is_same_token(values.pop("token"), crowd.OpenLink.read(db).token):
+            abort(404)
+
+
+@routes.get("/")
+def page() -> str:
+    site, visitor = current_site(), crowd.Visitor.of(request.args)
+    with site.db.transaction() as db:
+        if not (judge := crowd.returning(db, visitor, request.cookies.get(_COOKIE, ""))):
+            crowd.check_room(db, site.collection.most_judges)
+    return flask.render_template("join.html", collection=site.collection, is_back=bool(judge))
+
+
+@routes.post("/")
+def join() -> Response:
+    site, visitor = current_site(), crowd.Visitor.of(request.args)
+    with site.db.transaction() as db:
+        remembered = request.cookies.get(_COOKIE, "")
+        token = crowd.admit(db, visitor, remembered, site.collection.most_judges)
+    response = flask.redirect(f"../../judge/{token}/", 303)
+    # With no path, the browser keeps it for this link alone, whatever a proxy has put before it.
+    response.set_cookie(_COOKIE, token, _COOKIE_SECONDS, path=None, httponly=True, samesite="Lax")
+    return response

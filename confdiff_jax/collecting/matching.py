@@ -1,0 +1,187 @@
+"""Which row of the file is which of the collection's items. Nothing here writes anything.
+
+An item is known by its id, or if either side has none, by its content. Its position never counts.
+"""
+
+import collections
+import dataclasses
+import json
+from sqlite3 import Connection
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from confdiff_jax.collecting.items import Source
+from confdiff_jax.errors import InputError
+from confdiff_jax.tables import Column, Items, Table, cells, pictures
+from confdiff_jax.tables.columns import InFile
+from confdiff_jax.tables.table import stack
+
+PRESENT, GONE, CHANGED, BROKEN = "present", "gone", "changed", "broken"
+COLUMNS = ["id", "has_id", "content", "cells", "state", "is_retired", "pair_group"]
+
+
+def stored_items(db: Connection) -> pd.DataFrame:
+    """Returns the database's table of items. Its index is their numbers, which run from 0."""
+    rows = db.execute(f"SELECT {', '.join(COLUMNS)} FROM items ORDER BY position")
+    return pd.DataFrame(map(tuple, rows), columns=COLUMNS, dtype=object)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Matching:
+    """The collection's items beside a `source`, which is None if none can be read.
+
+    Attributes:
+        stored: as `stored_items`, with each item's state, id and group brought up to date.
+        rows: each item's row in the source, or -1.
+    """
+
+    stored: pd.DataFrame
+    source: Source | None
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, stored: pd.DataFrame, source: Source | None) -> Self:
+        if source is None:
+            return cls(stored.assign(state=GONE), None, np.full(len(stored), -1))
+        rows, stored, ids = _rows_of(stored, source), stored.copy(), source.items.ids
+        now, is_here = np.array([*source.contents, None], object)[rows], rows >= 0
+        is_first_look = stored.content.isna().to_numpy() & is_here  # Version 1 stored no content.
+        stored.loc[is_first_look, "content"] = now[is_first_look]
+        stored.loc[is_here, "pair_group"] = np.array(source.groups, object)[rows[is_here]]
+        if ids is None:
+            stored.loc[is_first_look, "has_id"] = 0
+        else:
+            stored.loc[is_here, "id"], stored.loc[is_here, "has_id"] = (
+                ids.to_numpy()[rows[is_here]],
+                1,
+            )
+        causes = [pd.isna(now), now != stored.content.to_numpy(), stored.state == BROKEN]
+        stored["state"] = np.select(causes, [GONE, CHANGED, BROKEN], PRESENT).astype(object)
+        return cls(stored, source, rows)
+
+    @property
+    def is_present(self) -> np.ndarray:
+        """Whether the source has each item as the judges saw it. A retired one may be present."""
+        return (self.stored.state == PRESENT).to_numpy()
+
+    @property
+    def is_shown(self) -> np.ndarray:
+        return self.is_present & (self.stored.is_retired == 0).to_numpy()
+
+    @property
+    def has_ids(self) -> bool:
+        return bool(self.stored.has_id.any())
+
+    def new_rows(self) -> np.ndarray:
+        """Returns the rows that are none of the collection's items yet, and lack no file."""
+        is_whole = pd.notna(np.array(self.source.contents if self.source else [], object))
+        return np.setdiff1d(np.flatnonzero(is_whole), self.rows)
+
+    def ids(self) -> np.ndarray:
+        """Returns a different text for each item."""
+        ids = self.stored.id.to_numpy(object)
+        return np.where(self.stored.has_id == 0, "row " + ids, ids) if self.has_ids else ids
+
+    def all_items(self, shown: list[str], *, with_lost_paths: bool = False) -> Items:
+        """Returns a row for each item, in the order of their numbers.
+
+        One that is not present has blanks, or if it has no id, the `shown` cells that it had.
+        """
+        count, where = len(self.stored), "The collection's items"
+        here, lost = np.flatnonzero(self.is_present), np.flatnonzero(~self.is_present)
+        table = self.source.items.features if self.source else None
+        kept = [
+            dict(zip(shown, json.loads(row or "[]"), strict=False))
+            for row in self.stored.cells[lost]
+        ]
+
+        def made_up(name: str, values: pa.Array) -> Column:
+            return Column(name, values, InFile(where, name, pd.RangeIndex(1, len(values) + 1)))
+
+        def whole(name: str) -> Column:
+            values = [row.get(name) for row in kept]
+            if table is None:
+                return made_up(name, cells.arrow(values))
+            column = table[name].take(self.rows[here])
+            if not len(lost):
+                return column
+            if pictures.holds_pictures(column) and not with_lost_paths:
+                values = [None] * len(lost)
+            parts = [
+                column,
+                dataclasses.replace(made_up(name, cells.arrow(values)), decimal=column.decimal),
+            ]
+            return stack(name, parts).take(np.argsort(np.r_[here, lost]))
+
+        names = table.columns if table is not None else [] if self.has_ids else shown
+        features = Table.of_columns(
+            map(whole, names), count, where if table is None else table.source
+        )
+        ids = made_up("id", pa.array(self.ids(), cells.TEXT))
+        return Items(features, ids if self.has_ids else None)
+
+
+def _rows_of(stored: pd.DataFrame, source: Source) -> np.ndarray:
+    ids = source.items.ids
+    if len(stored) and stored.content.isna().all():  # This release has not seen the items yet.
+        if source.is_as_in_version_1:
+            return np.arange(len(stored))
+        if ids is None or are_shifted_row_numbers(stored.id, ids.tolist()):
+            raise InputError(
+                f"{source.items.features.source} has changed since an earlier release started this "
+                "collection, which knew its items only by their rows. Put the old file back and "
+                "start the server once. After that, it may change."
+            )
+    rows, by_id = np.full(len(stored), -1), (stored.has_id == 1).to_numpy() & (ids is not None)
+    if ids is not None:
+        rows[by_id] = cells.lookup(pa.array(stored.id[by_id], cells.TEXT), ids.values)
+    if not by_id.all():
+        free = collections.defaultdict(list)
+        for row in np.setdiff1d(np.arange(len(source.contents)), rows)[::-1]:
+            free[source.contents[row]].append(row)
+        for number, content in stored.content[~by_id].dropna().items():
+            rows[number] = free[content].pop() if free[content] else -1
+    return rows
+
+
+def are_shifted_row_numbers(stored: pd.Series, ids: list[str]) -> bool:
+    """Returns whether stored ids are a spreadsheet's row numbers, and `ids` count from below them.
+
+    The first item is in row 2, so matching those with ids from 1 would move every answer by one.
+    """
+    return bool(stored.str.fullmatch(r"\d+").all()) and (
+        (first := min(map(int, stored))) > 0 and str(first - 1) in ids and str(first) == stored[0]
+    )
+
+
+def label_of(row: pd.Series) -> str:
+    """Returns what to call a stored item, for the organiser."""
+    if row.has_id or not row.cells:
+        return row.id
+    return ", ".join(cells.spell(value) or "" for value in json.loads(row.cells))[:100]
+
+
+def new_records(matching: Matching) -> pd.DataFrame:
+    """Returns rows like those of `stored_items` for the `new_rows`."""
+    source, rows, stored = matching.source, matching.new_rows(), matching.stored
+    assert source is not None
+    if source.items.ids is not None:
+        ids = source.items.ids.to_numpy()[rows]
+    elif len(stored):
+        last = max((int(each) for each in stored.id if each.isdecimal()), default=0)
+        ids = np.array([str(last + 1 + count) for count in range(len(rows))], object)
+    else:
+        ids = np.array(list(map(str, source.items.features.frame.index[rows])), object)
+    values = {
+        "id": ids,
+        "has_id": int(source.items.ids is not None),
+        "content": np.array(source.contents, object)[rows],
+        "cells": None,
+        "state": PRESENT,
+        "is_retired": 0,
+        "pair_group": np.array(source.groups, object)[rows],
+    }
+    return pd.DataFrame(values, len(stored) + np.arange(len(rows)), dtype=object)

@@ -1,0 +1,42 @@
+"""Whether a collection's items are something to learn from, or only something to rank."""
+
+import pyarrow.compute as pc
+
+from confdiff_jax.collecting.collection import Collection
+from confdiff_jax.tables import Items, cells, pictures
+
+_MOST_WORDS_OF_A_NAME, _MOST_LETTERS_OF_A_NAME = 3, 30
+
+
+def why_only_to_rank(items: Items, collection: Collection) -> str | None:
+    """Returns why a classifier has nothing to learn from, or None if it has something.
+
+    It tries the encoder, so that a fault in the items shows before the judges spend any time.
+    """
+    from confdiff_jax.encoders import fit_encoder  # It is slow to import, and a restart needs none.
+    from confdiff_jax.encoders.table import NoFeaturesError
+
+    if not items.features.columns:
+        return "The items have only their ids."
+    try:
+        fit_encoder(items.features, collection.kinds, pretrained=collection.encoder)
+    except NoFeaturesError as error:
+        return str(error)
+    wants_a_model = collection.encoder or collection.kinds or collection.yes_no_question
+    return "The items are only names." if _are_names(items) and not wants_a_model else None
+
+
+def _are_names(items: Items) -> bool:
+    """Returns whether the items are one column of short texts, nearly all different."""
+    first, *others = (items.features[name] for name in items.features)
+    if others or not cells.is_text(first.values.type) or pictures.holds_pictures(first):
+        return False
+    words = pc.utf8_split_whitespace(first.values.drop_null())
+    every = words.flatten()
+    return (
+        len(every) <= _MOST_WORDS_OF_A_NAME * len(words)
+        and pc.mean(pc.utf8_length(first.values)).as_py() <= _MOST_LETTERS_OF_A_NAME
+        and len(first.values.unique()) > 0.9 * len(words)
+        and not pc.match_substring_regex(first.values, r"^[-+\d.,/:% ]+$").true_count
+        > len(words) / 2
+    )

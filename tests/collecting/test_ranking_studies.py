@@ -1,0 +1,119 @@
+"""Collections whose purpose is a ranking: names, answers within a prompt, and recordings."""
+
+import io
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from confdiff_jax.collecting import background
+from tests.collecting import made_up
+
+NAMES = [
+    f"{first} {last}" for first in ("Red", "Calm", "Old", "Wild") for last in ("Fox", "Elm", "Bay")
+]
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch(confdiff):
+    """The command's fixture works in the scratch folder."""
+
+
+@pytest.fixture
+def prompts():
+    rows = [
+        (f"a{n}", f"Prompt {n // 3}", f"Answer number {n}", f"model {n % 3}") for n in range(60)
+    ]
+    pd.DataFrame(rows, columns=["id", "prompt", "answer", "author"]).to_csv("x.csv", index=False)
+    return Path("x.csv")
+
+
+@pytest.mark.parametrize("heading", ["name", "id"])
+def test_names_are_ranked_from_the_first_answer_to_the_downloads(start, monkeypatch, heading):
+    monkeypatch.setattr(background, "_SECONDS_OF_QUIET", -1)
+    Path("names.csv").write_text("\n".join([heading, *NAMES]))
+    study = start(Path("names.csv"), question="Which is the better name?")
+    for name in ("ann", "bo"):
+        study.simulate(name, 100)
+    assert study.rows("SELECT count(*), count(item_b) FROM tasks") == [(132, 132)]
+    study.site.assessor.step()
+    ranks, page = study.download("fitted/ranks.csv"), study.page()
+    assert set(ranks.id[:4]) == set(NAMES[-4:]) and set(ranks.id[-4:]) == set(NAMES[:4])
+    assert "failed" not in page and "This ranking is reliable" in page and "Split-half" in page
+    assert re.findall(r"</span> <bdi>(.+?)</bdi> <b>", page) == ranks.id.tolist()
+    with study.client.get(f"{study.organiser}fitted/report.html") as report:
+        assert "Which is the better name?" in report.text
+
+
+def test_two_items_and_one_answer_give_a_ranking_and_no_failure(start, monkeypatch):
+    monkeypatch.setattr(background, "_SECONDS_OF_QUIET", -1)
+    Path("names.csv").write_text("name\nAsh\nOak")
+    study = start(Path("names.csv"), judges=["ann"])
+    study.simulate("ann", 5)
+    study.site.assessor.step()
+    assert study.download("fitted/ranks.csv").id.tolist() == ["Oak", "Ash"]
+    assert "Add judges" in study.page() and "failed" not in study.page()
+
+
+def test_pairs_stay_within_a_prompt_which_is_shown_once(start, prompts, confdiff):
+    study = start(prompts, within="prompt", ignore=["author"], ranks=True)
+    html = study.tasks("ann")[0]["html"]
+    assert (html.count("Prompt "), html.count("Answer number")) == (1, 2)
+    assert html.index("Prompt ") < html.index("Answer number") and "model" not in html
+    study.simulate("ann", 35)
+    study.site.chooser.step()
+    assert study.rows("SELECT count(*) FROM queue WHERE NOT at_random")[0][0] > 10
+    for name in ("ann", "bo"):
+        study.simulate(name, 100)
+    pairs = study.rows("SELECT item_a / 3, item_b / 3 FROM tasks")
+    assert len(pairs) == 2 * 60 and all(a == b for a, b in pairs)
+    assert "'model 2' has a mean score" in confdiff("rank study --by author").stderr
+
+
+def test_a_hidden_column_or_a_subfolder_can_be_the_group(start, prompts, tmp_path):
+    study = start(prompts, within="author", ignore=["author"], ranks=True)
+    study.simulate("ann", 30)
+    assert "model" not in study.tasks("ann")[0]["html"]
+    assert all(a == b for a, b in study.rows("SELECT item_a % 3, item_b % 3 FROM tasks"))
+    start.close()
+    Path("study").rename("first")
+    study = start(made_up.pictures(tmp_path / "photos", count=6), within="folder", ranks=True)
+    study.simulate("ann", 30)
+    assert (
+        sorted(study.rows("SELECT item_a / 3, item_b / 3 FROM tasks"))
+        == [(0, 0)] * 3 + [(1, 1)] * 3
+    )
+
+
+def test_a_recording_is_served_in_ranges_without_its_name(start, tmp_path):
+    study = start(made_up.tones(tmp_path / "tones", count=2, seconds=200))
+    assert study.site.collection.ranks
+    html = study.tasks("ann")[0]["html"]
+    address = study.link("ann") + re.search('<audio src="(.+?)"', html)[1]
+    files = [path.read_bytes() for path in (tmp_path / "tones").iterdir()]
+    with study.client.get(address, headers={"Range": "bytes=1000-"}) as part:
+        assert (part.status_code, part.mimetype) == (206, "audio/wav")
+        assert part.data in [file[1000:2_001_000] for file in files]
+        assert "secret" not in html + str(part.headers)
+    with study.client.get(address) as whole:
+        assert whole.data in files
+
+
+def test_sample_chooses_after_a_collection(study, confdiff):
+    study.simulate("ann", 60)
+    confdiff("sample items.csv --pairs 20 --after study --out next.csv")
+    sheet, asked = pd.read_csv("next.csv"), study.download("answers.csv")
+    old, new = (
+        {frozenset(pair) for pair in t[["item_a", "item_b"]].to_numpy()} for t in (asked, sheet)
+    )
+    assert len(new) == 20 and not old & new and 0 < sheet.at_random.sum() < 10
+
+
+def test_the_purpose_can_change_and_the_answers_stay(start, confdiff):
+    start().simulate("ann", 16)
+    start.close()
+    study = start(ranks=True)
+    study.simulate("ann", 16)
+    assert study.rows("SELECT count(answer) FROM tasks WHERE item_b IS NULL") == [(2,)]
+    assert len(pd.read_csv(io.StringIO(confdiff("rank study").stdout))) > 20
