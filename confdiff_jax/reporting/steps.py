@@ -20,6 +20,8 @@ ENOUGH_LABELS = 50
 _WORTHWHILE_GAIN, _PROMISED_SHARE = 0.013, 0.4
 _MANY_PAIRS_FOR_AN_ITEM = 10
 _ENOUGH_ITEMS = 100
+# Tuning gives weight to rare words only once there are answers enough, which no forecast foresees.
+_ANSWERS_FOR_WORDS = 500
 _LITTLE_ROOM, _CLOSE_PLACES = 0.03, 0.02
 
 
@@ -145,6 +147,10 @@ class Planner:
             return
         elif outlook.more_pairs >= _WORTHWHILE_GAIN and self._can_continue:
             yield self._twice_the_answers(outlook.more_pairs)
+        elif found.could_use_encoder and found.answers < _ANSWERS_FOR_WORDS and self._can_continue:
+            text = self._judge(max(_ANSWERS_FOR_WORDS - found.answers, found.answers // 2))
+            why = "A model of words or pixels often improves late, so it is too soon to tell."
+            yield Step("continue", "Keep going", f"{text} {why}")
         elif (gain := outlook.new_items or 0) >= _WORTHWHILE_GAIN:
             spent = (
                 "More pairs of these items would add little"

@@ -7,7 +7,7 @@ from confdiff_jax.collecting import database
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 PHONE = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
-PATIENCE = 120_000  # Milliseconds, for a busy machine. Nothing waits that long if all is well.
+PATIENCE = 60_000  # Milliseconds, for a busy machine. Nothing waits that long if all is well.
 expect.set_options(timeout=PATIENCE)
 
 

@@ -1,4 +1,4 @@
-"""In Chromium: the page takes no answer about what was not seen, and tells the truth about saving."""
+"""In Chromium: the page takes no answer about what was not seen, and is truthful about saving."""
 
 import http.client
 import http.server
@@ -14,7 +14,8 @@ from tests.collecting.serving import Server
 
 ARABIC = "@ann iPhone أفضل من Galaxy في كل شيء تقريبا وهذا رأيي بعد سنة كاملة من الاستعمال "
 IN_BOUNDS = """all => all.every(each => each.scrollWidth <= each.clientWidth + 1)"""
-LINES = """cell => { const all = new Range(); all.selectNodeContents(cell); return all.getClientRects().length }"""
+LINES = "text => text.getClientRects().length"
+TALL = {"viewport": {"width": 1280, "height": 1400}}
 
 
 @pytest.fixture(scope="module")
@@ -42,14 +43,15 @@ def join(study, visit, request):
     def join(link=None, *, skip_guide=True, **device):
         name = request.node.name[-30:]
         page = visit(
-            f"{link or study.links['open-link']}?workerId={name}", skip_guide=False, **device
+            f"{link or study.links['open-link']}?workerId={name}",
+            skip_guide=False,
+            **device or TALL,
         )
         page.get_by_role("button", name="Take part").click()
         expect(page.get_by_role("dialog", name="How this works")).to_be_visible()
         if skip_guide:
             page.get_by_role("button", name="Start").click()
             settle(page)
-            page.locator("table").scroll_into_view_if_needed()
         page.stored = lambda: stored(study.folder, name)
         return page
 
@@ -73,7 +75,7 @@ def test_a_phone_shows_whole_numbers_right_to_left_text_and_all_of_b(join):
         page.locator(".choices").bounding_box(),
     )
     assert last_row["y"] + last_row["height"] <= buttons["y"]
-    page.get_by_role("button", name="A more").tap()
+    page.get_by_role("button", name="B more").tap()
     expect(page.get_by_text("1 answered")).to_be_visible()
 
 
@@ -97,8 +99,10 @@ def test_tabbing_along_the_buttons_leaves_the_page_where_it_is(join):
 def test_a_second_press_soon_after_the_first_answers_nothing(join):
     page = join()
     page.evaluate("""async () => {
-        const next = new Promise(done => new MutationObserver(done).observe(stage, {childList: true}));
-        const press = () => document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "1", bubbles: true}));
+        const next = new Promise(done =>
+            new MutationObserver(done).observe(stage, {childList: true}));
+        const press = () =>
+            document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "1", bubbles: true}));
         press(); await next; press();
     }""")
     settle(page)
