@@ -57,6 +57,8 @@ class Judgments:
         winner_is_second: the file's layout puts the winner on side b.
         kind_was_inferred: from the answers' values, so a part of them may be of another kind.
         model_judges: the positions in `judge_names` of the judges that are models, not people.
+        asked_judges: those of them that `confdiff ask` asked, whose answers are amounts whatever
+            the others are. Each maps to how often it chose the first of a pair, if it saw pairs.
     """
 
     rows: np.ndarray
@@ -78,6 +80,7 @@ class Judgments:
     winner_is_second: bool = False
     kind_was_inferred: bool = False
     model_judges: tuple[int, ...] = ()
+    asked_judges: dict[int, float | None] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(
@@ -202,7 +205,8 @@ class Judgments:
 
     def taken_as(self, kind: AnswerKind, reason: str) -> Self:
         """Returns the same answers as picks, which keep only their sign, or as amounts."""
-        answer = np.sign(self.answer) if kind == "picks" else self.answer
+        is_kept = np.isin(self.judge, list(self.asked_judges)) & (not self.are_only_models)
+        answer = np.where(is_kept | (kind != "picks"), self.answer, np.sign(self.answer))
         return dataclasses.replace(self, answer=answer, kind=kind, kind_reason=reason)
 
     def with_unit_weights(self) -> Self:

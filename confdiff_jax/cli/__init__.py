@@ -2,6 +2,7 @@
 
 import click
 
+from confdiff_jax.cli.ask import ask
 from confdiff_jax.cli.collect import collect
 from confdiff_jax.cli.evaluate import evaluate
 from confdiff_jax.cli.fit import fit
@@ -13,9 +14,9 @@ from confdiff_jax.cli.sample import sample
 
 
 @click.group(
-    commands=[run, reproduce, sample, collect, fit, rank, predict, evaluate],
+    commands=[run, reproduce, sample, collect, ask, fit, rank, predict, evaluate],
     context_settings={"max_content_width": 100},
 )
 @click.version_option(package_name="confdiff-jax")
 def main() -> None:
-    """Learn a binary classifier from unlabelled pairs with a confidence difference."""
+    """Turn comparisons of items into a classifier or a ranking."""

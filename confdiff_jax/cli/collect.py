@@ -59,6 +59,13 @@ _DEMO_FOLDER = Path("runs", "demo")
 @click.option(
     "--instructions", type=table_flags.existing_file, help="A text that judges read first."
 )
+@click.option(
+    "--with",
+    "model_answers",
+    type=table_flags.existing_file,
+    multiple=True,
+    help="A file of confdiff ask, to start from. Judges never see it.",
+)
 @click.option("--open-link", is_flag=True, help="One link by which anybody can become a judge.")
 @click.option("--most-judges", type=click.IntRange(1), help="How many may do so.  [default: 500]")
 @click.option("--quota", type=click.IntRange(1), help="How many answers each judge gives.")
@@ -135,7 +142,7 @@ def collect(
 
 
 def _introduction(site: "Site", *, is_demo: bool) -> list[str]:
-    from confdiff_jax.collecting import wording
+    from confdiff_jax.showing.visible import is_yes_or_no
     from confdiff_jax.tables.columns import listed
 
     catalogue, collection, lines = site.inventory.catalogue, site.collection, list(site.notices)
@@ -150,7 +157,7 @@ def _introduction(site: "Site", *, is_demo: bool) -> list[str]:
         lines.append(
             "To learn from pictures with fewer pairs, pass --encoder pretrained (a download)."
         )
-    if not (collection.yes_no_question or wording.is_yes_or_no(collection.question)):
+    if not (collection.yes_no_question or is_yes_or_no(collection.question)):
         lines.append(
             "Now and then a judge is asked about one item. Word that with --yes-no-question, or "
             "pass --rank if you want only a ranking."

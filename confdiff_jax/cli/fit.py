@@ -82,6 +82,7 @@ def fit(
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.fitting import folds, roster
     from confdiff_jax.fitting.settings import Settings
+    from confdiff_jax.reporting import model_judges as checking
     from confdiff_jax.reporting.advice import advise
 
     saved.check_destination(out)
@@ -100,10 +101,14 @@ def fit(
     model, done = fit_and_report.fit_into(out, problem, settings, compared, remembered, source)
 
     summary, advice = model.summary.to_json(), advise(model.findings(done), source.circumstances)
-    tell(filter(None, [model.summary.describe_amounts(), *advice.lines()]))
+    checked = checking.of_fit(done)
+    tell(
+        filter(None, [model.summary.describe_amounts(), *advice.lines(), *checking.lines(checked)])
+    )
     if as_json:
         places = {"model": str(out), "report": str(out / saved.REPORT)}
-        print_json(summary | advice.to_json() | places)
+        checks = {"model_judge_checks": [each.to_json() for each in checked]}
+        print_json(summary | advice.to_json() | checks | places)
     else:
         click.echo(
             "\n".join([*fitted.figure_lines(summary), f"{'report':10} {out / saved.REPORT}"])

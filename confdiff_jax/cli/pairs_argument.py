@@ -44,9 +44,7 @@ def read(
 
     table, labelled = tables.read_items(items, options) if items else None, None
     if not any(path.is_dir() for path in pairs):
-        compared, judgments, notices = tables.read_pairs(
-            pairs, table, options, features_required=features_required
-        )
+        compared, judgments, notices = _read_files(pairs, table, options, features_required)
     else:
         collection, compared, judgments, labelled, notices = read_collection(
             pairs, table, options, for_ranking=not features_required
@@ -68,12 +66,38 @@ def read_collection(
     from confdiff_jax.collecting.reading import read_folder
 
     folder = next(path for path in pairs if path.is_dir())
-    if len(pairs) > 1:
+    others, asked = _apart(pairs)
+    if len(others) > 1:
         raise InputError(
             f"Give the folder {folder} by itself. To add other files, download answers.csv from "
             "the organiser's page, and give that in its place."
         )
-    return read_folder(folder, items, options, for_ranking=for_ranking)
+    return read_folder(folder, items, options, for_ranking=for_ranking, model_answers=asked)
+
+
+def _read_files(
+    pairs: tuple[Path, ...], items: "Items | None", options: "Options", features_required: bool
+) -> "tuple[Items, Judgments, tuple[str, ...]]":
+    from confdiff_jax import tables
+    from confdiff_jax.asking import joining
+
+    (others, asked), judgments, notices = _apart(pairs), None, list(items.notices if items else ())
+    if others:
+        items, judgments, told = tables.read_pairs(
+            others, items, options, features_required=features_required
+        )
+        notices += told
+    elif features_required and items is None:
+        raise InputError(f"{asked[0]} has no features. Pass --items with a table of them.")
+    return *joining.with_answers_of(asked, items, judgments, notices), tuple(notices)
+
+
+def _apart(pairs: tuple[Path, ...]) -> tuple[list[Path], list[Path]]:
+    """Returns people's answers, and the files of `confdiff ask`."""
+    from confdiff_jax.asking.answer_file import holds_answers
+
+    asked = [path for path in pairs if holds_answers(path)]
+    return [path for path in pairs if path not in asked], asked
 
 
 def source(pairs: tuple[Path, ...], others: list[Path | None], question: str | None) -> "Source":
@@ -87,17 +111,18 @@ def source(pairs: tuple[Path, ...], others: list[Path | None], question: str | N
         path.resolve().name if path.name in ("", "..") else path.name
         for path in (*pairs, *filter(None, others))
     ]
-    if not pairs[0].is_dir():
+    if not (folders := [path for path in pairs if path.is_dir()]):
         return Source(question, names)
     from confdiff_jax.collecting import overview
 
-    return Source(question, names, overview.circumstances(pairs[0]))
+    return Source(question, names, overview.circumstances(folders[0]))
 
 
 def worth_remembering(flags: dict[str, Any], pairs: tuple[Path, ...]) -> dict[str, Any]:
     """Returns the flags that later files are likely to need, with those of a collection."""
-    if not pairs[0].is_dir():
-        return table_flags.worth_remembering(flags, pairs[0])
+    first = next(iter(_apart(pairs)[0]), None)
+    if first is None or not first.is_dir():
+        return table_flags.worth_remembering(flags, first)
     from confdiff_jax.collecting.collection import Collection
 
-    return Collection.read(pairs[0]).flags_for_predict | table_flags.worth_remembering(flags)
+    return Collection.read(first).flags_for_predict | table_flags.worth_remembering(flags)

@@ -1,9 +1,9 @@
 """The judging server: its pages, its store, and who gets which pair.
 
     The folder       opening, collection (what is asked), backups
-    The items        items (their file), contents, matching (which is which), inventory, problems
+    The items        items (their file), matching (which is which), inventory, problems, purpose
     The database     database, tasks (the answers), links, crowd, assessments, reading, exports
-    A judge's page   join_routes, judge_routes, assigning, showing, wording
+    A judge's page   join_routes, judge_routes, assigning, wording
     The organiser's  organiser_routes, overview, chart
     In the back      background (when), worker (in which process), jobs (what)
     The server       app, site, server

@@ -13,7 +13,7 @@ from confdiff_jax.collecting.crowd import NotAdmittedError
 from confdiff_jax.collecting.site import Site
 from confdiff_jax.errors import InputError
 from confdiff_jax.progress import duration, notice
-from confdiff_jax.tables.appearance import direction
+from confdiff_jax.showing.appearance import direction
 
 LARGEST_REQUEST = 16_384  # Bytes.
 

@@ -22,6 +22,7 @@ class Assessment:
         is_outdated: an earlier release made it, so it lacks figures that the advice needs.
         pairs: how many had been judged, which includes any that could not be used.
         top, reliability: a ranking's first places (name, score, low, high), and its two figures.
+        model_judges: what is said of each.
     """
 
     found: Findings
@@ -31,10 +32,12 @@ class Assessment:
     is_outdated: bool = False
     pairs: int = 0
     top: list[list[Any]] = dataclasses.field(default_factory=list)
+    model_judges: list[str] = dataclasses.field(default_factory=list)
     reliability: dict[str, float | None] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, found: Findings, judges: pd.DataFrame, pairs: int, *, is_saved: bool) -> Self:
+        judges = judges[~judges["is_model"]]
         flags = judges["flag"].dropna()
         agreements, flags = judges["agreement"].dropna().to_dict(), flags[flags != ""].to_dict()
         return cls(found=found, is_saved=is_saved, agreements=agreements, flags=flags, pairs=pairs)

@@ -16,6 +16,7 @@ from confdiff_jax.judgments import AnswerKind
 RECORD, DATABASE, MODEL = "collection.json", "answers.sqlite", "model"
 MODEL_ARCHIVE, PROBABILITIES = "model.zip", "probabilities.csv"
 RANKS, RANKING_REPORT = "ranks.csv", "ranking.html"
+MODEL_ANSWERS = "model-answers"
 MOST_JUDGES = 500
 _LOCK, _HEADING = ".lock", ("format", "version")
 _FORMAT, VERSION = "confdiff-collection", 2  # The version covers the database's tables too.
@@ -89,6 +90,11 @@ class Collection:
 
 def is_collection(path: Path) -> bool:
     return (path / RECORD).is_file()
+
+
+def model_answers_in(folder: Path) -> list[Path]:
+    """Returns the files that `--with` has copied into the folder."""
+    return sorted(folder.glob(f"{MODEL_ANSWERS}/[!.]*"))
 
 
 def places_of(items: Path, folder: Path) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.collecting import contents, database, items
+from confdiff_jax.collecting import database, items
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.database import Database
 from confdiff_jax.collecting.items import Source
@@ -27,9 +27,10 @@ from confdiff_jax.collecting.matching import (
     new_records,
     stored_items,
 )
-from confdiff_jax.collecting.showing import Display
 from confdiff_jax.errors import InputError
 from confdiff_jax.progress import notice
+from confdiff_jax.showing import contents
+from confdiff_jax.showing.display import Display
 from confdiff_jax.tables import pictures
 from confdiff_jax.tables.columns import listed, quote
 from confdiff_jax.tables.formats import NoRowsError
@@ -49,6 +50,7 @@ class Catalogue:
         shown: those that judges may be asked about.
         partners: for each of those, the shown items of its group, itself included.
         pair_count: how many pairs they make.
+        rendered: the HTML of tasks that will be sent again, by their ids.
     """
 
     matching: Matching
@@ -56,6 +58,7 @@ class Catalogue:
     shown: list[int]
     partners: dict[int, list[int]]
     pair_count: int
+    rendered: dict[int, str] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, matching: Matching, is_grouped: bool) -> Self:

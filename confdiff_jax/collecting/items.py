@@ -1,23 +1,19 @@
 """A collection's file of items, as it is now: which columns judges may see, and what they hold."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
-from pathlib import Path, PurePosixPath
+import functools
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-import pyarrow as pa
-
 from confdiff_jax import tables
-from confdiff_jax.collecting import contents
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables import Items, Options, cells, pictures, roles
-from confdiff_jax.tables.columns import key, listed, quote, refuse
+from confdiff_jax.showing import contents
+from confdiff_jax.showing.visible import groups_of, only
+from confdiff_jax.tables import Items, Options, pictures
+from confdiff_jax.tables.columns import quote
 from confdiff_jax.tables.formats import NoRowsError
-
-SUBFOLDER = "folder"
-"""What `--within` calls the subfolder of a picture or a recording."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,6 +30,14 @@ class Source:
     groups: list[str]
     is_as_in_version_1: bool = False
 
+    @functools.cached_property
+    def files(self) -> list[Path]:
+        """The pictures and recordings that the items name."""
+        columns = filter(
+            contents.names_files, map(self.items.features.__getitem__, self.items.features)
+        )
+        return [pictures.path_of(column, row) for column in columns for row in range(len(column))]
+
     @classmethod
     def of(cls, path: Path, items: Items, collection: Collection) -> Self:
         shown = [
@@ -43,30 +47,9 @@ class Source:
         is_same = collection.fingerprint is not None and collection.fingerprint == (
             contents.version_1_fingerprint(path, only(items, shown))
         )
-        return cls(items, contents.of_items(items, shown), _groups(items, collection), is_same)
-
-
-def read_new(path: Path, options: Options, within: str | None) -> Items:
-    """Returns the items of a new collection, without any column that may hold the answer.
-
-    `fit` keeps a column such as `avg_rating` unless the answers show that it leaks. Here there are
-    no answers to test it on, and showing it would bias the judges for good, so its name is enough.
-    """
-    items = tables.read_items(path, options)
-    known = [*items.features, *items.ignored]
-    roles.check_named("--ignore", options.ignore, known)
-    roles.check_named("--kind", options.features, known)
-    roles.check_named("--within", filter(None, [within]), known + [SUBFOLDER] * path.is_dir())
-    unasked = [name for name in items.features if key(name) not in roles.asked_for(options)]
-    hints = [n for n in unasked if roles.hints_at_answer(n) or roles.ROW_NUMBER.fullmatch(key(n))]
-    if hints:
-        items = items.with_notice(
-            f"{path}: left out {listed(hints)}, which may hint at the answer. "
-            "To show such a column, give its --kind."
+        return cls(
+            items, contents.of_items(items, shown), groups_of(items, collection.within), is_same
         )
-    if len(items.features) < 2:
-        raise InputError(f"{path} has one item, and a pair needs two.")
-    return items.without(hints)
 
 
 def place_of(folder: Path, collection: Collection) -> Path:
@@ -80,11 +63,9 @@ def place_of(folder: Path, collection: Collection) -> Path:
     )
 
 
-def read_again(
-    folder: Path, collection: Collection, also: Sequence[str] = (), place: Path | None = None
-) -> Source:
+def read_again(folder: Path, collection: Collection, also: Sequence[str] = ()) -> Source:
     """Reads the collection's items, with the columns that judges see and those in `also`."""
-    path, flags = place or place_of(folder, collection), dict[str, Any](collection.reading)
+    path, flags = place_of(folder, collection), dict[str, Any](collection.reading)
     wanted = [*collection.columns, *also]
     features = [*wanted, *filter(None, [collection.within])]
     source = Source.of(
@@ -101,32 +82,8 @@ def stamps(folder: Path, collection: Collection, source: Source | None) -> list[
         path = place_of(folder, collection)
     except NoRowsError:
         return []
-    paths = sorted(path.rglob("*")) if path.is_dir() else [path]
-    if source and not path.is_dir():
-        columns = map(source.items.features.__getitem__, source.items.features)
-        for column in filter(contents.names_files, columns):
-            paths += [pictures.path_of(column, row) for row in range(len(column))]
+    paths = sorted(path.rglob("*")) if path.is_dir() else [path, *(source.files if source else ())]
     return [(each, contents.stamp(each)) for each in paths]
-
-
-def only(items: Items, names: Iterable[str]) -> Items:
-    kept = roles.keys(names)
-    return items.without([name for name in items.features if key(name) not in kept])
-
-
-def _groups(items: Items, collection: Collection) -> list[str]:
-    if collection.within is None:
-        return [""] * len(items.features)
-    if name := items.features.match(collection.within):
-        column = items.features[name]
-    elif key(collection.within) == SUBFOLDER and items.ids is not None:
-        folders = [str(PurePosixPath(each).parent) for each in items.ids.tolist()]
-        column = items.ids.with_values(pa.array(folders, cells.TEXT))
-    else:
-        raise items.features.missing(collection.within, "Pairs are made within it.")
-    names = contents.spelled(column)
-    refuse(column, np.array(names) == "", "this is blank, so the item is in no group.")
-    return [contents.short_hash(name or "") for name in names]
 
 
 def _refuse_lost_column(items: Items, name: str) -> str:

@@ -26,7 +26,7 @@ from confdiff_jax.collecting.reading import Snapshot, source_of
 from confdiff_jax.errors import InputError
 from confdiff_jax.fitting import choosing, procedure
 from confdiff_jax.fitting.settings import Settings
-from confdiff_jax.reporting import ranking_output, ranking_page
+from confdiff_jax.reporting import model_judges, ranking_output, ranking_page
 from confdiff_jax.reporting.pages import Source
 
 _PLACES_ON_THE_PAGE, _LONGEST_NAME = 20, 120
@@ -93,7 +93,8 @@ class Jobs:
         else:
             fit = procedure.fit(problem)
             model = FittedModel.of(fit, settings)
-        return Assessment.of(model.findings(fit), model.judges, len(snapshot.pairs), is_saved=save)
+        found = Assessment.of(model.findings(fit), model.judges, len(snapshot.pairs), is_saved=save)
+        return dataclasses.replace(found, model_judges=model_judges.lines(model_judges.of_fit(fit)))
 
     def _rank(self, snapshot: Snapshot) -> Assessment:
         read, collection = snapshot.for_ranking(), snapshot.collection
@@ -112,6 +113,7 @@ class Jobs:
             Assessment.of(ranking.findings, ranking.judges, len(snapshot.pairs), is_saved=True),
             top=[[str(tables.cells.spell(name))[:_LONGEST_NAME], *scores] for name, *scores in top],
             reliability=ranking.reliability,
+            model_judges=model_judges.lines(ranking.model_judges),
         )
 
     def _origin(self) -> Source:

@@ -8,11 +8,12 @@ from typing import Any
 import flask
 from flask import abort, g, request
 
-from confdiff_jax.collecting import crowd, links, problems, showing, tasks, wording
+from confdiff_jax.collecting import crowd, links, problems, tasks, wording
 from confdiff_jax.collecting.assigning import TASKS_AHEAD, Assigner
-from confdiff_jax.collecting.showing import Display
 from confdiff_jax.collecting.site import current_site
 from confdiff_jax.collecting.tasks import Task
+from confdiff_jax.showing.display import CARD_PIXELS, ENLARGED_PIXELS, Display
+from confdiff_jax.showing.visible import is_yes_or_no
 
 routes = flask.Blueprint("judge", __name__, url_prefix="/judge/<token>", static_folder="static")
 
@@ -41,7 +42,7 @@ def page() -> str:
         collection=site.collection,
         name=g.judge.name,
         has_media=bool(site.inventory.catalogue.display.looks.media),
-        is_yes_or_no=wording.is_yes_or_no(site.collection.question),
+        is_yes_or_no=is_yes_or_no(site.collection.question),
     )
 
 
@@ -99,7 +100,7 @@ def picture(number: int, side: int, picture: int) -> flask.Response:
     display, row = _item(number, side)
     if picture >= len(display.looks.pictures):
         abort(404)
-    pixels = showing.ENLARGED_PIXELS if "enlarged" in request.args else showing.CARD_PIXELS
+    pixels = ENLARGED_PIXELS if "enlarged" in request.args else CARD_PIXELS
     content, media_type = display.picture(row, picture, pixels)
     return flask.Response(content, mimetype=media_type, headers=_KEEP_FOR_AN_HOUR)
 
@@ -200,8 +201,12 @@ def _with_html(progress: dict[str, Any]) -> dict[str, Any]:
 
 
 def _html(task: Task) -> str:
-    display, rows = g.catalogue.display, g.catalogue.rows(task.items)
-    return flask.render_template(
+    """Each task is sent twice, first as the one behind the screen, and is rendered once."""
+    catalogue = g.catalogue
+    if (html := catalogue.rendered.pop(task.id, None)) is not None:
+        return html
+    display, rows = catalogue.display, catalogue.rows(task.items)
+    html = catalogue.rendered[task.id] = flask.render_template(
         "task.html",
         task=task,
         prompt=_prompt(task),
@@ -209,6 +214,7 @@ def _html(task: Task) -> str:
         cards=[display.card(row) for row in rows],
         rows=display.rows(rows),
     )
+    return html
 
 
 def _prompt(task: Task) -> wording.Prompt:

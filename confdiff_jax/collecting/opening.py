@@ -2,15 +2,19 @@
 
 import contextlib
 import dataclasses
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from confdiff_jax import files
+from confdiff_jax.asking import answer_file, joining
 from confdiff_jax.collecting import backups, crowd, database, links
 from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
 from confdiff_jax.collecting.collection import (
     DATABASE,
     MODEL,
+    MODEL_ANSWERS,
     Collection,
     check_destination,
     claimed,
@@ -19,15 +23,16 @@ from confdiff_jax.collecting.collection import (
 )
 from confdiff_jax.collecting.database import Database
 from confdiff_jax.collecting.inventory import Inventory
-from confdiff_jax.collecting.items import Source, read_again, read_new
+from confdiff_jax.collecting.items import Source, read_again
 from confdiff_jax.collecting.matching import Matching, stored_items
 from confdiff_jax.collecting.purpose import why_only_to_rank
-from confdiff_jax.collecting.showing import Display
 from confdiff_jax.collecting.site import Site
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind
-from confdiff_jax.tables import Options, pictures, roles
-from confdiff_jax.tables.columns import listed, quote
+from confdiff_jax.showing import contents
+from confdiff_jax.showing.visible import read_visible
+from confdiff_jax.tables import Options, roles
+from confdiff_jax.tables.columns import listed
 
 _DEFAULT_JUDGE = "judge 1"
 _FIXED = {
@@ -48,6 +53,7 @@ class Request:
         items: their file or folder. When resuming, it says where they have moved to.
         judges: those who are not in the folder yet are added.
         reading: the flags that say how to read the items, such as `--col-id`.
+        model_answers: files of `confdiff ask`, which are copied into the folder.
     """
 
     items: Path | None = None
@@ -66,6 +72,7 @@ class Request:
     quota: int | None = None
     completion: str | None = None
     most_judges: int | None = None
+    model_answers: Sequence[Path] = ()
 
     def applied_to(self, collection: Collection) -> Collection:
         given = {name: value for name in _FREE if (value := getattr(self, name)) is not None}
@@ -94,13 +101,20 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
     names = [links.checked_name(name) for name in request.judges]
     check_destination(folder)
     new = None if is_collection(folder) else _new(folder, request)
+    if new:
+        _check_model_answers(request, new)
     with claimed(folder):
         backups.set_aside_foreign_log(folder)
         collection, source, notices = (
             new if new and not is_collection(folder) else _resumed(folder, request)
         )
+        if not new:
+            _check_model_answers(request, _Start(collection, source, notices))
         # The version is written first, so that no earlier release opens an upgraded database.
         collection.write(folder)
+        for path in request.model_answers:
+            with files.atomic_path(folder / MODEL_ANSWERS / path.name) as partial:
+                shutil.copyfile(path, partial)
         # A port is saved on first serving. After that, a missing database is an error.
         if collection.port is None and not (folder / DATABASE).exists():
             database.create(folder)
@@ -131,14 +145,9 @@ def _new(folder: Path, request: Request) -> _Start:
         raise InputError('A new collection needs a --question, such as "Is this review kind?"')
     flags: dict[str, Any] = request.reading
     options = Options(**flags, ignore=request.ignore, features=tuple(request.kinds))
-    items = read_new(request.items, options, request.within)
-    has_only_ids = items.ids is not None and (request.ranks or len(items.ignored) == 1)
-    if not items.features.columns and not has_only_ids:
-        remedy = ["To rank the ids themselves, pass --rank."] * (items.ids is not None)
-        problem = f"{request.items} has no column to show the judges."
-        raise InputError(" ".join([problem, *items.notices, *remedy]))
-    for name in pictures.picture_columns(items.features):
-        pictures.check(items.features[name])
+    items, groups = read_visible(
+        request.items, options, request.within, may_show_ids=bool(request.ranks)
+    )
     collection = request.applied_to(
         Collection(
             question=str(request.question),
@@ -152,34 +161,8 @@ def _new(folder: Path, request: Request) -> _Start:
             within=request.within,
         )
     )
-    if request.within:  # Its column may be hidden.
-        source = read_again(folder, collection, place=request.items)
-    else:
-        source = Source.of(request.items, items, collection)
-    _check_what_is_shown(source, collection)
-    notices = list(items.notices)
-    if not request.items.is_dir() and len(only := [*items.features, *items.ignored]) == 1:
-        notices.append(
-            f"The first row, {quote(only[0])}, is taken as a heading and not as an item."
-        )
-    return _with_purpose(_Start(collection, source, notices))
-
-
-def _check_what_is_shown(source: Source, collection: Collection) -> None:
-    file, within = source.items.features.source, collection.within
-    display = Display.of(source.items, source.groups if within else None)
-    if not display.columns:
-        raise InputError(f"{file} has only lists of numbers, which judges cannot read.")
-    for column in display.looks.media:
-        for row in range(len(column)):
-            if not (path := pictures.path_of(column, row)).is_file():
-                raise InputError(f"{column.where(row)}: {quote(path)} does not exist.")
-    if within and len(set(source.groups)) == len(source.groups):
-        raise InputError(
-            f"{file}: no two items have the same {quote(within)}, so there is no pair."
-        )
-    if within and display.shared >= set(display.columns):
-        raise InputError(f"{file}: items with the same {quote(within)} look alike in every column.")
+    source = Source(items, contents.of_items(items, collection.columns), groups)
+    return _with_purpose(_Start(collection, source, list(items.notices)))
 
 
 def _resumed(folder: Path, request: Request) -> _Start:
@@ -227,6 +210,14 @@ def _resumed(folder: Path, request: Request) -> _Start:
         if collection.ranks is not None and settings[0] == settings[1]
         else _with_purpose(start)
     )
+
+
+def _check_model_answers(request: Request, start: _Start) -> None:
+    for path in request.model_answers:
+        if not answer_file.holds_answers(path):
+            raise InputError(f"--with takes a file that confdiff ask wrote, and {path} is not one.")
+        if start.source:
+            joining.with_answers_of([path], start.source.items, None, start.notices)
 
 
 def _with_purpose(start: _Start) -> _Start:

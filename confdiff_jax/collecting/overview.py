@@ -129,5 +129,6 @@ def circumstances(folder: Path, totals: Totals | None = None) -> Circumstances:
         pairs_left=max(judges * pairs - pairs_done, 0) if judges and not has_room else None,
         labels_left=items - singles_done,
         ranks=bool(collection.ranks),
+        pairs_within=collection.within is not None,
         pace=totals.pace,
     )

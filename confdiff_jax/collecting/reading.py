@@ -1,6 +1,7 @@
 """Reading a collection's answers for `fit` and `rank`. It is safe while the server runs."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple, Self
@@ -9,9 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from confdiff_jax.collecting import backups, contents, database
-from confdiff_jax.collecting.collection import Collection
-from confdiff_jax.collecting.items import Source, only, read_again
+from confdiff_jax.asking import joining
+from confdiff_jax.collecting import backups, database
+from confdiff_jax.collecting.collection import Collection, model_answers_in
+from confdiff_jax.collecting.items import Source, read_again
 from confdiff_jax.collecting.matching import (
     Matching,
     are_shifted_row_numbers,
@@ -20,6 +22,8 @@ from confdiff_jax.collecting.matching import (
 )
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import Judgments
+from confdiff_jax.showing import contents
+from confdiff_jax.showing.visible import only
 from confdiff_jax.tables import Items, LabelledItems, Options, cells, roles
 from confdiff_jax.tables.columns import listed, quote
 from confdiff_jax.tables.options import DEFAULTS
@@ -45,6 +49,7 @@ class Snapshot(NamedTuple):
     """A collection at one moment: its items, and the answers about pairs and about single items.
 
     `trouble` says why the items' file could not be read, if it could not.
+    `more_model_answers` are files of `confdiff ask` to use beside the folder's own.
     """
 
     folder: Path
@@ -53,6 +58,7 @@ class Snapshot(NamedTuple):
     pairs: pd.DataFrame
     singles: pd.DataFrame
     trouble: str | None = None
+    more_model_answers: Sequence[Path] = ()
 
     @classmethod
     def of(cls, folder: Path, collection: Collection, source: Source | InputError | None) -> Self:
@@ -108,7 +114,8 @@ class Snapshot(NamedTuple):
     def _about(self, items: Items, row_of: np.ndarray | None) -> Collected:
         """`row_of` has each item's row in `items`, or -1. None stands for its own number."""
         pairs, singles, stored = self.pairs, self.singles, self.matching.stored
-        if pairs.empty:
+        asked = [*model_answers_in(self.folder), *self.more_model_answers]
+        if pairs.empty and not asked:
             raise InputError(f"{self.folder} has no judged pairs yet.")
         row_of = np.arange(len(stored)) if row_of is None else row_of
         numbers, (judge, names) = pairs[["item_a", "item_b"]].to_numpy(), pd.factorize(pairs.judge)
@@ -136,7 +143,12 @@ class Snapshot(NamedTuple):
             rows, labels = row_of[singles.item_a], singles.answer.to_numpy(np.int32)
             features = Items(items.features.take(rows), None)
             labelled = LabelledItems(features, labels, (), rows, singles.judge.to_numpy(object))
-        return Collected(self.collection, items, judgments.take(is_kept), labelled, tuple(notices))
+        judgments = judgments.take(is_kept)
+        if asked:
+            _, judgments = joining.with_answers_of(
+                asked, items, judgments if len(judgments) else None, notices
+            )
+        return Collected(self.collection, items, judgments, labelled, tuple(notices))
 
 
 def read_folder(
@@ -145,6 +157,7 @@ def read_folder(
     options: Options = DEFAULTS,
     *,
     for_ranking: bool = False,
+    model_answers: Sequence[Path] = (),
 ) -> Collected:
     """Returns a collection's items and its answers so far. Any `items` replace its own."""
     for name, value in vars(options).items():
@@ -156,6 +169,7 @@ def read_folder(
     collection = Collection.read(folder)
     backups.guard(folder)
     snapshot = Snapshot.of(folder, collection, source_of(folder, collection, options))
+    snapshot = snapshot._replace(more_model_answers=model_answers)
     if items is not None:
         collected = snapshot.for_other(items)
     else:

@@ -12,6 +12,7 @@ CREATE TABLE items (
     is_retired INTEGER NOT NULL DEFAULT 0,
     pair_group TEXT NOT NULL DEFAULT ''      -- Only items of one group are paired.
 );
+CREATE INDEX shown_items ON items (pair_group) WHERE state = 'present' AND NOT is_retired;
 
 CREATE TABLE organiser (
     token TEXT NOT NULL,

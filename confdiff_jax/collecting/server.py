@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import errno
+import gc
 import ipaddress
 import logging
 import socket
@@ -56,6 +57,7 @@ def serve(site: Site, host: str | None, port: int | None, tell: Callable[[Links]
             # Leaves room for the cookies of other sites on the same host.
             max_request_header_size=4 * LARGEST_REQUEST,
         )
+        gc.freeze()  # Or else each full collection would walk all the items while judges wait.
         for routine in (site.watcher, site.chooser, site.assessor):
             routine.start()
         with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C is the normal way to stop.

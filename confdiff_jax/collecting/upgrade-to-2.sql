@@ -7,6 +7,7 @@ ALTER TABLE items ADD cells TEXT;
 ALTER TABLE items ADD state TEXT NOT NULL DEFAULT 'present';
 ALTER TABLE items ADD is_retired INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE items ADD pair_group TEXT NOT NULL DEFAULT '';
+CREATE INDEX shown_items ON items (pair_group) WHERE state = 'present' AND NOT is_retired;
 
 ALTER TABLE organiser ADD open_token TEXT;
 ALTER TABLE organiser ADD is_open INTEGER NOT NULL DEFAULT 0;

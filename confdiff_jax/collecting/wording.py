@@ -1,9 +1,9 @@
 """The words of a judge's page: the questions, and the answers on the buttons."""
 
-import re
 from typing import NamedTuple
 
 from confdiff_jax.collecting.collection import Collection
+from confdiff_jax.showing.visible import is_yes_or_no
 
 
 class Choice(NamedTuple):
@@ -37,20 +37,6 @@ _PICKS = [
     Choice(1, "B", "more", "b", ["3", "ArrowRight"]),
 ]
 _YES_OR_NO = [Choice(1, "Yes", "", "", ["Y"]), Choice(0, "No", "", "", ["N"])]
-
-_ASKS_YES_OR_NO = re.compile(
-    r"(?i)\W*(is|are|was|were|do|does|did|has|have|had|can|could|will|would|should|might)\b"
-)
-_COMPARES = re.compile(r"(?i:\b(which|prefer|the other|the two|left or right)\b)|\bA\b.*\bB\b")
-
-
-def is_yes_or_no(question: str) -> bool:
-    """Returns whether a question is plainly one about a single item. Only English is recognised.
-
-    >>> [is_yes_or_no(each) for each in ("Is it kind?", "Is A kinder than B?", "Pick the kinder")]
-    [True, False, False]
-    """
-    return bool(_ASKS_YES_OR_NO.match(question) and not _COMPARES.search(question))
 
 
 def for_pair(collection: Collection) -> Prompt:

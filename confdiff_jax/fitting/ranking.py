@@ -34,7 +34,7 @@ class RankingFit:
         rows: each item's row in the user's table.
         scores, errors: centred scores and their standard errors, in the user's `unit`.
         groups: equal for two items if a chain of comparisons links them.
-        comparisons: how many answers each item is in.
+        comparisons: how many of people's answers each item is in.
     """
 
     model: LatentModel
@@ -69,7 +69,7 @@ class RankingFit:
             model = LatentModel.fit(prior, people, GRADES, model_answers=models)
             variances = score_variances(model.posterior, np.random.default_rng(SEED))
         unit, scores = model.unit(), model.posterior.scores
-        answered = in_order.ratings().item if in_order.are_from_ratings else in_order.rows
+        answered = people.ratings().item if people.are_from_ratings else people.rows
         return cls(
             model=model,
             rows=judged[order],

@@ -60,7 +60,12 @@ def split(answers: Judgments) -> tuple[Judgments, list[Judgments]]:
         return answers.with_unit_weights(), []
 
     def own(is_own: np.ndarray) -> Judgments:
-        some = answers.take(is_own).with_unit_weights()
+        some = answers.take(is_own)
+        if some.judge[0] in answers.asked_judges:
+            return dataclasses.replace(
+                some, kind="amounts", are_from_ratings=False, are_from_sets=False
+            )
+        some = some.with_unit_weights()
         return (
             some.taken_as(*infer_kind(some.rows, some.answer)) if some.kind_was_inferred else some
         )

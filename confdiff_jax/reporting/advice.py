@@ -58,6 +58,7 @@ def advise(found: Findings | None, circumstances: Circumstances = FROM_FILES) ->
         steps = [step for step in steps if step.action != "stop"]
         steps.sort(key=lambda step: step.action != "check")
     said = {key for step in steps for key in step.replaces}
+    said |= {"unconnected"} if circumstances.pairs_within else set()  # That is by design.
     return Advice(
         verdicts.of_ranking(found) if found.purpose == "ranking" else verdicts.of_model(found),
         (deciding and deciding.action) or "stop",

@@ -11,7 +11,7 @@ from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.fitting.cross_fitting import scores_at
 from confdiff_jax.fitting.procedure import Fit
 from confdiff_jax.latent.posterior import threads_for
-from confdiff_jax.reporting import influence, methods, pages
+from confdiff_jax.reporting import influence, methods, model_judges, pages
 from confdiff_jax.reporting.advice import advise
 from confdiff_jax.reporting.contradictions import contradictions
 from confdiff_jax.reporting.showing import Showcase, Shown
@@ -56,6 +56,10 @@ def render(
         with threads_for(len(fit.folds.problem.features)):
             parts = _from_the_answers(fit, ids, pair_names)
     found = summary.findings(model.encoder, fit.outlook if fit else None)
+    checked = []
+    if fit and fit.folds.problem.model_judgments:
+        showcase = Showcase(fit.folds.problem.items, ids, fit.folds.problem.item_rows)
+        checked = model_judges.with_items(model_judges.of_fit(fit), showcase)
     return pages.render(
         "classifier.html",
         source=source,
@@ -65,6 +69,7 @@ def render(
         found=found,
         advice=advise(found, source.circumstances),
         judges=pages.JudgeList.of(model.judges, summary.model_judges),
+        model_judges=checked,
         methods=methods.of_model(summary, model.encoder),
         **parts,
     )

@@ -79,7 +79,7 @@ class Circumstances:
         answers: the pairs that are judged by now, which may be more than were fitted.
         items: all that can be shown, judged or not.
         pairs_left, labels_left: how many more its judges can be asked, or None for any number.
-        ranks: its purpose is a ranking.
+        ranks, pairs_within: its purpose is a ranking; it pairs items only within groups.
         pace: the seconds that an answer takes.
     """
 
@@ -89,4 +89,5 @@ class Circumstances:
     pairs_left: int | None = None
     labels_left: int | None = None
     ranks: bool = False
+    pairs_within: bool = False
     pace: float | None = None

@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from confdiff_jax.reporting import words
 from confdiff_jax.reporting.findings import Circumstances
-from confdiff_jax.tables.appearance import direction
+from confdiff_jax.showing.appearance import direction
 
 _MOST_JUDGES_LISTED = 1_000
 

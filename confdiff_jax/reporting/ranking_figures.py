@@ -18,6 +18,7 @@ from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent.posterior import threads_for
 from confdiff_jax.metrics import Estimate
 from confdiff_jax.reporting.findings import Findings
+from confdiff_jax.reporting.model_judges import ModelVerdict, verdicts
 from confdiff_jax.tables import Column
 
 _FEWEST_TO_LOOK_SORTED = 10
@@ -46,6 +47,12 @@ class RankingFigures:
     @functools.cached_property
     def judges(self) -> pd.DataFrame:
         return roster.of(self.fit.model).table
+
+    @functools.cached_property
+    def model_judges(self) -> list[ModelVerdict]:
+        model = self.fit.model
+        answers = [each.answers for each in model.models]
+        return verdicts(model.answers, model.judges, answers, self.items, self.fit.rows)
 
     @functools.cached_property
     def warnings(self) -> Warnings:

@@ -11,6 +11,7 @@ from confdiff_jax.assessment.quality import estimate_to_json
 from confdiff_jax.fitting.boundary import TOO_CLOSE
 from confdiff_jax.fitting.group_means import GroupMeans
 from confdiff_jax.metrics import Estimate
+from confdiff_jax.reporting import model_judges
 from confdiff_jax.reporting.advice import advise
 from confdiff_jax.reporting.pages import Source
 from confdiff_jax.reporting.ranking_figures import RankingFigures, correlations
@@ -63,6 +64,7 @@ def _lines_of(ranking: RankingFigures, source: Source, is_one_of_several: bool) 
     if is_one_of_several:
         yield f"\n{ranking.question!r}:"
     yield from advise(ranking.findings, source.circumstances).lines()
+    yield from model_judges.lines(ranking.model_judges)
     if ranking.by:
         yield from _lines_of_groups(ranking.by)
     if (boundary := ranking.boundary) and boundary.score:
@@ -116,6 +118,7 @@ def _json_of(ranking: RankingFigures, rows: pd.DataFrame, source: Source) -> dic
             "groups": [g._asdict() | {"mean": estimate_to_json(g.mean)} for g in by.groups],
             "gaps": [g._asdict() | {"gap": estimate_to_json(g.gap)} for g in by.gaps],
         },
+        "model_judge_checks": [each.to_json() for each in ranking.model_judges],
         "judges": json.loads(ranking.judges.reset_index().to_json(orient="records")),
         "items": json.loads(rows.to_json(orient="records", default_handler=cells.spell)),
     }

@@ -8,7 +8,7 @@ from confdiff_jax._held_out import quantile
 from confdiff_jax.assessment import disputes, reliability
 from confdiff_jax.fitting.boundary import NO, TOO_CLOSE, YES
 from confdiff_jax.metrics import Estimate
-from confdiff_jax.reporting import methods, pages
+from confdiff_jax.reporting import methods, model_judges, pages
 from confdiff_jax.reporting.advice import advise
 from confdiff_jax.reporting.ranking_figures import RankingFigures, correlations
 from confdiff_jax.reporting.showing import Showcase, Shown
@@ -86,6 +86,7 @@ def _part(ranking: RankingFigures, source: pages.Source, most: int, characters: 
         ),
         "taste_share": taste_share,
         "disputed": [(showcase.show(each.item), each) for each in disputed],
+        "model_judges": model_judges.with_items(ranking.model_judges, showcase),
         "judges": pages.JudgeList.of(
             judges, [str(name) for name in judges.index[judges["is_model"]]]
         ),

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax.encoders import ItemRows
+from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.tables import Column, Table, cells, picture_arrays, pictures
-from confdiff_jax.tables.appearance import Appearance
 
 _VALUES_SHOWN, _LONGEST_NAME = 4, 300
 _THUMBNAIL = 192

@@ -52,6 +52,13 @@ class Planner:
 
     def steps(self) -> Iterator[Step]:
         found = self._found
+        if "no people" in found.warnings:
+            text = (
+                "Have people judge about 100 pairs, drawn at random, and give their answers beside "
+                "the model's. That shows whether to trust it, and corrects it where it is wrong."
+            )
+            yield Step("continue", "Ask people", text, replaces=("no people",))
+            return
         yield from self._faults()
         if not found.learned:
             yield from self._after_learning_nothing()

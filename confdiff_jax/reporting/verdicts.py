@@ -51,6 +51,8 @@ def constant_label(found: Findings) -> str | None:
 
 def of_model(found: Findings) -> Verdict:
     agreement = found.agreement
+    if "no people" in found.warnings:
+        return _unchecked("model")
     if not found.learned and found.answers < FEWEST_ANSWERS:
         detail = "Nothing shows yet that it does better than guessing."
         return _grave(f"{_amount(found)} are too few to trust this model.", detail)
@@ -86,6 +88,8 @@ def of_model(found: Findings) -> Verdict:
 
 def of_ranking(found: Findings) -> Verdict:
     in_order = found.in_order
+    if "no people" in found.warnings:
+        return _unchecked("ranking")
     if not found.learned or in_order is None:
         why = "nothing shows yet that the answers agree with each other."
         if found.answers < answers_to_expect_learning(found, found.items):
@@ -135,6 +139,13 @@ def _of_labels(found: Findings) -> str:
     always = "yes" if positives > 0.5 else "no"
     simplest = f"always saying {always} would get, which is {percent(commonest)}"
     return f"{right} of items. That is not clearly more than {simplest}."
+
+
+def _unchecked(what: str) -> Verdict:
+    return _grave(
+        f"Nobody has checked this {what}: it comes from model-labelled answers alone.",
+        "Every figure measures agreement with the model judge, and not with people.",
+    )
 
 
 def _amount(found: Findings) -> str:

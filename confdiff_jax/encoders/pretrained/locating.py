@@ -13,7 +13,12 @@ Medium = Literal["text", "pictures"]
 _LIBRARIES = ("torch", "transformers", "sentence_transformers", "huggingface_hub")
 # Settings, vocabularies and weights. Neither code nor pickles are ever downloaded.
 _SUFFIXES = (".json", ".txt", ".model", ".safetensors")
+_CHAT_TEMPLATE = ".jinja"
 _FOLDER_REVISION = "sha256:"
+_OTHERWISE = {
+    "encoder": "for the default pass --encoder pretrained",
+    "model": "give the --url of the server that has it",
+}
 
 
 class Located(NamedTuple):
@@ -34,28 +39,28 @@ class Located(NamedTuple):
         return "pictures" if any(self.folder.glob("*processor_config.json")) else "text"
 
 
-def locate(name: str, revision: str | None = None) -> Located:
+def locate(name: str, revision: str | None = None, *, role: str = "encoder") -> Located:
     """Returns the files of a local folder or a hub model, which is downloaded if need be.
 
-    If `revision` is given, any other revision is refused.
+    If `revision` is given, any other revision is refused. Messages call the model by its `role`.
     """
     if missing := [library for library in _LIBRARIES if not importlib.util.find_spec(library)]:
         raise InputError(
-            f"A pretrained encoder needs {missing[0]}, which is not installed. In your clone of "
+            f"A pretrained {role} needs {missing[0]}, which is not installed. In your clone of "
             'confdiff-jax, run: pip install ".[pretrained]"'
         )
     folder = Path(name).expanduser()
     if revision.startswith(_FOLDER_REVISION) if revision else folder.is_dir():
         found = _in_folder(folder.absolute())
     else:
-        downloaded = _download(name, revision)
+        downloaded = _download(name, revision, role)
         found = Located(name, downloaded.name, downloaded)
     if revision not in (None, found.revision):
         raise InputError(
             f"The model was fitted with the revision {revision} of its encoder, but {name} is "
             f"{found.revision}, whose features would differ. Put the old files back, or fit again."
         )
-    _check_weights(found)
+    _check_weights(found, role)
     return found
 
 
@@ -82,7 +87,7 @@ def _digest(path: Path, changed: tuple[int, int]) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def _download(name: str, revision: str | None) -> Path:
+def _download(name: str, revision: str | None, role: str) -> Path:
     """Returns the folder of a hub model. A revision that is already cached needs no network."""
     from huggingface_hub import errors, snapshot_download, utils
 
@@ -94,7 +99,7 @@ def _download(name: str, revision: str | None) -> Path:
         folder = snapshot_download(
             name,
             revision=revision,
-            allow_patterns=[f"*{suffix}" for suffix in _SUFFIXES],
+            allow_patterns=[f"*{suffix}" for suffix in (*_SUFFIXES, _CHAT_TEMPLATE)],
             ignore_patterns=["onnx/*", "openvino/*"],
             tqdm_class=BarIfSlow,
         )
@@ -105,23 +110,23 @@ def _download(name: str, revision: str | None) -> Path:
         if isinstance(cause, errors.HFValidationError) or status in (401, 403, 404):
             wanted = f"{name!r} at the revision {revision}" if revision else repr(name)
             raise InputError(
-                f"The encoder {wanted} is not a folder, nor a model on the Hugging Face hub that "
-                "is open to you. Check the name, or for the default pass --encoder pretrained."
+                f"The {role} {wanted} is not a folder, nor a model on the Hugging Face hub that "
+                f"is open to you. Check the name, or {_OTHERWISE[role]}."
             ) from error
         raise InputError(
-            f"The encoder {name!r} is not on this machine, and could not be downloaded "
+            f"The {role} {name!r} is not on this machine, and could not be downloaded "
             f"({cause!r:.200}). Connect to the network and try again; or download it elsewhere, "
-            "and fit with --encoder FOLDER."
+            f"and pass --{role} FOLDER."
         ) from error
     return Path(folder)
 
 
-def _check_weights(found: Located) -> None:
+def _check_weights(found: Located, role: str) -> None:
     """Refuses a model if any part lacks safetensors, since loading a pickle can run code."""
     safe = {path.parent for path in found.folder.rglob("model*.safetensors")}
     pickled = {path.parent for path in found.folder.rglob("pytorch_model*.bin")}
     if not safe or pickled - safe:
         raise InputError(
-            f"The encoder {found.name!r} lacks weights in the safetensors format. Other formats "
+            f"The {role} {found.name!r} lacks weights in the safetensors format. Other formats "
             "can run code, so they are not loaded. Convert it, or choose another."
         )

@@ -1,4 +1,4 @@
-"""Running a model. This is the one module that loads PyTorch."""
+"""Loading and running models, with PyTorch."""
 
 import contextlib
 import functools
@@ -100,6 +100,34 @@ def load(located: Located) -> TextModel | PictureModel:
     """Returns the model, which stays in memory for the next chunk of items."""
     with failing_clearly(located), _quietly():
         return (TextModel if located.medium == "text" else PictureModel)(located.folder)
+
+
+def load_language_model(located: Located) -> tuple[Any, Any]:
+    """Returns the tokenizer and the model of one that writes text."""
+    folder = located.folder
+    try:
+        with _quietly():
+            is_seq2seq = transformers.AutoConfig.from_pretrained(
+                folder, **_SAFELY
+            ).is_encoder_decoder
+            kind = (
+                transformers.AutoModelForSeq2SeqLM
+                if is_seq2seq
+                else transformers.AutoModelForCausalLM
+            )
+            model, loading = kind.from_pretrained(
+                folder, output_loading_info=True, **_WEIGHTS, **_SAFELY
+            )
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
+        if loading["missing_keys"]:
+            raise ValueError(f"its files lack the weights {min(loading['missing_keys'])}")
+    except (ValueError, OSError, KeyError) as error:
+        raise InputError(
+            f"{located.name!r} is not a model that writes text, or needs code of its own, which is "
+            f"never run. ({' '.join(str(error).split()):.300})"
+        ) from error
+    _use_onednn(model.to("cuda" if torch.cuda.is_available() else "cpu").eval())
+    return tokenizer, model
 
 
 @contextlib.contextmanager

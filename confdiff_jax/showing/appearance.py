@@ -40,6 +40,8 @@ def direction(text: str) -> str:
     >>> direction("@ann iPhone أفضل من Galaxy"), direction("Say سلام to them")
     ('rtl', 'ltr')
     """
+    if text.isascii():
+        return "ltr"
     firsts = [
         next((kind for kind in map(unicodedata.bidirectional, word) if kind in _STRONG), None)
         for word in text[:2_000].split()

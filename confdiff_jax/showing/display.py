@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.tables import Column, Items, Table, cells, media, pictures
-from confdiff_jax.tables.appearance import Appearance
 from confdiff_jax.tables.distinct import distinct_rows
 
 CARD_PIXELS, ENLARGED_PIXELS = 1024, 3072

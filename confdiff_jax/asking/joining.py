@@ -1,0 +1,145 @@
+"""A file of `confdiff ask` as one more judge's answers, beside people's.
+
+Only differences between a model's confidences are used, never their level. A pair's two orders are
+averaged, which cancels any lean toward a side.
+"""
+
+import dataclasses
+import json
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from confdiff_jax.asking import answer_file
+from confdiff_jax.errors import InputError
+from confdiff_jax.judgments import Judgments
+from confdiff_jax.showing import contents
+from confdiff_jax.tables import Column, Items, Table, cells, roles
+from confdiff_jax.tables.columns import InFile, key, quote
+from confdiff_jax.tables.table import stack
+
+_ROUNDS = 3  # Each links all the items in a ring.
+_TYPICAL_ANSWER = 0.3
+
+
+def with_answers_of(
+    paths: Sequence[Path], items: Items | None, judgments: Judgments | None, notices: list[str]
+) -> tuple[Items, Judgments]:
+    """Adds each file's model as a judge. Items that are only ids grow by those that it names."""
+    seen = set()
+    for path in paths:
+        asked = pd.DataFrame(answer_file.read(path), dtype=object)
+        if (name := str(asked.model[0]), asked.prompt[0]) in seen:
+            notices.append(f"{path} is left out, since {quote(name)} has answered that already.")
+            continue
+        seen.add((name, asked.prompt[0]))
+        if items is None or (items.judged_only and not items.features.columns):
+            items = _with_ids(items, pd.concat([asked.item_a, asked.item_b]).dropna(), path)
+        own, first_share = _answers(asked, items, path, notices)
+        if judgments and key(name) in roles.keys(map(str, judgments.judge_names)):
+            name = f"{name} ({path.stem})"
+        judgments = _joined(judgments, own, name, asked.question[0], first_share, path)
+    assert items is not None and judgments is not None
+    return items, judgments
+
+
+def _answers(
+    asked: pd.DataFrame, items: Items, path: Path, notices: list[str]
+) -> tuple[Judgments, float | None]:
+    """Returns pairs of the items' rows, and how often the model chose the item shown first."""
+    sides = "a" if asked.item_b.isna().all() else "ab"
+    rows, log_odds = _rows_of(asked, sides, items, path), asked.log_odds.to_numpy(float)
+    is_known, is_answered = rows.min(axis=1) >= 0, np.isfinite(log_odds)
+    left_out = {"blank": ~is_answered, "about other items": is_answered & ~is_known}
+    told = "".join(
+        f", {some.sum():,} of them {why}" for why, some in left_out.items() if some.any()
+    )
+    notices.append(
+        f"{path}: {len(asked):,} model-labelled answers by {quote(asked.model[0])}{told}."
+    )
+    rows, log_odds = rows[is_known & is_answered], log_odds[is_known & is_answered]
+    if sides == "a":
+        order = np.argsort(rows[:, 0], kind="stable")
+        rings = [np.random.default_rng(number).permutation(order) for number in range(_ROUNDS)]
+        pairs = np.concatenate([np.c_[ring, np.roll(ring, 1)] for ring in rings])
+        rows, gaps, first_share = rows[pairs, 0], np.diff(log_odds[pairs])[:, 0], None
+    else:
+        given = dict(zip(map(tuple, rows), log_odds, strict=True))
+        both = [(a, b) for a, b in given if a < b and (b, a) in given]
+        rows, gaps = (
+            np.array(both, int).reshape(-1, 2),
+            np.array([given[a, b] - given[b, a] for a, b in both]),
+        )
+        first_share = float(np.mean(1 - np.sign(log_odds)) / 2) if both else None
+    if not np.any(gaps):
+        raise InputError(f"{path} has no two answers that tell items apart, so it cannot be used.")
+    answer = np.clip(_TYPICAL_ANSWER * gaps / np.sqrt(np.mean(gaps**2)), -1, 1)
+    reason = "they are differences of a model's confidences"
+    return Judgments.of(rows, answer, kind="amounts", kind_reason=reason), first_share
+
+
+def _rows_of(asked: pd.DataFrame, sides: str, items: Items, path: Path) -> np.ndarray:
+    """Returns the items' rows by id or, if no id is known, by content. An unknown one is -1."""
+    shown = [items.features.match(name) for name in json.loads(asked["columns"][0])]
+    for way in ("item", "content"):
+        if way == "item" and items.ids is not None:
+            known = items.ids.values
+        elif way == "content" and shown and all(shown):
+            known = pa.array(contents.of_items(items, list(map(str, shown))), cells.TEXT)
+        else:
+            continue
+        wanted = (pa.array(asked[f"{way}_{side}"].fillna(""), cells.TEXT) for side in sides)
+        if (rows := np.transpose([cells.lookup(each, known) for each in wanted])).max() >= 0:
+            return rows
+    raise InputError(
+        f"{path} is about none of the items of {items.features.source}. Give the items that the "
+        "model was asked about."
+    )
+
+
+def _with_ids(items: Items | None, ids: pd.Series, path: Path) -> Items:
+    earlier = [items.ids] if items and items.ids else []
+    new = pa.array(ids[~ids.isin(earlier[0].tolist() if earlier else [])].unique(), cells.TEXT)
+    column = stack(
+        "id", [*earlier, Column("id", new, InFile(str(path), "item_a", pd.RangeIndex(len(new))))]
+    )
+    table = Table.of_columns([], len(column), items.features.source if items else str(path))
+    return Items(table, column, judged_only=True)
+
+
+def _joined(
+    people: Judgments | None,
+    own: Judgments,
+    name: str,
+    question: str,
+    first_share: float | None,
+    path: Path,
+) -> Judgments:
+    start = own.take(slice(0)).asking(question) if people is None else people
+    asked = start.question_names
+    if len(asked) > 1 and question not in asked:
+        where = shlex.quote(f"{start.question_column}={asked[0]}")
+        raise InputError(
+            f"People answered {len(asked)} questions, and {path} answers one. Say which it goes "
+            f"with, as in --where {where}."
+        )
+    judge, count = len(start.judge_names), len(own)
+    own = dataclasses.replace(
+        own,
+        judge=np.full(count, judge, np.int32),
+        question=np.full(
+            count, asked.index(question) if len(asked) > 1 else len(asked) - 1, np.int32
+        ),
+        source_file=np.full(count, len(start.file_names), np.int32),
+    )
+    return dataclasses.replace(
+        start.followed_by(own),
+        judge_names=(*start.judge_names, name),
+        file_names=(*start.file_names, path.name),
+        model_judges=(*start.model_judges, judge),
+        asked_judges=start.asked_judges | {judge: first_share},
+    )

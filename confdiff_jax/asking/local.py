@@ -1,0 +1,65 @@
+"""A language model that runs on this machine. It is read for its first token, and writes none."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from confdiff_jax.asking import replies
+from confdiff_jax.asking.prompts import Basis, Prompter
+from confdiff_jax.asking.replies import Reply
+from confdiff_jax.encoders.pretrained.locating import locate
+from confdiff_jax.errors import InputError
+
+_TOKENS_READ = 50
+_LONGEST_PROMPT = 2_048  # Where a model has no limit of its own, as T5 has not.
+
+
+class LocalModel:
+    """Has the same attributes as `RemoteModel`."""
+
+    def __init__(self, name: str, prompter: Prompter) -> None:
+        if prompter.display.looks.pictures:
+            raise InputError(
+                "Pictures need a model that sees, on a server such as Ollama. Give its --url."
+            )
+        self._name, self._prompter = name, prompter
+        self._loaded: tuple[Any, Any] | None = None
+        self.basis: Basis | None = "log-probabilities"
+        self.stopping = threading.Event()
+
+    def ask(self, rows: Sequence[int]) -> Reply:
+        if self.basis != "log-probabilities":
+            raise InputError("The answers so far are a server's numbers. Give its --url again.")
+        tokenizer, model = self._loaded = self._loaded or self._load()
+        import torch
+
+        prompt = "".join(map(str, self._prompter.parts(rows, self.basis)))
+        for special in tokenizer.all_special_tokens:  # An item must not pass for a turn's end.
+            prompt = prompt.replace(special, " ")
+        if tokenizer.chat_template:
+            turn = [{"role": "user", "content": prompt}]
+            prompt = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+        elif not model.config.is_encoder_decoder:
+            prompt += "\nAnswer:"
+        tokens = tokenizer(prompt, add_special_tokens=not tokenizer.chat_template, verbose=False)[
+            "input_ids"
+        ]
+        if len(tokens) > getattr(model.config, "max_position_embeddings", _LONGEST_PROMPT):
+            return Reply(None, replies.TOO_LONG)
+        inputs = {"input_ids": [tokens]}
+        if model.config.is_encoder_decoder:
+            inputs["decoder_input_ids"] = [[model.config.decoder_start_token_id]]
+        with torch.inference_mode():
+            output = model(**{k: torch.tensor(v, device=model.device) for k, v in inputs.items()})
+        values, numbers = output.logits[0, -1].float().log_softmax(-1).topk(_TOKENS_READ)
+        top = [
+            (tokenizer.decode([n]), v)
+            for n, v in zip(numbers.tolist(), values.tolist(), strict=True)
+        ]
+        return replies.from_log_probabilities(top, self._prompter.words)
+
+    def _load(self) -> tuple[Any, Any]:
+        located = locate(self._name, role="model")
+        from confdiff_jax.encoders.pretrained import models
+
+        return models.load_language_model(located)

@@ -1,0 +1,114 @@
+"""Asking a model whatever its file does not have yet."""
+
+import collections
+import dataclasses
+import json
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
+from typing import Any
+
+from confdiff_jax import progress
+from confdiff_jax.asking.answer_file import AnswerFile
+from confdiff_jax.asking.local import LocalModel
+from confdiff_jax.asking.plan import Rows
+from confdiff_jax.asking.prompts import Prompter
+from confdiff_jax.asking.remote import RemoteModel
+from confdiff_jax.asking.replies import Reply
+from confdiff_jax.errors import InputError
+from confdiff_jax.tables.columns import quote
+
+_BLANKS_BEFORE_GIVING_UP = 20
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Asker:
+    """One model, one question and one file. `ids` and `contents` have an entry for each item."""
+
+    model: RemoteModel | LocalModel
+    name: str
+    prompter: Prompter
+    ids: Sequence[str]
+    contents: Sequence[str | None]
+    columns: Sequence[str]
+    file: AnswerFile
+
+    def still_to_ask(self, plan: list[Rows]) -> list[Rows]:
+        """Returns the plan without what the file has. It refuses a file that is another run's."""
+        if rows := self.file.rows:
+            first = rows[0]
+            others = {
+                "model": first["model"] != self.name,
+                "question": first["question"] != self.prompter.question,
+                "choice of columns": json.loads(first["columns"]) != list(self.columns),
+                "way of asking": (first["item_b"] is None) != (self.prompter.size == 1),
+            }
+            if other := next((what for what, differs in others.items() if differs), None):
+                raise InputError(f"That file was made with another {other}. Choose another --out.")
+            self.model.basis = next(filter(None, (row["basis"] for row in rows)), self.model.basis)
+        names = list(self._about(plan[0]))
+        done = {tuple(row[name] for name in names) for row in rows}
+        distinct = {tuple(self._about(each).values()): each for each in plan}
+        return [each for about, each in distinct.items() if about not in done]
+
+    def ask(self, requests: list[Rows], at_once: int) -> None:
+        """Asks, and stores each reply as it comes. The first goes alone, to show any fault."""
+        waiting, had = collections.deque(requests), len(self.file.rows)
+        with progress.bar("Asking", len(requests)) as update:
+
+            def store(rows: Rows, reply: Reply) -> None:
+                self._store(rows, reply)
+                update(len(self.file.rows) - had, "")
+
+            while waiting and (at_once == 1 or len(self.file.rows) == had or not self.model.basis):
+                store(waiting[0], self.model.ask(waiting.popleft()))
+                self._check_that_it_answers(had)
+            for _ in self._in_parallel(waiting, at_once, store):
+                self._check_that_it_answers(had)
+
+    def _in_parallel(
+        self, waiting: collections.deque[Rows], at_once: int, store: Callable[[Rows, Reply], None]
+    ) -> Iterator[None]:
+        """Yields after each reply. When it is stopped, it waits for those that are on their way."""
+        sent: dict[futures.Future[Reply], Rows] = {}
+        pool = futures.ThreadPoolExecutor(at_once)
+        try:
+            while waiting or sent:
+                while waiting and len(sent) < at_once:
+                    sent[pool.submit(self.model.ask, waiting[0])] = waiting[0]
+                    waiting.popleft()
+                for future in futures.wait(sent, return_when=futures.FIRST_COMPLETED).done:
+                    store(sent.pop(future), future.result())
+                    yield
+        finally:
+            self.model.stopping.set()
+            for future in futures.as_completed(sent):
+                if not future.exception():
+                    store(sent[future], future.result())
+            pool.shutdown()
+
+    def _store(self, rows: Rows, reply: Reply) -> None:
+        self.file.add(
+            **self._about(rows),
+            log_odds=None if reply.log_odds is None else round(reply.log_odds, 4),
+            problem=reply.problem,
+            reply=reply.text,
+            model=self.name,
+            question=self.prompter.question,
+            basis=self.model.basis,
+            prompt=self.prompter.template(self.model.basis or "log-probabilities"),
+            columns=json.dumps(list(self.columns)),
+        )
+
+    def _about(self, rows: Rows) -> dict[str, Any]:
+        found: dict[str, Any] = {"item_b": None, "content_b": None}
+        for side, row in zip("ab", rows, strict=False):
+            found |= {f"item_{side}": self.ids[row], f"content_{side}": self.contents[row]}
+        return found
+
+    def _check_that_it_answers(self, had: int) -> None:
+        rows = self.file.rows
+        if len(rows) - had == _BLANKS_BEFORE_GIVING_UP and all(row["problem"] for row in rows):
+            raise InputError(
+                f"None of the first {len(rows)} replies could be used, so it stopped. The last was "
+                f"{rows[-1]['problem']}: {quote(rows[-1]['reply'])}. Try another model or question."
+            )

@@ -1,0 +1,152 @@
+"""`confdiff ask`: a language model's answers about the items, as a file for `fit` and `rank`."""
+
+import collections
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from confdiff_jax.cli import command, fitted, table_flags
+from confdiff_jax.cli.command import Command
+from confdiff_jax.errors import InputError
+from confdiff_jax.progress import notice
+
+if TYPE_CHECKING:
+    from confdiff_jax.asking.prompts import Prompter
+
+_EXAMPLES = """\b
+Examples:
+  confdiff ask reviews.csv --question "Is this kind?" --model google/flan-t5-base --out t5.csv
+  confdiff ask answers.csv --question "Which answer is clearer?" --within prompt \\
+      --model llama3.2 --url http://localhost:11434/v1 --out llama.csv
+"""
+
+
+@click.command(cls=Command, epilog=_EXAMPLES)
+@click.argument("items", type=table_flags.existing_items)
+@click.option("--question", required=True, metavar="TEXT", help="What people are asked, too.")
+@click.option(
+    "--model",
+    required=True,
+    metavar="NAME",
+    help="Its name at --url, or else on the Hugging Face hub, or its folder.",
+)
+@click.option(
+    "--url",
+    help="A server that speaks OpenAI's chat API. The items are sent to it, with any key in "
+    "CONFDIFF_API_KEY or OPENAI_API_KEY.  [default: none, so the model runs here]",
+)
+@click.option(
+    "--out", type=Path, required=True, help="A .csv, .tsv, .xlsx, .parquet or .jsonl file."
+)
+@click.option("--within", metavar="COLUMN", help="Compare items that have the same value here.")
+@click.option(
+    "--about",
+    type=click.Choice(["items", "pairs"]),
+    help="[default: items for an English yes/no question, unless there is --within]",
+)
+@click.option(
+    "--rounds", type=click.IntRange(1), default=3, show_default=True, help="Pairs for each item."
+)
+@click.option(
+    "--limit", type=click.IntRange(0), help="The most requests, over all runs. 0 only counts them."
+)
+@click.option(
+    "--at-once",
+    type=click.IntRange(1, 256),
+    default=8,
+    show_default=True,
+    help="Requests to --url.",
+)
+@click.option(
+    "--per-minute", type=click.FloatRange(0, min_open=True), help="The most requests to --url."
+)
+@fitted.kind_option
+@table_flags.table_flags(*table_flags.ITEM_FLAGS, "ignore")
+def ask(
+    items: Path,
+    question: str,
+    model: str,
+    url: str | None,
+    out: Path,
+    within: str | None,
+    about: str | None,
+    rounds: int,
+    limit: int | None,
+    at_once: int,
+    per_minute: float | None,
+    kinds: dict[str, str],
+    **flags: Any,
+) -> None:
+    """Ask a language model about ITEMS, as one more judge for fit, rank or collect.
+
+    If it is stopped, the same command carries on.
+    """
+    from confdiff_jax.asking import answer_file, plan
+    from confdiff_jax.asking.local import LocalModel
+    from confdiff_jax.asking.prompts import Prompter
+    from confdiff_jax.asking.remote import RemoteModel
+    from confdiff_jax.asking.running import Asker
+    from confdiff_jax.showing import contents, visible
+    from confdiff_jax.showing.display import Display
+    from confdiff_jax.tables.columns import listed
+
+    if not (question := " ".join(question.split())):
+        raise InputError("--question is blank.")
+    options = table_flags.options_of(flags, features=tuple(kinds))
+    table, groups = visible.read_visible(items, options, within)
+    display = Display.of(table, groups if within else None)
+    if display.looks.media:
+        raise InputError("A model cannot be asked about sound or video.")
+    of_items = about == "items" if about else visible.is_yes_or_no(question) and not within
+    prompter = Prompter(display, question, 1 if of_items else 2)
+    columns = table.features.columns
+    hashes = contents.of_items(table, columns)
+    ids = table.ids.tolist() if table.ids else list(map(str, hashes))
+    planned = plan.single_items(ids) if of_items else plan.pairs(ids, groups, rounds)
+    judge = RemoteModel(url, model, prompter, per_minute) if url else LocalModel(model, prompter)
+    table_flags.tell(
+        [*table.notices, f"{len(ids):,} items. The model sees {listed(display.columns)}."]
+    )
+
+    with answer_file.opened(out) as file:
+        asker = Asker(
+            model=judge,
+            name=model,
+            prompter=prompter,
+            ids=ids,
+            contents=hashes,
+            columns=columns,
+            file=file,
+        )
+        left = asker.still_to_ask(planned)
+        allowed = left if limit is None else left[: max(limit - len(file.rows), 0)]
+        what = "one for each item" if of_items else "two for each pair, in both orders"
+        notice(
+            f"It takes {len(planned):,} requests: {what}. {len(planned) - len(left):,} are done."
+        )
+        if left:
+            notice(f"Still to send: {_cost(left, prompter)}.")
+        if 0 < len(allowed) < len(left):
+            notice(f"Within --limit: {_cost(allowed, prompter)}.")
+        command.say_that_it_resumes()
+        if allowed:
+            asker.ask(allowed, at_once if url else 1)
+    if file.rows:
+        notice(_outcome(file.rows, out))
+
+
+def _cost(requests: list[tuple[int, ...]], prompter: "Prompter") -> str:
+    tokens = float(f"{sum(map(prompter.tokens, requests)):.2g}")
+    return f"{len(requests):,} requests, of about {tokens:,.0f} tokens in all"
+
+
+def _outcome(rows: list[dict[str, Any]], out: Path) -> str:
+    latest = {(row["item_a"], row["item_b"]): row["problem"] for row in rows}
+    problems = collections.Counter(filter(None, latest.values()))
+    blank = ", ".join(f"{count:,} {problem}" for problem, count in problems.items())
+    return (
+        f"{out} has {len(latest) - problems.total():,} model-labelled answers."
+        + f" Left blank: {blank}." * bool(blank)
+        + " Give it to fit or rank beside people's answers, or to collect --with."
+    )
