@@ -37,9 +37,9 @@ $(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(INSTALL) --editable ".[dev]"
 	touch $@
 
-# The tests of pretrained encoders are skipped without this. PyTorch is the benchmarks' version.
+# The tests of pretrained models are skipped without this. PyTorch is the benchmarks' version.
 # It always comes from pip, whose settings may offer a build without CUDA.
 $(VENV)/with-pretrained: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet --no-deps torch==2.13.0
-	$(INSTALL) --editable ".[pretrained]"
+	$(INSTALL) --editable ".[pretrained]" "transformers[serving]"
 	touch $@

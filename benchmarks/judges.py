@@ -4,7 +4,6 @@ After `pip install ".[benchmarks]"`, `movies` also runs two other libraries.
 """
 
 import argparse
-import inspect
 import multiprocessing
 import resource
 import statistics
@@ -129,55 +128,6 @@ def panels() -> None:
     print(f"Halvings with a correlation below 0: {reversed_halvings} of {10 * len(means)}")
 
 
-def models() -> None:
-    """Ranks `readability` from eight people and a model, and compares it with the other eight."""
-    items, answers = (people_data.read("readability", name) for name in ("items", "judgments"))
-    rows, c = people_data.rows_of(items, answers), answers["diff"].to_numpy(float)
-    judges, recorded = (
-        answers["judge"].to_numpy(str),
-        people_data.read("readability", "model_judgments"),
-    )
-    # An earlier release takes the model as one more judge.
-    marked = (
-        {"model_judges": ["model"]} if "model_judges" in inspect.signature(rank).parameters else {}
-    )
-
-    def scores(rows: np.ndarray, c: np.ndarray, **options: object) -> np.ndarray:
-        return (
-            rank(rows, c, **options)
-            .items["score"]
-            .reindex(range(len(items)), fill_value=0)
-            .to_numpy()
-        )
-
-    print("Spearman of: people alone, the model alone, both")
-    for name, own in recorded.groupby("judge"):
-        order = scores(people_data.rows_of(items, own), own["diff"].to_numpy(float))
-        for count in (100, 400, 1_600):
-            found = []
-            for seed in range(8):
-                rng = np.random.default_rng(seed)
-                is_ours = np.isin(judges, rng.permutation(np.unique(judges))[:8])
-                truth, some = (
-                    scores(rows[~is_ours], c[~is_ours]),
-                    rng.permutation(np.flatnonzero(is_ours))[:count],
-                )
-                asked = simulate(len(items), 4_000, 1, "picks", seed)[0]
-                said = np.sign(np.diff(order[asked])[:, 0])
-                names = [*judges[some], *["model"] * len(said)]
-                both = scores(
-                    np.r_[rows[some], asked], np.r_[c[some], said], judges=names, **marked
-                )
-                each = scores(rows[some], c[some], judges=judges[some]), scores(asked, said), both
-                found.append([spearmanr(s, truth).statistic for s in each])
-            print(
-                "{}, {:,} people's answers: {:.3f}, {:.3f}, {:.3f}".format(
-                    name, count, *np.mean(found, 0)
-                ),
-                flush=True,
-            )
-
-
 def simulate(
     items: int, answers: int, judges: int, kind: str, seed: int, careless: bool = True
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -251,9 +201,7 @@ def overhead() -> None:
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (movies, busy, panels, models, coverage, size, overhead)
-    }
+    parts = {part.__name__: part for part in (movies, busy, panels, coverage, size, overhead)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     warnings.simplefilter("ignore", ConfDiffWarning)

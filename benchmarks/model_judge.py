@@ -26,7 +26,7 @@ from scipy.stats import spearmanr
 from confdiff_jax import ConfDiffClassifier, files, rank, tables
 from confdiff_jax.asking import joining
 
-MODEL, MOST_ITEMS = "google/flan-t5-base", 1_200
+MODEL, MOST_ITEMS = "google/flan-t5-base", 800
 QUESTIONS = {
     "movie_pairs": ("Is this review positive?", "stars"),
     "politeness": ("Is this request polite?", "gold_score"),
@@ -75,7 +75,7 @@ def readability(seeds: range) -> None:
 def new_items(
     name: str, seed: int, count: int, model: str | None, encoder: str | None = None
 ) -> float:
-    """Returns Spearman's correlation with the truth, on items that neither kind of judge has met."""
+    """Returns Spearman's correlation with the truth, on items that no judge has met."""
     (question, truth), folder = QUESTIONS[name], files.cache_dir() / "model-judge"
     items = read(name, "items").sample(frac=1, random_state=0)
     asked, known = items[:MOST_ITEMS], folder / f"{name}.csv"
@@ -112,7 +112,8 @@ def new_items(
 
 def difference(first: list[float], second: list[float]) -> str:
     gaps = np.subtract(first, second)
-    return f"{np.mean(first):.3f} against {np.mean(second):.3f} ({gaps.mean():+.3f} ± {gaps.std(ddof=1) / len(gaps) ** 0.5:.3f})"
+    error = gaps.std(ddof=1) / len(gaps) ** 0.5
+    return f"{np.mean(first):.3f} against {np.mean(second):.3f} ({gaps.mean():+.3f} ± {error:.3f})"
 
 
 def movie_pairs(seeds: range) -> None:
@@ -122,13 +123,14 @@ def movie_pairs(seeds: range) -> None:
             for count, model in ((100, MODEL), (100, None), (1_000, None))
         )
         print(
-            f"encoder={encoder}: 100 answers and the model {difference(helped, many)} from 1,000 alone. 100 alone: {np.mean(few):.3f}"
+            f"encoder={encoder}: 100 answers and the model {difference(helped, many)} from 1,000 "
+            f"alone. 100 alone: {np.mean(few):.3f}"
         )
 
 
 def poor(seeds: range) -> None:
     for name in QUESTIONS:
-        for count in (100, 1_000):
+        for count in (100, 500):
             alone = [new_items(name, seed, count, None) for seed in seeds]
             for model in ["random"] + [MODEL] * (name != "movie_pairs"):
                 helped = [new_items(name, seed, count, model) for seed in seeds]
@@ -148,7 +150,7 @@ def search_answers(_: range) -> None:
             check = each.check
             print(
                 f"{question}, {check.name}: agrees {check.agreement.value:.3f}, people "
-                f"{each.between_people.value:.3f}, worth {check.worth:.0f}, to use: {each.is_worth_using}"
+                f"{each.between_people.value:.3f}, worth {check.worth:.0f}: {each.is_worth_using}"
             )
 
 
@@ -192,7 +194,8 @@ def speed(_: range) -> None:
             seconds.append(times[-1] + 0.2 - times[0])
         server.shutdown()
     print(
-        f"200 requests: {seconds[0]:.1f} s one at a time, {seconds[1]:.1f} s by default, {seconds[0] / seconds[1]:.1f} times as fast"
+        f"200 requests: {seconds[0]:.1f} s one at a time, {seconds[1]:.1f} s by default, "
+        f"{seconds[0] / seconds[1]:.1f} times as fast"
     )
 
 

@@ -174,7 +174,11 @@ class RemoteModel:
                 return Reply(None, replies.REFUSED, text)
             if basis == "number":
                 is_cut = choice.finish_reason == "length"
-                return Reply(None, replies.CUT_OFF, text) if is_cut else replies.from_number(text)
+                return (
+                    Reply(None, replies.CUT_OFF, text)
+                    if is_cut
+                    else replies.from_number(text, self._prompter.words)
+                )
             if not (tokens and text.strip()) or text.lstrip().startswith("<think"):
                 raise _NoLogProbabilitiesError
             if (first := next((each for each in tokens if replies.bare(each.token)), None)) is None:

@@ -45,13 +45,20 @@ def from_log_probabilities(top: Sequence[tuple[str, float]], words: tuple[str, s
     return Reply(float(second - first), None, likeliest)
 
 
-def from_number(text: str) -> Reply:
-    """Reads a reply that is nothing but a whole number from 0 to 100, after any thinking.
+def from_number(text: str, words: tuple[str, str]) -> Reply:
+    """Reads a reply that, after any thinking, is only a whole number from 0 to 100, or yes or no.
 
-    >>> [from_number(text).problem for text in ("**75**", "<think>3</think> 5%", "0.8", "7 or 8")]
-    [None, None, 'unreadable', 'unreadable']
+    About a pair, 1 and 2 may be such numbers or name an item, so they are not read.
+
+    >>> texts = "**75**", "<think>3</think> 5%", "Yes.", "0.8", "7 or 8"
+    >>> [from_number(text, ("no", "yes")).problem for text in texts]
+    [None, None, None, 'unreadable', 'unreadable']
+    >>> from_number("2", ("1", "2")).problem
+    'unreadable'
     """
     said = bare(text.rpartition("</think>")[2]).removesuffix("%")
+    if said in words:
+        said = {"no": "0", "yes": "100"}.get(said, "")
     if not re.fullmatch(r"100|[0-9]{1,2}", said) or text.strip().startswith("."):
         return Reply(None, UNREADABLE, text)
     share = min(max(int(said) / 100, 1 - _SUREST_NUMBER), _SUREST_NUMBER)

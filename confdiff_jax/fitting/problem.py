@@ -27,6 +27,7 @@ from confdiff_jax.tables import Table, find_leaks
 from confdiff_jax.tables.columns import listed
 
 _MOST_VALUES_TO_REORDER = 50_000_000
+_OF_A_MODEL = Meaning("grades", "a model's confidences are not taken as true probabilities")
 _SLOW_ITEMS, _SLOW_BYTES_OF_TEXT = 10_000, 2_000_000
 
 
@@ -203,7 +204,8 @@ def build_problem(
         sketch=sketch,
         judgments=judgments,
         model_judgments=[each.renumbered(new_row) for each in models],
-        meaning=settings.meaning,
+        meaning=settings.meaning
+        or (_OF_A_MODEL if people.are_only_models and people.asked_judges else None),
         labels=labels,
         label_judges=labelled.judges if labelled else None,
         grouping=grouping,

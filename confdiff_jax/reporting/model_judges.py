@@ -22,7 +22,7 @@ from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.tables import Table, cells
 from confdiff_jax.tables.columns import quote
 
-_WIDEST_INTERVAL, _NOTABLE_LEAN = 0.25, 0.05
+_ENOUGH_ANSWERS, _NOTABLE_LEAN = 150, 0.05
 _LEAST_WORTH_FOR_AN_ITEM = 0.25
 
 
@@ -36,7 +36,7 @@ class ModelVerdict(NamedTuple):
     def is_worth_using(self) -> bool | None:
         """None while people's answers are too few to tell."""
         agreement = self.check.agreement
-        if agreement is None or (agreement.low <= 0.5 < agreement.high - _WIDEST_INTERVAL / 2):
+        if agreement is None or (agreement.low <= 0.5 and self.check.compared < _ENOUGH_ANSWERS):
             return None
         least = _LEAST_WORTH_FOR_AN_ITEM * self.check.items
         return bool(agreement.low > 0.5 and (self.check.worth or 0) >= least)

@@ -1,0 +1,65 @@
+"""Real language models: one run here, and a chat model behind `transformers serve` on loopback."""
+
+import importlib.util
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("CONFDIFF_TEST_ENCODERS"),
+    reason="set CONFDIFF_TEST_ENCODERS to download models",
+)
+REVIEWS = {
+    "good": "A wonderful film. I loved every minute.",
+    "bad": "Awful, dull and far too long.",
+}
+
+
+@pytest.fixture(autouse=True)
+def _reviews(confdiff):
+    pd.DataFrame(REVIEWS.items(), columns=["id", "text"]).to_csv("reviews.csv", index=False)
+
+
+def test_a_model_that_runs_here_tells_praise_from_blame(command):
+    flags = ["--question=Is this review positive?", "--model=google/flan-t5-small", "--out=t5.csv"]
+    subprocess.run([*command, "ask", "reviews.csv", *flags], check=True)
+    log_odds = pd.read_csv("t5.csv", index_col="item_a").log_odds
+    assert log_odds["good"] > log_odds["bad"]
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("uvicorn"), reason="needs transformers[serving]")
+def test_a_real_server_s_replies_are_each_read_or_left_blank(confdiff, monkeypatch):
+    from confdiff_jax.asking import remote
+
+    monkeypatch.setitem(remote._OPTIONS["number"], "max_tokens", 12)  # It rambles, and slowly.
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    serve = [
+        Path(sys.executable).with_name("transformers"),
+        "serve",
+        "--host=127.0.0.1",
+        f"--port={port}",
+    ]
+    with subprocess.Popen(serve) as server:
+        try:
+            while server.poll() is None:
+                with socket.socket() as probe:
+                    if not probe.connect_ex(("127.0.0.1", port)):
+                        break
+                time.sleep(0.2)
+            confdiff(
+                "ask reviews.csv --question 'Is this review positive?' --out chat.csv "
+                f"--model HuggingFaceTB/SmolLM2-135M-Instruct --url http://127.0.0.1:{port}/v1"
+            )
+        finally:
+            server.kill()
+    replies = pd.read_csv("chat.csv")
+    assert (
+        replies.reply.notna().all() and (replies.log_odds.isna() == replies.problem.notna()).all()
+    )
