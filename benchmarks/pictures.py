@@ -1,9 +1,12 @@
-"""Pictures: accuracy from 300 pairs of real votes, and what encoding costs.
+"""Pictures and pretrained encoders: what they add, and what they cost.
 
 `accuracy` takes a folder of PNG files through `sample`, `fit` and `predict`. An answer is the
 difference of two pictures' shares of votes for an animal, which Peterson, Battleday, Griffiths and
 Russakovsky collected (CIFAR-10H, ICCV 2019). It needs `cifar10` and `cifar10h` in
 CONFDIFF_DATA_DIR. `--tuning` uses other pictures, which is how to compare defaults.
+
+`measures` and `prefix` compare fits with and without those. The questions about how a picture looks
+are simulated, since no such answers from people are at hand.
 
 `cost` times encoding beside transformers itself, and measures the memory of `predict`.
 """
@@ -18,11 +21,21 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
+import people_data
 from PIL import Image
+from scipy.stats import somersd
+
+from confdiff_jax import ConfDiffClassifier
+from confdiff_jax.encoders.pixels import Picture
+from confdiff_jax.encoders.pretrained import choosing
+from confdiff_jax.fitting.choosing import random_pairs
 
 ANIMALS = slice(2, 8)
 JUDGED, PAIRS, TESTED, TESTED_IN_TUNING, SEEDS = 300, 300, 1_000, 500, 3
@@ -98,6 +111,53 @@ def accuracy(scratch: Path, encoder: str, *, for_tuning: bool) -> None:
         print("A second fit:", on_encoding(confdiff("fit", sheet, *flags, "--out", model)[0]))
 
 
+def measures() -> None:
+    pictures, votes = (
+        cifar()[: 2 * JUDGED],
+        np.load(data("cifar10h/cifar10h-counts.npy"))[: 2 * JUDGED],
+    )
+    files = [Image.open(io.BytesIO(cell["bytes"])) for cell in pictures["img"]]
+    # Another definition than the measures', so that no question is one of them exactly.
+    lab = np.array([np.asarray(each.convert("YCbCr"), float).reshape(-1, 3) for each in files])
+    truths = {
+        "animal, by people's votes": votes[:, ANIMALS].sum(axis=1) / votes.sum(axis=1),
+        "vivid, simulated": np.quantile(np.hypot(*(lab[..., 1:] - 128).T), 0.8, axis=0),
+        "bright, simulated": np.median(lab[..., 0], axis=1),
+    }
+    items, fit = pd.DataFrame({"picture": [cell["bytes"] for cell in pictures["img"]]}), Picture.fit
+
+    def agreement(truth: np.ndarray, seed: int) -> float:
+        rng, score = np.random.default_rng(seed), (truth - truth.mean()) / truth.std()
+        rows = random_pairs(JUDGED, PAIRS, rng)
+        c = np.sign(np.diff(score[rows])[:, 0] + rng.normal(0, 0.7, PAIRS))
+        model = ConfDiffClassifier(encoder="pretrained").fit(rows, c, items[:JUDGED])
+        return (
+            1 + somersd(truth[JUDGED:].round(1), model.decision_function(items[JUDGED:])).statistic
+        ) / 2
+
+    print("Pairs of new pictures in order: without the measures, and with them")
+    for name, truth in truths.items():
+        with mock.patch.object(
+            Picture, "fit", lambda column: replace(fit(column), has_measures=False)
+        ):
+            without = np.mean([agreement(truth, seed) for seed in range(SEEDS)])
+        print(f"{name}: {without:.3f}, {np.mean([agreement(truth, s) for s in range(SEEDS)]):.3f}")
+
+
+def prefix() -> None:
+    def score(split: people_data.Split) -> float:
+        rows, c = split.rows[:1_000], split.c[:1_000]
+        model = ConfDiffClassifier(encoder="pretrained").fit(rows, c, split.items)
+        return split.score(model.decision_function(split.held_out))
+
+    print("1,000 answers, on the splits for tuning: without the prefix, and with it")
+    for name in people_data.TEXT_SETS:
+        splits = [people_data.split(name, seed, for_tuning=True) for seed in range(SEEDS)]
+        with mock.patch.dict(choosing.PREFIXES, clear=True):
+            without = np.mean(list(map(score, splits)))
+        print(f"{name}: {without:.3f}, {np.mean(list(map(score, splits))):.3f}", flush=True)
+
+
 def cost(scratch: Path, encoder: str) -> None:
     from confdiff_jax.encoders.pretrained import choose
     from confdiff_jax.encoders.pretrained.locating import locate
@@ -167,12 +227,17 @@ def _memory(scratch: Path, pictures: pd.DataFrame, encoder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["accuracy", "cost"], nargs="?", default="accuracy")
+    parser.add_argument(
+        "what", choices=["accuracy", "measures", "prefix", "cost"], nargs="?", default="accuracy"
+    )
     parser.add_argument("--encoder", default="pretrained", help="as for fit, or none")
     parser.add_argument("--tuning", action="store_true")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.what == "accuracy":
             accuracy(Path(scratch), arguments.encoder, for_tuning=arguments.tuning)
-        else:
+        elif arguments.what == "cost":
             cost(Path(scratch), arguments.encoder)
+        else:
+            {"measures": measures, "prefix": prefix}[arguments.what]()

@@ -13,7 +13,7 @@ class Block(NamedTuple):
     """One group of a column's features, to which the Gaussian process gives its own kernel.
 
     "words" and "characters" are sparse TF-IDF rows. "length" is the logarithm of a text's length,
-    and "style" a few standardised measures of how it is written.
+    and "style" a few standardised measures of how it is written, or of how a picture looks.
     "pixels" are a small picture's, standardised. "pretrained" rows are a frozen model's vectors,
     each of length 1.
     """

@@ -31,7 +31,7 @@ Examples:
 """
 _FLAGS_OF_EARLIER_ANSWERS = (
     *("col_a", "col_b", "col_diff", "col_chosen", "col_rejected", "col_judge"),
-    *("scale", "where", "reverse"),
+    *("scale", "where", "shown", "reverse"),
 )
 _SCALE_OF_A_SHEET = 3.0
 _ADVICE = {

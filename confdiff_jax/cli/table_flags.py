@@ -73,6 +73,10 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "COLUMN=VALUE",
         "help": "Use only these rows of the answers.",
     },
+    "shown": {
+        "type": existing_file,
+        "help": "For a survey with a column for each pair: a table of column, item_a and item_b.",
+    },
     "reverse": {"default": None, "help": "A positive difference favours a, not b."},
     "context": {
         "multiple": True,
@@ -88,10 +92,15 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "sheet": {"metavar": "NAME", "help": "The worksheet to read."},
     "items_sheet": {"metavar": "NAME", "help": "The worksheet of --items.  [default: --sheet]"},
+    "no_header": {
+        "is_flag": True,
+        "default": None,
+        "help": "The items are a plain list, one on each line.",
+    },
     "decimal": {"metavar": "MARK", "help": "The decimal mark, if the numbers do not show it."},
     "encoding": {"metavar": "NAME", "help": "The encoding of a file that is not Unicode."},
 }
-ITEM_FLAGS = ("col_id", "sheet", "decimal", "encoding")
+ITEM_FLAGS = ("col_id", "sheet", "decimal", "encoding", "no_header")
 ALL_FLAGS = tuple(_FLAGS)
 _ABOUT_ANSWERS = {"scale", "answers", "reverse"}
 _REMEMBERED = (

@@ -5,7 +5,7 @@ import dataclasses
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import filelock
 
@@ -49,7 +49,7 @@ class Collection:
     answers: AnswerKind
     items: list[str]
     columns: list[str]
-    reading: dict[str, str]
+    reading: dict[str, Any]
     kinds: dict[str, str]
     encoder: str | None
     fingerprint: str | None = None

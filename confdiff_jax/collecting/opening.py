@@ -33,6 +33,7 @@ from confdiff_jax.showing import contents
 from confdiff_jax.showing.visible import read_visible
 from confdiff_jax.tables import Options, roles
 from confdiff_jax.tables.columns import listed
+from confdiff_jax.tables.formats import lines
 
 _DEFAULT_JUDGE = "judge 1"
 _FIXED = {
@@ -61,7 +62,7 @@ class Request:
     yes_no_question: str | None = None
     answers: AnswerKind | None = None
     judges: Sequence[str] = ()
-    reading: dict[str, str] = dataclasses.field(default_factory=dict)
+    reading: dict[str, Any] = dataclasses.field(default_factory=dict)
     ignore: Sequence[str] = ()
     kinds: dict[str, str] = dataclasses.field(default_factory=dict)
     encoder: str | None = None
@@ -168,6 +169,9 @@ def _new(folder: Path, request: Request) -> _Start:
 def _resumed(folder: Path, request: Request) -> _Start:
     """Refuses flags that conflict with the collection. Its answers stay in reach without items."""
     stored = Collection.read(folder)
+    if request.reading == stored.reading | {"no_header": True} and len(stored.columns) == 1:
+        # The heading was an item. The others keep their content, and so their answers.
+        stored = dataclasses.replace(stored, reading=request.reading, columns=[lines.COLUMN])
     for name, other in _FIXED.items():
         if (given := getattr(request, name)) and given != getattr(stored, name):
             raise InputError(

@@ -30,7 +30,16 @@ from confdiff_jax.tables.options import DEFAULTS
 
 ANSWERS_CSV = "answers.csv"
 _FIRST_ROW = 2  # The first row of data in that file, as a spreadsheet counts.
-_FLAGS_FOR_ITEMS = {"col_id", "sheet", "items_sheet", "decimal", "encoding", "ignore", "features"}
+_FLAGS_FOR_ITEMS = {
+    "col_id",
+    "sheet",
+    "items_sheet",
+    "decimal",
+    "encoding",
+    "no_header",
+    "ignore",
+    "features",
+}
 _FLAGS_THAT_APPLY = {*_FLAGS_FOR_ITEMS, "col_label", "answers", "each_question"}
 _COLUMNS = ["item_a", "item_b", "answer", "judge", "at_random", "seconds", "finished_at"]
 

@@ -6,8 +6,9 @@ from confdiff_jax.encoders.encoder import Encoder
 from confdiff_jax.encoders.kinds import Category, Kind, Number
 from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.encoders.table import TableEncoder
-from confdiff_jax.tables import Column, Table, cells, numbers, roles
+from confdiff_jax.tables import Column, Table, cells, numbers
 from confdiff_jax.tables.columns import key, listed
+from confdiff_jax.tables.table import TOTALS
 
 _ROWS_LOOKED_AT = 500
 _FEW_ROWS = 10
@@ -58,7 +59,7 @@ class TableWatch:
     def _ends_in_totals(self, chunk: Table, far: list[str]) -> bool:
         """Returns whether the last row has a word such as Total, or mostly extreme numbers."""
         last = chunk.take(slice(-1, None))
-        if any(key(cell) in roles.TOTALS for cell in last.frame.iloc[0, :2]):
+        if any(key(cell) in TOTALS for cell in last.frame.iloc[0, :2]):
             return True
         distances = [
             _distances(_column(last, name), kind)[0]

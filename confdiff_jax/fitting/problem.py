@@ -17,13 +17,14 @@ from confdiff_jax.features import Features
 from confdiff_jax.fitting import method, roster
 from confdiff_jax.fitting.duplicates import near_duplicates
 from confdiff_jax.fitting.groups import Grouping, grouping_of
+from confdiff_jax.fitting.leaks import find_leaks
 from confdiff_jax.fitting.settings import MATCH, Settings
 from confdiff_jax.judgments import Judgments, Labels
 from confdiff_jax.latent.amounts import Meaning
 from confdiff_jax.latent.order import standard_order
 from confdiff_jax.learners.learner import Learner
 from confdiff_jax.progress import notice
-from confdiff_jax.tables import Table, find_leaks
+from confdiff_jax.tables import Table
 from confdiff_jax.tables.columns import listed
 
 _MOST_VALUES_TO_REORDER = 50_000_000
@@ -125,10 +126,12 @@ def build_problem(
     judgments: Judgments,
     labelled: LabelledRows | None = None,
     identity: np.ndarray | None = None,
+    leaks: Sequence[str] | None = None,
 ) -> Problem:
     """Encodes the items, chooses the method and the learner, and returns the `Problem`.
 
     `identity` gives an item number for each row. By default, rows with equal values are one item.
+    `leaks` are sought here, unless reading a file has done that.
     """
     if not judgments.weight.all():
         judgments = judgments.take(judgments.weight > 0)
@@ -164,11 +167,11 @@ def build_problem(
     if labelled and grouping.context and are_amounts and choice.name != MATCH:
         raise InputError(f"Only {MATCH} can learn the level of each context from labelled items.")
 
-    leaks, unread = [], encoder.unread_pictures if isinstance(encoder, TableEncoder) else []
-    if isinstance(items, Table):
+    unread = encoder.unread_pictures if isinstance(encoder, TableEncoder) else []
+    if leaks is None and isinstance(items, Table):
         named_by_user = {items.match(name) for name in settings.kinds or ()}
-        unused = set(items) - set(encoder.columns)
-        leaks = find_leaks(items.without(unused | named_by_user), people)
+        leaks = find_leaks(items.without(set(items) - set(encoder.columns) | named_by_user), people)
+    leaks = [name for name in leaks or () if name in encoder.columns]
 
     is_used = np.zeros(len(items), bool)
     is_used[judgments.rows] = True

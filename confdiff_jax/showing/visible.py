@@ -18,6 +18,7 @@ from confdiff_jax.tables.columns import key, listed, quote, refuse
 SUBFOLDER = "folder"
 """What `--within` calls the subfolder of a picture or a recording."""
 
+_HEADING = re.compile(r"(.+_)?(id|item|name|title|text|word|option|review|picture|file|path)s?")
 _ASKS_YES_OR_NO = re.compile(
     r"(?i)\W*(is|are|was|were|do|does|did|has|have|had|can|could|will|would|should|might)\b"
 )
@@ -54,9 +55,12 @@ def read_visible(
     has_only_ids = items.ids is not None and (may_show_ids or len(known) == 1)
     if not (items.features.columns or has_only_ids):
         raise InputError(" ".join([f"{path} has no column to show the judges.", *items.notices]))
-    if len(known) == 1:
+    if len(known) == 1 and not (
+        options.no_header or path.is_dir() or _HEADING.fullmatch(key(known[0]))
+    ):
         items = items.with_notice(
-            f"{path}: its first row, {quote(known[0])}, is taken as a heading."
+            f"Warning: {path}: is {quote(known[0])} a heading, or an item? It is taken as a "
+            "heading. If it is an item, run the command again with --no-header."
         )
     _check(items, groups, within)
     return items, groups

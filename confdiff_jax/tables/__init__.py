@@ -16,9 +16,10 @@ an `InputError` that names the file, the row and the column.
               read = read_pairs if holds_pairs(FILE, options) else read_labels
               read(FILE, items, options)
 
-`read_pairs` reads each file with the module `responses`. There, `sides` finds the columns of the
-two items, and `answers`, `winners`, `scales` and `ratings` turn the answers into numbers. The
-files are then joined, and `layouts` and `context` build the table of items.
+`read_pairs` reads each file with the module `responses`. There, `tools` and `reshapes` leave a row
+for each answer, `readings` decides which columns hold the answers and `sides` the two items, and
+`answers`, `winners`, `scales` and `ratings` turn the answers into numbers. The files are then
+joined, and `layouts` and `context` build the table of items.
 
 A `Table` keeps text as text and remembers where each cell came from, so hand it to the encoder as
 it is, or `take` some of its rows. `Table.of` wraps a caller's DataFrame. `numbers`, `dates`,
@@ -28,7 +29,6 @@ it is, or `take` some of its rows. `Table.of` wraps a caller's DataFrame. `numbe
 from confdiff_jax.tables.columns import Column
 from confdiff_jax.tables.items import Items, read_items, stream_items
 from confdiff_jax.tables.labels import LabelledItems, read_labels, read_labels_by_id
-from confdiff_jax.tables.leaks import find_leaks
 from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.pairs import PairsFile, holds_pairs, read_pairs
 from confdiff_jax.tables.reading import read_chunks, read_table, read_top
@@ -43,7 +43,6 @@ __all__ = [
     "Options",
     "PairsFile",
     "Table",
-    "find_leaks",
     "holds_pairs",
     "read_chunks",
     "read_items",

@@ -1,6 +1,5 @@
 """Reading the best and the worst of a set of items as the pairs that they imply."""
 
-import dataclasses
 import itertools
 import re
 
@@ -50,13 +49,9 @@ def as_pairs(table: Table, notices: list[str]) -> Table:
         row = np.flatnonzero(is_judged & is_known & is_pair)
         found.append(np.c_[row, behind * len(table) + row, ahead * len(table) + row])
     row, *sides = np.concatenate(found)[np.argsort(np.concatenate(found)[:, 0], kind="stable")].T
-    columns = [
-        dataclasses.replace(ids.take(side), name=name)
-        for name, side in zip(_SIDES, sides, strict=True)
-    ]
-    columns += [table[name].take(row) for name in table.without([*items, best, worst])]
-    pairs = Table.of_columns(columns, len(row), table.source)
-    pairs.frame.index = table.frame.index[row]
+    columns = [ids.take(side).renamed(name) for name, side in zip(_SIDES, sides, strict=True)]
+    rest = table.without([*items, best, worst]).take(row)
+    pairs = rest.with_columns([*columns, *(rest[name] for name in rest)])
     notices.append(f"{table.source}: read {is_judged.sum():,} best-worst sets, each as one answer.")
     return pairs
 

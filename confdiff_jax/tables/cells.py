@@ -23,7 +23,9 @@ TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n":
 GROUP_OR_FRACTION = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 _PADDING = " \t\r\n\x00\xa0\u2007\u202f\u3000\u200b\ufeff"
-_PICTURE_START = re.compile(rb"(?s)\xff\xd8\xff|\x89PNG\r\n|RIFF....WEBP|II[*+]\0|MM\0[*+]")
+_PICTURE_START = re.compile(
+    rb"(?s)\xff\xd8\xff|\x89PNG\r\n|RIFF....WEBP|II[*+]\0|MM\0[*+]|\0...ftyphei[cx]"
+)
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -51,7 +53,7 @@ def is_binary(kind: pa.DataType) -> bool:
 
 
 def is_picture(value: bytes | None) -> bool:
-    """Returns whether bytes start as a JPEG, PNG, WebP or TIFF file does."""
+    """Returns whether bytes start as a JPEG, PNG, WebP, TIFF or HEIC file does."""
     return bool(value and _PICTURE_START.match(value))
 
 

@@ -80,6 +80,9 @@ class Column:
         """Returns the column with new values for the same cells, such as after parsing."""
         return dataclasses.replace(self, values=values)
 
+    def renamed(self, name: str) -> Self:
+        return dataclasses.replace(self, name=name)
+
     def where(self, position: int) -> str:
         """Returns a cell's file, row and column, to start a message with."""
         (file, name, rows), position = self.origin.locate(position)

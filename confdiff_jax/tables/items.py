@@ -13,7 +13,7 @@ from confdiff_jax.tables import cells, media, pictures, roles
 from confdiff_jax.tables.columns import Column, key, quote, refuse
 from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.reading import read_chunks, read_table
-from confdiff_jax.tables.table import Table
+from confdiff_jax.tables.table import TOTALS, Table
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -30,6 +30,7 @@ class Items:
         context: the features that describe a pair as a whole, and were copied to both items.
         judged_only: whether they were collected from a file of answers, so that unjudged items are
             missing.
+        leaks: the columns that reproduce the answers, once those have been sought.
     """
 
     features: Table
@@ -39,6 +40,7 @@ class Items:
     identity: np.ndarray | None = None
     context: tuple[str, ...] = ()
     judged_only: bool = False
+    leaks: Sequence[str] | None = None
 
     def positions(self, column: Column) -> np.ndarray:
         """Returns the row of each id in a column of another table, and refuses an unknown id."""
@@ -94,11 +96,8 @@ def with_ids_as_pictures(items: Items) -> Items:
         return items
     if not ((are_pictures := pictures.holds_pictures(items.ids)) or media.holds_media(items.ids)):
         return items
-    source, rows = items.features.source, items.features.frame.index
-    column = dataclasses.replace(items.ids, name=pictures.COLUMN if are_pictures else media.COLUMN)
-    features = Table.of_columns([column], len(column), source)
-    features.frame.index = rows
-    return dataclasses.replace(items, features=features)
+    column = items.ids.renamed(pictures.COLUMN if are_pictures else media.COLUMN)
+    return dataclasses.replace(items, features=items.features.with_columns([column]))
 
 
 def stream_items(path: Path, options: Options = DEFAULTS) -> Iterator[Items]:
@@ -121,7 +120,7 @@ def as_items(table: Table, options: Options) -> Items:
     notices = list(table.notices)
     name = table.find(options.col_id, "--col-id", *roles.ID)
     ids = cells.ids(table[name]) if name else None
-    if ids is not None and key(ids.values[-1].as_py()) in roles.TOTALS:
+    if table.ends_in_totals() or (ids is not None and key(ids.values[-1].as_py()) in TOTALS):
         notices.append(
             f"{table.source}, row {table.frame.index[-1]}: a row of totals counts as an item."
         )

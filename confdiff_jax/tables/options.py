@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Self
 
 from confdiff_jax.errors import InputError
@@ -23,6 +24,8 @@ class Options:
         features: columns that stay features whatever they look like. It has no flag: pass the
             columns that `--kind` names, or those that a fitted model needs.
         where: conditions such as `criteria=safety`, which keep only some rows of answers.
+        shown: a table of the items that each column showed, for a column for each pair.
+        no_header: the items are a plain list, with one on each line.
         each_question: the caller takes each of several questions by itself. It has no flag.
         answers: "picks" or "amounts". `None` goes by the layout and the values.
         scale: the range of the answers: a number S for -S to +S, a range such as `1:7`, a column
@@ -48,6 +51,8 @@ class Options:
     ignore: Sequence[str] = ()
     features: Sequence[str] = ()
     where: Sequence[str] = ()
+    shown: Path | None = None
+    no_header: bool = False
     each_question: bool = False
     answers: AnswerKind | None = None
     scale: float | str | None = None
@@ -80,7 +85,9 @@ class Options:
     def preferring(self, sheet: str) -> Self:
         """Returns these options with a default worksheet, for when the user named none."""
         own = self.items_sheet if sheet == "items" else None
-        return dataclasses.replace(self, sheet=own or self.sheet or sheet)
+        return dataclasses.replace(
+            self, sheet=own or self.sheet or sheet, no_header=self.no_header and sheet == "items"
+        )
 
 
 DEFAULTS = Options()

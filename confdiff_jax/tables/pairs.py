@@ -1,13 +1,14 @@
 """Reading files of answers, in any supported layout, into `Items` and `Judgments`."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind, Judgments
@@ -20,13 +21,14 @@ from confdiff_jax.tables import (
     numbers,
     questions,
     ratings,
+    readings,
     responses,
     roles,
+    tools,
 )
-from confdiff_jax.tables.columns import key, listed
+from confdiff_jax.tables.columns import Column, key, listed
 from confdiff_jax.tables.distinct import distinct_rows
 from confdiff_jax.tables.items import Items
-from confdiff_jax.tables.leaks import find_leaks
 from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.reading import read_top
 from confdiff_jax.tables.responses import Responses
@@ -50,10 +52,12 @@ def read_pairs(
     options: Options = DEFAULTS,
     *,
     features_required: bool = True,
+    changes_answers: context.Test | None = None,
 ) -> PairsFile:
     """Reads judged pairs or ratings, which hold ids from `items` or else their own features.
 
     Without `features_required`, ids alone will do, and the items' table then has no columns.
+    `changes_answers` finds context that no name or flag shows.
     """
     notices = list(items.notices if items else ())
     paths = [paths] if isinstance(paths, Path) else paths
@@ -72,6 +76,7 @@ def read_pairs(
         if read.are_ratings:
             _take_features_of_ratings(read, options)
         items, rows = layouts.inline(read, options)
+        notices += _alike_ids(items.ids) if items.ids else ()
     if features_required and not items.features.columns:
         raise InputError(
             f"{items.features.source} has no features. Pass --items with a table of them, or give "
@@ -90,6 +95,7 @@ def read_pairs(
         read.source,
         options,
         notices,
+        changes_answers,
     )
     items, rows = layouts.in_context(items, rows, shared)
     judgments = _judgments(read, rows, asked, source_file, file_names, options, notices)
@@ -102,9 +108,7 @@ def read_pairs(
             f"{file_names[judgments.source_file[first]]}, row {judgments.source_row[first]}: "
             "an item is paired with itself, yet the difference is not 0. Check the ids."
         )
-    return PairsFile(
-        _without_named_leaks(items, judgments, options, notices), judgments, tuple(notices)
-    )
+    return PairsFile(items, judgments, tuple(notices))
 
 
 def _read_each(
@@ -222,24 +226,16 @@ def _judge_numbers(judges: pa.Array) -> tuple[np.ndarray, tuple[str, ...]]:
     return np.append(judge, -1)[coded.indices.fill_null(-1).to_numpy()], tuple(names)
 
 
-def _without_named_leaks(
-    items: Items, judgments: Judgments, options: Options, notices: list[str]
-) -> Items:
-    """Drops the columns that both reproduce the answers and are named like an answer.
-
-    A column that only reproduces them may be a real feature, so the fit keeps it and warns.
-    """
-    asked = roles.asked_for(options)
-    innocent = [n for n in items.features if key(n) in asked or not roles.hints_at_answer(n)]
-    suspects = items.features.without(innocent)
-    leaks = find_leaks(suspects, judgments) if suspects.columns else []
-    if not leaks or len(leaks) == len(items.features.columns):
-        return items
-    notices.append(
-        f"{suspects.source}: left out {listed(leaks)}, which reproduces the answers almost exactly "
-        "and has a name that suggests an answer. To use such a column, give its --kind to fit."
-    )
-    return items.without(leaks)
+def _alike_ids(ids: Column) -> Iterator[str]:
+    """Yields a warning if ids differ only in case, spacing or a final full stop."""
+    distinct = ids.values.unique()
+    spaced = pc.replace_substring_regex(pc.utf8_lower(distinct), r"[\s\p{Z}]+", " ")
+    loose = pc.utf8_rtrim(spaced, " .")
+    first = cells.lookup(loose, loose)
+    if len(repeats := np.flatnonzero(first != np.arange(len(first)))):
+        both = distinct.take([first[repeats[0]], repeats[0]]).to_pylist()
+        more = f" So do {len(repeats) - 1:,} more like them." if len(repeats) > 1 else ""
+        yield f"Warning: {listed(both)} count as two items.{more} If not, spell them alike."
 
 
 def holds_pairs(path: Path, options: Options = DEFAULTS) -> bool:
@@ -252,7 +248,7 @@ def holds_pairs(path: Path, options: Options = DEFAULTS) -> bool:
 
 def layout_of(top: Table, options: Options) -> Layout | None:
     """Returns the layout of a file from its first rows, or None if it has no answers or labels."""
-    if best_worst.holds_sets(top, options):
+    if options.shown or tools.tool_of(top).lists or best_worst.holds_sets(top, options):
         return "winners"
     flags = [options.col_diff, options.col_a, options.col_chosen, options.col_rating]
     is_flagged = any(top.match(name) for name in flags if name)
@@ -260,11 +256,12 @@ def layout_of(top: Table, options: Options) -> Layout | None:
         if options.col_label and top.match(options.col_label):
             return "labels"
         options = dataclasses.replace(DEFAULTS, col_id=options.col_id, scale=options.scale)
-    found = answers.find(top, options)
-    sides = Sides.find(top.without(found.names if found else ()), options)
+    found = readings.decide(top, options, tools.tool_of(top), [])
+    sides = found.sides if found else Sides.find(top, options)
     if not is_flagged and (label := top.find(None, "", *roles.LABEL)):
         # Labelled items can have features such as vitamin_a and vitamin_b, or a rating.
         is_plain = found and (found.form == "order" or key(found.names[0]) in roles.DIFF)
+        is_plain = is_plain or (found and not found.is_usual)
         names_winners = sides and sides.ids and not cells.holds_booleans(top[label])
         if not (sides and is_plain) and not names_winners:
             return "labels"

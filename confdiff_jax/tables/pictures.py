@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pyarrow.compute as pc
 from PIL import Image, ImageOps, ImageStat
 
@@ -24,12 +25,14 @@ from confdiff_jax.tables.table import Table
 
 COLUMN = "picture"
 """The column's name, where pictures come without one."""
-FILE_NAME = r"(?i)\.(jpe?g|png|webp|tiff?)$"
+FILE_NAME = r"(?i)\.(jpe?g|png|webp|tiff?|hei[cf])$"
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "HEIF")
 _CELLS_LOOKED_AT = 200
 _FEWEST_FOR_A_BAR = 2_000
 _WHITE_OF_12_BITS, _NEARLY_WHITE = 4095, 220
+
+pillow_heif.register_heif_opener()
 
 
 def picture_columns(table: Table) -> list[str]:
@@ -80,7 +83,7 @@ def open_picture(
         except Image.DecompressionBombError as error:
             raise limits.PICTURE_PIXELS.error(_name(column, position)) from error
         except Image.UnidentifiedImageError as error:
-            problem = "is damaged, or is not JPEG, PNG, WebP or TIFF"
+            problem = "is damaged, or is not JPEG, PNG, WebP, TIFF or HEIC"
             raise InputError(f"{_name(column, position)} {problem}.") from error
         except Exception as error:  # Decoders report damage with every kind of exception.
             problem = f"is damaged or cut short ({error!r:.200})"
@@ -122,7 +125,7 @@ def why_not_found(column: Column) -> str:
 
 def suffix_of(content: bytes) -> str:
     """Returns the file suffix for a picture's bytes."""
-    return {b"\xff": "jpg", b"\x89": "png", b"R": "webp"}.get(content[:1], "tif")
+    return {b"\xff": "jpg", b"\x89": "png", b"R": "webp", b"\0": "heic"}.get(content[:1], "tif")
 
 
 def to_bytes(picture: Image.Image) -> bytes:

@@ -19,6 +19,7 @@ from confdiff_jax.tables.formats import (
     NoRowsError,
     delimited,
     folder,
+    lines,
     npy,
     parquet,
     records,
@@ -57,7 +58,7 @@ def read_table(path: Path, options: Options = DEFAULTS, *, text: Collection[str]
 def read_chunks(path: Path, options: Options = DEFAULTS) -> Generator[Table, None, None]:
     """Yields a file of any length in chunks. Text is never parsed, so all chunks are alike."""
     names = None
-    if _format(path) is records:  # Only in JSON can a column first appear far down.
+    if _format(path, options) is records:  # Only in JSON can a column first appear far down.
         top = read_top(path, options)
         has_all = options.features and all(map(top.match, options.features))
         names = top.columns if has_all else _names(_blocks(path, options, None))
@@ -72,7 +73,7 @@ def read_top(path: Path, options: Options = DEFAULTS) -> Table:
     return _frame(path, [block], list(block.columns))
 
 
-def _format(path: Path) -> ModuleType:
+def _format(path: Path, options: Options) -> ModuleType:
     """Returns the module that reads this file, going by its first bytes and then its suffix."""
     if path.is_dir():
         return folder
@@ -91,6 +92,10 @@ def _format(path: Path) -> ModuleType:
     for signature, module in _SIGNATURES.items():
         if start.startswith(signature):
             return module
+    if re.match(rb"(\xef\xbb\xbf)?\s*```", start):
+        raise InputError(f"{path} is in a Markdown fence (```). Delete its first and last lines.")
+    if options.no_header:
+        return lines
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(
         rb'\s*(\[\s*)?\{\s*"', start
     )
@@ -107,7 +112,9 @@ def _blocks(
     """
     empty = True
     try:
-        blocks = (block for block in _format(path).blocks(path, options) if len(block.rows))
+        blocks = (
+            block for block in _format(path, options).blocks(path, options) if len(block.rows)
+        )
         for number, block in enumerate(blocks):
             if number == 0:
                 decimal = (

@@ -17,8 +17,11 @@ from confdiff_jax.tables import (
     numbers,
     questions,
     ratings,
+    readings,
+    reshapes,
     roles,
     scales,
+    tools,
 )
 from confdiff_jax.tables.columns import Column, key, listed, quote, refuse
 from confdiff_jax.tables.items import Items, id_names
@@ -26,6 +29,7 @@ from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.reading import read_table
 from confdiff_jax.tables.sides import Sides, no_sides_error, side_id_names
 from confdiff_jax.tables.table import Table, stack
+from confdiff_jax.tables.tools import Tool
 
 # Beside chosen and rejected sides, features with these names gave rise to the choice, so they would
 # leak it.
@@ -79,25 +83,29 @@ def read(
     text = [*side_id_names(options), *id_names(options), *roles.WINNER, *best_worst.ID_COLUMNS]
     table = read_table(path, options.preferring("pairs"), text=text)
     notices += table.notices
+    table, tool = one_answer_a_row(table, options, notices)
     all_names = table.columns
     table = _rows_where(table, options, notices)
     if are_sets := best_worst.holds_sets(table, options):
         table = best_worst.as_pairs(table, notices)
-    found = answers.find(table, options)
-    sides = Sides.find(table.without(found.names if found else ()), options)
+    found = readings.decide(table, options, tool, notices)
+    sides = found.sides if found else Sides.find(table, options)
     if found and found.form == "ratings":
         sides, picks_reason = None, None
         answer = ratings.points(table, answers.unwrapped(table[found.names[0]]), options)
     elif sides is None:
+        reshapes.check_for_pair_columns(table, tool)
         raise no_sides_error(table)
     elif found is None:
         raise table.missing("diff", "Name the column of differences or winners with --col-diff.")
     else:
+        if tool.has_other_rows:
+            table = _rows_with_a_pair(table, sides, notices)
         if items:
             sides = sides.with_ids_from(table, items, notices)
         else:
             sides = sides.without_items(table, notices, features_required=features_required)
-        answer, picks_reason = answers.read(table, found, sides, options, notices)
+        answer, picks_reason = found._replace(sides=sides).values(table, options, notices)
 
     judged = ~np.isnan(answer)
     if not judged.any():
@@ -113,7 +121,7 @@ def read(
     table, weight = _pop_weights(table, options, notices)
     table, at_random = _pop_at_random(table)
     ids, side_features, table = _pop_sides(table, sides, options, notices)
-    table, judge = _pop_judges(table, options, notices, are_ratings=sides is None)
+    table, judge = _pop_judges(table, tool, options, notices, are_ratings=sides is None)
     table, question = questions.pop_column(table, options)
     rest = roles.feature_columns(table, table.source, options, notices)
     if sides:
@@ -136,6 +144,31 @@ def read(
         at_random=at_random,
         source_row=table.frame.index.to_numpy(),
     )
+
+
+def one_answer_a_row(table: Table, options: Options, notices: list[str]) -> tuple[Table, Tool]:
+    """Returns a row for each answer and no other rows, and the tool that wrote the table."""
+    tool = tools.tool_of(table)
+    if table.ends_in_totals():
+        notices.append(f"{table.source}: left out row {table.frame.index[-1]}, a row of totals.")
+        table = table.take(slice(-1))
+    if tool.lists:
+        table = reshapes.of_lists(table, tool)
+    spared = roles.keys(condition.partition("=")[0] for condition in options.where)
+    table = tools.only_answers(table, tool, spared, notices)
+    if options.shown:
+        table = reshapes.of_pair_columns(table, tool, options, side_id_names(options))
+    return table, tool
+
+
+def _rows_with_a_pair(table: Table, sides: Sides, notices: list[str]) -> Table:
+    a, b = (
+        cells.mask(table[n].values.is_valid())
+        for n in sides.ids or next(iter(sides.inline.values()))
+    )
+    if not (a | b).all():
+        notices.append(f"{table.source}: left out rows that show no pair: {np.sum(~(a | b)):,}.")
+    return table.take(a | b)
 
 
 def _rows_where(table: Table, options: Options, notices: list[str]) -> Table:
@@ -186,7 +219,7 @@ def _pop_at_random(table: Table) -> tuple[Table, np.ndarray]:
 
 
 def _pop_judges(
-    table: Table, options: Options, notices: list[str], *, are_ratings: bool
+    table: Table, tool: Tool, options: Options, notices: list[str], *, are_ratings: bool
 ) -> tuple[Table, pa.Array]:
     """Returns the table without its column of judges, and their names.
 
@@ -194,7 +227,8 @@ def _pop_judges(
     """
     ignored = roles.keys(options.ignore)
     patterns = (*roles.JUDGES, *([roles.USER] if are_ratings else []))
-    usual = [n for p in patterns for n in table if p.fullmatch(key(n)) and key(n) not in ignored]
+    usual = [n for p in patterns for n in table if p.fullmatch(key(n))]
+    usual = [n for n in (*usual, *tools.named(table, tool.judge)) if key(n) not in ignored]
     name = table.find(options.col_judge, "--col-judge", *usual)
     if name is None:
         return table, pa.nulls(len(table), cells.TEXT)

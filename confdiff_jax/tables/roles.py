@@ -21,7 +21,6 @@ WINNER = (
 )
 OTHER_ANSWERS = ("preference", "preference_strength", "overall_preference", "score", "label")
 RATING = ("rating", "answer.rating")
-TOTALS = ("total", "totals", "grand_total", "sum")
 ASKED = "question"  # The column in which a sheet shows its question.
 AT_RANDOM = "at_random"
 LABEL = ("label",)

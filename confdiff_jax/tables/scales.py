@@ -65,14 +65,30 @@ def points(column: Column, scale: Scale) -> np.ndarray:
         words = cells.without_missing_words(cells.text(column)).drop_null().unique()
         if len(words) > _MOST_WORDS or any(map(numbers.readings, words.to_pylist())):
             raise
-        ordered = sorted(words.to_pylist(), key=_likely_place)
-        whole = sorted(_with_opposites(ordered), key=_likely_place)
-        typed = ",".join(f'"{word}"' if "," in word else word for word in whole)
-        raise InputError(
-            f"{error} The answers are the words {listed(ordered, _MOST_WORDS)}. Put the whole "
-            "scale in order, with any word that nobody chose, from lowest (a far ahead) to "
-            f"highest (b far ahead): --scale {shlex.quote(typed)}"
-        ) from None
+        raise InputError(f"{error} {_advice_on_words(words.to_pylist())}") from None
+
+
+def _advice_on_words(words: list[str]) -> str:
+    """Offers an order only where the words themselves give each a place of its own."""
+
+    def flag(scale: list[str]) -> str:
+        return "--scale " + shlex.quote(",".join(f'"{w}"' if "," in w else w for w in scale))
+
+    start = f"The answers are the words {listed(sorted(words), _MOST_WORDS)}."
+    is_placed = all(_likely_place(word) or winners.TIE.fullmatch(key(word)) for word in words)
+    if is_placed and len(set(map(_likely_place, words))) == len(words):
+        whole = sorted(_with_opposites(words), key=_likely_place)
+        return f"{start} If this is the whole scale, from a far ahead to b, pass {flag(whole)}"
+    if len(words) == 2:
+        first, second = sorted(words)
+        return (
+            f"{start} If {quote(first)} means a, pass {flag([first, second])}; if it means b, "
+            f"pass {flag([second, first])}"
+        )
+    return (
+        f"{start} Give them to --scale with commas between, from lowest (a far ahead) to highest "
+        "(b far ahead), with any word that nobody chose."
+    )
 
 
 def _with_opposites(words: list[str]) -> list[str]:

@@ -36,7 +36,7 @@ _NUMBERED = _templates("1", "2", "{}_*", "{}*")
 _FIRST_FORMS = (("{}_a", "{}_b"), *_CHOSEN, *_templates("a", "b", "*_{}", "*.{}"))
 _LAST_FORMS = (*_WINNER, *_templates("left", "right", *_ANYWHERE), *_NUMBERED)
 _FORMS = (*_FIRST_FORMS, *_LAST_FORMS)
-_FIRST_BARE = ("a", "b"), ("rejected", "chosen")
+_FIRST_BARE = ("a", "b"), ("rejected", "chosen"), ("notchosen", "chosen"), ("not_chosen", "chosen")
 _LAST_BARE = ("loser", "winner"), ("left", "right")
 _ID_STEMS = ("id", "item_id", "item", "input.id", "input.item_id", "input.item")
 _ROWS_LOOKED_AT = 100
@@ -73,6 +73,8 @@ class Sides:
         if not (inline or is_sorted or (ids and _is_preference(ids))):
             names = {k: name for k, name in names.items() if k not in roles.asked_for(options)}
             forms, inline, ids = _last_resort(names, ids, options)
+        if not (ids or inline):
+            ids = _numbered_from_zero(names)
         if (first := ids or next(iter(inline.values()), None)) is None:
             return None
         preference = is_sorted or _is_preference(first, winners=not flagged)
@@ -132,11 +134,18 @@ class Sides:
 
     def check_alone(self, table: Table, rest: Iterable[str]) -> None:
         """Refuses a column like `age_a` without `age_b`, which is a mistake and not a context."""
-        for name in rest if self.forms in _FIRST_FORMS else ():
+        is_strict = self.forms in _FIRST_FORMS and (self.inline or not self.preference)
+        for name in rest if is_strict else ():
             for this, other in (self.forms, self.forms[::-1]):
                 if stem := _stem(name, this):
                     advice = f"It goes with {quote(name)}: add it, or --ignore that one."
                     raise table.missing(other.format(stem), advice)
+
+    def named_by_answers(self, table: Table) -> list[list[Column]]:
+        """Returns the pairs of columns whose names or values an answer may repeat."""
+        inline = ([table[a], table[b]] for a, b in self.inline.values())
+        texts = [columns for columns in inline if cells.is_text(columns[0].values.type)]
+        return [self.id_columns(table), *texts] if self.ids else texts
 
     def id_columns(self, table: Table) -> list[Column]:
         """Returns the two columns of ids, from a sheet's `exact_id` copies if it has them."""
@@ -221,9 +230,19 @@ def _bare_ids(names: dict[str, str], usual: Iterable[TwoNames]) -> TwoNames | No
     return next(((names[a], names[b]) for a, b in usual if a in names and b in names), None)
 
 
+def _numbered_from_zero(names: dict[str, str]) -> TwoNames | None:
+    """Returns two columns such as `image_0_id` and `image_1_id`, if they are the only such."""
+    numbered = ([re.sub(r"(?<!\d)0(?!\d)", digit, k) for digit in "012"] for k in names)
+    found = [
+        (names[a], names[b]) for a, b, c in numbered if a != b and b in names and c not in names
+    ]
+    return found[0] if len(found) == 1 else None
+
+
 def _is_preference(both: TwoNames, *, winners: bool = False) -> bool:
     a, b = (re.split(r"[_.]", key(name)) for name in both)
-    return ("rejected" in a and "chosen" in b) or (winners and "loser" in a and "winner" in b)
+    is_rejected = bool({"rejected", "notchosen"} & set(a)) or a == ["not", "chosen"]
+    return (is_rejected and "chosen" in b) or (winners and "loser" in a and "winner" in b)
 
 
 def _is_content(column: Column, *, long: bool) -> bool:

@@ -21,6 +21,8 @@ from confdiff_jax.tables.columns import (
     quote,
 )
 
+TOTALS = ("total", "totals", "grand_total", "sum")
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Table:
@@ -87,6 +89,12 @@ class Table:
         origins = {name: Selected(origin, rows) for name, origin in self.origins.items()}
         return dataclasses.replace(self, frame=self.frame.iloc[rows], origins=origins)
 
+    def with_columns(self, columns: Iterable[Column]) -> "Table":
+        """Returns a table of these columns in place of its own, with the same row numbers."""
+        table = Table.of_columns(columns, len(self), self.source)
+        table.frame.index = self.frame.index
+        return table
+
     def without(self, names: Iterable[str | None]) -> "Table":
         """Returns the table without these columns. None is skipped."""
         frame = self.frame.copy(deep=False)
@@ -118,6 +126,22 @@ class Table:
         if (name := self.match(chosen)) is None:
             raise self.missing(chosen, f"Check {flag}.")
         return name
+
+    def ends_in_totals(self) -> bool:
+        """Returns whether the last row says Total, and has a blank or a sum as no other row has."""
+        last = (
+            [self.take(slice(-1, None))[name].tolist()[0] for name in self] if len(self) > 2 else []
+        )
+        if not any(isinstance(cell, str) and key(cell).rstrip(":") in TOTALS for cell in last):
+            return False
+        for name, cell in zip(self, last, strict=True):
+            values = numbers.if_numeric(self[name])
+            is_sum = (
+                values is not None and values[-1] and np.isclose(np.nansum(values), 2 * values[-1])
+            )
+            if is_sum or (cell is None and self[name].values.null_count == 1):
+                return True
+        return False
 
     def missing(self, name: str, advice: str) -> InputError:
         """Returns the error for a column that is not there."""

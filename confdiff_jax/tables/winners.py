@@ -1,7 +1,7 @@
 """Answers that name the winner: by a side's word, by its id, or by columns of 0 and 1."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
@@ -19,42 +19,59 @@ _SIDES |= {"tie": 0, "draw": 0}
 _WINS = r"winner|wins?|won|selected|chosen|picked|preferred|better|choice|beats"
 _NOUNS = r"model|response|item|option|answer|text|image|picture|video|audio|side|output|choice"
 _SIDE_WORD = re.compile(
-    rf"(?:(?:{_NOUNS})_?)?(a|b|left|right|first|second|1|2)(?:(?:_is)?_(?:{_WINS}))?"
+    rf"(?:(?:{_NOUNS})_?)?(a|b|left|right|first|second|0|1|2)(?:(?:_is)?_(?:{_WINS}))?"
 )
 
 
-def side_in(text: str) -> int | None:
+def side_in(text: str, *, from_zero: bool = False) -> int | None:
     """Returns -1, +1 or 0 for the first of a, b or a tie that a name or a phrase mentions.
 
     >>> [side_in(t) for t in ("isASelected", "B is a bit worse", "winner_tie", "winner")]
     [-1, 1, 0, None]
     """
-    words = roles.words(re.sub(r"\b[Aa] (?=bit|lot|little)", "", text))
-    return next((_SIDES[word] for word in words if word in _SIDES), None)
+    words, sides = roles.words(re.sub(r"\b[Aa] (?=bit|lot|little)", "", text)), _sides(from_zero)
+    return next((sides[word] for word in words if word in sides), None)
 
 
-def outcome_columns(table: Table, chosen: str | None) -> list[str]:
-    """Returns the 0/1 columns that say who won, such as `is_a_selected`, or one for each outcome.
+def outcome_groups(table: Table) -> Iterator[list[str]]:
+    """Yields each question's 0/1 columns, whose names say who won, such as `is_a_selected`."""
+    seen: set[str] = set()
+    for name in table:
+        says_who_won = any(re.fullmatch(_WINS, word) for word in _other_words(name))
+        if says_who_won and name not in seen and (group := outcomes_like(table, name)):
+            seen |= set(group)
+            yield group
 
-    `chosen` is one of them, if the user named it.
-    """
 
-    def other_words(name: str) -> set[str]:
-        return set(roles.words(name)) - _SIDES.keys()
+def outcomes_like(table: Table, first: str) -> list[str]:
+    """Returns this 0/1 column of a side, and any for the other side and for a tie."""
+    alike = [n for n in table if _other_words(n) and _other_words(n) <= _other_words(first)]
+    from_zero = _count_from_zero(alike)
+    side = {name: side_in(name, from_zero=from_zero) for name in [*alike, first]}
+    if not side[first] or _as_indicators(table[first]) is None:
+        return []
+    sided = (
+        n for n in [*alike, first] if side[n] is not None and _as_indicators(table[n]) is not None
+    )
+    return list({side[name]: name for name in sided}.values())
 
-    sided = [name for name in table if side_in(name) is not None]
-    says_who_won = (n for n in sided if any(re.fullmatch(_WINS, w) for w in other_words(n)))
-    for first in [chosen] if chosen else says_who_won:
-        if first in sided and side_in(first) and _as_indicators(table[first]) is not None:
-            alike = [n for n in sided if other_words(n) and other_words(n) <= other_words(first)]
-            group = {side_in(n): n for n in [*alike, first] if _as_indicators(table[n]) is not None}
-            return list(group.values())
-    return []
+
+def _other_words(name: str) -> set[str]:
+    return set(roles.words(name)) - {"0", *_SIDES}
+
+
+def _count_from_zero(names: Iterable[str]) -> bool:
+    digits = {word for name in names for word in roles.words(name)} & {"0", "1", "2"}
+    return "0" in digits and "2" not in digits
+
+
+def _sides(from_zero: bool) -> dict[str, int]:
+    return _SIDES | ({"0": -1, "1": 1} if from_zero else {})
 
 
 def from_outcomes(table: Table, names: list[str]) -> np.ndarray:
-    """Returns -1, 0, +1 or NaN for each row, from the `outcome_columns`."""
-    sides = np.array([side_in(name) for name in names])
+    """Returns -1, 0, +1 or NaN for each row, from one of the `outcome_groups`."""
+    sides = np.array([side_in(name, from_zero=_count_from_zero(names)) for name in names])
     indicators = np.stack([_as_indicators(table[name]) for name in names], axis=1)  # type: ignore[misc]
     if np.count_nonzero(sides) == 1:  # Unless it is a tie, 0 means that the other side won.
         is_tie = (indicators[:, sides == 0] == 1).any(axis=1)
@@ -84,9 +101,9 @@ def from_words(column: Column, column_pairs: Iterable[Sequence[Column]]) -> np.n
     headings = {key(sides[side].name): 2 * side - 1 for sides in column_pairs for side in (0, 1)}
 
     def side(text: str) -> int | None:
-        if found := _SIDE_WORD.fullmatch(key(text)):
-            return _SIDES[found[1]]
-        return 0 if TIE.fullmatch(key(text)) else headings.get(key(text))
+        if key(text) not in headings and (found := _SIDE_WORD.fullmatch(key(text))):
+            return _sides(_count_from_zero(headings)).get(found[1])
+        return headings.get(key(text), 0 if TIE.fullmatch(key(text)) else None)
 
     readings = [*(from_ids(column, sides) for sides in column_pairs), cells.mapped(column, side)]
     return min(readings, key=lambda reading: np.isinf(reading).sum())

@@ -117,3 +117,15 @@ def test_the_purpose_can_change_and_the_answers_stay(start, confdiff):
     study.simulate("ann", 16)
     assert study.rows("SELECT count(answer) FROM tasks WHERE item_b IS NULL") == [(2,)]
     assert len(pd.read_csv(io.StringIO(confdiff("rank study").stdout))) > 20
+
+
+def test_a_list_with_no_heading_is_asked_about_and_the_flag_loses_no_answer(start):
+    Path("names.txt").write_text("moss\nfern\nreed\n")
+    study = start(Path("names.txt"))
+    assert "is 'moss' a heading, or an item?" in " ".join(study.site.notices)
+    study.simulate("ann", 1)
+    start.close()
+    study = start(Path("names.txt"), reading={"no_header": True})
+    study.simulate("ann", 9)
+    pairs = study.download("answers.csv")[["item_a", "item_b"]].to_numpy()
+    assert sorted(map(sorted, pairs)) == [["fern", "moss"], ["fern", "reed"], ["moss", "reed"]]

@@ -11,7 +11,8 @@ import pytest
 
 from confdiff_jax.cli import table_flags
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables import Options, holds_pairs, read_items, read_pairs
+from confdiff_jax.fitting.screening import read_pairs
+from confdiff_jax.tables import Options, holds_pairs, read_items
 
 
 @pytest.fixture
@@ -214,10 +215,10 @@ def test_qualtrics(file, book, items):
 
 def test_mturk(file, items):
     header = "HITId,WorkerId,AssignmentStatus,Input.item_a,Input.item_b,Answer.diff,Approve,Reject"
-    rows = ["H0,W1,Approved,p,q,1", "H0,W2,Rejected,p,q,1,,lazy", "H1,W1,Approved,q,r,-1"] * 20
+    rows = ["H0,W1,Approved,p,q,1", "H0,W2,Rejected,p,q,1,,lazy", "H1,W3,Approved,q,r,-1"] * 20
     read, judgments, notices = read_pairs(file("\n".join([header, *rows])), items)
-    assert (read.features.columns, judgments.judge_names) == (["age"], ("W1", "W2"))
-    assert judgments.answer.tolist() == [1, 1, -1] * 20
+    assert (read.features.columns, judgments.judge_names) == (["age"], ("W1", "W3"))
+    assert judgments.answer.tolist() == [1, -1] * 20
     assert "rows stop before 'Approve', 'Reject'" in notices[0]
 
 

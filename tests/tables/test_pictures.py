@@ -172,3 +172,13 @@ def test_urls_are_never_fetched(folder):
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+def test_an_iphone_s_heic_is_read_upright(tmp_path):
+    photo = Image.new("RGB", (64, 32), "red")
+    photo.paste("blue", (32, 0, 64, 32))
+    exif = Image.Exif()
+    exif[0x0112] = 6  # To be turned a quarter clockwise.
+    photo.save(tmp_path / "IMG_1.HEIC", exif=exif.tobytes())
+    read = pictures.open_picture(read_items(tmp_path).features["picture"], 0)
+    assert read.size == (32, 64) and read.getpixel((16, 8))[0] > 200 < read.getpixel((16, 56))[2]

@@ -12,6 +12,13 @@ DEFAULTS: dict[Medium, str] = {
     "text": "intfloat/e5-small-v2",
     "pictures": "facebook/dinov2-small",
 }
+# Those that were measured, so that a change on the hub cannot change a result.
+_REVISIONS: dict[Medium, str] = {
+    "text": "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    "pictures": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+}
+PREFIXES = {DEFAULTS["text"]: "query: "}
+"""What a model's card asks to have before each text, when its vectors are used as features."""
 
 
 def choose(encoder: str, media: Collection[Medium]) -> dict[Medium, Pretrained]:
@@ -38,5 +45,12 @@ def choose(encoder: str, media: Collection[Medium]) -> dict[Medium, Pretrained]:
         if found.setdefault(located.medium, located) != located:
             raise InputError(f"--encoder names two models for {located.medium}. Choose one.")
     if OUR_CHOICE in names:
-        found |= {medium: locate(DEFAULTS[medium]) for medium in media if medium not in found}
-    return {medium: Pretrained.of(located) for medium, located in found.items()}
+        found |= {
+            medium: locate(DEFAULTS[medium], _REVISIONS[medium])
+            for medium in media
+            if medium not in found
+        }
+    return {
+        medium: Pretrained.of(located, PREFIXES.get(located.name, ""))
+        for medium, located in found.items()
+    }

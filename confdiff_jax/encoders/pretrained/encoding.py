@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 from PIL import Image
 
 from confdiff_jax import progress
@@ -19,18 +20,22 @@ from confdiff_jax.tables.columns import quote
 
 @dataclasses.dataclass(frozen=True)
 class Pretrained:
-    """A model's name and revision, as in `Located`, and the length of its vectors."""
+    """A model's name and revision, as in `Located`, and the length of its vectors.
+
+    `prefix` goes before each text. It is part of what is cached, and of what a model saves.
+    """
 
     name: str
     revision: str
     length: int
+    prefix: str = ""
 
     def __post_init__(self) -> None:
         if not (self.revision and self.length > 0):
             raise ValueError("a pretrained encoder's record is incomplete")
 
     @classmethod
-    def of(cls, located: Located) -> Self:
+    def of(cls, located: Located, prefix: str = "") -> Self:
         """Returns the record, after encoding one input to test the model and find the length."""
         trial = "a" if located.medium == "text" else pictures.to_bytes(Image.new("RGB", (8, 8)))
         column = Table.of(pd.DataFrame({"trial": [trial]}))["trial"]
@@ -38,7 +43,7 @@ class Pretrained:
         with cache.opened(located.revision) as known:
             if digest not in known:
                 _encode(located, column, {digest: 0}, known, show_bar=False)
-            return cls(located.name, located.revision, len(known[digest][0]))
+            return cls(located.name, located.revision, len(known[digest][0]), prefix)
 
     def vectors(self, column: Column) -> np.ndarray:
         """Returns a vector of unit norm for each cell, or zeros for a blank one."""
@@ -46,7 +51,9 @@ class Pretrained:
         result = np.zeros((len(column), self.length), np.float32)
         located = locate(self.name, self.revision)
         if located.medium == "text":
-            column = column.with_values(cells.text(column))
+            column = column.with_values(
+                pc.utf8_replace_slice(cells.text(column), 0, 0, self.prefix)
+            )
             digests = [t and hashlib.sha256(t.encode()).digest() for t in column.tolist()]
         else:
             digests = [pictures.digest(column, i) for i in range(len(column))]

@@ -203,6 +203,8 @@ def _block(groups: list[tuple[np.ndarray, list[pa.Array]]], header: Header, need
         rows, columns = rows[above:], [column[above:] for column in columns]
         if len(columns) < needed:
             filled = [cells.mask(pc.match_substring_regex(c, r"[^\s\x1a]")) for c in columns]
+            if pc.starts_with(columns[0], "```").true_count:
+                raise InputError(f"{header.source} has a Markdown fence (```). Delete those lines.")
             if np.any(filled):
                 raise InputError(
                     f"{header.source}, row {rows[np.any(filled, axis=0).argmax()]}: {len(columns)} "

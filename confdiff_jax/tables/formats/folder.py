@@ -13,7 +13,7 @@ from confdiff_jax.tables.columns import listed
 from confdiff_jax.tables.formats import Block, NoRowsError
 from confdiff_jax.tables.options import Options
 
-_KINDS = {pictures: "JPEG, PNG, WebP or TIFF", media: "sound or video"}
+_KINDS = {pictures: "JPEG, PNG, WebP, TIFF or HEIC", media: "sound or video"}
 
 
 def blocks(path: Path, options: Options) -> Iterator[Block]:

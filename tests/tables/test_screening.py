@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from confdiff_jax.fitting.leaks import find_leaks
+from confdiff_jax.fitting.screening import read_pairs
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import Options, Table, find_leaks, read_pairs
+from confdiff_jax.tables import Options, Table
 
 
 @pytest.mark.parametrize("kind", ["picks", "amounts"])

@@ -1,0 +1,183 @@
+"""The one step that decides where a file's answers are.
+
+It gathers every reading that fits. With one, it goes on. With several, it stops and gives the flag
+for each, unless earlier releases took the first: then it goes on, and warns of those that differ.
+"""
+
+import contextlib
+import dataclasses
+import shlex
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.tables import answers, cells, numbers, roles, tools, winners
+from confdiff_jax.tables.columns import key, quote
+from confdiff_jax.tables.options import Options
+from confdiff_jax.tables.sides import Sides
+from confdiff_jax.tables.table import Table
+from confdiff_jax.tables.tools import Tool
+
+_ROWS_LOOKED_AT, _MOST_WORDS = 2_000, 15
+
+
+class Reading(NamedTuple):
+    """Where the answers are, and the sides that they are about, if those can be found.
+
+    Attributes:
+        form: "column" is one column of differences or winners. "order" has a chosen and a rejected
+            side, so the order is the answer. "outcomes" are 0/1 columns that mark the winner.
+            "ratings" is a column of ratings of single items.
+        names: the columns that hold the answers. For "order", it has only the margin, if any.
+        is_usual: its column's name says that it is the answer, so it may be taken over others.
+    """
+
+    form: Literal["column", "order", "outcomes", "ratings"]
+    names: list[str]
+    sides: Sides | None
+    is_usual: bool = True
+
+    @property
+    def flag(self) -> str:
+        return f"--col-diff {shlex.quote(self.names[0])}"
+
+    def values(
+        self, table: Table, options: Options, notices: list[str]
+    ) -> tuple[np.ndarray, str | None]:
+        """Returns the answers about pairs, with NaN for a blank, and why they are picks, if so."""
+        assert self.sides is not None
+        if self.form == "outcomes":
+            return winners.from_outcomes(table, self.names), "columns of 0 and 1 mark the winner"
+        if not self.names:
+            return np.ones(len(table)), answers.ONLY_CHOSEN
+        return answers.read(table, self.names[0], self.sides, options, notices)
+
+
+def decide(table: Table, options: Options, tool: Tool, notices: list[str]) -> Reading | None:
+    """Returns how to read the table, or None if it seems to have no answers."""
+    top = table.take(slice(_ROWS_LOOKED_AT))
+    if (flagged := _by_flags(top, options)) is not None:
+        return flagged
+    found: dict[tuple[str, ...], Reading] = {}
+    for reading in _gather(top, options, tool):
+        found.setdefault(tuple(reading.names), reading)
+    if not found:
+        return None
+    first, *others = found.values()
+    rivals = [each for each in others if not each.is_usual]
+    if first.sides and rivals and not first.is_usual:
+        choices = "; ".join(f"for {quote(each.names[0])}, {each.flag}" for each in (first, *rivals))
+        raise InputError(f"{table.source} has several columns of answers. Choose one: {choices}.")
+    signs = _signs(top, first, options) if others else None
+    for other in others if signs is not None else ():
+        if (theirs := _signs(top, other, options)) is None:
+            continue
+        if first.form == "order" and not other.is_usual and {-1, 1} <= set(theirs):
+            raise _which_was_left(table, first, other)
+        if first.form != "order" and (signs * theirs < 0).any():
+            notices.append(
+                f"Warning: {table.source}: took {quote(first.names[0])} as the answer, but "
+                f"{quote(other.names[0])} could be it too, and differs. For that: {other.flag}."
+            )
+    return first
+
+
+def _by_flags(table: Table, options: Options) -> Reading | None:
+    if rating := table.find(options.col_rating, "--col-rating"):
+        return Reading("ratings", [rating], None)
+    if not (name := table.find(options.col_diff, "--col-diff")):
+        return None
+    reading = _of_column(table, name, options)
+    may_be_outcome = (
+        reading.form == "column" and options.scale is None and key(name) not in roles.DIFF
+    )
+    if may_be_outcome and (outcomes := winners.outcomes_like(table, name)):
+        return Reading("outcomes", outcomes, Sides.find(table.without(outcomes), options))
+    return reading
+
+
+def _gather(table: Table, options: Options, tool: Tool) -> Iterator[Reading]:
+    """Yields the readings, the likeliest first. A tool's verdict outranks a likely name."""
+    ignored, sides = roles.keys(options.ignore), Sides.find(table, options)
+    own = tools.named(table, tool.answers) + [name for name in table if _has_verdicts(table, name)]
+    own = [name for name in own if key(name) not in ignored and _could_be_answers(table, name)]
+    usual = list(filter(None, map(table.match, (*roles.WINNER, *roles.OTHER_ANSWERS))))
+
+    def of_column(name: str) -> Reading:
+        return _of_column(table, name, options)._replace(is_usual=name in usual or name not in own)
+
+    verdicts = [each for each in map(of_column, own) if _names_winners(table, each)]
+    for name in filter(None, map(table.match, roles.DIFF)):
+        yield _of_column(table, name, options)
+    if sides and sides.preference:
+        yield from [] if table.find(None, "", *roles.DIFF) else [Reading("order", [], sides)]
+        as_shown = dataclasses.replace(sides, preference=False)
+        yield from (each._replace(form="column", sides=as_shown) for each in verdicts)
+        return
+    yield from sorted(verdicts, key=lambda each: not each.is_usual)
+    groups = list(winners.outcome_groups(table))
+    yield from (Reading("outcomes", g, Sides.find(table.without(g), options)) for g in groups)
+    is_compared = sides and (sides.ids or table.find(None, "", *roles.WINNER))
+    if (rating := table.find(None, "", *roles.RATING)) and not is_compared:
+        yield Reading("ratings", [rating], None)
+    yield from map(of_column, usual)
+    if not (verdicts or groups):
+        yield from map(of_column, own)
+
+
+def _of_column(table: Table, name: str, options: Options) -> Reading:
+    sides = Sides.find(table.without([name]), options)
+    if sides and sides.preference:
+        is_verdict = (
+            options.col_a and options.scale is None and numbers.if_numeric(table[name]) is None
+        )
+        if not is_verdict:
+            return Reading("order", [name], sides)
+        sides = dataclasses.replace(sides, preference=False)
+    return Reading("column", [name], sides)
+
+
+def _has_verdicts(table: Table, name: str) -> bool:
+    """Returns whether a column has cells like `{"selected": "left"}`, as Label Studio's have."""
+    values = table[name].values
+    return cells.is_text(values.type) and bool(pc.match_substring(values, '{"selected"').true_count)
+
+
+def _could_be_answers(table: Table, name: str) -> bool:
+    """Tells a tool's column of answers from one of comments, or of questions never asked."""
+    column = answers.unwrapped(table[name])
+    words = cells.text(column).drop_null().unique()
+    is_remark = {"comment", "comments", "feedback", "reason"} & set(roles.words(name))
+    is_limited = len(words) <= _MOST_WORDS or numbers.if_numeric(column) is not None
+    return len(words) > 0 and not is_remark and (is_limited or len(words) < len(column) / 2)
+
+
+def _names_winners(table: Table, reading: Reading) -> bool:
+    """Returns whether a column's words name sides, which numbers may do by mere chance."""
+    column = answers.unwrapped(table[reading.names[0]])
+    if reading.sides is None or numbers.if_numeric(column) is not None:
+        return False
+    picks = winners.from_words(column, reading.sides.named_by_answers(table))
+    return bool(np.isfinite(picks).sum() > 0.9 * np.sum(~np.isnan(picks)))
+
+
+def _signs(table: Table, reading: Reading, options: Options) -> np.ndarray | None:
+    """Returns who is ahead in each row, or None if the table cannot be read that way."""
+    with contextlib.suppress(InputError):
+        return np.sign(reading.values(table, options, [])[0]) if reading.sides else None
+    return None
+
+
+def _which_was_left(table: Table, order: Reading, verdicts: Reading) -> InputError:
+    assert order.sides is not None
+    rejected, chosen = map(shlex.quote, order.sides.ids or next(iter(order.sides.inline.values())))
+    name = verdicts.names[0]
+    return InputError(
+        f"{table.source} has a judge's verdicts in {quote(name)}, about fields that are named "
+        f"{chosen} and {rejected}. If {chosen} was on the left, pass --col-a {chosen} --col-b "
+        f"{rejected} {verdicts.flag}; if on the right, --col-a {rejected} --col-b {chosen} "
+        f"{verdicts.flag}; to go by the fields' names, --ignore {shlex.quote(name)}."
+    )

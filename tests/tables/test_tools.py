@@ -1,0 +1,249 @@
+"""Other tools' exports of one round robin, whose right ranking is known."""
+
+import io
+import itertools
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import confdiff_jax
+from confdiff_jax.cli import main
+
+ORDER = ["tin", "lead", "iron", "zinc"]  # The best first.
+PAIRS = list(itertools.permutations(ORDER, 2))
+A_WINS = [ORDER.index(a) < ORDER.index(b) for a, b in PAIRS]
+QUALTRICS = {"StartDate": "2025-01-01", "Status": "IP Address", "ResponseId": "R_1"}
+
+
+def rows(make):
+    return [make(a, b, a_wins) for (a, b), a_wins in zip(PAIRS, A_WINS, strict=True)]
+
+
+def verdict(a_wins):
+    return {"selected": "left" if a_wins else "right"}
+
+
+def turk(a, b, **more):
+    return {"HITId": "H", "WorkerId": "W", "Input.item_a": a, "Input.item_b": b, **more}
+
+
+def task(a, b, a_wins):
+    def annotation(by, a_wins, **more):
+        return {
+            "completed_by": by,
+            "result": [{"from_name": "pw", "value": verdict(a_wins)}],
+            **more,
+        }
+
+    cancelled = [annotation(by, not a_wins, was_cancelled=True) for by in (3, 4, 5)]
+    return {
+        "id": 1,
+        "data": {"text1": a, "text2": b},
+        "annotations": [annotation(1, a_wins), annotation(2, a_wins), *cancelled],
+    }
+
+
+def argilla(a, b, a_wins):
+    right, wrong = ("response_1", "response_2")[:: 1 if a_wins else -1]
+    answers = {
+        "": [right, wrong, wrong],
+        ".users": list("uvw"),
+        ".status": ["submitted", "draft", "discarded"],
+    }
+    return {"response_1": a, "response_2": b} | {
+        f"best.responses{end}": v for end, v in answers.items()
+    }
+
+
+def jspsych(a, b, response):
+    return {
+        "trial_type": "t",
+        "trial_index": 1,
+        "subject_id": "s",
+        "left": a,
+        "right": b,
+        "response": response,
+    }
+
+
+READ_AT_ONCE = {
+    "rejected.csv": rows(
+        lambda a, b, w: turk(a, b, AssignmentStatus="Approved", **{"Answer.diff": 1 - 2 * w})
+    )
+    + 2
+    * rows(lambda a, b, w: turk(a, b, AssignmentStatus="Rejected", **{"Answer.diff": 2 * w - 1})),
+    "preview.csv": rows(lambda a, b, w: QUALTRICS | {"item_a": a, "item_b": b, "Q1": "AB"[not w]})
+    + 2
+    * rows(
+        lambda a, b, w: (
+            QUALTRICS | {"Status": "Survey Preview", "item_a": a, "item_b": b, "Q1": "AB"[w]}
+        )
+    ),
+    "own-label.csv": rows(
+        lambda a, b, w: {"label": 1 * w, "pw": json.dumps([verdict(w)]), "text1": a, "text2": b}
+    ),
+    "from-zero.jsonl": rows(
+        lambda a, b, w: {"response_0": a, "response_1": b, "winner": f"response_{1 - w}"}
+    ),
+    "instructions.csv": [jspsych(None, None, 0), *rows(lambda a, b, w: jspsych(a, b, 1 - w))],
+    "full.json": [
+        *rows(task),
+        {"id": 2, "data": {"text1": "tin", "text2": "zinc"}, "annotations": []},
+    ],
+    "argilla.jsonl": rows(argilla),
+    "not-chosen.csv": rows(
+        lambda a, b, w: {"chosen": a if w else b, "notChosen": b if w else a, "person_chosen": 1}
+    ),
+    "totals.csv": [
+        *rows(lambda a, b, w: {"a": a, "b": b, "diff": 1 - 2 * w}),
+        {"a": "Total", "diff": 0},
+    ],
+}
+# Each stops or warns. Of the flags that it then gives, the one at this place is right.
+ASKED_ABOUT = {
+    "chosen-fields.csv": (
+        0,
+        rows(lambda a, b, w: {"chosen": a, "pw": json.dumps([verdict(w)]), "rejected": b}),
+    ),
+    "two-questions.csv": (
+        0,
+        rows(
+            lambda a, b, w: turk(
+                a,
+                b,
+                **{f"Answer.{q}_choice.left": w == (q == "harder") for q in ("softer", "harder")},
+            )
+        ),
+    ),
+    "two-verdicts.csv": (
+        1,
+        rows(
+            lambda a, b, w: {
+                "a": a,
+                "b": b,
+                "p": json.dumps(verdict(not w)),
+                "q": json.dumps(verdict(w)),
+            }
+        ),
+    ),
+    "keys.csv": (1, rows(lambda a, b, w: jspsych(a, b, "z" if w else "m"))),
+    "words.csv": (
+        0,
+        rows(lambda a, b, w: {"a": a, "b": b, "diff": "A much more" if w else "B more"}),
+    ),
+}
+PASTED = re.compile(r"(?:--(?:col-\w+|scale|ignore) (?:'[^']+'|[\w.,]*\w) ?)+")
+
+
+def write(name, records):
+    table = pd.DataFrame(records, dtype=object)
+    if name.endswith(".csv"):
+        table.to_csv(name, index=False)
+    else:
+        table.to_json(name, orient="records", lines=name.endswith("l"))
+    return name
+
+
+def order(result):
+    return pd.read_csv(io.StringIO(result.stdout)).id.tolist()
+
+
+@pytest.mark.parametrize("name", READ_AT_ONCE)
+def test_an_export_is_read_right_with_no_flag(confdiff, name):
+    assert order(confdiff(f"rank {write(name, READ_AT_ONCE[name])}")) == ORDER
+
+
+@pytest.mark.parametrize("name", ASKED_ABOUT)
+def test_every_flag_that_is_offered_works_when_pasted(confdiff, name):
+    right, records = ASKED_ABOUT[name]
+    said = confdiff(
+        f"rank {write(name, records)}", code=0 if name == "two-questions.csv" else 2
+    ).stderr
+    offered = PASTED.findall(" ".join(re.findall("(?:Error|Warning).*", said)))
+    orders = [order(confdiff(f"rank {name} {flags}")) for flags in offered]
+    assert [each == ORDER for each in orders] == [
+        n == right for n in range(max(len(orders), right + 1))
+    ]
+
+
+def test_the_reader_mentions_no_flag_that_fit_or_rank_lacks():
+    source = "".join(
+        path.read_text() for path in Path(confdiff_jax.__file__).parent.glob("tables/**/*.py")
+    )
+    mentioned = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z]", source)) - {
+        "--pairs"
+    }  # Of sample.
+    for command in ("fit", "rank"):
+        assert mentioned <= {flag for each in main.commands[command].params for flag in each.opts}
+
+
+def test_judges_come_out_of_lists_and_rejected_work_can_be_asked_for(confdiff):
+    def judges(line):
+        return {
+            each["judge"]: each["answers"]
+            for each in json.loads(confdiff(f"rank {line} --json").stdout)["judges"]
+        }
+
+    assert judges(write("full.json", READ_AT_ONCE["full.json"])) == {"1": 12, "2": 12}
+    assert judges(write("a.jsonl", READ_AT_ONCE["argilla.jsonl"])) == {"u": 12}
+    assert judges(write("i.csv", READ_AT_ONCE["instructions.csv"])) == {"s": 12}
+    assert judges(
+        f"{write('r.csv', READ_AT_ONCE['rejected.csv'])} --where AssignmentStatus=Rejected"
+    ) == {"W": 24}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--col-diff label_1",
+        "--col-diff label_0",
+        "--col-a x_0_id --col-b x_1_id --col-diff label_1",
+    ],
+)
+def test_a_column_of_0_and_1_for_each_side_counts_from_zero(confdiff, flags):
+    records = rows(lambda a, b, w: {"x_0_id": a, "x_1_id": b, "label_0": 1 * w, "label_1": 1 - w})
+    assert order(confdiff(f"rank {write('t.csv', records)} {flags}")) == ORDER
+
+
+def test_no_order_is_offered_for_codes_that_do_not_show_one(confdiff):
+    codes = zip(PAIRS, itertools.cycle(["A+", "A++", "B+", "B++"]), strict=False)
+    write(
+        "t.csv",
+        [{"a": a, "b": b, "user_id": "u", "best.selection": code} for (a, b), code in codes],
+    )
+    said = confdiff("rank t.csv", code=2).stderr
+    assert "'A+', 'A++', 'B+', 'B++'" in said and not re.search(r"--scale '?[AB]", said)
+
+
+@pytest.mark.parametrize(
+    ("start", "heading"), [(QUALTRICS, "{}_Q1"), ({"Timestamp": "now"}, "Which is harder? ({})")]
+)
+def test_a_column_for_each_pair_is_read_with_a_table_of_what_each_showed(confdiff, start, heading):
+    names = [heading.format(number) for number in range(1, len(PAIRS) + 1)]
+    answers = dict(zip(names, rows(lambda a, b, w: a if w else b), strict=True))
+    write("wide.csv", [start | answers | {names[n]: None} for n in range(3)])
+    assert "--shown FILE" in confdiff("rank wide.csv", code=2).stderr
+    shown = pd.DataFrame(PAIRS, columns=["item_a", "item_b"]).assign(column=names)
+    shown[::-1].to_csv("shown.csv", index=False)
+    found = json.loads(confdiff("rank wide.csv --shown shown.csv --json").stdout)
+    assert [each["id"] for each in found["items"]] == ORDER
+    assert [each["answers"] for each in found["judges"]] == (
+        [33] if start is QUALTRICS else [11] * 3
+    )
+    shown.replace(names[4], "Q99").to_csv("shown.csv", index=False)
+    assert "shown.csv, row 6" in confdiff("rank wide.csv --shown shown.csv", code=2).stderr
+
+
+@pytest.mark.parametrize("other", ["TIN can", "tin\xa0can", "tin can."])
+def test_ids_that_nearly_match_are_named(confdiff, other):
+    write("t.csv", [{"a": name, "b": "zinc", "winner": "a"} for name in ("tin can", other)])
+    assert f"'tin can', {other!r} count as two items" in confdiff("rank t.csv").stderr
+
+
+@pytest.mark.parametrize("before", ["", "Here is the table:\n\n"])
+def test_a_markdown_fence_is_named(confdiff, before):
+    Path("t.csv").write_text(f"{before}```csv\na,b,winner\nx,y,a\ny,z,a\nx,z,a\n```\n")
+    assert "Markdown fence" in confdiff("rank t.csv", code=2).stderr
