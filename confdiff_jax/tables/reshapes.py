@@ -66,6 +66,8 @@ def check_for_pair_columns(table: Table, tool: Tool) -> None:
     for name in table:
         alike[re.sub(r"\d+", "", name)].append(name)
     names = named(table, tool.answers) or max(alike.values(), key=len)
+    if len(names) >= _FEWEST_PAIR_COLUMNS and (table.match("best") or table.match("worst")):
+        raise table.missing("worst" if table.match("best") else "best", "A set needs both.")
     if len(names) >= _FEWEST_PAIR_COLUMNS:
         raise InputError(
             f"{table.source} seems to have a column for each pair, such as {listed(names, 2)}. "
