@@ -21,8 +21,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, choose_pairs, rank
 from confdiff_jax.fitting.choosing import choose, random_pairs
 from confdiff_jax.judgments import Judgments, pair_keys
-from confdiff_jax.study import datasets
-from confdiff_jax.study.judges import corrupt
+from confdiff_jax.papers import datasets
+from confdiff_jax.papers.judges import corrupt
 from confdiff_jax.tables import Table
 
 BATCH, POOL, TEST_ROWS = 50, 3_000, 2_000

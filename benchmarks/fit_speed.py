@@ -2,7 +2,7 @@
 
 `defaults` compares small fits with another checkout's. `start-up` times one against its imports.
 `large` fits all of `humour`, `tables` ever more items, `letters` beside `mlp`, and `essays`
-long texts.
+long texts. `large-files` fits a million pairs, and `predict` streams five million rows.
 """
 
 import argparse
@@ -13,12 +13,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import people_data
+import pyarrow as pa
+import pyarrow.csv
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import ExtraTreesClassifier
@@ -26,7 +29,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 import confdiff_jax
-from confdiff_jax.study import datasets
+from confdiff_jax.papers import datasets
 
 ROOT = Path(confdiff_jax.__file__).parents[1]
 
@@ -179,21 +182,84 @@ def essays(folder: Path) -> None:
     print(f"{ours.seconds:.1f} s, against {plain.seconds:.1f} s for TF-IDF")
 
 
+FEATURES, BLOCK = 50, 100_000
+
+
+def write_csv(path: Path, rows: int, block_of: Callable[[np.random.Generator], dict]) -> None:
+    rng = np.random.default_rng(0)
+    with path.open("wb") as file:
+        for start in range(0, rows, BLOCK):
+            options = pyarrow.csv.WriteOptions(include_header=start == 0)
+            pyarrow.csv.write_csv(pa.table(block_of(rng)), file, options)
+
+
+def item_block(rng: np.random.Generator, suffix: str = "") -> dict:
+    return {f"x{j}{suffix}": rng.integers(1000, size=BLOCK) for j in range(FEATURES)}
+
+
+def pair_block(rng: np.random.Generator) -> dict:
+    """Every pair has two new items, which is the most memory that this many pairs can take."""
+    block = item_block(rng, "_a") | item_block(rng, "_b")
+    a, b = (expit((block[f"x0_{side}"] - block[f"x1_{side}"]) / 50) for side in "ab")
+    return block | {"diff": np.round(b - a, 3)}
+
+
+def large_files(folder: Path) -> None:
+    """It writes about 2 GB of temporary files."""
+    command, model = ("-m", "confdiff_jax"), folder / "model"
+    for pairs in (100_000, 1_000_000):
+        write_csv(folder / "pairs.csv", pairs, pair_block)
+        cost = cost_of(*command, "fit", folder / "pairs.csv", "--model=mlp", "--out", model)
+        print(f"fit, {pairs:,} pairs: {cost.seconds:.0f} s, {cost.gigabytes:.2f} GB", flush=True)
+
+
+def predict(folder: Path, other: Path) -> None:
+    """Five million rows, by this checkout and the other, with a network that the other fitted."""
+    command, items, pairs = ("-m", "confdiff_jax"), folder / "items.csv", folder / "pairs.csv"
+    write_csv(pairs, BLOCK, pair_block)
+    write_csv(items, 5_000_000, item_block)
+    cost_of(
+        *command,
+        "fit",
+        pairs,
+        "--model=mlp",
+        "--epochs=1",
+        "--out",
+        folder / "model",
+        checkout=other,
+    )
+    for checkout in dict.fromkeys((ROOT, other)):
+        cost = cost_of(
+            *command,
+            "predict",
+            folder / "model",
+            items,
+            "--out",
+            folder / "out.csv",
+            checkout=checkout,
+        )
+        print(f"{checkout.name}: {cost.seconds:.0f} s, {cost.gigabytes:.2f} GB", flush=True)
+
+
 if __name__ == "__main__":
     parts = {
         "start-up": start_up,
         "large": large,
         "letters": letters,
         "essays": essays,
+        "large-files": large_files,
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["defaults", "tables", *parts])
-    parser.add_argument("--checkout", type=Path, default=ROOT, help="the other one, for defaults")
+    parser.add_argument("part", choices=["defaults", "tables", "predict", *parts])
+    parser.add_argument(
+        "--checkout", type=Path, default=ROOT, help="the other one, for defaults and predict"
+    )
     parser.add_argument(
         "--items", type=int, nargs="+", default=[200, 1_990, 2_010, 20_000, 200_000]
     )
     arguments = parser.parse_args()
     parts["defaults"] = lambda folder: defaults(folder, arguments.checkout)
+    parts["predict"] = lambda folder: predict(folder, arguments.checkout)
     parts["tables"] = lambda folder: tables(folder, arguments.items)
     with tempfile.TemporaryDirectory() as scratch:
         parts[arguments.part](Path(scratch))

@@ -17,8 +17,8 @@ import numpy as np
 from confdiff_jax import Config, Result
 from confdiff_jax.cli.runtime import start_jax
 from confdiff_jax.pairs import Examples
-from confdiff_jax.study.experiment import Experiment
-from confdiff_jax.study.labeller import train_labellers
+from confdiff_jax.papers.experiment import Experiment
+from confdiff_jax.papers.labeller import train_labellers
 
 MOST_SPARE_ITEMS = 10_000
 

@@ -14,8 +14,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import RandomForestClassifier
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning
-from confdiff_jax.study import datasets
-from confdiff_jax.study.judges import corrupt
+from confdiff_jax.papers import datasets
+from confdiff_jax.papers.judges import corrupt
 
 POOL, TEST_ROWS = 4_000, 2_000
 

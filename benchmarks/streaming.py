@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import confdiff_jax
-from confdiff_jax.study import datasets
+from confdiff_jax.papers import datasets
 
 COPIES, CAP = 10, 1_800_000_000
 # Rounding grows over an MLP's thousands of steps, but not over a linear model's gentle ones.

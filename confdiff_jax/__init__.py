@@ -1,4 +1,4 @@
-"""Learn a binary classifier from unlabelled pairs with a confidence difference.
+"""Classifiers and rankings from comparisons of pairs, and the ConfDiff method in JAX.
 
 Names load on first use, so that importing the risks, or asking for `--help`, stays light.
 """
@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from confdiff_jax.classifier.folds import ItemKFold
     from confdiff_jax.classifier.ranking import rank
     from confdiff_jax.errors import ConfDiffWarning, InputError, TrainingError
-    from confdiff_jax.study.config import Config
-    from confdiff_jax.study.result import Result
-    from confdiff_jax.study.running import run
+    from confdiff_jax.papers.config import Config
+    from confdiff_jax.papers.result import Result
+    from confdiff_jax.papers.running import run
     from confdiff_jax.training.method import Context, Method
     from confdiff_jax.training.methods import register_method
 
@@ -46,18 +46,18 @@ __all__ = [
 _HOMES = {
     "ConfDiffClassifier": "classifier.estimator",
     "ConfDiffWarning": "errors",
-    "Config": "study.config",
+    "Config": "papers.config",
     "Context": "training.method",
     "InputError": "errors",
     "ItemKFold": "classifier.folds",
     "ItemTable": "classifier.arguments",
     "Method": "training.method",
-    "Result": "study.result",
+    "Result": "papers.result",
     "TrainingError": "errors",
     "choose_pairs": "classifier.choosing",
     "rank": "classifier.ranking",
     "register_method": "training.methods",
-    "run": "study.running",
+    "run": "papers.running",
 }
 
 

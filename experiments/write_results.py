@@ -5,13 +5,12 @@ import statistics
 from pathlib import Path
 
 from confdiff_jax import files, plotting
-from confdiff_jax.study.reproduce import documents
-from confdiff_jax.study.reproduce.findings import findings
-from confdiff_jax.study.reproduce.notes import legend
-from confdiff_jax.study.reproduce.outcomes import gather
-from confdiff_jax.study.reproduce.published import BEST_METHOD, published
-from confdiff_jax.study.reproduce.store import Store
-from confdiff_jax.study.reproduce.targets import TARGETS
+from confdiff_jax.papers.reproduce import documents
+from confdiff_jax.papers.reproduce.findings import findings, legend
+from confdiff_jax.papers.reproduce.outcomes import gather
+from confdiff_jax.papers.reproduce.published import BEST_METHOD, published
+from confdiff_jax.papers.reproduce.store import Store
+from confdiff_jax.papers.reproduce.targets import TARGETS
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 STORE = Store(Path(__file__).parent / "results")

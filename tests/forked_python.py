@@ -19,7 +19,7 @@ from pathlib import Path
 
 PRELOADED = (
     "confdiff_jax.classifier.estimator",
-    "confdiff_jax.study.running",
+    "confdiff_jax.papers.running",
     "matplotlib.figure",
     "orbax.checkpoint",
 )

@@ -23,9 +23,9 @@ from confdiff_jax.collecting.app import create_app
 from confdiff_jax.collecting.jobs import Jobs
 from confdiff_jax.collecting.opening import Request, opened
 from confdiff_jax.learners.catalogue import LEARNERS
-from confdiff_jax.study.datasets import NAMES
-from confdiff_jax.study.reproduce.table import as_csv
-from confdiff_jax.study.reproduce.targets import TARGETS
+from confdiff_jax.papers.datasets import NAMES
+from confdiff_jax.papers.reproduce.table import as_csv
+from confdiff_jax.papers.reproduce.targets import TARGETS
 from confdiff_jax.training import methods
 
 ROOT = Path(__file__).parents[1]

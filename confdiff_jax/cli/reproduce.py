@@ -8,7 +8,7 @@ import click
 
 from confdiff_jax.cli import runtime
 from confdiff_jax.cli.command import Command
-from confdiff_jax.study.reproduce.targets import TARGETS
+from confdiff_jax.papers.reproduce.targets import TARGETS
 
 _EPILOG = "\n".join(
     [
@@ -83,8 +83,8 @@ def reproduce(
     runtime.keep_freed_memory()
     runtime.start_jax(lanes=lanes, devices=flags["devices"], **host_flags)
 
-    from confdiff_jax.study.reproduce import documents, sweep
-    from confdiff_jax.study.reproduce.store import Store
+    from confdiff_jax.papers.reproduce import documents, sweep
+    from confdiff_jax.papers.reproduce.store import Store
     from confdiff_jax.training.hosts import is_leader, on_leader
 
     store = Store(out)
@@ -94,7 +94,8 @@ def reproduce(
     on_leader(lambda: documents.check_destination(TARGETS[name], store))
     failures = {} if no_run else sweep.sweep(configs, store)
     if is_leader():
-        click.echo(documents.write(TARGETS[name].widened(chosen), store), nl=False)
+        documents.write(TARGETS[name].widened(chosen), store)  # The files keep every stored cell.
+        click.echo(documents.texts(chosen, store)[".md"], nl=False)
     if failures:
         causes = "".join(f"\n  {cell}: {error}" for cell, error in failures.items())
         raise click.ClickException(f"{len(failures)} of {len(configs)} cells failed:{causes}")

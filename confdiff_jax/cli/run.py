@@ -8,14 +8,15 @@ import click
 
 from confdiff_jax.cli import runtime
 from confdiff_jax.cli.command import Command, json_option, print_json
-from confdiff_jax.study.config import PRESETS, Config
-from confdiff_jax.study.result import Result
+from confdiff_jax.papers.config import PRESETS, Config
+from confdiff_jax.papers.result import Result
 
 _EXAMPLES = """\b
 Examples:
   confdiff run --dataset digits
   confdiff run --dataset cifar10 --prior 0.8 --preset fast
   confdiff run --dataset pendigits --preset release --method pcomp-teacher
+  confdiff run --method confdiff-abs --method my_module:my_method
 """
 
 
@@ -42,9 +43,10 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 @click.option("--prior", type=float, help="The share of positives.  [default: 0.5]")
 @click.option(
     "--method",
+    multiple=True,
     help="confdiff-abs (default), -relu, -unbiased, -match (default of fast), "
     "pcomp-abs, -relu, -unbiased, -teacher, binary-biased, noisy-unbiased, rank-pruning, "
-    "bradley-terry, pconf, oracle-hard, oracle-soft, or my_module:name.",
+    "bradley-terry, pconf, oracle-hard, oracle-soft, or my_module:name. Repeat it to compare.",
 )
 @click.option(
     "--preset",
@@ -128,7 +130,7 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 )
 @click.option("--memory-gb", type=float, help="Plan for this much memory on a device.")
 @runtime.host_options
-def run(as_json: bool, **flags: Any) -> None:
+def run(as_json: bool, method: tuple[str, ...], **flags: Any) -> None:
     """Run the ConfDiff experiment on a benchmark, and print the test accuracy.
 
     Trains a simulated labeller, draws pairs, and trains all seeds together. After an
@@ -136,17 +138,28 @@ def run(as_json: bool, **flags: Any) -> None:
     """
     started = time.perf_counter()
     hosts = {name: flags.pop(name) for name in runtime.HOST_FLAGS}
+    methods = list(dict.fromkeys(method))
+    flags["method"] = next(iter(methods), None)
     config = Config(**{name: value for name, value in flags.items() if value is not None})
     runtime.keep_freed_memory()
     runtime.start_jax(
         lanes=config.seeds * (5 if config.tune else 1), devices=config.devices, **hosts
     )
 
-    from confdiff_jax.study import identity
-    from confdiff_jax.study.experiment import Experiment
-    from confdiff_jax.study.running import run_prepared
+    from confdiff_jax.papers import identity
+    from confdiff_jax.papers.experiment import Experiment
+    from confdiff_jax.papers.running import run_prepared
     from confdiff_jax.training.hosts import is_leader
 
+    if len(methods) > 1:
+        from confdiff_jax.papers.comparison import compare
+
+        comparison = compare(config, methods)
+        if is_leader() and as_json:
+            print_json(comparison.to_dict())
+        elif is_leader():
+            click.echo(f"{comparison.table()}\nfiles  {comparison.out}")
+        return
     experiment = Experiment.prepare(config)
     out = Path(config.out or identity.default_folder(identity.settings(experiment.config)))
     result = run_prepared(experiment, out, started)

@@ -19,12 +19,12 @@ MLP_RUN = "run --model=mlp --pairs=150 --epochs=2 --labeller-epochs=1 --seeds=1 
 # Longer than the 30 seconds that XLA allows for a first exchange.
 LOAD_SLOWLY = """
 import time
-from confdiff_jax.study import datasets
+from confdiff_jax.papers import datasets
 load = datasets.load
 datasets.load = lambda *arguments, **options: time.sleep(35) or load(*arguments, **options)
 """
 FAIL_TO_LOAD = """
-from confdiff_jax.study import datasets
+from confdiff_jax.papers import datasets
 datasets.load = lambda *arguments, **options: open("no-such-file")
 """
 

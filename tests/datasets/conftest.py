@@ -11,7 +11,7 @@ import types
 import numpy as np
 import pytest
 
-from confdiff_jax.study.datasets.catalogue import SOURCES, File, Idx, Remote, Table
+from confdiff_jax.papers.datasets.catalogue import SOURCES, File, Idx, Remote, Table
 
 
 @pytest.fixture(autouse=True)

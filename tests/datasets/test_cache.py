@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.study.datasets import decoding, load
+from confdiff_jax.papers.datasets import decoding, load
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_a_full_disk_leaves_no_part_behind(toy_images, tmp_path, cache_dir, monk
 def test_a_cached_load_imports_nothing_heavy():
     load("digits")
     script = (
-        "import sys; from confdiff_jax.study.datasets import load; load('digits'); "
+        "import sys; from confdiff_jax.papers.datasets import load; load('digits'); "
         "print(*{'jax', 'sklearn', 'tensorflow_datasets', 'pyarrow', 'PIL'} & set(sys.modules))"
     )
     assert not subprocess.check_output([sys.executable, "-c", script]).split()

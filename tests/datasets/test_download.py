@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.study.datasets import load
-from confdiff_jax.study.datasets.catalogue import SOURCES
+from confdiff_jax.papers.datasets import load
+from confdiff_jax.papers.datasets.catalogue import SOURCES
 
 TRAIN, TEST = "/upstream/toy.tra", "/upstream/toy.tes"
 TIMEOUT = 0.5
@@ -202,8 +202,8 @@ def test_a_stopped_download_is_resumed(toy_table, server, cache_dir, part, stop)
     script = (
         # A test runner in the background may hand down an ignored SIGINT.
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
-        "from confdiff_jax.study.datasets import load; "
-        "from confdiff_jax.study.datasets.catalogue import *; "
+        "from confdiff_jax.papers.datasets import load; "
+        "from confdiff_jax.papers.datasets.catalogue import *; "
         f"SOURCES['toy'] = {SOURCES['toy']!r}; load('toy')"
     )
     with subprocess.Popen([sys.executable, "-c", script]) as process:

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from confdiff_jax.study.datasets import formats
+from confdiff_jax.papers.datasets import formats
 
 IDX = struct.pack(">HBB3I", 0, 8, 3, 2, 3, 4) + bytes(range(24))
 

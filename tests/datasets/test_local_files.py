@@ -10,8 +10,8 @@ from PIL import Image
 from pyarrow import parquet
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.study.datasets import decoding, load, load_fashion_votes
-from confdiff_jax.study.datasets.catalogue import SOURCES
+from confdiff_jax.papers.datasets import decoding, load, load_fashion_votes
+from confdiff_jax.papers.datasets.catalogue import SOURCES
 
 IMAGES = "train-images-idx3-ubyte.gz"
 

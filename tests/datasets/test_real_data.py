@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.study.datasets import decoding, formats, load, load_fashion_votes
-from confdiff_jax.study.datasets.catalogue import SOURCES
+from confdiff_jax.papers.datasets import decoding, formats, load, load_fashion_votes
+from confdiff_jax.papers.datasets.catalogue import SOURCES
 
 
 @pytest.fixture

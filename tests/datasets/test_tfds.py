@@ -7,7 +7,7 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.study.datasets import load
+from confdiff_jax.papers.datasets import load
 
 IMAGES = np.random.default_rng(0).integers(256, size=(6, 4, 5, 3), dtype=np.uint8)
 LABEL = tfds.features.ClassLabel(names=["cat", "dog"])

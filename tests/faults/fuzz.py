@@ -18,7 +18,7 @@ import pandas as pd
 from confdiff_jax import ConfDiffClassifier, InputError, files
 from confdiff_jax.classifier import saved
 from confdiff_jax.encoders import TableEncoder
-from confdiff_jax.study.datasets import formats
+from confdiff_jax.papers.datasets import formats
 from confdiff_jax.tables import read_items, read_pairs, write_table
 
 MEMORY_CAP = 3 * 2**30

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from confdiff_jax import losses, prior, risk
-from confdiff_jax.study.sampling import draw_pcomp
+from confdiff_jax.papers.sampling import draw_pcomp
 from tests.theory import problem
 from tests.theory.problem import DENSITY, FIRST, POSTERIOR, PRIOR, SCORES, SECOND
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from confdiff_jax import Config, models
-from confdiff_jax.study import labeller
-from confdiff_jax.study.experiment import Experiment
+from confdiff_jax.papers import labeller
+from confdiff_jax.papers.experiment import Experiment
 from confdiff_jax.training import epoch, machine
 from confdiff_jax.training.cost import cost_of
 from confdiff_jax.training.layout import Hardware, plan

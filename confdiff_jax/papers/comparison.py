@@ -1,0 +1,118 @@
+"""Several methods on the same seeds and labellers, and how each differs from the first."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from confdiff_jax import files
+from confdiff_jax.errors import InputError
+from confdiff_jax.metrics import Estimate
+from confdiff_jax.papers import folder, identity, presets
+from confdiff_jax.papers.config import Config
+from confdiff_jax.papers.curves import draw_comparison
+from confdiff_jax.papers.experiment import Experiment
+from confdiff_jax.papers.result import Result
+from confdiff_jax.papers.running import run_prepared
+from confdiff_jax.training import hosts
+
+TABLE, CURVES = "comparison.txt", "comparison.png"
+
+
+class Comparison(NamedTuple):
+    """Each method's result and folder. `other_data` names those that learn from other examples."""
+
+    results: list[Result]
+    folders: list[Path]
+    other_data: list[str]
+    out: Path
+
+    def difference(self, result: Result) -> Estimate | float:
+        """Returns the mean lead over the first method, with a 95% interval from several seeds."""
+        leads = np.subtract(result.accuracy.per_seed, self.results[0].accuracy.per_seed)
+        if len(leads) < 2:
+            return float(leads[0])
+        margin = stats.t.ppf(0.975, len(leads) - 1) * stats.sem(leads)
+        return Estimate(*(float(leads.mean() + shift) for shift in (0, -margin, margin)))
+
+    def table(self) -> str:
+        config, rows = self.results[0].config, [("method", "accuracy", "minus the first")]
+        for number, result in enumerate(self.results):
+            lead = self.difference(result)
+            text = (
+                f"{lead:+.3f}"
+                if isinstance(lead, float)
+                else "{:+.3f}  ({:+.3f} to {:+.3f})".format(*lead)
+            )
+            rows.append((result.config["method"], str(result.accuracy), text if number else ""))
+        width, seeds = max(len(row[0]) for row in rows), config["seeds"]
+        lines = [
+            f"{config['dataset']}, prior {config['prior']:g}, preset {config['preset']}, "
+            f"{config['pairs']:,} pairs, {config['epochs']} epochs",
+            *(f"{name:{width}}  {accuracy:13}  {lead}".rstrip() for name, accuracy, lead in rows),
+            f"Differences are paired by seed, with a 95% t interval over the {seeds} seeds."
+            if seeds > 1
+            else "One seed gives no interval.",
+        ]
+        if self.other_data:
+            names = ", ".join(self.other_data)
+            lines.append(
+                f"Not trained on the first one's pairs, but on their own kind of data: {names}."
+            )
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Returns what `--json` prints. With one seed, an interval's ends are null."""
+        methods = []
+        for result, place in zip(self.results, self.folders, strict=True):
+            lead = self.difference(result)
+            ends = (
+                {"value": lead, "low": None, "high": None}
+                if isinstance(lead, float)
+                else lead._asdict()
+            )
+            methods.append({**result.to_dict(), "difference": ends, "out": str(place)})
+        return {"methods": methods, "out": str(self.out)}
+
+
+def compare(config: Config, methods: Sequence[str]) -> Comparison:
+    """Runs each method as `run` would, in a folder of its own, so each resumes by itself."""
+    experiments = [Experiment.prepare(each) for each in _configs(config, methods)]
+    settings = [identity.settings(each.config) for each in experiments]
+    if config.out is None:
+        folders = list(map(identity.default_folder, settings))
+        digests = {"methods": list(map(identity.digest, settings))}
+        out = identity.default_folder(settings[0] | digests | {"method": "comparison"})
+    else:
+        out = Path(config.out)
+        folders = [out / identity.file_name(name) for name in methods]
+    results = [
+        run_prepared(experiment, place, time.perf_counter(), labellers=out / folder.LABELLERS)
+        for experiment, place in zip(experiments, folders, strict=True)
+    ]
+    kinds = [
+        "confdiff" if each.method.data == "signs" else each.method.data for each in experiments
+    ]
+    other_data = [
+        each.method.name for each, kind in zip(experiments, kinds, strict=True) if kind != kinds[0]
+    ]
+    comparison = Comparison(results, folders, other_data, out)
+    hosts.on_leader(lambda: files.write_text(out / TABLE, comparison.table() + "\n"))
+    hosts.on_leader(lambda: draw_comparison(results, out / CURVES))
+    return comparison
+
+
+def _configs(config: Config, methods: Sequence[str]) -> list[Config]:
+    """Gives each `--option` to the methods that have it."""
+    configs = [dataclasses.replace(config, method=name) for name in methods]
+    known = [presets.method_of(each).options for each in configs]
+    if unknown := set(config.options).difference(*known):
+        raise InputError(f"None of these methods has an option {min(unknown)!r}.")
+    return [
+        dataclasses.replace(each, options={n: v for n, v in config.options.items() if n in own})
+        for each, own in zip(configs, known, strict=True)
+    ]

@@ -1,0 +1,84 @@
+"""Decoded arrays on disk, as .npy files that are mapped into memory instead of read."""
+
+import contextlib
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from confdiff_jax import files, progress
+from confdiff_jax.papers.datasets.dataset import Dataset
+
+_KIND = "confdiff-dataset-cache"
+_VERSION = 1  # raise it whenever the layout or any decoded value changes
+_ARRAYS = ("items.npy", "classes.npy")
+
+Stamp = list[list[str | int]]
+
+
+def stamp(sources: Sequence[Path]) -> Stamp:
+    """Returns a value that changes whenever one of the files does, without reading them."""
+    stats = [(path.resolve(), path.stat()) for path in sources]
+    # The change time also catches a copy that preserves the size and the modification time.
+    return [[str(path), s.st_size, s.st_mtime_ns, s.st_ctime_ns] for path, s in stats]
+
+
+def read(name: str, sources: Sequence[Path]) -> Dataset | None:
+    """Returns the entry decoded from `sources`, or None if it is absent, stale or damaged."""
+    folder = _folder(name)
+    try:
+        index = files.read_document(folder / "index.json", _KIND, _VERSION)
+        about = index["about"]
+        if about["sources"] != stamp(sources) or index["crc32"] != _checksum(folder, about):
+            return None
+        items, classes = (np.asarray(np.load(folder / file, mmap_mode="r")) for file in _ARRAYS)
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    return Dataset(name, items, classes, tuple(about["class_names"]), about["train_size"])
+
+
+def write(dataset: Dataset, sources: Stamp) -> None:
+    """Caches a data set. A failure only prints a notice, since the cache merely saves time."""
+    folder = _folder(dataset.name)
+    about = {
+        "sources": sources,
+        "class_names": dataset.class_names,
+        "train_size": dataset.train_size,
+    }
+    try:
+        with exclusive(folder):
+            for file, array in zip(_ARRAYS, (dataset.items, dataset.classes), strict=True):
+                with files.atomic_path(folder / file) as partial, partial.open("wb") as stream:
+                    np.save(stream, array, allow_pickle=False)
+            # Last, so that an entry counts only once all of it is there.
+            index = {"about": about, "crc32": _checksum(folder, about)}
+            files.write_document(folder / "index.json", _KIND, _VERSION, index)
+    except OSError as error:
+        progress.notice(f"Not caching {dataset.name} in {folder}: {error.strerror or error}.")
+
+
+@contextlib.contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Locks a folder against other writers, and deletes a killed writer's temporary files."""
+    from filelock import FileLock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        for leftover in folder.glob(f".*{files.PARTIAL_SUFFIX}"):
+            leftover.unlink()
+        yield
+
+
+def _folder(name: str) -> Path:
+    return files.cache_dir() / "datasets" / f"v{_VERSION}" / quote(name, safe="")
+
+
+def _checksum(folder: Path, about: dict[str, Any]) -> int:
+    crc = zlib.crc32(json.dumps(about).encode())
+    for file in _ARRAYS:
+        crc = zlib.crc32(np.memmap(folder / file, mode="r").data, crc)
+    return crc

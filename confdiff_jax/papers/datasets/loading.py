@@ -1,0 +1,135 @@
+"""Loading a data set: find its files, try the cache, download what is missing, and decode."""
+
+import importlib.util
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.papers.datasets import cache, decoding, download, gaussians, locating, tfds
+from confdiff_jax.papers.datasets.catalogue import NAMES, SOURCES, Cifar, Idx, Table
+from confdiff_jax.papers.datasets.dataset import Dataset
+
+_VOTES_HOME = "https://github.com/takashiishida/irreducible"
+_VOTES_SHAPE = (10_000, 10)
+
+
+def load(
+    name: str, *, data_dir: Path | None = None, mirror: str | None = None, timeout: float = 30
+) -> Dataset:
+    """Returns a data set, from the files in `data_dir/name` or else from a download.
+
+    Args:
+        name: One of `NAMES`, or `tfds:NAME`.
+        data_dir: Holds one folder for each data set. Defaults to `$CONFDIFF_DATA_DIR`.
+        mirror: A URL. Files are then downloaded from `mirror/name/file`, and not from their
+            original host. Defaults to `$CONFDIFF_MIRROR`.
+        timeout: The seconds of silence after which a download is tried again.
+
+    >>> load("digits").items.shape
+    (1797, 64)
+    """
+    data_dir = _data_dir(data_dir)
+    if name == "gaussians":
+        return gaussians.simulate()
+    if name == "digits":
+        # Importing scikit-learn takes far longer than reading the cache.
+        sklearn = importlib.util.find_spec("sklearn")
+        paths = [Path(sklearn.origin)] if sklearn and sklearn.origin else []
+        return cache.read(name, paths) or _decode_and_cache(paths, decoding.digits)
+    if name.startswith(tfds.PREFIX):
+        folder = tfds.prepared(name.removeprefix(tfds.PREFIX), data_dir)
+        paths = sorted(folder.iterdir())
+        return cache.read(name, paths) or _decode_and_cache(paths, lambda: tfds.read(name, folder))
+    if name not in SOURCES:
+        raise InputError(f"Unknown data set {name!r}. Choose {', '.join(NAMES)} or tfds:NAME.")
+    paths = locating.locate(name, SOURCES[name], data_dir)
+    if cached := cache.read(name, paths):
+        return cached
+    if to_download := [path for path in paths if path.parent == locating.download_folder(name)]:
+        _download(name, to_download, data_dir, mirror or os.environ.get("CONFDIFF_MIRROR"), timeout)
+    return _decode_and_cache(paths, lambda: decoding.decode(name, SOURCES[name], paths))
+
+
+def load_fashion_votes(*, data_dir: Path | None = None) -> np.ndarray:
+    """Returns Fashion-MNIST-H: people's votes for each class of each test image, `(10000, 10)`."""
+    data_dir = _data_dir(data_dir)
+    path = (data_dir or Path("DIR")) / "fashion_h" / "fmh_counts.csv"
+    fix = f"Get fmh_counts.csv from {_VOTES_HOME} (GPL-3.0)"
+    if not data_dir:
+        raise InputError(f"{fix}, save it as {path} and pass --data-dir DIR.")
+    try:
+        votes = np.loadtxt(path, np.int32, delimiter=",")
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is missing or damaged. {fix} and save it there.") from error
+    if votes.shape != _VOTES_SHAPE or votes.min() < 0 or not votes.any(axis=1).all():
+        raise InputError(f"{path} is not 10,000 rows of 10 vote counts. {fix} and save it there.")
+    return votes
+
+
+def _data_dir(given: Path | None) -> Path | None:
+    chosen = given or os.environ.get("CONFDIFF_DATA_DIR")
+    return Path(chosen).expanduser() if chosen else None
+
+
+def _decode_and_cache(paths: Sequence[Path], decode: Callable[[], Dataset]) -> Dataset:
+    stamp = cache.stamp(paths)  # first, so that a file changed meanwhile leaves the entry stale
+    dataset = decode()
+    cache.write(dataset, stamp)
+    return dataset
+
+
+def _download(
+    name: str, paths: Sequence[Path], data_dir: Path | None, mirror: str | None, timeout: float
+) -> None:
+    source = SOURCES[name]
+    if isinstance(source, Table):
+        remotes = {f.name: remote for f, remote in zip(source.files, source.remotes, strict=True)}
+    else:
+        remotes = tfds.remotes(source.tfds_name)
+    missing = [path for path in paths if not download.is_intact(path, remotes[path.name])]
+    for path in missing:
+        remote = remotes[path.name]
+        if mirror:
+            remote = remote._replace(url=f"{mirror.rstrip('/')}/{name}/{path.name}")
+        try:
+            download.fetch(remote, path, timeout)
+        except OSError as error:
+            raise InputError(
+                f"Cannot save {path}: {error.strerror}. "
+                "Set CONFDIFF_CACHE_DIR to a writable folder with room."
+            ) from error
+        except download.DownloadError as error:
+            lines = [f"Could not download {remote.url}: {error}."]
+            if kept := download.bytes_kept(path):
+                lines.append(
+                    f"{kept:,} of its {remote.size:,} bytes are kept. "
+                    "Run the command again to carry on from there."
+                )
+            urls = {p.name: remotes[p.name].url for p in missing[missing.index(path) :]}
+            raise InputError("\n".join(lines + _other_ways(name, urls, data_dir))) from error
+
+
+def _other_ways(name: str, urls: dict[str, str], data_dir: Path | None) -> list[str]:
+    """Returns the lines of an error that say how else to supply the files named in `urls`."""
+    source = SOURCES[name]
+    if data_dir:
+        where = f"{data_dir / name} (--data-dir or CONFDIFF_DATA_DIR chooses {data_dir})"
+    else:
+        where = f"{Path('DIR', name)}, and pass --data-dir DIR or set CONFDIFF_DATA_DIR=DIR"
+    lines = [
+        "There are other ways to supply the data.",
+        f"- Put these files in {where}:",
+        *(f"  {file}  from {url}" for file, url in urls.items()),
+        f"- Pass --mirror URL or set CONFDIFF_MIRROR=URL, where URL/{name}/ has those files.",
+    ]
+    if isinstance(source, Cifar):
+        lines.append(
+            "- Put train*.parquet and test*.parquet, with the columns img and label, "
+            "in the data folder above."
+        )
+    if isinstance(source, Idx) and source.system_folder:
+        lines.append("- On Debian or Ubuntu, run `apt install dataset-fashion-mnist`.")
+    return lines

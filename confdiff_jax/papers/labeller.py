@@ -1,0 +1,73 @@
+"""The simulated labeller, whose probabilities stand in for a person's confidence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from confdiff_jax._held_out import sigmoid
+from confdiff_jax.papers import identity, presets
+from confdiff_jax.papers.config import Config
+from confdiff_jax.papers.task import Task
+from confdiff_jax.papers.workspace import Workspace
+from confdiff_jax.training.loop import Trained
+from confdiff_jax.training.methods import find_method
+from confdiff_jax.training.recipe import Lane, Recipe
+
+_DECIDED_BY = (
+    "dataset",
+    "model",
+    "model_source",
+    "model_version",
+    "positive_classes",
+    "labeller_epochs",
+    "labeller_items",
+    "seed",
+    "seeds",
+)
+
+
+def confidences(
+    config: Config, items: np.ndarray, tasks: Sequence[Task], workspace: Workspace
+) -> np.ndarray:
+    """Returns each seed's confidence in the items that it drew: exact, if the data allow it."""
+    drawn, logits = np.stack([task.drawn for task in tasks]), tasks[0].logits
+    if logits is not None:
+        return sigmoid(logits[drawn])
+    return sigmoid(train_labellers(config, items, tasks, workspace).score(drawn))
+
+
+def train_labellers(
+    config: Config, items: np.ndarray, tasks: Sequence[Task], workspace: Workspace
+) -> Trained:
+    """Trains one labeller for each seed on true labels, or restores those already trained.
+
+    It is part of the task, so it takes the protocol's settings and none of the method's.
+    """
+    protocol = presets.protocol_of(config.dataset)
+    lanes = [
+        Lane(
+            seed=task.seed,
+            stream=1,
+            train=task.labelled("labeller", config.labeller_items),
+            epochs=config.labeller_epochs,
+            learning_rate=protocol.lr,
+            weight_decay=presets.WEIGHT_DECAY,
+            prior=None,
+            options={},
+            offset=task.offset,
+            scale=task.scale,
+        )
+        for task in tasks
+    ]
+    recipe = Recipe(batch_size=protocol.batch_size)
+    with workspace.shared_stage(name_of(config)) as saving:
+        return workspace.train(
+            find_method("oracle-hard"), recipe, items, lanes, saving=saving, title="labeller"
+        )
+
+
+def name_of(config: Config) -> str:
+    """Returns a key that configs share if they have the same labellers."""
+    values = identity.settings(config)
+    decisive = {name: values.get(name) for name in _DECIDED_BY}
+    return identity.digest({**decisive, "raw_inputs": config.preset == "release"})

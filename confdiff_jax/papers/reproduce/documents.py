@@ -1,0 +1,46 @@
+"""Writing a target's tables and figure, from the cells that have been run so far."""
+
+import contextlib
+
+from confdiff_jax import files, plotting
+from confdiff_jax.errors import InputError
+from confdiff_jax.papers.reproduce import figures, table
+from confdiff_jax.papers.reproduce.findings import findings, legend
+from confdiff_jax.papers.reproduce.grid import Target
+from confdiff_jax.papers.reproduce.outcomes import gather
+from confdiff_jax.papers.reproduce.store import Store
+
+
+def texts(target: Target, store: Store) -> dict[str, str]:
+    """Returns the Markdown, CSV and LaTeX, by their file suffixes."""
+    outcomes = gather(target, store)
+    caption = legend(target, outcomes)
+    notes = "".join(f"- {note}\n" for note in [caption, *findings(target, outcomes)])
+    return {
+        ".md": f"{target.title}.\n\n{table.markdown(target, outcomes)}\n{notes}",
+        ".csv": table.as_csv(target, outcomes),
+        ".tex": table.latex(target, outcomes, caption),
+    }
+
+
+def check_destination(target: Target, store: Store) -> None:
+    """Refuses a folder in which `write` would replace a user's own file, such as `table1.tex`."""
+    files.check_writable(store.folder)
+    page = store.folder / f"{target.name}.md"
+    is_ours = page.is_file() and page.read_bytes().startswith(target.title.encode())
+    if not is_ours and not (store.folder / "cells").is_dir():
+        for path in map(page.with_suffix, (".md", ".csv", ".tex", ".png", ".pdf")):
+            if path.exists():
+                raise InputError(f"{path} is not from `confdiff reproduce`. Choose another --out.")
+
+
+def write(target: Target, store: Store) -> None:
+    """Writes the tables and any figure into the store's folder."""
+    path, written = store.folder / target.name, texts(target, store)
+    with contextlib.ExitStack() as tables:  # If one file cannot be written, no table is replaced.
+        for suffix, text in written.items():
+            partial = tables.enter_context(files.atomic_path(path.with_suffix(suffix)))
+            partial.write_text(text, encoding="utf-8", newline="")
+        if target.picture and (figure := figures.draw(target, gather(target, store))):
+            for suffix in (".png", ".pdf"):
+                plotting.save(figure, path.with_suffix(suffix))

@@ -1,0 +1,101 @@
+"""Runs the cells that a store lacks. Each is stored at once, and a failure stops no other."""
+
+import contextlib
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import filelock
+
+from confdiff_jax.papers import labeller, presets
+from confdiff_jax.papers.config import Config
+from confdiff_jax.papers.experiment import Experiment
+from confdiff_jax.papers.forecast import assumed_seconds, expected_flops
+from confdiff_jax.papers.reproduce.store import Store, resolved, settings_of
+from confdiff_jax.papers.result import Result
+from confdiff_jax.papers.task import USES_LABELLER
+from confdiff_jax.progress import duration, notice
+from confdiff_jax.training import hosts, machine
+
+_WORK = "work"  # Labellers and the checkpoints of unfinished cells. Safe to delete.
+
+
+def missing(configs: Sequence[Config], store: Store) -> list[Config]:
+    """Returns the configs that have no result yet."""
+    return [config for config in configs if not _is_stored(config, store)]
+
+
+def sweep(configs: Sequence[Config], store: Store) -> dict[str, str]:
+    """Fills the store, and returns the error of each cell that failed, by its name."""
+    failures, todo = {}, missing(configs, store)
+    tell = notice if hosts.is_leader() else lambda message: None
+    tell(f"{len(configs) - len(todo)} of {len(configs)} cells are already stored.")
+    for number, config in enumerate(todo, 1):
+        name = store.path(settings_of(config)).stem
+        try:
+            result = _run_cell(config, store, name)
+            outcome = (
+                "left to another process"
+                if result is None
+                else "\n  Warning: ".join([str(result.accuracy), *result.warnings])
+            )
+        except Exception as error:  # A user's own method can raise anything.
+            if hosts.is_lost(error):
+                raise
+            failures[name] = f"{type(error).__name__}: {error}"
+            outcome = f"failed with {failures[name]}"
+        tell(f"[{number}/{len(todo)}] {name}: {outcome}")
+    return failures
+
+
+def forecast(configs: Sequence[Config], store: Store) -> str:
+    """Lists the missing cells, each with a rough time. A shared labeller is counted once."""
+    lines, total, labellers = [], 0.0, set()
+    for config in missing(configs, store):
+        protocol, whole = presets.protocol_of(config.dataset), resolved(config)
+        shared = presets.method_of(config).data in USES_LABELLER and labeller.name_of(whole)
+        flops = expected_flops(
+            whole, protocol.item_shape, protocol.split, with_labeller=shared not in labellers
+        )
+        labellers.add(shared)
+        seconds = assumed_seconds(flops)
+        total += seconds
+        lines.append(f"{duration(seconds):>10}  {store.path(settings_of(config)).stem}")
+    summary = (
+        f"{len(lines)} of {len(configs)} cells to run, in roughly {duration(total)} at an assumed "
+        f"{machine.assumed_flops_per_second() / 1e12:.3g} TFLOP/s. A long cell measures its own."
+    )
+    return "\n".join([*lines, summary])
+
+
+def _is_stored(config: Config, store: Store) -> bool:
+    return hosts.on_leader(lambda: store.covers(settings_of(config)))
+
+
+def _run_cell(config: Config, store: Store, name: str) -> Result | None:
+    work = store.folder / _WORK
+    with contextlib.ExitStack() as held:
+        if not hosts.on_leader(lambda: _try_lock(held, work / f"{name}.lock")) or _is_stored(
+            config, store
+        ):
+            return None
+        experiment = Experiment.prepare(config)
+        workspace = experiment.workspace(
+            checkpoints=work / name,
+            labellers=work / "labellers",
+            keep_models=False,
+            keep_curves=False,
+        )
+        result = experiment.carry_out(workspace)
+        hosts.on_leader(lambda: result.save(store.path(result.config)))
+        hosts.on_leader(lambda: shutil.rmtree(work / name, ignore_errors=True))
+        return result
+
+
+def _try_lock(held: contextlib.ExitStack, path: Path) -> bool:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held.enter_context(filelock.FileLock(path, blocking=False))
+    except filelock.Timeout:
+        return False
+    return True

@@ -1,0 +1,144 @@
+"""The task that one seed sets: its split, its scaling, its test set and its training examples."""
+
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from confdiff_jax.errors import InputError
+from confdiff_jax.pairs import Examples, swapped
+from confdiff_jax.papers import judges, sampling
+from confdiff_jax.papers.config import Config
+from confdiff_jax.papers.datasets import Dataset
+from confdiff_jax.training.method import Supervision
+
+USES_LABELLER = ("confdiff", "signs", "pconf", "confidences")
+
+
+class Task(NamedTuple):
+    """What is drawn for a seed before any confidence is known.
+
+    Attributes:
+        positive: the true class of every item.
+        pool: the rows of the training split.
+        drawn: the `(n, 2)` or `(n, 1)` rows that the method will learn from.
+        logits: every item's exact log-odds at this prior, if the data set is simulated.
+    """
+
+    seed: int
+    positive: np.ndarray
+    pool: np.ndarray
+    drawn: np.ndarray
+    test: Examples
+    offset: Any
+    scale: Any
+    logits: np.ndarray | None
+
+    def labelled(self, purpose: str, count: int | None) -> Examples:
+        """Returns up to `count` random training items with their true labels; None gives all."""
+        rows = stream(self.seed, purpose).permutation(self.pool)[:count]
+        return Examples.of(rows, self.positive[rows])
+
+
+def stream(seed: int, purpose: str) -> np.random.Generator:
+    """Returns a seed's random numbers for one purpose, which no other setting disturbs."""
+    return np.random.default_rng([seed, zlib.crc32(purpose.encode())])
+
+
+def draw_task(config: Config, dataset: Dataset, data: Supervision, seed: int) -> Task:
+    """Follows the protocol. A seed gives the same pairs to all methods that learn from them."""
+    positive = np.isin(dataset.classes, config.positive_classes or ())
+    if dataset.train_size is None:
+        pool, rest = sampling.split_by_class(stream(seed, "split"), positive)
+    else:
+        pool, rest = np.split(np.arange(len(positive)), [dataset.train_size])
+
+    # The authors' code cuts only the image sets' official test split in class order.
+    in_class_order = config.preset == "release" and dataset.train_size is not None
+    test = sampling.cut_to_prior(
+        stream(seed, "test"),
+        rest,
+        positive,
+        config.prior,
+        classes=dataset.classes if in_class_order else None,
+        limit=config.test_items,
+    )
+    # Padded to the uncut size, so that every prior has the same shapes and one compilation.
+    test_size = min(len(rest), config.test_items or len(rest))
+    return Task(
+        seed,
+        positive,
+        pool,
+        _draw_rows(config, data, stream(seed, "pairs"), pool, positive),
+        Examples.of(test, positive[test]).padded(test_size),
+        *_scaling(config, dataset.items, pool),
+        _exact_logits(config, dataset),
+    )
+
+
+def examples_of(
+    config: Config, task: Task, data: Supervision, confidence: np.ndarray | None
+) -> tuple[Examples, Examples | None]:
+    """Returns the examples to train on and those held out. `confidence` is that of `task.drawn`."""
+    rows = task.drawn
+    if confidence is None:
+        target = task.positive[rows[:, 0]] if data == "labels" else np.zeros(len(rows))
+    elif rows.shape[1] == 1:
+        target = confidence[:, 0]
+    else:
+        target = _judged(config, task, confidence[:, 1] - confidence[:, 0])
+    examples = Examples.of(rows, np.sign(target) if data == "signs" else target)
+    if config.sort_pairs:
+        examples = swapped(examples, examples.target < 0)
+    kept = examples.size - round(examples.size * (config.held_out or 0))
+    if kept == 0:
+        raise InputError(f"--held-out {config.held_out} leaves nothing to train on.")
+    held_out = examples.take(slice(kept, None))
+    return examples.take(slice(kept)), held_out if held_out.size else None
+
+
+def _judged(config: Config, task: Task, exact: np.ndarray) -> np.ndarray:
+    return judges.corrupt(
+        stream(task.seed, "judges"),
+        exact,
+        multiplicative_noise=config.multiplicative_noise,
+        additive_noise=config.additive_noise,
+        shrink=config.shrink,
+        scale_points=config.scale_points,
+        random_share=config.random_share,
+    )
+
+
+def _draw_rows(
+    config: Config,
+    data: Supervision,
+    rng: np.random.Generator,
+    pool: np.ndarray,
+    positive: np.ndarray,
+) -> np.ndarray:
+    pairs = config.pairs or 0
+    used = max(1, round(pairs * config.pair_share))
+    if data == "pcomp":
+        return sampling.draw_pcomp(rng, pool, positive, config.prior, pairs).rows[:used]
+    if data == "pconf":
+        rows = sampling.draw_positives(rng, pool, positive, 2 * pairs)
+        return rows[: max(1, round(len(rows) * config.pair_share)), None]
+    rows = sampling.draw_pairs(rng, pool, positive, config.prior, pairs)[:used]
+    return rows.reshape(-1, 1) if data in ("labels", "confidences") else rows
+
+
+def _exact_logits(config: Config, dataset: Dataset) -> np.ndarray | None:
+    if dataset.log_ratio is None:
+        return None
+    sign = 1 if config.positive_classes == (0,) else -1
+    return sign * dataset.log_ratio + np.log(config.prior / (1 - config.prior))
+
+
+def _scaling(config: Config, items: np.ndarray, pool: np.ndarray) -> tuple[Any, Any]:
+    if config.preset == "release":
+        return 0.0, 1.0
+    if items.dtype == np.uint8:
+        return 0.0, 1 / 255
+    columns = items[pool]
+    spread = columns.std(axis=0)
+    return columns.mean(axis=0), 1 / np.where(spread > 0, spread, 1)

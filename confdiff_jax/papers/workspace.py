@@ -1,0 +1,106 @@
+"""Where the stages of an experiment train, and where they keep their checkpoints."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+import numpy as np
+from flax import linen as nn
+
+from confdiff_jax import files, progress
+from confdiff_jax.papers.time_left import TimeLeft
+from confdiff_jax.training import hosts
+from confdiff_jax.training.cost import cost_of
+from confdiff_jax.training.layout import Hardware, Layout
+from confdiff_jax.training.loop import Saving, Trained, train
+from confdiff_jax.training.method import Method
+from confdiff_jax.training.recipe import Lane, Recipe
+
+_FORMAT = ("confdiff-stage", 1)
+
+
+@dataclasses.dataclass
+class Workspace:
+    """Runs every stage with one model on the same hardware, and adds up their times.
+
+    Attributes:
+        time_left: follows the stages, to tell how long the whole experiment will take.
+        checkpoints: the folder for this experiment's own stages, or None to save nothing.
+        labellers: the folder for stages that other experiments may share.
+        keep_models: whether a finished stage of its own is saved too.
+        keep_curves: whether test accuracy is measured in epochs that the result does not use.
+    """
+
+    model: nn.Module
+    hardware: Hardware
+    quiet: bool
+    time_left: TimeLeft
+    checkpoints: Path | None = None
+    labellers: Path | None = None
+    keep_models: bool = True
+    keep_curves: bool = True
+    compile_seconds: float = 0.0
+    train_seconds: float = 0.0
+    _told_layout: str = ""
+
+    def stage(self, name: str) -> Saving | None:
+        """Returns where a stage saves."""
+        return Saving(self.checkpoints / name, self.keep_models) if self.checkpoints else None
+
+    @contextlib.contextmanager
+    def shared_stage(self, name: str) -> Iterator[Saving | None]:
+        """Yields where a shared stage saves, once no other process is at work on it."""
+        with contextlib.ExitStack() as stack:
+            if self.labellers and hosts.is_leader():
+                self.labellers.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(filelock.FileLock(self.labellers / f"{name}.lock"))
+            yield Saving(self.labellers / name) if self.labellers else None
+
+    def remembered(self, name: str, compute: Callable[..., Any], *arguments: Any) -> Any:
+        """Returns the JSON value of `compute(*arguments)`, which a resumed run does not repeat."""
+        if self.checkpoints is None:
+            return compute(*arguments)
+        path = self.checkpoints / f"{name}.json"
+        if hosts.on_leader(path.exists):
+            stored = hosts.on_leader(lambda: files.read_document(path, *_FORMAT, sealed=True))
+        else:
+            stored = {"value": compute(*arguments)}
+            hosts.on_leader(lambda: files.write_document(path, *_FORMAT, stored, sealed=True))
+        return stored["value"]
+
+    def train(
+        self,
+        method: Method,
+        recipe: Recipe,
+        items: np.ndarray,
+        lanes: Sequence[Lane],
+        *,
+        title: str,
+        **options: Any,
+    ) -> Trained:
+        """Trains one stage."""
+        items_per_epoch = sum(lane.train.rows[lane.train.mask].size for lane in lanes)
+        flops_per_epoch = items_per_epoch * cost_of(self.model, items.shape[1:]).flops
+        if not self.quiet:
+            options["title"] = title
+        if not self.quiet and hosts.is_leader():
+            options["on_start"] = functools.partial(self._tell_layout, lanes)
+            options["on_progress"] = functools.partial(self.time_left.observe, flops_per_epoch)
+        trained = train(self.model, method, recipe, items, lanes, hardware=self.hardware, **options)
+        self.time_left.end_stage(lanes[0].epochs * flops_per_epoch)
+        self.compile_seconds += trained.driver.compile_seconds
+        self.train_seconds += trained.seconds
+        return trained
+
+    def _tell_layout(self, lanes: Sequence[Lane], layout: Layout) -> None:
+        """Says how the devices are used, if there was a choice and it is new."""
+        are_seeds = len({lane.seed for lane in lanes}) == len(lanes)
+        text = layout.describe("seed" if are_seeds else "fold")
+        if jax.device_count() > 1 and text != self._told_layout:
+            self._told_layout = text
+            progress.notice(f"{text}.")

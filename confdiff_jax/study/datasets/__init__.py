@@ -1,7 +1,0 @@
-"""The benchmark data sets as NumPy arrays: found, fetched, verified, decoded and cached."""
-
-from confdiff_jax.study.datasets.catalogue import NAMES
-from confdiff_jax.study.datasets.dataset import Dataset
-from confdiff_jax.study.datasets.loading import load, load_fashion_votes
-
-__all__ = ["NAMES", "Dataset", "load", "load_fashion_votes"]
