@@ -53,7 +53,7 @@ def estimate(
     Let s be the model's probability, p the prior and x′ the other item of x's pair. Then t(x) =
     s(x′) − c + p − E s is unbiased for P(+|x), so it can stand in for the label of x. A ratio whose
     denominator is 0, like precision when no item is predicted positive, is 0 with the interval [0,
-    1].
+    1]. The intervals come from the delta method, and include the error of E s.
 
     Args:
         g1: `(n,)` scores of the first items, from a model that has not seen these pairs.

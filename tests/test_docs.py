@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 import shlex
@@ -7,7 +8,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from confdiff_jax.collecting.opening import Request, opened
 from confdiff_jax.learners import catalogue
+from tests.asking.conftest import server  # noqa: F401
+from tests.collecting.conftest import Study
+from tests.collecting.serving import Server
 from tests.warned import allowing
 
 ROOT = Path(__file__).parents[1]
@@ -25,7 +30,7 @@ def test_the_python_examples_run(page, blocks, monkeypatch):
 
 
 def test_the_readme_s_experiments_run_when_cut_down(blocks, confdiff, monkeypatch, capsys):
-    *runs, table = (shlex.split(line, True) for line in readme_commands(blocks, "main.py"))
+    *runs, table = readme_commands(blocks, "main.py")
     for _, script, *flags in runs:
         cut_down = ["--dataset=digits", "--model=linear", "--epochs=2", "--seeds=2"]
         monkeypatch.setattr(sys, "argv", [script, *flags, *cut_down])
@@ -35,20 +40,30 @@ def test_the_readme_s_experiments_run_when_cut_down(blocks, confdiff, monkeypatc
     assert "No cell was run" in confdiff(shlex.join([*table[1:], "--no-run"])).stdout
 
 
-def test_the_readme_s_spreadsheet_commands_run(blocks, confdiff):
-    lines = readme_commands(blocks, "confdiff sample")
-    sample, fit, predict, rank = (shlex.join(shlex.split(line, True)[1:]) for line in lines)
-    patients = pd.DataFrame({"id": [f"p{n}" for n in range(100)], "age": range(100)})
-    patients.to_csv("patients.csv", index=False)
-    patients[::99].to_csv("new_patients.csv", index=False)
-    confdiff(sample)
-    sheet = pd.read_excel("sheet.xlsx")
-    sheet["diff"] = 3 * (sheet.age_b // 50 - sheet.age_a // 50)
-    sheet.to_excel("sheet.xlsx", index=False)
-    for line in (fit, predict, rank):
-        confdiff(line)
-    assert int(pd.read_csv("ranks.csv").id[0][1:]) >= 50
-    assert pd.read_csv("risk.csv").label.tolist() == [0, 1]
+def test_the_readme_s_ranking_commands_run(blocks, confdiff):
+    collect, rank = readme_commands(blocks, "names.csv")
+    names = [f"{first}{last}" for first in ("Zen", "Lum", "Ora") for last in ("a", "io", "ex")]
+    pd.DataFrame({"name": names}).to_csv("names.csv", index=False)
+    judge(collect, "names", 30)
+    confdiff(shlex.join(rank[1:]))
+    assert pd.read_csv("ranks.csv").iloc[:3].isin([names[-1]]).any(axis=None)
+    assert names[-1] in read(Path("ranks.html"))
+
+
+def test_the_readme_s_commands_for_models_outputs_run(blocks, confdiff, server):  # noqa: F811
+    collect, ask, rank = readme_commands(blocks, "outputs.csv")
+    rows = [
+        (f"Describe the thing on shelf {shelf}.", system, f"It is a thing of size {shelf + size}.")
+        for system, size in (("old", 0), ("new", 20))
+        for shelf in range(16)
+    ]
+    pd.DataFrame(rows, columns=["prompt", "system", "output"]).to_csv("outputs.csv", index=False)
+    judge(collect, "outputs", 16)
+    ask[ask.index("--url") + 1] = server.url
+    confdiff(shlex.join(ask[1:]))
+    assert len(server.requests) == 32 and "old" not in str(server.requests)
+    (found,) = json.loads(confdiff(shlex.join([*rank[1:], "--json"])).stdout)["by"]["gaps"]
+    assert found["ahead"] == "new" and found["gap"]["low"] > 0
 
 
 def test_the_readme_s_headline_is_the_table_s():
@@ -56,9 +71,11 @@ def test_the_readme_s_headline_is_the_table_s():
     beyond, *tables = (read(RESULTS / f"{name}.md") for name in ("beyond", "table1", "table2"))
     (claim,) = re.findall(r"in \d+ of \d+ cells, and makes \d+% fewer errors on average", beyond)
     assert claim.replace("cells", "settings") in readme
-    (gap,) = re.findall(r"the true labels is ([\d.]+) points above", beyond)
+    (gap,) = re.findall(r"`oracle-hard` against `confdiff-match`: \+([\d.]+) points", beyond)
     assert f"{gap} points below training on true labels" in readme
-    counts = re.findall(r"`confdiff-abs`: (\d+) of (\d+),", "".join(tables))
+    counts = re.findall(
+        r"`confdiff-abs` against its published.* in (\d+) of (\d+)", "".join(tables)
+    )
     close, ran = (sum(map(int, column)) for column in zip(*counts, strict=True))
     assert f"within a point of it, in {close} of the {ran} settings" in readme
 
@@ -76,7 +93,16 @@ def test_links_lead_to_pages_and_headings_that_exist(page):
 
 def readme_commands(blocks, word):
     (block,) = (block for block in blocks("README.md", "sh") if word in block)
-    return block.splitlines()
+    return [shlex.split(line, comments=True) for line in block.splitlines()]
+
+
+def judge(collect, folder, count):
+    """Runs a `collect` command, and gives simulated answers that favour the later rows."""
+    Server(*collect[2:], "--port=0").kill()  # The usual port may be taken.
+    with opened(Path(folder), Request()) as site:
+        study = Study(site)
+        ((name,),) = study.rows("SELECT name FROM judges")
+        study.simulate(name, count)
 
 
 def read(path):

@@ -1,6 +1,6 @@
 """Deciding, from held-out scores, on rescaling, the initial logit and the prior.
 
-The papers' study and the estimator both decide here. The caller supplies a function that fits with
+The papers' experiments and the estimator both decide here. The caller supplies a function that fits with
 items held out, and `decide` calls it for each option worth trying.
 """
 
@@ -60,7 +60,7 @@ def decide(
 ) -> list[Decision]:
     """Returns a decision for each of `count` data sets of amounts.
 
-    A study has a data set for each seed, and trains them side by side. Other starts are tried only
+    An experiment has a data set for each seed, and trains them side by side. Other starts are tried only
     if the learner `depends_on_start`, no prior is given, and the pairs fail to fix it.
     """
     adjustments = [Adjustment()] * count

@@ -163,6 +163,6 @@ def _unconnected_warning(groups: np.ndarray, *, has_features: bool) -> Warnings:
     )
     return {
         "unconnected": f"The comparisons fall into {len(sizes):,} unconnected groups, of which the "
-        f"largest has {sizes.max():,} of the {len(groups):,} items. {consequence} Add pairs that "
-        "cross the groups."
+        f"largest has {sizes.max():,} of the {len(groups):,} items. {consequence} To compare "
+        "them directly, add pairs that cross the groups."
     }

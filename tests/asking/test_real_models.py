@@ -2,12 +2,14 @@
 
 import importlib.util
 import os
+import shlex
 import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -26,11 +28,17 @@ def _reviews(confdiff):
     pd.DataFrame(REVIEWS.items(), columns=["id", "text"]).to_csv("reviews.csv", index=False)
 
 
-def test_a_model_that_runs_here_tells_praise_from_blame(command):
-    flags = ["--question=Is this review positive?", "--model=google/flan-t5-small", "--out=t5.csv"]
-    subprocess.run([*command, "ask", "reviews.csv", *flags], check=True)
-    log_odds = pd.read_csv("t5.csv", index_col="item_a").log_odds
-    assert log_odds["good"] > log_odds["bad"]
+def test_the_tutorial_s_model_runs_here_and_tells_praise_from_blame(command, confdiff, blocks):
+    (prepare,) = (block for block in blocks("docs/tutorial.md", "python") if "reviews" in block)
+    exec(prepare, names := {"np": np, "pd": pd})
+    ask, rank = (
+        shlex.split(line)[1:] for line in blocks("docs/tutorial.md", "sh")[-1].splitlines()
+    )
+    subprocess.run([*command, *ask], check=True)
+    log_odds = pd.read_csv("t5.csv", index_col="item_a").log_odds.sort_index()
+    assert np.corrcoef(log_odds, names["stars"].sum(axis=1))[0, 1] > 0.6
+    confdiff(shlex.join(rank))
+    assert "flan-t5-small" in Path("reviews.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("uvicorn"), reason="needs transformers[serving]")

@@ -169,14 +169,10 @@ def test_a_damaged_or_newer_model_gets_a_clear_error(study, tmp_path, damage, me
         ConfDiffClassifier.load(tmp_path / "model")
 
 
-def test_the_tutorial_runs(
-    confdiff,
-    blocks,
-    tmp_path,
-):
+def test_the_tutorial_runs(confdiff, blocks, tmp_path):
     page, namespace = "docs/tutorial.md", {}
-    prepare, judge, label, in_python = blocks(page, "python")
-    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    prepare, judge, label, _, in_python = blocks(page, "python")
+    lines = (line for block in blocks(page, "sh")[:-1] for line in block.splitlines())
     collect, sample, *others = (line.removeprefix("confdiff ") for line in lines)
     exec(prepare, namespace)
     server = Server(*shlex.split(collect)[1:], "--port=0")  # The usual port may be taken.

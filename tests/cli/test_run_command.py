@@ -94,18 +94,12 @@ def test_a_run_that_is_interrupted_and_killed_ends_with_the_same_numbers(
 def test_the_docs_add_a_method_from_a_file_and_compare_it(confdiff, blocks, tmp_path):
     (source,) = blocks("docs/methods.md", "python")
     (tmp_path / "my_methods.py").write_text(source)
-    (lines,) = [block for block in blocks("docs/methods.md", "sh") if "my_methods" in block]
-    mine, theirs = (
-        json.loads(
-            confdiff(line.removeprefix("confdiff ") + " --model linear --lr 0.03 --json").stdout
-        )
-        for line in lines.splitlines()
-    )
+    (line,) = [block for block in blocks("docs/methods.md", "sh") if "my_methods" in block]
+    line = f"{line.removeprefix('confdiff ')} --model linear --lr 0.03 --json"
+    theirs, mine = json.loads(confdiff(line).stdout)["methods"]
     assert (mine["method"], theirs["method"]) == ("confdiff-leaky", "confdiff-abs")
     assert mine["accuracy"]["mean"] == pytest.approx(theirs["accuracy"]["mean"], abs=0.05)
 
     (tmp_path / "my_methods.py").write_text(source + "# edited\n")
-    edited = confdiff(
-        lines.splitlines()[0].removeprefix("confdiff ") + " --model linear --lr 0.03 --json"
-    )
-    assert json.loads(edited.stdout)["out"] != mine["out"]
+    edited = confdiff(line)
+    assert json.loads(edited.stdout)["methods"][1]["out"] != mine["out"]

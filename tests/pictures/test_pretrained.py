@@ -20,7 +20,7 @@ from PIL import Image
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, InputError, rank
 from confdiff_jax.encoders import fit_encoder
-from confdiff_jax.encoders.pretrained import reporting
+from confdiff_jax.encoders.pretrained import choosing, reporting
 from confdiff_jax.tables import Table, read_items
 from tests.warned import allowing
 
@@ -96,6 +96,18 @@ def test_text_vectors_are_the_library_s_and_cut_texts_are_counted(text_model, fr
     assert "2 of 4 texts of 'text' were cut short" in capsys.readouterr().err
     with pytest.warns(ConfDiffWarning, match="2 of 4 texts"):  # now from the cache
         vectors(pd.DataFrame({"text": texts}), text_model.name)
+
+
+@allowing("wide prior")
+def test_a_prefix_belongs_to_the_model_that_was_fitted_with_it(text_model, tmp_path, monkeypatch):
+    earlier = ConfDiffClassifier(encoder=text_model.name).fit(ROWS, C, TEXTS)
+    earlier.save(tmp_path / "model")
+    scores, by_hand = earlier.decision_function(NEW), vectors("query: " + NEW, text_model.name)
+    monkeypatch.setitem(choosing.PREFIXES, text_model.name, "query: ")
+    with_blank = vectors(NEW.reindex(range(5)), text_model.name)
+    np.testing.assert_allclose(with_blank, np.pad(by_hand, ((0, 1), (0, 0))), atol=1e-5)
+    loaded = ConfDiffClassifier.load(tmp_path / "model")
+    np.testing.assert_allclose(loaded.decision_function(NEW), scores)
 
 
 @allowing("wide prior")

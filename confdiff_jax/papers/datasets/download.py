@@ -1,7 +1,10 @@
 """Downloads that retry and resume, and put only the right bytes under a file's name.
 
 Bytes are appended to `<file>.part`, which outlives a failure and is renamed once its checksum is
-right. Tenacity does the retrying, since urllib3's `Retry` misses faults while a body is streamed.
+right. A wrong sum starts it again, once. If a server ignores or refuses the range, the file is read
+from the start, and what is already here is skipped.
+
+Tenacity does the retrying, since urllib3's `Retry` misses faults while a body is streamed.
 urllib makes the requests, since it knows the system's proxies and certificates, and `file:` URLs.
 """
 
