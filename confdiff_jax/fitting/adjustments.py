@@ -1,7 +1,7 @@
 """Deciding, from held-out scores, on rescaling, the initial logit and the prior.
 
-The papers' experiments and the estimator both decide here. The caller supplies a function that fits with
-items held out, and `decide` calls it for each option worth trying.
+The papers' experiments and the estimator both decide here. The caller supplies a function that fits
+with items held out, and `decide` calls it for each option worth trying.
 """
 
 from collections.abc import Callable, Sequence
@@ -60,8 +60,8 @@ def decide(
 ) -> list[Decision]:
     """Returns a decision for each of `count` data sets of amounts.
 
-    An experiment has a data set for each seed, and trains them side by side. Other starts are tried only
-    if the learner `depends_on_start`, no prior is given, and the pairs fail to fix it.
+    An experiment has a data set for each seed, and trains them side by side. Other starts are tried
+    only if the learner `depends_on_start`, no prior is given, and the pairs fail to fix it.
     """
     adjustments = [Adjustment()] * count
     if rescale:

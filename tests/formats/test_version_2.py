@@ -1,4 +1,4 @@
-"""What version 2 of the model and collection formats stored must always open. Never regenerate these files."""
+"""Models and collections of version 2 must always open. Never regenerate these files."""
 
 import io
 import json
