@@ -1,4 +1,4 @@
-"""The one model of people's answers. Start at `model.LatentModel`.
+"""The latent model of people's answers. Start at `model.LatentModel`.
 
 The score      prior, kernels, basis
 The answers    likelihoods, observations, amounts

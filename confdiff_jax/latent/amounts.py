@@ -29,6 +29,11 @@ class Meaning(NamedTuple):
     amounts_are: AmountsAre
     reason: str
 
+    @property
+    def as_probabilities(self) -> bool:
+        """Whether the amounts are fitted as differences of probabilities."""
+        return self.amounts_are != "grades"
+
     def describe(self) -> str:
         """Returns a notice of the decision, and of how to overrule it."""
         said = {

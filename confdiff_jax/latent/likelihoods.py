@@ -1,7 +1,6 @@
 """How likely an answer is, given the gap that its judge sees between the two items.
 
-A likelihood has a loss, which is minus its logarithm, and two derivatives. The solver needs no
-more, so a new kind of answer is one more class.
+A new kind of answer is a subclass of `Likelihood`, which `observations.likelihood_for` returns.
 """
 
 import abc
@@ -28,8 +27,11 @@ class Likelihood(abc.ABC):
     """Answers, with the parameters that say how they arise from gaps.
 
     Attributes:
-        answer, weight: `(n,)` from -1 to 1, and how many answers each counts for.
-        blur: the variance of what the judge saw and the gap leaves out. It is added to the noise.
+        answer: `(n,)` from -1 to 1.
+        weight: how many answers each counts for. The loss and its derivatives must be multiplied
+            by it, since a fold holds an answer out by giving it a weight of 0.
+        blur: the variance of the judge's own view, where that has no coefficient. It is added to
+            the noise.
         uncertainty: the posterior variance of each gap.
     """
 
@@ -37,6 +39,11 @@ class Likelihood(abc.ABC):
     weight: np.ndarray
     blur: np.ndarray | float = 0.0
     uncertainty: np.ndarray | float = 0.0
+
+    @property
+    @abc.abstractmethod
+    def description(self) -> str:
+        """What a report's methods paragraph calls this model."""
 
     @abc.abstractmethod
     def loss(self, gaps: np.ndarray) -> float:
@@ -64,6 +71,10 @@ class Gaussian(Likelihood):
     """An answer is in proportion to the gap, plus normal noise: sliders, ratings, differences."""
 
     noise: float = _FIRST_NOISE
+
+    @property
+    def description(self) -> str:
+        return "a linear model of paired comparisons with normal errors"
 
     def loss(self, gaps: np.ndarray) -> float:
         return float(self._precision @ (gaps - GAP_PER_ANSWER * self.answer) ** 2) / 2
@@ -111,6 +122,12 @@ class Ordered(Likelihood):
         below = np.cumsum(counts)[:-1] / (len(answer) + 1)
         cuts = logit((1 + below) / 2) / moderation_factor(_FIRST_GAP_VARIANCE)
         return cls(answer=answer, weight=weight, sizes=sizes, cuts=cuts)
+
+    @property
+    def description(self) -> str:
+        if np.all(np.abs(self.answer) == 1):
+            return "a Bradley-Terry model (Bradley and Terry, 1952)"
+        return "a cumulative logit model of paired comparisons (McCullagh, 1980)"
 
     def loss(self, gaps: np.ndarray) -> float:
         (below, above), inner = self._overshoots(gaps), self._bounds[2]

@@ -1,4 +1,4 @@
-"""The one model: tuned once to all the answers, and then conditioned on any part of them."""
+"""The latent model: tuned once to all the answers, and then conditioned on any part of them."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -180,7 +180,7 @@ class LatentModel:
 
 
 def _as_probabilities(meaning: Meaning | None) -> bool:
-    return meaning is not None and meaning.amounts_are != "grades"
+    return meaning is not None and meaning.as_probabilities
 
 
 def _scores_of(models: Sequence[LatentModel]) -> np.ndarray:

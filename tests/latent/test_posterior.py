@@ -14,9 +14,10 @@ from confdiff_jax.judgments import Judgments, Labels
 from confdiff_jax.latent import evidence, intervals, kernels, observations
 from confdiff_jax.latent.basis import Basis, Part
 from confdiff_jax.latent.judges import Judges
-from confdiff_jax.latent.likelihoods import Gaussian, Ordered
+from confdiff_jax.latent.likelihoods import Likelihood, Ordered
+from confdiff_jax.latent.model import GRADES, LatentModel
 from confdiff_jax.latent.posterior import Hessian, Posterior
-from confdiff_jax.latent.prior import ITEM_EFFECTS
+from confdiff_jax.latent.prior import ITEM_EFFECTS, ScorePrior
 
 ITEMS, PAIRS = 60, 300
 
@@ -127,11 +128,25 @@ def test_cut_points_are_recovered_and_give_the_mean_answer_and_its_information()
     assert np.abs(true.information(gaps) - np.var(slopes, axis=0)).mean() < 0.03
 
 
-def test_buttons_are_ordered_and_a_slider_is_not(data):
-    _, rows, c, _ = data
-    for answers, expected in ((c, Gaussian), (np.round(3 * c) / 3, Ordered)):
-        found = observations.likelihood_for(Judgments.of(rows, answers), as_probabilities=False)
-        assert isinstance(found, expected)
+@pytest.mark.parametrize("kind", Likelihood.__subclasses__())
+def test_an_answer_with_no_weight_has_no_effect(data, kind):
+    c, weight = np.round(3 * data[2]) / 3, np.arange(len(data[2])) % 2.0
+    found = kind.of(c, weight) if hasattr(kind, "of") else kind(answer=c, weight=weight)
+    gaps = np.random.default_rng(0).normal(size=len(c))
+    assert found.loss(gaps + 5 * (weight == 0)) == pytest.approx(found.loss(gaps))
+    assert not np.array(found.derivatives(gaps))[:, weight == 0].any()
+
+
+@pytest.mark.parametrize("steps", [3, 1000], ids=["buttons", "slider"])
+def test_a_noisy_judge_counts_for_as_little_as_is_reported(steps):
+    rng, judge = np.random.default_rng(0), np.arange(800) % 4
+    rows, noise = rng.integers(60, size=(800, 2)), np.array([0.1, 0.1, 0.1, 0.45])[judge]
+    c = np.diff(rng.normal(size=60)[rows])[:, 0] / 3 + rng.normal(size=800) * noise
+    c = np.round(steps * c.clip(-1, 1)) / steps
+    answers = Judgments.of(rows, c, judge=judge, judge_names=tuple("abcd"))
+    model = LatentModel.fit(ScorePrior.of(60, None, 0, 0), answers, GRADES)
+    used = model.posterior.answers.likelihood.weight[judge == 3].mean()
+    assert used < 0.3 and model.judges.weight[3] == pytest.approx(used, rel=0.3)
 
 
 def test_a_label_is_bernoulli_on_its_line():
