@@ -7,7 +7,7 @@ averaged, which cancels any lean toward a side.
 import dataclasses
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,24 +27,46 @@ _TYPICAL_ANSWER = 0.3
 
 
 def with_answers_of(
-    paths: Sequence[Path], items: Items | None, judgments: Judgments | None, notices: list[str]
+    paths: Sequence[Path],
+    items: Items | None,
+    judgments: Judgments | None,
+    notices: list[str],
+    optional: Collection[Path] = (),
 ) -> tuple[Items, Judgments]:
-    """Adds each file's model as a judge. Items that are only ids grow by those that it names."""
-    seen = set()
-    for path in paths:
-        asked = pd.DataFrame(answer_file.read(path), dtype=object)
-        if (name := str(asked.model[0]), asked.prompt[0]) in seen:
-            notices.append(f"{path} is left out, since {quote(name)} has answered that already.")
-            continue
-        seen.add((name, asked.prompt[0]))
+    """Adds each file's model as a judge. Items that are only ids grow by those that it names.
+
+    An `optional` file that cannot be used is left out, if there are other answers.
+    """
+    for path, asked in _by_model(paths, notices):
         if items is None or (items.judged_only and not items.features.columns):
-            items = _with_ids(items, pd.concat([asked.item_a, asked.item_b]).dropna(), path)
-        own, first_share = _answers(asked, items, path, notices)
+            items = _with_ids(items, asked, path)
+        try:
+            own, first_share = _answers(asked, items, path, notices)
+        except InputError as error:
+            if path not in optional or judgments is None:
+                raise
+            notices.append(f"Left out a model's answers: {error}")
+            continue
+        name = str(asked.model[0])
         if judgments and key(name) in roles.keys(map(str, judgments.judge_names)):
             name = f"{name} ({path.stem})"
         judgments = _joined(judgments, own, name, asked.question[0], first_share, path)
     assert items is not None and judgments is not None
     return items, judgments
+
+
+def _by_model(paths: Sequence[Path], notices: list[str]) -> Iterable[tuple[Path, pd.DataFrame]]:
+    """Returns the files' rows. Files of one model and prompt are joined, and the newest wins."""
+    found: dict[tuple[str, str], tuple[Path, pd.DataFrame]] = {}
+    for path in paths:
+        asked = pd.DataFrame(answer_file.read(path), dtype=object)
+        if (name := (asked.model[0], asked.prompt[0])) in found:
+            notices.append(f"{path} is joined to {found[name][0]}, of the same model and prompt.")
+            path, earlier = found[name]
+            asked = pd.concat([earlier, asked]).sort_values("asked_at", kind="stable")
+            asked = asked.drop_duplicates(["item_a", "item_b"], keep="last", ignore_index=True)
+        found[name] = path, asked
+    return found.values()
 
 
 def _answers(
@@ -54,7 +76,7 @@ def _answers(
     sides = "a" if asked.item_b.isna().all() else "ab"
     rows, log_odds = _rows_of(asked, sides, items, path), asked.log_odds.to_numpy(float)
     is_known, is_answered = rows.min(axis=1) >= 0, np.isfinite(log_odds)
-    left_out = {"blank": ~is_answered, "about other items": is_answered & ~is_known}
+    left_out = {"blank": ~is_answered, "about other or changed items": is_answered & ~is_known}
     told = "".join(
         f", {some.sum():,} of them {why}" for why, some in left_out.items() if some.any()
     )
@@ -83,25 +105,38 @@ def _answers(
 
 
 def _rows_of(asked: pd.DataFrame, sides: str, items: Items, path: Path) -> np.ndarray:
-    """Returns the items' rows by id or, if no id is known, by content. An unknown one is -1."""
-    shown = [items.features.match(name) for name in json.loads(asked["columns"][0])]
-    for way in ("item", "content"):
-        if way == "item" and items.ids is not None:
-            known = items.ids.values
-        elif way == "content" and shown and all(shown):
-            known = pa.array(contents.of_items(items, list(map(str, shown))), cells.TEXT)
-        else:
-            continue
+    """Returns the items' rows by id or, if no id is known, by content.
+
+    The row is -1 for an unknown item, and for one that has changed since the model saw it.
+    """
+
+    def rows_by(way: str, known: pa.Array) -> np.ndarray:
         wanted = (pa.array(asked[f"{way}_{side}"].fillna(""), cells.TEXT) for side in sides)
-        if (rows := np.transpose([cells.lookup(each, known) for each in wanted])).max() >= 0:
-            return rows
-    raise InputError(
-        f"{path} is about none of the items of {items.features.source}. Give the items that the "
-        "model was asked about."
-    )
+        return np.transpose([cells.lookup(each, known) for each in wanted])
+
+    shown, now = [items.features.match(name) for name in json.loads(asked["columns"][0])], None
+    if shown and all(shown):
+        now = np.array(contents.of_items(items, list(map(str, shown))), object)
+    rows = np.full((len(asked), len(sides)), -1)
+    if items.ids is not None:
+        rows = rows_by("item", items.ids.values)
+    if now is not None and rows.max() >= 0:
+        then = asked[[f"content_{side}" for side in sides]].to_numpy()
+        rows = np.where(pd.isna(now[rows]) | (now[rows] == then), rows, -1)
+    if now is not None and rows.max() < 0:
+        rows = rows_by("content", pa.array(now, cells.TEXT))
+    if rows.max() < 0:
+        raise InputError(
+            f"{path} is about none of the items of {items.features.source} as they are now. Give "
+            "the items that the model was asked about, or ask it again."
+        )
+    return rows
 
 
-def _with_ids(items: Items | None, ids: pd.Series, path: Path) -> Items:
+def _with_ids(items: Items | None, asked: pd.DataFrame, path: Path) -> Items:
+    if asked.item_a.equals(asked.content_a):
+        raise InputError(f"The items of {path} had no ids. Pass --items with the table of them.")
+    ids = pd.concat([asked.item_a, asked.item_b]).dropna()
     earlier = [items.ids] if items and items.ids else []
     new = pa.array(ids[~ids.isin(earlier[0].tolist() if earlier else [])].unique(), cells.TEXT)
     column = stack(

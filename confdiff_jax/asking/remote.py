@@ -42,7 +42,7 @@ class RemoteModel:
     """
 
     def __init__(self, url: str, name: str, prompter: Prompter, per_minute: float | None) -> None:
-        if not re.match(r"(?i)https?://[^/]", url):
+        if not re.match(r"(?i)https?://(\S+@)?(\[[^]]+]|[^/:\s]+)(:\d+)?(/\S*)?$", url):
             raise InputError("--url needs an address such as http://localhost:11434/v1.")
         try:
             import openai
@@ -52,6 +52,10 @@ class RemoteModel:
                 'pip install ".[ask]"'
             ) from None
         self._key = next(filter(None, map(os.environ.get, KEY_VARIABLES)), "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError(
+                "The key has a line break, or a character that no key has. Copy it again."
+            )
         self._client = openai.OpenAI(
             base_url=url,
             api_key=self._key or "none",  # A local server needs none, but the client does.
@@ -187,7 +191,7 @@ class RemoteModel:
             return replies.from_log_probabilities(top, self._prompter.words)._replace(text=text)
         except (AttributeError, IndexError, TypeError):
             if self._has_answered:
-                return Reply(None, replies.UNREADABLE)
+                return Reply(None, replies.REJECTED, "The reply was not one of the chat API's.")
             raise InputError(
                 "What is at --url does not answer as OpenAI's chat API does. Such an address "
                 "usually ends in /v1."

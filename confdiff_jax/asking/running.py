@@ -12,8 +12,8 @@ from confdiff_jax.asking.answer_file import AnswerFile
 from confdiff_jax.asking.local import LocalModel
 from confdiff_jax.asking.plan import Rows
 from confdiff_jax.asking.prompts import Prompter
-from confdiff_jax.asking.remote import RemoteModel
-from confdiff_jax.asking.replies import Reply
+from confdiff_jax.asking.remote import OutageError, RemoteModel
+from confdiff_jax.asking.replies import REJECTED, Reply
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables.columns import quote
 
@@ -46,9 +46,11 @@ class Asker:
                 raise InputError(f"That file was made with another {other}. Choose another --out.")
             self.model.basis = next(filter(None, (row["basis"] for row in rows)), self.model.basis)
         names = list(self._about(plan[0]))
-        done = {tuple(row[name] for name in names) for row in rows}
+        problem_of = {tuple(row[name] for name in names): row["problem"] for row in rows}
         distinct = {tuple(self._about(each).values()): each for each in plan}
-        return [each for about, each in distinct.items() if about not in done]
+        new = [each for about, each in distinct.items() if about not in problem_of]
+        # The model never answered these. They go last, in case the server always rejects one.
+        return new + [each for about, each in distinct.items() if problem_of.get(about) == REJECTED]
 
     def ask(self, requests: list[Rows], at_once: int) -> None:
         """Asks, and stores each reply as it comes. The first goes alone, to show any fault."""
@@ -107,6 +109,12 @@ class Asker:
 
     def _check_that_it_answers(self, had: int) -> None:
         rows = self.file.rows
+        last = rows[max(had, len(rows) - _BLANKS_BEFORE_GIVING_UP) :]
+        if sum(row["problem"] == REJECTED for row in last) == _BLANKS_BEFORE_GIVING_UP:
+            raise OutageError(
+                f"The server rejected {len(last)} requests in a row: {rows[-1]['reply']} "
+                "Run the same command later, to carry on."
+            )
         if len(rows) - had == _BLANKS_BEFORE_GIVING_UP and all(row["problem"] for row in rows):
             raise InputError(
                 f"None of the first {len(rows)} replies could be used, so it stopped. The last was "

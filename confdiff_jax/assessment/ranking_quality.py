@@ -118,7 +118,9 @@ def pairs_were_chosen(answers: Judgments, scores: np.ndarray, groups: np.ndarray
     """Returns whether pairs are marked as chosen, or match items of like score, as those do."""
     if not answers.at_random.all():
         return True
-    centred = scores - (np.bincount(groups, scores) / np.bincount(groups))[groups]
+    is_judged = np.isin(np.arange(len(scores)), answers.rows)  # Only a model saw the others.
+    means = np.bincount(groups, scores * is_judged) / np.maximum(np.bincount(groups, is_judged), 1)
+    centred = scores - means[groups]
     first, second = centred[answers.rows].T
     alike = 2 * (first @ second) / (first @ first + second @ second + 1e-12)
     return bool(alike > max(_NEAR_NEIGHBOURS, _CLEAR / math.sqrt(len(first))))

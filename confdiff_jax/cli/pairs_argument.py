@@ -1,5 +1,6 @@
 """PAIRS, as `fit` and `rank` take it: files of answers, or the folder that `collect` wrote."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -89,7 +90,10 @@ def _read_files(
         notices += told
     elif features_required and items is None:
         raise InputError(f"{asked[0]} has no features. Pass --items with a table of them.")
-    return *joining.with_answers_of(asked, items, judgments, notices), tuple(notices)
+    items, judgments = joining.with_answers_of(asked, items, judgments, notices)
+    if options.reverse and not others:  # Beside people's answers, the flag describes theirs.
+        judgments = dataclasses.replace(judgments, answer=-judgments.answer)
+    return items, judgments, tuple(notices)
 
 
 def _apart(pairs: tuple[Path, ...]) -> tuple[list[Path], list[Path]]:

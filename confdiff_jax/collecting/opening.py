@@ -114,8 +114,7 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
         # The version is written first, so that no earlier release opens an upgraded database.
         collection.write(folder)
         for path in request.model_answers:
-            with files.atomic_path(folder / MODEL_ANSWERS / path.name) as partial:
-                shutil.copyfile(path, partial)
+            _keep_copy(path, folder / MODEL_ANSWERS)
         # A port is saved on first serving. After that, a missing database is an error.
         if collection.port is None and not (folder / DATABASE).exists():
             database.create(folder)
@@ -214,6 +213,15 @@ def _resumed(folder: Path, request: Request) -> _Start:
         if collection.ranks is not None and settings[0] == settings[1]
         else _with_purpose(start)
     )
+
+
+def _keep_copy(path: Path, folder: Path) -> None:
+    """Copies a file into a folder, without replacing another file of the same name."""
+    copy, count = folder / path.name, 1
+    while copy.exists() and copy.read_bytes() != path.read_bytes():
+        copy = folder / f"{path.stem}-{(count := count + 1)}{path.suffix}"
+    with files.atomic_path(copy) as partial:
+        shutil.copyfile(path, partial)
 
 
 def _check_model_answers(request: Request, start: _Start) -> None:

@@ -123,7 +123,8 @@ class Snapshot(NamedTuple):
     def _about(self, items: Items, row_of: np.ndarray | None) -> Collected:
         """`row_of` has each item's row in `items`, or -1. None stands for its own number."""
         pairs, singles, stored = self.pairs, self.singles, self.matching.stored
-        asked = [*model_answers_in(self.folder), *self.more_model_answers]
+        own = model_answers_in(self.folder)
+        asked = [*own, *self.more_model_answers]
         if pairs.empty and not asked:
             raise InputError(f"{self.folder} has no judged pairs yet.")
         row_of = np.arange(len(stored)) if row_of is None else row_of
@@ -155,7 +156,7 @@ class Snapshot(NamedTuple):
         judgments = judgments.take(is_kept)
         if asked:
             _, judgments = joining.with_answers_of(
-                asked, items, judgments if len(judgments) else None, notices
+                asked, items, judgments if len(judgments) else None, notices, optional=own
             )
         return Collected(self.collection, items, judgments, labelled, tuple(notices))
 

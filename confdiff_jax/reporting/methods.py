@@ -40,19 +40,22 @@ def of_model(summary: Summary, encoder: Encoder) -> Methods:
         meaning = "differences between the items' probabilities of a yes (Wang et al., 2023)"
     pretrained = encoder.pretrained.values() if isinstance(encoder, TableEncoder) else ()
     encoders = ", ".join(sorted({each.name for each in pretrained}))
+    is_unchecked = "no people" in quality.warnings
     sentences = [
-        f"{_who(summary.judges)} {counted(summary.answers_given or summary.pairs, 'answer')} about "
-        f"{counted(summary.items, 'item')}, which were treated as {meaning}.",
+        _of_models_alone(summary.model_judges, summary.items)
+        if is_unchecked
+        else f"{_who(summary.judges)} {counted(summary.answers_given or summary.pairs, 'answer')} "
+        f"about {counted(summary.items, 'item')}, which were treated as {meaning}.",
         f"A classifier was fitted to them with confdiff-jax {pages.version()}, as "
         f"{summary.learner_description}{' (Chu and Ghahramani, 2005)' * is_process} on the items' "
         f"features{f', with those of the pretrained {encoders}' * bool(encoders)}.",
         "Each judge's scale and side bias were estimated and allowed for." * (summary.judges > 1),
-        _of_model_judges(summary.model_judges),
+        _of_model_judges(summary.model_judges) * (not is_unchecked),
         f"Its probabilities were calibrated on {counted(summary.anchors, 'labelled item')}."
         * bool(summary.anchors),
         f"The share of positives was set to {quality.prior:g}." * summary.prior_given,
     ]
-    if agreement := quality.agreement:
+    if (agreement := quality.agreement) and not is_unchecked:
         sentences.append(
             f"With items held out, it put {percent(agreement.value)} of pairs, ties aside, in the "
             f"judges' order (95% interval {interval(agreement)}, clustered by item and by judge)."
@@ -69,18 +72,16 @@ def of_rankings(rankings: list[RankingFigures]) -> Methods:
     first, model = rankings[0], rankings[0].fit.model
     answers, several = first.answers, len(rankings) > 1
     people = {name for each in rankings for name in _judges(each, are_models=False)}
-    items = {row for each in rankings for row in each.fit.rows.tolist()}
-    if not hasattr(model.posterior.answers.likelihood, "cuts"):
-        kind = "a linear model of paired comparisons with normal errors"
-    elif answers.kind == "picks" and answers.answer.all():
-        kind = "a Bradley-Terry model (Bradley and Terry, 1952)"
-    else:
-        kind = "a cumulative logit model of paired comparisons (McCullagh, 1980)"
+    items = {row for each in rankings for row in each.fit.rows[each.answers.rows].flat}
+    kind = model.posterior.answers.likelihood.description
     prior = "a normal prior"
     if first.fit.has_features:
         prior = "a Gaussian-process prior on the items' features (Chu and Ghahramani, 2005)"
+    given = sum(each.findings.answers for each in rankings)
     sentences = [
-        f"{_who(len(people))} {counted(sum(each.findings.answers for each in rankings), 'answer')} "
+        _of_models_alone(_judges(first, are_models=True), len(items))
+        if answers.are_only_models
+        else f"{_who(len(people))} {counted(given, 'answer')} "
         f"about {counted(len(items), 'item')}{f', on {len(rankings)} questions' * several}.",
         "Ratings were compared within each judge." * answers.are_from_ratings,
         "Each best-worst set entered as the pairs that it implies, weighted down for their shared "
@@ -92,7 +93,7 @@ def of_rankings(rankings: list[RankingFigures]) -> Methods:
         _of_model_judges(_judges(first, are_models=True) if model.models else []),
         "Intervals are 95% posterior intervals, by Laplace's approximation.",
     ]
-    if not several:
+    if not (several or answers.are_only_models):
         ssr, halves = first.reliability["ssr"], first.reliability["split_half"]
         sentences.append(
             f"Scale separation reliability was {ssr:.2f}"
@@ -101,7 +102,7 @@ def of_rankings(rankings: list[RankingFigures]) -> Methods:
             + "; adaptively chosen pairs may have inflated this" * first.pairs_were_chosen
             + "."
         )
-    else:
+    elif several:
         sentences.append("Reliabilities were computed as usual (Kinnear, Jones and Davies, 2025).")
     if first.by:
         sentences.append(
@@ -121,6 +122,13 @@ def _judges(ranking: RankingFigures, *, are_models: bool) -> list[str]:
 
 def _who(judges: int) -> str:
     return f"{counted(judges, 'judge')} gave" if judges else "The data were"
+
+
+def _of_models_alone(names: list[str], items: int) -> str:
+    return (
+        f"The data were model-labelled answers ({', '.join(names)}) about "
+        f"{counted(items, 'item')}, which were not checked against people's."
+    )
 
 
 def _of_model_judges(names: list[str]) -> str:

@@ -23,7 +23,7 @@ from confdiff_jax.tables import Table, cells
 from confdiff_jax.tables.columns import quote
 
 _ENOUGH_ANSWERS, _NOTABLE_LEAN = 150, 0.05
-_LEAST_WORTH_FOR_AN_ITEM = 0.25
+_LEAST_WORTH_FOR_AN_ITEM, _GOOD_AGREEMENT = 0.25, 0.75
 
 
 class ModelVerdict(NamedTuple):
@@ -34,9 +34,11 @@ class ModelVerdict(NamedTuple):
 
     @property
     def is_worth_using(self) -> bool | None:
-        """None while people's answers are too few to tell."""
-        agreement = self.check.agreement
-        if agreement is None or (agreement.low <= 0.5 and self.check.compared < _ENOUGH_ANSWERS):
+        """None while people's answers, or the items that they are about, are too few to tell."""
+        if (agreement := self.check.agreement) is None:
+            return None
+        is_early = self.check.compared < _ENOUGH_ANSWERS or agreement.high > _GOOD_AGREEMENT
+        if is_early and agreement.low <= 0.5 <= agreement.high:
             return None
         least = _LEAST_WORTH_FOR_AN_ITEM * self.check.items
         return bool(agreement.low > 0.5 and (self.check.worth or 0) >= least)
@@ -46,7 +48,7 @@ class ModelVerdict(NamedTuple):
         name = f"The model judge {quote(self.check.name)}"
         if self.is_worth_using is None:
             return (
-                f"{name} cannot be checked yet: people have given too few answers about its items."
+                f"{name} cannot be checked yet: that takes more of people's answers, or more items."
             )
         return f"{name} is {'' if self.is_worth_using else 'not '}worth using for this question."
 
@@ -55,7 +57,7 @@ class ModelVerdict(NamedTuple):
         if check.agreement is None:
             return []
         people = "Too few pairs were judged twice to say how often two people agree."
-        if between:
+        if between and between.high - between.low < 0.5:  # As in the reports' bars.
             people = f"Two people agree on {percent(between.value)} ({interval(between)})."
         found = [
             f"It agrees with a person on {percent(check.agreement.value)} of pairs "

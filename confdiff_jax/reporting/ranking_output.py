@@ -51,6 +51,8 @@ def lines(rankings: list[RankingFigures], source: Source) -> list[str]:
 def to_json(rankings: list[RankingFigures], rows: pd.DataFrame, source: Source) -> dict[str, Any]:
     """Returns one ranking's figures, or else `questions` with each one's, and `correlations`."""
     ends = np.cumsum([len(each.fit.rows) for each in rankings])
+    if len(rankings) > 1:  # Each keeps its own question.
+        source = source._replace(question=None)
     each = [
         _json_of(ranking, rows.iloc[end - len(ranking.fit.rows) : end], source)
         for ranking, end in zip(rankings, ends, strict=True)

@@ -87,9 +87,26 @@ def test_what_cannot_be_read_is_counted_and_left_blank(ask, server):
     server.answer = lambda request: odd.get(sizes_in(request)[0]) or faithful(request)
     said = ask()
     assert all(
-        count in said for count in ("34 model-labelled", "2 refused", "3 unreadable", "1 too long")
+        count in said
+        for count in ("34 model-labelled", "2 refused", "1 unreadable", "2 rejected", "1 too long")
     )
     assert log_odds().isna().tolist() == [n in odd for n in range(40)]
+
+
+@pytest.mark.parametrize("reply", [failure(400, "No credit is left"), (200, b"<html>", {})])
+def test_a_server_that_starts_to_reject_everything_stops_it_and_nothing_is_lost(ask, server, reply):
+    server.answer = lambda request: reply if len(server.requests) > 5 else faithful(request)
+    assert "rejected 20 requests in a row" in ask("--at-once 1", code=1)
+    server.answer, server.requests = faithful, []
+    ask()
+    assert len(server.requests) == 35 and log_odds().notna().sum() == 40
+
+
+def test_a_mangled_key_or_address_is_named_and_the_key_is_not_shown(ask, server, monkeypatch):
+    assert "needs an address" in ask("--url http://127.0.0.1:abc/v1", code=2)
+    monkeypatch.setenv("CONFDIFF_API_KEY", "sk-secret\nrest")
+    said = ask(code=2)
+    assert "line break" in said and "secret" not in said and not server.requests
 
 
 @pytest.mark.parametrize("how", ["ignores them", "refuses them", "reasons"])

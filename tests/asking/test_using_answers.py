@@ -84,6 +84,44 @@ def test_alone_it_fits_and_says_that_nobody_has_checked_it(ask, confdiff):
         said = confdiff(line).stderr
         assert "Nobody has checked" in said and "Ask people" in said and "ranks new" not in said
     assert "Pass --items" in confdiff("fit m.csv --out model", code=2).stderr
+    assert ranked(confdiff, "m.csv --reverse")[1] < -0.95
+    for page in (Path("page.html"), Path("model/report.html")):
+        assert "The data were model-labelled answers (m) about 40 items" in page.read_text()
+
+
+def test_the_methods_count_only_what_people_judged(ask, confdiff):
+    ask()
+    people(300, among=12)
+    found, _ = ranked(confdiff, "people.csv m.csv")
+    assert "2 judges gave 300 answers about 12 items" in Path("page.html").read_text()
+    assert not found["pairs_were_chosen"]
+    assert found["model_judge_checks"][0]["is_worth_using"] is not False  # It is perfect.
+
+
+def test_answers_about_an_item_that_has_changed_are_left_out(ask, confdiff):
+    ask()
+    Path("items.csv").write_text(Path("items.csv").read_text().replace("size 3\n", "size 33\n"))
+    result = confdiff("rank m.csv --items items.csv")
+    assert "1 of them about other or changed items" in result.stderr
+    assert "i3" not in pd.read_csv(io.StringIO(result.stdout)).id.tolist()
+
+
+def test_a_collection_keeps_every_file_and_outlives_the_items_that_they_are_about(ask, confdiff):
+    items = pd.read_csv("items.csv")
+    for half in (0, 1):
+        items[half::2].to_csv("half.csv", index=False)
+        ask(f"--out {half}/m.csv", items="half.csv")
+    halves = [Path("0/m.csv"), Path("1/m.csv")]
+    request = Request(
+        items=Path("items.csv"), question="Is it large?", judges=["ann"], model_answers=halves
+    )
+    with opened(Path("study"), request) as site:
+        assert "40 model-labelled answers" in confdiff("rank study").stderr
+        items.assign(id=items.id + "0x", text=items.text + "!").to_csv("items.csv", index=False)
+        study = Study(site)
+        study.look_again()
+        study.simulate("ann", 40)
+    assert "Left out a model's" in confdiff("fit study --out model --model gp").stderr
 
 
 def test_items_without_ids_are_matched_by_content_and_ratings_stay_ratings(ask, confdiff):
