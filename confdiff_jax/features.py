@@ -50,7 +50,10 @@ class Features:
         return self.dense.ndim > 2
 
     def flat(self) -> np.ndarray:
-        """Returns the dense features as standardised `(n, d)` float32, with images flattened."""
+        """Returns the dense features as standardised `(n, d)` float32, with images flattened.
+
+        It leaves out `blocks`, which hold the features of text and of pretrained encoders.
+        """
         if not self.are_images:
             return self.dense
         scaled = (self.dense - np.float32(self.offset)) * np.float32(self.scale)

@@ -90,7 +90,15 @@ def _column_to_group_by(items: Items, by: str | None) -> Column | None:
     if by is None:
         return None
     if name := items.features.match(by):
-        return items.features[name]
+        column, identity = items.features[name], items.identity
+        if identity is not None and (
+            len(distinct_rows([identity, column], len(column))[1]) > len(np.unique(identity))
+        ):
+            raise InputError(
+                f"--by needs one value for each item, and an item has several in {name!r}. To "
+                f"rank the answers of one value, use --where."
+            )
+        return column
     if items.ids is not None and key(by) in roles.keys([items.ids.name, *roles.ID]):
         return items.ids
     if not items.features.columns:

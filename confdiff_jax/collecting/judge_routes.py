@@ -84,8 +84,10 @@ def undo(number: int) -> dict[str, Any]:
     attempt = _request_body()["attempt"]
     with current_site().db.transaction() as db:
         task = _task(db, number)
-        if _assigner(db).can_show(task.items):  # Or else the answer could not be given again.
+        # The work for which a code was given must stay, and an undone task must be answerable.
+        if not _progress(db)["completion"] and _assigner(db).can_show(task.items):
             tasks.undo(db, task, attempt)
+            db.execute("UPDATE judges SET completed_at = NULL WHERE id = ?", [g.judge.id])
         progress = _progress(db)
     return _with_html(progress)
 
@@ -170,7 +172,9 @@ def _progress(db: Connection) -> dict[str, Any]:
     if is_complete:
         query = "UPDATE judges SET completed_at = ? WHERE id = ? AND completed_at IS NULL"
         db.execute(query, [time.time(), judge])
-    can_undo = last and assigner.can_show(last.items)
+    can_undo = (
+        last and assigner.can_show(last.items) and not (is_complete and collection.completion)
+    )
     return {
         "tasks": ahead,
         "answered": answered,

@@ -138,7 +138,7 @@ def _even_pairs(
 
 @dataclasses.dataclass(frozen=True)
 class _Chooser:
-    """Fits the one model to the answers so far, and returns the pairs that would teach it most.
+    """Fits the latent model to the answers so far, and returns the pairs that would teach it most.
 
     It chooses among the `offered` pairs, or if that is None, among any that are not `taken`.
     """

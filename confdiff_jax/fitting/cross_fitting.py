@@ -35,7 +35,7 @@ class CrossFit(NamedTuple):
 
 
 class Folds:
-    """A problem's folds. They share the one model's tuning, and so its judges."""
+    """A problem's folds. They share the latent model's tuning, and so its judges."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.fold_of_row = problem, fold_of_rows(problem)
@@ -95,7 +95,7 @@ class Folds:
         return HeldOutScores(answers, scores, np.sign(turned.answer))
 
     def _latent(self, shrinkage: float) -> LatentModel:
-        """Tunes the one model to the answers, divided by the shrinkage."""
+        """Tunes the latent model to the answers, divided by the shrinkage."""
         problem = self.problem
         if shrinkage == 1:
             count = len(problem.model_judgments)

@@ -12,6 +12,7 @@ from confdiff_jax.assessment.claims import assess_fit
 from confdiff_jax.assessment.forecast import Outlook
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.quality import Quality
+from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.errors import TrainingError
 from confdiff_jax.fitting import adjustments, calibration
 from confdiff_jax.fitting.adjustments import Adjustment
@@ -58,7 +59,7 @@ class Fit:
 
 
 def fit(problem: Problem) -> Fit:
-    """Tunes the one model, fits the folds and the final model, calibrates it, and assesses it."""
+    """Tunes the latent model, fits the folds and the final model, calibrates and assesses it."""
     with (
         threads_for(len(problem.features)),
         progress.bar("Fitting", 3, show=problem.shows_progress) as update,
@@ -77,24 +78,7 @@ def fit(problem: Problem) -> Fit:
         scale = ScoreScale.of(problem, model, scores, cross_fit.held_out)
         update(3, "")
 
-    are_log_odds = meaning is not None and meaning.amounts_are != "grades"
-    line, predicted, found = Calibration(), None, {}
-    if labels := cross_fit.labels:
-        sample = cross_fit.held_out and cross_fit.held_out.drawn_at_random()
-        population = np.r_[labels.scores, sample.scores.ravel() if sample else scores]
-        line, probabilities = calibration.from_labels(
-            labels, population, problem.prior, are_log_odds=are_log_odds
-        )
-        predicted = probabilities >= 0.5
-    elif not are_log_odds:
-        slope = GAP_PER_ANSWER * scale.unit if meaning and not scale.through_sigmoid else 1.0
-        line = Calibration(slope, calibration.threshold_for_share(scores, problem.prior or 0.5))
-        reached = float(np.mean(scores > line.threshold))
-        if problem.prior is None:
-            found = warnings.MEDIAN_CUT
-        elif abs(reached - problem.prior) > _FAR_FROM_THE_PRIOR:
-            found = warnings.tied_scores(problem.prior, reached)
-
+    line, predicted, found = _calibrated(problem, cross_fit, meaning, scale, scores)
     quality = assess_fit(
         cross_fit.held_out and dataclasses.replace(cross_fit.held_out, expected_answers=scale.gaps),
         cross_fit.labels,
@@ -130,6 +114,33 @@ def _cross_validated(folds: Folds) -> tuple[Adjustment, float | None, CrossFit]:
         # The labels' line is fitted to the folds' scores, so the final model keeps their level.
         prior = held_out.mean_probability if held_out and is_network and prior else None
     return adjustment, prior, cross_fit(adjustment)
+
+
+def _calibrated(
+    problem: Problem,
+    cross_fit: CrossFit,
+    meaning: Meaning | None,
+    scale: ScoreScale,
+    scores: np.ndarray,
+) -> tuple[Calibration, np.ndarray | None, Warnings]:
+    """Returns the line from score to log-odds, its held-out call on any labels, and warnings."""
+    are_log_odds = meaning is not None and meaning.as_probabilities
+    if labels := cross_fit.labels:
+        sample = cross_fit.held_out and cross_fit.held_out.drawn_at_random()
+        population = np.r_[labels.scores, sample.scores.ravel() if sample else scores]
+        line, probabilities = calibration.from_labels(
+            labels, population, problem.prior, are_log_odds=are_log_odds
+        )
+        return line, probabilities >= 0.5, {}
+    if are_log_odds:
+        return Calibration(), None, {}
+    slope = GAP_PER_ANSWER * scale.unit if meaning and not scale.through_sigmoid else 1.0
+    line = Calibration(slope, calibration.threshold_for_share(scores, problem.prior or 0.5))
+    if problem.prior is None:
+        return line, None, warnings.MEDIAN_CUT
+    reached = float(np.mean(scores > line.threshold))
+    is_far = abs(reached - problem.prior) > _FAR_FROM_THE_PRIOR
+    return line, None, warnings.tied_scores(problem.prior, reached) if is_far else {}
 
 
 def _meaning_for_network(problem: Problem, held_out: HeldOutScores | None) -> Meaning | None:

@@ -1,4 +1,4 @@
-"""Fitting a ranking: the one model's posterior for the judged items, with nothing held out."""
+"""Fitting a ranking: the latent model's posterior for the judged items, with nothing held out."""
 
 import dataclasses
 import math

@@ -1,4 +1,4 @@
-"""Who answered: people and model judges, told apart, and what the one model found about each."""
+"""Who answered: people and model judges, told apart, and what the latent model found about each."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -94,7 +94,7 @@ def of(model: LatentModel) -> Roster:
 
 
 def for_network(problem: "Problem") -> Roster:
-    """Returns the findings for a learner that does not need the one model for anything else."""
+    """Returns the findings for a learner that does not need the latent model for anything else."""
     answers, typical = problem.judgments, Judges.typical(problem.judgments)
     if np.count_nonzero(typical.answers) < 2 and not problem.model_judgments:
         return Roster(typical, typical.table(answers))

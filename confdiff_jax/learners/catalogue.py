@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.learners.gaussian_process import GaussianProcess, ProcessScorer
@@ -75,6 +76,8 @@ def open_scorer(kind: str, arrays: Arrays, blank: Features, network: Any) -> Sco
 
         shape = blank.for_network().dense.shape[1:]
         return NetworkScorer.from_arrays(arrays, models.build(network), shape)
+    if kind not in SCORERS:
+        raise InputError(f"The model needs the scorer {kind!r}, which is not registered here.")
     scorer = SCORERS[kind](arrays)
     if not np.isfinite(scorer.score(blank)).all():
         raise ValueError("its scores are not finite")

@@ -1,4 +1,4 @@
-"""The one model's own score, a Gaussian process, as a scorer of new items."""
+"""The latent model's own score, a Gaussian process, as a scorer of new items."""
 
 import dataclasses
 import functools
@@ -78,7 +78,7 @@ class ProcessScorer:
 
 @dataclasses.dataclass
 class GaussianProcess:
-    """The learner that adds nothing to the one model."""
+    """The learner that adds nothing to the latent model."""
 
     seed: int
     name = "gp"

@@ -17,7 +17,7 @@ class Fold(NamedTuple):
 
     Attributes:
         train: the answers to learn from, as a typical judge would have given them.
-        latent: returns the one model, given this fold's answers and labels.
+        latent: returns the latent model, given this fold's answers and labels.
         held_out: the rest of the answers, from which a network chooses when the final fit stops.
             It is None in the final fit.
         prior: the share of positives, if it is known.

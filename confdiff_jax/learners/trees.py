@@ -110,7 +110,7 @@ class BlendScorer:
 
 @dataclasses.dataclass
 class Trees:
-    """The learner that fits a forest to the one model's scores."""
+    """The learner that fits a forest to the latent model's scores."""
 
     seed: int
     name = "trees"

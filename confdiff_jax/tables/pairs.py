@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind, Judgments
 from confdiff_jax.tables import (
+    answer_columns,
     answers,
     best_worst,
     cells,
@@ -21,7 +22,6 @@ from confdiff_jax.tables import (
     numbers,
     questions,
     ratings,
-    readings,
     responses,
     roles,
     tools,
@@ -256,7 +256,7 @@ def layout_of(top: Table, options: Options) -> Layout | None:
         if options.col_label and top.match(options.col_label):
             return "labels"
         options = dataclasses.replace(DEFAULTS, col_id=options.col_id, scale=options.scale)
-    found = readings.decide(top, options, tools.tool_of(top), [])
+    found = answer_columns.decide(top, options, tools.tool_of(top), [])
     sides = found.sides if found else Sides.find(top, options)
     if not is_flagged and (label := top.find(None, "", *roles.LABEL)):
         # Labelled items can have features such as vitamin_a and vitamin_b, or a rating.

@@ -14,7 +14,7 @@ from confdiff_jax.tables.columns import Column, InFile, listed, refuse
 from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.reading import read_table
 from confdiff_jax.tables.table import Table, stack
-from confdiff_jax.tables.tools import Tool, named
+from confdiff_jax.tables.tools import Tool, matches, named
 
 _FEWEST_PAIR_COLUMNS = 3
 
@@ -23,7 +23,7 @@ def of_lists(table: Table, tool: Tool) -> Table:
     """Returns a row for each judge in each row's lists. A row with none is not judged yet."""
     names = named(table, tool.lists)
     lists = pd.DataFrame({name: list(map(_as_list, table[name].tolist())) for name in names})
-    answers = pd.Series([list(_records(row)) for row in lists.to_dict("records")]).explode()
+    answers = pd.Series([list(_records(row, tool)) for row in lists.to_dict("records")]).explode()
     fields = pd.json_normalize([each if isinstance(each, dict) else {} for each in answers])
     # A task's own fields are in `data`, if it has that, and the rest is bookkeeping.
     own = {
@@ -88,19 +88,19 @@ def _as_list(cell: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def _records(row: dict[Any, list[Any]]) -> Iterator[dict[str, Any]]:
+def _records(row: dict[Any, list[Any]], tool: Tool) -> Iterator[dict[str, Any]]:
     """Yields each judge's fields, from a list of records, or from lists beside a list of users."""
     by_judge: dict[Any, dict[str, Any]] = collections.defaultdict(dict)
+    wanted = "|".join([tool.judge, tool.answers, *(column for column, _ in tool.not_answers)])
     for name, values in row.items():
         users = row.get(f"{name.removesuffix('.status')}.users")
         for user, value in zip(users, values, strict=False) if users else ():
             by_judge[user] |= {"judge": user, name: value}
         for record in (each for each in values if users is None and isinstance(each, dict)):
-            results = {
-                f"result.{r.get('from_name')}": json.dumps(r.get("value"))
-                for r in record.get("result") or ()
+            results = {  # Label Studio lists each control's answer once more.
+                f"result.{result.get('from_name')}": json.dumps(result.get("value"))
+                for result in _as_list(record.get("result"))
+                if isinstance(result, dict)
             }
-            yield {
-                k: v for k, v in record.items() if k in ("completed_by", "was_cancelled")
-            } | results
+            yield {k: v for k, v in record.items() if matches(wanted, k)} | results
     yield from by_judge.values()

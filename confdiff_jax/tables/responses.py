@@ -11,13 +11,13 @@ import pyarrow as pa
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import (
+    answer_columns,
     answers,
     best_worst,
     cells,
     numbers,
     questions,
     ratings,
-    readings,
     reshapes,
     roles,
     scales,
@@ -88,7 +88,7 @@ def read(
     table = _rows_where(table, options, notices)
     if are_sets := best_worst.holds_sets(table, options):
         table = best_worst.as_pairs(table, notices)
-    found = readings.decide(table, options, tool, notices)
+    found = answer_columns.decide(table, options, tool, notices)
     sides = found.sides if found else Sides.find(table, options)
     if found and found.form == "ratings":
         sides, picks_reason = None, None
@@ -109,7 +109,8 @@ def read(
 
     judged = ~np.isnan(answer)
     if not judged.any():
-        notices.append(f"{path}: no pair is judged yet; {listed(found.names)} is blank.")
+        blank = f"; {listed(found.names)} is blank" if found.names else ""
+        notices.append(f"{path}: no pair is judged yet{blank}.")
         return None
     if not judged.all():
         what = "pairs" if sides else "items"
@@ -228,7 +229,10 @@ def _pop_judges(
     ignored = roles.keys(options.ignore)
     patterns = (*roles.JUDGES, *([roles.USER] if are_ratings else []))
     usual = [n for p in patterns for n in table if p.fullmatch(key(n))]
-    usual = [n for n in (*usual, *tools.named(table, tool.judge)) if key(n) not in ignored]
+    own = tools.named(table, tool.judge)
+    # A tool's own column outranks a likely name, unless it only numbers the responses.
+    in_order = (*usual, *own) if tool.judge_is_a_response else (table.match("judge"), *own, *usual)
+    usual = [n for n in in_order if n and key(n) not in ignored]
     name = table.find(options.col_judge, "--col-judge", *usual)
     if name is None:
         return table, pa.nulls(len(table), cells.TEXT)

@@ -1,6 +1,6 @@
 """What is known of other tools' exports. A new tool is a new entry in `TOOLS`.
 
-Each pattern must match the whole of a column's `key`, or of a cell's.
+A pattern must match a whole column name or cell, in any case, and with `_` for spaces.
 """
 
 import re
@@ -20,6 +20,7 @@ class Tool(NamedTuple):
     Attributes:
         marks: it is recognised by having a column for each of these patterns.
         judge, answers: the columns of the judge, and those in which the tool puts answers.
+        judge_is_a_response: `judge` names one sitting, so any column of people outranks it.
         not_answers: pairs of patterns, for a column and for its cells in rows that do not count.
         lists: the columns whose cells list the answers of several judges.
         has_other_rows: rows that show no pair, such as instructions, are among the answers.
@@ -29,6 +30,7 @@ class Tool(NamedTuple):
     marks: tuple[str, ...] = ()
     judge: str = ""
     answers: str = ""
+    judge_is_a_response: bool = False
     not_answers: tuple[tuple[str, str], ...] = ()
     lists: str = ""
     has_other_rows: bool = False
@@ -47,6 +49,7 @@ TOOLS = (
         marks=("responseid", "recordeddate|startdate|distributionchannel"),
         judge="responseid",
         answers=r"(\d+_)?q\d[\d_.]*",
+        judge_is_a_response=True,
         not_answers=(
             ("status", "survey_(preview|test)|.*spam.*|1|2|8|9|12|17"),  # In words, or as codes.
             ("distributionchannel", "preview|test"),
@@ -86,7 +89,11 @@ def tool_of(table: Table) -> Tool:
 
 def named(table: Table, pattern: str) -> list[str]:
     """Returns the columns that match a pattern."""
-    return [name for name in table if re.fullmatch(pattern, key(name))]
+    return [name for name in table if matches(pattern, name)]
+
+
+def matches(pattern: str, text: str) -> bool:
+    return bool(re.fullmatch(pattern, key(text), re.IGNORECASE))
 
 
 def only_answers(table: Table, tool: Tool, spared: set[str], notices: list[str]) -> Table:
@@ -94,9 +101,7 @@ def only_answers(table: Table, tool: Tool, spared: set[str], notices: list[str])
     for columns, pattern in tool.not_answers:
         for name in (name for name in named(table, columns) if key(name) not in spared):
             texts = cells.text(table[name])
-            values = [
-                v for v in texts.drop_null().unique().to_pylist() if re.fullmatch(pattern, key(v))
-            ]
+            values = [v for v in texts.drop_null().unique().to_pylist() if matches(pattern, v)]
             if (is_out := cells.lookup(texts, values) >= 0).any():
                 said = f"rows whose {quote(name)} is {quote(values[0])}"
                 if is_out.all():

@@ -81,7 +81,10 @@ def test_the_code_comes_with_the_last_answer_and_the_table_says_who_finished(stu
         person.join()
         assert person.answer(3)["completion"] is None
         assert "C0DE42" not in person.client.get(person.link).text
+    (last,) = ann.answer(0)["tasks"]
     reply = ann.answer(1)
+    assert reply["last"] is None
+    assert ann.client.post(f"{ann.link}tasks/{last['id']}/undo", json=last).json["answered"] == 4
     assert (reply["completion"], reply["tasks"], reply["share_done"]) == ("C0DE42", [], 1)
     table = study.download("judges.csv")[
         ["worker_id", "session_id", "finished", "answers", "minutes"]

@@ -11,6 +11,7 @@ import pytest
 
 import confdiff_jax
 from confdiff_jax.cli import main
+from confdiff_jax.tables import tools
 
 ORDER = ["tin", "lead", "iron", "zinc"]  # The best first.
 PAIRS = list(itertools.permutations(ORDER, 2))
@@ -178,6 +179,36 @@ def test_the_reader_mentions_no_flag_that_fit_or_rank_lacks():
     }  # Of sample.
     for command in ("fit", "rank"):
         assert mentioned <= {flag for each in main.commands[command].params for flag in each.opts}
+
+
+def test_a_new_tool_is_one_entry_and_its_judge_outranks_a_likely_name(confdiff, monkeypatch):
+    duel = tools.Tool(
+        "Duel",
+        marks=("DuelRef",),
+        judge="Player",
+        answers="Pick",
+        not_answers=(("State", "Void"),),
+        lists="Votes",
+    )
+    monkeypatch.setattr(tools, "TOOLS", (duel,))
+
+    def votes(a_wins):
+        counted = [{"Player": name, "Pick": "AB"[not a_wins], "State": "OK"} for name in "uv"]
+        return counted + 3 * [{"Player": "w", "Pick": "AB"[a_wins], "State": "Void"}]
+
+    export = rows(
+        lambda a, b, w: {"DuelRef": 1, "reviewer": "x", "a": a, "b": b, "Votes": votes(w)}
+    )
+    Path("duel.json").write_text(json.dumps(export))
+    found = json.loads(confdiff("rank duel.json --json").stdout)
+    assert [item["id"] for item in found["items"]] == ORDER
+    assert [judge["judge"] for judge in found["judges"]] == ["u", "v"]
+
+
+def test_grouping_by_what_is_not_a_property_of_an_item_is_refused(confdiff):
+    answers = pd.DataFrame(rows(lambda a, b, w: {"a": a, "b": b, "diff": 1 - 2 * w}))
+    answers.assign(room=["x", "y"] * 6).to_csv("pairs.csv", index=False)
+    assert "one value for each item" in confdiff("rank pairs.csv --by room", code=2).stderr
 
 
 def test_judges_come_out_of_lists_and_rejected_work_can_be_asked_for(confdiff):
