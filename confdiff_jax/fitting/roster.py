@@ -77,8 +77,10 @@ def split(answers: Judgments) -> tuple[Judgments, list[Judgments]]:
 
 def of(model: LatentModel) -> Roster:
     """Returns what this model found."""
-    answers, weights = model.answers, []
-    table = model.judges.table(answers)
+    answers, judges, weights = model.answers, model.judges, []
+    if answers.kind == "amounts" and not model.posterior.answers.likelihood.weighs_by_noise:
+        judges = judges.weighed_by_scale_alone()
+    table = judges.table(answers)
     # Each part's functions have a variance of 1, so the parts' variances add up to the score's.
     parts = len(model.prior.basis.spans)
     rest = model.posterior.variances[:parts] @ model.prior.basis.is_tuned
@@ -107,5 +109,7 @@ def for_network(problem: "Problem") -> Roster:
     features = None if problem.features.are_images else problem.features.take(used)
     prior = ScorePrior.of(len(used), features, problem.seed, len(models))
     found = of(LatentModel.fit(prior, people, GRADES, model_answers=models))
+    is_person = ~found.table["is_model"].to_numpy()  # A network's answers are weighed by noise too.
+    found.table.loc[is_person, "weight"] = found.judges.table(people)["weight"][is_person]
     found.table["answers"] = np.maximum(found.table["answers"], typical.answers)
     return found

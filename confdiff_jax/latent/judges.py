@@ -98,6 +98,11 @@ class Judges:
             _of(self.has_bias, False, answers),
         )
 
+    def weighed_by_scale_alone(self) -> Self:
+        """Returns the judges with the weights that amounts have where noise is not allowed for."""
+        weight = np.where(self.weight > 0, np.minimum(self.scale**2, _MOST_WEIGHT), 0)
+        return dataclasses.replace(self, weight=weight)
+
     def corrected(self, answers: Judgments) -> Judgments:
         """Returns the answers as a typical judge would have given them. Some may get weight 0."""
         scale = _of(self.scale, 1, answers)

@@ -6,7 +6,7 @@ A new kind of answer is a subclass of `Likelihood`, which `observations.likeliho
 import abc
 import dataclasses
 import functools
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import optimize
@@ -39,6 +39,9 @@ class Likelihood(abc.ABC):
     weight: np.ndarray
     blur: np.ndarray | float = 0.0
     uncertainty: np.ndarray | float = 0.0
+
+    weighs_by_noise: ClassVar[bool] = True
+    """Whether a judge whose answers stray further from the others' counts for less."""
 
     @property
     @abc.abstractmethod
@@ -113,6 +116,8 @@ class Ordered(Likelihood):
 
     sizes: np.ndarray
     cuts: np.ndarray
+
+    weighs_by_noise = False  # On real judges' buttons, it made the ranking worse.
 
     @classmethod
     def of(cls, answer: np.ndarray, weight: np.ndarray) -> Self:

@@ -103,7 +103,7 @@ def of_answers(
         SIDE_BIASES: _design(np.where(has_bias, judge, -1)[:, None], 1, judge.max() + 1),
     }
     on_scores = _design(answers.rows, scale[:, None] * [-1, 1], items)
-    weight = answers.weight * (scale != 0) / (noise if answers.kind == "amounts" else 1)
+    weight = answers.weight * (scale != 0) / (noise if likelihood.weighs_by_noise else 1)
     observations = Observations(
         sparse.hstack([on_scores, *designs.values()], "csr"),
         dataclasses.replace(

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from confdiff_jax import TrainingError
 from confdiff_jax.features import Block, Features
+from confdiff_jax.fitting import roster
 from confdiff_jax.judgments import Judgments, Labels
 from confdiff_jax.latent import evidence, intervals, kernels, observations
 from confdiff_jax.latent.basis import Basis, Part
@@ -138,7 +139,7 @@ def test_an_answer_with_no_weight_has_no_effect(data, kind):
 
 
 @pytest.mark.parametrize("steps", [3, 1000], ids=["buttons", "slider"])
-def test_a_noisy_judge_counts_for_as_little_as_is_reported(steps):
+def test_a_noisy_judge_counts_for_as_much_as_is_reported(steps):
     rng, judge = np.random.default_rng(0), np.arange(800) % 4
     rows, noise = rng.integers(60, size=(800, 2)), np.array([0.1, 0.1, 0.1, 0.45])[judge]
     c = np.diff(rng.normal(size=60)[rows])[:, 0] / 3 + rng.normal(size=800) * noise
@@ -146,7 +147,9 @@ def test_a_noisy_judge_counts_for_as_little_as_is_reported(steps):
     answers = Judgments.of(rows, c, judge=judge, judge_names=tuple("abcd"))
     model = LatentModel.fit(ScorePrior.of(60, None, 0, 0), answers, GRADES)
     used = model.posterior.answers.likelihood.weight[judge == 3].mean()
-    assert used < 0.3 and model.judges.weight[3] == pytest.approx(used, rel=0.3)
+    reported = roster.of(model).table.weight["d"]
+    assert reported == pytest.approx(used * model.judges.scale[3] ** 2, rel=1e-3)
+    assert (reported < 0.3) == (steps > 3)
 
 
 def test_a_label_is_bernoulli_on_its_line():
