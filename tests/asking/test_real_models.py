@@ -38,7 +38,7 @@ def test_the_tutorial_s_model_runs_here_and_tells_praise_from_blame(command, con
     log_odds = pd.read_csv("t5.csv", index_col="item_a").log_odds.sort_index()
     assert np.corrcoef(log_odds, names["stars"].sum(axis=1))[0, 1] > 0.6
     confdiff(shlex.join(rank))
-    assert "flan-t5-small" in Path("reviews.html").read_text(encoding="utf-8")
+    assert "flan-t5-base&#39; is worth using" in Path("reviews.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("uvicorn"), reason="needs transformers[serving]")

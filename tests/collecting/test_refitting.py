@@ -30,7 +30,8 @@ def test_pairs_are_chosen_and_after_a_failure_judging_goes_on_at_random(study, t
     assert "Choosing pairs failed" in study.page() and "no longer at" in study.page()
     assert "Judging goes on" in capsys.readouterr().err
     study.simulate("bo", 3)
-    assert study.rows("SELECT min(at_random) FROM tasks WHERE judge = 2") == [(1,)]
+    not_repeats = "pair NOT IN (SELECT pair FROM tasks WHERE judge = 1 AND pair IS NOT NULL)"
+    assert study.rows(f"SELECT min(at_random) FROM tasks WHERE {not_repeats}") == [(1,)]
 
     (tmp_path / "away.csv").rename(items)
     study.simulate("ann", 24)
