@@ -130,7 +130,7 @@ def stage(world: World, count: int) -> tuple[Advice, float]:
     """Fits the first answers. Returns the advice, and the true agreement."""
     rows, c, judges = (each[:count] for each in (world.rows, world.c, world.judges))
     at = Circumstances(
-        folder="study", items=world.items, pairs_left=len(world.c) - len(c), labels_left=0
+        is_collection=True, items=world.items, pairs_left=len(world.c) - len(c), labels_left=0
     )
     if world.features is None:
         ranking = rank(rows, c, judges=judges)

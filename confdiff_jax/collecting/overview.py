@@ -123,7 +123,7 @@ def circumstances(folder: Path, totals: Totals | None = None) -> Circumstances:
         pairs_done += db.execute(_REPORTS).fetchone()[0] * 2 * pairs // max(items, 1)
     has_room = link.is_open and link.joined < collection.most_judges
     return Circumstances(
-        folder=str(folder),
+        is_collection=True,
         answers=totals.pairs,
         items=items,
         pairs_left=max(judges * pairs - pairs_done, 0) if judges and not has_room else None,

@@ -75,7 +75,6 @@ class Circumstances:
     """What a collection knows and a fit does not. The defaults are for answers in files.
 
     Attributes:
-        folder: the collection's, as the user would type it.
         answers: the pairs that are judged by now, which may be more than were fitted.
         items: all that can be shown, judged or not.
         pairs_left, labels_left: how many more its judges can be asked, or None for any number.
@@ -83,7 +82,7 @@ class Circumstances:
         pace: the seconds that an answer takes.
     """
 
-    folder: str | None = None
+    is_collection: bool = False
     answers: int = 0
     items: int = 0
     pairs_left: int | None = None

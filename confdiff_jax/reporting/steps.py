@@ -70,11 +70,11 @@ class Planner:
             yield from self._labels()
 
     def _faults(self) -> Iterator[Step]:
-        found, folder = self._found, self._at.folder
+        found, is_collection = self._found, self._at.is_collection
         if found.labels_are_opposed:
             remedy = (
                 "Check that the yes/no question asks what the comparing one does."
-                if folder
+                if is_collection
                 else "Run it again with --reverse, or correct the labels."
             )
             text = f"The items that the judges put ahead are mostly labelled no. {remedy}"
@@ -86,8 +86,8 @@ class Planner:
             )
             text = (
                 f"If the judges should not see it, start a new collection with {hide}. If it truly "
-                f"decides the answer, restart with: confdiff collect {shlex.quote(folder)} {accept}"
-                if folder
+                f"decides the answer, restart confdiff collect with {accept}"
+                if is_collection
                 else f"If it was filled in from them, fit again with {hide}. If it truly decides "
                 f"the answer, fit again with {accept}."
             )
@@ -206,15 +206,13 @@ class Planner:
 
     def _encoder(self) -> Iterator[Step]:
         """Judges who agree a share a of the time leave a model at most (1 + √(2a − 1))/2."""
-        found, folder = self._found, self._at.folder
+        found, is_collection = self._found, self._at.is_collection
         agreement, between = found.agreement, found.judge_agreement
         best = (1 + math.sqrt(max(2 * between.high - 1, 0))) / 2 if between else 1.0
         room = best - (agreement.value if agreement and found.learned else 0.5)
         if not found.could_use_encoder or room < _LITTLE_ROOM:
             return
-        how = (
-            f"Restart with: confdiff collect {shlex.quote(folder)}" if folder else "Fit again with"
-        )
+        how = "Restart confdiff collect with" if is_collection else "Fit again with"
         yield Step(
             None,
             "Try a pretrained encoder",
@@ -246,12 +244,12 @@ class Planner:
             ENOUGH_LABELS - found.labels,
             ENOUGH_LABELS if at.labels_left is None else at.labels_left,
         )
-        if is_settled or wanted <= 0 or (at.folder and not self._can_continue):
+        if is_settled or wanted <= 0 or (at.is_collection and not self._can_continue):
             return
         gain = "how often the model's labels are right"
         if found.level_from != "prior":
             gain = f"what share of the items are positive, and {gain}"
-        if at.folder:
+        if at.is_collection:
             text = (
                 f"It takes about {found.labels + wanted} yes/no answers to show {gain}, and the "
                 f"last fit could use {found.labels}. They come among the pairs. If a ranking is "
@@ -268,7 +266,7 @@ class Planner:
             text += (
                 " Until then the ranking is cut at the median: the upper half is called positive."
             )
-            text += " If you know the share, pass it as --prior." * (not at.folder)
+            text += " If you know the share, pass it as --prior." * (not at.is_collection)
         said = ("median cut", "signs only", "grades", *("wide prior",) * (not found.labels))
         yield Step("continue", "Get some yes/no labels", text, replaces=said)
 
@@ -291,7 +289,7 @@ class Planner:
 
     def _enough_items(self) -> Step:
         more = max(_ENOUGH_ITEMS - self._items, self._items)
-        to_rank = "restart with --rank" if self._at.folder else "use confdiff rank"
+        to_rank = "restart with --rank" if self._at.is_collection else "use confdiff rank"
         return Step(
             "add items",
             "Add new items",

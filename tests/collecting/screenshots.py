@@ -53,8 +53,8 @@ def main(scratch):
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
         draw_served(browser, ["--demo", f"--out={scratch / 'demo'}"], "judge 1", 700)
-        draw_served(browser, [scratch / "reviews"], "organiser", 1180)
-        draw(browser, (scratch / "model" / "report.html").as_uri(), "report", 510)
+        draw_served(browser, [scratch / "reviews"], "organiser", 1330)
+        draw(browser, (scratch / "model" / "report.html").as_uri(), "report", 480)
 
 
 if __name__ == "__main__":

@@ -110,7 +110,7 @@ ANY_FINDINGS = st.builds(
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(ANY_FINDINGS)
 def test_judges_who_have_seen_every_pair_are_never_told_to_go_on(found):
-    advice = advise(found, Circumstances(folder="study", items=found.items, pairs_left=0))
+    advice = advise(found, Circumstances(is_collection=True, items=found.items, pairs_left=0))
     assert advice.action != "continue" and advice.steps and advice.verdict.sentence
     assert Findings.from_json(json.loads(json.dumps(found.to_json()))) == found
 
@@ -132,7 +132,7 @@ def test_the_grade_goes_by_the_interval():
 
 
 def test_a_collection_is_told_the_labels_that_could_be_used_and_what_judging_costs():
-    at = Circumstances(folder="study", answers=700, labels_left=200, pace=6)
+    at = Circumstances(is_collection=True, answers=700, labels_left=200, pace=6)
     found = dataclasses.replace(GOOD, labels=44, outlook=Outlook(0.04))
     pairs, labels = advise(found, at).steps
     assert "about 500 more pairs, which is 50 min" in pairs.text
