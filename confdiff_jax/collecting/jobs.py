@@ -118,8 +118,7 @@ class Jobs:
 
     def _origin(self) -> Source:
         """A report is sent on, so it has the folder's name and not its path."""
-        name, circumstances = self._folder.name, overview.circumstances(self._folder)
-        return Source(None, [name], dataclasses.replace(circumstances, folder=name))
+        return Source(None, [self._folder.name], overview.circumstances(self._folder))
 
     def _write_downloads(self, snapshot: Snapshot, model: FittedModel) -> None:
         matching = snapshot.matching

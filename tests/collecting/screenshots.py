@@ -54,7 +54,7 @@ def main(scratch):
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
         draw_served(browser, ["--demo", f"--out={scratch / 'demo'}"], "judge 1", 700)
         draw_served(browser, [scratch / "reviews"], "organiser", 1330)
-        draw(browser, (scratch / "model" / "report.html").as_uri(), "report", 480)
+        draw(browser, (scratch / "model" / "report.html").as_uri(), "report", 505)
 
 
 if __name__ == "__main__":
