@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from flax import nnx
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.test_util import check_grads
 
@@ -195,12 +194,13 @@ def test_sharded_jit_equals_one_device(case):
     close(gradients, evaluate(case)[1])
 
 
-class Scale(nnx.Module):
-    def __init__(self):
-        self.factor = nnx.Param(jnp.ones(()))
-
-
 def test_trains_in_an_nnx_step(case):
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)  # An old Flax on a new JAX.
+
+    class Scale(nnx.Module):
+        def __init__(self):
+            self.factor = nnx.Param(jnp.ones(()))
+
     first, *rest = columns(case)
 
     @nnx.jit
