@@ -10,6 +10,7 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
+from matching import fast_train
 
 from confdiff_jax import Config, models, run
 from confdiff_jax.cli.runtime import start_jax
@@ -17,10 +18,8 @@ from confdiff_jax.pairs import Examples
 from confdiff_jax.papers import datasets
 from confdiff_jax.papers.experiment import Experiment
 from confdiff_jax.papers.reproduce.published import published
-from confdiff_jax.training import fast
-from confdiff_jax.training.loop import Trained, train
-from confdiff_jax.training.methods import find_method
-from confdiff_jax.training.recipe import Lane, Recipe
+from confdiff_jax.training.loop import Trained
+from confdiff_jax.training.recipe import Recipe
 
 SEEDS, TRAINING_IMAGES = 5, 8_000
 # Positive and negative classes: the paper's task, then the three pairs that voters confuse most.
@@ -53,26 +52,7 @@ def on_gaussians(prior: float) -> None:
 
 
 def fit(name: str, images: np.ndarray, tasks: Sequence[Examples], prior: float) -> Trained:
-    """Returns a model for each seed's examples, a tenth of which choose the epoch to keep."""
-    model, method = models.MLP(), find_method(name)
-    recipe = fast.recipe_for(model, images.shape[1:])
-    lanes = []
-    for seed, examples in enumerate(tasks):
-        kept = round(examples.size * (1 - fast.HELD_OUT_SHARE))
-        lanes.append(
-            Lane(
-                seed=seed,
-                train=examples.take(slice(kept)),
-                held_out=examples.take(slice(kept, None)),
-                epochs=recipe.epochs(kept),
-                learning_rate=recipe.lr,
-                weight_decay=recipe.weight_decay,
-                prior=prior,
-                options=dict(method.options),
-                scale=1 / 255,
-            )
-        )
-    return train(model, method, recipe.for_engine(), images, lanes)
+    return fast_train(models.MLP(), name, images, tasks, [prior] * len(tasks), 1 / 255)
 
 
 def on_votes(task: str, images: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> None:

@@ -28,6 +28,37 @@ from confdiff_jax.training.methods import find_method
 from confdiff_jax.training.recipe import Lane, Recipe
 
 
+def fast_train(
+    model: nn.Module,
+    name: str,
+    items: np.ndarray,
+    tasks: Sequence[Examples],
+    priors: Sequence[float | None],
+    scale: float = 1.0,
+) -> Trained:
+    """Returns a model for each task's examples, a tenth of which choose the epoch to keep."""
+    method, recipe = find_method(name), fast.recipe_for(model, items.shape[1:])
+    lanes = [
+        Lane(
+            seed=seed,
+            train=examples.take(slice(training_size(examples))),
+            held_out=examples.take(slice(training_size(examples), None)),
+            epochs=recipe.epochs(training_size(examples)),
+            learning_rate=recipe.lr,
+            weight_decay=recipe.weight_decay,
+            prior=prior,
+            options=dict(method.options),
+            scale=scale,
+        )
+        for seed, (examples, prior) in enumerate(zip(tasks, priors, strict=True))
+    ]
+    return train(model, method, recipe.for_engine(), items, lanes)
+
+
+def training_size(examples: Examples) -> int:
+    return round(examples.size * (1 - fast.HELD_OUT_SHARE))
+
+
 def fast_fit(
     model: nn.Module,
     method: str,
@@ -37,31 +68,15 @@ def fast_fit(
     scale: float = 1.0,
 ) -> tuple[Trained, list[HeldOutScores]]:
     """Returns a model for each task, whose pairs are equally many, and its held-out scores."""
-    family = fast.recipe_for(model, items.shape[1:])
-    kept = round(tasks[0].size * (1 - fast.HELD_OUT_SHARE))
-    lanes = [
-        Lane(
-            seed=seed,
-            train=pairs.take(slice(kept)),
-            held_out=pairs.take(slice(kept, None)),
-            epochs=family.epochs(kept),
-            learning_rate=family.lr,
-            weight_decay=family.weight_decay,
-            prior=prior,
-            options={},
-            scale=scale,
-        )
-        for seed, (pairs, prior) in enumerate(zip(tasks, priors, strict=True))
-    ]
-    trained = train(model, find_method(method), family.for_engine(), items, lanes)
+    trained, kept = fast_train(model, method, items, tasks, priors, scale), training_size(tasks[0])
     scores = trained.score(np.stack([pairs.rows for pairs in tasks]))
     return trained, [
         HeldOutScores(
-            Judgments.of(lane.held_out.rows, lane.held_out.target, kind="amounts"),
+            Judgments.of(pairs.rows[kept:], pairs.target[kept:], kind="amounts"),
             own[kept:],
             item_scores=own.ravel(),
         )
-        for lane, own in zip(lanes, scores, strict=True)
+        for pairs, own in zip(tasks, scores, strict=True)
     ]
 
 
