@@ -85,7 +85,8 @@ def undo(number: int) -> dict[str, Any]:
     with current_site().db.transaction() as db:
         task = _task(db, number)
         # The work for which a code was given must stay, and an undone task must be answerable.
-        if not _progress(db)["completion"] and _assigner(db).can_show(task.items):
+        has_code = current_site().collection.completion and _progress(db)["completion"]
+        if not has_code and _assigner(db).can_show(task.items):
             tasks.undo(db, task, attempt)
             db.execute("UPDATE judges SET completed_at = NULL WHERE id = ?", [g.judge.id])
         progress = _progress(db)
