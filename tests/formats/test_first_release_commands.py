@@ -40,7 +40,7 @@ def test_a_sheet_of_ids_can_be_followed_by_another_and_ranked(confdiff):
     first = pd.read_csv("first.csv")
     first.assign(diff=np.sign(first.item_b - first.item_a)).to_csv("first.csv", index=False)
     confdiff("sample ids.csv --pairs 10 --after first.csv --out second.csv")
-    assert len(pd.read_csv("second.csv").at_random) == 10
+    assert sorted(pd.read_csv("second.csv").at_random) == [False] * 8 + [True] * 2
     confdiff("rank first.csv --out ranks.csv")
     assert pd.read_csv("ranks.csv").id[0] > 30
 
