@@ -21,7 +21,7 @@ from confdiff_jax.classifier import pickling, saved
 from confdiff_jax.classifier.old_forms import addresses
 from tests.warned import allowing
 
-PICKLES = sorted(Path(__file__).parent.glob("release-*/pickles/*.pkl.gz"))
+PICKLES = sorted(Path(__file__).parent.glob("release-0.[12].0/pickles/*.pkl.gz"))
 PUBLIC = {*confdiff_jax.__all__, *models.__all__}
 
 

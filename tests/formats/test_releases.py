@@ -20,7 +20,7 @@ from confdiff_jax.collecting.app import create_app
 from confdiff_jax.collecting.opening import Request, opened
 
 HERE = Path(__file__).parent
-RELEASES = [HERE / "release-0.1.0", HERE / "release-0.2.0"]
+RELEASES = [HERE / f"release-0.{minor}.0" for minor in (1, 2, 3)]
 PICKLES = sorted(path for release in RELEASES for path in (release / "pickles").iterdir())
 
 
