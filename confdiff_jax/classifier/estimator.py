@@ -16,13 +16,13 @@ from confdiff_jax import files
 from confdiff_jax._held_out import sigmoid
 from confdiff_jax.classifier import arguments, pickling, saved
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.classifier.old_forms import addresses, pickles
 from confdiff_jax.encoders import ItemRows, pretrained, take
 from confdiff_jax.errors import ConfDiffWarning, InputError
 from confdiff_jax.fitting import procedure
 from confdiff_jax.fitting.problem import build_problem
 from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.learners.catalogue import OWN_MODULE
+from confdiff_jax.migrations import addresses, pickles
 from confdiff_jax.progress import notice
 from confdiff_jax.reporting import classifier_page
 from confdiff_jax.reporting.pages import Source

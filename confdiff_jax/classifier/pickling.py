@@ -11,9 +11,9 @@ import numpy as np
 from confdiff_jax import files
 from confdiff_jax.classifier import arguments, saved
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.classifier.old_forms.records import upgraded
 from confdiff_jax.encoders import ItemRows
 from confdiff_jax.learners.catalogue import OWN_MODULE
+from confdiff_jax.migrations.records import upgraded
 from confdiff_jax.tables import Table
 
 KEY = "_saved_model"

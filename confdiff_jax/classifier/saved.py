@@ -21,7 +21,6 @@ import pandas as pd
 
 from confdiff_jax import files
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.classifier.old_forms.records import upgraded
 from confdiff_jax.encoders import encoder_from_json
 from confdiff_jax.encoders.equality import Sketch
 from confdiff_jax.errors import InputError
@@ -31,6 +30,7 @@ from confdiff_jax.latent import judges
 from confdiff_jax.learners import catalogue
 from confdiff_jax.learners.gaussian_process import ProcessScorer
 from confdiff_jax.learners.learner import Arrays, prefixed, unprefixed
+from confdiff_jax.migrations.records import upgraded
 from confdiff_jax.reporting.summary import Summary
 
 RECORD, REPORT, CHECKPOINTS = "model.json", "report.html", "fit-checkpoints"

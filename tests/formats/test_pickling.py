@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV
 import confdiff_jax
 from confdiff_jax import ConfDiffClassifier, InputError, ItemKFold, models
 from confdiff_jax.classifier import pickling, saved
-from confdiff_jax.classifier.old_forms import addresses
+from confdiff_jax.migrations import addresses
 from tests.warned import allowing
 
 PICKLES = sorted(Path(__file__).parent.glob("release-0.[12].0/pickles/*.pkl.gz"))
@@ -59,16 +59,17 @@ def test_old_pickles_name_only_classes_with_stand_ins_and_new_ones_name_none():
 def test_old_pickles_convert_when_every_module_or_every_name_has_gone(tmp_path):
     """In a package without those classes, they must give what they give with today's classes."""
     package, source = tmp_path / "confdiff_jax", Path(confdiff_jax.__file__).parent
-    for kept in ("classifier/old_forms", "models"):
+    for kept in ("migrations", "models"):
         shutil.copytree(source / kept, package / kept)
     for kept in source.glob("*.py"):
         shutil.copy(kept, package)
+    (package / "classifier").mkdir()
     for empty in ("__init__.py", "metrics.py", "learners/network_scorer.py"):
         (package / empty).parent.mkdir(exist_ok=True)
         (package / empty).touch()
     (package / "classifier/estimator.py").write_text(
         "import confdiff_jax.metrics\n"
-        "from confdiff_jax.classifier.old_forms import addresses, pickles\n"
+        "from confdiff_jax.migrations import addresses, pickles\n"
         "addresses.install()\n"
         "class ConfDiffClassifier:\n"
         "    def __setstate__(self, state): self.state = pickles.upgraded(state)\n"

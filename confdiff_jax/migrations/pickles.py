@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from confdiff_jax.classifier.old_forms.records import Record
+from confdiff_jax.migrations.records import Record
 
 State = dict[str, Any]
 
