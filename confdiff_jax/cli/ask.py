@@ -61,6 +61,7 @@ Examples:
 @click.option(
     "--per-minute", type=click.FloatRange(0, min_open=True), help="The most requests to --url."
 )
+@table_flags.show_option
 @fitted.kind_option
 @table_flags.table_flags(*table_flags.ITEM_FLAGS, "ignore")
 def ask(
@@ -75,6 +76,7 @@ def ask(
     limit: int | None,
     at_once: int,
     per_minute: float | None,
+    show: tuple[str, ...],
     kinds: dict[str, str],
     **flags: Any,
 ) -> None:
@@ -89,12 +91,11 @@ def ask(
     from confdiff_jax.asking.running import Asker
     from confdiff_jax.showing import contents, visible
     from confdiff_jax.showing.display import Display
-    from confdiff_jax.tables.columns import listed
 
     if not (question := " ".join(question.split())):
         raise InputError("--question is blank.")
     options = table_flags.options_of(flags, features=tuple(kinds))
-    table, groups = visible.read_visible(items, options, within)
+    table, groups = visible.read_visible(items, options, within, show=show)
     display = Display.of(table, groups if within else None)
     if display.looks.media:
         raise InputError("A model cannot be asked about sound or video.")
@@ -105,9 +106,7 @@ def ask(
     ids = table.ids.tolist() if table.ids else list(map(str, hashes))
     planned = plan.single_items(ids) if of_items else plan.pairs(ids, groups, rounds)
     judge = RemoteModel(url, model, prompter, per_minute) if url else LocalModel(model, prompter)
-    table_flags.tell(
-        [*table.notices, f"{len(ids):,} items. The model sees {listed(display.columns)}."]
-    )
+    table_flags.tell(table.notices)
 
     with answer_file.opened(out) as file:
         asker = Asker(

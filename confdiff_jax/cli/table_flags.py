@@ -21,6 +21,15 @@ def _names(_: Any, __: Any, texts: tuple[str, ...]) -> tuple[str, ...] | None:
     return tuple(name.strip() for text in texts for name in text.split(",") if name.strip())
 
 
+show_option = click.option(
+    "--show",
+    multiple=True,
+    callback=lambda *given: _names(*given) or (),
+    metavar="COLUMNS",
+    help="More columns for judges to see beside a text, picture or recording.",
+)
+
+
 def _scale(_: Any, __: Any, text: str | None) -> float | str | None:
     try:
         return None if text is None else float(text)

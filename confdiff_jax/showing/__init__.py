@@ -1,6 +1,7 @@
 """What a judge is shown, whether the judge is a person or a model.
 
 visible      which columns, and the groups within which items are paired
+blinding     which of them are the item itself, and which would sway a judge
 appearance   whether a column is pictures, recordings, texts or short values
 display      any item's cells, formatted
 contents     a hash of all that, by which an item is recognised

@@ -2,7 +2,8 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -10,9 +11,9 @@ import pyarrow as pa
 
 from confdiff_jax import tables
 from confdiff_jax.errors import InputError
-from confdiff_jax.showing import contents
+from confdiff_jax.showing import blinding, contents
 from confdiff_jax.showing.display import Display
-from confdiff_jax.tables import Items, Options, cells, pictures, roles
+from confdiff_jax.tables import Items, Options, cells, media, pictures, roles
 from confdiff_jax.tables.columns import key, listed, quote, refuse
 
 SUBFOLDER = "folder"
@@ -26,17 +27,23 @@ _COMPARES = re.compile(r"(?i:\b(which|prefer|the other|the two|left or right)\b)
 
 
 def read_visible(
-    path: Path, options: Options, within: str | None, *, may_show_ids: bool = False
+    path: Path,
+    options: Options,
+    within: str | None,
+    *,
+    show: Sequence[str] = (),
+    may_show_ids: bool = False,
 ) -> tuple[Items, list[str]]:
-    """Returns the items without any column that may hold the answer, and each one's group.
+    """Returns the items with only the columns that judges may see, and each one's group.
 
-    `fit` keeps a column such as `avg_rating` unless the answers show that it leaks. Here there are
-    no answers to test it on, and showing it would bias the judges for good, so its name is enough.
+    It is the one rule for pages, sheets and prompts. A notice says what is shown and what is
+    hidden. Lists of numbers stay, for a fit to learn from, though nobody is shown them.
     """
     items = tables.read_items(path, options)
     known = [*items.features, *items.ignored]
     roles.check_named("--ignore", options.ignore, known)
     roles.check_named("--kind", options.features, known)
+    roles.check_named("--show", show, known)
     roles.check_named("--within", filter(None, [within]), known + [SUBFOLDER] * path.is_dir())
     if len(items.features) < 2:
         raise InputError(f"{path} has one item, and a pair needs two.")
@@ -45,13 +52,14 @@ def read_visible(
     groups = groups_of(tables.read_items(path, whole) if is_hidden else items, within)
 
     unasked = [name for name in items.features if key(name) not in roles.asked_for(options)]
-    hints = [n for n in unasked if roles.hints_at_answer(n) or roles.ROW_NUMBER.fullmatch(key(n))]
-    items = items.without(hints)
-    if hints:
-        items = items.with_notice(
-            f"{path}: left out {listed(hints)}, which may hint at the answer. "
-            "To show such a column, give its --kind."
+    if hints := [name for name in unasked if roles.hints_at_answer(name)]:
+        items = items.without(hints).with_notice(
+            f"{path}: left out {listed(hints)}, which may hold the answer. "
+            "To use such a column, give its --kind."
         )
+    _check_may_be_shown(show, items, options)
+    _check_files_are_found(items, show)
+    items = _blinded(items, groups if within else None, show)
     has_only_ids = items.ids is not None and (may_show_ids or len(known) == 1)
     if not (items.features.columns or has_only_ids):
         raise InputError(" ".join([f"{path} has no column to show the judges.", *items.notices]))
@@ -64,6 +72,47 @@ def read_visible(
         )
     _check(items, groups, within)
     return items, groups
+
+
+def _blinded(items: Items, groups: list[str] | None, show: Sequence[str]) -> Items:
+    """Hides row numbers and what would sway a judge, and adds a notice of the outcome."""
+    numbering = [name for name in items.features if roles.ROW_NUMBER.fullmatch(key(name))]
+    display = Display.of(items.without(numbering), groups)
+    unwanted = {*numbering, *blinding.kept_from_judges(display.looks, display.shared)}
+    hidden = [n for n in items.features if n in unwanted and key(n) not in roles.keys(show)]
+    items = items.without(hidden)
+    told = f"{items.features.source}: judges see {listed(Display.of(items).columns) or 'nothing'}."
+    if hidden:
+        told += f" Hidden: {listed(hidden)}. To show one, add --show {shlex.quote(hidden[0])}."
+    return items.with_notice(told)
+
+
+def _check_may_be_shown(show: Sequence[str], items: Items, options: Options) -> None:
+    for name in (name for name in show if not items.features.match(name)):
+        if key(name) in roles.keys(options.ignore):
+            raise InputError(f"--show and --ignore both name {quote(name)}. Drop one.")
+        if items.ids is not None and key(name) == key(items.ids.name):
+            raise InputError(f"--show names the ids. To show them, copy {quote(name)} to a column.")
+        raise InputError(
+            f"--show names {quote(name)}, which may hold the answer, so judges never see it. If it "
+            "is a fact about the item, as a credit score is, declare it too, with its kind: "
+            f"--kind {shlex.quote(f'{name}=number')}"
+        )
+
+
+def _check_files_are_found(items: Items, show: Sequence[str]) -> None:
+    """Refuses paths of which none exists. Judges would get the paths, or nothing in their place."""
+    table = items.features
+    columns = [table[name] for name in table if key(name) not in roles.keys(show)]
+    for column in columns if table.columns or items.ids is None else [items.ids]:
+        for suffixes in (pictures.FILE_NAME, media.FILE_NAME):
+            if pictures.names_pictures(column, suffixes) and not contents.names_files(column):
+                name = shlex.quote(column.name)
+                raise InputError(
+                    f"{pictures.why_not_found(column)}."
+                    + f" To do without the files, pass --ignore {name}, or to show their names, "
+                    f"--show {name}." * (column is not items.ids)
+                )
 
 
 def groups_of(items: Items, within: str | None) -> list[str]:
@@ -113,4 +162,5 @@ def _check(items: Items, groups: list[str], within: str | None) -> None:
             f"{file}: no two items have the same {quote(within)}, so there is no pair."
         )
     if within and display.shared >= set(display.columns):
-        raise InputError(f"{file}: items with the same {quote(within)} look alike in every column.")
+        alike = f"{file}: items with the same {quote(within)} look alike in every column shown."
+        raise InputError(" ".join([alike, *items.notices]))
