@@ -36,7 +36,8 @@ def read_labels(
     If the file lacks any of the features of `items`, they are looked up by id. The file's own
     columns, such as a context, take precedence.
     """
-    read = _read(path, options)
+    needed = (*options.features, *(items.features if items else ()))
+    read = _read(path, dataclasses.replace(options, features=needed))
     labelled = read.items
     if items is not None and not roles.keys(items.features) <= roles.keys(labelled.features):
         labelled = _with_features_from(labelled, items)

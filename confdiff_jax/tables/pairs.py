@@ -77,11 +77,11 @@ def read_pairs(
             _take_features_of_ratings(read, options)
         items, rows = layouts.inline(read, options)
         notices += _alike_ids(items.ids) if items.ids else ()
-    if features_required and not items.features.columns:
-        raise InputError(
-            f"{items.features.source} has no features. Pass --items with a table of them, or give "
-            f"them {'beside the ratings' if read.are_ratings else 'in the pairs as age_a, age_b'}."
-        )
+    if not items.features.columns and (features_required or items.ids is None):
+        where = "beside the ratings" if read.are_ratings else "in the pairs as age_a, age_b"
+        advice = f"has no features. Pass --items with a table of them, or give them {where}."
+        # The notices name any columns that were left out, and say how to keep them.
+        raise InputError("\n".join([f"{items.features.source} {advice}", *notices]))
     asked = questions.of_answers(read.question, rows)
     if len(asked.names) > 1 and options.each_question:
         read.other_columns.pop(asked.column, None)

@@ -31,10 +31,6 @@ from confdiff_jax.tables.sides import Sides, no_sides_error, side_id_names
 from confdiff_jax.tables.table import Table, stack
 from confdiff_jax.tables.tools import Tool
 
-# Beside chosen and rejected sides, features with these names gave rise to the choice, so they would
-# leak it.
-_PREFERENCE_SOURCES = ("score", "rating", "reward", "rank")
-
 
 @dataclasses.dataclass(eq=False)
 class Responses:
@@ -252,8 +248,7 @@ def _pop_sides(
     else:
         ignored = roles.keys([*options.ignore, roles.EXACT_ID])
         stems = [s for s, names in sides.inline.items() if not roles.keys([s, *names]) & ignored]
-        also = _PREFERENCE_SOURCES if sides.preference else ()
-        stems = roles.feature_columns(stems, table.source, options, notices, answers=also)
+        stems = roles.feature_columns(stems, table.source, options, notices)
         side_features = {stem: [table[name] for name in sides.inline[stem]] for stem in stems}
         ids = sides.id_columns(table) if sides.ids else []
         taken = [name for names in (sides.ids or (), *sides.inline.values()) for name in names]

@@ -57,6 +57,9 @@ _HINT = re.compile(
     r"(rating|score|reward|rank|elo|vote|win|winner|won|selected|chosen|preferred|preference|label"
     r"|target|outcome|gold|truth)s?"
 )
+# What `rank` and `predict` write. Alone, a name such as `low` or `group` is a fair feature.
+_MARKS_OF_OUR_SCORES = {"score", "low", "high"}
+_OUR_SCORES = {*_MARKS_OF_OUR_SCORES, "comparisons", "se", "group", "call"}
 
 
 def words(name: str) -> list[str]:
@@ -92,30 +95,34 @@ def asked_for(options: Options) -> set[str]:
 
 
 def feature_columns(
-    names: Iterable[str],
-    source: str,
-    options: Options,
-    notices: list[str],
-    *,
-    answers: Iterable[str] = (),
+    names: Iterable[str], source: str, options: Options, notices: list[str]
 ) -> list[str]:
-    """Returns the names without those that are ignored, or that would give the answer away."""
-    ignored, wanted = keys(options.ignore), asked_for(options)
-    suspect = keys([options.col_label, options.col_diff, *answers])
+    """Returns the names without those that are ignored, or that may give the answer away.
+
+    This is the one rule for a fit and for what a judge is shown. A name is enough, since a column
+    that holds even part of the answer flatters every figure. A row number counts too, as tables are
+    often sorted by the answer. Only a flag keeps such a column.
+    """
+    names, ignored, wanted = list(names), keys(options.ignore), asked_for(options)
+    present = keys(names)
     names = [name for name in names if key(name) not in ignored]
-    if "x" in keys(names):
-        wanted |= {"y"} - suspect  # Beside x, it is a coordinate.
-    leaks = [
-        name
-        for name in names
-        if (ANSWER.fullmatch(key(name)) or key(name) in suspect) and key(name) not in wanted
-    ]
-    if leaks:
+    answers = keys([options.col_label, options.col_diff, options.col_rating])
+    if present >= _MARKS_OF_OUR_SCORES:
+        answers |= _OUR_SCORES
+    if "x" in present:
+        wanted |= {"y"} - answers  # Beside x, it is a coordinate.
+
+    def may_hold_answer(name: str) -> bool:
+        is_usual = ANSWER.fullmatch(key(name)) or ROW_NUMBER.fullmatch(key(name))
+        return bool(is_usual) or hints_at_answer(name) or key(name) in answers
+
+    left_out = [name for name in names if may_hold_answer(name) and key(name) not in wanted]
+    if left_out:
         notices.append(
-            f"{source}: left out {listed(leaks)}, which may hold the answer. "
-            "To use such a column, rename it, or give its --kind to fit."
+            f"{source}: left out {listed(left_out)}, which may give the answer away. "
+            "To use such a column as a feature, give its --kind."
         )
-    return [name for name in names if name not in leaks]
+    return [name for name in names if name not in left_out]
 
 
 def check_named(flag: str, names: Iterable[str], available: Iterable[str]) -> None:

@@ -1,12 +1,15 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 
+from confdiff_jax.errors import InputError
 from confdiff_jax.fitting.leaks import find_leaks
 from confdiff_jax.fitting.screening import read_pairs
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import Options, Table
+from confdiff_jax.tables import Options, Table, read_items
 
 
 @pytest.mark.parametrize("kind", ["picks", "amounts"])
@@ -33,26 +36,47 @@ def test_only_a_column_that_reproduces_the_answers_is_a_leak(kind):
     assert find_leaks(table, judgments.take(judgments.answer == 0)) == []
 
 
-def test_a_leak_is_dropped_only_if_its_name_marks_it_too(file):
+@pytest.mark.parametrize("name", ["gold_score", "avg rating", "Elo", "target", "row_number"])
+def test_a_name_that_suggests_the_answer_is_no_feature_in_any_layout(file, name):
+    table = file(f"id,age,{name}\np,30,1\nq,40,2\n", "items.csv")
+    by_id = file("item_a,item_b,diff\np,q,1\n", "by_id.csv")
+    inline = file(f"age_a,age_b,{name}_a,{name}_b,diff\n30,40,1,2,1\n", "inline.csv")
+    rated = file(f"id,age,{name},rating\np,30,1,3\nq,40,2,5\n", "rated.csv")
+    for options, kept in ((Options(), ["age"]), (Options(features=[name]), ["age", name])):
+        for path, items in ((by_id, read_items(table, options)), (inline, None), (rated, None)):
+            read = read_pairs(path, items, options)
+            assert read.items.features.columns == kept
+            assert any(repr(name) in notice for notice in read.notices) == (name not in kept)
+
+
+def test_our_own_scores_are_no_features(file):
+    ours = "id,score,low,high,comparisons,group,se,call,probability,team\np,1,0,2,5,1,1,yes,1,x\n"
+    assert read_items(file(ours)).features.columns == ["team"]
+    prices = read_items(file("id,low,high,group\np,1,2,x\n"))
+    assert prices.features.columns == ["low", "high", "group"]
+
+
+@pytest.mark.parametrize("features_required", [True, False])
+def test_a_column_that_was_the_only_feature_is_named(file, features_required):
+    with pytest.raises(InputError, match=r"(?s)no features.*'elo'.*--kind"):
+        read_pairs(file("elo_a,elo_b,diff\n1,2,1\n"), features_required=features_required)
+
+
+def test_a_model_that_uses_such_a_column_predicts_and_is_evaluated(confdiff):
     rng = np.random.default_rng(0)
-    low = rng.integers(5, size=100)
-    sides = {
-        "avg_rating": (low, low + 1),
-        "length": (low, low + 2),
-        "seller_score": rng.normal(size=(2, 100)),
-    }
-    columns = {
-        f"{side}_{name}": values[n]
-        for name, values in sides.items()
-        for n, side in enumerate(["rejected", "chosen"])
-    }
-    path = file(pd.DataFrame(columns).to_csv(index=False))
-    items, judgments, notices = read_pairs(path)
-    assert items.features.columns == ["length", "seller_score"]
-    assert "left out 'avg_rating'" in notices[-1]
-    assert find_leaks(items.features, judgments) == ["length"]
-    kept = read_pairs(path, None, Options(features=["avg_rating"])).items
-    assert "avg_rating" in kept.features.columns
+    items = pd.DataFrame(rng.normal(size=(60, 2)), columns=["age", "credit_score"])
+    truth, rows = expit(items.sum(axis=1).to_numpy()), rng.integers(60, size=(150, 2))
+    items.to_csv("items.csv", index_label="id")
+    items.assign(label=1 * (truth > 0.5)).to_csv("labels.csv", index=False)
+    pairs = pd.DataFrame(rows, columns=["item_a", "item_b"]).assign(diff=np.diff(truth[rows]))
+    pairs.to_csv("pairs.csv", index=False)
+    fit = "fit pairs.csv --items items.csv --labels labels.csv --model gp --out model --json"
+    assert json.loads(confdiff(fit).stdout)["features"] == ["age"]
+    kept = json.loads(confdiff(f"{fit} --kind credit_score=number").stdout)
+    assert kept["features"] == ["age", "credit_score"]
+    confdiff("predict model items.csv")
+    confdiff("evaluate model pairs.csv --items items.csv")
+    assert json.loads(confdiff("evaluate model labels.csv --json").stdout)["auc"] > 0.95
 
 
 def test_columns_of_outcomes_beside_a_difference_are_no_features(file):
