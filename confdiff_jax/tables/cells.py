@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables.columns import Column, refuse
+from confdiff_jax.tables.columns import Column, key, refuse
 
 TEXT = pa.large_string()
 MISSING_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat", "?", "-", "–", "—")
@@ -177,6 +177,15 @@ def lookup(values: pa.Array, known: pa.Array | Sequence[str]) -> np.ndarray:
     """Returns each text's position among the known ones, or -1."""
     known = known if isinstance(known, pa.Array) else pa.array(known, TEXT)
     return pc.index_in(values, known).fill_null(-1).to_numpy()
+
+
+def numbered(names: pa.Array) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Returns each name's number, or -1 for a blank, and the names. Case does not count."""
+    coded = names.dictionary_encode()
+    spellings = coded.dictionary.to_numpy(zero_copy_only=False)
+    number = pd.factorize(np.array([key(name) for name in spellings], object))[0]
+    first = spellings[np.unique(number, return_index=True)[1]]
+    return np.append(number, -1)[coded.indices.fill_null(-1).to_numpy()], tuple(first)
 
 
 def mapped(column: Column, meaning: Callable[[str], float | None]) -> np.ndarray:

@@ -45,8 +45,6 @@ def shared_columns(
         if may_guess and not is_context and not roles.is_bookkeeping(column.name):
             if roles.CONTEXT.fullmatch(name):
                 is_context = column.values.null_count < len(column)
-            elif roles.QUESTION.fullmatch(name):
-                is_context = _varies_and_recurs(column)
             elif matters:
                 is_context = _varies_and_recurs(column) and matters(column)
         (shared if is_context else unused).append(column)

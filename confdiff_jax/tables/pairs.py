@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -83,10 +82,10 @@ def read_pairs(
         # The notices name any columns that were left out, and say how to keep them.
         raise InputError("\n".join([f"{items.features.source} {advice}", *notices]))
     asked = questions.of_answers(read.question, rows)
-    if len(asked.names) > 1 and options.each_question:
+    if len(asked.names) > 1:
+        if not options.each_question:
+            raise asked.error(read.source)
         read.other_columns.pop(asked.column, None)
-    elif len(asked.names) > 1:
-        notices.append(f"Warning: {read.source} {asked.how_to_choose()}")
     shared = context.shared_columns(
         read.other_columns.values(),
         items.features,
@@ -178,7 +177,7 @@ def _judgments(
     notices: list[str],
 ) -> Judgments:
     """Returns the responses as `Judgments`. Ratings become differences within each judge."""
-    judge, judge_names = _judge_numbers(read.judge)
+    judge, judge_names = cells.numbered(read.judge)
     kind: AnswerKind | None = "picks" if read.picks_reason else None
     reason = read.picks_reason or ""
     answer, weight, source = read.answer, read.weight, np.arange(len(read))
@@ -215,15 +214,6 @@ def _judgments(
         question_names=asked.names,
         question_column=asked.column,
     )
-
-
-def _judge_numbers(judges: pa.Array) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Returns each answer's judge number, or -1, and the judges' names. Case does not count."""
-    coded = judges.dictionary_encode()
-    spellings = coded.dictionary.to_numpy(zero_copy_only=False)
-    judge = pd.factorize(np.array([key(name) for name in spellings], object))[0]
-    names = spellings[np.unique(judge, return_index=True)[1]]
-    return np.append(judge, -1)[coded.indices.fill_null(-1).to_numpy()], tuple(names)
 
 
 def _alike_ids(ids: Column) -> Iterator[str]:

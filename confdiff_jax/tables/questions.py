@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
+from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, roles
-from confdiff_jax.tables.columns import Column, key, listed
+from confdiff_jax.tables.columns import Column, key
 from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.table import Table
 
@@ -24,17 +24,16 @@ class Questions(NamedTuple):
     names: tuple[str, ...]
     number: np.ndarray
 
-    def how_to_choose(self) -> str:
-        return how_to_choose(self.column, self.names)
-
-
-def how_to_choose(column: str, names: Sequence[str]) -> str:
-    """Returns the rest of a sentence about a file that mixes these questions."""
-    return (
-        f"mixes answers to several questions: {listed(names)}. Which one is meant? Choose it, as "
-        f"in --where {shlex.quote(f'{column}={names[0]}')}, or pass --context "
-        f"{shlex.quote(column)} to learn them all."
-    )
+    def error(self, source: str) -> InputError:
+        """Returns the error for a command that takes one question, with the flag for each."""
+        conditions = (f"{self.column}={'' if n == UNNAMED else n}" for n in self.names)
+        flags = "".join(f"\n  --where {shlex.quote(condition)}" for condition in conditions)
+        column = shlex.quote(self.column)
+        return InputError(
+            f"{source} has answers to several questions. Choose one:{flags}\nIf they are one "
+            f"question, pass --ignore {column}. If they are what the items respond to, fit with "
+            f"--context {column}."
+        )
 
 
 def is_named(name: str) -> bool:
@@ -54,32 +53,45 @@ def pop_column(table: Table, options: Options) -> tuple[Table, Column | None]:
     # Beside a column of criteria, `question` is what the items respond to.
     name = min(varied or names, key=lambda name: key(name) == roles.ASKED, default=None)
     rest = table.without(n for n in names if n not in varied or key(n) in chosen)
-    return rest, table[name] if name else None
+    if name is None or not len(written := cells.text(table[name]).drop_null()):
+        return rest, None
+    if len(written) == 1:  # A sheet may give its question in one row only.
+        return rest, table[name].with_values(pa.repeat(written[0], len(table)))
+    return rest, table[name]
 
 
-def joined(parts: Sequence[Column | None]) -> Column | None:
-    """Returns several files' columns as one, if each has one."""
+def joined(parts: Sequence[Column | None], lengths: Sequence[int]) -> Column | None:
+    """Returns several files' columns as one. A file without any shares the others' question."""
     columns = [column for column in parts if column is not None]
-    if len(columns) < len(parts):
+    if not columns:
         return None
-    return columns[0].with_values(pa.concat_arrays([cells.text(column) for column in columns]))
+    asked = pa.concat_arrays([cells.text(column) for column in columns]).unique()
+    unstated = asked[0] if len(asked) == 1 else pa.scalar(None, cells.TEXT)
+    texts = [
+        pa.repeat(unstated, length) if column is None else cells.text(column)
+        for column, length in zip(parts, lengths, strict=True)
+    ]
+    return columns[0].with_values(pa.concat_arrays(texts))
 
 
 def of_answers(column: Column | None, rows: np.ndarray) -> Questions:
-    """Returns the questions, for answers about the items at these `rows`.
+    """Returns the questions, for answers about the items at these `rows`. Case does not count.
 
     A column named `question` often holds the prompt that both items respond to. Its values count
-    as questions to the judges only if they are few, and the same items were judged under them.
+    as questions to the judges only if they are few, and items do not keep to one of them.
     """
     unknown = Questions(roles.ASKED, (), np.full(len(rows), -1, np.int32))
-    if column is None or column.values.null_count == len(column):
+    if column is None:
         return unknown
-    number, names = pd.factorize(cells.text(column).fill_null(UNNAMED).to_pandas())
-    if len(names) == 2 and UNNAMED in names:  # A sheet may give its question in one row only.
-        return Questions(column.name, tuple(names.drop(UNNAMED)), 0 * unknown.number)
+    number, names = cells.numbered(cells.text(column).fill_null(UNNAMED))
     if len(names) > 1 and key(column.name) == roles.ASKED:
-        judged_under = np.unique(rows.astype(np.int64) << 32 | number[:, None]) >> 32
-        shared = np.mean(np.unique(judged_under, return_counts=True)[1] > 1)
-        if len(names) > _MOST_QUESTIONS or shared < 1 / 2:
+        by_chance = _items_under_several(np.random.default_rng(0).permutation(number), rows)
+        if len(names) > _MOST_QUESTIONS or _items_under_several(number, rows) <= by_chance / 2:
             return unknown
-    return Questions(column.name, tuple(names), number.astype(np.int32))
+    return Questions(column.name, names, number.astype(np.int32))
+
+
+def _items_under_several(question: np.ndarray, rows: np.ndarray) -> int:
+    """Returns how many items were judged under more than one question."""
+    item = np.unique(rows.astype(np.int64) << 32 | question[:, None]) >> 32
+    return int(np.sum(np.bincount(item) > 1))

@@ -75,13 +75,14 @@ def read(
     *,
     features_required: bool,
 ) -> Responses | None:
-    """Returns one file's responses, or `None` if nothing in it is judged yet."""
+    """Returns one file's responses, or `None` if it has none. The last notice then says why."""
     text = [*side_id_names(options), *id_names(options), *roles.WINNER, *best_worst.ID_COLUMNS]
     table = read_table(path, options.preferring("pairs"), text=text)
     notices += table.notices
     table, tool = one_answer_a_row(table, options, notices)
     all_names = table.columns
-    table = _rows_where(table, options, notices)
+    if not len(table := _rows_where(table, options, notices)):
+        return None
     if are_sets := best_worst.holds_sets(table, options):
         table = best_worst.as_pairs(table, notices)
     found = answer_columns.decide(table, options, tool, notices)
@@ -169,26 +170,29 @@ def _rows_with_a_pair(table: Table, sides: Sides, notices: list[str]) -> Table:
 
 
 def _rows_where(table: Table, options: Options, notices: list[str]) -> Table:
-    """Returns the rows that `--where` selects."""
-    wanted: dict[str | None, list[str]] = {}
+    """Returns the rows that `--where` selects. Of several files, some may have none."""
+    wanted: dict[str, list[str]] = {}
     for name, _, value in (condition.partition("=") for condition in options.where):
-        wanted.setdefault(table.find(name, "--where"), []).append(value.strip())
-    for chosen, values in wanted.items():
-        column = table[str(chosen)]
-        if not (kept := _is_among(column, values)).any():
-            seen = listed(cells.text(column).drop_null().unique().to_pylist())
-            raise InputError(
-                f"{table.source}: no {quote(chosen)} is {listed(values)}; it has {seen}."
-            )
+        wanted.setdefault(key(name), []).append(value.strip())
+    for name, values in wanted.items():
+        if questions.is_named(name) and not table.match(name):  # Its question is blank.
+            kept, seen = np.full(len(table), "" in values), "no such column"
+        else:
+            column = table[str(table.find(name, "--where"))]
+            kept, seen = _is_among(column, values), listed(cells.text(column).drop_null().unique())
+        if not len(table := table.take(kept)):
+            notices.append(f"{table.source}: no {quote(name)} is {listed(values)}; it has {seen}.")
+            break
         notices.append(f"{table.source}: --where kept {kept.sum():,} of {len(kept):,} rows.")
-        table = table.take(kept)
-    is_settled = roles.keys(wanted) - roles.asked_for(options)
+    is_settled = wanted.keys() - roles.asked_for(options)
     return table.without(n for n in table if key(n) in is_settled and not questions.is_named(n))
 
 
 def _is_among(column: Column, values: list[str]) -> np.ndarray:
+    """Returns which cells have one of these values. The value "" stands for a blank."""
     wanted = {key(numbers.respelt(value, None)) for value in values}
-    return cells.mapped(column, lambda text: key(numbers.respelt(text, None)) in wanted) == 1
+    found = cells.mapped(column, lambda text: key(numbers.respelt(text, None)) in wanted)
+    return np.nan_to_num(found, nan="" in values) == 1
 
 
 def _pop_weights(table: Table, options: Options, notices: list[str]) -> tuple[Table, np.ndarray]:
@@ -311,7 +315,7 @@ def joined(parts: Sequence[Responses], options: Options) -> Responses:
         are_sets=any(part.are_sets for part in parts),
         picks_reason=first.picks_reason if all(part.picks_reason for part in parts) else None,
         judge=pa.concat_arrays([part.judge for part in parts]),
-        question=questions.joined([part.question for part in parts]),
+        question=questions.joined([part.question for part in parts], list(map(len, parts))),
         answer=np.concatenate([part.answer for part in parts]),
         weight=np.concatenate([part.weight for part in parts]),
         at_random=np.concatenate([part.at_random for part in parts]),

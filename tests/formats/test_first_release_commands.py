@@ -1,6 +1,5 @@
 """Commands that worked in 0.1.0, on input that later checks find fault with."""
 
-import json
 import re
 
 import numpy as np
@@ -43,16 +42,3 @@ def test_a_sheet_of_ids_can_be_followed_by_another_and_ranked(confdiff):
     assert sorted(pd.read_csv("second.csv").at_random) == [False] * 8 + [True] * 2
     confdiff("rank first.csv --out ranks.csv")
     assert pd.read_csv("ranks.csv").id[0] > 30
-
-
-def test_fit_takes_criteria_that_vary_as_context_and_rank_ranks_each(confdiff):
-    a, b = np.random.default_rng(0).uniform(size=(2, 200))
-    pairs = pd.DataFrame({"x_a": a, "x_b": b, "diff": b - a, "criteria": ["fun", "risk"] * 100})
-    pairs.to_csv("pairs.csv", index=False)
-    result = confdiff("fit pairs.csv --model gp --out model --json")
-    assert "mixes answers to several questions" in result.stderr
-    assert json.loads(result.stdout)["context"] == ["criteria"]
-    pairs.drop(columns="criteria").to_csv("plain.csv", index=False)
-    confdiff("fit plain.csv --model gp --out plain")
-    assert "mixes answers to several questions" in confdiff("evaluate plain pairs.csv").stderr
-    assert "Each of the 2 questions in 'criteria'" in confdiff("rank pairs.csv").stderr

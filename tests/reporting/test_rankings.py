@@ -136,8 +136,7 @@ def test_each_question_is_ranked_by_itself(two_questions, confdiff):
 
 def test_fit_asks_which_question_is_meant(two_questions, confdiff):
     fit = "fit pairs.csv --items i.csv --out model --json"
-    mixed = json.loads(confdiff(fit).stdout)
-    assert mixed["action"] == "check" and "--where question=sour" in mixed["steps"][0]
+    assert "--where question=sour" in confdiff(fit, code=2).stderr
     assert json.loads(confdiff(f"{fit} --where question=sour").stdout)["questions"] == ["sour"]
 
 

@@ -187,7 +187,7 @@ def test_a_bad_scale_is_refused(file, items, scale, message):
 def test_mixed_questions_advise_where(file, items):
     path = file("item_a,item_b,criteria,round,diff\np,q,fun,1,1\np,q,risk,1,-1\nq,r,fun,2,.5\n")
     where = ["criteria=fun"]
-    assert f"--where {where[0]}," in " ".join(read_pairs(path, items).notices)
+    assert advised("--where", path, items) == where[0]
     assert read_pairs(path, items, Options(where=where)).judgments.answer.tolist() == [1, 0.5]
     narrower = read_pairs(path, items, Options(where=[*where, "Round=2.0"]))
     assert narrower.judgments.source_row.tolist() == [4]
