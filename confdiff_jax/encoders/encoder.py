@@ -56,9 +56,7 @@ def fit_encoder(
         if pretrained is None:
             return ImageEncoder.fit(items)
         items = picture_arrays.as_table(items)
-    encoder = TableEncoder.fit(
-        items, kinds, identity, for_network=for_network, needs_pictures=pretrained is not None
-    )
+    encoder = TableEncoder.fit(items, kinds, identity, for_network=for_network)
     return encoder if pretrained is None else encoder.with_pretrained(str(pretrained))
 
 

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import itertools
 import math
 import typing
@@ -26,7 +27,6 @@ from confdiff_jax.tables.columns import key, listed, quote
 
 _ARRAY = "embedding"  # The column name given to a bare array, as to a .npy file.
 _MOST_COLUMNS_LISTED = 12
-_UNREAD = "one of its pictures cannot be read. "
 _RECORDS = {record.__name__.lower(): record for record in typing.get_args(Kind)}
 _MEDIA: dict[type, Medium] = {Text: "text", Ngrams: "text", Picture: "pictures"}
 
@@ -50,13 +50,11 @@ class TableEncoder:
         identity: np.ndarray | None = None,
         *,
         for_network: bool = False,
-        needs_pictures: bool = False,
     ) -> Self:
         """Fits an encoder to each column, of the kind that `kinds` names or else an inferred one.
 
         `identity` numbers the items, where one item has several rows. A network takes dense inputs
-        only, so `for_network` keeps a text's commonest words in place of all its n-grams. Unless it
-        `needs_pictures`, a column with an unreadable one is left out, if there are other columns.
+        only, so `for_network` keeps a text's commonest words in place of all its n-grams.
         """
         items = Table.of(items) if isinstance(items, Table | pd.DataFrame) else _matrix(items)
         if 0 in items.shape:
@@ -72,27 +70,18 @@ class TableEncoder:
                 f"{quote(min(unknown))} is not a kind. Choose from {', '.join(KINDS)}."
             )
         forced = {items.match(name): KINDS[kind] for name, kind in (kinds or {}).items()}
-        unread: list[InputError] = []
-
-        def guess(column: Column) -> Kind:
-            try:
-                return infer(column, identity)
-            except InputError as error:
-                if needs_pictures or not pictures.holds_pictures(column):
-                    raise
-                unread.append(error)
-                return Skipped(f"{_UNREAD}{error}")
-
+        guess = functools.partial(infer, identity=identity)
         fitted = {name: forced.get(name, guess)(items[name]) for name in items}
         if not for_network:
             texts = [name for name, kind in fitted.items() if isinstance(kind, Text)]
             fitted |= {name: Ngrams.fit(items[name]) for name in texts}
         encoder = cls(fitted)
-        if unread and not encoder.columns:
-            raise unread[0]
         if not encoder.columns:
             reasons = "; ".join(encoder.describe()[:12])
             raise NoFeaturesError(f"{items.source} has no column to learn from ({reasons}).")
+        for name, kind in fitted.items():
+            if isinstance(kind, Skipped) and not roles.is_id_or_row_number(name):
+                pictures.check_not_lost(items[name])
         return encoder
 
     def with_pretrained(self, encoder: str) -> Self:
@@ -113,12 +102,6 @@ class TableEncoder:
     def pictures(self) -> list[str]:
         """The columns of pictures."""
         return [name for name, kind in self.kinds.items() if isinstance(kind, Picture)]
-
-    @property
-    def unread_pictures(self) -> list[str]:
-        """A line on each column that was left out because a picture in it cannot be read."""
-        lines = (f"{quote(name)}: {kind.describe()}" for name, kind in self.kinds.items())
-        return [line for line in lines if _UNREAD in line]
 
     @property
     def columns(self) -> list[str]:

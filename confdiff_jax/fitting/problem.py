@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.warnings import Warnings
-from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder, equality, fit_encoder, take
+from confdiff_jax.encoders import Encoder, ItemRows, equality, fit_encoder, take
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.fitting import method, roster
@@ -167,7 +167,6 @@ def build_problem(
     if labelled and grouping.context and are_amounts and choice.name != MATCH:
         raise InputError(f"Only {MATCH} can learn the level of each context from labelled items.")
 
-    unread = encoder.unread_pictures if isinstance(encoder, TableEncoder) else []
     if leaks is None and isinstance(items, Table):
         named_by_user = {items.match(name) for name in settings.kinds or ()}
         leaks = find_leaks(items.without(set(items) - set(encoder.columns) | named_by_user), people)
@@ -219,9 +218,7 @@ def build_problem(
         seed=seed,
         shows_progress=shows_progress,
         leaks=leaks,
-        warnings=warnings.leaking(leaks)
-        | ({"unread pictures": " ".join(unread)} if unread else {})
-        | choice.warnings,
+        warnings=warnings.leaking(leaks) | choice.warnings,
     )
 
 

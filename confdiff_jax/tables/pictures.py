@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import hashlib
 import io
+import shlex
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -60,6 +61,17 @@ def names_pictures(column: Column, pattern: str = FILE_NAME) -> bool:
         return False
     some = column.values.take(_some_filled(column))
     return pc.match_substring_regex(some, pattern).true_count > len(some) / 2
+
+
+def check_not_lost(column: Column) -> None:
+    """Refuses varied paths of pictures of which none exists, as when their table has moved."""
+    if not names_pictures(column) or holds_pictures(column) or len(column.values.unique()) < 2:
+        return
+    if not pc.match_substring(column.values, "://").true_count:  # No fit could have used URLs.
+        raise InputError(
+            f"{why_not_found(column)}. To go on without these pictures, leave their column out: "
+            f"--ignore {shlex.quote(column.name)}"
+        )
 
 
 def open_picture(

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, InputError, choose_pairs
+from confdiff_jax import ConfDiffClassifier, InputError, choose_pairs
 from confdiff_jax.encoders import fit_encoder
 from confdiff_jax.encoders.equality import item_hashes
 from confdiff_jax.fitting.problem import build_problem
@@ -132,14 +132,18 @@ def test_a_bad_picture_stops_sample_and_fit(truth, refusal):
         fit_encoder(pd.DataFrame({"photo": ["new/00.png", None, "new/01.png"]}))
 
 
-def test_a_missing_picture_leaves_the_other_columns_to_learn_from_with_a_warning(truth):
-    paths = [*sorted(map(str, Path("pics").iterdir()))[:-1], "pics/gone.png"]
-    items = pd.DataFrame({"photo": paths, "x": np.arange(40) % 2 + np.linspace(0, 0.5, 40)})
-    with pytest.warns(ConfDiffWarning) as caught:
-        assert ConfDiffClassifier().fit(ROWS, C, items).summary_["features"] == ["x"]
-    assert any("gone.png" in str(each.message) for each in caught)
-    with pytest.raises(InputError, match=r"gone\.png"):
-        ConfDiffClassifier(kinds={"photo": "picture"}).fit(ROWS, C, items)
+@pytest.mark.parametrize("lost", ["pics/39.png", "pics"], ids=["one", "all"])
+def test_a_missing_picture_stops_a_fit_that_has_other_columns(truth, confdiff, refusal, lost):
+    names = [f"{number:02}.png" for number in range(40)]
+    x = np.arange(40) % 2 + np.linspace(0, 0.5, 40)
+    items = pd.DataFrame({"id": names, "photo": [f"pics/{name}" for name in names], "x": x})
+    items.to_csv("items.csv", index=False)
+    Path(lost).rename("elsewhere")
+    fit = "fit pairs.csv --items items.csv --model gp --out model"
+    refusal(fit, f"'photo': '{lost}.*does not exist")
+    confdiff(f"{fit} --ignore photo")
+    with pytest.raises(InputError, match=lost):
+        ConfDiffClassifier().fit(ROWS, C, items)
 
 
 def test_a_sheet_with_too_many_thumbnails_has_the_paths(confdiff, truth, monkeypatch):
@@ -149,9 +153,10 @@ def test_a_sheet_with_too_many_thumbnails_has_the_paths(confdiff, truth, monkeyp
     assert not any("media" in name for name in zipfile.ZipFile("sheet.xlsx").namelist())
 
 
-def test_file_names_without_files_leave_the_other_columns_to_learn_from():
-    encoder = fit_encoder(pd.DataFrame({"file": ["a b.png", "c d.png"], "x": [1, 2]}))
-    assert encoder.columns == ["x"] and "'a b.png' does not exist" in encoder.describe()[0]
+def test_urls_and_ids_that_name_pictures_leave_the_other_columns_to_learn_from():
+    urls = ["http://127.0.0.1/a.png", "http://127.0.0.1/b.png"]
+    items = pd.DataFrame({"id": ["a.png", "b.png"], "url": urls, "x": [1, 2]})
+    assert fit_encoder(items).columns == ["x"]
 
 
 def test_without_the_flag_neither_pytorch_nor_the_hub_is_loaded(truth):
