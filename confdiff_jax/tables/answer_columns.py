@@ -1,11 +1,12 @@
 """The one step that decides where a file's answers are.
 
-It gathers every reading that fits. With one, it goes on. With several, it stops and gives the flag
-for each, unless earlier releases took the first: then it goes on, and warns of those that differ.
+It gathers every reading that fits. Where they could give different results, it stops and gives the
+flag for each.
 """
 
 import contextlib
 import dataclasses
+import functools
 import shlex
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -22,6 +23,7 @@ from confdiff_jax.tables.table import Table
 from confdiff_jax.tables.tools import Tool
 
 _ROWS_LOOKED_AT, _MOST_WORDS = 2_000, 15
+_USUAL = (*roles.WINNER, *roles.OTHER_ANSWERS)
 
 
 class Reading(NamedTuple):
@@ -32,17 +34,21 @@ class Reading(NamedTuple):
             side, so the order is the answer. "outcomes" are 0/1 columns that mark the winner.
             "ratings" is a column of ratings of single items.
         names: the columns that hold the answers. For "order", it has only the margin, if any.
-        is_usual: its column's name says that it is the answer, so it may be taken over others.
+        is_tools_own: a tool put the answers there, so it outranks a field with a likely name.
     """
 
     form: Literal["column", "order", "outcomes", "ratings"]
     names: list[str]
     sides: Sides | None
-    is_usual: bool = True
+    is_tools_own: bool = False
 
     @property
     def flag(self) -> str:
         return f"--col-diff {shlex.quote(self.names[0])}"
+
+    @property
+    def has_usual_name(self) -> bool:
+        return key(self.names[0]) in (*roles.DIFF, *_USUAL)
 
     def values(
         self, table: Table, options: Options, notices: list[str]
@@ -56,32 +62,39 @@ class Reading(NamedTuple):
         return answers.read(table, self.names[0], self.sides, options, notices)
 
 
-def decide(table: Table, options: Options, tool: Tool, notices: list[str]) -> Reading | None:
-    """Returns how to read the table, or None if it seems to have no answers."""
+def readings(table: Table, options: Options, tool: Tool) -> list[Reading]:
+    """Returns the readings that fit, the likeliest first. A flag leaves only one."""
     top = table.take(slice(_ROWS_LOOKED_AT))
     if (flagged := _by_flags(top, options)) is not None:
-        return flagged
+        return [flagged]
+    ignored = roles.keys(options.ignore)
+    own = tools.named(top, tool.answers) + [name for name in top if _has_verdicts(top, name)]
+    own = [name for name in own if key(name) not in ignored and _could_be_answers(top, name)]
     found: dict[tuple[str, ...], Reading] = {}
-    for reading in _gather(top, options, tool):
-        found.setdefault(tuple(reading.names), reading)
-    if not found:
-        return None
-    first, *others = found.values()
-    rivals = [each for each in others if not each.is_usual]
-    if first.sides and rivals and not first.is_usual:
+    for each in _gather(top, options, own):
+        is_tools_own = any(name in own for name in each.names)
+        found.setdefault(tuple(each.names), each._replace(is_tools_own=is_tools_own))
+    return list(found.values())
+
+
+def decide(table: Table, options: Options, tool: Tool) -> Reading | None:
+    """Returns how to read the table, or None if it seems to have no answers."""
+    found = readings(table, options, tool)
+    if len(found) < 2 or found[0].sides is None:
+        return next(iter(found), None)
+    (first, *others), top = found, table.take(slice(_ROWS_LOOKED_AT))
+    signs, rivals = _signs(top, first, options), []
+    for other in (each for each in others if each.is_tools_own or not first.is_tools_own):
+        theirs = _signs(top, other, options)
+        if first.form == "order":
+            if other.is_tools_own and {-1, 1} <= set(theirs):
+                raise _which_was_left(table, first, other)
+        # Nothing but a usual name can say which of a tool's columns is the answer.
+        elif (signs * theirs < 0).any() or (first.is_tools_own and not first.has_usual_name):
+            rivals.append(other)
+    if rivals:
         choices = "; ".join(f"for {quote(each.names[0])}, {each.flag}" for each in (first, *rivals))
         raise InputError(f"{table.source} has several columns of answers. Choose one: {choices}.")
-    signs = _signs(top, first, options) if others else None
-    for other in others if signs is not None else ():
-        if (theirs := _signs(top, other, options)) is None:
-            continue
-        if first.form == "order" and not other.is_usual and {-1, 1} <= set(theirs):
-            raise _which_was_left(table, first, other)
-        if first.form != "order" and (signs * theirs < 0).any():
-            notices.append(
-                f"Warning: {table.source}: took {quote(first.names[0])} as the answer, but "
-                f"{quote(other.names[0])} could be it too, and differs. For that: {other.flag}."
-            )
     return first
 
 
@@ -99,31 +112,24 @@ def _by_flags(table: Table, options: Options) -> Reading | None:
     return reading
 
 
-def _gather(table: Table, options: Options, tool: Tool) -> Iterator[Reading]:
-    """Yields the readings, the likeliest first. A tool's verdict outranks a likely name."""
-    ignored, sides = roles.keys(options.ignore), Sides.find(table, options)
-    own = tools.named(table, tool.answers) + [name for name in table if _has_verdicts(table, name)]
-    own = [name for name in own if key(name) not in ignored and _could_be_answers(table, name)]
-    usual = list(filter(None, map(table.match, (*roles.WINNER, *roles.OTHER_ANSWERS))))
-
-    def of_column(name: str) -> Reading:
-        return _of_column(table, name, options)._replace(is_usual=name in usual or name not in own)
-
+def _gather(table: Table, options: Options, own: list[str]) -> Iterator[Reading]:
+    """Yields the readings, the likeliest first. `own` are the columns of a tool's answers."""
+    sides = Sides.find(table, options)
+    of_column = functools.partial(_of_column, table, options=options)
     verdicts = [each for each in map(of_column, own) if _names_winners(table, each)]
-    for name in filter(None, map(table.match, roles.DIFF)):
-        yield _of_column(table, name, options)
+    yield from map(of_column, filter(None, map(table.match, roles.DIFF)))
     if sides and sides.preference:
         yield from [] if table.find(None, "", *roles.DIFF) else [Reading("order", [], sides)]
         as_shown = dataclasses.replace(sides, preference=False)
         yield from (each._replace(form="column", sides=as_shown) for each in verdicts)
         return
-    yield from sorted(verdicts, key=lambda each: not each.is_usual)
+    yield from sorted(verdicts, key=lambda each: not each.has_usual_name)
     groups = list(winners.outcome_groups(table))
     yield from (Reading("outcomes", g, Sides.find(table.without(g), options)) for g in groups)
     is_compared = sides and (sides.ids or table.find(None, "", *roles.WINNER))
     if (rating := table.find(None, "", *roles.RATING)) and not is_compared:
         yield Reading("ratings", [rating], None)
-    yield from map(of_column, usual)
+    yield from map(of_column, filter(None, map(table.match, _USUAL)))
     if not (verdicts or groups):
         yield from map(of_column, own)
 
@@ -164,11 +170,12 @@ def _names_winners(table: Table, reading: Reading) -> bool:
     return bool(np.isfinite(picks).sum() > 0.9 * np.sum(~np.isnan(picks)))
 
 
-def _signs(table: Table, reading: Reading, options: Options) -> np.ndarray | None:
-    """Returns who is ahead in each row, or None if the table cannot be read that way."""
+def _signs(table: Table, reading: Reading, options: Options) -> np.ndarray:
+    """Returns who is ahead in each row, or zeros if the table cannot be read that way."""
     with contextlib.suppress(InputError):
-        return np.sign(reading.values(table, options, [])[0]) if reading.sides else None
-    return None
+        if reading.sides:
+            return np.sign(reading.values(table, options, [])[0])
+    return np.zeros(len(table))
 
 
 def _which_was_left(table: Table, order: Reading, verdicts: Reading) -> InputError:

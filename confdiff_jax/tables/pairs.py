@@ -246,12 +246,12 @@ def layout_of(top: Table, options: Options) -> Layout | None:
         if options.col_label and top.match(options.col_label):
             return "labels"
         options = dataclasses.replace(DEFAULTS, col_id=options.col_id, scale=options.scale)
-    found = answer_columns.decide(top, options, tools.tool_of(top), [])
+    found = next(iter(answer_columns.readings(top, options, tools.tool_of(top))), None)
     sides = found.sides if found else Sides.find(top, options)
     if not is_flagged and (label := top.find(None, "", *roles.LABEL)):
         # Labelled items can have features such as vitamin_a and vitamin_b, or a rating.
         is_plain = found and (found.form == "order" or key(found.names[0]) in roles.DIFF)
-        is_plain = is_plain or (found and not found.is_usual)
+        is_plain = is_plain or (found and found.is_tools_own)
         names_winners = sides and sides.ids and not cells.holds_booleans(top[label])
         if not (sides and is_plain) and not names_winners:
             return "labels"

@@ -85,7 +85,7 @@ def read(
         return None
     if are_sets := best_worst.holds_sets(table, options):
         table = best_worst.as_pairs(table, notices)
-    found = answer_columns.decide(table, options, tool, notices)
+    found = answer_columns.decide(table, options, tool)
     sides = found.sides if found else Sides.find(table, options)
     if found and found.form == "ratings":
         sides, picks_reason = None, None

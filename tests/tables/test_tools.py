@@ -103,14 +103,18 @@ READ_AT_ONCE = {
         {"a": "Total", "diff": 0},
     ],
 }
-# Each stops or warns. Of the flags that it then gives, the one at this place is right.
+# Each stops. Of the flags that it then gives, the one at this place is right.
 ASKED_ABOUT = {
     "chosen-fields.csv": (
         0,
         rows(lambda a, b, w: {"chosen": a, "pw": json.dumps([verdict(w)]), "rejected": b}),
     ),
+    "diff-and-winner.csv": (
+        1,
+        rows(lambda a, b, w: {"a": a, "b": b, "diff": w - 0.5, "winner": a if w else b}),
+    ),
     "two-questions.csv": (
-        0,
+        1,
         rows(
             lambda a, b, w: turk(
                 a,
@@ -160,10 +164,8 @@ def test_an_export_is_read_right_with_no_flag(confdiff, name):
 @pytest.mark.parametrize("name", ASKED_ABOUT)
 def test_every_flag_that_is_offered_works_when_pasted(confdiff, name):
     right, records = ASKED_ABOUT[name]
-    said = confdiff(
-        f"rank {write(name, records)}", code=0 if name == "two-questions.csv" else 2
-    ).stderr
-    offered = PASTED.findall(" ".join(re.findall("(?:Error|Warning).*", said)))
+    said = confdiff(f"rank {write(name, records)}", code=2).stderr
+    offered = PASTED.findall(" ".join(re.findall("Error.*", said)))
     orders = [order(confdiff(f"rank {name} {flags}")) for flags in offered]
     assert [each == ORDER for each in orders] == [
         n == right for n in range(max(len(orders), right + 1))
