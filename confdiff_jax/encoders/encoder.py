@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from confdiff_jax.encoders.images import ImageEncoder
+from confdiff_jax.encoders.pretrained import choose
 from confdiff_jax.encoders.table import TableEncoder
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
@@ -67,15 +68,25 @@ def with_model_at(encoder: Encoder, names: str) -> Encoder:
     """
     if not (isinstance(encoder, TableEncoder) and encoder.pretrained):
         raise InputError("The model was fitted without a pretrained encoder. Leave --encoder out.")
-    given = encoder.with_pretrained(names).pretrained
-    for column, model in given.items():
-        if (own := encoder.pretrained.get(column)) is None or own.revision != model.revision:
+    given, moved = choose(names, set(encoder.media.values())), dict(encoder.pretrained)
+    for column, medium in encoder.media.items():
+        if (model := given.get(medium)) is None:
+            continue
+        if (own := moved.get(column)) is None or own.revision != model.revision:
             fitted_with = own.describe() if own else "no pretrained encoder"
             raise InputError(
                 f"For {column!r}, the model was fitted with {fitted_with}, and cannot predict with "
-                f"{model.describe()}. Leave --encoder out, or fit again."
+                f"{model.name} at {model.revision:.14}. Leave --encoder out, or fit again."
             )
-    return dataclasses.replace(encoder, pretrained=encoder.pretrained | given)
+        moved[column] = dataclasses.replace(own, name=model.name)  # It keeps the fit's prefix.
+    return dataclasses.replace(encoder, pretrained=moved)
+
+
+def for_predicting(encoder: Encoder) -> Encoder:
+    """Returns the encoder as a model holds it, which leaves no trace of the items that it sees."""
+    if isinstance(encoder, TableEncoder):
+        return dataclasses.replace(encoder, is_for_fit=False)
+    return encoder
 
 
 def encoder_from_json(saved: Any) -> Encoder:

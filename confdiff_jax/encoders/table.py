@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import os
 import typing
 from collections.abc import Mapping
 from typing import Any, Self
@@ -37,10 +38,14 @@ class NoFeaturesError(InputError):
 
 @dataclasses.dataclass(frozen=True)
 class TableEncoder:
-    """Holds each column's kind, as fitted to it, and for some columns a pretrained model too."""
+    """Holds each column's kind, as fitted to it, and for some columns a pretrained model too.
+
+    Pretrained vectors are added to the cache only if it `is_for_fit`, and not once a model has it.
+    """
 
     kinds: dict[str, Kind]
     pretrained: dict[str, Pretrained] = dataclasses.field(default_factory=dict)
+    is_for_fit: bool = dataclasses.field(default=False, compare=False)
 
     @classmethod
     def fit(
@@ -90,8 +95,8 @@ class TableEncoder:
         `encoder` is as in `pretrained.choose`.
         """
         models = choose(encoder, set(self.media.values()))
-        pretrained = {name: models[m] for name, m in self.media.items() if m in models}
-        return dataclasses.replace(self, pretrained=pretrained)
+        pretrained = {n: Pretrained.of(models[m]) for n, m in self.media.items() if m in models}
+        return dataclasses.replace(self, pretrained=pretrained, is_for_fit=True)
 
     @property
     def media(self) -> dict[str, Medium]:
@@ -150,8 +155,9 @@ class TableEncoder:
                 return Features(dense)
         table = items if isinstance(items, Table) else self.by_position(items)
         built_in = self._built_in(table)  # First, since it is quick, and finds any bad cell.
+        adds = self.is_for_fit or os.environ.get("CONFDIFF_CACHE_PREDICTIONS") == "1"
         more = (
-            Block(name, "pretrained", model.vectors(self.column(table, name)))
+            Block(name, "pretrained", model.vectors(self.column(table, name), adds_to_cache=adds))
             for name, model in self.pretrained.items()
         )
         return dataclasses.replace(built_in, blocks=(*built_in.blocks, *more))

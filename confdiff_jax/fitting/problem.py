@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.encoders import Encoder, ItemRows, equality, fit_encoder, take
+from confdiff_jax.encoders.encoder import for_predicting
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.fitting import method, roster
@@ -199,7 +200,7 @@ def build_problem(
     return Problem(
         items=items,
         item_rows=item_rows,
-        encoder=encoder,
+        encoder=for_predicting(encoder),
         features=features,
         identity=identity,
         held_out_together=near_duplicates(features, identity),

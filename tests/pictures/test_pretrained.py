@@ -106,8 +106,9 @@ def test_a_prefix_belongs_to_the_model_that_was_fitted_with_it(text_model, tmp_p
     monkeypatch.setitem(choosing.PREFIXES, text_model.name, "query: ")
     with_blank = vectors(NEW.reindex(range(5)), text_model.name)
     np.testing.assert_allclose(with_blank, np.pad(by_hand, ((0, 1), (0, 0))), atol=1e-5)
-    loaded = ConfDiffClassifier.load(tmp_path / "model")
-    np.testing.assert_allclose(loaded.decision_function(NEW), scores)
+    for encoder in (None, text_model.name):
+        loaded = ConfDiffClassifier.load(tmp_path / "model", encoder=encoder)
+        np.testing.assert_allclose(loaded.decision_function(NEW), scores)
 
 
 @allowing("wide prior")
@@ -189,12 +190,42 @@ def test_the_cache_keeps_revisions_apart(own_folder):
     assert np.abs(vectors(NEW, own_folder) - before).max() > 0.01
 
 
-def test_a_damaged_cache_is_named(text_model, fresh_cache):
-    vectors(NEW, text_model.name)
+@allowing("wide prior")
+def test_predicting_writes_nothing_unless_asked(text_model, fresh_cache, confdiff, monkeypatch):
+    def stored():
+        return {path: path.read_bytes() for path in fresh_cache.rglob("*") if path.is_file()}
+
+    classifier = ConfDiffClassifier(encoder=text_model.name, model="gp").fit(ROWS, C, TEXTS)
+    classifier.save("model")
+    pd.concat([NEW, TEXTS[:2]]).assign(label=[1, 1, 0, 0, 1, 1]).to_csv("new.csv", index=False)
+    after_fit = stored()
+    classifier.decision_function(NEW)
+    said = confdiff("predict model new.csv")
+    confdiff("evaluate model new.csv")
+    assert "found 2 in the cache" in said.stderr and stored() == after_fit
+
+    shutil.rmtree(fresh_cache)
+    confdiff(f"predict model new.csv --encoder {text_model.name}")
+    assert not fresh_cache.exists()
+    monkeypatch.setenv("CONFDIFF_CACHE_PREDICTIONS", "1")
+    confdiff("predict model new.csv")
+    assert "found 6 in the cache" in confdiff("predict model new.csv").stderr
+
+
+@pytest.mark.parametrize("fault", ["damaged", "no folder"])
+def test_a_cache_that_cannot_be_used_is_named_and_done_without(
+    text_model, fresh_cache, capsys, fault
+):
+    repeated = pd.concat([NEW, NEW[:1]])
+    expected = vectors(repeated, text_model.name)
     (file,) = fresh_cache.glob("features/*")
-    file.write_bytes(b"damaged" * 100)
-    with pytest.raises(InputError, match=f"{file.name}.*safe to delete"):
-        vectors(NEW, text_model.name)
+    if fault == "no folder":
+        shutil.rmtree(fresh_cache)
+    (file if fault == "damaged" else fresh_cache).write_bytes(b"damaged" * 100)
+    with reporting():
+        np.testing.assert_allclose(vectors(repeated, text_model.name), expected, atol=1e-6)
+    np.testing.assert_array_equal(expected[0], expected[4])
+    assert file.name in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("part", [".", "1_Pooling"])

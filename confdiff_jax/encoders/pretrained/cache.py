@@ -1,57 +1,64 @@
 """A cache of encoded vectors: an SQLite file for each revision of a model.
 
 Each batch is one transaction, so a killed run loses at most one batch, and runs can share the file.
+The cache only saves time, so nothing fails for want of it.
 """
 
 import contextlib
 import hashlib
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from confdiff_jax import files
-from confdiff_jax.errors import InputError
 
 _FORMAT = 1  # Increase it if the same input and model would now give a different vector.
 _SECONDS_TO_WAIT = 60
 
 
-class Cache:
-    """Maps the digest of a text or a picture to its vector, and whether the text was cut short."""
+class Entry(NamedTuple):
+    """The digest of a text or a picture, its vector, and whether the text was cut short."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
-
-    def __contains__(self, digest: bytes) -> bool:
-        query = "SELECT 1 FROM features WHERE digest = ?"
-        return self._database.execute(query, (digest,)).fetchone() is not None
-
-    def __getitem__(self, digest: bytes) -> tuple[np.ndarray, bool]:
-        query = "SELECT vector, was_cut FROM features WHERE digest = ?"
-        vector, was_cut = self._database.execute(query, (digest,)).fetchone()
-        return np.frombuffer(vector, "<f4"), bool(was_cut)
-
-    def put(self, digests: Sequence[bytes], vectors: np.ndarray, was_cut: np.ndarray) -> None:
-        rows = zip(digests, map(bytes, vectors.astype("<f4")), was_cut.tolist(), strict=True)
-        with self._database:
-            self._database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?, ?)", rows)
+    digest: bytes
+    vector: np.ndarray
+    was_cut: bool
 
 
-@contextlib.contextmanager
-def opened(revision: str) -> Iterator[Cache]:
-    """Yields the cache of the model that has this revision, wherever its files lie."""
+def path_of(revision: str) -> Path:
+    """Returns the cache of the model that has this revision, wherever its files lie."""
     name = hashlib.sha256(f"{_FORMAT} {revision}".encode()).hexdigest()[:32]
-    path = files.cache_dir() / "features" / f"{name}.sqlite"
+    return files.cache_dir().absolute() / "features" / f"{name}.sqlite"
+
+
+def read(path: Path, digests: Iterable[bytes]) -> Iterator[Entry]:
+    """Yields the entries that the cache has. It neither makes nor changes a file."""
+    query = "SELECT vector, was_cut FROM features WHERE digest = ?"
+    with contextlib.suppress(sqlite3.Error), _connected(path, "ro") as database:
+        for digest in digests:
+            for vector, was_cut in database.execute(query, (digest,)).fetchall():
+                yield Entry(digest, np.frombuffer(vector, "<f4"), bool(was_cut))
+
+
+def write(path: Path, entries: Iterable[Entry]) -> bool:
+    """Adds the entries, and returns whether it could."""
+    rows = (
+        (digest, vector.astype("<f4").tobytes(), was_cut) for digest, vector, was_cut in entries
+    )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with contextlib.closing(sqlite3.connect(path, timeout=_SECONDS_TO_WAIT)) as database:
+        with _connected(path, "rwc") as database, database:
             database.execute(
                 "CREATE TABLE IF NOT EXISTS features (digest BLOB PRIMARY KEY, vector, was_cut)"
             )
-            yield Cache(database)
-    except (sqlite3.Error, OSError) as error:
-        raise InputError(
-            f"The cache of features, {path}, cannot be used ({error}). It is safe to delete, and "
-            "CONFDIFF_CACHE_DIR chooses another folder."
-        ) from error
+            database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?, ?)", rows)
+    except (sqlite3.Error, OSError):
+        return False
+    return True
+
+
+def _connected(path: Path, mode: str) -> contextlib.closing[sqlite3.Connection]:
+    address = f"{path.as_uri()}?mode={mode}"
+    return contextlib.closing(sqlite3.connect(address, uri=True, timeout=_SECONDS_TO_WAIT))

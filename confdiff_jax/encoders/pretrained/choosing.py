@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from confdiff_jax.encoders.pretrained.encoding import Pretrained
 from confdiff_jax.encoders.pretrained.locating import Located, Medium, locate
 from confdiff_jax.errors import InputError
 
@@ -21,7 +20,7 @@ PREFIXES = {DEFAULTS["text"]: "query: "}
 """What a model's card asks to have before each text, when its vectors are used as features."""
 
 
-def choose(encoder: str, media: Collection[Medium]) -> dict[Medium, Pretrained]:
+def choose(encoder: str, media: Collection[Medium]) -> dict[Medium, Located]:
     """Returns the model for each of the items' `media` that `encoder` covers.
 
     `encoder` is a hub name or a folder, or "pretrained" for the defaults; or two of these with a
@@ -50,7 +49,4 @@ def choose(encoder: str, media: Collection[Medium]) -> dict[Medium, Pretrained]:
             for medium in media
             if medium not in found
         }
-    return {
-        medium: Pretrained.of(located, PREFIXES.get(located.name, ""))
-        for medium, located in found.items()
-    }
+    return found

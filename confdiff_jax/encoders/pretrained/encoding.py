@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from PIL import Image
 
 from confdiff_jax import progress
 from confdiff_jax.encoders.pretrained import cache
+from confdiff_jax.encoders.pretrained.choosing import PREFIXES
 from confdiff_jax.encoders.pretrained.locating import Located, locate
 from confdiff_jax.encoders.pretrained.tally import counting
 from confdiff_jax.errors import InputError
@@ -35,17 +37,18 @@ class Pretrained:
             raise ValueError("a pretrained encoder's record is incomplete")
 
     @classmethod
-    def of(cls, located: Located, prefix: str = "") -> Self:
+    def of(cls, located: Located) -> Self:
         """Returns the record, after encoding one input to test the model and find the length."""
         trial = "a" if located.medium == "text" else pictures.to_bytes(Image.new("RGB", (8, 8)))
         column = Table.of(pd.DataFrame({"trial": [trial]}))["trial"]
-        digest = b"trial"
-        with cache.opened(located.revision) as known:
-            if digest not in known:
-                _encode(located, column, {digest: 0}, known, show_bar=False)
-            return cls(located.name, located.revision, len(known[digest][0]), prefix)
+        path = cache.path_of(located.revision)
+        if not (entries := list(cache.read(path, [b"trial"]))):
+            (entries,) = _encoded(located, column, {b"trial": 0}, show_bar=False)
+            cache.write(path, entries)
+        prefix = PREFIXES.get(located.name, "")
+        return cls(located.name, located.revision, len(entries[0].vector), prefix)
 
-    def vectors(self, column: Column) -> np.ndarray:
+    def vectors(self, column: Column, *, adds_to_cache: bool) -> np.ndarray:
         """Returns a vector of unit norm for each cell, or zeros for a blank one."""
         limits.ENCODED.check(len(column) * self.length, "The table")
         result = np.zeros((len(column), self.length), np.float32)
@@ -58,30 +61,35 @@ class Pretrained:
         else:
             digests = [pictures.digest(column, i) for i in range(len(column))]
         distinct = {digest: position for position, digest in enumerate(digests) if digest}
+        what = f"{'texts' if located.medium == 'text' else 'pictures'} of {quote(column.name)}"
+        path, new = cache.path_of(self.revision), dict(distinct)
 
-        with cache.opened(self.revision) as known, counting() as tally:
-            new = {digest: position for digest, position in distinct.items() if digest not in known}
-            if new:
-                _encode(located, column, new, known, show_bar=tally.show_bars)
-            cut = set()
-            for position, digest in enumerate(digests):
-                if digest:
-                    result[position], was_cut = known[digest]
-                    cut |= {digest} if was_cut else set()
-            what = f"{'texts' if located.medium == 'text' else 'pictures'} of {quote(column.name)}"
+        def place(entries: Iterable[cache.Entry]) -> None:
+            for digest, vector, was_cut in entries:
+                result[new.pop(digest)] = vector
+                tally.cut[what] += was_cut
+
+        with counting() as tally:
+            place(cache.read(path, distinct))
             tally.seen[what] += len(distinct)
             tally.encoded[what] += len(new)
-            tally.cut[what] += len(cut)
+            for batch in _encoded(located, column, new, show_bar=tally.show_bars) if new else ():
+                place(batch)
+                if adds_to_cache and not cache.write(path, batch):
+                    tally.unwritable_cache, adds_to_cache = path, False
+        for position, digest in enumerate(digests):
+            if digest:  # A cell that repeats another was not encoded itself.
+                result[position] = result[distinct[digest]]
         return result
 
     def describe(self) -> str:
         return f"{self.length:,} features from {self.name} at the revision {self.revision[:14]}"
 
 
-def _encode(
-    located: Located, column: Column, new: dict[bytes, int], known: cache.Cache, *, show_bar: bool
-) -> None:
-    """Encodes the cells in `new`, which maps digests to positions, and caches their vectors."""
+def _encoded(
+    located: Located, column: Column, new: dict[bytes, int], *, show_bar: bool
+) -> Iterator[list[cache.Entry]]:
+    """Yields batches of the encoded cells in `new`, which maps digests to positions."""
     from confdiff_jax.encoders.pretrained import models
 
     model, digests = models.load(located), list(new)
@@ -96,5 +104,7 @@ def _encode(
             sizes = np.linalg.norm(vectors, axis=1, keepdims=True)
             if not np.isfinite(sizes).all():
                 raise InputError(f"The encoder {located.name!r} gives NaN. Choose another.")
-            known.put(batch, vectors / np.where(sizes > 0, sizes, 1), was_cut)
+            yield list(
+                map(cache.Entry, batch, vectors / np.where(sizes > 0, sizes, 1), was_cut.tolist())
+            )
             update(start + len(batch), "")

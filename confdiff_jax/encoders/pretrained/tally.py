@@ -6,6 +6,7 @@ import contextvars
 import dataclasses
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 
 from confdiff_jax.errors import ConfDiffWarning
 from confdiff_jax.progress import notice
@@ -16,6 +17,7 @@ class Tally:
     """Counts of distinct inputs, keyed by a phrase such as "texts of 'title'"."""
 
     show_bars: bool
+    unwritable_cache: Path | None = None
     seen: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     encoded: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     cut: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
@@ -45,6 +47,11 @@ def reporting(*, show_bars: bool = True) -> Iterator[None]:
         notice(f"Encoded {new:,} {what}, and found {count - new:,} in the cache.")
     for text in tally.truncation_notices():
         notice(text)
+    if tally.unwritable_cache:
+        notice(
+            f"The cache {tally.unwritable_cache} cannot be written, so the next run will encode "
+            "again. It is safe to delete, and CONFDIFF_CACHE_DIR chooses another folder."
+        )
 
 
 @contextlib.contextmanager
