@@ -13,7 +13,7 @@ from confdiff_jax.tables import cells, media, pictures, roles
 from confdiff_jax.tables.columns import Column, key, quote, refuse
 from confdiff_jax.tables.options import DEFAULTS, Options
 from confdiff_jax.tables.reading import read_chunks, read_table
-from confdiff_jax.tables.table import TOTALS, Table
+from confdiff_jax.tables.table import Table
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ def read_items(path: Path, options: Options = DEFAULTS) -> Items:
     No id may repeat.
     """
     table = read_table(path, options.preferring("items"), text=id_names(options))
-    items = as_items(table, options)
+    items = as_items(table.without_totals(), options)
     check_unique(items)
     return with_ids_as_pictures(items)
 
@@ -120,10 +120,6 @@ def as_items(table: Table, options: Options) -> Items:
     notices = list(table.notices)
     name = table.find(options.col_id, "--col-id", *roles.ID)
     ids = cells.ids(table[name]) if name else None
-    if table.ends_in_totals() or (ids is not None and key(ids.values[-1].as_py()) in TOTALS):
-        notices.append(
-            f"{table.source}, row {table.frame.index[-1]}: a row of totals counts as an item."
-        )
     others = (column for column in table.columns if column != name)
     kept = set(roles.feature_columns(others, table.source, options, notices))
     return Items(table, ids, tuple(notices)).without([name for name in table if name not in kept])

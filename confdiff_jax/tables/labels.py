@@ -66,7 +66,7 @@ def read_labels_by_id(path: Path, items: Items, options: Options = DEFAULTS) -> 
 
 def _read(path: Path, options: Options) -> LabelledItems:
     """Returns the file's items that have a label."""
-    table = read_table(path, options.preferring("labels"), text=id_names(options))
+    table = read_table(path, options.preferring("labels"), text=id_names(options)).without_totals()
     name = table.find(options.col_label, "--col-label", *roles.LABEL)
     if name is None:
         raise table.missing("label", "Name the column of labels with --col-label.")

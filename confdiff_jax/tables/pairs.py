@@ -1,7 +1,7 @@
 """Reading files of answers, in any supported layout, into `Items` and `Judgments`."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -25,7 +25,7 @@ from confdiff_jax.tables import (
     roles,
     tools,
 )
-from confdiff_jax.tables.columns import Column, key, listed
+from confdiff_jax.tables.columns import key, listed, quote, refuse
 from confdiff_jax.tables.distinct import distinct_rows
 from confdiff_jax.tables.items import Items
 from confdiff_jax.tables.options import DEFAULTS, Options
@@ -75,7 +75,7 @@ def read_pairs(
         if read.are_ratings:
             _take_features_of_ratings(read, options)
         items, rows = layouts.inline(read, options)
-        notices += _alike_ids(items.ids) if items.ids else ()
+        _check_spelling(items, notices)
     if not items.features.columns and (features_required or items.ids is None):
         where = "beside the ratings" if read.are_ratings else "in the pairs as age_a, age_b"
         advice = f"has no features. Pass --items with a table of them, or give them {where}."
@@ -216,16 +216,20 @@ def _judgments(
     )
 
 
-def _alike_ids(ids: Column) -> Iterator[str]:
-    """Yields a warning if ids differ only in case, spacing or a final full stop."""
-    distinct = ids.values.unique()
-    spaced = pc.replace_substring_regex(pc.utf8_lower(distinct), r"[\s\p{Z}]+", " ")
-    loose = pc.utf8_rtrim(spaced, " .")
-    first = cells.lookup(loose, loose)
-    if len(repeats := np.flatnonzero(first != np.arange(len(first)))):
-        both = distinct.take([first[repeats[0]], repeats[0]]).to_pylist()
-        more = f" So do {len(repeats) - 1:,} more like them." if len(repeats) > 1 else ""
-        yield f"Warning: {listed(both)} count as two items.{more} If not, spell them alike."
+def _check_spelling(items: Items, notices: list[str]) -> None:
+    """Refuses ids that differ only in case, spacing or a final full stop, unless features do."""
+    if items.ids is None:
+        return
+    spaced = pc.replace_substring_regex(pc.utf8_lower(items.ids.values), r"[\s\p{Z}]+", " ")
+    loose = items.ids.with_values(pc.utf8_rtrim(spaced, " ."))
+    if not (count := len(items.ids.values.unique()) - len(loose.values.unique())):
+        return
+    alike, first = distinct_rows([loose, *(items.features[n] for n in items.features)], len(loose))
+    is_respelt = first[alike] != np.arange(len(alike))
+    other = quote(items.ids.values[first[alike[is_respelt.argmax()]]].as_py())
+    advice = "If they are one item, spell them alike. If not, list every id in a table for --items."
+    refuse(items.ids, is_respelt, f"{{}} is nearly the id {other}. {advice}")
+    notices.append(f"Ids that nearly match another, but have other texts or features: {count:,}.")
 
 
 def holds_pairs(path: Path, options: Options = DEFAULTS) -> bool:

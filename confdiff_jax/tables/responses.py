@@ -77,7 +77,7 @@ def read(
 ) -> Responses | None:
     """Returns one file's responses, or `None` if it has none. The last notice then says why."""
     text = [*side_id_names(options), *id_names(options), *roles.WINNER, *best_worst.ID_COLUMNS]
-    table = read_table(path, options.preferring("pairs"), text=text)
+    table = read_table(path, options.preferring("pairs"), text=text).without_totals()
     notices += table.notices
     table, tool = one_answer_a_row(table, options, notices)
     all_names = table.columns
@@ -116,7 +116,7 @@ def read(
     table = table.without(
         [*found.names, scales.parse(options.scale, table).column if found.names else None]
     )
-    table, weight = _pop_weights(table, options, notices)
+    table, weight = _pop_weights(table, options, notices, has_features=not (sides or items))
     table, at_random = _pop_at_random(table)
     ids, side_features, table = _pop_sides(table, sides, options, notices)
     table, judge = _pop_judges(table, tool, options, notices, are_ratings=sides is None)
@@ -147,9 +147,6 @@ def read(
 def one_answer_a_row(table: Table, options: Options, notices: list[str]) -> tuple[Table, Tool]:
     """Returns a row for each answer and no other rows, and the tool that wrote the table."""
     tool = tools.tool_of(table)
-    if table.ends_in_totals():
-        notices.append(f"{table.source}: left out row {table.frame.index[-1]}, a row of totals.")
-        table = table.take(slice(-1))
     if tool.lists:
         table = reshapes.of_lists(table, tool)
     spared = roles.keys(condition.partition("=")[0] for condition in options.where)
@@ -195,12 +192,22 @@ def _is_among(column: Column, values: list[str]) -> np.ndarray:
     return np.nan_to_num(found, nan="" in values) == 1
 
 
-def _pop_weights(table: Table, options: Options, notices: list[str]) -> tuple[Table, np.ndarray]:
-    """Returns the table without its column of weights, and the checked weights or ones."""
+def _pop_weights(
+    table: Table, options: Options, notices: list[str], *, has_features: bool
+) -> tuple[Table, np.ndarray]:
+    """Returns the table without its column of weights, and the checked weights or ones.
+
+    If it `has_features` under their plain names, as ratings may, `weight` could be one of those.
+    """
     taken = roles.asked_for(options) | roles.keys(options.ignore)
     name = table.find(options.col_weight, "--col-weight", *({"weight"} - taken))
     if name is None:
         return table, np.ones(len(table), np.float32)
+    if has_features and options.col_weight is None:
+        raise InputError(
+            f"{table.source}: if {name!r} says how much each rating counts, pass --col-weight "
+            f"{name}. If it describes the item, pass --kind {name}=number."
+        )
     notices.append(f"{table.source}: weighted each pair by {name!r}.")
     column = table[name]
     values = numbers.parse(column)

@@ -127,7 +127,14 @@ class Table:
             raise self.missing(chosen, f"Check {flag}.")
         return name
 
-    def ends_in_totals(self) -> bool:
+    def without_totals(self) -> "Table":
+        """Returns the table without a last row of totals, and with a notice if it had one."""
+        if not self._ends_in_totals():
+            return self
+        said = f"{self.source}: left out row {self.frame.index[-1]}, a row of totals."
+        return dataclasses.replace(self.take(slice(-1)), notices=(*self.notices, said))
+
+    def _ends_in_totals(self) -> bool:
         """Returns whether the last row says Total, and has a blank or a sum as no other row has."""
         last = (
             [self.take(slice(-1, None))[name].tolist()[0] for name in self] if len(self) > 2 else []

@@ -74,6 +74,22 @@ def test_slips_are_pointed_out(file):
     assert "--col-id" in items.notices[0]
 
 
+def test_a_row_of_totals_is_no_item(file):
+    items = read_items(file("id,x\np,1\nq,2\nr,4\nTotal,7\n"))
+    assert items.ids.tolist() == ["p", "q", "r"] and "row 5" in items.notices[0]
+    assert read_labels(file("id,x,label\np,1,1\nq,2,0\nTotal,3,1\n")).labels.tolist() == [1, 0]
+    assert len(read_items(file("id,x\nShell,1\nBP,2\nTotal,9\n")).features) == 3
+
+
+def test_an_item_s_weight_is_not_taken_for_its_rating_s(file):
+    path = file("id,height,weight,rating\np,170,60,1\nq,180,90,2\nr,160,70,4\n")
+    with pytest.raises(InputError, match=r"--col-weight weight.*--kind weight=number"):
+        read_pairs(path)
+    as_feature = read_pairs(path, None, Options(features=["weight"]))
+    assert as_feature.items.features.columns == ["height", "weight"]
+    assert read_pairs(path, None, Options(col_weight="weight")).judgments.weight.min() > 1
+
+
 def test_a_spreadsheet_s_serial_in_a_date_column_is_a_date():
     written = Table.of(
         pd.DataFrame({"day": ["45322.5", "2024-01-31 12:00", "45323", "1 Feb 2024"]})

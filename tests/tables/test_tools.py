@@ -271,9 +271,14 @@ def test_a_column_for_each_pair_is_read_with_a_table_of_what_each_showed(confdif
 
 
 @pytest.mark.parametrize("other", ["TIN can", "tin\xa0can", "tin can."])
-def test_ids_that_nearly_match_are_named(confdiff, other):
-    write("t.csv", [{"a": name, "b": "zinc", "winner": "a"} for name in ("tin can", other)])
-    assert f"'tin can', {other!r} count as two items" in confdiff("rank t.csv").stderr
+def test_ids_that_nearly_match_stop_unless_something_shows_two_items(confdiff, other):
+    records = [{"a": name, "b": "zinc", "winner": "a"} for name in ("tin can", other)]
+    said = confdiff(f"rank {write('t.csv', records)}", code=2).stderr
+    assert "t.csv, row 3" in said and repr(other) in said and "'tin can'" in said
+    write("items.csv", [{"id": name} for name in ("tin can", other, "zinc")])
+    assert len(order(confdiff("rank t.csv --items items.csv"))) == 3
+    write("t.csv", [record | {"x_a": n, "x_b": 5} for n, record in enumerate(records)])
+    assert len(order(confdiff("rank t.csv"))) == 3
 
 
 @pytest.mark.parametrize("before", ["", "Here is the table:\n\n"])
