@@ -3,7 +3,7 @@
     The folder       opening, collection (what is asked), backups
     The items        items (their file), matching (which is which), inventory, problems, purpose
     The database     database, tasks (the answers), links, crowd, assessments, reading, exports
-    A judge's page   join_routes, judge_routes, assigning, wording
+    A judge's page   join_routes, judge_routes, assigning, wording, recordings (without tags)
     The organiser's  organiser_routes, overview, chart
     In the back      background (when), worker (in which process), jobs (what)
     The server       app, site, server

@@ -16,7 +16,7 @@ from confdiff_jax.judgments import AnswerKind
 RECORD, DATABASE, MODEL = "collection.json", "answers.sqlite", "model"
 MODEL_ARCHIVE, PROBABILITIES = "model.zip", "probabilities.csv"
 RANKS, RANKING_REPORT = "ranks.csv", "ranking.html"
-MODEL_ANSWERS = "model-answers"
+MODEL_ANSWERS, UNTAGGED = "model-answers", ".untagged"
 MOST_JUDGES = 500
 _LOCK, _HEADING = ".lock", ("format", "version")
 _FORMAT, VERSION = "confdiff-collection", 2  # The version covers the database's tables too.

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.collecting import database, items
+from confdiff_jax.collecting import database, items, recordings
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.database import Database
 from confdiff_jax.collecting.items import Source
@@ -30,6 +30,7 @@ from confdiff_jax.collecting.matching import (
 from confdiff_jax.errors import InputError
 from confdiff_jax.progress import notice
 from confdiff_jax.showing import contents
+from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.showing.display import Display
 from confdiff_jax.tables import pictures
 from confdiff_jax.tables.columns import listed, quote
@@ -187,16 +188,20 @@ class Inventory:
             stored.loc[lacking, "cells"] = contents.as_json(
                 source.items, features.columns, rows[lacking]
             )
-        # A new collection's pictures have been checked, and so have those of version 1.
+        # A new collection's files have been checked, and so have those of version 1.
         if len(before) and not source.is_as_in_version_1:
             old = before.reindex(stored.index)
             is_unchecked = (old.state != PRESENT) | (old.content != stored.content)
-            for name in pictures.picture_columns(features):
-                for number in np.flatnonzero(is_unchecked & (stored.state == PRESENT)):
-                    try:
-                        pictures.open_picture(features[name], rows[number], least_side=1)
-                    except InputError:
-                        stored.loc[number, "state"] = BROKEN
+            looks = Appearance.of(features, features.columns)
+            for number in np.flatnonzero(is_unchecked & (stored.state == PRESENT)):
+                try:
+                    for column in looks.pictures:
+                        pictures.open_picture(column, rows[number], least_side=1)
+                    for column in looks.media:
+                        recordings.check(pictures.path_of(column, rows[number]))
+                except InputError as error:
+                    notice(str(error))
+                    stored.loc[number, "state"] = BROKEN
         return Matching(stored, source, rows)
 
 

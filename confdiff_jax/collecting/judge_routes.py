@@ -8,8 +8,9 @@ from typing import Any
 import flask
 from flask import abort, g, request
 
-from confdiff_jax.collecting import crowd, links, problems, tasks, wording
+from confdiff_jax.collecting import crowd, links, problems, recordings, tasks, wording
 from confdiff_jax.collecting.assigning import TASKS_AHEAD, Assigner
+from confdiff_jax.collecting.collection import UNTAGGED
 from confdiff_jax.collecting.site import current_site
 from confdiff_jax.collecting.tasks import Task
 from confdiff_jax.showing.display import CARD_PIXELS, ENLARGED_PIXELS, Display
@@ -121,7 +122,8 @@ def recording(number: int, side: int, recording: int) -> flask.Response:
     if request.range and (start := request.range.ranges[0][0]) >= 0:
         stop = min(request.range.ranges[0][1] or math.inf, start + _MOST_BYTES_AT_ONCE)
         request.environ["HTTP_RANGE"] = f"bytes={start}-{stop - 1}"
-    response = flask.send_file(path.resolve(), media_type, etag=False)
+    copy = recordings.untagged(path, current_site().folder.resolve() / UNTAGGED)
+    response = flask.send_file(copy, media_type, etag=False)
     for telling in ("Content-Disposition", "Last-Modified", "Expires"):
         response.headers.remove(telling)
     response.headers.update(_KEEP_FOR_AN_HOUR)
@@ -218,6 +220,9 @@ def _html(task: Task) -> str:
         shared=display.card(rows[0], shared=True),
         cards=[display.card(row) for row in rows],
         rows=display.rows(rows),
+        is_only_sound=lambda side, number: recordings.is_only_sound(
+            display.recording(rows[side], number)[0]
+        ),
     )
     return html
 

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from confdiff_jax import files
 from confdiff_jax.asking import answer_file, joining
-from confdiff_jax.collecting import backups, crowd, database, links
+from confdiff_jax.collecting import backups, crowd, database, links, recordings
 from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
 from confdiff_jax.collecting.collection import (
     DATABASE,
     MODEL,
     MODEL_ANSWERS,
+    UNTAGGED,
     Collection,
     check_destination,
     claimed,
@@ -31,7 +32,7 @@ from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.showing import contents
 from confdiff_jax.showing.visible import read_visible
-from confdiff_jax.tables import Options, roles
+from confdiff_jax.tables import Options, media, roles
 from confdiff_jax.tables.columns import listed
 from confdiff_jax.tables.formats import lines
 
@@ -136,6 +137,7 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
             finally:
                 for routine in routines:
                     routine.stop()
+                shutil.rmtree(folder / UNTAGGED, ignore_errors=True)
 
 
 def _new(folder: Path, request: Request) -> _Start:
@@ -162,6 +164,8 @@ def _new(folder: Path, request: Request) -> _Start:
         )
     )
     source = Source(items, contents.of_items(items, collection.columns), groups)
+    for path in filter(media.media_type, source.files):
+        recordings.check(path)
     return _with_purpose(_Start(collection, source, list(items.notices)))
 
 

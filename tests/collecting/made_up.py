@@ -1,8 +1,10 @@
 """Generated items whose truth is known, and a simulated judge who can see it."""
 
 import wave
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
@@ -78,3 +80,34 @@ def tones(folder: Path, count=4, seconds=12):
             phase = 2 * np.pi * (220 + 40 * row) * np.arange(8_000 * seconds) / 8_000
             file.writeframes((8_000 * np.sin(phase)).astype("<i2").tobytes())
     return folder
+
+
+def recording(path: Path, sound=None, picture=None, *, pitch=220, cover=False):
+    """A second of sound, video or both, in these codecs, with "secret" wherever a tag can go.
+
+    A video is to be turned by a quarter, as a phone's often is.
+    """
+    with av.open(path, "w", {".ogv": "ogg", ".m4a": "mp4", ".m4v": "mp4"}.get(path.suffix)) as file:
+        file.metadata.update(title="secret title", comment="secret note", location="+48.85+002.29/")
+        times, frames = np.arange(48_000, dtype="float32") / 48_000, {}
+        if sound:
+            tone = np.sin(2 * np.pi * pitch * times)[None] / 4
+            frame = av.AudioFrame.from_ndarray(tone, "flt", "mono")
+            frame.rate, frame.pts = 48_000, 0
+            frames[file.add_stream(sound, 48_000, layout="mono")] = [frame]
+        if picture or cover:
+            track = file.add_stream(picture or "png", 10, width=64, height=48)
+            levels = range(0, 250, 25) if picture else [0]
+            frames[track] = [av.VideoFrame.from_image(Image.new("L", (64, 48), n)) for n in levels]
+            if cover:
+                track.pix_fmt, track.disposition = "rgb24", av.stream.Disposition.attached_pic
+            else:
+                track.set_display_rotation(90)
+        for track in frames:
+            track.metadata["title"] = "secret track"
+        chapter = {"id": 1, "start": 0, "end": 1, "time_base": Fraction(1)}
+        file.set_chapters([chapter | {"metadata": {"title": "secret chapter"}}])
+        for track, own in frames.items():
+            for frame in [*own, None]:
+                file.mux(track.encode(frame))
+    return path

@@ -211,3 +211,21 @@ def test_a_listening_test_is_played_sought_and_judged_by_keyboard(serve, visit, 
     press(page, "7")
     expect(page.get_by_role("heading", name="That was the last one")).to_be_visible()
     assert stored(tmp_path / "study", "judge 1") == [3]
+
+
+def test_a_video_is_judged_only_if_its_picture_shows(serve, visit, tmp_path):
+    (clips := tmp_path / "clips").mkdir()
+    made_up.recording(clips / "voice.webm", "libopus")
+    made_up.recording(clips / "known.webm", "libopus", "vp8")
+    made_up.recording(clips / "unknown.mp4", "flac", "mpeg4")  # Chromium plays only its sound.
+    server = serve(clips, "--question=Better?", "--rank", f"--out={tmp_path / 'study'}", "--port=0")
+    page = visit(server.links["judge 1"], **TALL)
+    for _ in range(3):
+        for key, player in zip("ab", page.locator("audio, video").all(), strict=True):
+            press(page, key)
+            page.wait_for_function("player => player.played.length", arg=player.element_handle())
+        press(page, "1")
+        if "cannot show" in page.get_by_role("status").inner_text():
+            expect(page.locator(".no-picture")).to_have_count(1)
+            press(page, "s")
+    assert sorted(stored(tmp_path / "study", "judge 1"), key=str) == [-3, None, None]

@@ -86,20 +86,6 @@ def test_a_hidden_column_or_a_subfolder_can_be_the_group(start, prompts, tmp_pat
     )
 
 
-def test_a_recording_is_served_in_ranges_without_its_name(start, tmp_path):
-    study = start(made_up.tones(tmp_path / "tones", count=2, seconds=200))
-    assert study.site.collection.ranks
-    html = study.tasks("ann")[0]["html"]
-    address = study.link("ann") + re.search('<audio src="(.+?)"', html)[1]
-    files = [path.read_bytes() for path in (tmp_path / "tones").iterdir()]
-    with study.client.get(address, headers={"Range": "bytes=1000-"}) as part:
-        assert (part.status_code, part.mimetype) == (206, "audio/wav")
-        assert part.data in [file[1000:2_001_000] for file in files]
-        assert "secret" not in html + str(part.headers)
-    with study.client.get(address) as whole:
-        assert whole.data in files
-
-
 def test_sample_chooses_after_a_collection(study, confdiff):
     study.simulate("ann", 60)
     confdiff("sample items.csv --pairs 20 --after study --out next.csv")

@@ -23,6 +23,7 @@ export function notYetSeen() {
   if (all("img").some((image) => !image.naturalWidth) || all("audio, video").some((each) => each.error)) {
     return "Something has not loaded yet. If it never does, press Report.";
   }
+  if (all("video").some(lacksPicture)) return "This browser cannot show a video here. Use another one, or press Report.";
   const unplayed = all("audio, video").find((each) => !each.played.length);
   if (unplayed) return "Play each recording before you answer.";
   look();
@@ -47,6 +48,11 @@ export function seek(seconds) {
   if (lastPlayed) lastPlayed.currentTime += seconds;
 }
 
+/** A browser that knows a video's sound but not its picture plays the sound, and gives no error. */
+function lacksPicture(file) {
+  return file.videoWidth === 0 && file.readyState >= file.HAVE_METADATA;
+}
+
 function parts() {
   return [...stage.querySelectorAll(".card, table")];
 }
@@ -65,6 +71,7 @@ function retry() {
   for (const file of stage?.querySelectorAll("img, audio, video") ?? []) {
     const hasFailed = file.matches("img") ? file.complete && !file.naturalWidth : Boolean(file.error);
     file.parentElement.classList.toggle("failed", hasFailed);
+    file.parentElement.classList.toggle("no-picture", lacksPicture(file));
     if (hasFailed) file.src += "";
   }
 }
