@@ -9,6 +9,7 @@ from typing import Any, Self
 import pandas as pd
 
 from confdiff_jax.collecting import database
+from confdiff_jax.migrations.collections import upgraded_assessment
 from confdiff_jax.reporting.findings import Findings
 
 
@@ -47,8 +48,7 @@ class Assessment:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        if "found" not in saved:
-            saved = _from_version_1(saved)
+        saved = upgraded_assessment(saved)
         values: Any = saved | {"found": Findings.from_json(saved["found"])}
         return cls(**values)
 
@@ -67,14 +67,3 @@ def read(folder: Path, *, of_ranking: bool = False) -> list[Assessment]:
 def latest(assessments: list[Assessment], *, saved: bool = False) -> Assessment | None:
     """Returns the newest, or the newest whose files were saved."""
     return next((each for each in reversed(assessments) if each.is_saved or not saved), None)
-
-
-def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
-    figures = ("labels", "learned", "agreement", "judge_agreement", "accuracy", "positives")
-    found = {"purpose": "classifier", "answers": saved["pairs"], "items": 0}
-    kept = {name: saved[name] for name in ("is_saved", "agreements", "flags")}
-    return kept | {
-        "found": found | {name: saved[name] for name in figures},
-        "is_outdated": True,
-        "pairs": saved["pairs"],
-    }

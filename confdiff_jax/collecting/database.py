@@ -12,6 +12,7 @@ from typing import Any
 from confdiff_jax import files
 from confdiff_jax.collecting.collection import DATABASE, VERSION
 from confdiff_jax.errors import InputError
+from confdiff_jax.migrations import collections as migrations
 
 
 def new_token() -> str:
@@ -23,8 +24,9 @@ def create(folder: Path) -> None:
     """Creates an empty database. Only its owner can read it, since it holds the tokens."""
     with files.atomic_path(folder / DATABASE) as partial:
         partial.touch(mode=0o600)
+        schema = resources.files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
         with contextlib.closing(sqlite3.connect(partial)) as connection, connection:
-            connection.executescript(f"PRAGMA journal_mode = OFF; {_script('schema.sql')}")
+            connection.executescript(f"PRAGMA journal_mode = OFF; {schema}")
             connection.execute("INSERT INTO organiser (token) VALUES (?)", [new_token()])
 
 
@@ -36,13 +38,21 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     """
     with reporting_damage(folder / DATABASE), contextlib.ExitStack() as stack:
         connection = stack.enter_context(contextlib.closing(connect(folder / DATABASE)))
-        if _is_version_1(connection):
-            copy = stack.enter_context(contextlib.closing(sqlite3.connect(":memory:")))
-            connection.backup(copy)
-            connection, copy.row_factory = copy, sqlite3.Row
-            _upgrade(connection)
+        _check_version(connection)
+        if migrations.is_outdated(connection):
+            connection = stack.enter_context(in_memory(connection))
+            migrations.upgrade(connection)
         connection.execute("BEGIN")
         yield connection
+
+
+@contextlib.contextmanager
+def in_memory(connection: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    """Yields a copy of one moment's state."""
+    with contextlib.closing(sqlite3.connect(":memory:")) as copy:
+        copy.row_factory = sqlite3.Row
+        connection.backup(copy)
+        yield copy
 
 
 def read(folder: Path, query: str) -> list[Any]:
@@ -64,7 +74,7 @@ class Database:
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
                 "PRAGMA foreign_keys = ON;"
             )
-            _upgrade(self._connection)
+            migrations.upgrade(self._connection)
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -94,7 +104,7 @@ def connect(file: Path) -> sqlite3.Connection:
 
 def check(connection: sqlite3.Connection) -> None:
     """Raises `sqlite3.DatabaseError` unless this is a whole, sound database of a collection."""
-    _is_version_1(connection)
+    _check_version(connection)
     if (fault := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
         raise sqlite3.DatabaseError(fault)
     if connection.execute("PRAGMA foreign_key_check").fetchone():
@@ -109,19 +119,9 @@ def reporting_damage(file: Path) -> Iterator[None]:
         raise InputError(f"{file} cannot be read: {error}.") from error
 
 
-def _is_version_1(connection: sqlite3.Connection) -> bool:
-    """Also refuses a database that is empty, another program's, or from a later release."""
+def _check_version(connection: sqlite3.Connection) -> None:
+    """Refuses a database that is empty, another program's, or from a later release."""
     if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
         raise sqlite3.DatabaseError(f"it has version {version}. Upgrade confdiff-jax")
     if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'organiser'").fetchone():
         raise sqlite3.DatabaseError("it holds no collection. If you have a backup, use --restore")
-    return version < VERSION
-
-
-def _upgrade(connection: sqlite3.Connection) -> None:
-    if _is_version_1(connection):
-        connection.executescript(_script("upgrade-to-2.sql"))
-
-
-def _script(name: str) -> str:
-    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")

@@ -23,6 +23,7 @@ from confdiff_jax.collecting.matching import (
     GONE,
     PRESENT,
     Matching,
+    differs_from_version_1,
     label_of,
     new_records,
     stored_items,
@@ -166,6 +167,8 @@ class Inventory:
             if differs.any():
                 db.execute("DELETE FROM queue")
             self.catalogue, self.version = catalogue, self.version + 1
+        if (matching.is_in_doubt & differs).any():
+            notice(f"{differs_from_version_1(matching)} Put the old file back, or decide.")
         if len(before):
             _tell(old[differs], after[differs])
 

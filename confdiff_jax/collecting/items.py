@@ -9,6 +9,7 @@ from typing import Any, Self
 from confdiff_jax import tables
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.errors import InputError
+from confdiff_jax.migrations.collections import version_1_fingerprint
 from confdiff_jax.showing import contents
 from confdiff_jax.showing.visible import groups_of, only
 from confdiff_jax.tables import Items, Options, pictures
@@ -45,7 +46,7 @@ class Source:
             for name in collection.columns
         ]
         is_same = collection.fingerprint is not None and collection.fingerprint == (
-            contents.version_1_fingerprint(path, only(items, shown))
+            version_1_fingerprint(path, only(items, shown))
         )
         return cls(
             items, contents.of_items(items, shown), groups_of(items, collection.within), is_same

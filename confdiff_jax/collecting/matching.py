@@ -15,8 +15,10 @@ import pyarrow as pa
 
 from confdiff_jax.collecting.items import Source
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables import Column, Items, Table, cells, pictures
+from confdiff_jax.showing import contents
+from confdiff_jax.tables import Column, Items, Table, cells, media, pictures
 from confdiff_jax.tables.columns import InFile
+from confdiff_jax.tables.formats import NoRowsError
 from confdiff_jax.tables.table import stack
 
 PRESENT, GONE, CHANGED, BROKEN = "present", "gone", "changed", "broken"
@@ -46,9 +48,11 @@ class Matching:
     def of(cls, stored: pd.DataFrame, source: Source | None) -> Self:
         if source is None:
             return cls(stored.assign(state=GONE), None, np.full(len(stored), -1))
+        _check_files_are_there(stored, source)
         rows, stored, ids = _rows_of(stored, source), stored.copy(), source.items.ids
         now, is_here = np.array([*source.contents, None], object)[rows], rows >= 0
-        is_first_look = stored.content.isna().to_numpy() & is_here  # Version 1 stored no content.
+        # Version 1 kept no item's content. Unless the whole file is as it was, any may differ.
+        is_first_look = stored.content.isna().to_numpy() & is_here & source.is_as_in_version_1
         stored.loc[is_first_look, "content"] = now[is_first_look]
         stored.loc[is_here, "pair_group"] = np.array(source.groups, object)[rows[is_here]]
         if ids is None:
@@ -70,6 +74,11 @@ class Matching:
     @property
     def is_shown(self) -> np.ndarray:
         return self.is_present & (self.stored.is_retired == 0).to_numpy()
+
+    @property
+    def is_in_doubt(self) -> np.ndarray:
+        """Whether each item may have changed since version 1, which the organiser must decide."""
+        return ((self.stored.state == CHANGED) & self.stored.content.isna()).to_numpy()
 
     @property
     def has_ids(self) -> bool:
@@ -124,6 +133,17 @@ class Matching:
         return Items(features, ids if self.has_ids else None)
 
 
+def _check_files_are_there(stored: pd.DataFrame, source: Source) -> None:
+    """With all its files gone, a column of paths would pass for text, and be shown."""
+    features = source.items.features
+    if stored.content.notna().any() and not stored.content.isin(source.contents).any():
+        for column in map(features.__getitem__, features):
+            kinds = (pictures.FILE_NAME, media.FILE_NAME)
+            has_paths = any(pictures.names_pictures(column, kind) for kind in kinds)
+            if has_paths and not contents.names_files(column):
+                raise NoRowsError(f"{pictures.why_not_found(column)}.")
+
+
 def _rows_of(stored: pd.DataFrame, source: Source) -> np.ndarray:
     ids = source.items.ids
     if len(stored) and stored.content.isna().all():  # This release has not seen the items yet.
@@ -154,6 +174,15 @@ def are_shifted_row_numbers(stored: pd.Series, ids: list[str]) -> bool:
     """
     return bool(stored.str.fullmatch(r"\d+").all()) and (
         (first := min(map(int, stored))) > 0 and str(first - 1) in ids and str(first) == stored[0]
+    )
+
+
+def differs_from_version_1(matching: Matching) -> str:
+    """Returns why some items are `is_in_doubt`."""
+    assert matching.source is not None
+    return (
+        f"{matching.source.items.features.source} differs from the items that were judged, and the "
+        "release that started this collection kept no record of which ones differ."
     )
 
 

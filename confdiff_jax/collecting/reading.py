@@ -15,8 +15,10 @@ from confdiff_jax.collecting import backups, database
 from confdiff_jax.collecting.collection import Collection, model_answers_in
 from confdiff_jax.collecting.items import Source, read_again
 from confdiff_jax.collecting.matching import (
+    CHANGED,
     Matching,
     are_shifted_row_numbers,
+    differs_from_version_1,
     label_of,
     stored_items,
 )
@@ -100,8 +102,9 @@ class Snapshot(NamedTuple):
         judged = np.unique(np.r_[self.pairs.item_a, self.pairs.item_b])
         needed = judged[self.matching.is_present[judged]] if self.matching.source else judged
         rows, has_ids = np.full(len(stored), -1), self.matching.has_ids
-        if (items.ids is None or not has_ids) and all(map(items.features.match, shown)):
-            hashes = contents.of_items(items, [str(items.features.match(name)) for name in shown])
+        names = list(filter(None, map(items.features.match, shown)))
+        hashes = contents.of_items(items, names) if len(names) == len(shown) else None
+        if hashes and (items.ids is None or not has_ids):
             by_content = Source(dataclasses.replace(items, ids=None), hashes, [""] * len(hashes))
             rows = Matching.of(stored, by_content).rows
         if (rows[needed] < 0).any() and items.ids is not None:
@@ -118,6 +121,9 @@ class Snapshot(NamedTuple):
                 f"{items.features.source} lacks {len(missing):,} of the items that were judged in "
                 f"{self.folder}, such as {quote(label_of(stored.loc[missing[0]]))}."
             )
+        if hashes:  # Naming the edited file does not make its changed items the ones judged.
+            differs = np.array(hashes, object)[rows] != stored.content
+            rows = np.where(differs & (stored.state == CHANGED), -1, rows)
         return self._about(items, rows)
 
     def _about(self, items: Items, row_of: np.ndarray | None) -> Collected:
@@ -178,13 +184,15 @@ def read_folder(
             )
     collection = Collection.read(folder)
     backups.guard(folder)
-    snapshot = Snapshot.of(folder, collection, source_of(folder, collection, options))
-    snapshot = snapshot._replace(more_model_answers=model_answers)
+    source = source_of(folder, collection, options)
+    snapshot = Snapshot.of(folder, collection, source)._replace(more_model_answers=model_answers)
+    if collection.fingerprint and isinstance(source, Source):
+        _check_nothing_is_in_doubt(snapshot)
     if items is not None:
         collected = snapshot.for_other(items)
     else:
         collected = snapshot.for_ranking() if for_ranking else snapshot.for_fit()
-        if source := snapshot.matching.source:
+        if isinstance(source, Source):
             known = [*source.items.features, *source.items.ignored]
             roles.check_named("--ignore", options.ignore, known)
         kept = roles.keys(collected.items.features) - roles.keys(options.ignore)
@@ -193,6 +201,17 @@ def read_folder(
         return collected
     judgments = collected.judgments.taken_as(options.answers, "--answers says so")
     return collected._replace(judgments=judgments)
+
+
+def _check_nothing_is_in_doubt(snapshot: Snapshot) -> None:
+    """Refuses to apply the answers of version 1 to items that may have been edited since."""
+    if snapshot.trouble:
+        raise InputError(snapshot.trouble)
+    if snapshot.matching.is_in_doubt[np.r_[snapshot.pairs.item_a, snapshot.pairs.item_b]].any():
+        raise InputError(
+            f"{differs_from_version_1(snapshot.matching)} Put the old file back, or say on the "
+            f"organiser's page which are the same items: confdiff collect {snapshot.folder}"
+        )
 
 
 def source_of(

@@ -1,4 +1,4 @@
--- Times are seconds since 1970. upgrade-to-2.sql turns version 1 into the same tables.
+-- Times are seconds since 1970. The migrations turn version 1 into the same tables.
 PRAGMA user_version = 2;
 
 -- Every item that the collection has ever had. None is deleted, since answers refer to them.

@@ -47,19 +47,6 @@ def short_hash(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
 
-def version_1_fingerprint(path: Path, items: Items) -> str:
-    """Returns the one hash by which version 1 knew that all its items were as they had been."""
-    if path.is_dir():
-        assert items.ids is not None
-        digest = hashlib.sha256(json.dumps(items.ids.tolist()).encode())
-    else:
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256")
-    for name in pictures.picture_columns(items.features):
-        digest.update(bytes.fromhex("".join(filter(None, spelled(items.features[name])))))
-    return digest.hexdigest()
-
-
 def stamp(path: Path) -> tuple[int, int] | None:
     """Returns what changes whenever a file does, or None if it is missing."""
     try:

@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import sqlite3
+from importlib import resources
 from pathlib import Path
 
 import pandas as pd
@@ -192,7 +193,8 @@ def test_version_1_is_read_untouched_and_then_upgraded_to_the_tables_of_a_new_on
 @pytest.mark.parametrize("statements", range(1, 19, 3))
 def test_an_upgrade_that_is_cut_short_loses_nothing(start, monkeypatch, statements):
     shutil.copytree(VERSION_1, ".", dirs_exist_ok=True)
-    before, script = answers_by_age(), database._script("upgrade-to-2.sql")
+    before = answers_by_age()
+    script = (resources.files("confdiff_jax.migrations") / "collection-1-to-2.sql").read_text()
     steps = script.split(";\n")[:-2]
     with sqlite3.connect("study/answers.sqlite") as db:
         db.executescript(f"PRAGMA journal_mode = WAL; {';'.join(steps[:statements])};")
@@ -205,9 +207,46 @@ def test_an_upgrade_that_is_cut_short_loses_nothing(start, monkeypatch, statemen
     assert answers_by_age() == before
 
 
-def test_version_1_with_changed_items_goes_by_id(start):
+@pytest.mark.parametrize("decision", ["same", "new", "put back"])
+def test_version_1_with_edited_items_waits_for_the_organiser(start, confdiff, decision):
     shutil.copytree(VERSION_1, ".", dirs_exist_ok=True)
     before = answers_by_age()
-    edit("items.csv", lambda t: t[::-1])
-    start(Path("items.csv"))
-    assert answers_by_age() == before
+    edit("items.csv", lambda t: t[::-1].assign(age=t.age + 100))
+    for _ in ("before the upgrade", "after it"):
+        for command in ("fit study --out model", "rank study", "rank study --items items.csv"):
+            assert "items.csv differs" in confdiff(command, code=2).stderr
+        start.close()
+        study = start(Path("items.csv"))
+        assert "Changed: 20" in study.page() and not study.tasks("ann")
+    if decision == "put back":
+        shutil.copy(VERSION_1 / "items.csv", ".")
+        study.look_again()
+        assert answers_by_age() == before
+    else:
+        study.form(**{decision: "all"})
+        kept = [(a + 100, b + 100, answer) for a, b, answer in before]
+        assert answers_by_age() == (kept if decision == "same" else [])
+    assert study.tasks("ann") and len(study.download("answers.csv")) == 42
+    confdiff("rank study")
+
+
+def test_naming_the_edited_file_does_not_apply_old_answers_to_a_changed_item(study):
+    study.simulate("ann", 30)
+    before, name = answers_by_age(), study.download("answers.csv").item_a[0]
+    shutil.copy("items.csv", "old.csv")
+    edit("items.csv", lambda t: t.assign(age=t.age.where(t.id != name, 999)))
+    assert answers_by_age("items.csv") == answers_by_age() != before
+    assert answers_by_age("old.csv") == before
+
+
+def test_with_every_picture_gone_the_judges_are_not_shown_the_paths(start):
+    paths = sorted(made_up.pictures(Path("photos"), count=8, size=(64, 48)).rglob("*.jpg"))
+    pd.DataFrame({"id": list("abcdefgh"), "photo": paths}).to_csv("photos.csv", index=False)
+    study = start(Path("photos.csv"), ranks=True)
+    study.simulate("ann", 1)
+    Path("photos").rename("away")
+    study.look_again()
+    assert not study.tasks("bo") and "000.jpg" in study.page()
+    Path("away").rename("photos")
+    study.look_again()
+    assert study.rows("SELECT state, count(*) FROM items") == [("present", 8)]

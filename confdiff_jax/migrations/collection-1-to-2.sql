@@ -1,4 +1,4 @@
--- One transaction, so that a kill leaves version 1 or version 2. schema.sql describes the columns.
+-- One transaction, so that a kill leaves version 1 or version 2. collecting/schema.sql has more.
 BEGIN IMMEDIATE;
 
 ALTER TABLE items ADD has_id INTEGER NOT NULL DEFAULT 1;
