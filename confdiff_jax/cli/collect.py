@@ -56,6 +56,7 @@ _DEMO_FOLDER = Path("runs", "demo")
     help="Rank the items, or learn a classifier.  [default: rank if nothing can be learned]",
 )
 @click.option("--within", metavar="COLUMN", help="Pair only items that have the same value here.")
+@table_flags.show_option
 @click.option(
     "--instructions", type=table_flags.existing_file, help="A text that judges read first."
 )
@@ -143,14 +144,11 @@ def collect(
 
 def _introduction(site: "Site", *, is_demo: bool) -> list[str]:
     from confdiff_jax.showing.visible import is_yes_or_no
-    from confdiff_jax.tables.columns import listed
 
     catalogue, collection, lines = site.inventory.catalogue, site.collection, list(site.notices)
     if not catalogue.pair_count:
         return [*lines, "There is no pair to show. The answers are on the organiser's page."]
-    lines.append(
-        f"{len(catalogue.shown):,} items. The judges see {listed(catalogue.display.columns)}."
-    )
+    lines.append(f"{len(catalogue.shown):,} items.")
     if collection.ranks:
         return lines
     if catalogue.display.looks.pictures and not (collection.encoder or is_demo):

@@ -39,8 +39,8 @@ class _Routine(abc.ABC):
     what: str
     rest_for_each_second: float
 
-    def __init__(self) -> None:
-        self._stopped, self._rests_until = threading.Event(), 0.0
+    def __init__(self, db: Database) -> None:
+        self._db, self._stopped, self._rests_until = db, threading.Event(), 0.0
         self._thread = threading.Thread(target=self._repeat, daemon=True)
         self.failure: str | None = None
 
@@ -58,13 +58,14 @@ class _Routine(abc.ABC):
         """Runs the job if it is due. An error is printed and kept in `failure`, and not raised."""
         started = time.monotonic()
         try:
+            self._db.check_in_place()  # No job may touch a database that was put in its place.
             if not self._is_due(is_rested=started >= self._rests_until):
                 return
             self._do()
             self.failure = None
         except (JobError, InputError, OSError, sqlite3.Error) as error:
             if self.failure != str(error) and not self._stopped.is_set():
-                notice(f"Warning: {self.what} failed. {error} Judging goes on.")
+                notice(f"Warning: {self.what} failed. {error}")
             self.failure = str(error)
         now = time.monotonic()
         self._rests_until = now + self.rest_for_each_second * (now - started)
@@ -88,8 +89,8 @@ class Watcher(_Routine):
 
     what, rest_for_each_second = "Reading the items", 10
 
-    def __init__(self, inventory: Inventory) -> None:
-        super().__init__()
+    def __init__(self, db: Database, inventory: Inventory) -> None:
+        super().__init__(db)
         self._inventory = inventory
 
     def _is_due(self, *, is_rested: bool) -> bool:
@@ -103,8 +104,8 @@ class _Refit(_Routine):
     """A routine whose job is done by a worker process, as more pairs are judged."""
 
     def __init__(self, folder: Path, db: Database) -> None:
-        super().__init__()
-        self._folder, self._db, self._worker = folder, db, Worker(folder)
+        super().__init__(db)
+        self._folder, self._worker = folder, Worker(folder)
         self._pairs = self._pairs_at_last_job = 0
 
     def _interrupt(self) -> None:

@@ -1,20 +1,39 @@
-"""Backups: one SQLite file with everything but the items, and putting one back safely."""
+"""Backups, and putting one back safely.
+
+A backup is a copy of the database with one more table, `files`, which holds the settings and any
+model's answers. What a fit wrote is left out, since it can be made again.
+"""
 
 import contextlib
+import json
 import shutil
 import sqlite3
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NoReturn
 
 from confdiff_jax import files
-from confdiff_jax.collecting import database, links
-from confdiff_jax.collecting.collection import DATABASE, RECORD, Collection, claimed, is_collection
+from confdiff_jax.collecting import crowd, database, links
+from confdiff_jax.collecting.collection import (
+    DATABASE,
+    LOG,
+    LOG_INDEX,
+    RECORD,
+    Collection,
+    claimed,
+    is_collection,
+    keep_model_answers,
+    model_answers_in,
+)
 from confdiff_jax.errors import InputError
+from confdiff_jax.migrations import collections as migrations
 from confdiff_jax.progress import notice
+from confdiff_jax.tables.columns import listed
 
-_LOG, _LOG_INDEX = f"{DATABASE}-wal", f"{DATABASE}-shm"
 _USES_A_LOG = 18, 2  # The offset of a byte in an SQLite file's header, and its value if so.
+_FILES = "CREATE TABLE IF NOT EXISTS files (name TEXT, content BLOB)"
 
 
 def back_up(folder: Path, file: Path) -> int:
@@ -23,38 +42,53 @@ def back_up(folder: Path, file: Path) -> int:
     if file.exists():
         raise InputError(f"{file} exists. Choose a new name, so that no backup is lost.")
     guard(folder)
-    return _copy(folder / DATABASE, file, (folder / RECORD).read_text(encoding="utf-8"))
+    with _copy_of(folder / DATABASE) as copy:
+        copy.executescript(f"DROP TABLE IF EXISTS files; {_FILES}")
+        for path in [folder / RECORD, *model_answers_in(folder)]:
+            name = path.relative_to(folder).as_posix()
+            copy.execute("INSERT INTO files VALUES (?, ?)", [name, path.read_bytes()])
+        return _save(copy, file)
 
 
 def restore(folder: Path, file: Path) -> int:
     """Puts a backup in place, and keeps what was there. Returns how many answers the backup has."""
-    with database.reporting_damage(file), contextlib.closing(database.connect(file)) as backup:
-        database.check(backup)
-        token, record = links.organiser_token(backup), None
-        if backup.execute("SELECT 1 FROM sqlite_master WHERE name = 'record'").fetchone():
-            record = backup.execute("SELECT content FROM record").fetchone()[0]
     if file.resolve() == (folder / DATABASE).resolve():
         raise InputError(f"{file} is the collection's own database, and not a backup.")
-    if record is None and not is_collection(folder):
-        raise InputError(f"{file} has only the answers, so {folder} needs its own {RECORD}.")
-    with claimed(folder):
-        if not is_collection(folder):
-            files.write_text(folder / RECORD, str(record))
-        set_aside_foreign_log(folder)
-        _keep_what_is_there(folder, token)
-        return _copy(file, folder / DATABASE, None)
+    with _copy_of(file) as backup:
+        database.check(backup)
+        lacks_models = migrations.upgrade_backup(backup)
+        backup.execute(_FILES)  # A database that an earlier restore set aside has none.
+        kept = dict(backup.execute("SELECT name, content FROM files").fetchall())
+        backup.execute("DROP TABLE files")
+        if (record := kept.pop(RECORD, None)) is None and not is_collection(folder):
+            raise InputError(f"{file} has only the answers, so {folder} needs its own {RECORD}.")
+        with claimed(folder):
+            if record and not is_collection(folder):
+                files.write_text(folder / RECORD, record.decode())
+            # The question tells the two apart even where the folder's database is lost.
+            if record and json.loads(record)["question"] != Collection.read(folder).question:
+                _refuse_as_foreign(folder)
+            set_aside_foreign_log(folder)
+            before = _keep_what_is_there(folder, links.organiser_token(backup))
+            for name, content in kept.items():
+                keep_model_answers(folder, name, content)
+            count = _save(backup, folder / DATABASE)
+        _tell_of_links(before, _open_links(backup))
+    if lacks_models and not model_answers_in(folder):
+        notice("A backup of that release has no model's answers. Add any again, with --with.")
+    return count
 
 
 def guard(folder: Path) -> None:
     """Sets a foreign log aside before the database is read, unless a server is at work on it."""
-    if (folder / _LOG).exists():
+    if (folder / LOG).exists():
         with contextlib.suppress(InputError, OSError), claimed(folder, seconds_to_wait=0):
             set_aside_foreign_log(folder)
 
 
 def set_aside_foreign_log(folder: Path) -> None:
     """A killed server leaves a log, which SQLite would replay into a file put in its place."""
-    log, file = folder / _LOG, folder / DATABASE
+    log, file = folder / LOG, folder / DATABASE
     if not (log.exists() and log.stat().st_size and file.exists()):
         return
     offset, value = _USES_A_LOG
@@ -63,45 +97,75 @@ def set_aside_foreign_log(folder: Path) -> None:
     if uses_a_log and (_is_sound(file, log) or not _is_sound(file)):
         return
     kept = log.replace(_dated(folder, "log"))
-    (folder / _LOG_INDEX).unlink(missing_ok=True)
+    (folder / LOG_INDEX).unlink(missing_ok=True)
     notice(f"{file} was replaced, so the old one's log was set aside as {kept.name}.")
 
 
-def _keep_what_is_there(folder: Path, token: str) -> None:
-    """Moves the database aside, with its log merged in. It refuses another collection's backup."""
-    if not (file := folder / DATABASE).exists():
-        (folder / _LOG).unlink(missing_ok=True)
-        return
-    kept = _dated(folder, "sqlite")
+def _keep_what_is_there(folder: Path, token: str) -> dict[str, str] | None:
+    """Sets the database and its log aside, and returns its open links if it can be read.
+
+    It refuses another collection's backup.
+    """
+    file, kept, open_links = folder / DATABASE, _dated(folder, "sqlite"), None
     with (
         contextlib.suppress(sqlite3.DatabaseError),
         contextlib.closing(database.connect(file)) as db,
     ):
         if links.organiser_token(db) != token:
-            raise InputError(
-                f"That is a backup of another collection than {folder}. Choose a new --out."
-            )
+            _refuse_as_foreign(folder)
+        open_links = _open_links(db)
         db.execute("PRAGMA journal_mode = DELETE")
-    shutil.copy(file, kept)
-    if (folder / _LOG).exists():
-        (folder / _LOG).replace(f"{kept}-wal")
-    (folder / _LOG_INDEX).unlink(missing_ok=True)
-    notice(f"What was there is kept as {kept}.")
+    if file.exists():
+        shutil.copy(file, kept)
+        notice(f"What was there, with any later answers, is kept as {kept}.")
+    if (folder / LOG).exists():
+        (folder / LOG).replace(f"{kept}-wal")
+    (folder / LOG_INDEX).unlink(missing_ok=True)
+    return open_links
 
 
-def _copy(source: Path, target: Path, record: str | None) -> int:
-    with files.atomic_path(target) as partial, database.reporting_damage(source):
+def _refuse_as_foreign(folder: Path) -> NoReturn:
+    raise InputError(f"That is a backup of another collection than {folder}. Choose a new --out.")
+
+
+def _open_links(db: sqlite3.Connection) -> dict[str, str]:
+    """Returns the name of each link that lets somebody in, by its token."""
+    with database.in_memory(db) as copy:
+        migrations.upgrade(copy)
+        found = {judge.token: judge.name for judge in links.judges(copy) if judge.token}
+        link = crowd.OpenLink.read(copy)
+    return found | ({link.token: links.OPEN_LINK} if link.token and link.is_open else {})
+
+
+def _tell_of_links(before: dict[str, str] | None, after: dict[str, str]) -> None:
+    news = {"These links work again, even any that you had closed since": list(after.values())}
+    if before is not None:
+        news = {
+            "These closed links work again": [after[t] for t in after if t not in before],
+            "These links are closed now": [before[t] for t in before if t not in after],
+        }
+    for text, names in news.items():
+        if names:
+            notice(f"{text}: {listed(names, len(names))}. The organiser's page can change that.")
+
+
+@contextlib.contextmanager
+def _copy_of(file: Path) -> Iterator[sqlite3.Connection]:
+    with (
+        database.reporting_damage(file),
+        contextlib.closing(database.connect(file)) as original,
+        database.in_memory(original) as copy,
+    ):
+        yield copy
+
+
+def _save(db: sqlite3.Connection, target: Path) -> int:
+    """Writes a database as a single file, and returns how many answers it has."""
+    db.commit()
+    with files.atomic_path(target) as partial:
         partial.touch(mode=0o600)
-        with (
-            contextlib.closing(database.connect(source)) as original,
-            contextlib.closing(sqlite3.connect(partial)) as copy,
-        ):
-            original.backup(copy)
-            copy.executescript("PRAGMA journal_mode = DELETE; DROP TABLE IF EXISTS record;")
-            if record is not None:
-                with copy:
-                    copy.execute("CREATE TABLE record AS SELECT ? AS content", [record])
-            return copy.execute("SELECT count(answer) FROM tasks").fetchone()[0]
+        db.execute("VACUUM INTO ?", [str(partial)])
+    return db.execute("SELECT count(answer) FROM tasks").fetchone()[0]
 
 
 def _is_sound(*parts: Path) -> bool:

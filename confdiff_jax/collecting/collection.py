@@ -14,6 +14,7 @@ from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind
 
 RECORD, DATABASE, MODEL = "collection.json", "answers.sqlite", "model"
+LOG, LOG_INDEX = f"{DATABASE}-wal", f"{DATABASE}-shm"  # SQLite keeps these while it is open.
 MODEL_ARCHIVE, PROBABILITIES = "model.zip", "probabilities.csv"
 RANKS, RANKING_REPORT = "ranks.csv", "ranking.html"
 MODEL_ANSWERS, UNTAGGED = "model-answers", ".untagged"
@@ -95,6 +96,16 @@ def is_collection(path: Path) -> bool:
 def model_answers_in(folder: Path) -> list[Path]:
     """Returns the files that `--with` has copied into the folder."""
     return sorted(folder.glob(f"{MODEL_ANSWERS}/[!.]*"))
+
+
+def keep_model_answers(folder: Path, name: str, content: bytes) -> None:
+    """Adds a file of a model's answers, without replacing another file of the same name."""
+    first = path = folder / MODEL_ANSWERS / Path(name).name.lstrip(".")
+    count = 1
+    while path.exists() and path.read_bytes() != content:
+        path = first.with_stem(f"{first.stem}-{(count := count + 1)}")
+    with files.atomic_path(path) as partial:
+        partial.write_bytes(content)
 
 
 def places_of(items: Path, folder: Path) -> list[str]:

@@ -1,7 +1,7 @@
 """Judges from a crowd: the open link, and who is who among those that come by it.
 
-A platform's id for a worker is no secret. So when one turns up in another browser, the judge gets a
-new token and carries on, but that browser can neither see nor undo the earlier answers.
+A platform's id for a worker is no secret, so it never opens a judge's link by itself. The id of one
+submission is known only to its worker. Each submission is a judge, with its own quota and code.
 """
 
 import re
@@ -15,7 +15,7 @@ from confdiff_jax.collecting.database import new_token
 from confdiff_jax.collecting.links import Judge
 from confdiff_jax.tables.columns import key
 
-# What Prolific and Mechanical Turk add to an address: the worker, the study, and the worker's part.
+# What Prolific and Mechanical Turk add to an address: the worker, the study, and the submission.
 _PARAMETERS = (
     ("prolific_pid", "study_id", "session_id"),
     ("prolific_id", "study_id", "session_id"),
@@ -77,14 +77,18 @@ def set_open(db: Connection, is_open: bool) -> None:
 
 def returning(db: Connection, visitor: Visitor, remembered: str) -> Judge | None:
     """Returns who the visitor already is. `remembered` is the token that their browser keeps."""
+    in_browser = links.judge_with(db, remembered)
     if visitor.worker is None:
-        return links.judge_with(db, remembered)
-    query = "SELECT id FROM judges WHERE worker = ? COLLATE NOCASE AND joined_at IS NOT NULL"
-    row = db.execute(query, [visitor.worker]).fetchone()
-    judge = row and next(judge for judge in links.judges(db) if judge.id == row[0])
-    if judge and judge.token is None:
+        return in_browser
+    earlier = links.of_worker(db, visitor.worker)
+    if visitor.session:
+        own = [judge for judge in earlier if links.is_same_token(visitor.session, judge.session)]
+    else:
+        own = [judge for judge in earlier if judge == in_browser]
+    # A worker who was shut out cannot start another submission either.
+    if any(judge.token is None for judge in own or earlier):
         raise NotAdmittedError("The organiser has closed your part in this study.")
-    return judge
+    return own[0] if own else None
 
 
 def check_room(db: Connection, most_judges: int) -> None:
@@ -96,16 +100,11 @@ def check_room(db: Connection, most_judges: int) -> None:
 
 def admit(db: Connection, visitor: Visitor, remembered: str, most_judges: int) -> str:
     """Returns the token of the judge that the visitor is, or has just become."""
-    judge, token = returning(db, visitor, remembered), new_token()
-    if judge and links.is_same_token(remembered, judge.token):
-        return remembered
-    if judge:
-        query = "UPDATE judges SET token = ?, browser_since = ? WHERE id = ?"
-        db.execute(query, [token, time.time(), judge.id])
-        return token
+    if judge := returning(db, visitor, remembered):
+        return str(judge.token)
     check_room(db, most_judges)
     taken = {links.ORGANISER, *(key(judge.name) for judge in links.judges(db))}
-    name, count = visitor.worker or "guest 1", 1
+    token, name, count = new_token(), visitor.worker or "guest 1", 1
     while key(name) in taken:
         name = f"{visitor.worker or 'guest'} {(count := count + 1)}"
     db.execute(
@@ -117,14 +116,15 @@ def admit(db: Connection, visitor: Visitor, remembered: str, most_judges: int) -
 
 
 def claim(db: Connection, judge: Judge, visitor: Visitor) -> None:
-    """Keeps a judge's own link to the first worker who uses it, so two never pass for one."""
+    """Keeps a judge's own link to the first submission that uses it, so two never pass for one."""
     if visitor.worker is None:
         return
-    if judge.worker is None:
-        query = "UPDATE judges SET worker = ?, study = ?, session = ? WHERE id = ?"
+    for known, given in ((judge.worker, visitor.worker), (judge.session, visitor.session)):
+        if known and given and known.lower() != given.lower():
+            raise NotAdmittedError(
+                "This link is for one submission, and it has been used. Ask the organiser for the "
+                "study's open link."
+            )
+    if judge.session is None:
+        query = "UPDATE judges SET worker = ?, study = ifnull(?, study), session = ? WHERE id = ?"
         db.execute(query, [*visitor, judge.id])
-    elif judge.worker.lower() != visitor.worker.lower():
-        raise NotAdmittedError(
-            "This link is for one person, and somebody else has used it. Ask the organiser for the "
-            "study's open link."
-        )

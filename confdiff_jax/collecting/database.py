@@ -2,6 +2,7 @@
 
 import contextlib
 import secrets
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -10,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from confdiff_jax import files
-from confdiff_jax.collecting.collection import DATABASE, VERSION
+from confdiff_jax.collecting.collection import DATABASE, LOG, VERSION
 from confdiff_jax.errors import InputError
 from confdiff_jax.migrations import collections as migrations
+from confdiff_jax.showing import contents
 
 
 def new_token() -> str:
@@ -67,6 +69,7 @@ class Database:
     def __init__(self, folder: Path) -> None:
         # SQLite would make the threads poll for their turn, which is far slower than this lock.
         self._lock = threading.Lock()
+        self._file, self._log = (folder / DATABASE).absolute(), (folder / LOG).absolute()
         with reporting_damage(folder / DATABASE):
             self._connection = connect(folder / DATABASE)
             check(self._connection)
@@ -75,24 +78,60 @@ class Database:
                 "PRAGMA foreign_keys = ON;"
             )
             migrations.upgrade(self._connection)
+            _check_version(self._connection)  # Reading creates the log.
+        self._identities, self._stamp = self._identify(), contents.stamp(self._file)
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """Yields the connection. When the block ends, all of its changes are on disk, or none."""
-        with self._lock, self._connection:
-            yield self._connection
+        """Yields the connection. When the block ends, all of its changes are on disk, or none.
+
+        It raises `InputError` unless the file is in its place, both before and after.
+        """
+        with self._lock:
+            self._check_in_place()
+            try:
+                with self._connection:
+                    yield self._connection
+            finally:
+                self._stamp = contents.stamp(self._file)  # A commit may have merged the log.
+            self._check_in_place()
+
+    def check_in_place(self) -> None:
+        """Raises `InputError` if the file has been removed, replaced or written over."""
+        with self._lock:
+            self._check_in_place()
 
     def close(self) -> None:
         """Closes the database, merging its write-ahead log so that it is a single file.
 
         It can then be copied, or read from a read-only disk.
         """
-        with self._lock:
+        with self._lock, contextlib.closing(self._connection):
+            if self._identify()[0] == self._identities[0] and self._is_written_over():
+                # Closing would merge the log into what was copied in, unless that is a new file.
+                with files.atomic_path(self._file) as partial:
+                    shutil.copy(self._file, partial)
+            self._check_in_place()
             with contextlib.suppress(sqlite3.OperationalError):  # Fails if somebody is reading.
                 self._connection.executescript(
                     "PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE"
                 )
-            self._connection.close()
+
+    def _check_in_place(self) -> None:
+        if self._identify() != self._identities or self._is_written_over():
+            raise InputError(
+                f"{self._file} was removed or replaced while the server ran, so no answer can "
+                "be saved. With the server stopped, put the folder back or --restore a backup, "
+                "and then start it again."
+            )
+
+    def _is_written_over(self) -> bool:
+        return contents.stamp(self._file) != self._stamp
+
+    def _identify(self) -> list[tuple[int, int] | None]:
+        """Returns the system's numbers for the file and its log. An open file's are not reused."""
+        found = [path.stat() if path.exists() else None for path in (self._file, self._log)]
+        return [status and (status.st_dev, status.st_ino) for status in found]
 
 
 def connect(file: Path) -> sqlite3.Connection:

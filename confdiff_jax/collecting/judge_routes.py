@@ -133,7 +133,7 @@ def recording(number: int, side: int, recording: int) -> flask.Response:
 def _task(db: Connection, number: int) -> Task:
     """Returns the judge's task. The header tells their page that the link itself still works."""
     unknown = flask.Response("There is no such task.", 404, {"Confdiff-Task": "unknown"})
-    return tasks.find(db, g.judge, number) or abort(unknown)
+    return tasks.find(db, g.judge.id, number) or abort(unknown)
 
 
 def _item(number: int, side: int) -> tuple[Display, int]:
@@ -167,11 +167,13 @@ def _assigner(db: Connection) -> Assigner:
 def _progress(db: Connection) -> dict[str, Any]:
     """Returns the judge's next tasks, how far they have come, and the task to undo."""
     collection, judge, assigner = current_site().collection, g.judge.id, _assigner(db)
-    answered, last = tasks.answered_by(db, judge), tasks.last_finished(db, g.judge)
+    answered, last = tasks.answered_by(db, judge), tasks.last_finished(db, judge)
     left = TASKS_AHEAD if collection.quota is None else max(collection.quota - answered, 0)
     ahead = assigner.next_tasks(min(left, TASKS_AHEAD))
     is_paused = bool(left) and not g.catalogue.pair_count
-    is_complete = not ahead and not is_paused
+    # Whoever runs out of pairs may have skipped some, or reported an item, but not most of them.
+    asked = min(collection.quota or 0, g.catalogue.pair_count)
+    is_complete = not ahead and not is_paused and 2 * answered >= asked
     if is_complete:
         query = "UPDATE judges SET completed_at = ? WHERE id = ? AND completed_at IS NULL"
         db.execute(query, [time.time(), judge])
@@ -184,6 +186,7 @@ def _progress(db: Connection) -> dict[str, Any]:
         "last": {"id": last.id, "attempt": last.attempt} if last and can_undo else None,
         "share_done": 1.0 if is_complete else _share_done(db, answered),
         "is_paused": is_paused,
+        "is_complete": is_complete,
         "completion": collection.completion if is_complete else None,
     }
 

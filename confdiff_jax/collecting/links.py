@@ -10,7 +10,7 @@ from confdiff_jax.tables.columns import key, quote
 
 LONGEST_NAME = 40
 ORGANISER, OPEN_LINK = "organiser", "open-link"
-_SELECT = "SELECT id, name, token, worker, browser_since FROM judges"
+_SELECT = "SELECT id, name, token, worker, session, joined_at FROM judges"
 
 
 class Judge(NamedTuple):
@@ -20,11 +20,18 @@ class Judge(NamedTuple):
     name: str
     token: str | None
     worker: str | None
-    browser_since: float
+    session: str | None
+    joined_at: float | None
 
 
 def judges(db: Connection) -> list[Judge]:
     return [Judge(*row) for row in db.execute(f"{_SELECT} ORDER BY id")]
+
+
+def of_worker(db: Connection, worker: str) -> list[Judge]:
+    """Returns the judges who came by the open link with this id, one for each submission."""
+    query = f"{_SELECT} WHERE worker = ? COLLATE NOCASE AND joined_at NOT NULL"
+    return [Judge(*row) for row in db.execute(query, [worker])]
 
 
 def organiser_token(db: Connection) -> str:

@@ -7,19 +7,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from confdiff_jax import files
 from confdiff_jax.asking import answer_file, joining
 from confdiff_jax.collecting import backups, crowd, database, links, recordings
 from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
 from confdiff_jax.collecting.collection import (
     DATABASE,
     MODEL,
-    MODEL_ANSWERS,
     UNTAGGED,
     Collection,
     check_destination,
     claimed,
     is_collection,
+    keep_model_answers,
     places_of,
 )
 from confdiff_jax.collecting.database import Database
@@ -31,6 +30,7 @@ from confdiff_jax.collecting.site import Site
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.showing import contents
+from confdiff_jax.showing.display import Display
 from confdiff_jax.showing.visible import read_visible
 from confdiff_jax.tables import Options, media, roles
 from confdiff_jax.tables.columns import listed
@@ -65,6 +65,7 @@ class Request:
     judges: Sequence[str] = ()
     reading: dict[str, Any] = dataclasses.field(default_factory=dict)
     ignore: Sequence[str] = ()
+    show: Sequence[str] = ()
     kinds: dict[str, str] = dataclasses.field(default_factory=dict)
     encoder: str | None = None
     ranks: bool | None = None
@@ -115,7 +116,7 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
         # The version is written first, so that no earlier release opens an upgraded database.
         collection.write(folder)
         for path in request.model_answers:
-            _keep_copy(path, folder / MODEL_ANSWERS)
+            keep_model_answers(folder, path.name, path.read_bytes())
         # A port is saved on first serving. After that, a missing database is an error.
         if collection.port is None and not (folder / DATABASE).exists():
             database.create(folder)
@@ -128,7 +129,7 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
                     links.add_judge(connection, name)
             inventory = Inventory(folder, collection, db, source)
             routines = (
-                Watcher(inventory),
+                Watcher(db, inventory),
                 Chooser(folder, db, inventory),
                 Assessor(folder, db, collection),
             )
@@ -148,7 +149,7 @@ def _new(folder: Path, request: Request) -> _Start:
     flags: dict[str, Any] = request.reading
     options = Options(**flags, ignore=request.ignore, features=tuple(request.kinds))
     items, groups = read_visible(
-        request.items, options, request.within, may_show_ids=bool(request.ranks)
+        request.items, options, request.within, show=request.show, may_show_ids=bool(request.ranks)
     )
     collection = request.applied_to(
         Collection(
@@ -186,11 +187,12 @@ def _resumed(folder: Path, request: Request) -> _Start:
             f"The judges of {folder} are shown {listed(sorted(shown))}. To hide a column, choose "
             "another --out. To fit without it, pass --ignore to confdiff fit."
         )
-    if hidden := roles.keys(request.kinds) - roles.keys(stored.columns):
-        raise InputError(
-            f"--kind names {listed(sorted(hidden))}, which the judges of {folder} are not shown. "
-            "To show another column, choose another --out."
-        )
+    for flag, names in (("--kind", request.kinds), ("--show", request.show)):
+        if hidden := roles.keys(names) - roles.keys(stored.columns):
+            raise InputError(
+                f"{flag} names {listed(sorted(hidden))}, which the judges of {folder} are not "
+                "shown. To show another column, choose another --out."
+            )
     collection = request.applied_to(stored)
     if request.items:
         collection = dataclasses.replace(collection, items=places_of(request.items, folder))
@@ -210,22 +212,14 @@ def _resumed(folder: Path, request: Request) -> _Start:
             )
     if collection.ranks is None and (folder / MODEL).exists():
         collection = dataclasses.replace(collection, ranks=False)
-    start = _Start(collection, source, [])
+    seen = listed(Display.of(source.items).columns)
+    start = _Start(collection, source, [f"Judges see {seen}."])
     settings = [(each.encoder, each.kinds, each.ranks) for each in (collection, stored)]
     return (
         start
         if collection.ranks is not None and settings[0] == settings[1]
         else _with_purpose(start)
     )
-
-
-def _keep_copy(path: Path, folder: Path) -> None:
-    """Copies a file into a folder, without replacing another file of the same name."""
-    copy, count = folder / path.name, 1
-    while copy.exists() and copy.read_bytes() != path.read_bytes():
-        copy = folder / f"{path.stem}-{(count := count + 1)}{path.suffix}"
-    with files.atomic_path(copy) as partial:
-        shutil.copyfile(path, partial)
 
 
 def _check_model_answers(request: Request, start: _Start) -> None:

@@ -25,10 +25,10 @@ CREATE TABLE judges (
     name TEXT NOT NULL UNIQUE,
     token TEXT UNIQUE,                       -- Null once the link is closed.
     worker TEXT,                             -- The id that a crowd platform gave them.
-    study TEXT,                              -- The platform's ids of the study and of their part.
+    study TEXT,                              -- The platform's ids of the study and the submission.
     session TEXT,
     joined_at REAL,                          -- Null unless they came by the open link.
-    browser_since REAL NOT NULL DEFAULT 0,   -- Earlier answers cannot be seen or undone.
+    browser_since REAL NOT NULL DEFAULT 0,   -- No longer used.
     completed_at REAL                        -- When they were first told that they had finished.
 );
 

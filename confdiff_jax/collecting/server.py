@@ -94,11 +94,10 @@ def _links(site: Site, start: str) -> Links:
     with site.db.transaction() as db:
         judges, token = links.judges(db), links.organiser_token(db)
         open_token = crowd.OpenLink.read(db).token
-        named = {row[0] for row in db.execute("SELECT id FROM judges WHERE joined_at IS NULL")}
     found = [
         (judge.name, f"{start}/judge/{judge.token}/")
         for judge in judges
-        if judge.token and judge.id in named
+        if judge.token and judge.joined_at is None
     ]
     found += [(links.OPEN_LINK, f"{start}/join/{open_token}/")] * bool(open_token)
     return [*found, (links.ORGANISER, f"{start}/organiser/{token}/")]

@@ -4,10 +4,7 @@ import time
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from confdiff_jax.collecting.links import Judge
-
 _SELECT = "SELECT id, attempt, item_a, item_b, answer FROM tasks"
-_IS_THEIRS = "judge = ? AND (finished_at IS NULL OR finished_at >= ?)"
 
 
 class Task(NamedTuple):
@@ -27,10 +24,9 @@ class Task(NamedTuple):
         return [self.item_a] if self.item_b is None else [self.item_a, self.item_b]
 
 
-def find(db: Connection, judge: Judge, task: int) -> Task | None:
-    """Returns the task, if it is this judge's, and was not answered in a browser that they left."""
-    query = f"{_SELECT} WHERE id = ? AND {_IS_THEIRS}"
-    row = db.execute(query, [task, judge.id, judge.browser_since]).fetchone()
+def find(db: Connection, judge: int, task: int) -> Task | None:
+    """Returns the task, if it is this judge's."""
+    row = db.execute(f"{_SELECT} WHERE id = ? AND judge = ?", [task, judge]).fetchone()
     return Task(*row) if row else None
 
 
@@ -40,9 +36,9 @@ def unfinished(db: Connection, judge: int) -> list[Task]:
     return [Task(*row) for row in db.execute(query, [judge])]
 
 
-def last_finished(db: Connection, judge: Judge) -> Task | None:
-    query = f"{_SELECT} WHERE judge = ? AND finished_at >= ? ORDER BY finished_at DESC LIMIT 1"
-    row = db.execute(query, [judge.id, judge.browser_since]).fetchone()
+def last_finished(db: Connection, judge: int) -> Task | None:
+    query = f"{_SELECT} WHERE judge = ? AND finished_at NOT NULL ORDER BY finished_at DESC LIMIT 1"
+    row = db.execute(query, [judge]).fetchone()
     return Task(*row) if row else None
 
 

@@ -45,10 +45,11 @@ def upgraded_assessment(saved: dict[str, Any]) -> dict[str, Any]:
     return kept | {"found": found | {name: saved[name] for name in figures}, "is_outdated": True}
 
 
-def upgrade_backup(db: Connection) -> None:
-    """A backup of 0.3.0 had the settings in a table `record`, and no other file."""
-    if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'record'").fetchone():
+def upgrade_backup(db: Connection) -> bool:
+    """Returns whether the backup is of 0.3.0, which kept the settings and no other file."""
+    if is_old := db.execute("SELECT 1 FROM sqlite_master WHERE name = 'record'").fetchone():
         db.executescript(
             "CREATE TABLE files AS SELECT 'collection.json' AS name, CAST(content AS BLOB) AS "
             "content FROM record; DROP TABLE record;"
         )
+    return bool(is_old)

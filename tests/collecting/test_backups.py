@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 
 from confdiff_jax.collecting import reading
+from confdiff_jax.errors import InputError
+
+WITH_A_MODEL = Path(__file__).parents[1] / "formats/release-0.3.0/collection"
+STORED_BACKUP = Path(__file__).with_name("backup-with-files.sqlite")  # Of that. Never regenerate.
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +54,66 @@ def test_the_download_alone_brings_back_a_lost_folder_with_its_links(start, conf
     assert start().client.post(f"{link}next").json["answered"] == 9
 
 
+def test_a_backup_has_the_model_s_answers_and_a_restore_replaces_none(confdiff):
+    shutil.copytree(WITH_A_MODEL, ".", dirs_exist_ok=True)
+    ranks, asked = confdiff("rank study").stdout, Path("study/model-answers/asked.csv")
+    confdiff("collect study --backup whole.sqlite")
+    for backup in ("whole.sqlite", STORED_BACKUP):
+        confdiff(f"collect --restore {backup} --out again")
+        assert confdiff("rank again").stdout == ranks
+        shutil.rmtree("again")
+    shutil.copy("asked-pairs.csv", asked)
+    for _ in range(2):
+        confdiff("collect study --restore whole.sqlite")
+    assert sorted(path.read_bytes() for path in asked.parent.iterdir()) == sorted(
+        path.read_bytes() for path in Path().glob("asked*.csv")
+    )
+    assert "--with" in confdiff("collect --restore backup.sqlite --out old").stderr
+
+
+def test_a_restore_names_the_links_that_it_opens_and_closes(start, confdiff):
+    study = start(judges=["ann", "bo", "cy"], open_link=True)
+    confdiff("collect study --backup one.sqlite")
+    for change in ({"close": 1}, {"close": 2}, {"renew": 2}, {"open": "no"}, {"name": "di"}):
+        study.form(**change)
+    start.close()
+    told = confdiff("collect study --restore one.sqlite").stderr
+    assert "'ann', 'bo', 'open-link'" in told and "'bo', 'di'" in told and "'cy'" not in told
+    told = confdiff("collect --restore one.sqlite --out lost").stderr
+    assert "'ann', 'bo', 'cy', 'open-link'" in told
+
+
+@pytest.mark.parametrize("how", ["restored", "moved in", "copied in"])
+def test_no_answer_is_confirmed_into_a_file_that_has_lost_its_place(start, confdiff, how):
+    study = start(ranks=True)
+    study.simulate("ann", 20)
+    link, task = study.link("ann"), study.tasks("ann")[0]
+    confdiff("collect study --backup one.sqlite")
+    study.simulate("bo", 5)
+    if how == "restored":
+        shutil.rmtree("study")
+        confdiff("collect --restore one.sqlite --out study")
+    else:
+        (shutil.move if how == "moved in" else shutil.copy)("one.sqlite", "study/answers.sqlite")
+    address, sent = f"{link}tasks/{task['id']}/answer", {"attempt": 0, "answer": 1, "seconds": 1}
+    assert study.client.post(address, json=sent).status_code == 503
+    assert study.client.get(study.organiser).status_code == 503
+    study.site.chooser.step()
+    with pytest.raises(InputError, match=r"answers\.sqlite"):  # Not "Every answer is saved."
+        start.close()
+    assert start().client.post(address, json=sent).json["is_stored"]
+    assert pairs_in("study") == 21
+
+
+def test_judging_goes_on_once_a_folder_that_was_moved_is_back(study):
+    link = study.link("ann")
+    study.folder.rename("away")
+    assert study.client.post(f"{link}next").status_code == 503
+    Path("away").rename(study.folder)
+    study.simulate("ann", 1)
+    assert pairs_in("study") == 1
+
+
 def test_a_damaged_backup_or_another_study_s_replaces_nothing(start, confdiff):
     start(ranks=True).simulate("ann", 5)
     start.close()
@@ -60,6 +124,9 @@ def test_a_damaged_backup_or_another_study_s_replaces_nothing(start, confdiff):
     assert "cannot be read" in confdiff("collect study --restore cut.sqlite", code=2).stderr
     assert "another collection" in confdiff("collect study --restore other.sqlite", code=2).stderr
     assert pairs_in("study") == 5
+    Path("study/answers.sqlite").unlink()
+    foreign = shutil.copy(WITH_A_MODEL / "backup.sqlite", ".")
+    assert "another collection" in confdiff(f"collect study --restore {foreign}", code=2).stderr
 
 
 @pytest.mark.parametrize("first_use", ["server", "reader"])

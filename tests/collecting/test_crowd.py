@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.collecting import made_up
+
 ANN, BO = "5f1a" * 6, "60bc" * 6
 
 
@@ -60,17 +62,49 @@ def test_each_person_is_one_judge_and_carries_on(study):
     assert study.download("judges.csv").judge.tolist() == [ANN, "A1B2", "guest 1"]
 
 
-def test_knowing_a_worker_s_id_shows_and_changes_none_of_their_answers(study):
-    own, other = (Browser(study, f"?PROLIFIC_PID={ANN}") for _ in range(2))
+@pytest.mark.parametrize("session", ["", "&SESSION_ID=guessed", "&SESSION_ID={{%SESSION_ID%}}"])
+@pytest.mark.parametrize("own_session", ["", "&SESSION_ID=own"])
+def test_a_worker_s_id_neither_ends_their_work_nor_gives_their_code(study, own_session, session):
+    own, other = (Browser(study, f"?PROLIFIC_PID={ANN}{each}") for each in (own_session, session))
     own.join()
-    last = own.answer(2)["last"]
+    last = own.answer(3)["last"]
     other.join()
-    reply = other.answer(0)
-    assert (reply["answered"], reply["last"]) == (2, None)
     assert other.client.post(f"{other.link}tasks/{last['id']}/undo", json=last).status_code == 404
-    own.join()
-    assert other.client.post(f"{other.link}next").status_code == 404
-    assert own.answer(1)["answered"] == 3
+    assert own.answer(1)["completion"] == "C0DE42"
+    reply = other.answer(0)
+    assert (reply["answered"], reply["completion"]) == (0, None)
+    study.form(close=2)
+    assert own.join().status_code == 303 and own.answer(0)["completion"] == "C0DE42"
+
+
+@pytest.mark.parametrize("ids", [f"PROLIFIC_PID={ANN}&SESSION_ID", "workerId=A1&assignmentId"])
+def test_a_submission_carries_on_in_another_browser_and_a_new_one_needs_its_own_answers(study, ids):
+    phone, laptop = (Browser(study, f"?{ids}=first") for _ in range(2))
+    for browser in (phone, laptop):
+        browser.join()
+        browser.answer(2)
+    assert phone.answer(0)["completion"] == "C0DE42"
+    phone.address = phone.address.replace("first", "second")
+    phone.join()
+    assert phone.answer(3)["completion"] is None
+    table = study.download("judges.csv")[["session_id", "finished", "answers"]]
+    assert table.to_numpy().tolist() == [["first", True, 4], ["second", False, 3]]
+
+
+@pytest.mark.parametrize(
+    ("answers", "rest", "code"),
+    [(0, {}, None), (0, {"broken": 0}, None), (2, {}, None), (5, {}, "C0DE"), (6, {}, "C0DE")],
+)
+def test_where_the_pairs_run_out_a_code_needs_answers_to_half(start, tmp_path, answers, rest, code):
+    items = made_up.table(tmp_path / "four.csv", count=4)
+    person = Browser(study := start(items, ranks=True, open_link=True, quota=9, completion="C0DE"))
+    person.join()
+    reply, skip = person.answer(answers), {"attempt": 0, "answer": None, "seconds": 1} | rest
+    while reply["tasks"]:
+        address = f"{person.link}tasks/{reply['tasks'][0]['id']}/answer"
+        reply = person.client.post(address, json=skip).json
+    assert reply["completion"] == code
+    assert study.download("judges.csv").finished.iloc[-1] == bool(code)
 
 
 def test_the_code_comes_with_the_last_answer_and_the_table_says_who_finished(study):
@@ -112,12 +146,13 @@ def test_a_worker_whom_the_organiser_shut_out_stays_out_and_none_takes_a_named_j
     assert worker.link != study.link("ann")
     study.form(close=2)
     assert worker.join().status_code == 403
+    assert Browser(study, "?workerId=ann&assignmentId=new").join().status_code == 403
 
 
-def test_two_workers_cannot_share_one_judge_s_own_link(study):
+def test_two_submissions_cannot_share_one_judge_s_own_link(study):
     study.form(name="ann")
     statuses = [
-        study.client.get(f"{study.link('ann')}?PROLIFIC_PID={each}").status_code
-        for each in (ANN, BO, ANN)
+        study.client.get(f"{study.link('ann')}?PROLIFIC_PID={who}&SESSION_ID={session}").status_code
+        for who, session in [(ANN, 1), (BO, 1), (ANN, 2), (ANN, 1)]
     ]
-    assert statuses == [200, 403, 200]
+    assert statuses == [200, 403, 403, 200]

@@ -71,6 +71,32 @@ def test_pairs_stay_within_a_prompt_which_is_shown_once(start, prompts, confdiff
     assert "'model 2' has a mean score" in confdiff("rank study --by author").stderr
 
 
+def test_judges_do_not_see_the_model_unless_shown_and_it_is_still_ranked(start, prompts, confdiff):
+    pd.read_csv(prompts).rename(columns={"author": "model"}).to_csv(prompts, index=False)
+    study = start(prompts, within="prompt", ranks=True)
+    assert "model" not in study.tasks("ann")[0]["html"]
+    study.simulate("ann", 60)
+    assert "'model 2' has a mean score" in confdiff("rank study --by model").stderr
+    start.close()
+    assert "another --out" in confdiff("collect study --show model", code=2).stderr
+    Path("study").rename("blind")
+    start(prompts, within="prompt", show=["model"], ranks=True)
+    start.close()
+    assert "model" in start(prompts).tasks("ann")[0]["html"]
+
+
+@pytest.mark.parametrize("columns", [["id"], ["id", "answer"]])
+def test_a_column_that_is_added_later_is_not_shown(start, prompts, columns):
+    items = pd.read_csv(prompts)[columns]
+    items.to_csv(prompts, index=False)
+    start(prompts, ranks=True).simulate("ann", 3)
+    start.close()
+    items.assign(text="A secret remark on " + items.id, gold_score=9).to_csv(prompts, index=False)
+    study = start(prompts)
+    assert not re.search("secret|gold", study.tasks("ann")[0]["html"])
+    assert study.rows("SELECT DISTINCT state FROM items") == [("present",)]
+
+
 def test_a_hidden_column_or_a_subfolder_can_be_the_group(start, prompts, tmp_path):
     study = start(prompts, within="author", ignore=["author"], ranks=True)
     study.simulate("ann", 30)

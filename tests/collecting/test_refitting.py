@@ -28,7 +28,7 @@ def test_pairs_are_chosen_and_after_a_failure_judging_goes_on_at_random(study, t
     study.simulate("ann", 24)
     chooser.step()
     assert "Choosing pairs failed" in study.page() and "no longer at" in study.page()
-    assert "Judging goes on" in capsys.readouterr().err
+    assert "Choosing pairs failed" in capsys.readouterr().err
     study.simulate("bo", 3)
     not_repeats = "pair NOT IN (SELECT pair FROM tasks WHERE judge = 1 AND pair IS NOT NULL)"
     assert study.rows(f"SELECT min(at_random) FROM tasks WHERE {not_repeats}") == [(1,)]

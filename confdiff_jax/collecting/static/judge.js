@@ -119,7 +119,7 @@ function render(task) {
 }
 
 function ending() {
-  const view = byId(state.is_paused ? "paused" : "finished").content.cloneNode(true);
+  const view = byId(state.is_paused ? "paused" : state.is_complete ? "finished" : "unfinished").content.cloneNode(true);
   const [code, link] = ["code", "a"].map((tag) => view.querySelector(`.completion ${tag}`));
   if (code) code.textContent = state.completion;
   if (link) link.href = state.completion;

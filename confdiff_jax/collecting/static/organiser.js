@@ -16,7 +16,7 @@ async function load(form) {
     byId("offline").textContent = "";
     return response.ok;
   } catch {
-    byId("offline").textContent ||= "The server does not answer, so this page may be out of date.";
+    byId("offline").textContent ||= "The server has stopped or cannot use its files, so this page may be out of date. See its terminal.";
     return false;
   }
 }
