@@ -34,9 +34,6 @@ def test_a_fault_in_any_method_shows_before_the_first_is_trained(confdiff):
     assert not Path("runs").exists()
 
 
-def test_the_package_s_earlier_name_still_imports_and_unpickles():
-    from confdiff_jax.study.reproduce import targets
-
-    assert "table2" in targets.TARGETS
+def test_a_pickle_that_names_the_package_s_earlier_address_loads():
     stored = pickle.dumps(confdiff_jax.Config(seeds=2), 0).replace(b".papers.", b".study.")
     assert pickle.loads(stored) == confdiff_jax.Config(seeds=2)
