@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from confdiff_jax import files, stopping
+from confdiff_jax import files, replacing, stopping
 from confdiff_jax.cli import runtime
 from confdiff_jax.errors import InputError, TrainingError
 from confdiff_jax.progress import notice
@@ -38,6 +38,7 @@ class Command(click.Command):
         try:
             if out := ctx.params.get("out"):
                 files.check_local(out, "--out")
+            replacing.check_apart(ctx.params)
             with stopping.on_sigterm():
                 return super().invoke(ctx)
         except InputError as error:

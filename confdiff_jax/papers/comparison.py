@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from confdiff_jax import files
+from confdiff_jax import files, replacing
 from confdiff_jax.errors import InputError
 from confdiff_jax.metrics import Estimate
 from confdiff_jax.papers import folder, identity, presets
@@ -90,6 +90,7 @@ def compare(config: Config, methods: Sequence[str]) -> Comparison:
     else:
         out = Path(config.out)
         folders = [out / identity.file_name(name) for name in methods]
+    hosts.on_leader(lambda: replacing.check_text(out / TABLE, "minus the first"))
     results = [
         run_prepared(experiment, place, time.perf_counter(), labellers=out / folder.LABELLERS)
         for experiment, place in zip(experiments, folders, strict=True)
@@ -101,7 +102,8 @@ def compare(config: Config, methods: Sequence[str]) -> Comparison:
         each.method.name for each, kind in zip(experiments, kinds, strict=True) if kind != kinds[0]
     ]
     comparison = Comparison(results, folders, other_data, out)
-    hosts.on_leader(lambda: files.write_text(out / TABLE, comparison.table() + "\n"))
+    table = replacing.with_checksum(comparison.table(), "({})")
+    hosts.on_leader(lambda: files.write_text(out / TABLE, table))
     hosts.on_leader(lambda: draw_comparison(results, out / CURVES))
     return comparison
 

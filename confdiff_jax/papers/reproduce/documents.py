@@ -1,14 +1,17 @@
 """Writing a target's tables and figure, from the cells that have been run so far."""
 
 import contextlib
+import re
 
-from confdiff_jax import files, plotting
+from confdiff_jax import files, plotting, replacing
 from confdiff_jax.errors import InputError
 from confdiff_jax.papers.reproduce import figures, table
 from confdiff_jax.papers.reproduce.findings import findings, legend
 from confdiff_jax.papers.reproduce.grid import Target
 from confdiff_jax.papers.reproduce.outcomes import gather
 from confdiff_jax.papers.reproduce.store import Store
+
+_COMMENTS = {".md": "<!-- {} -->", ".tex": "% {}"}
 
 
 def texts(target: Target, store: Store) -> dict[str, str]:
@@ -24,7 +27,7 @@ def texts(target: Target, store: Store) -> dict[str, str]:
 
 
 def check_destination(target: Target, store: Store) -> None:
-    """Refuses a folder in which `write` would replace a user's own file, such as `table1.tex`."""
+    """Refuses a folder in which `write` would replace a user's own file, or their edits."""
     files.check_writable(store.folder)
     page = store.folder / f"{target.name}.md"
     is_ours = page.is_file() and page.read_bytes().startswith(target.title.encode())
@@ -32,6 +35,9 @@ def check_destination(target: Target, store: Store) -> None:
         for path in map(page.with_suffix, (".md", ".csv", ".tex", ".png", ".pdf")):
             if path.exists():
                 raise InputError(f"{path} is not from `confdiff reproduce`. Choose another --out.")
+    for suffix in _COMMENTS:
+        replacing.check_text(page.with_suffix(suffix), "")
+    replacing.check_table(page.with_suffix(".csv"), re.escape(",".join(table.columns(target))))
 
 
 def write(target: Target, store: Store) -> None:
@@ -40,6 +46,8 @@ def write(target: Target, store: Store) -> None:
     with contextlib.ExitStack() as tables:  # If one file cannot be written, no table is replaced.
         for suffix, text in written.items():
             partial = tables.enter_context(files.atomic_path(path.with_suffix(suffix)))
+            if suffix in _COMMENTS:
+                text = replacing.with_checksum(text, _COMMENTS[suffix])
             partial.write_text(text, encoding="utf-8", newline="")
         if target.picture and (figure := figures.draw(target, gather(target, store))):
             for suffix in (".png", ".pdf"):

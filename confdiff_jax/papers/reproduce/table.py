@@ -77,12 +77,17 @@ def latex(target: Target, outcomes: Sequence[Outcome], caption: str) -> str:
     return "\n".join(lines + ending)
 
 
+def columns(target: Target) -> list[str]:
+    """Returns the header of `as_csv`."""
+    figures = ["mean", "std", "seeds", "epochs", "published_mean", "published_std", "difference"]
+    return [*(axis.heading for axis in target.axes), *figures]
+
+
 def as_csv(target: Target, outcomes: Sequence[Outcome]) -> str:
     """Returns one line for each cell, whose figures are empty if it was not run."""
     text = io.StringIO()
-    figures = ["mean", "std", "seeds", "epochs", "published_mean", "published_std", "difference"]
     headings = [axis.heading for axis in target.axes]
-    writer = csv.DictWriter(text, [*headings, *figures], lineterminator="\n")
+    writer = csv.DictWriter(text, columns(target), lineterminator="\n")
     writer.writeheader()
     for outcome in outcomes:
         ours, theirs = outcome.measured, outcome.published
