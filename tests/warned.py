@@ -11,7 +11,7 @@ _STARTS = {
     "flagged judges": r"Flagged \d+ of \d+ judges",
     "grades": "The answers grade how far",
     "leak": "The column .* reproduces the answers",
-    "median cut": "With no prior and no labels",
+    "no cut": "Nothing shows where yes begins",
     "no signal": "Nothing was learned",
     "one class": "Every labelled item has the same label",
     "own views": ".* answered consistently",

@@ -34,6 +34,7 @@ def assess_fit(
 
     Args:
         predicted_labels: for each of the held-out `labels`, the prediction of a model without it.
+            It is None if they are all alike, since such labels cannot place a cut.
         context: the columns whose groups, such as users, the pairs do not cross.
         amounts_are: "probabilities", "grades" or "undecided", or None for picks.
     """
@@ -52,21 +53,19 @@ def assess_fit(
         reason = warnings.GRADES if amounts_are else warnings.PICKS
         by_pairs = quality.withholding(warnings.within_groups(context) if context else reason)
     elif amounts_are == "undecided":
-        by_pairs = quality.warning(small_differences(sample, given_prior))
-        by_pairs = _with_open_level(by_pairs.warning({} if given_prior else warnings.UNDECIDED))
+        by_pairs = _with_open_level(quality.warning(small_differences(sample, given_prior)))
     else:
         by_pairs = _from_pairs(quality, sample, given_prior)
-    if labels is None or predicted_labels is None:
+    if labels is None:
         return by_pairs
 
     quality = quality.warning(warnings.LABELS_FIX_GROUPS if context else {})
     quality = quality.warning(warnings.NONE_AT_RANDOM if held_out and sample is None else {})
     positive = labels.values > 0
-    if positive.all() or not positive.any():
+    if predicted_labels is None:
         if by_pairs.accuracy and len(positive) < ENOUGH_LABELS:
             return by_pairs
-        implied = given_prior or (positive.sum() + 1) / (len(positive) + 2)
-        return dataclasses.replace(quality, prior=float(implied)).withholding(warnings.ONE_CLASS)
+        return quality.withholding(warnings.ONE_CLASS)
     quality = _with_share_of_positives(quality, labels, held_out, by_pairs, given_prior)
     if support < _OPPOSITE:
         return quality.withholding(warnings.OPPOSITE_LABELS)

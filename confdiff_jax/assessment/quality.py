@@ -23,19 +23,18 @@ class Quality:
 
     Attributes:
         learned: the model predicts held-out answers, or labels, significantly better than chance.
-        prior: the share of positives that was given, or else the estimate.
+        prior: the share of positives that was given, or else the estimate, if there is one.
         prior_interval: a confidence interval for the share of positives, whether or not one was
             given.
         r_squared: the share of the variation in held-out amounts that the model explains.
         agreement: the share of held-out pairs, ties aside, that it puts in the judges' order.
         accuracy_from: what accuracy, precision and recall were measured on.
-        accuracy_is_lower_bound: true only in the stored summaries of earlier releases.
         warnings: messages for the user, keyed by a short name for each cause.
         withheld: why there is no accuracy, if there is none.
     """
 
     learned: bool
-    prior: float
+    prior: float | None
     prior_interval: tuple[float, float] = (0.0, 1.0)
     r_squared: Estimate | None = None
     agreement: Estimate | None = None
@@ -43,7 +42,6 @@ class Quality:
     precision: Estimate | None = None
     recall: Estimate | None = None
     accuracy_from: Literal["pairs", "labels"] | None = None
-    accuracy_is_lower_bound: bool = False
     withheld: str | None = None
     warnings: Warnings = dataclasses.field(default_factory=dict)
 
@@ -55,7 +53,7 @@ class Quality:
     @property
     def labels_are_opposed(self) -> bool:
         """Whether the items that the judges put ahead are mostly labelled negative."""
-        return self.withheld in warnings.OPPOSITE_LABELS.values()
+        return not self.warnings.keys().isdisjoint(warnings.OPPOSITE_LABELS)
 
     def warning(self, more: Warnings) -> Self:
         """Returns a copy with these warnings added."""
@@ -64,6 +62,12 @@ class Quality:
     def withholding(self, reason: Warnings) -> Self:
         """Returns a copy with a warning that explains why it has no accuracy."""
         return dataclasses.replace(self.warning(reason), withheld=" ".join(reason.values()))
+
+    def without_cut(self) -> Self:
+        """Returns a copy for a model that gives only scores."""
+        return dataclasses.replace(
+            self.warning(warnings.NO_CUT if self.learned else {}), prior=None
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Returns the figures as JSON values."""
@@ -81,8 +85,7 @@ class Quality:
         low, high = map(float, saved["prior_interval"])
         values = {f.name: saved[f.name] for f in dataclasses.fields(cls)}
         values |= {name: estimate_from_json(saved[name]) for name in _ESTIMATES}
-        values |= {"prior": float(saved["prior"]), "warnings": dict(saved["warnings"])}
-        values["prior_interval"] = (low, high)
+        values |= {"prior_interval": (low, high), "warnings": dict(saved["warnings"])}
         return cls(**values)
 
 

@@ -1,7 +1,6 @@
 """The warnings that an assessment can give. Each is a dict with one entry, {cause: message}.
 
-The keys appear in the public summary, so they must stay. No code should branch on them: test the
-figures instead.
+The keys appear in the public summary.
 """
 
 import shlex
@@ -27,9 +26,11 @@ PICKS = {
     "signs only": "Picks say which item is ahead, but not by how much, so they give a ranking. For "
     "an accuracy and for probabilities that mean what they say, label a few items drawn at random."
 }
-MEDIAN_CUT = {
-    "median cut": "With no prior and no labels, the ranking is cut at the median: the upper half "
-    "is called positive. Give the prior, or a few labelled items, to cut it where it belongs."
+NO_CUT = {
+    "no cut": "Nothing shows where yes begins, so this model gives scores, and no probabilities or "
+    "labels. For those, fit it again with the share of positives (--prior), or with about 50 "
+    "labelled items, drawn at random, of which some are yes and some no (--labels; in Python, "
+    "anchors). If the answers are true differences of probabilities, pass --amounts probabilities."
 }
 LABELS_FIX_GROUPS = {
     "context": "The pairs stay within groups, so only the labelled items show how many of each "
@@ -40,23 +41,18 @@ GRADES = {
     "either is to be positive. For an accuracy and for probabilities that mean what they say, "
     "label a few items drawn at random."
 }
-UNDECIDED = {
-    "wide prior": "The pairs do not pin down the share of positives, so all probabilities may be "
-    "too high or too low together. Supply the prior, or a few labelled items."
-}
 OPEN_LEVEL = (  # With the prior given, this is no cause for a warning.
     "The pairs do not pin down the share of positives by themselves, so they cannot show how sure "
     "the probabilities should be. For an accuracy, label a few items drawn at random."
 )
 ONE_CLASS = {
-    "one class": "Every labelled item has the same label, so there is no accuracy, and the cut has "
-    "moved toward giving every item that label. That is wrong if they were picked for it. Label "
-    "more items, drawn at random."
+    "one class": "Every labelled item has the same label, so they show neither an accuracy nor "
+    "where yes begins. Label more items, drawn at random."
 }
 OPPOSITE_LABELS = {
     "opposite labels": "The labels and the answers point opposite ways: the items that the judges "
-    "put ahead are mostly labelled negative. Do not use the model. Fit again with --reverse, or "
-    "correct the labels."
+    "put ahead are mostly labelled negative. Turn the answers round (--reverse), or correct the "
+    "labels."
 }
 CUT_BY_LABELS = {
     "cut by labels": "Labelled items set this model's probabilities, so pairs can test only its "

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from confdiff_jax import files
+from confdiff_jax import files, replacing
 from confdiff_jax._held_out import sigmoid
 from confdiff_jax.classifier import arguments, pickling, saved
 from confdiff_jax.classifier.fitted_model import FittedModel
@@ -24,7 +24,7 @@ from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.learners.catalogue import OWN_MODULE
 from confdiff_jax.migrations import addresses, pickles
 from confdiff_jax.progress import notice
-from confdiff_jax.reporting import classifier_page
+from confdiff_jax.reporting import classifier_page, pages
 from confdiff_jax.reporting.pages import Source
 
 if TYPE_CHECKING:
@@ -45,8 +45,9 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
 
     Args:
         method: a ConfDiff method's name, "bradley-terry", or a `Method`.
-        prior: the share of positives. With None, it is estimated from amounts or from anchors,
-            and picks alone are cut at the median.
+        prior: the share of positives. With None, it is estimated from anchors or from differences
+            of probabilities. With none of the three, the model gives only scores, and `predict`
+            and `predict_proba` raise `InputError`.
         model: "gp" for a Gaussian process, "trees", "blend" for their average, a network's name,
             or a Linen module called as `(x, *, train, mask)`. None chooses from the data.
         answers: "picks" say only which item is ahead, and "amounts" by how much. None infers it.
@@ -66,7 +67,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         classes_: `[0, 1]`.
         n_features_in_: the number of columns of the items, used or not. Pictures have none.
         feature_names_in_: the names of those columns, if they have names.
-        prior_: the prior that was given, or else the estimate.
+        prior_: the prior that was given, or else the estimate, or None if nothing shows it.
         prior_interval_: the priors that held-out pairs allow, at 95% confidence.
         judges_: a DataFrame indexed by judge: answers, agreement, scale, side_bias, weight, flag
             (which is "random", "reversed", "one-sided" or ""), own_view, camp and is_model.
@@ -156,6 +157,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         if self.verbose:
             notice(problem.describe())
         fit = procedure.fit(problem)
+        fit.refuse_opposed_labels()
         # `GridSearchCV` calls `score` without the items.
         self._hold(FittedModel.of(fit, settings), fit, None if items is None else table)
         for text in self._fitted.summary.quality.warnings.values():
@@ -163,9 +165,12 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Returns each item's log-odds of being positive."""
+        """Returns each item's log-odds of being positive.
+
+        Where nothing shows where yes begins, only their order and their differences mean anything.
+        """
         items = self._new_items(X)
-        return self._fitted.log_odds(items)
+        return self._fitted.calibration(self._fitted.outputs(items))
 
     def predict_score(self, X: Any) -> pd.DataFrame:
         """Returns each item's `score` on the scale of `rank`, with a 95% interval: `low`, `high`.
@@ -175,21 +180,24 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         """
         items = self._new_items(X)
         index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-        return pd.DataFrame(self._fitted.scores(items), index, ["score", "low", "high"])
+        return pd.DataFrame(self._fitted.scores(items), index)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Returns `(n, 2)` probabilities of the classes 0 and 1."""
-        positive = sigmoid(self.decision_function(X))
+        """Returns `(n, 2)` probabilities of the classes 0 and 1, if anything backs them."""
+        items = self._new_items(X)
+        positive = sigmoid(self._fitted.log_odds(items))
         return np.stack([1 - positive, positive], axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Returns 0 or 1 for each item."""
-        return (self.decision_function(X) >= 0).astype(np.int64)
+        """Returns 0 or 1 for each item, if anything shows where yes begins."""
+        items = self._new_items(X)
+        return (self._fitted.log_odds(items) >= 0).astype(np.int64)
 
     def score(self, pairs: Any, c: Any, items: Any = None, *, sample_weight: Any = None) -> float:
         """Returns minus the mean squared error of the differences, which needs no labels.
 
-        Row numbers without `items` refer to the items of the last `fit`.
+        Row numbers without `items` refer to the items of the last `fit`, which neither `save` nor
+        a pickle keeps.
         """
         check_is_fitted(self)
         if items is None and arguments.holds_row_numbers(pairs):
@@ -211,11 +219,11 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         """Writes one self-contained HTML page on the fit. `pair_names` has a name for each pair.
 
-        It makes a few more fits, on fewer pairs, and names each item by its row number. A loaded
-        model has no pairs, so its page is short.
+        It makes a few more fits, on fewer pairs, and shows some items, by their row numbers. A
+        loaded model has no pairs, so its page is short.
         """
         check_is_fitted(self)
-        files.check_local(path)
+        replacing.check_text(Path(path), pages.TITLE)
         page = classifier_page.render(
             self._fitted, self._fit, Source(question), pair_names=pair_names
         )
@@ -260,7 +268,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         """Returns the parameters, and the fitted model in the form that `save` writes."""
         state = {k: v for k, v in super().__getstate__().items() if k not in _SET_BY_A_FIT}
         if hasattr(self, "_fitted"):
-            state[pickling.KEY] = pickling.packed(self._fitted, self._items)
+            state[pickling.KEY] = pickling.packed(self._fitted)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

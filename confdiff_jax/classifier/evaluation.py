@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from confdiff_jax._held_out import sigmoid
 from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.claims import assess_fit
 from confdiff_jax.assessment.consistency import judge_agreement
@@ -27,17 +28,22 @@ _HARMLESS_OVERLAP = 0.05
 
 
 def on_labels(model: FittedModel, labelled: LabelledItems) -> dict[str, Any]:
-    """Returns accuracy, precision and recall with intervals, the AUC and the Brier score."""
-    s, positive = model.probability(labelled.items.features), labelled.labels > 0
-    shares = against_labels(s >= 0.5, positive)
+    """Returns the AUC and, if the model has a cut, accuracy, precision, recall and Brier score."""
+    log_odds = model.calibration(model.outputs(labelled.items.features))
+    positive = labelled.labels > 0
+    shares = against_labels(log_odds >= 0, positive)
+    figures = {
+        **{name: estimate_to_json(estimate) for name, estimate in shares.items()},
+        "brier": float(np.mean((sigmoid(log_odds) - positive) ** 2)),
+    }
     has_both = 0 < positive.sum() < len(positive)
     return {
         "kind": "labels",
         "items": len(positive),
-        **{name: estimate_to_json(estimate) for name, estimate in shares.items()},
-        "auc": float(roc_auc_score(positive, s)) if has_both else None,
-        "brier": float(np.mean((s - positive) ** 2)),
-        "warnings": _if_seen(model, labelled.items.features),
+        **(figures if model.has_cut else dict.fromkeys(figures)),
+        "auc": float(roc_auc_score(positive, log_odds)) if has_both else None,
+        "warnings": ({} if model.has_cut else warnings.NO_CUT)
+        | _if_seen(model, labelled.items.features),
     }
 
 
@@ -61,7 +67,9 @@ def on_pairs(model: FittedModel, compared: Items, answers: Judgments) -> dict[st
     if amounts_are == "undecided":  # These pairs may decide what the fit's could not.
         amounts_are = amounts.decide(held_out.answers, held_out.scores).amounts_are
     prior = summary.quality.prior if summary.prior_given else None
-    if amounts_are and model.calibration != (1, 0) and summary.anchors:
+    if not model.has_cut:
+        quality = of_order(held_out, None, is_ranking=True).without_cut()
+    elif amounts_are and model.calibration != (1, 0) and summary.anchors:
         quality = of_order(held_out, prior, is_ranking=True)
         quality = quality.withholding(warnings.CUT_BY_LABELS) if quality.learned else quality
     else:

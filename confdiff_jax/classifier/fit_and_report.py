@@ -44,13 +44,16 @@ def fit_into(
 ) -> tuple[FittedModel, procedure.Fit]:
     """Fits, and saves the model with its report. `reading` has the flags that read its files.
 
+    That report travels with the model, so it names items and does not show them.
     A network keeps checkpoints in the folder meanwhile, so the same call resumes after a kill.
     """
     with _claimed(folder) as checkpoints:
         learner = catalogue.with_checkpoints(problem.learner, checkpoints)
         fit = procedure.fit(dataclasses.replace(problem, learner=learner))
+        fit.refuse_opposed_labels()
         model = FittedModel.of(fit, settings, reading)
-        saved.write(folder, model, classifier_page.render(model, fit, source, ids=items.ids))
+        report = classifier_page.render(model, fit, source, ids=items.ids, shows_items=False)
+        saved.write(folder, model, report)
     return model, fit
 
 

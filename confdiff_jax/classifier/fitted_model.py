@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax._held_out import sigmoid
+from confdiff_jax.assessment.warnings import NO_CUT
 from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder
 from confdiff_jax.encoders.encoder import with_model_at
 from confdiff_jax.encoders.equality import Sketch
@@ -29,6 +30,8 @@ from confdiff_jax.tables import Table, pictures
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class FittedModel:
     """Items go through the encoder, the scorer and the calibration, and come out as log-odds.
+
+    Where nothing backs the calibration, the model gives only scores.
 
     Attributes:
         scale: puts the scorer's output on the scale of a ranking instead.
@@ -98,21 +101,36 @@ class FittedModel:
         """Returns the scorer's output for each item, before any calibration."""
         return self.scorer.score(self._features(items))
 
+    @property
+    def has_cut(self) -> bool:
+        """Whether a prior, labels or differences of probabilities show where yes begins."""
+        return self.summary.level_from is not None
+
     def scores(self, items: ItemRows) -> dict[str, np.ndarray]:
-        """Returns each item's `score`, `low` and `high`, and its `probability`."""
+        """Returns each item's `score`, `low` and `high`."""
         features = self._features(items)
-        outputs = self.scorer.score(features)
-        return self.scale.with_intervals(outputs, features) | {
-            "probability": sigmoid(self.calibration(outputs))
-        }
+        return self.scale.with_intervals(self.scorer.score(features), features)
 
     def log_odds(self, items: ItemRows) -> np.ndarray:
         """Returns each item's log-odds of being positive."""
+        if not self.has_cut:
+            raise InputError(NO_CUT["no cut"])
         return self.calibration(self.outputs(items))
 
-    def probability(self, items: ItemRows) -> np.ndarray:
-        """Returns each item's probability of being positive."""
-        return sigmoid(self.log_odds(items))
+    def predictions(
+        self, items: ItemRows, *, threshold: float = 0.5, with_scores: bool = False
+    ) -> dict[str, np.ndarray]:
+        """Returns the columns that `confdiff predict` writes. With no cut, those are the scores."""
+        features, columns = self._features(items), {}
+        outputs = self.scorer.score(features)
+        if self.has_cut:
+            probability = sigmoid(self.calibration(outputs))
+            columns["probability"] = probability.astype(np.float32)
+            columns["label"] = (probability >= threshold).astype(int)
+        if with_scores or not self.has_cut:
+            scores = self.scale.with_intervals(outputs, features)
+            columns |= {name: values.astype(np.float32) for name, values in scores.items()}
+        return columns
 
     def expected_answers(self, outputs: np.ndarray) -> np.ndarray:
         """Returns the difference that the judges would give, for `(n, 2)` outputs of pairs."""

@@ -20,23 +20,19 @@ KEY = "_saved_model"
 """Where the estimator's state holds the result of `packed`."""
 
 
-def packed(model: FittedModel, items: ItemRows | None) -> dict[str, Any]:
-    """Returns the model, with the user's own module, and the items that `score` falls back on."""
+def packed(model: FittedModel) -> dict[str, Any]:
+    """Returns the model, with the user's own module. It has none of the items."""
     scorer: Any = model.scorer
-    is_table = isinstance(items, Table)
     return {
         "record": json.dumps({"version": saved.VERSION, **saved.record_of(model)}),
         "arrays": {name: np.asarray(array) for name, array in saved.arrays_of(model).items()},
         "module": scorer.module if model.summary.learner == OWN_MODULE else None,
-        "items": items.frame if isinstance(items, Table) else items,
-        # Pictures' paths start from the source, and numbers may be text with a decimal comma.
-        "table": {name: getattr(items, name) for name in ("source", "decimals") if is_table},
     }
 
 
 def unpacked(packed: dict[str, Any]) -> tuple[FittedModel, ItemRows | None]:
-    """Undoes `packed`, for a record of this version or an earlier one."""
-    record, items = json.loads(packed["record"]), packed["items"]
+    """Undoes `packed`, of this version or of an earlier one, which also held the fit's items."""
+    record, items = json.loads(packed["record"]), packed.get("items")
     if record["version"] > saved.VERSION:
         raise files.NewerFormatError(
             f"The pickled model has format version {record['version']}, and this confdiff-jax "

@@ -2,11 +2,12 @@
 
 import dataclasses
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from confdiff_jax.encoders import TableEncoder
 from confdiff_jax.errors import InputError
 from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.boundary import boundary
@@ -14,7 +15,7 @@ from confdiff_jax.fitting.group_means import group_means
 from confdiff_jax.fitting.ranking import RankingFit
 from confdiff_jax.judgments import Judgments, Labels
 from confdiff_jax.reporting.ranking_figures import RankingFigures
-from confdiff_jax.tables import Column, Items, LabelledItems, cells, pictures, questions, roles
+from confdiff_jax.tables import Column, Items, LabelledItems, Table, cells, questions, roles
 from confdiff_jax.tables.columns import key, listed
 from confdiff_jax.tables.distinct import distinct_rows
 
@@ -27,23 +28,29 @@ def rankings(
     labelled: LabelledItems | None = None,
     kinds: Mapping[str, str] | None = None,
     encoder: str | None = None,
+    *,
+    features: Sequence[str] = (),
     by: str | None = None,
     tell: Tell = lambda _: None,
 ) -> list[RankingFigures]:
-    """Returns a ranking for each question. `tell` is given any notices."""
+    """Returns a ranking for each question. `tell` is given any notices.
+
+    It learns only from the columns that `features` names and, with an `encoder`, from texts and
+    pictures. Any other might be an earlier ranking, or a verdict that the judges did not give.
+    """
     same_item = _first_row_of_each_item(items)
     parts = judgments.renumbered(same_item).by_question()
     if len(parts) > 1:
         _announce_questions(judgments, labelled, tell)
-    column, features = _column_to_group_by(items, by), items.features
-    if column and roles.ANSWER.fullmatch(key(by)) and key(by) not in roles.keys(kinds or ()):
-        features = features.without([column.name])  # It was read only for the grouping.
-    if incomplete := [name for name in features if _lacks_pictures(features[name])]:
-        tell([f"The ranking does not learn from {listed(incomplete)}, which some items lack."])
-        features = features.without(incomplete)
+    column, used = _column_to_group_by(items, by), _features(items, features, kinds, encoder)
+    kinds = {name: kind for name, kind in (kinds or {}).items() if used.match(name)}
+    if used.columns:
+        tell([f"The ranking also learns from {listed(used.columns)}."])
+    elif items.features.columns:
+        tell(["The ranking comes from the answers alone. To use columns too, name --features."])
     names, found = _names(items, tell), []
     for answers in parts:
-        fit = RankingFit.of(answers, features, kinds, encoder)
+        fit = RankingFit.of(answers, used, kinds, encoder)
         ranking = RankingFigures(fit, items.features, names)
         if column:
             values = cells.text(column.take(fit.rows)).fill_null(questions.UNNAMED).to_pylist()
@@ -71,8 +78,14 @@ def _first_row_of_each_item(items: Items) -> np.ndarray:
     return first_row[item]
 
 
-def _lacks_pictures(column: Column) -> bool:
-    return bool(column.values.null_count) and pictures.holds_pictures(column)
+def _features(
+    items: Items, named: Sequence[str], kinds: Mapping[str, str] | None, encoder: str | None
+) -> Table:
+    table = items.features
+    roles.check_named("--features", named, table)
+    wanted = roles.keys([*named, *(TableEncoder.fit(table, kinds).media if encoder else ())])
+    wanted |= roles.keys(items.context if wanted else ())
+    return table.without(name for name in table if key(name) not in wanted)
 
 
 def _announce_questions(judgments: Judgments, labelled: LabelledItems | None, tell: Tell) -> None:

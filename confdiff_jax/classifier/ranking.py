@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from confdiff_jax import files
+from confdiff_jax import files, replacing
 from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.classifier import arguments
 from confdiff_jax.errors import ConfDiffWarning, InputError
 from confdiff_jax.fitting.ranking import RankingFit
 from confdiff_jax.judgments import AnswerKind
-from confdiff_jax.reporting import ranking_page
+from confdiff_jax.reporting import pages, ranking_page
 from confdiff_jax.reporting.pages import Source
 from confdiff_jax.reporting.ranking_figures import RankingFigures
 
@@ -91,7 +91,7 @@ class Ranking:
         self, path: str | Path, *, question: str | None = None, names: Sequence[Any] | None = None
     ) -> None:
         """Writes one self-contained HTML page. `names` has a name for each row number."""
-        files.check_local(path)
+        replacing.check_text(Path(path), pages.TITLE)
         figures = self._fitted()
         if names is not None:
             column = arguments.check_names(names, int(figures.fit.rows.max()) + 1)

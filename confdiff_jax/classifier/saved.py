@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confdiff_jax import files
+from confdiff_jax import files, replacing
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.encoders import encoder_from_json
 from confdiff_jax.encoders.equality import Sketch
@@ -31,10 +31,11 @@ from confdiff_jax.learners import catalogue
 from confdiff_jax.learners.gaussian_process import ProcessScorer
 from confdiff_jax.learners.learner import Arrays, prefixed, unprefixed
 from confdiff_jax.migrations.records import upgraded
+from confdiff_jax.reporting import pages
 from confdiff_jax.reporting.summary import Summary
 
 RECORD, REPORT, CHECKPOINTS = "model.json", "report.html", "fit-checkpoints"
-_FORMAT, VERSION = "confdiff-model", 3
+_FORMAT, VERSION = "confdiff-model", 4
 _ERRORS = "score errors"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.npz")
 _PENDING = re.compile(r"model-[0-9a-f]{16}\.pending")
@@ -51,6 +52,7 @@ def check_destination(folder: Path) -> None:
             files.read_document(path, _FORMAT, VERSION)
         except InputError as error:
             raise InputError(f"{error} It is left as it is: save somewhere else.") from error
+        replacing.check_text(folder / REPORT, pages.TITLE)
     elif (folder / CHECKPOINTS).is_dir() and not (folder / REPORT).exists():
         return  # A fit claimed it, and files that were added since are in nobody's way.
     elif not all(_is_left_over(path) for path in folder.iterdir()):

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from confdiff_jax import files, replacing
 from confdiff_jax.cli import command, fitted, pairs_argument, runtime, table_flags
 from confdiff_jax.cli.command import Command, json_option, print_json
 from confdiff_jax.cli.table_flags import existing_file, existing_items, tell
@@ -24,6 +25,7 @@ Examples:
 @pairs_argument.argument
 @click.option("--items", type=existing_items, help="The items' features, unless PAIRS holds them.")
 @click.option("--out", type=Path, required=True, help="A folder for the model and its report.")
+@click.option("--report", type=Path, metavar="FILE", help="Also write a report that shows items.")
 @click.option("--prior", type=float, help="The share of positives, if you know it.")
 @click.option("--labels", type=existing_file, help="A few labelled items, drawn at random.")
 @click.option(
@@ -61,6 +63,7 @@ def fit(
     pairs: tuple[Path, ...],
     items: Path | None,
     out: Path,
+    report: Path | None,
     labels: Path | None,
     question: str | None,
     seed: int,
@@ -82,10 +85,12 @@ def fit(
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.fitting import folds, roster
     from confdiff_jax.fitting.settings import Settings
+    from confdiff_jax.reporting import classifier_page, pages
     from confdiff_jax.reporting import model_judges as checking
     from confdiff_jax.reporting.advice import advise
 
     saved.check_destination(out)
+    replacing.check_text(report, pages.TITLE)
     judgments = roster.with_model_judges(judgments, model_judges)
     flags["model"] = fitted.own_module(flags["model"])
     settings = Settings(answers=reading["answers"], random_state=seed, verbose=True, **flags)
@@ -99,6 +104,9 @@ def fit(
     remembered = pairs_argument.worth_remembering(reading, pairs)
     source = pairs_argument.source(pairs, [items, labels], question)
     model, done = fit_and_report.fit_into(out, problem, settings, compared, remembered, source)
+    if report:
+        files.write_text(report, classifier_page.render(model, done, source, ids=compared.ids))
+    report = report or out / saved.REPORT
 
     summary, advice = model.summary.to_json(), advise(model.findings(done), source.circumstances)
     checked = checking.of_fit(done)
@@ -106,10 +114,8 @@ def fit(
         filter(None, [model.summary.describe_amounts(), *advice.lines(), *checking.lines(checked)])
     )
     if as_json:
-        places = {"model": str(out), "report": str(out / saved.REPORT)}
+        places = {"model": str(out), "report": str(report)}
         checks = {"model_judge_checks": [each.to_json() for each in checked]}
         print_json(summary | advice.to_json() | checks | places)
     else:
-        click.echo(
-            "\n".join([*fitted.figure_lines(summary), f"{'report':10} {out / saved.REPORT}"])
-        )
+        click.echo("\n".join([*fitted.figure_lines(summary), f"{'report':10} {report}"]))

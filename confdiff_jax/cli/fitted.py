@@ -1,14 +1,11 @@
 """What the commands on users' files share: a few flags, opening a model, and figures in words."""
 
-import contextlib
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from confdiff_jax.cli import runtime
-from confdiff_jax.errors import InputError
 from confdiff_jax.progress import notice
 
 if TYPE_CHECKING:
@@ -102,18 +99,6 @@ def mention_encoder(encoder: "Encoder") -> None:
         notice(f"To learn from {media} with fewer pairs, pass --encoder pretrained (a download).")
 
 
-def check_replaceable(out: Path | None, is_ours: Callable[[list[str]], bool], what: str) -> None:
-    """Refuses to overwrite a file, unless it is empty or its columns show that it `is_ours`."""
-    from confdiff_jax import tables
-
-    if not (out and out.is_file() and out.stat().st_size):
-        return
-    with contextlib.suppress(InputError), contextlib.closing(tables.read_chunks(out)) as chunks:
-        if is_ours(next(chunks).columns):
-            return
-    raise InputError(f"{out} exists, and is not a file of {what}. Choose another --out.")
-
-
 def figure_lines(figures: dict[str, Any]) -> list[str]:
     """Returns a line for each figure that is there, or says that none can be given."""
     if not figures.get("learned", True):
@@ -128,7 +113,7 @@ def figure_lines(figures: dict[str, Any]) -> list[str]:
     if withheld := figures.get("withheld"):
         lines.append(f"{'accuracy':10} not given. {withheld.partition('. ')[0].rstrip('.')}.")
     low, high = figures.get("prior_interval", (0, 1))
-    if high - low < 1:
+    if high - low < 1 and figures["prior"] is not None:
         interval = f"{low:.3f} to {high:.3f}"
         allowed = (
             f"as given; the data allow {interval}" if figures["prior_given"] else f"({interval})"

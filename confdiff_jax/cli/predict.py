@@ -1,4 +1,4 @@
-"""`confdiff predict`: a probability and a label for each item."""
+"""`confdiff predict`: a probability and a label for each item, or else a score."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from confdiff_jax import replacing
 from confdiff_jax.cli import fitted, table_flags
 from confdiff_jax.cli.command import Command
 from confdiff_jax.errors import InputError
@@ -16,10 +17,7 @@ if TYPE_CHECKING:
     from confdiff_jax.tables import Items, Options
 
 _ROWS_FOR_AN_ENCODER = 256
-_SCORES = ["score", "low", "high"]
-_OUR_COLUMNS = [
-    [*ids, "probability", "label", *more] for ids in ([], ["id"]) for more in ([], _SCORES)
-]
+_HEADER = r"(id,)?(probability,label|(probability,label,)?score,low,high)"
 
 
 @click.command(
@@ -30,9 +28,7 @@ _OUR_COLUMNS = [
 @click.option(
     "--threshold",
     type=float,
-    default=0.5,
-    show_default=True,
-    help="The probability from which the label is 1.",
+    help="The probability from which the label is 1.  [default: 0.5]",
 )
 @click.option(
     "--scores", is_flag=True, help="Add each score on the scale of rank, with its 95% interval."
@@ -48,24 +44,32 @@ _OUR_COLUMNS = [
 def predict(
     model: Path,
     items: Path,
-    threshold: float,
+    threshold: float | None,
     scores: bool,
     out: Path | None,
     module: str | None,
     encoder: str | None,
     **flags: Any,
 ) -> None:
-    """Write the probability and the label of each of ITEMS, in their order."""
-    if not 0 <= threshold <= 1:
+    """Write the probability and the label of each of ITEMS, in their order.
+
+    If nothing in the fit showed where yes begins, it writes scores in their place.
+    """
+    if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"--threshold is a probability from 0 to 1, not {threshold}.")
-    fitted.check_replaceable(out, _OUR_COLUMNS.__contains__, "predictions")
+    replacing.check_table(out, _HEADER)
     from confdiff_jax import tables
+    from confdiff_jax.assessment.warnings import NO_CUT
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.encoders.watch import TableWatch
     from confdiff_jax.reporting import verdicts
 
     opened = fitted.open_model(model, module, encoder)
     flags = table_flags.with_remembered(flags, opened.summary.reading, items)
+    if not opened.has_cut:
+        if threshold is not None:
+            raise InputError(f"--threshold needs probabilities. {NO_CUT['no cut']}")
+        notice(NO_CUT["no cut"])
     if caveat := verdicts.caveat(opened.findings()):
         notice(f"Warning: {caveat}")
     if scores and opened.scale.item_variance is None:
@@ -77,14 +81,13 @@ def predict(
     def predictions() -> Iterator[Any]:
         for number, chunk in enumerate(_chunks(items, options, opened.encoder)):
             table_flags.tell(chunk.notices if number == 0 else ())
-            more = opened.scores(chunk.features) if scores else {}
-            s = more.pop("probability") if scores else opened.probability(chunk.features)
-            watch.see(chunk.features)
-            yield chunk.with_columns(
-                probability=s.astype("float32"),
-                label=(s >= threshold).astype(int),
-                **{name: values.astype("float32") for name, values in more.items()},
+            columns = opened.predictions(
+                chunk.features,
+                threshold=0.5 if threshold is None else threshold,
+                with_scores=scores,
             )
+            watch.see(chunk.features)
+            yield chunk.with_columns(**columns)
 
     with pretrained.reporting(show_bars=False):
         tables.write_table(predictions(), out)

@@ -15,7 +15,7 @@ existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 existing_items = click.Path(exists=True, path_type=Path)  # A folder holds pictures.
 
 
-def _names(_: Any, __: Any, texts: tuple[str, ...]) -> tuple[str, ...] | None:
+def column_names(_: Any, __: Any, texts: tuple[str, ...]) -> tuple[str, ...] | None:
     if not texts:
         return None
     return tuple(name.strip() for text in texts for name in text.split(",") if name.strip())
@@ -24,7 +24,7 @@ def _names(_: Any, __: Any, texts: tuple[str, ...]) -> tuple[str, ...] | None:
 show_option = click.option(
     "--show",
     multiple=True,
-    callback=lambda *given: _names(*given) or (),
+    callback=lambda *given: column_names(*given) or (),
     metavar="COLUMNS",
     help="More columns for judges to see beside a text, picture or recording.",
 )
@@ -89,13 +89,13 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "reverse": {"default": None, "help": "A positive difference favours a, not b."},
     "context": {
         "multiple": True,
-        "callback": _names,
+        "callback": column_names,
         "metavar": "COLUMNS",
         "help": "Columns that both sides share, such as the user.",
     },
     "ignore": {
         "multiple": True,
-        "callback": _names,
+        "callback": column_names,
         "metavar": "COLUMNS",
         "help": "Columns to leave out, separated by commas.",
     },

@@ -125,8 +125,8 @@ class Jobs:
         assert matching.source is not None
         present = np.flatnonzero(matching.is_present)
         present = present[np.argsort(matching.rows[present])]  # In the order of their file.
-        s = model.probability(matching.source.items.features.take(matching.rows[present]))
-        found = pd.DataFrame({"probability": s.astype("float32"), "label": 1 * (s >= 0.5)})
+        features = matching.source.items.features.take(matching.rows[present])
+        found = pd.DataFrame(model.predictions(features))
         named = exports.item_columns(snapshot, {"": present}, "id")
         parts = (
             [named, found]

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from confdiff_jax.assessment.forecast import Outlook
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.quality import Quality
 from confdiff_jax.assessment.warnings import Warnings
-from confdiff_jax.errors import TrainingError
+from confdiff_jax.errors import InputError, TrainingError
 from confdiff_jax.fitting import adjustments, calibration
 from confdiff_jax.fitting.adjustments import Adjustment
 from confdiff_jax.fitting.calibration import Calibration
@@ -30,12 +31,17 @@ from confdiff_jax.learners.learner import Learned
 _MOST_PAIRS_SCORED = 50_000
 _FAR_FROM_THE_PRIOR = 0.1
 
+LevelSource = Literal["prior", "labels", "pairs", "median"]
+"""What fixes the share of positives. Only a model that an earlier release stored has "median"."""
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Fit:
     """The result of `fit`: the final model, and the cross-validation that measured its quality.
 
-    `called_positive` is the share of the judged items that the model labels 1.
+    Attributes:
+        level_from: None if nothing shows where yes begins. The model then gives only scores.
+        called_positive: the share of the judged items that the model labels 1.
     """
 
     folds: Folds
@@ -46,7 +52,13 @@ class Fit:
     scale: ScoreScale
     calibration: Calibration
     quality: Quality
-    called_positive: float
+    level_from: LevelSource | None
+    called_positive: float | None
+
+    def refuse_opposed_labels(self) -> None:
+        """Either the labels or the answers are the wrong way round, and nothing shows which."""
+        if self.quality.labels_are_opposed:
+            raise InputError(self.quality.withheld)
 
     @functools.cached_property
     def outlook(self) -> Outlook | None:
@@ -88,8 +100,33 @@ def fit(problem: Problem) -> Fit:
         meaning and meaning.amounts_are,
     )
     quality = quality.warning(found if quality.learned else {})
-    called_positive = float(np.mean(line(scores) >= 0))
-    return Fit(folds, meaning, adjustment, cross_fit, final, scale, line, quality, called_positive)
+    level_from = _level_source(problem, cross_fit, meaning)
+    return Fit(
+        folds=folds,
+        meaning=meaning,
+        adjustment=adjustment,
+        cross_fit=cross_fit,
+        final=final,
+        scale=scale,
+        calibration=line,
+        quality=quality if level_from else quality.without_cut(),
+        level_from=level_from,
+        called_positive=float(np.mean(line(scores) >= 0)) if level_from else None,
+    )
+
+
+def _level_source(
+    problem: Problem, cross_fit: CrossFit, meaning: Meaning | None
+) -> LevelSource | None:
+    """Returns what backs the probabilities and labels, if anything does."""
+    if problem.prior:
+        return "prior"
+    if cross_fit.labels and np.ptp(cross_fit.labels.values):
+        return "labels"
+    # Pairs that stay within groups say nothing of how many in a group are positive.
+    if meaning and meaning.amounts_are == "probabilities" and not problem.grouping.context:
+        return "pairs"
+    return None
 
 
 def _cross_validated(folds: Folds) -> tuple[Adjustment, float | None, CrossFit]:
@@ -125,7 +162,7 @@ def _calibrated(
 ) -> tuple[Calibration, np.ndarray | None, Warnings]:
     """Returns the line from score to log-odds, its held-out call on any labels, and warnings."""
     are_log_odds = meaning is not None and meaning.as_probabilities
-    if labels := cross_fit.labels:
+    if (labels := cross_fit.labels) and np.ptp(labels.values):
         sample = cross_fit.held_out and cross_fit.held_out.drawn_at_random()
         population = np.r_[labels.scores, sample.scores.ravel() if sample else scores]
         line, probabilities = calibration.from_labels(
@@ -137,7 +174,7 @@ def _calibrated(
     slope = GAP_PER_ANSWER * scale.unit if meaning and not scale.through_sigmoid else 1.0
     line = Calibration(slope, calibration.threshold_for_share(scores, problem.prior or 0.5))
     if problem.prior is None:
-        return line, None, warnings.MEDIAN_CUT
+        return line, None, {}
     reached = float(np.mean(scores > line.threshold))
     is_far = abs(reached - problem.prior) > _FAR_FROM_THE_PRIOR
     return line, None, warnings.tied_scores(problem.prior, reached) if is_far else {}

@@ -66,5 +66,21 @@ def _from_version_2(record: Record) -> Record:
     }
 
 
-_UPGRADES: dict[int, Callable[[Record], Record]] = {1: _from_version_1, 2: _from_version_2}
+def _from_version_3(record: Record) -> Record:
+    """It always had a cut, which stays. Version 4 may have none, and a few keys are now needed."""
+    summary = record["summary"]
+    added: Record = {
+        "answers_given": summary["pairs"],
+        "form": "pairs",
+        "questions": [],
+        "called_positive": None,
+    }
+    return record | {"summary": added | summary}
+
+
+_UPGRADES: dict[int, Callable[[Record], Record]] = {
+    1: _from_version_1,
+    2: _from_version_2,
+    3: _from_version_3,
+}
 """Each turns a record of that version into one of the next."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.encoders import Encoder
+from confdiff_jax.encoders import Encoder, ItemRows
 from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.fitting.cross_fitting import scores_at
 from confdiff_jax.fitting.procedure import Fit
@@ -49,16 +49,21 @@ def render(
     *,
     ids: Column | None = None,
     pair_names: Sequence[str] | None = None,
+    shows_items: bool = True,
 ) -> str:
-    """Returns the page. Without the `fit`, it leaves out the parts that need the answers."""
+    """Returns the page. Without the `fit`, it leaves out the parts that need the answers.
+
+    Unless it `shows_items`, it has their `ids`, and none of their cells or pictures.
+    """
     summary, parts = model.summary, dict.fromkeys(("columns", "words", "extremes", "contradicted"))
+    items = fit.folds.problem.items if fit and shows_items else None
     if fit and summary.quality.learned:
         with threads_for(len(fit.folds.problem.features)):
-            parts = _from_the_answers(fit, ids, pair_names)
+            parts = _from_the_answers(fit, items, ids, pair_names)
     found = summary.findings(model.encoder, fit.outlook if fit else None)
     checked = []
     if fit and fit.folds.problem.model_judgments:
-        showcase = Showcase(fit.folds.problem.items, ids, fit.folds.problem.item_rows)
+        showcase = Showcase(items, ids, fit.folds.problem.item_rows)
         checked = model_judges.with_items(model_judges.of_fit(fit), showcase)
     return pages.render(
         "classifier.html",
@@ -71,12 +76,13 @@ def render(
         judges=pages.JudgeList.of(model.judges, summary.model_judges),
         model_judges=checked,
         methods=methods.of_model(summary, model.encoder),
+        shows_items=shows_items,
         **parts,
     )
 
 
 def _from_the_answers(
-    fit: Fit, ids: Column | None, pair_names: Sequence[str] | None
+    fit: Fit, items: ItemRows | None, ids: Column | None, pair_names: Sequence[str] | None
 ) -> dict[str, Any]:
     problem, scorer = fit.folds.problem, fit.final.scorers[0]
     judged = np.unique(problem.judgments.rows)
@@ -85,7 +91,7 @@ def _from_the_answers(
     scores = scores_at(scorer, problem.features, judged)
     columns = influence.of_columns(problem.encoder, scorer, problem.features, judged)
     first = [*(column.name for column in columns), *problem.encoder.columns]
-    showcase = Showcase(problem.items, ids, problem.item_rows, columns=first)
+    showcase = Showcase(items, ids, problem.item_rows, columns=first)
     by_score, count = judged[np.argsort(scores)], min(_EXTREME_ITEMS, len(judged) // 2)
     return {
         "columns": columns,

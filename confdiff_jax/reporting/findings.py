@@ -22,7 +22,6 @@ class Findings:
         agreement: the share of held-out pairs that are put in the judges' order.
         judge_agreement: how often two judges put one pair in the same order.
         warnings: as in `Quality`.
-        questions, question_column: the questions that were learned as one, if there are several.
         could_use_encoder: the items have text or pictures, and no pretrained model saw them.
         labels: the number of labelled items that were used.
         leaks: each column that may hold the answers, with its kind.
@@ -44,8 +43,6 @@ class Findings:
     judges: int = 0
     outlook: Outlook | None = None
     warnings: dict[str, str] = dataclasses.field(default_factory=dict)
-    questions: list[str] = dataclasses.field(default_factory=list)
-    question_column: str = "question"
     could_use_encoder: bool = False
     labels: int = 0
     labels_are_opposed: bool = False
@@ -53,7 +50,7 @@ class Findings:
     accuracy: Estimate | None = None
     positives: Estimate | None = None
     called_positive: float | None = None
-    level_from: str = "median"
+    level_from: str | None = None
     prior_is_doubtful: bool = False
     only_ranks: bool = False
     within_groups: bool = False
@@ -66,7 +63,8 @@ class Findings:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        values: Any = saved | {name: estimate_from_json(saved.get(name)) for name in _ESTIMATES}
+        values: Any = {f.name: saved[f.name] for f in dataclasses.fields(cls) if f.name in saved}
+        values |= {name: estimate_from_json(saved.get(name)) for name in _ESTIMATES}
         return cls(**values | {"outlook": saved.get("outlook") and Outlook(**saved["outlook"])})
 
 

@@ -44,7 +44,7 @@ def of_model(summary: Summary, encoder: Encoder) -> Methods:
     sentences = [
         _of_models_alone(summary.model_judges, summary.items)
         if is_unchecked
-        else f"{_who(summary.judges)} {counted(summary.answers_given or summary.pairs, 'answer')} "
+        else f"{_who(summary.judges)} {counted(summary.answers_given, 'answer')} "
         f"about {counted(summary.items, 'item')}, which were treated as {meaning}.",
         f"A classifier was fitted to them with confdiff-jax {pages.version()}, as "
         f"{summary.learner_description}{' (Chu and Ghahramani, 2005)' * is_process} on the items' "
@@ -52,8 +52,8 @@ def of_model(summary: Summary, encoder: Encoder) -> Methods:
         "Each judge's scale and side bias were estimated and allowed for." * (summary.judges > 1),
         _of_model_judges(summary.model_judges) * (not is_unchecked),
         f"Its probabilities were calibrated on {counted(summary.anchors, 'labelled item')}."
-        * bool(summary.anchors),
-        f"The share of positives was set to {quality.prior:g}." * summary.prior_given,
+        * bool(summary.anchors and "one class" not in quality.warnings),
+        f"The share of positives was set to {quality.prior:g}." if summary.prior_given else "",
     ]
     if (agreement := quality.agreement) and not is_unchecked:
         sentences.append(

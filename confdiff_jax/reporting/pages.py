@@ -10,9 +10,13 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup, escape
 
+from confdiff_jax import replacing
 from confdiff_jax.reporting import words
 from confdiff_jax.reporting.findings import Circumstances
 from confdiff_jax.showing.appearance import direction
+
+TITLE = "<title>How far to trust this "
+"""What every report has, by which one without a checksum is known."""
 
 _MOST_JUDGES_LISTED = 1_000
 
@@ -71,7 +75,8 @@ def render(template: str, **values: Any) -> str:
         "flags": _with_flags_as_code,
     }
     today = datetime.date.today().isoformat()
-    return environment.get_template(template).render(date=today, version=version(), **values)
+    page = environment.get_template(template).render(date=today, version=version(), **values)
+    return replacing.with_checksum(page, "<!-- {} -->")
 
 
 def _with_flags_as_code(text: str) -> Markup:

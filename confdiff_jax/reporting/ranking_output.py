@@ -1,6 +1,7 @@
 """Rankings as a table, as lines for a terminal, and as JSON."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -41,6 +42,13 @@ def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.Dat
         part = pd.DataFrame(columns).iloc[np.lexsort((fit.rows, -fit.scores))]
         parts.append(part.round(dict.fromkeys(("score", "low", "high", "se"), 4)))
     return pd.concat(parts, ignore_index=True)
+
+
+def header_pattern(rows: pd.DataFrame) -> str:
+    """Matches the header of this table, or of one from more or fewer answers and labels."""
+    of_the_user = rows.columns[rows.columns.get_loc("se") + 1 :].drop("call", errors="ignore")
+    ending = "".join(f",{re.escape(name)}" for name in of_the_user)
+    return f"id,score,low,high,comparisons(,group)?(,se(,call)?)?{ending}"
 
 
 def lines(rankings: list[RankingFigures], source: Source) -> list[str]:

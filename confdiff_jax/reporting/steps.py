@@ -10,7 +10,7 @@ from confdiff_jax.progress import duration
 from confdiff_jax.reporting import verdicts
 from confdiff_jax.reporting.findings import Circumstances, Findings
 from confdiff_jax.reporting.words import counted, points, roughly
-from confdiff_jax.tables.columns import listed, quote
+from confdiff_jax.tables.columns import quote
 
 Action = Literal["check", "continue", "add items", "stop"]
 
@@ -64,7 +64,7 @@ class Planner:
             yield from self._after_learning_nothing()
         elif found.purpose == "ranking":
             yield from self._for_a_ranking()
-        elif not (found.labels_are_opposed or found.leaks or found.questions):
+        elif not (found.labels_are_opposed or found.leaks):
             yield from self._encoder()
             yield from self._for_a_model()
             yield from self._labels()
@@ -93,15 +93,6 @@ class Planner:
             )
             text = f"{quote(name)} reproduces the answers almost exactly. {text}"
             yield Step("check", "Check a column", text, replaces=("leak",))
-        if found.questions:
-            column, first = found.question_column, found.questions[0]
-            yield Step(
-                "check",
-                "Choose a question",
-                f"The answers are to {listed(found.questions)}. Fit one, as with --where "
-                f"{shlex.quote(f'{column}={first}')}, or pass --context {shlex.quote(column)} to "
-                "learn them all.",
-            )
         if opposed := found.warnings.get("opposed judges"):
             yield Step("check", "Check the judges", opposed, replaces=("opposed judges",))
 
@@ -262,12 +253,10 @@ class Planner:
                 f"Mark {wanted}{more} items, drawn at random{each} as positive or not, and "
                 f"{'add them to' if found.labels else 'pass them as'} --labels. That shows {gain}."
             )
-        if found.level_from == "median":
-            text += (
-                " Until then the ranking is cut at the median: the upper half is called positive."
-            )
+        if found.level_from is None:
+            text += " Until then the model gives only scores."
             text += " If you know the share, pass it as --prior." * (not at.is_collection)
-        said = ("median cut", "signs only", "grades", *("wide prior",) * (not found.labels))
+        said = ("no cut", "signs only", "grades", *("wide prior",) * (not found.labels))
         yield Step("continue", "Get some yes/no labels", text, replaces=said)
 
     def _twice_the_answers(self, forecast: float) -> Step:

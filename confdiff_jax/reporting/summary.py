@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import typing
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,13 +12,11 @@ from confdiff_jax.assessment.consistency import is_clearly_below_half, judge_agr
 from confdiff_jax.assessment.forecast import Outlook
 from confdiff_jax.assessment.quality import Quality, estimate_from_json, estimate_to_json
 from confdiff_jax.encoders import Encoder, TableEncoder
-from confdiff_jax.fitting.procedure import Fit
+from confdiff_jax.fitting.procedure import Fit, LevelSource
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.latent.amounts import AmountsAre, Meaning
 from confdiff_jax.metrics import Estimate
 from confdiff_jax.reporting.findings import Findings
-
-LevelSource = Literal["prior", "labels", "pairs", "median"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -30,11 +28,11 @@ class Summary:
         answers, answers_reason: whether they were taken as picks or amounts, and why.
         amounts_are, amounts_reason: "probabilities", "grades" or "undecided", and why. Both are
             empty for picks.
-        level_from: what decides the share of items that are called positive.
+        level_from: what fixes the share of positives, or None for a model that gives only scores.
         judge_agreement: how often two unflagged judges put one pair in the same order.
         pairs, judges: people's only, if any answered. `model_judges` names the models.
         answers_given, form: how many "pairs", "ratings" or "sets" the `pairs` were made from.
-        questions, question_column: what the judges were asked, if the files say.
+        questions: what the judges were asked, if the files say.
         called_positive: the share of the judged items that the model labels 1.
         anchors: the number of labelled items.
         context: the columns, such as the user, in which both items of a pair have one value.
@@ -43,6 +41,7 @@ class Summary:
         epochs, kept_epoch, seconds_per_epoch: of a network, and otherwise 0.
         features, columns: the columns that the model needs, and a line on how each was read.
         reading: the flags that read the fit's files, which `predict` and `evaluate` reuse.
+        retired: any other keys that an earlier release stored, which stay in `to_json`.
     """
 
     quality: Quality
@@ -54,7 +53,7 @@ class Summary:
     amounts_are: str
     amounts_reason: str
     prior_given: bool
-    level_from: LevelSource
+    level_from: LevelSource | None
     pairs: int
     items: int
     held_out_pairs: int
@@ -71,12 +70,11 @@ class Summary:
     features: list[str]
     columns: list[str]
     reading: dict[str, Any]
-    # A model of an earlier release has none of these.
-    answers_given: int = 0
-    form: str = "pairs"
-    questions: list[str] = dataclasses.field(default_factory=list)
-    question_column: str = "question"
-    called_positive: float | None = None
+    answers_given: int
+    form: str
+    questions: list[str]
+    called_positive: float | None
+    retired: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, fit: Fit, reading: dict[str, Any]) -> Self:
@@ -87,9 +85,6 @@ class Summary:
             fit.meaning or ("", ""),
             fit.folds.roster,
         )
-        level_from: LevelSource = "median" if amounts_are in ("", "grades") else "pairs"
-        if fit.cross_fit.labels:
-            level_from = "labels"
         between_judges = judge_agreement(by_identity.take(judges.is_unflagged(answers)))
         found = problem.warnings | judge_warnings.of(table, only_models=answers.are_only_models)
         if between_judges and is_clearly_below_half(between_judges):
@@ -104,7 +99,7 @@ class Summary:
             amounts_are=amounts_are,
             amounts_reason=amounts_reason,
             prior_given=problem.prior is not None,
-            level_from="prior" if problem.prior else level_from,
+            level_from=fit.level_from,
             pairs=len(answers),
             items=len(np.unique(by_identity.rows)),
             held_out_pairs=len((held_out.drawn_at_random() or held_out).answers) if held_out else 0,
@@ -124,15 +119,14 @@ class Summary:
             answers_given=answers.count_given(),
             form=answers.form,
             questions=list(answers.question_names),
-            question_column=answers.question_column,
             called_positive=fit.called_positive,
         )
 
     def to_json(self) -> dict[str, Any]:
         """Returns one flat dict of plain values, which shares nothing with this record."""
-        own = {name: copy.deepcopy(v) for name, v in vars(self).items() if name != "quality"}
-        agreement = estimate_to_json(self.judge_agreement)
-        return {**self.quality.to_json(), **own, "judge_agreement": agreement}
+        own = copy.deepcopy(vars(self))
+        own["judge_agreement"] = estimate_to_json(self.judge_agreement)
+        return own.pop("quality").to_json() | own.pop("retired") | own
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
@@ -140,13 +134,14 @@ class Summary:
         values: dict[str, Any] = {
             "quality": Quality.from_json(saved),
             "judge_agreement": estimate_from_json(saved["judge_agreement"]),
-            "called_positive": saved.get("called_positive"),
+            **{name: saved[name] for name in ("level_from", "called_positive")},
         }
-        optional = {"answers_given", "form", "questions", "question_column"} - saved.keys()
-        for name, annotation in typing.get_type_hints(cls).items():
-            kind = typing.get_origin(annotation) or annotation
-            if name not in values and name not in optional:
-                values[name] = (str if kind is Literal else kind)(saved[name])
+        fields = typing.get_type_hints(cls)
+        known = fields.keys() | vars(values["quality"]).keys()
+        values["retired"] = {name: value for name, value in saved.items() if name not in known}
+        for name in fields.keys() - values.keys():
+            kind = typing.get_origin(fields[name]) or fields[name]
+            values[name] = (str if kind is typing.Literal else kind)(saved[name])
         return cls(**values)
 
     def describe_amounts(self) -> str:
@@ -161,7 +156,7 @@ class Summary:
         kinds = {name: type(kind).__name__.lower() for name, kind in table.kinds.items()}
         return Findings(
             purpose="classifier",
-            answers=self.answers_given or self.pairs,
+            answers=self.answers_given,
             form=self.form,
             items=self.items,
             judges=self.judges,
@@ -170,16 +165,14 @@ class Summary:
             judge_agreement=self.judge_agreement,
             outlook=outlook,
             warnings=quality.warnings,
-            questions=self.questions if len(self.questions) > 1 else [],
-            question_column=self.question_column,
             could_use_encoder=bool(table.media and not table.pretrained),
             labels=self.anchors,
             labels_are_opposed=quality.labels_are_opposed,
             leaks={
                 name: kinds.get(name, "number").replace("ngrams", "text") for name in self.leaks
             },
-            accuracy=None if quality.accuracy_is_lower_bound else quality.accuracy,
-            positives=Estimate(quality.prior, low, high),
+            accuracy=None if self.retired.get("accuracy_is_lower_bound") else quality.accuracy,
+            positives=None if quality.prior is None else Estimate(quality.prior, low, high),
             called_positive=self.called_positive,
             level_from=self.level_from,
             prior_is_doubtful=bool(self.prior_is_doubtful),
@@ -195,6 +188,6 @@ class Summary:
     @property
     def prior_is_doubtful(self) -> bool:
         """Whether an estimated prior is vague, or a given one is outside what the data allow."""
-        if self.prior_given:
+        if self.prior_given and self.quality.prior:
             return level.is_outside(self.quality.prior, self.quality.prior_interval)
         return self.quality.level_is_open

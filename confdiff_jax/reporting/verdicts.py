@@ -62,9 +62,6 @@ def of_model(found: Findings) -> Verdict:
         return _grave("Do not use this model: the labels and the answers point opposite ways.")
     if found.leaks:
         return _grave("Do not trust this model yet: a column may give the answers away.")
-    if found.questions:
-        count = len(found.questions)
-        return _grave(f"Do not trust this model yet: it mixes the answers to {count} questions.")
     if agreement is None or is_too_early(found):
         sentence = f"{_amount(found)} are too few to trust this model."
         if agreement is None or agreement.low <= 0.5:
@@ -114,6 +111,8 @@ def caveat(found: Findings) -> str | None:
     """Returns, in one line, the main reason to be careful with a model's predictions."""
     if (verdict := of_model(found)).is_grave:
         return verdict.sentence
+    if found.level_from is None:
+        return None
     if found.within_groups and not found.labels:
         return "This model ranks items within a group, but its labels are not to be trusted."
     if found.level_from == "median":
@@ -130,6 +129,8 @@ def caveat(found: Findings) -> str | None:
 
 def _of_labels(found: Findings) -> str:
     """Says how often the labels are right, beside the labeller that needs no model."""
+    if found.level_from is None:
+        return "It gives scores, and no probabilities or labels: nothing shows where yes begins."
     if found.accuracy is None or found.positives is None:
         return "How often its yes/no labels are right is not known."
     accuracy, positives = found.accuracy, found.positives.value

@@ -24,7 +24,7 @@ def drawn_labels(posterior, count):
 
 @pytest.mark.parametrize("boldness", [0.2, 0.5, 1])
 @pytest.mark.parametrize("prior", [None, 0.5])
-@allowing("grades", "median cut", "wide prior", "small differences")
+@allowing("grades", "no cut", "wide prior", "small differences")
 def test_buttons_that_follow_the_gap_give_no_accuracy(world, boldness, prior):
     X, posterior, rows, _ = world(slope=1, bias=0)
     fitted = ConfDiffClassifier(prior=prior).fit(rows, pressed(posterior, rows, boldness), X)
@@ -58,7 +58,7 @@ def test_clear_differences_of_probabilities_give_an_accuracy_that_few_labels_lea
     )
     truth, stated = np.maximum(posterior, 1 - posterior).mean(), plain.summary_["accuracy"]
     assert plain.summary_["amounts_are"] == "probabilities"
-    assert stated["low"] < truth < stated["high"] and not plain.summary_["accuracy_is_lower_bound"]
+    assert stated["low"] < truth < stated["high"]
     assert [f.summary_["accuracy_from"] for f in (plain, few, enough)] == [
         "pairs",
         "pairs",
@@ -67,7 +67,7 @@ def test_clear_differences_of_probabilities_give_an_accuracy_that_few_labels_lea
     assert np.abs(few.predict_proba(X)[:, 1] - posterior).mean() < 0.04
 
 
-@allowing("grades", "median cut", "wide prior")
+@allowing("grades", "no cut", "wide prior")
 def test_the_user_can_overrule_what_amounts_are(world):
     X, posterior, rows, c = world(slope=8)
     assert ConfDiffClassifier(amounts="grades").fit(rows, c, X).summary_["accuracy"] is None
@@ -80,23 +80,21 @@ def test_the_user_can_overrule_what_amounts_are(world):
         ConfDiffClassifier(amounts="gaps").fit(rows, c, X)
 
 
-def test_labels_that_are_all_yes_give_no_accuracy(world):
+@allowing("no cut")
+def test_labels_that_are_all_yes_give_no_accuracy_and_no_cut(world):
     X, posterior, rows, c = world(bias=0)
     with pytest.warns(ConfDiffWarning, match="the same label"):
         fitted = ConfDiffClassifier().fit(
             rows, np.sign(c), X, anchors=(np.flatnonzero(posterior > 0.5)[:50], np.ones(50))
         )
-    assert fitted.summary_["accuracy"] is None and fitted.prior_interval_ == (0, 1)
+    assert fitted.summary_["accuracy"] is None and fitted.prior_ is None
 
 
 @pytest.mark.parametrize("answers", [np.sign, np.positive])
-def test_answers_that_oppose_the_labels_are_the_verdict(world, answers, tmp_path):
+def test_answers_that_oppose_the_labels_stop_the_fit(world, answers):
     X, posterior, rows, c = world()
-    with pytest.warns(ConfDiffWarning, match="point opposite ways"):
-        fitted = ConfDiffClassifier().fit(rows, -answers(c), X, anchors=drawn_labels(posterior, 40))
-    fitted.write_report(tmp_path / "report.html")
-    assert fitted.summary_["accuracy"] is None
-    assert "<h1>Do not use this model" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(InputError, match="point opposite ways"):
+        ConfDiffClassifier().fit(rows, -answers(c), X, anchors=drawn_labels(posterior, 40))
 
 
 @allowing("few pairs")
@@ -118,7 +116,7 @@ def test_a_label_on_an_item_that_is_in_every_pair_leaves_the_folds_something(wor
 
 
 @pytest.mark.parametrize("kind", ["numbers", "texts"])
-@allowing("no signal", "median cut")
+@allowing("no signal", "no cut")
 def test_near_duplicates_earn_no_credit(kind):
     rng = np.random.default_rng(0)
     original, rows = np.repeat(np.arange(60), 5), rng.integers(300, size=(600, 2))
@@ -131,7 +129,7 @@ def test_near_duplicates_earn_no_credit(kind):
     assert ConfDiffClassifier().fit(rows, c, items).summary_["agreement"]["value"] < 0.65
 
 
-@allowing("signs only", "median cut")
+@allowing("signs only", "no cut")
 def test_agreement_is_measured_on_the_random_pairs(world):
     X, posterior, rows, _ = world(400, 800)
     at_random, by_score = np.arange(800) < 300, np.argsort(posterior)
@@ -146,7 +144,7 @@ def test_agreement_is_measured_on_the_random_pairs(world):
     "settings", [{}, {"model": "linear", "epochs": 40, "learning_rate": 0.1}], ids=str
 )
 @pytest.mark.parametrize("kind", ["picks", "amounts"])
-@allowing("signs only", "median cut", "wide prior", "grades", "small differences")
+@allowing("signs only", "no cut", "wide prior", "grades", "small differences")
 def test_a_new_item_s_interval_holds_its_score_on_the_scale_of_the_answers(kind, settings):
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(1_150, 2)), rng.integers(150, size=(1_200, 2))
@@ -160,14 +158,14 @@ def test_a_new_item_s_interval_holds_its_score_on_the_scale_of_the_answers(kind,
     assert 0.85 < np.mean((found.low < truth) & (truth < found.high)) < 0.99
 
 
-@allowing("signs only", "median cut")
+@allowing("signs only", "no cut")
 def test_scores_are_saved_and_predicted_for_a_plain_list_of_texts(confdiff):
     rng = np.random.default_rng(0)
     drawn, rows = rng.integers(4, size=(80, 6)), rng.integers(80, size=(200, 2))
     texts = list(map(" ".join, np.array(["good", "bad", "film", "plot"])[drawn]))
     c = np.where(np.diff((drawn == 0).sum(axis=1)[rows])[:, 0] + rng.normal(size=200) > 0, 1, -1)
     items = pd.DataFrame({"review": texts}, range(100, 180))
-    fitted = ConfDiffClassifier().fit(rows, c, items)
+    fitted = ConfDiffClassifier(prior=0.5).fit(rows, c, items)
     np.testing.assert_array_equal(fitted.predict_proba(texts), fitted.predict_proba(items))
     expected = fitted.predict_score(items)
     assert expected.index.equals(items.index)
@@ -180,7 +178,7 @@ def test_scores_are_saved_and_predicted_for_a_plain_list_of_texts(confdiff):
 
 
 @pytest.mark.parametrize("kind", ["picks", "amounts"])
-@allowing("signs only", "median cut", "wide prior")
+@allowing("signs only", "no cut", "wide prior")
 def test_a_fit_does_not_depend_on_the_order_of_items_or_answers_or_on_names(world, kind):
     X, _, rows, c = world(100, 200)
     rng, judge = np.random.default_rng(0), np.arange(200) % 4
@@ -190,7 +188,7 @@ def test_a_fit_does_not_depend_on_the_order_of_items_or_answers_or_on_names(worl
     second = ConfDiffClassifier().fit(
         np.argsort(items)[rows[answers]], c[answers], X[items], judges=9 - judge[answers]
     )
-    np.testing.assert_allclose(first.predict_proba(X), second.predict_proba(X), atol=0.01)
+    np.testing.assert_allclose(*(expit(f.decision_function(X)) for f in (first, second)), atol=0.01)
     assert first.summary_["agreement"] == pytest.approx(second.summary_["agreement"], abs=0.01)
 
 

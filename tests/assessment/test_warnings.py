@@ -50,7 +50,7 @@ def test_a_ranking_stands_only_if_its_interval_does():
     )
 
 
-@allowing("no signal", "few pairs", "median cut")
+@allowing("no signal", "few pairs", "no cut")
 def test_repeats_neither_look_sorted_nor_hide_how_few_the_pairs_are(world):
     X, _, rows, c = world(pairs=60)
     c[:38], c[38:] = np.abs(c[:38]), -np.abs(c[38:])  # As lopsided as chance often is.
@@ -64,7 +64,7 @@ def test_good_data_draw_no_warning(world):
     assert ConfDiffClassifier().fit(rows, c, X).summary_["warnings"] == {}
 
 
-@allowing("no signal", "median cut", "signs only")
+@allowing("no signal", "no cut", "signs only")
 def test_noise_is_seldom_taken_for_signal_although_the_kernels_were_tuned_on_it():
     claims = []
     for seed in range(20):

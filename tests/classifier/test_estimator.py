@@ -102,7 +102,7 @@ def test_memorising_recurring_items_earns_no_credit(either):
 @allowing("small differences")
 def test_an_open_level_is_admitted_and_anchors_settle_it(world, either):
     X, posterior, rows, c = world(slope=0.5, bias=1.0)
-    with pytest.warns(ConfDiffWarning, match="Supply the prior"):
+    with pytest.warns(ConfDiffWarning, match="where yes begins"):
         alone = either().fit(rows, c, X)
     labels = np.random.default_rng(2).random(400) < posterior
     anchored = either().fit(rows, c, X, anchors=(X, labels))
@@ -155,7 +155,7 @@ def test_picks_go_to_bradley_terry_whatever_method_was_named(world):
     assert classifier.summary_["agreement"]["low"] > 0.9
 
 
-@allowing("leak", "context", "median cut")
+@allowing("leak", "context", "no cut")
 def test_pairs_within_users_give_a_ranking_until_anchors_give_levels(either):
     rng = np.random.default_rng(0)
     user, x = np.repeat([0, 1], 200), rng.normal(size=400)

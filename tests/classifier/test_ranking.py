@@ -128,4 +128,4 @@ def test_the_command_ranks_several_sheets_of_ids_best_first(confdiff, tmp_path):
 
     confdiff("rank ann.csv --out ranks.xlsx")
     confdiff("rank ann.csv --out ranks.xlsx")
-    assert "not a file of ranks" in confdiff("rank ann.csv --out bo.csv", code=2).stderr
+    assert "not replaced" in confdiff("rank ann.csv --out bo.csv", code=2).stderr

@@ -43,7 +43,7 @@ class FromLabels(ConfDiffClassifier):
 
 # The checks have a few items each, which are often noise.
 @allowing("few pairs", "no signal", "untested", "wide prior")
-@estimator_checks.parametrize_with_checks([FromLabels(model="gp")])
+@estimator_checks.parametrize_with_checks([FromLabels(model="gp", amounts="probabilities")])
 def test_scikit_learn_s_checks(estimator, check):
     if reason := EXCLUDED.get(check.func.__name__):
         pytest.skip(reason)
@@ -54,7 +54,7 @@ def test_the_tags_say_that_it_is_binary():
     assert not get_tags(ConfDiffClassifier()).classifier_tags.multi_class
 
 
-@allowing("few pairs", "no signal", "wide prior", "grades", "median cut")
+@allowing("few pairs", "no signal", "wide prior", "grades", "no cut")
 def test_the_columns_are_recorded_for_each_kind_of_items_and_after_loading(tmp_path):
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(30, 3)), rng.integers(30, size=(40, 2))

@@ -65,7 +65,7 @@ def disk_full_at(name):
 def test_a_model_is_replaced_with_its_report_or_not_at_all(confdiff, lines, tmp_path, stored):
     out = shutil.copytree(Path(__file__).parents[1] / "formats" / stored, tmp_path / "out")
     for name in ("report.html", "notes.txt"):
-        (out / name).write_text("old")
+        (out / name).write_text("<title>How far to trust this classifier")
     before, line = contents(out), "fit pairs.csv --model gp --out out"
     with disk_full_at("report.html"):
         assert "out/report.html: No space left" in confdiff(line, code=1).stderr

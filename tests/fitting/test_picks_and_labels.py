@@ -7,7 +7,7 @@ from confdiff_jax import ConfDiffClassifier, ConfDiffWarning
 from tests.warned import allowing
 
 
-@allowing("signs only", "median cut", "grades")
+@allowing("signs only", "no cut", "grades")
 def test_one_tie_changes_nothing_but_the_user_can(world):
     X, _, rows, c = world()
     picks, tied = np.sign(c), np.r_[0, np.sign(c)[1:]]
@@ -35,15 +35,12 @@ def test_differences_of_hard_labels_are_amounts(world, ties_kept):
 @pytest.mark.parametrize(
     "settings", [{}, {"model": "linear", "epochs": 20}], ids=["default", "network"]
 )
-@allowing("signs only", "median cut", "still improving")
-def test_picks_are_cut_at_the_prior_or_else_at_the_median(world, settings):
+@allowing("signs only", "still improving")
+def test_picks_are_cut_at_the_prior(world, settings):
     X, _, rows, c = world()
-    with pytest.warns(ConfDiffWarning, match="cut at the median"):
-        median = ConfDiffClassifier(**settings).fit(rows, np.sign(c), X)
-    assert median.predict(X)[rows].mean() == pytest.approx(0.5, abs=0.02)
     given = ConfDiffClassifier(prior=0.2, **settings).fit(rows, np.sign(c), X)
     assert given.predict(X)[rows].mean() == pytest.approx(0.2, abs=0.02)
-    assert "median cut" not in given.summary_["warnings"]
+    assert "no cut" not in given.summary_["warnings"]
 
 
 @pytest.mark.parametrize("kind", ["picks", "timid amounts"])
@@ -68,7 +65,7 @@ def test_labels_fix_the_cut_calibrate_and_give_an_accuracy(world, kind):
     assert classifier.prior_interval_[0] < truth.mean() < classifier.prior_interval_[1]
 
 
-@allowing("one class")
+@allowing("no cut")
 def test_labels_of_one_class_give_a_finite_model(world):
     X, _, rows, c = world()
     with pytest.warns(ConfDiffWarning, match="the same label"):
@@ -90,8 +87,8 @@ def test_the_prior_and_the_accuracy_rest_on_the_random_pairs_alone(world):
     assert none["learned"] and none["accuracy"] is None
 
 
-@pytest.mark.parametrize("prior", [None, 0.3, 0.35, 0.7])
-@allowing("signs only", "median cut", "tied scores")
+@pytest.mark.parametrize("prior", [0.5, 0.3, 0.35, 0.7])
+@allowing("signs only", "tied scores")
 def test_items_with_tied_scores_are_never_all_on_one_side(prior):
     rng = np.random.default_rng(0)
     is_good, rows = rng.random(300) < 0.32, rng.integers(300, size=(400, 2))
@@ -99,7 +96,7 @@ def test_items_with_tied_scores_are_never_all_on_one_side(prior):
     items = pd.DataFrame({"shop": np.where(is_good, "a", "b")})
     classifier = ConfDiffClassifier(prior=prior).fit(rows, c, items)
     np.testing.assert_array_equal(classifier.predict(items), is_good)
-    assert ("tied scores" in classifier.summary_["warnings"]) == (prior == 0.7)
+    assert ("tied scores" in classifier.summary_["warnings"]) == (prior >= 0.5)
 
 
 def test_labels_that_contradict_the_pairs_level_or_the_prior_are_heard(world):
@@ -129,4 +126,4 @@ def test_labels_cut_picks_whatever_the_design(world, design):
     c, labels = np.sign(np.diff(posterior[rows])[:, 0]), (np.arange(100), posterior[:100] > 0.5)
     classifier = ConfDiffClassifier().fit(rows, c, items, anchors=labels)
     assert np.mean(classifier.predict(items) == (posterior > 0.5)) > 0.9
-    assert "median cut" not in classifier.summary_["warnings"]
+    assert "no cut" not in classifier.summary_["warnings"]

@@ -90,7 +90,7 @@ def test_old_pickles_convert_when_every_module_or_every_name_has_gone(tmp_path):
         np.testing.assert_equal(first["arrays"], second["arrays"])
 
 
-def test_copies_predict_the_same_bits_and_keep_the_items_and_other_attributes(fitted, tmp_path):
+def test_copies_predict_the_same_bits_and_keep_other_attributes(fitted, tmp_path):
     classifier, items, rows, c = fitted
     classifier.owner = "ann"
     joblib.dump(classifier, tmp_path / "model.joblib")
@@ -102,15 +102,18 @@ def test_copies_predict_the_same_bits_and_keep_the_items_and_other_attributes(fi
         assert vars(other).keys() == vars(classifier).keys()
         assert (other.owner, other.summary_) == ("ann", classifier.summary_)
         np.testing.assert_array_equal(other.predict_proba(items), classifier.predict_proba(items))
-        assert other.score(rows, c) == classifier.score(rows, c)
+        assert other.score(rows, c, items) == classifier.score(rows, c)
 
 
-@allowing("wide prior")
-def test_a_search_scores_without_its_items_after_unpickling(fitted):
+@allowing("wide prior", "no cut")
+def test_a_search_scores_without_its_items_but_its_pickle_holds_none_of_them(fitted):
     classifier, items, rows, c = fitted
     search = GridSearchCV(classifier, {"random_state": [0]}, cv=ItemKFold(2))
-    search.fit(rows, c, items=items)
-    assert pickle.loads(pickle.dumps(search)).score(rows, c) == search.score(rows, c)
+    content = pickle.dumps(search.fit(rows, c, items=items))
+    assert sum(value.tobytes() in content for value in items.a.to_numpy()) == 0
+    assert pickle.loads(content).score(rows, c, items=items) == search.score(rows, c)
+    with pytest.raises(InputError, match="items="):
+        pickle.loads(content).score(rows, c)
 
 
 def test_a_pickle_from_a_newer_release_is_refused(fitted, monkeypatch):

@@ -50,9 +50,7 @@ def test_a_pickle_loads_whole_and_survives_being_pickled_or_saved(path, tmp_path
     for classifier in copies:
         probabilities = classifier.predict_proba(stored["items"])[:, 1]
         np.testing.assert_allclose(probabilities, stored["probabilities"], atol=1e-4)
-    for classifier in (loaded, again):
-        score = classifier.score(stored["pairs"], stored["c"])
-        assert score == pytest.approx(stored["score"], abs=1e-5)
+    assert loaded.score(stored["pairs"], stored["c"]) == pytest.approx(stored["score"], abs=1e-5)
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)

@@ -87,7 +87,7 @@ def test_one_judge_or_one_for_each_answer_changes_next_to_nothing(world, judges)
     assert plain.judges_.empty
 
 
-@allowing("no signal", "median cut")
+@allowing("no signal", "no cut")
 def test_no_judge_is_flagged_where_nothing_can_be_learned(world):
     X, _, rows, _ = world()
     noise = np.random.default_rng(0).choice([-1, 1], 400)

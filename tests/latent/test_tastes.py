@@ -32,7 +32,7 @@ def test_a_large_reversed_minority_is_found_and_does_no_harm(world, wrong, count
     assert np.mean(fitted.predict(X) == (posterior > 0.5)) > 0.93
 
 
-@allowing("signs only", "median cut")
+@allowing("signs only", "no cut")
 def test_judges_who_follow_another_feature_are_a_camp_and_not_noise():
     rng = np.random.default_rng(0)
     X, rows, judge = rng.normal(size=(400, 4)), pairs_of(rng, 400, 600), np.arange(600) % 5

@@ -34,7 +34,7 @@ def reviews(count, script="English", seed=0):
 
 
 @pytest.mark.parametrize("script", SCRIPTS)
-@allowing("signs only", "median cut")
+@allowing("signs only", "no cut")
 def test_text_is_learned_in_any_script(script):
     (items, worth), (new, new_worth) = reviews(150, script), reviews(200, script, seed=1)
     rows = np.random.default_rng(0).integers(150, size=(400, 2))
@@ -58,7 +58,7 @@ def test_word_order_counts():
 
 @pytest.mark.parametrize("model", ["gp", "trees", "blend"])
 @pytest.mark.parametrize("answers", ["picks", "amounts"])
-@allowing("signs only", "median cut", "wide prior")
+@allowing("signs only", "no cut", "wide prior")
 def test_a_model_of_text_and_numbers_is_saved_whole(tmp_path, model, answers):
     (items, worth), rng = reviews(120), np.random.default_rng(0)
     items["price"], rows = rng.normal(size=120), rng.integers(120, size=(300, 2))

@@ -51,9 +51,9 @@ def reviews(confdiff):
 
 def test_picks_from_several_judges_get_a_whole_report(reviews, confdiff, tmp_path):
     items, worth, rows, c, _ = reviews
-    result = confdiff("fit pairs.csv --items items.csv --out model")
-    assert "taken as picks" in result.stderr and "cut at the median" in result.stderr
-    page = (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
+    result = confdiff("fit pairs.csv --items items.csv --out model --report full.html")
+    assert "taken as picks" in result.stderr and "gives only scores" in result.stderr
+    page = (tmp_path / "full.html").read_text(encoding="utf-8")
     found = sections(page)
     assert "<img" not in page
     assert not re.search("risk|epoch", " ".join(found.values()))
@@ -73,8 +73,8 @@ def test_picks_from_several_judges_get_a_whole_report(reviews, confdiff, tmp_pat
     assert listed[0] == 0
     assert (c[listed] * np.diff(worth[rows[listed]])[:, 0] < 0).all()
 
-    predicted = confdiff("predict model items.csv").stderr
-    assert predicted.count("Warning") == 1 and len(predicted) < 100
+    saved = " ".join(sections((tmp_path / "model" / "report.html").read_text("utf-8")).values())
+    assert f"r{top[0]}" in saved and not any(text in saved for text in items.text)
 
 
 def test_labels_alone_cut_picks_and_evaluate_gives_the_yardsticks(reviews, confdiff):
@@ -91,7 +91,7 @@ def test_labels_alone_cut_picks_and_evaluate_gives_the_yardsticks(reviews, confd
     assert 0.8 < figures["judge_agreement"]["value"] < 0.97
 
 
-@allowing("wide prior")
+@allowing("wide prior", "no cut")
 def test_a_model_s_own_errors_are_not_listed_as_the_judges(tmp_path):
     rng = np.random.default_rng(0)
     X, rows = rng.normal(size=(60, 2)), rng.integers(60, size=(900, 2))
@@ -136,7 +136,7 @@ def test_a_leak_or_nothing_learned_comes_first(world, tmp_path):
     assert "The highest and lowest items" not in found
 
 
-@allowing("wide prior", "few pairs")
+@allowing("no cut", "few pairs")
 def test_images_are_shown_as_pictures(tmp_path):
     rng = np.random.default_rng(0)
     bright = rng.random(120)

@@ -34,11 +34,11 @@ def reports(tmp_path_factory):
     )
     common = [str(folder / "p.csv"), "--items", str(folder / "items.csv"), "--question", MARKUP]
     for command in (
-        ["fit", *common, "--out", str(folder / "model")],
+        ["fit", *common, "--out", str(folder / "model"), "--report", str(folder / "fit.html")],
         ["rank", *common, "--by", "kind", "--report", str(folder / "ranks.html")],
     ):
         assert CliRunner().invoke(main, command, catch_exceptions=False).exit_code == 0
-    return {"classifier": folder / "model/report.html", "ranking": folder / "ranks.html"}
+    return {"classifier": folder / "fit.html", "ranking": folder / "ranks.html"}
 
 
 @pytest.fixture(params=["classifier", "ranking"])

@@ -172,10 +172,3 @@ def test_the_smallest_rankings_have_a_report(c, tmp_path):
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "Too few answers" in page and "coffee" in page and "nan" not in page
     assert ranking.reliability["split_half"] is None
-
-
-def test_a_report_replaces_only_a_report(confdiff):
-    write(np.array([[0, 1], [1, 2]]), [1, 1])
-    for _ in range(2):
-        confdiff("rank pairs.csv --report r.html --out r.csv")
-    assert "not a ranking's report" in confdiff("rank pairs.csv --report pairs.csv", 2).stderr
