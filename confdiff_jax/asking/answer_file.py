@@ -12,11 +12,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+import openpyxl
 import pandas as pd
 
 from confdiff_jax import files, tables
+from confdiff_jax.asking.replies import UNSEEN
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, numbers
+from confdiff_jax.tables.columns import listed
 from confdiff_jax.tables.writing import check_destination
 
 Row = dict[str, Any]
@@ -26,6 +29,9 @@ COLUMNS = (
     *("asked_at", "content_a", "content_b", "prompt", "columns", "format"),
 )
 """`log_odds` are of a yes, or with `item_b` of that item. `columns` are those that were shown."""
+
+ABOUT = ["item_a", "item_b", "content_a", "content_b"]
+"""What a row is about. An item that has changed has a row for each of its contents."""
 
 _VERSION = 1
 _FORMAT, _ANY_VERSION = f"model-labelled answers {_VERSION}", r"model-labelled answers (\d+)"
@@ -74,8 +80,7 @@ def opened(path: Path) -> Iterator[AnswerFile]:
     """Yields what is there so far. However the block ends, the file then has every row."""
     files.check_writable(path.parent)
     check_destination(path)
-    if (is_there := path.exists() and path.stat().st_size > 0) and not holds_answers(path):
-        raise InputError(f"{path} exists, and confdiff ask did not write it. Choose another --out.")
+    _check_replaceable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     journal = path.with_name(f"{path.name}.journal")
     with contextlib.ExitStack() as stack:
@@ -83,18 +88,51 @@ def opened(path: Path) -> Iterator[AnswerFile]:
             stack.enter_context(files.locked(path.with_name(f".{path.name}.lock")))
         except TimeoutError:
             raise InputError(f"Another confdiff ask is writing {path}.") from None
-        rows = read(path) if is_there else []
-        written = len(rows)
-        rows += _read_journal(journal)
+        rows = _rows_so_far(path, journal)
         try:
             with journal.open("a", encoding="utf-8") as file:
                 yield AnswerFile(rows, file)
         finally:
-            if len(rows) > written:
-                # An item that has changed is asked about again, and keeps only its newest answer.
-                table = pd.DataFrame(rows, columns=COLUMNS)
-                tables.write_table(table.drop_duplicates(["item_a", "item_b"], keep="last"), path)
+            if any(_read_journal(journal)):
+                _check_replaceable(path)  # A person may have edited it in the meantime.
+                tables.write_table(pd.DataFrame(_rows_so_far(path, journal), columns=COLUMNS), path)
             journal.unlink(missing_ok=True)
+
+
+def _rows_so_far(path: Path, journal: Path) -> list[Row]:
+    """Returns every row, but for copies, and for requests that failed and were sent again."""
+    rows = [*(read(path) if _has_content(path) else ()), *_read_journal(journal)]
+    latest = {tuple(row[name] for name in ABOUT): row for row in rows}
+    answers = [row for row in rows if row["problem"] not in UNSEEN]
+    failures = [row for row in latest.values() if row["problem"] in UNSEEN]
+    # A kill just after a merge leaves the same rows in the file and in the journal.
+    same = (*ABOUT, "model", "question", "asked_at")
+    return list({tuple(row[name] for name in same): row for row in answers + failures}.values())
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _check_replaceable(path: Path) -> None:
+    """Refuses a file that holds anything but our rows, since writing it anew would lose that."""
+    if not _has_content(path):
+        return
+    if not holds_answers(path):
+        raise InputError(f"{path} exists, and confdiff ask did not write it. Choose another --out.")
+    table = tables.read_table(path)
+    added = [name for name in table if name not in COLUMNS]
+    added += ["the rows above the header"] * int(table.frame.index[0] > 2)
+    if path.suffix.lower() == ".xlsx":
+        book = openpyxl.load_workbook(path)
+        added += book.sheetnames * (len(book.sheetnames) > 1)
+        added += [cell.comment.text for row in book.active for cell in row if cell.comment]
+    if added:
+        raise InputError(
+            f"{path} has more than confdiff ask wrote, which would be lost: {listed(added)}. Keep "
+            "a copy, take the additions out of this file, and run the same command. It will carry "
+            "on with every answer so far."
+        )
 
 
 def _read_journal(journal: Path) -> Iterator[Row]:

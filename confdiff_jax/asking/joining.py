@@ -19,7 +19,7 @@ from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.showing import contents
 from confdiff_jax.tables import Column, Items, Table, cells, roles
-from confdiff_jax.tables.columns import InFile, key, quote
+from confdiff_jax.tables.columns import InFile, key, listed, quote
 from confdiff_jax.tables.table import stack
 
 _ROUNDS = 3  # Each links all the items in a ring.
@@ -57,15 +57,15 @@ def with_answers_of(
 
 def _by_model(paths: Sequence[Path], notices: list[str]) -> Iterable[tuple[Path, pd.DataFrame]]:
     """Returns the files' rows. Files of one model and prompt are joined, and the newest wins."""
-    found: dict[tuple[str, str], tuple[Path, pd.DataFrame]] = {}
+    found: dict[tuple[str, ...], tuple[Path, pd.DataFrame]] = {}
     for path in paths:
         asked = pd.DataFrame(answer_file.read(path), dtype=object)
-        if (name := (asked.model[0], asked.prompt[0])) in found:
+        if (name := (asked.model[0], asked.prompt[0], asked["columns"][0])) in found:
             notices.append(f"{path} is joined to {found[name][0]}, of the same model and prompt.")
             path, earlier = found[name]
-            asked = pd.concat([earlier, asked]).sort_values("asked_at", kind="stable")
-            asked = asked.drop_duplicates(["item_a", "item_b"], keep="last", ignore_index=True)
-        found[name] = path, asked
+            asked = pd.concat([earlier, asked])
+        asked = asked.sort_values("asked_at", kind="stable")
+        found[name] = path, asked.drop_duplicates(answer_file.ABOUT, keep="last", ignore_index=True)
     return found.values()
 
 
@@ -114,21 +114,26 @@ def _rows_of(asked: pd.DataFrame, sides: str, items: Items, path: Path) -> np.nd
         wanted = (pa.array(asked[f"{way}_{side}"].fillna(""), cells.TEXT) for side in sides)
         return np.transpose([cells.lookup(each, known) for each in wanted])
 
-    shown, now = [items.features.match(name) for name in json.loads(asked["columns"][0])], None
+    seen = json.loads(asked["columns"][0])
+    shown, now = [items.features.match(name) for name in seen], None
     if shown and all(shown):
         now = np.array(contents.of_items(items, list(map(str, shown))), object)
     rows = np.full((len(asked), len(sides)), -1)
     if items.ids is not None:
         rows = rows_by("item", items.ids.values)
-    if now is not None and rows.max() >= 0:
+    if rows.max() >= 0:
         then = asked[[f"content_{side}" for side in sides]].to_numpy()
-        rows = np.where(pd.isna(now[rows]) | (now[rows] == then), rows, -1)
+        # Where an item's content is not at hand, it is taken to be the last that the model saw.
+        last = pd.Series(then.ravel()).groupby(rows.ravel()).transform("last").to_numpy()
+        current = np.full(rows.shape, None) if now is None else now[rows]
+        current = np.where(pd.isna(current), last.reshape(rows.shape), current)
+        rows = np.where(current == then, rows, -1)
     if now is not None and rows.max() < 0:
         rows = rows_by("content", pa.array(now, cells.TEXT))
     if rows.max() < 0:
         raise InputError(
             f"{path} is about none of the items of {items.features.source} as they are now. Give "
-            "the items that the model was asked about, or ask it again."
+            f"the items that the model saw, with the columns {listed(seen)}, or ask it again."
         )
     return rows
 

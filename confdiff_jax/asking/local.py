@@ -36,6 +36,8 @@ class LocalModel:
         prompt = "".join(map(str, self._prompter.parts(rows, self.basis)))
         for special in tokenizer.all_special_tokens:  # An item must not pass for a turn's end.
             prompt = prompt.replace(special, " ")
+        if self._misses_most(prompt, tokenizer):
+            return Reply(None, replies.UNREADABLE, "The model does not know the item's letters.")
         if tokenizer.chat_template:
             turn = [{"role": "user", "content": prompt}]
             prompt = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
@@ -57,6 +59,13 @@ class LocalModel:
             for n, v in zip(numbers.tolist(), values.tolist(), strict=True)
         ]
         return replies.from_log_probabilities(top, self._prompter.words)
+
+    def _misses_most(self, prompt: str, tokenizer: Any) -> bool:
+        """Returns whether the tokenizer drops most of the items, as T5's does with Chinese."""
+        read = tokenizer.decode(tokenizer.encode(prompt, verbose=False), skip_special_tokens=True)
+        template = self._prompter.template("log-probabilities").replace("{item}", "")
+        whole, kept, ours = (sum(map(str.isalnum, text)) for text in (prompt, read, template))
+        return whole - kept > max(whole - ours, 0) / 2
 
     def _load(self) -> tuple[Any, Any]:
         located = locate(self._name, role="model")

@@ -1,6 +1,6 @@
 """A server that speaks OpenAI's chat API, reached through the official client."""
 
-import os
+import contextlib
 import re
 import threading
 import time
@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from confdiff_jax.asking import replies
-from confdiff_jax.asking.prompts import Basis, Picture, Prompter
+from confdiff_jax.asking.address import Address
+from confdiff_jax.asking.cut_prompts import CutPrompts
+from confdiff_jax.asking.prompts import Basis, Parts, Picture, Prompter
 from confdiff_jax.asking.replies import Reply
 from confdiff_jax.errors import InputError
 from confdiff_jax.progress import notice
 
-KEY_VARIABLES = ("CONFDIFF_API_KEY", "OPENAI_API_KEY")
 SECONDS_TO_REPLY, FIRST_PAUSE, LONGEST_PAUSE, TRIES = 180.0, 1.0, 120.0, 7
 
 # Azure lists at most five tokens. A number may follow a model's thinking, which counts as output.
@@ -42,8 +43,7 @@ class RemoteModel:
     """
 
     def __init__(self, url: str, name: str, prompter: Prompter, per_minute: float | None) -> None:
-        if not re.match(r"(?i)https?://(\S+@)?(\[[^]]+]|[^/:\s]+)(:\d+)?(/\S*)?$", url):
-            raise InputError("--url needs an address such as http://localhost:11434/v1.")
+        self._address = Address.of(url)
         try:
             import openai
         except ImportError:
@@ -51,22 +51,17 @@ class RemoteModel:
                 "--url needs the openai package. In your clone of confdiff-jax, run: "
                 'pip install ".[ask]"'
             ) from None
-        self._key = next(filter(None, map(os.environ.get, KEY_VARIABLES)), "").strip()
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError(
-                "The key has a line break, or a character that no key has. Copy it again."
-            )
         self._client = openai.OpenAI(
             base_url=url,
-            api_key=self._key or "none",  # A local server needs none, but the client does.
+            api_key=self._address.key or "none",  # A local server needs none, but the client does.
             timeout=SECONDS_TO_REPLY,
             max_retries=0,  # Its own retries would not hold the other threads back.
-            # A redirect would send the items to an address that the user did not type.
-            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+            http_client=openai.DefaultHttpxClient(**self._address.http_options()),
         )
         self._name, self._prompter, self._gap = name, prompter, 60 / (per_minute or float("inf"))
         self._lock, self._next_start, self._has_answered = threading.Lock(), 0.0, False
         self._renamed: dict[str, str | None] = {}
+        self._cut_prompts = CutPrompts()
         self.basis: Basis | None = None
         self.stopping = threading.Event()
 
@@ -91,12 +86,15 @@ class RemoteModel:
     def _ask(self, rows: Sequence[int], basis: Basis) -> Reply:
         import openai
 
-        content = self._content(rows, basis)
+        parts = self._prompter.parts(rows, basis)
         while True:
             options = {self._renamed.get(name, name): v for name, v in _OPTIONS[basis].items()}
             options.pop(None, None)
             try:
-                return self._read(self._send(content, options), basis)
+                completion = self._send(parts, options)
+                if self._was_cut(parts, completion, options):
+                    return Reply(None, replies.TOO_LONG, "The server read only part of it.")
+                return self._read(completion, basis)
             except openai.APIStatusError as error:
                 said = error.message.lower()
                 if "logprobs" in said and basis != "number":
@@ -115,11 +113,18 @@ class RemoteModel:
                 else:
                     raise InputError(self._cause(error)) from None
 
-    def _send(self, content: Any, options: Any) -> Any:
+    def _was_cut(self, parts: Parts, completion: Any, options: Any) -> bool:
+        import openai
+
+        with contextlib.suppress(openai.APIStatusError):  # It refuses long prompts, so cuts none.
+            return self._cut_prompts.was_cut(parts, completion, lambda p: self._send(p, options))
+        return False
+
+    def _send(self, parts: Parts, options: Any) -> Any:
         """Sends a request until it is answered. A pause that the server asks for holds them all."""
         import openai
 
-        messages: Any = [{"role": "user", "content": content}]
+        messages: Any = [{"role": "user", "content": self._content(parts)}]
         for count in range(TRIES):
             self._wait_for_turn()
             try:
@@ -155,8 +160,7 @@ class RemoteModel:
             self.stopping.wait(wait)
         raise OutageError("Stopped.")
 
-    def _content(self, rows: Sequence[int], basis: Basis) -> Any:
-        parts = self._prompter.parts(rows, basis)
+    def _content(self, parts: Parts) -> Any:
         if not any(isinstance(part, Picture) for part in parts):
             return "".join(map(str, parts))
         return [
@@ -201,7 +205,8 @@ class RemoteModel:
         status = error.status_code
         remedy = ""
         if status in (401, 403):
-            remedy = f"Check the key, which is read from {' or '.join(KEY_VARIABLES)}."
+            variables = " or ".join(self._address.key_variables)
+            remedy = f"Check the key, which for this address is read from {variables}."
         elif status == 404 or 300 <= status < 400:
             remedy = "Check --model and --url, which usually ends in /v1."
         said = " ".join(self._without_key(error.message).split())
@@ -209,4 +214,4 @@ class RemoteModel:
 
     def _without_key(self, text: str) -> str:
         """Some servers quote the key back."""
-        return text.replace(self._key, "[the key]") if self._key else text
+        return text.replace(self._address.key, "[the key]") if self._address.key else text

@@ -9,6 +9,7 @@ import numpy as np
 
 REFUSED, CUT_OFF, UNREADABLE, TOO_LONG = "refused", "cut off", "unreadable", "too long"
 REJECTED = "rejected by the server"
+UNSEEN = (REJECTED, TOO_LONG)  # The model never got the whole prompt, so the next run asks again.
 
 _LEAST_SHARE = 0.5  # Of the probability, that the two answers must have between them.
 _SUREST_NUMBER = 0.99

@@ -3,19 +3,25 @@
 import collections
 import dataclasses
 import json
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from typing import Any
 
 from confdiff_jax import progress
-from confdiff_jax.asking.answer_file import AnswerFile
+from confdiff_jax.asking.answer_file import ABOUT, AnswerFile, Row
 from confdiff_jax.asking.local import LocalModel
 from confdiff_jax.asking.plan import Rows
 from confdiff_jax.asking.prompts import Prompter
 from confdiff_jax.asking.remote import OutageError, RemoteModel
-from confdiff_jax.asking.replies import REJECTED, Reply
+from confdiff_jax.asking.replies import REJECTED, TOO_LONG, UNSEEN, Reply
 from confdiff_jax.errors import InputError
-from confdiff_jax.tables.columns import quote
+from confdiff_jax.tables.columns import listed, quote
+
+MORE_CONTEXT = (
+    "Raise the server's context (for Ollama, with OLLAMA_CONTEXT_LENGTH), and run the same command "
+    "again. Or take a model that reads longer texts."
+)
 
 _BLANKS_BEFORE_GIVING_UP = 20
 
@@ -34,23 +40,41 @@ class Asker:
 
     def still_to_ask(self, plan: list[Rows]) -> list[Rows]:
         """Returns the plan without what the file has. It refuses a file that is another run's."""
-        if rows := self.file.rows:
-            first = rows[0]
-            others = {
-                "model": first["model"] != self.name,
-                "question": first["question"] != self.prompter.question,
-                "choice of columns": json.loads(first["columns"]) != list(self.columns),
-                "way of asking": (first["item_b"] is None) != (self.prompter.size == 1),
-            }
-            if other := next((what for what, differs in others.items() if differs), None):
-                raise InputError(f"That file was made with another {other}. Choose another --out.")
-            self.model.basis = next(filter(None, (row["basis"] for row in rows)), self.model.basis)
-        names = list(self._about(plan[0]))
-        problem_of = {tuple(row[name] for name in names): row["problem"] for row in rows}
-        distinct = {tuple(self._about(each).values()): each for each in plan}
+        rows = self.file.rows
+        self._check_same_prompt(rows)
+        self._check_same_items(rows)
+        self.model.basis = next(filter(None, (row["basis"] for row in rows)), self.model.basis)
+        problem_of = {tuple(row[name] for name in ABOUT): row["problem"] for row in rows}
+        distinct = {tuple(map(self._about(each).get, ABOUT)): each for each in plan}
         new = [each for about, each in distinct.items() if about not in problem_of]
         # The model never answered these. They go last, in case the server always rejects one.
-        return new + [each for about, each in distinct.items() if problem_of.get(about) == REJECTED]
+        return new + [each for about, each in distinct.items() if problem_of.get(about) in UNSEEN]
+
+    def _check_same_prompt(self, rows: list[Row]) -> None:
+        for shown in map(json.loads, {row["columns"] for row in rows}):
+            if shown != list(self.columns):
+                flags = [f"--show {shlex.quote(n)}" for n in shown if n not in self.columns]
+                flags += [f"--ignore {shlex.quote(n)}" for n in self.columns if n not in shown]
+                raise InputError(
+                    f"That file was made with another choice of columns: {listed(shown)}. To start "
+                    f"anew, choose another --out. To carry on as before: {' '.join(flags)}"
+                )
+        usual = {
+            "model": [self.name],
+            "question": [self.prompter.question],
+            "prompt": [self.prompter.template(basis) for basis in ("log-probabilities", "number")],
+        }
+        for name, allowed in usual.items():
+            if any(row[name] not in allowed for row in rows):
+                flag = "--about or --within" if name == "prompt" else f"--{name}"
+                raise InputError(f"That file was made with another {flag}. Choose another --out.")
+
+    def _check_same_items(self, rows: list[Row]) -> None:
+        now = dict(zip(self.ids, self.contents, strict=True))
+        then = [(row[f"item_{side}"], row[f"content_{side}"]) for row in rows for side in "ab"]
+        is_same = [now[item] == content for item, content in then if item in now]
+        if is_same and not any(is_same):
+            raise InputError("That file is about other items with these ids. Choose another --out.")
 
     def ask(self, requests: list[Rows], at_once: int) -> None:
         """Asks, and stores each reply as it comes. The first goes alone, to show any fault."""
@@ -116,7 +140,12 @@ class Asker:
                 "Run the same command later, to carry on."
             )
         if len(rows) - had == _BLANKS_BEFORE_GIVING_UP and all(row["problem"] for row in rows):
+            advice = (
+                MORE_CONTEXT
+                if rows[-1]["problem"] == TOO_LONG
+                else "Try another model or question."
+            )
             raise InputError(
                 f"None of the first {len(rows)} replies could be used, so it stopped. The last was "
-                f"{rows[-1]['problem']}: {quote(rows[-1]['reply'])}. Try another model or question."
+                f"{rows[-1]['problem']}: {quote(rows[-1]['reply'])}. {advice}"
             )

@@ -34,7 +34,8 @@ Examples:
 @click.option(
     "--url",
     help="A server that speaks OpenAI's chat API. The items are sent to it, with any key in "
-    "CONFDIFF_API_KEY or OPENAI_API_KEY.  [default: none, so the model runs here]",
+    "CONFDIFF_API_KEY. OPENAI_API_KEY goes only to OpenAI.  "
+    "[default: none, so the model runs here]",
 )
 @click.option(
     "--out", type=Path, required=True, help="A .csv, .tsv, .xlsx, .parquet or .jsonl file."
@@ -141,11 +142,15 @@ def _cost(requests: list[tuple[int, ...]], prompter: "Prompter") -> str:
 
 
 def _outcome(rows: list[dict[str, Any]], out: Path) -> str:
+    from confdiff_jax.asking.replies import TOO_LONG
+    from confdiff_jax.asking.running import MORE_CONTEXT
+
     latest = {(row["item_a"], row["item_b"]): row["problem"] for row in rows}
     problems = collections.Counter(filter(None, latest.values()))
     blank = ", ".join(f"{count:,} {problem}" for problem, count in problems.items())
     return (
         f"{out} has {len(latest) - problems.total():,} model-labelled answers."
         + f" Left blank: {blank}." * bool(blank)
+        + f" {MORE_CONTEXT}" * (TOO_LONG in problems)
         + " Give it to fit or rank beside people's answers, or to collect --with."
     )

@@ -43,13 +43,14 @@ def faithful(request):
 def server(monkeypatch):
     """Set `answer` to change its replies. `requests` has each body, with its `key`."""
     monkeypatch.setattr(remote, "FIRST_PAUSE", 0.001)
-    for name in remote.KEY_VARIABLES:
+    for name in ("CONFDIFF_API_KEY", "OPENAI_API_KEY"):
         monkeypatch.delenv(name, raising=False)
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             request["key"] = self.headers["Authorization"]
+            request["headers"] = dict(self.headers)
             self.server.requests.append(request)
             status, body, headers = self.server.answer(request)
             self.send_response(status)

@@ -48,7 +48,7 @@ def test_a_limit_and_a_second_run_ask_each_item_once(ask, server, suffix):
 def test_the_file_records_how_it_was_made_and_the_model_sees_only_what_judges_do(
     ask, server, monkeypatch
 ):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
+    monkeypatch.setenv("CONFDIFF_API_KEY", "sk-secret")
     server.answer = lambda request: (
         completion("sk-secret") if sizes_in(request) == [7] else faithful(request)
     )
@@ -68,7 +68,7 @@ def test_only_an_item_that_has_changed_is_asked_about_again(ask, server):
     ask()
     Path("items.csv").write_text(Path("items.csv").read_text().replace("size 3\n", "size 33\n"))
     ask()
-    assert len(server.requests) == 41 and len(pd.read_csv("m.csv")) == 40
+    assert len(server.requests) == 41 and len(pd.read_csv("m.csv")) == 41
     assert log_odds()[3] == pytest.approx(1.3)
     for other in ("--model n", "--question Is?", "--about pairs"):
         assert "was made with another" in ask(other, code=2)

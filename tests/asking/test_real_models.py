@@ -71,3 +71,14 @@ def test_a_real_server_s_replies_are_each_read_or_left_blank(confdiff, monkeypat
     assert (
         replies.reply.notna().all() and (replies.log_odds.isna() == replies.problem.notna()).all()
     )
+
+
+def test_a_model_here_answers_only_about_what_it_can_read_whole(confdiff):
+    texts = {
+        "fine": "Lovely, 好!",
+        "long": "Awful. " * 3_000,
+        "foreign": "这部电影非常好看，我很喜欢。",
+    }
+    pd.DataFrame(texts.items(), columns=["id", "text"]).to_csv("x.csv", index=False)
+    confdiff("ask x.csv --question 'Is it kind?' --model google/flan-t5-base --out t5.csv")
+    assert pd.read_csv("t5.csv").dropna(subset="log_odds").item_a.tolist() == ["fine"]

@@ -1,7 +1,6 @@
 """The one rule for the columns that a page, a sheet and a prompt show."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pandas as pd
@@ -53,7 +52,7 @@ def visible(tmp_path, columns, within=None, show=(), **options):
         ({"task": "asked", "topic": "group", "reply": "short"}, {"model": "maker"}, "task"),
         ({"story": "essay"}, {"prompt": "maker"}, None),
         ({"query": "asked", "price": "number", "pool": "word"}, {}, "query"),
-        ({"Name": "person", "age": "number", "response": "word"}, {"Unnamed: 0": "number"}, None),
+        ({"Name": "person", "age": "number", "response": "word"}, {}, None),
         ({"model": "maker", "price": "number", "sold": "time"}, {}, None),
         ({"title": "two words", "budget": "number"}, {}, None),
         ({"model": "two words"}, {}, None),
@@ -62,7 +61,7 @@ def visible(tmp_path, columns, within=None, show=(), **options):
 def test_beside_a_text_only_its_title_prompt_and_group_show(tmp_path, shown, hidden, within):
     items = visible(tmp_path, hidden | shown, within)
     assert items.features.columns == list(shown)
-    assert all(repr(name) in items.notices[-1] for name in hidden | shown)
+    assert all(repr(name) in " ".join(items.notices) for name in hidden | shown)
     everything = visible(tmp_path, hidden | shown, within, show=list(hidden))
     assert everything.features.columns == list(hidden | shown)
 
@@ -96,5 +95,5 @@ def test_the_prompt_has_no_maker_until_the_offered_flag_is_pasted(ask, server):
     said = ask("--limit 1")
     assert "gpt" not in str(server.requests)
     Path("m.csv").unlink()
-    ask("--limit 1 " + shlex.join(shlex.split(re.search(r"--show .*(?=\.)", said)[0])))
+    ask("--limit 1 " + re.search("--show .*", said)[0])
     assert "gpt" in str(server.requests)
