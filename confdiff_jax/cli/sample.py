@@ -14,6 +14,7 @@ from confdiff_jax.cli.table_flags import (
     ITEM_FLAGS,
     existing_items,
     options_of,
+    show_option,
     table_flags,
     tell,
 )
@@ -76,6 +77,7 @@ _NO_FIT = (
 )
 @click.option("--rank", "for_ranking", is_flag=True, help="Choose for a ranking, not a classifier.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@show_option
 @fitted.encoder_option
 @fitted.kind_option
 @table_flags(*ITEM_FLAGS, "ignore", *_FLAGS_OF_EARLIER_ANSWERS)
@@ -90,38 +92,31 @@ def sample(
     no_features: bool,
     for_ranking: bool,
     seed: int,
+    show: tuple[str, ...],
     encoder: str | None,
     kinds: dict[str, str],
     **flags: Any,
 ) -> None:
     """Write a sheet of pairs of ITEMS, a table or a folder of pictures, to fill in."""
-    from confdiff_jax import tables
+    from confdiff_jax.encoders import pretrained
+    from confdiff_jax.fitting import choosing, sharing
+    from confdiff_jax.showing.appearance import Appearance
+    from confdiff_jax.showing.visible import read_visible
     from confdiff_jax.tables import sheet
 
     options = options_of(flags, features=tuple(kinds), context=())
     paths = {None: out} if judges is None else _sheet_of_each(judges, out)
-    table = tables.read_items(items, options)
+    table, _ = read_visible(items, options, None, show=show, may_show_ids=True)
     tell(table.notices)
     for path in paths.values():
         sheet.check_sheet(table, path, -(-pairs // len(paths)))
-    if sheet.lacks_thumbnails(table, out, pairs // len(paths)):
-        tell(
-            [
-                f"Warning: a sheet holds at most {sheet.MOST_THUMBNAILS:,} thumbnails, so this one "
-                "has only the pictures' paths. To show them, write several smaller sheets."
-            ]
-        )
-    has_features = not no_features and _tell_features(table, kinds, is_folder=items.is_dir())
+    kinds = {name: kind for name, kind in kinds.items() if table.features.match(name)}
+    has_features = not no_features and _tell_features(table, kinds)
     earlier = _earlier_answers(after, table, options) if after else None
     answers = answers or (earlier.kind if earlier else "amounts")
-    if earlier is None and judges is None:
-        rows = sheet.independent_pairs(len(table.features), pairs, seed)
-        sheet.write_sheet(table, out, rows, answers=answers, question=question)
-        tell([f"Wrote {pairs:,} pairs to {out}. {_ADVICE[answers]}"])
-        return
-
-    from confdiff_jax.encoders import pretrained
-    from confdiff_jax.fitting import choosing, sharing
+    hides_ids = any(Appearance.of(table.features, table.features.columns))
+    if hides_ids and table.ids is not None and out.suffix.lower() != ".xlsx":
+        tell([f"{out} shows the ids. If they could sway a judge, write .xlsx, which hides them."])
 
     if no_features:
         chosen = choosing.at_random(len(table.features), pairs, earlier, seed)
@@ -154,11 +149,11 @@ def sample(
                 question=question,
                 at_random=at_random,
                 judge=[name] * len(rows) if name else None,
+                hides_ids=hides_ids,
             )
             on_failure.callback(path.unlink)
-            lines.append(
-                f"Wrote {len(rows):,} pairs to {path}, {at_random.sum():,} of them drawn at random."
-            )
+            random = f", {at_random.sum():,} of them drawn at random" * bool(after)
+            lines.append(f"Wrote {len(rows):,} pairs to {path}{random}.")
         on_failure.pop_all()
     tell([*lines, _ADVICE[answers]])
 
@@ -189,10 +184,13 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
 
     try:
         compared, judgments, notices = read(options)
-    except InputError:  # A sheet asks for -3 to +3. Any other fault shows again below.
+    except InputError as error:  # A sheet asks for -3 to +3. Any other fault shows again below.
         if options.scale is not None:
             raise
         compared, judgments, notices = read(dataclasses.replace(options, scale=_SCALE_OF_A_SHEET))
+        steps = judgments.answer * _SCALE_OF_A_SHEET
+        if steps.min() >= 0 or abs(steps - steps.round()).max() > 1e-3:
+            raise error from None  # They may well run from 1 to 3, or be on several scales.
         notices += ("The earlier answers are read as running from -3 to +3, as in a sheet.",)
     tell([*(text for text in notices if text not in items.notices), judgments.describe_kind()])
     if items.ids is not None:
@@ -206,26 +204,18 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
     return judgments.renumbered(rows)
 
 
-def _tell_features(items: "Items", kinds: dict[str, str], *, is_folder: bool) -> bool:
-    """Says what a fit would learn from, before judges spend time, and returns whether it could."""
+def _tell_features(items: "Items", kinds: dict[str, str]) -> bool:
+    """Says what a fit would learn from, and returns whether it could. A fault in them stops it."""
     from confdiff_jax.encoders import fit_encoder
     from confdiff_jax.encoders.table import NoFeaturesError
-    from confdiff_jax.tables import pictures
 
-    if items.ids is not None and not items.features.columns:
-        why = f" {pictures.why_not_found(items.ids)}." if pictures.names_pictures(items.ids) else ""
-        tell([f"{items.features.source} has only ids, so nothing to learn from.{why} {_NO_FIT}"])
+    if not items.features.columns:
+        tell([f"{items.features.source} has only ids, so nothing to learn from. {_NO_FIT}"])
         return False
     try:
         encoder = fit_encoder(items.features, kinds)
     except NoFeaturesError as error:
         tell([f"{error} {_NO_FIT}"])
-        return False
-    except InputError as error:
-        if kinds or is_folder:
-            raise
-        # A table can be mended, or given its --kind, after the judging.
-        tell([f"Warning: a fit would refuse these items as they are. {error}"])
         return False
     tell(["\n  ".join(["A fit will learn from:", *encoder.describe()])])
     return True

@@ -17,7 +17,6 @@ from confdiff_jax.latent.model import GRADES, LatentModel
 from confdiff_jax.latent.posterior import threads_for
 from confdiff_jax.latent.prior import ScorePrior
 from confdiff_jax.latent.ranking_information import best_for_ranking
-from confdiff_jax.tables.sheet import independent_pairs
 
 RANDOM_SHARE = 0.2
 _FEWEST_ANSWERS, _MOST_ANSWERS = 30, 10_000
@@ -104,7 +103,8 @@ def random_pairs(
     if item_count * (item_count - 1) // 2 > 4 * (count + len(taken)):  # Most draws will be new.
         found = np.empty((0, 2), int)
         while len(found) < count:
-            drawn = independent_pairs(item_count, 2 * count, rng)
+            a = rng.integers(item_count, size=2 * count)
+            drawn = np.c_[a, (a + rng.integers(1, item_count, size=2 * count)) % item_count]
             found = _only_new(np.concatenate([found, drawn]), taken)
         return found[:count]
     every = rng.permutation(np.transpose(np.triu_indices(item_count, 1)))

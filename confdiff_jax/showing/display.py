@@ -62,9 +62,9 @@ class Display:
 
     @classmethod
     def of(cls, items: Items, groups: list[str] | None = None) -> Self:
-        """Items that have nothing but their ids are shown as those."""
+        """Items that have nothing readable but their ids are shown as those."""
         table = items.features
-        if not table.columns and items.ids is not None:
+        if not any(Appearance.of(table, table.columns)) and items.ids is not None:
             table = Table.of_columns([items.ids], len(table), table.source)
         looks, shared = Appearance.of(table, table.columns), set()
         if groups is not None:

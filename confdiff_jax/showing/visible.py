@@ -12,6 +12,7 @@ import pyarrow as pa
 from confdiff_jax import tables
 from confdiff_jax.errors import InputError
 from confdiff_jax.showing import blinding, contents
+from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.showing.display import Display
 from confdiff_jax.tables import Items, Options, cells, media, pictures, roles
 from confdiff_jax.tables.columns import key, listed, quote, refuse
@@ -19,6 +20,7 @@ from confdiff_jax.tables.columns import key, listed, quote, refuse
 SUBFOLDER = "folder"
 """What `--within` calls the subfolder of a picture or a recording."""
 
+_FILE_NAME = f"({pictures.FILE_NAME})|({media.FILE_NAME})"
 _HEADING = re.compile(r"(.+_)?(id|item|name|title|text|word|option|review|picture|file|path)s?")
 _ASKS_YES_OR_NO = re.compile(
     r"(?i)\W*(is|are|was|were|do|does|did|has|have|had|can|could|will|would|should|might)\b"
@@ -51,18 +53,12 @@ def read_visible(
     whole = dataclasses.replace(options, ignore=(), features=[str(within)])
     groups = groups_of(tables.read_items(path, whole) if is_hidden else items, within)
 
-    unasked = [name for name in items.features if key(name) not in roles.asked_for(options)]
-    if hints := [name for name in unasked if roles.hints_at_answer(name)]:
-        items = items.without(hints).with_notice(
-            f"{path}: left out {listed(hints)}, which may hold the answer. "
-            "To use such a column, give its --kind."
-        )
     _check_may_be_shown(show, items, options)
     _check_files_are_found(items, show)
-    items = _blinded(items, groups if within else None, show)
     has_only_ids = items.ids is not None and (may_show_ids or len(known) == 1)
-    if not (items.features.columns or has_only_ids):
+    if not (any(Appearance.of(items.features, items.features.columns)) or has_only_ids):
         raise InputError(" ".join([f"{path} has no column to show the judges.", *items.notices]))
+    items = _blinded(items, groups if within else None, show)
     if len(known) == 1 and not (
         options.no_header or path.is_dir() or _HEADING.fullmatch(key(known[0]))
     ):
@@ -75,15 +71,15 @@ def read_visible(
 
 
 def _blinded(items: Items, groups: list[str] | None, show: Sequence[str]) -> Items:
-    """Hides row numbers and what would sway a judge, and adds a notice of the outcome."""
-    numbering = [name for name in items.features if roles.ROW_NUMBER.fullmatch(key(name))]
-    display = Display.of(items.without(numbering), groups)
-    unwanted = {*numbering, *blinding.kept_from_judges(display.looks, display.shared)}
+    """Hides what would sway a judge, and adds a notice of what is shown and what is hidden."""
+    display = Display.of(items, groups)
+    unwanted = blinding.kept_from_judges(display.looks, display.shared)
     hidden = [n for n in items.features if n in unwanted and key(n) not in roles.keys(show)]
     items = items.without(hidden)
-    told = f"{items.features.source}: judges see {listed(Display.of(items).columns) or 'nothing'}."
+    told = f"{items.features.source}: judges see {listed(Display.of(items).columns)}."
     if hidden:
-        told += f" Hidden: {listed(hidden)}. To show one, add --show {shlex.quote(hidden[0])}."
+        flag = f"--show {shlex.quote(hidden[0])}"
+        told += f" Hidden: {listed(hidden)}. To show one, add a flag such as {flag}"
     return items.with_notice(told)
 
 
@@ -101,18 +97,22 @@ def _check_may_be_shown(show: Sequence[str], items: Items, options: Options) -> 
 
 
 def _check_files_are_found(items: Items, show: Sequence[str]) -> None:
-    """Refuses paths of which none exists. Judges would get the paths, or nothing in their place."""
+    """Refuses paths of which none exists. Judges would get the paths, or nothing in their place.
+
+    Beside other columns, URLs are values like any other.
+    """
     table = items.features
-    columns = [table[name] for name in table if key(name) not in roles.keys(show)]
-    for column in columns if table.columns or items.ids is None else [items.ids]:
-        for suffixes in (pictures.FILE_NAME, media.FILE_NAME):
-            if pictures.names_pictures(column, suffixes) and not contents.names_files(column):
-                name = shlex.quote(column.name)
-                raise InputError(
-                    f"{pictures.why_not_found(column)}."
-                    + f" To do without the files, pass --ignore {name}, or to show their names, "
-                    f"--show {name}." * (column is not items.ids)
-                )
+    is_alone = len(table.columns) <= 1
+    for column in [table[name] for name in table] or filter(None, [items.ids]):
+        is_lost = pictures.names_pictures(column, _FILE_NAME) and not contents.names_files(column)
+        are_urls = is_lost and pictures.names_pictures(column, "://")
+        if is_lost and not (are_urls and (show or not is_alone)):
+            name, message = shlex.quote(column.name), f"{pictures.why_not_found(column)}."
+            if not is_alone:
+                message += f" To do without the files, pass --ignore {name}"
+            elif are_urls and table.columns:
+                message += f" To show the URLs themselves, pass --show {name}"
+            raise InputError(message)
 
 
 def groups_of(items: Items, within: str | None) -> list[str]:
@@ -149,8 +149,6 @@ def is_yes_or_no(question: str) -> bool:
 def _check(items: Items, groups: list[str], within: str | None) -> None:
     """Refuses what cannot be shown, before anybody spends time or money."""
     file, display = items.features.source, Display.of(items, groups if within else None)
-    if not display.columns:
-        raise InputError(f"{file} has only lists of numbers, which judges cannot read.")
     for column in display.looks.pictures:
         pictures.check(column)
     for column in display.looks.media:

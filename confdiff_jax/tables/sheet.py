@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from confdiff_jax import files
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind
-from confdiff_jax.tables import cells, columns, limits, numbers, pictures, roles
+from confdiff_jax.tables import cells, columns, limits, media, numbers, pictures, roles
 from confdiff_jax.tables.columns import Column
 from confdiff_jax.tables.items import Items
 from confdiff_jax.tables.sheet_workbook import ANSWER, write_workbook
@@ -35,25 +35,15 @@ def check_sheet(items: Items, path: Path, pairs: int) -> None:
         raise InputError(f"A sheet needs at least one pair and two items, not {pairs} and {count}.")
     limits.ROWS.check(pairs, "The sheet")
     limits.CELLS.check(2 * pairs * len(items.features.columns), "The sheet")
+    thumbnails = 2 * len(pictures.picture_columns(items.features))
+    if path.suffix.lower() == ".xlsx" and pairs * thumbnails > MOST_THUMBNAILS:
+        raise InputError(
+            f"A sheet has room for {MOST_THUMBNAILS:,} thumbnails. Write several, each with its "
+            f"own --seed and at most --pairs {MOST_THUMBNAILS // thumbnails}"
+        )
     if path.exists():
         raise InputError(f"{path} exists, and may hold judgments. Remove it, or choose a new name.")
     check_destination(path)
-
-
-def lacks_thumbnails(items: Items, path: Path, pairs: int) -> bool:
-    """Returns whether an xlsx sheet would need too many thumbnails, and so gets only the paths."""
-    thumbnails = 2 * pairs * len(pictures.picture_columns(items.features))
-    return path.suffix.lower() == ".xlsx" and thumbnails > MOST_THUMBNAILS
-
-
-def independent_pairs(items: int, pairs: int, seed: int | np.random.Generator) -> np.ndarray:
-    """Returns `(pairs, 2)` positions of two different items, drawn with replacement.
-
-    A seed must keep giving the same pairs, since users regenerate their sheets from it.
-    """
-    rng = np.random.default_rng(seed)
-    a = rng.integers(items, size=pairs)
-    return np.stack([a, (a + rng.integers(1, items, size=pairs)) % items], axis=1)
 
 
 def write_sheet(
@@ -65,11 +55,13 @@ def write_sheet(
     question: str | None = None,
     at_random: np.ndarray | None = None,
     judge: Sequence[str] | np.ndarray | None = None,
+    hides_ids: bool = False,
 ) -> None:
     """Writes the pairs of items at these `(n, 2)` positions, with a blank `diff` to fill in.
 
     The sheet holds the items' columns side by side, so `read_pairs` needs no other table. It holds
     a picture as its path from the sheet. `at_random` and `judge` have an entry for each pair.
+    `hides_ids` folds their columns away, which only xlsx can do.
     """
     check_sheet(items, path, len(rows))
 
@@ -79,6 +71,7 @@ def write_sheet(
     ids = None if items.ids is None else items.ids.values
     stem = "id" if roles.keys(items.features) & {"item", "item_id"} else "item"
     sheet = {} if ids is None else both(stem, ids)
+    folded = [roles.AT_RANDOM, *(sheet if hides_ids else ())]
     shown: dict[str, Column] = {}
     for name in items.features:
         column = items.features[name]
@@ -87,6 +80,8 @@ def write_sheet(
         if pictures.holds_pictures(column):
             sheet |= both(name, _paths(column, np.unique(rows), path))
             shown |= {f"{name}_a": column.take(rows[:, 0]), f"{name}_b": column.take(rows[:, 1])}
+        elif media.holds_media(column):
+            sheet |= both(name, _paths(column, np.unique(rows), path))
         else:
             sheet |= both(name, numbers.portable(column))
     if question:
@@ -97,8 +92,7 @@ def write_sheet(
     if at_random is not None:
         sheet[roles.AT_RANDOM] = pa.array(np.asarray(at_random, bool))
     if path.suffix.lower() == ".xlsx":
-        shown = {} if lacks_thumbnails(items, path, len(rows)) else shown
-        write_workbook(pa.table(sheet), path, shown, answers)
+        write_workbook(pa.table(sheet), path, shown, answers, folded)
         return
     if ids is not None and path.suffix.lower() in SEPARATORS and _would_be_reformatted(ids):
         exact = pc.replace_substring_regex(ids, "^(.)", rf"{roles.EXACT_PREFIX}\1")
@@ -110,7 +104,7 @@ def write_sheet(
 
 
 def _paths(column: Column, used: np.ndarray, sheet: Path) -> pa.Array:
-    """Returns each used picture's path relative to the sheet. Embedded ones are saved first."""
+    """Returns each used file's path relative to the sheet. Embedded pictures are saved first."""
     paths: list[str | None] = [None] * len(column)
     home = sheet.parent.resolve()
     for position in used[cells.mask(column.values.is_valid())[used]].tolist():

@@ -6,7 +6,7 @@ It stays a plain table with its names in the first row, so that any program can 
 import functools
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,6 @@ from openpyxl.utils import get_column_letter
 from openpyxl.utils.units import pixels_to_EMU, pixels_to_points
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from confdiff_jax.errors import InputError
 from confdiff_jax.files import atomic_path
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.tables import cells, limits, pictures, roles
@@ -51,10 +50,7 @@ _ANSWER_STYLE = {
     "border": Border(bottom=Side("thin", color="B9C0CB")),
     "alignment": Alignment(horizontal="center", vertical="center"),
 }
-_CAPTION_STYLE = {
-    "font": Font("Calibri", 8, color="566070"),
-    "alignment": Alignment(shrink_to_fit=True),
-}
+_UNSEEN_STYLE = {"number_format": ";;;"}  # A path such as ripe/1.jpg would give the answer away.
 _HEADER_STYLE = {
     "font": Font("Calibri", 11, bold=True),
     "fill": PatternFill("solid", fgColor="EAF3FA"),
@@ -67,8 +63,12 @@ def write_workbook(
     path: Path,
     shown: Mapping[str, Column],
     answers: AnswerKind,
+    folded: Collection[str],
 ) -> None:
-    """Writes the pairs as xlsx. `shown` maps a column's name to the pictures to draw over it."""
+    """Writes the pairs as xlsx, with the `folded` columns out of sight.
+
+    `shown` maps a column's name to the pictures to draw over it.
+    """
     limits.XLSX_ROWS.check(len(table) + 1, "The sheet")
     limits.XLSX_COLUMNS.check(table.num_columns, "The sheet")
     book = openpyxl.Workbook(write_only=True)
@@ -76,6 +76,8 @@ def write_workbook(
     sheet.freeze_panes, sheet.print_title_rows = "A2", "1:1"
     sheet.sheet_properties.pageSetUpPr.fitToPage = True  # On paper, a pair stays on one page.
     sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
+    for number, name in enumerate(table.column_names, 1):
+        sheet.column_dimensions[get_column_letter(number)].hidden = name in folded
     scale = [f"{entry}:  {words}" for entry, words in SCALES[answers].items()]
     with atomic_path(path) as partial:
         try:
@@ -97,9 +99,8 @@ def _add_rows(sheet: Any, table: pa.Table, shown: Mapping[str, Column], scale: l
 
     names, safe = table.column_names, for_spreadsheet(table, typed=True)
     widths = [_PICTURE_WIDTH if name in shown else _width(name, table[name]) for name in names]
-    for number, (name, width) in enumerate(zip(names, widths, strict=True), 1):
+    for number, width in enumerate(widths, 1):
         sheet.column_dimensions[get_column_letter(number)].width = width
-        sheet.column_dimensions[get_column_letter(number)].hidden = name == roles.AT_RANDOM
 
     header = [cell(name, _HEADER_STYLE) for name in safe.column_names]
     # A number format displays the scale in the header, while the cell's value stays the plain name.
@@ -107,10 +108,10 @@ def _add_rows(sheet: Any, table: pa.Table, shown: Mapping[str, Column], scale: l
     sheet.row_dimensions[1].height = _LINE * (1.5 + len(scale))
     sheet.append(header)
 
-    special = {ANSWER: _ANSWER_STYLE} | dict.fromkeys(shown, _CAPTION_STYLE)
+    special = {ANSWER: _ANSWER_STYLE} | dict.fromkeys(shown, _UNSEEN_STYLE)
     styles = [special.get(name, {"alignment": _WRAPPED}) for name in names]
     wrapped = [place for place, name in enumerate(names) if name not in shown]
-    lowest = pixels_to_points(_THUMBNAIL + 2 * _MARGIN) + _LINE if shown else 0
+    lowest = pixels_to_points(_THUMBNAIL + 2 * _MARGIN) if shown else 0
     body = zip(*(column.to_pylist() for column in safe.columns), strict=True)
     for number, row in enumerate(body, 2):
         # LibreOffice does not fit a row to its text on opening a file.
@@ -159,10 +160,7 @@ def _add_thumbnails(sheet: Any, names: list[str], shown: Mapping[str, Column]) -
     """Anchors each thumbnail in its cell, so that it follows its row in a sort or a filter."""
     for name, column in shown.items():
         for position in range(len(column)):
-            try:
-                image = Image(io.BytesIO(pictures.thumbnail(column, position, _THUMBNAIL)))
-            except InputError:
-                continue  # The cell still shows the path, and `sample` has warned of it.
+            image = Image(io.BytesIO(pictures.thumbnail(column, position, _THUMBNAIL)))
             corner = functools.partial(AnchorMarker, col=names.index(name), row=position + 1)
             left, right, bottom = (
                 pixels_to_EMU(_MARGIN + pixels) for pixels in (0, image.width, image.height)

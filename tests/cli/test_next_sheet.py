@@ -73,3 +73,30 @@ def test_nothing_is_written_if_a_sheet_exists_or_the_items_have_changed(items, c
         "same items"
         in confdiff("sample fewer.csv --pairs 9 --after first.csv --out s.csv", 2).stderr
     )
+
+
+def test_a_first_sheet_repeats_no_pair_and_follows_its_seed(confdiff):
+    pd.DataFrame({"x": range(10)}).to_csv("ten.csv", index=False)
+    for name, seed in zip("abc", (0, 0, 1), strict=True):
+        confdiff(f"sample ten.csv --pairs 45 --seed {seed} --out {name}.csv")
+    a, b, c = (pairs_in(pd.read_csv(f"{name}.csv")) for name in "abc")
+    assert a == b != c and len(set(a)) == 45
+
+
+def test_a_sheet_of_ids_can_be_followed_by_another_and_ranked(confdiff):
+    pd.DataFrame({"id": range(40)}).to_csv("ids.csv", index=False)
+    confdiff("sample ids.csv --pairs 200 --out first.csv")
+    first = pd.read_csv("first.csv")
+    first.assign(diff=np.sign(first.item_b - first.item_a)).to_csv("first.csv", index=False)
+    confdiff("sample ids.csv --pairs 10 --after first.csv --out second.csv")
+    assert sorted(pd.read_csv("second.csv").at_random) == [False] * 8 + [True] * 2
+    confdiff("rank first.csv --out ranks.csv")
+    assert pd.read_csv("ranks.csv").id[0] > 30
+
+
+def test_answers_from_1_to_3_are_not_taken_for_a_sheet_s(items, confdiff):
+    pairs = {"item_a": "p0", "item_b": ["p1", "p2", "p3"], "diff": [1, 2, 3]}
+    pd.DataFrame(pairs).to_csv("survey.csv", index=False)
+    line = "sample items.csv --pairs 5 --after survey.csv --out next.csv"
+    assert "--scale 1:3" in confdiff(line, 2).stderr
+    confdiff(f"{line} --scale 1:3")

@@ -6,7 +6,6 @@ import json
 import re
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -144,13 +143,6 @@ def test_a_missing_picture_stops_a_fit_that_has_other_columns(truth, confdiff, r
     confdiff(f"{fit} --ignore photo")
     with pytest.raises(InputError, match=lost):
         ConfDiffClassifier().fit(ROWS, C, items)
-
-
-def test_a_sheet_with_too_many_thumbnails_has_the_paths(confdiff, truth, monkeypatch):
-    monkeypatch.setattr("confdiff_jax.tables.sheet.MOST_THUMBNAILS", 5)
-    assert "only the pictures' paths" in confdiff("sample pics --pairs 3 --out sheet.xlsx").stderr
-    assert len(pd.read_excel("sheet.xlsx")) == 3
-    assert not any("media" in name for name in zipfile.ZipFile("sheet.xlsx").namelist())
 
 
 def test_urls_and_ids_that_name_pictures_leave_the_other_columns_to_learn_from():

@@ -19,7 +19,6 @@ from confdiff_jax.tables import (
     write_sheet,
     write_table,
 )
-from confdiff_jax.tables.sheet import independent_pairs
 
 SUFFIXES = [".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"]
 FORMULAS = ["=1+1", "+x", "-x", "@SUM(A1)", "'=quoted", "#N/A", "-5"]
@@ -97,6 +96,10 @@ def items(file):
     return read_items(file(content, "items.csv"))
 
 
+def some_pairs(count):
+    return np.resize([[0, 1], [2, 0], [1, 2]], (count, 2))
+
+
 def assert_right_items(path, items):
     ages = {"007": 1030, "7": 40.5, "1E5": 50}
     for pairs in (read_pairs(path), read_pairs(path, items)):
@@ -112,7 +115,7 @@ def assert_right_items(path, items):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_half_filled_sheet_reads_back(items, tmp_path, suffix):
     path = tmp_path / f"sheet{suffix}"
-    write_sheet(items, path, independent_pairs(3, 20, 0))
+    write_sheet(items, path, some_pairs(20))
     sheet = read_table(path, text=["item_a", "item_b"])
     assert list(sheet)[:7] == ["item_a", "item_b", "age_a", "age_b", "town_a", "town_b", "diff"]
     write_table(sheet.frame.assign(diff=[0.5, None] * 10), path)
@@ -121,7 +124,7 @@ def test_a_half_filled_sheet_reads_back(items, tmp_path, suffix):
 
 def test_a_sheet_survives_a_spreadsheet_that_rewrites_ids(items, tmp_path):
     path = tmp_path / "sheet.csv"
-    write_sheet(items, path, independent_pairs(3, 10, 0))
+    write_sheet(items, path, some_pairs(10))
     rows = list(csv.reader(io.StringIO(path.read_text("utf-8-sig"))))
     drawn = [row[:2] for row in rows[1:]]
     for row in rows[1:]:
@@ -134,15 +137,10 @@ def test_a_sheet_survives_a_spreadsheet_that_rewrites_ids(items, tmp_path):
     assert pairs.items.ids.to_numpy()[pairs.judgments.rows].tolist() == drawn
 
 
-def test_pairs_are_uniform_seeded_and_never_overwrite(items, tmp_path):
-    paths = [tmp_path / f"{name}.csv" for name in "abc"]
-    for path, seed in zip(paths, (0, 0, 1), strict=True):
-        write_sheet(items, path, independent_pairs(3, 1200, seed))
-    assert paths[0].read_bytes() == paths[1].read_bytes() != paths[2].read_bytes()
-    counts = read_table(paths[0]).frame.value_counts(["item_a", "item_b"])
-    assert len(counts) == 6 and counts.min() > 150
+def test_a_sheet_never_overwrites(items, tmp_path):
+    write_sheet(items, tmp_path / "sheet.csv", some_pairs(1))
     with pytest.raises(InputError, match="may hold judgments"):
-        write_sheet(items, paths[0], independent_pairs(3, 1, 0))
+        write_sheet(items, tmp_path / "sheet.csv", some_pairs(1))
 
 
 def test_a_lone_carriage_return_is_quoted(tmp_path):
