@@ -12,14 +12,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-import openpyxl
 import pandas as pd
 
-from confdiff_jax import files, tables
+from confdiff_jax import files, replacing, tables
 from confdiff_jax.asking.replies import UNSEEN
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, numbers
-from confdiff_jax.tables.columns import listed
 from confdiff_jax.tables.writing import check_destination
 
 Row = dict[str, Any]
@@ -120,19 +118,14 @@ def _check_replaceable(path: Path) -> None:
         return
     if not holds_answers(path):
         raise InputError(f"{path} exists, and confdiff ask did not write it. Choose another --out.")
-    table = tables.read_table(path)
-    added = [name for name in table if name not in COLUMNS]
-    added += ["the rows above the header"] * int(table.frame.index[0] > 2)
-    if path.suffix.lower() == ".xlsx":
-        book = openpyxl.load_workbook(path)
-        added += book.sheetnames * (len(book.sheetnames) > 1)
-        added += [cell.comment.text for row in book.active for cell in row if cell.comment]
-    if added:
+    try:
+        replacing.check_table(path, ",".join(COLUMNS))
+    except InputError:  # Its advice, to delete the file or to write elsewhere, would cost money.
         raise InputError(
-            f"{path} has more than confdiff ask wrote, which would be lost: {listed(added)}. Keep "
-            "a copy, take the additions out of this file, and run the same command. It will carry "
-            "on with every answer so far."
-        )
+            f"{path} is no longer just as confdiff ask wrote it, and any added column, sheet, note "
+            "or highlight would be lost. Keep a copy, take those out of this file, and run the "
+            "same command. It will carry on with every answer so far."
+        ) from None
 
 
 def _read_journal(journal: Path) -> Iterator[Row]:

@@ -172,6 +172,7 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
     """Returns answers whose rows are those of `items`."""
     from confdiff_jax import tables
     from confdiff_jax.encoders import equality
+    from confdiff_jax.showing.visible import only
 
     if any(path.is_dir() for path in paths):
         read_folder = pairs_argument.read_collection(paths, items, options)
@@ -195,7 +196,10 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
     tell([*(text for text in notices if text not in items.notices), judgments.describe_kind()])
     if items.ids is not None:
         return judgments
-    rows = equality.positions_in(items.features, compared.features)
+    shown_then = only(items, compared.features).features  # --show may have added columns since.
+    rows = equality.positions_in(
+        shown_then if shown_then.columns else items.features, compared.features
+    )
     if (rows < 0).any():
         raise InputError(
             f"The earlier answers are about items that {items.features.source} does not have. "

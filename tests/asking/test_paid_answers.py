@@ -71,7 +71,7 @@ def test_a_column_added_during_a_run_loses_neither_it_nor_the_answers(ask, serve
         return faithful(request)
 
     server.answer = answer
-    assert "checked" in ask(code=2) and "checked" in pd.read_csv("m.csv")
+    assert "m.csv" in ask(code=2) and "checked" in pd.read_csv("m.csv")
     plain.to_csv("m.csv", index=False)
     ask()
     assert len(server.requests) == pd.read_csv("m.csv").log_odds.count() == 40
