@@ -72,7 +72,8 @@ def test_only_an_item_that_has_changed_is_asked_about_again(ask, server):
     assert log_odds()[3] == pytest.approx(1.3)
     for other in ("--model n", "--question Is?", "--about pairs"):
         assert "was made with another" in ask(other, code=2)
-    assert "did not write it" in ask("--out items.csv", code=2)
+    Path("other.csv").write_text("name\nAsh")
+    assert "other.csv" in ask("--out other.csv", code=2)
 
 
 def test_what_cannot_be_read_is_counted_and_left_blank(ask, server):
