@@ -84,11 +84,6 @@ def is_bookkeeping(name: str) -> bool:
     return bool(_BOOKKEEPING.fullmatch("_".join(words(name))) or ROW_NUMBER.fullmatch(key(name)))
 
 
-def hints_at_answer(name: str) -> bool:
-    """Returns whether a name, such as `avg_rating`, suggests that it may hold the answer."""
-    return any(map(_HINT.fullmatch, words(name)))
-
-
 def asked_for(options: Options) -> set[str]:
     """Returns the keys of the columns that flags ask to keep as features, whatever their names."""
     return keys([*options.features, *(options.context or ())])
@@ -114,7 +109,7 @@ def feature_columns(
 
     def may_hold_answer(name: str) -> bool:
         is_usual = ANSWER.fullmatch(key(name)) or ROW_NUMBER.fullmatch(key(name))
-        return bool(is_usual) or hints_at_answer(name) or key(name) in answers
+        return bool(is_usual) or any(map(_HINT.fullmatch, words(name))) or key(name) in answers
 
     left_out = [name for name in names if may_hold_answer(name) and key(name) not in wanted]
     if left_out:

@@ -78,10 +78,9 @@ def test_a_finished_stage_of_a_fit_opens():
 
 def test_the_cache_of_an_encoder_s_vectors_is_found_and_read(tmp_path, monkeypatch):
     monkeypatch.setenv("CONFDIFF_CACHE_DIR", str(shutil.copytree(STORED / "cache", tmp_path / "c")))
-    with cache.opened("sample revision") as known:
-        (short, short_was_cut), (long, long_was_cut) = known[b"short"], known[b"long"]
-    np.testing.assert_allclose([short, long], [[0.6, 0.8], [0, -1]])
-    assert (short_was_cut, long_was_cut) == (False, True)
+    short, long = cache.read(cache.path_of("sample revision"), [b"short", b"long"])
+    np.testing.assert_allclose([short.vector, long.vector], [[0.6, 0.8], [0, -1]])
+    assert (short.was_cut, long.was_cut) == (False, True)
 
 
 @pytest.mark.parametrize("name", ["sheet.xlsx", "sheet.csv"])
