@@ -3,7 +3,7 @@
 import math
 import numbers
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.problem import LabelledRows
 from confdiff_jax.fitting.settings import check_answer_kind
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import Column, Table, limits, pictures, read_items
+from confdiff_jax.tables import Column, Options, Table, limits, pictures, read_items
 
 
 class ItemTable:
@@ -32,15 +32,16 @@ class ItemTable:
         self.items = items
 
 
-def as_table(items: Any, text_column: str | None = None) -> ItemRows:
+def as_table(items: Any, text_column: str | None = None, kept: Iterable[str] = ()) -> ItemRows:
     """Returns named columns as a `Table`, and anything else as an array with a row an item.
 
-    With `text_column`, a plain list of texts is taken as that column.
+    With `text_column`, a plain list of texts is taken as that column. A file loses its columns
+    that may give the answer away, except those that are `kept`.
     """
     if isinstance(items, ItemTable):
         items = items.items
     if isinstance(items, str | Path):
-        return read_items(Path(items)).features
+        return read_items(Path(items), Options(features=tuple(kept))).features
     if (
         text_column
         and _is_list(items)
@@ -79,7 +80,7 @@ def holds_row_numbers(pairs: Any) -> bool:
     return np.ndim(pairs) == 2
 
 
-def check_pairs(pairs: Any, items: Any) -> tuple[ItemRows, np.ndarray]:
+def check_pairs(pairs: Any, items: Any, kept: Iterable[str] = ()) -> tuple[ItemRows, np.ndarray]:
     """Returns the items and `(n, 2)` row numbers into them, in whichever form the pairs came."""
     pairs = _array("The pairs", pairs)
     if pairs.ndim < 2 or pairs.shape[1] != 2 or not len(pairs):
@@ -91,7 +92,7 @@ def check_pairs(pairs: Any, items: Any) -> tuple[ItemRows, np.ndarray]:
         )
     if items is None:
         return pairs.reshape(-1, *pairs.shape[2:]), np.arange(2 * len(pairs)).reshape(-1, 2)
-    table = as_table(items)
+    table = as_table(items, kept=kept)
     return table, row_numbers(pairs, len(table), sliced=len(table) == len(pairs))
 
 

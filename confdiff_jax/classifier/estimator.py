@@ -140,7 +140,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
                 people's answers bear them out, and every figure of quality comes from people's.
         """
         settings = Settings(**{name: getattr(self, name) for name in Settings.__annotations__})
-        table, rows = arguments.check_pairs(pairs, items)
+        table, rows = arguments.check_pairs(pairs, items, self.kinds or ())
         judgments = arguments.check_answers(
             rows,
             c,
@@ -202,7 +202,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if items is None and arguments.holds_row_numbers(pairs):
             items = self._items
-        table, rows = arguments.check_pairs(pairs, items)
+        table, rows = arguments.check_pairs(pairs, items, self._fitted.encoder.columns)
         self._check_width(table)
         answers = arguments.check_answers(rows, c, kind="amounts", sample_weight=sample_weight)
         used, place = np.unique(rows, return_inverse=True)
@@ -283,7 +283,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
 
     def _new_items(self, X: Any) -> ItemRows:
         check_is_fitted(self)
-        items = arguments.as_table(X, text_column=self._fitted.only_text_column())
+        items = arguments.as_table(X, self._fitted.only_text_column(), self._fitted.encoder.columns)
         self._check_width(items)
         return items
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from confdiff_jax.errors import InputError
+from confdiff_jax import ConfDiffClassifier, InputError
 from confdiff_jax.fitting.leaks import find_leaks
 from confdiff_jax.fitting.screening import read_pairs
 from confdiff_jax.judgments import Judgments
@@ -75,6 +75,8 @@ def test_a_model_that_uses_such_a_column_predicts_and_is_evaluated(confdiff):
     kept = json.loads(confdiff(f"{fit} --kind credit_score=number").stdout)
     assert kept["features"] == ["age", "credit_score"]
     confdiff("predict model items.csv")
+    loaded = ConfDiffClassifier.load("model")
+    np.testing.assert_allclose(loaded.predict_score("items.csv"), loaded.predict_score(items))
     confdiff("evaluate model pairs.csv --items items.csv")
     assert json.loads(confdiff("evaluate model labels.csv --json").stdout)["auc"] > 0.95
 
