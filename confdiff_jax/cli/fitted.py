@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from confdiff_jax.cli import runtime
 from confdiff_jax.progress import notice
 
 if TYPE_CHECKING:
@@ -80,13 +79,10 @@ def own_module(model: str | None) -> Any:
 
 
 def open_model(folder: Path, module: str | None, encoder: str | None) -> "FittedModel":
-    """Opens a saved model, and starts JAX if it is a network."""
+    """Opens a saved model. It leaves JAX's compilation cache off, as predicting writes nothing."""
     from confdiff_jax.classifier import saved
-    from confdiff_jax.learners.catalogue import NETWORK
 
     record = saved.read_record(folder)
-    if record.get("scorer") == NETWORK:
-        runtime.start_jax()
     return saved.read(folder, record, own_module(module)).with_encoder_at(encoder)
 
 

@@ -1,6 +1,7 @@
 import platform
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -29,3 +30,11 @@ def test_freed_memory_is_used_again_without_page_faults():
         return int(subprocess.check_output(command))
 
     assert page_faults("kept") < page_faults("returned") / 10
+
+
+def test_a_network_predicts_without_writing_to_the_cache(command, tmp_path, monkeypatch):
+    stored = Path(__file__).parents[1] / "formats" / "version-1"
+    monkeypatch.setenv("CONFDIFF_CACHE_DIR", str(tmp_path / "cache"))
+    predict = [*command, "predict", stored / "model", stored / "predictions.csv"]
+    subprocess.run(predict, check=True, capture_output=True)
+    assert not (tmp_path / "cache").exists()
