@@ -38,6 +38,7 @@ _HEADER = r"(id,)?(probability,label|(probability,label,)?score,low,high)"
     type=Path,
     help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.  [default: CSV on stdout]",
 )
+@click.option("--extrapolate", is_flag=True, help="Accept numbers that are far from the fit's.")
 @fitted.module_option
 @fitted.moved_encoder_option
 @table_flags.table_flags(*table_flags.ITEM_FLAGS)
@@ -47,6 +48,7 @@ def predict(
     threshold: float | None,
     scores: bool,
     out: Path | None,
+    extrapolate: bool,
     module: str | None,
     encoder: str | None,
     **flags: Any,
@@ -88,6 +90,8 @@ def predict(
             )
             watch.see(chunk.features)
             yield chunk.with_columns(**columns)
+        if not extrapolate:
+            watch.check_units()
 
     with pretrained.reporting(show_bars=False):
         tables.write_table(predictions(), out)

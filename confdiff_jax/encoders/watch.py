@@ -6,6 +6,7 @@ from confdiff_jax.encoders.encoder import Encoder
 from confdiff_jax.encoders.kinds import Category, Kind, Number
 from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.encoders.table import TableEncoder
+from confdiff_jax.errors import InputError
 from confdiff_jax.tables import Column, Table, cells, numbers
 from confdiff_jax.tables.columns import key, listed
 from confdiff_jax.tables.table import TOTALS
@@ -17,14 +18,14 @@ _FAR, _FAR_FOR_FEW_ROWS, _NARROW = 4, 10, 1 / 20
 
 
 class TableWatch:
-    """Compares new items with the fitted ones. Call `see` on each chunk, and then `warning`."""
+    """Compares new items with the fitted ones. Call `see` on each chunk, and then the rest."""
 
     def __init__(self, encoder: Encoder) -> None:
         kinds = encoder.kinds if isinstance(encoder, TableEncoder) else {}
         self._kinds = {name: kinds[name] for name in encoder.columns if name in kinds}
         self._blank = list(self._kinds)
         self._unlike: dict[str, list[bool]] = {name: [] for name in self._kinds}
-        self._chunks = 0
+        self._chunks = self._rows = 0
         self._last: Table | None = None
 
     def see(self, chunk: Table) -> None:
@@ -32,6 +33,7 @@ class TableWatch:
         if not all(map(chunk.match, self._kinds)):
             return  # The columns stand for an array, by position.
         self._chunks, self._last = self._chunks + 1, chunk
+        self._rows += len(chunk)
         self._blank = [n for n in self._blank if _is_blank(_column(chunk, n), self._kinds[n])]
         # Only chunks 1, 2, 4, 8 and so on, to keep a long file fast.
         if self._chunks.bit_count() == 1:
@@ -39,13 +41,20 @@ class TableWatch:
             for name, kind in self._kinds.items():
                 self._unlike[name].append(_is_unlike_the_fit(_column(some, name), kind))
 
+    def check_units(self) -> None:
+        """Refuses numbers that seem to be in other units. A few rows may just be unusual ones."""
+        far = self._mostly_unlike(Number)
+        if far and self._last is not None and self._rows >= _FEW_ROWS:
+            raise InputError(
+                f"{self._last.source}: the values in {listed(far, 4)} are far from the fit's, as "
+                "if in other units. Convert them, or if they are right, pass --extrapolate."
+            )
+
     def warning(self) -> str | None:
         """Returns one line on all that looks wrong, or `None`."""
         if self._last is None:
             return None
-        unlike = [name for name, seen in self._unlike.items() if np.mean(seen) > 0.5]
-        unseen = [name for name in unlike if isinstance(self._kinds[name], Category)]
-        far = [name for name in unlike if name not in unseen]
+        unseen, far = self._mostly_unlike(Category), self._mostly_unlike(Number)
         faults = {
             "every cell is blank in {}": self._blank,
             "most values in {} are categories that the fit never saw": unseen,
@@ -55,6 +64,10 @@ class TableWatch:
         if self._ends_in_totals(self._last, far):
             found.append(f"row {self._last.frame.index[-1]} looks like a row of totals")
         return f"Check {self._last.source}: {'; '.join(found)}." if found else None
+
+    def _mostly_unlike(self, kind: type) -> list[str]:
+        names = (name for name in self._kinds if isinstance(self._kinds[name], kind))
+        return [name for name in names if 2 * sum(self._unlike[name]) > len(self._unlike[name])]
 
     def _ends_in_totals(self, chunk: Table, far: list[str]) -> bool:
         """Returns whether the last row has a word such as Total, or mostly extreme numbers."""

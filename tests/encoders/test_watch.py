@@ -62,3 +62,21 @@ def test_predict_warns_in_one_line_with_a_version_1_model(confdiff):
     items.assign(**{name: None}).to_csv("broken.csv", index=False)
     line = f"Warning: Check broken.csv: every cell is blank in {name!r}.\n"
     assert line in confdiff("predict model broken.csv").stderr
+
+
+def test_predict_stops_at_other_units_and_leaves_no_file(confdiff):
+    stored = Path(__file__).parents[1] / "formats" / "version-1"
+    shutil.copytree(stored / "model", "model")
+    items = pd.read_csv(stored / "predictions.csv")
+    items = (
+        pd.concat([items] * 10)
+        .select_dtypes("number")
+        .mul(1000)
+        .join(items.select_dtypes(exclude="number"))
+    )
+    items.to_csv("grams.csv", index=False)
+    assert "--extrapolate" in confdiff("predict model grams.csv --out p.csv", code=2).stderr
+    assert not Path("p.csv").exists()
+    confdiff("predict model grams.csv --out p.csv --extrapolate")
+    items[:1].to_csv("one.csv", index=False)
+    confdiff("predict model one.csv")
