@@ -26,9 +26,6 @@ def judge_agreement(answers: Judgments) -> Estimate | None:
     if not len(answers):
         return None
     pair, answer = answers.distinct_pairs()
-    if len(answers.question_names) > 1:
-        asked = pair.astype(np.int64) * len(answers.question_names) + answers.question
-        pair = np.unique(asked, return_inverse=True)[1]
     judge = np.where(
         answers.judge < 0, len(answers.judge_names) + np.arange(len(pair)), answers.judge
     )

@@ -31,7 +31,7 @@ def problem_of(
     anchors = None
     if labelled:
         anchors = LabelledRows(labelled.labels, None, labelled.items.features, labelled.judges)
-    return build_problem(settings, items.features, judgments, anchors, items.identity, items.leaks)
+    return build_problem(settings, items.features, judgments, anchors, items.identity)
 
 
 def fit_into(

@@ -79,12 +79,12 @@ def read_collection(
 def _read_files(
     pairs: tuple[Path, ...], items: "Items | None", options: "Options", features_required: bool
 ) -> "tuple[Items, Judgments, tuple[str, ...]]":
+    from confdiff_jax import tables
     from confdiff_jax.asking import joining
-    from confdiff_jax.fitting import screening
 
     (others, asked), judgments, notices = _apart(pairs), None, list(items.notices if items else ())
     if others:
-        items, judgments, told = screening.read_pairs(
+        items, judgments, told = tables.read_pairs(
             others, items, options, features_required=features_required
         )
         notices += told

@@ -127,12 +127,10 @@ def build_problem(
     judgments: Judgments,
     labelled: LabelledRows | None = None,
     identity: np.ndarray | None = None,
-    leaks: Sequence[str] | None = None,
 ) -> Problem:
     """Encodes the items, chooses the method and the learner, and returns the `Problem`.
 
     `identity` gives an item number for each row. By default, rows with equal values are one item.
-    `leaks` are sought here, unless reading a file has done that.
     """
     if not judgments.weight.all():
         judgments = judgments.take(judgments.weight > 0)
@@ -168,10 +166,10 @@ def build_problem(
     if labelled and grouping.context and are_amounts and choice.name != MATCH:
         raise InputError(f"Only {MATCH} can learn the level of each context from labelled items.")
 
-    if leaks is None and isinstance(items, Table):
+    leaks = []
+    if isinstance(items, Table):
         named_by_user = {items.match(name) for name in settings.kinds or ()}
         leaks = find_leaks(items.without(set(items) - set(encoder.columns) | named_by_user), people)
-    leaks = [name for name in leaks or () if name in encoder.columns]
 
     is_used = np.zeros(len(items), bool)
     is_used[judgments.rows] = True

@@ -5,59 +5,49 @@ timestamp, and are left out.
 """
 
 import shlex
-from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from confdiff_jax.tables import roles
 from confdiff_jax.tables.columns import Column, key, listed
+from confdiff_jax.tables.context_effects import changes_answers
 from confdiff_jax.tables.distinct import distinct_rows
 from confdiff_jax.tables.options import Options
+from confdiff_jax.tables.responses import Responses
 from confdiff_jax.tables.table import Table
-
-Test = Callable[[Table, np.ndarray, np.ndarray], Callable[[Column], bool]]
-"""Takes the items, the pairs and their answers, and returns whether a column changes those."""
 
 
 def shared_columns(
-    candidates: Iterable[Column],
-    features: Table,
-    rows: np.ndarray,
-    answer: np.ndarray,
-    source: str,
-    options: Options,
-    notices: list[str],
-    test: Test | None,
+    read: Responses, features: Table, rows: np.ndarray, options: Options, notices: list[str]
 ) -> list[Column]:
-    """Returns the `candidates` that are context, and adds notices about the choice.
+    """Returns the columns of neither side that are context, and adds notices about the choice.
 
-    The candidates are the columns of a file of answers that belong to neither side. One is context
-    if a flag names it, if its name says so, or if the `test` shows that it changes the answers.
+    One is context if a flag names it, if its name says so, or if it changes the answers.
     """
     asked = roles.keys(options.context or ()) | roles.keys(options.features) - roles.keys(features)
     may_guess = options.context is None and rows.shape[1] == 2 and bool(features.columns)
     shared: list[Column] = []
     unused: list[Column] = []
-    matters = test(features, rows, answer) if test and may_guess else None
-    for column in candidates:
+    matters = changes_answers(features, rows, read.answer)
+    for column in read.other_columns.values():
         name = key(column.name)
         is_context = name in asked
         if may_guess and not is_context and not roles.is_bookkeeping(column.name):
             if roles.CONTEXT.fullmatch(name):
                 is_context = column.values.null_count < len(column)
-            elif matters:
+            else:
                 is_context = _varies_and_recurs(column) and matters(column)
         (shared if is_context else unused).append(column)
     if unused:
         notices.append(
-            f"{source}: did not use {listed(column.name for column in unused)}. "
+            f"{read.source}: did not use {listed(column.name for column in unused)}. "
             "To make such a column a feature of both sides, pass --context."
         )
     if shared:
         notices.append(
-            f"{source}: {listed(column.name for column in shared)} is context, a feature of both "
-            "sides, and is needed to predict. To leave it out, pass --ignore; to keep one of its "
-            f"values, --where {shlex.quote(shared[0].name)}=VALUE."
+            f"{read.source}: {listed(column.name for column in shared)} is context, a feature of "
+            "both sides, and is needed to predict. To leave it out, pass --ignore; to keep one "
+            f"of its values, --where {shlex.quote(shared[0].name)}=VALUE."
         )
     return shared
 

@@ -30,7 +30,6 @@ class Items:
         context: the features that describe a pair as a whole, and were copied to both items.
         judged_only: whether they were collected from a file of answers, so that unjudged items are
             missing.
-        leaks: the columns that reproduce the answers, once those have been sought.
     """
 
     features: Table
@@ -40,7 +39,6 @@ class Items:
     identity: np.ndarray | None = None
     context: tuple[str, ...] = ()
     judged_only: bool = False
-    leaks: Sequence[str] | None = None
 
     def positions(self, column: Column) -> np.ndarray:
         """Returns the row of each id in a column of another table, and refuses an unknown id."""

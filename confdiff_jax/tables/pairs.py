@@ -51,12 +51,10 @@ def read_pairs(
     options: Options = DEFAULTS,
     *,
     features_required: bool = True,
-    changes_answers: context.Test | None = None,
 ) -> PairsFile:
     """Reads judged pairs or ratings, which hold ids from `items` or else their own features.
 
     Without `features_required`, ids alone will do, and the items' table then has no columns.
-    `changes_answers` finds context that no name or flag shows.
     """
     notices = list(items.notices if items else ())
     paths = [paths] if isinstance(paths, Path) else paths
@@ -86,16 +84,7 @@ def read_pairs(
         if not options.each_question:
             raise asked.error(read.source)
         read.other_columns.pop(asked.column, None)
-    shared = context.shared_columns(
-        read.other_columns.values(),
-        items.features,
-        rows,
-        read.answer,
-        read.source,
-        options,
-        notices,
-        changes_answers,
-    )
+    shared = context.shared_columns(read, items.features, rows, options, notices)
     items, rows = layouts.in_context(items, rows, shared)
     judgments = _judgments(read, rows, asked, source_file, file_names, options, notices)
     self_pairs = np.flatnonzero(

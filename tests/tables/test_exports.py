@@ -11,8 +11,7 @@ import pytest
 
 from confdiff_jax.cli import table_flags
 from confdiff_jax.errors import InputError
-from confdiff_jax.fitting.screening import read_pairs
-from confdiff_jax.tables import Options, holds_pairs, read_items
+from confdiff_jax.tables import Options, holds_pairs, read_items, read_pairs
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-from scipy import special
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, numbers, roles, vectors
@@ -96,6 +95,8 @@ def _changes_the_answers(column: Column, rows: np.ndarray, line: _LinearFit) -> 
     A number with many values is mostly a measure of the answer, such as how sure the judge was. It
     counts only if it changes which items are ahead, and not just how clearly.
     """
+    from scipy import special  # It is slow to import, and most files have no column to test.
+
     codes = distinct_rows([column], len(column))[0]
     tests: list[tuple[np.ndarray, np.ndarray | None]] = [(codes, None)]
     if (values := numbers.if_numeric(column)) is not None:
