@@ -115,6 +115,7 @@ def collect(
         out = out or _DEMO_FOLDER
         source = tomatoes.table_for(out)
         flags["question"] = flags["question"] or tomatoes.QUESTION
+        flags["show"] += tuple(set(tomatoes.FACTS) - set(ignore or ()))
     if is_collection(source) and out and out.resolve() != source.resolve():
         raise InputError(f"{source} is a collection already. To carry on, leave --out out.")
     if not is_collection(source) and out is None:

@@ -11,6 +11,9 @@ from confdiff_jax.collecting.collection import check_destination, is_collection
 from confdiff_jax.errors import InputError
 
 QUESTION = "Is this tomato ripe?"
+# The weight and the farm say nothing about ripeness, which the report should find. They also make
+# the default model a Gaussian process: pictures alone would get a slow network.
+FACTS = ("grams", "farm")
 STEPS = (
     "1. Open the judge's link, and answer about 60 times. That takes some three minutes.\n"
     '2. Open the organiser\'s link, press "Fit the model", and read the report.'
@@ -25,7 +28,7 @@ _BACKGROUND, _LEAF = (240, 235, 224), (58, 104, 44)
 def table_for(collection: Path) -> Path:
     """Returns the table of tomatoes for this collection, in a folder beside it.
 
-    They are drawn only once, since a collection refuses items that have changed.
+    They are drawn only once, so that they stay the items that were judged.
     """
     check_destination(collection)
     table = Path(f"{collection.resolve()}-items", "tomatoes.csv")
@@ -39,8 +42,6 @@ def table_for(collection: Path) -> Path:
     table.parent.mkdir(parents=True, exist_ok=True)
     for name, *looks in zip(names, ripeness, size, strict=True):
         _drawn(*looks, rng=rng).save(table.with_name(f"{name}.jpg"), quality=90)
-    # The weight and the farm say nothing about ripeness, which the report should find. They also
-    # make the default model a Gaussian process: pictures alone would get a slow network.
     columns = {
         "id": names,
         "picture": [f"{name}.jpg" for name in names],
