@@ -25,7 +25,7 @@ from tests.collecting.made_up import VERSION_1
         ("items.csv", "pass --question and --out"),
         ("items.csv --out new", "needs a --question"),
         ("items.csv --question Q --out .", "holds other files"),
-        ("items.csv --question Q --out items.csv", "is a file"),
+        ("items.csv --question Q --out one.csv", "is a file"),
         ("items.csv --question Q --out new --ignore agee", "--ignore names 'agee'"),
         ("items.csv --question Q --out new --kind age=colour", "colour"),
         (f"items.csv --question Q --out new --judges {'x' * 41}", "1 to 40"),

@@ -31,7 +31,7 @@ def study(tmp_path_factory, browser):
     server = Server(
         *(folder / "posts.csv", "--question=Which is kinder?", "--rank", "--open-link", "--port=0"),
         *("--quota=5", "--completion=DONE42", f"--instructions={folder / 'read-me.txt'}"),
-        f"--out={folder / 'study'}",
+        *("--show=yearly turnover in euros", f"--out={folder / 'study'}"),
     )
     server.folder = folder / "study"
     yield server
