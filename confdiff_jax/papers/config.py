@@ -89,12 +89,12 @@ class Config:
                     continue
                 number = numbers.Integral if kind is int else numbers.Real
                 if not (isinstance(value, number) and math.isfinite(value) and is_valid(value)):
-                    raise InputError(f"{_flag(name)} must be {expected}, not {value!r}.")
+                    raise InputError(f"{flag(name)} must be {expected}, not {value!r}.")
                 object.__setattr__(self, name, kind(value))  # NumPy's numbers are not JSON.
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (*choices, getattr(Config, name)):
                 raise InputError(
-                    f"{_flag(name)} must be one of {', '.join(choices)}, not {value!r}."
+                    f"{flag(name)} must be one of {', '.join(choices)}, not {value!r}."
                 )
         if not self.prior * self.prior_factor < 1:
             raise InputError("--prior times --prior-factor must stay below 1.")
@@ -105,6 +105,7 @@ class Config:
         return range(self.seed, self.seed + self.seeds)
 
 
+JUDGE_FIELDS = ("multiplicative_noise", "additive_noise", "shrink", "scale_points", "random_share")
 PLACEMENT_FIELDS = ("devices", "split", "memory_gb", "data_dir", "mirror", "out", "quiet")
 
 _RANGES: tuple[tuple[str, type, Callable[[Any], bool], str], ...] = (
@@ -138,5 +139,6 @@ _CHOICES = {
 }
 
 
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
+    """Returns the flag that sets a field."""
     return "--" + name.replace("_", "-")

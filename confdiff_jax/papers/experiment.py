@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from confdiff_jax import progress
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.quality import Quality, assess
 from confdiff_jax.fitting.adjustments import Adjustment, decide
@@ -48,9 +47,7 @@ class Experiment:
             lambda: datasets.load(config.dataset, data_dir=data_dir, mirror=config.mirror),
             f"load {config.dataset}",
         )
-        if hosts.is_leader():
-            for warning in presets.unused_augmentation(config, dataset.items.shape[1:]):
-                progress.notice(f"Warning: {warning}")
+        presets.check_augmentation(config, dataset.items.shape[1:])
         config = presets.resolve(config, dataset.items.shape[1:], len(dataset.class_names))
         cost_of(presets.model_of(config), dataset.items.shape[1:])  # The model must fit the items.
         tasks = [draw_task(config, dataset, method.data, seed) for seed in config.seed_numbers]

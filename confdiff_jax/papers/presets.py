@@ -7,7 +7,7 @@ from flax import linen as nn
 
 from confdiff_jax import models
 from confdiff_jax.errors import InputError
-from confdiff_jax.papers.config import Config
+from confdiff_jax.papers.config import JUDGE_FIELDS, Config, flag
 from confdiff_jax.training import fast
 from confdiff_jax.training.method import Method
 from confdiff_jax.training.methods import find_method
@@ -102,21 +102,15 @@ def resolve(config: Config, item_shape: tuple[int, ...], classes: int) -> Config
     return resolved
 
 
-def unused_augmentation(config: Config, item_shape: tuple[int, ...]) -> list[str]:
-    """Returns a warning for each augmentation that was asked for, but suits other items."""
-    if len(item_shape) == 3:
-        items, suited, asked = "images", "table rows", {"--input-noise": config.input_noise}
-    else:
-        items, suited, asked = (
-            "table rows",
-            "images",
-            {"--shift": config.shift, "--flip": config.flip},
-        )
-    return [
-        f"{flag} has no effect: it is for {suited}, and {config.dataset} holds {items}."
-        for flag, value in asked.items()
-        if value
-    ]
+def check_augmentation(config: Config, item_shape: tuple[int, ...]) -> None:
+    """Refuses an augmentation that was asked for, but suits other items."""
+    are_images = len(item_shape) == 3
+    for name in ("input_noise",) if are_images else ("shift", "flip"):
+        if getattr(config, name):
+            raise InputError(
+                f"{flag(name)} would have no effect, as {config.dataset} holds "
+                f"{'images' if are_images else 'table rows'}. Drop it."
+            )
 
 
 def _training(config: Config, protocol: Protocol, item_shape: tuple[int, ...]) -> dict[str, Any]:
@@ -149,14 +143,13 @@ def _check(config: Config, method: Method, classes: int) -> None:
             "--anchors and --rescale need a ConfDiff method and held-out pairs: "
             "use --preset fast, or --held-out 0.1."
         )
-    judged = ("multiplicative_noise", "additive_noise", "shrink", "scale_points", "random_share")
-    for name in (*judged, "sort_pairs"):
-        if method.data not in ("confdiff", "signs") and getattr(config, name) != getattr(
-            Config, name
-        ):
-            flag = name.replace("_", "-")
+    if config.no_prior and config.prior_factor != 1:
+        raise InputError("--no-prior withholds the prior that --prior-factor changes. Drop one.")
+    for name in (*JUDGE_FIELDS, "sort_pairs"):
+        is_given = getattr(config, name) != getattr(Config, name)
+        if is_given and method.data not in ("confdiff", "signs"):
             raise InputError(
-                f"--{flag} changes confidence differences, and {method.name} uses none."
+                f"{flag(name)} changes confidence differences, and {method.name} uses none."
             )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from confdiff_jax.errors import InputError
 from confdiff_jax.pairs import Examples, swapped
 from confdiff_jax.papers import judges, sampling
-from confdiff_jax.papers.config import Config
+from confdiff_jax.papers.config import JUDGE_FIELDS, Config
 from confdiff_jax.papers.datasets import Dataset
 from confdiff_jax.training.method import Supervision
 
@@ -86,7 +86,9 @@ def examples_of(
     elif rows.shape[1] == 1:
         target = confidence[:, 0]
     else:
-        target = _judged(config, task, confidence[:, 1] - confidence[:, 0])
+        exact = confidence[:, 1] - confidence[:, 0]
+        faults = {name: getattr(config, name) for name in JUDGE_FIELDS}
+        target = judges.corrupt(stream(task.seed, "judges"), exact, **faults)
     examples = Examples.of(rows, np.sign(target) if data == "signs" else target)
     if config.sort_pairs:
         examples = swapped(examples, examples.target < 0)
@@ -95,18 +97,6 @@ def examples_of(
         raise InputError(f"--held-out {config.held_out} leaves nothing to train on.")
     held_out = examples.take(slice(kept, None))
     return examples.take(slice(kept)), held_out if held_out.size else None
-
-
-def _judged(config: Config, task: Task, exact: np.ndarray) -> np.ndarray:
-    return judges.corrupt(
-        stream(task.seed, "judges"),
-        exact,
-        multiplicative_noise=config.multiplicative_noise,
-        additive_noise=config.additive_noise,
-        shrink=config.shrink,
-        scale_points=config.scale_points,
-        random_share=config.random_share,
-    )
 
 
 def _draw_rows(

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from confdiff_jax import Config, run
+from confdiff_jax import Config, InputError, run
 from confdiff_jax.papers import presets
 from confdiff_jax.papers.experiment import Experiment
 from confdiff_jax.training import machine
@@ -42,11 +42,21 @@ def test_the_time_left_follows_the_measured_speed_and_not_the_assumed(capsys, mo
     assert line.endswith("needs about 30 min more.")
 
 
-def test_augmentation_that_cannot_apply_is_not_silent(capsys):
-    Experiment.prepare(Config(preset="fast"))
-    assert not capsys.readouterr().err
-    Experiment.prepare(Config(shift=2, flip=True, input_noise=0.1))
-    flags = [line.split()[1] for line in capsys.readouterr().err.splitlines()]
-    assert flags == ["--shift", "--flip"]
-    (warning,) = presets.unused_augmentation(Config(shift=2, input_noise=0.1), (28, 28, 1))
-    assert warning.startswith("--input-noise has no effect")
+@pytest.mark.parametrize(
+    ("fields", "flag"),
+    [
+        ({"shift": 2}, "--shift"),
+        ({"flip": True}, "--flip"),
+        ({"no_prior": True, "prior_factor": 0.5}, "--prior-factor"),
+    ],
+)
+def test_a_flag_that_would_have_no_effect_is_refused(fields, flag):
+    Experiment.prepare(Config(preset="fast", input_noise=0.1))
+    with pytest.raises(InputError, match=flag):
+        Experiment.prepare(Config(preset="fast", **fields))
+
+
+def test_noise_for_table_rows_is_refused_on_images():
+    presets.check_augmentation(Config(shift=2, flip=True), (28, 28, 1))
+    with pytest.raises(InputError, match="--input-noise"):
+        presets.check_augmentation(Config(input_noise=0.1), (28, 28, 1))
