@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 import numpy as np
 
-from confdiff_jax import files
+from confdiff_jax import files, replacing
 from confdiff_jax.errors import InputError
 from confdiff_jax.papers import identity
 from confdiff_jax.papers.curves import draw_learning_curves
@@ -21,6 +21,7 @@ from confdiff_jax.training import hosts
 
 CONFIG, EPOCHS, RESULT, CURVES = "config.json", "epochs.csv", "result.json", "learning_curves.png"
 CHECKPOINTS, LABELLERS = "checkpoints", "labellers"
+_EPOCHS_HEADER = r"epoch,seed(,(risk|term_\w+|held_out_loss|test_accuracy|test_recall))+"
 _FORMAT, _VERSION = "confdiff-config", 1
 
 
@@ -51,15 +52,16 @@ def finished(folder: Path) -> Result | None:
     """Returns the result that the folder holds. A damaged one is made again from the checkpoint."""
 
     def read() -> Any:
-        if not (folder / RESULT).exists():
-            return None
-        try:
-            return Result.load(folder / RESULT).to_dict(), _read_epochs(folder / EPOCHS)
-        except files.NewerFormatError:
-            raise
-        except (ValueError, KeyError, TypeError, OSError) as error:
-            notice(f"The result in {folder} cannot be read, so it is made again: {error}")
-            return None
+        history = _read_epochs(folder / EPOCHS)
+        if history and (folder / RESULT).exists():
+            try:
+                return Result.load(folder / RESULT).to_dict(), history
+            except files.NewerFormatError:
+                raise
+            except InputError as error:
+                notice(f"The result in {folder} cannot be read, so it is made again: {error}")
+        replacing.check_table(folder / EPOCHS, _EPOCHS_HEADER)
+        return None
 
     if (found := hosts.on_leader(read)) is None:
         return None
@@ -82,14 +84,20 @@ def write_outputs(folder: Path, result: Result) -> None:
 
 
 def _read_epochs(path: Path) -> dict[str, list[list[float]]]:
-    rows = list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
-    seeds = len({row["seed"] for row in rows})
-    if not seeds:
-        raise ValueError(f"{path} is empty.")
-    return {
-        name: np.array([row[name] for row in rows], np.float32).reshape(-1, seeds).tolist()
-        for name in list(rows[0])[2:]
-    }
+    """The file is written whole or not at all, so one that cannot be read was likely edited."""
+    if not path.exists() or not path.stat().st_size:
+        return {}
+    try:
+        rows = list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
+        seeds = len({int(row["seed"]) for row in rows})
+        return {
+            name: np.array([row[name] for row in rows], np.float32).reshape(-1, seeds).tolist()
+            for name in list(rows[0])[2:]
+        }
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(
+            f"{path} was edited or is damaged. Move or delete it, and it is made again."
+        ) from error
 
 
 def _record_config(folder: Path, settings: dict[str, Any]) -> None:

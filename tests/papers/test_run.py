@@ -1,6 +1,7 @@
 import csv
 import dataclasses
 import json
+import shutil
 
 import filelock
 import numpy as np
@@ -71,6 +72,24 @@ def test_a_damaged_result_is_made_again_from_the_checkpoint(tmp_path):
     (tmp_path / "result.json").write_text("{")
     again = run(small(out=tmp_path))
     assert (again.accuracy, again.seconds.train) == (result.accuracy, result.seconds.train)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "last_line", "has_result"),
+    [(",note", ",fine", "", True), ("", "", "mean,,0.5\n", True), (",mine", ",1", "", False)],
+)
+def test_edited_epochs_are_not_replaced(finished, tmp_path, heading, cell, last_line, has_result):
+    out = shutil.copytree(finished[0], tmp_path / "run")
+    header, *rows = (out / "epochs.csv").read_text().splitlines()
+    edited = "\n".join([header + heading, *(row + cell for row in rows), last_line])
+    (out / "epochs.csv").write_text(edited)
+    if not has_result:
+        (out / "result.json").unlink()
+    with pytest.raises(InputError, match=r"epochs\.csv"):
+        run(small(out=out))
+    assert (out / "epochs.csv").read_text() == edited
+    (out / "epochs.csv").rename(out / "mine.csv")
+    assert run(small(out=out)).accuracy == finished[1].accuracy
 
 
 def test_training_compiles_once_and_other_priors_and_rates_reuse_it(compilations):
