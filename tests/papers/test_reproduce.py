@@ -110,10 +110,15 @@ def test_a_dry_run_needs_no_data(confdiff):
     assert "84 of 84 cells" in confdiff("reproduce table1 --dry-run --mirror nowhere").stdout
 
 
-def test_a_researcher_s_own_table_is_not_replaced(confdiff, tiny, tmp_path):
-    (tmp_path / "table2.tex").write_text("mine")
-    assert "table2.tex is not from" in confdiff("reproduce table2 --out .", code=2).stderr
-    assert (tmp_path / "table2.tex").read_text() == "mine"
+@pytest.mark.parametrize("name", ["figure1.md", "figure1.tex", "figure1.csv", "figure1.pdf"])
+def test_a_researcher_s_own_file_is_not_replaced(confdiff, tmp_path, name):
+    (tmp_path / "cells").mkdir()  # As another target leaves it.
+    (tmp_path / name).write_text("my,own\n1,2\n")
+    assert name in confdiff("reproduce figure1 --out . --no-run", code=2).stderr
+    assert (tmp_path / name).read_text() == "my,own\n1,2\n"
+
+
+def test_our_own_tables_are_replaced(confdiff, tiny):
     for _ in range(2):
         confdiff("reproduce table2 --out ours --no-run")
 

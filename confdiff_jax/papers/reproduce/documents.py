@@ -28,15 +28,12 @@ def texts(target: Target, store: Store) -> dict[str, str]:
 
 def check_destination(target: Target, store: Store) -> None:
     """Refuses a folder in which `write` would replace a user's own file, or their edits."""
-    files.check_writable(store.folder)
     page = store.folder / f"{target.name}.md"
-    is_ours = page.is_file() and page.read_bytes().startswith(target.title.encode())
-    if not is_ours and not (store.folder / "cells").is_dir():
-        for path in map(page.with_suffix, (".md", ".csv", ".tex", ".png", ".pdf")):
-            if path.exists():
-                raise InputError(f"{path} is not from `confdiff reproduce`. Choose another --out.")
-    for suffix in _COMMENTS:
-        replacing.check_text(page.with_suffix(suffix), "")
+    replacing.check_text(page, target.title)
+    replacing.check_text(page.with_suffix(".tex"), table.LATEX_NEEDS)
+    for path in map(page.with_suffix, (".png", ".pdf")):
+        if target.picture and path.exists() and not page.exists():
+            raise InputError(f"{path} has no table of ours beside it. Move it, or change --out.")
     replacing.check_table(page.with_suffix(".csv"), re.escape(",".join(table.columns(target))))
 
 

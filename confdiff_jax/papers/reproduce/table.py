@@ -11,6 +11,7 @@ from confdiff_jax.papers.reproduce.grid import Target
 from confdiff_jax.papers.reproduce.outcomes import Block, Outcome, blocks
 from confdiff_jax.papers.reproduce.published import BEST_METHOD, published
 
+LATEX_NEEDS = r"% Needs \usepackage{booktabs,adjustbox}."
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -62,7 +63,7 @@ def latex(target: Target, outcomes: Sequence[Outcome], caption: str) -> str:
 
     alignment = "l" * (len(target.axes) - 1) + "c" * len(target.axes[-1].variants)
     lines = [
-        r"% Needs \usepackage{booktabs,adjustbox}.",
+        LATEX_NEEDS,
         r"\begin{table*}",
         r"\centering",
         rf"\caption{{{_tex(f'{target.title}. {caption}')}}}",
