@@ -19,16 +19,22 @@ def _counted(batch: Examples) -> dict[str, Any]:
     return {"where": batch.mask & ~batch.anchor, "weights": batch.weight}
 
 
-def _confdiff_terms(scores: Scores, batch: Examples, context: Context) -> Any:
-    g1, g2 = scores
-    return risk.confdiff_terms(
-        g1, g2, batch.target, context.prior, loss=context.loss, **_counted(batch)
-    )
+def _on_batch(
+    function: Callable[..., Any], *, target: bool = False, prior: bool = False
+) -> Callable[..., Any]:
+    """Adapts a function of `risk` that takes the scores, then perhaps the target and the prior."""
+
+    def adapted(scores: Scores, batch: Examples, context: Context) -> Any:
+        given = [batch.target] * target + [context.prior] * prior
+        return function(*scores, *given, loss=context.loss, **_counted(batch))
+
+    return adapted
 
 
-def _pcomp_terms(scores: Scores, batch: Examples, context: Context) -> Any:
-    higher, lower = scores
-    return risk.pcomp_terms(higher, lower, context.prior, loss=context.loss, **_counted(batch))
+_confdiff_terms = _on_batch(risk.confdiff_terms, target=True, prior=True)
+_pcomp_terms = _on_batch(risk.pcomp_terms, prior=True)
+_bradley_terry = _on_batch(risk.bradley_terry, target=True)
+_supervised = _on_batch(risk.supervised, target=True)
 
 
 def _corrected(terms_of: Callable[..., Any], correction: Callable[..., Any]) -> Callable[..., Any]:
@@ -57,25 +63,9 @@ def _confdiff_match(scores: Scores, batch: Examples, context: Context) -> jax.Ar
     return value + jnp.sum(weight * batch.anchor * jnp.square(jax.nn.sigmoid(g1) - batch.target))
 
 
-def _bradley_terry(scores: Scores, batch: Examples, context: Context) -> jax.Array:
-    g1, g2 = scores
-    return risk.bradley_terry(g1, g2, batch.target, loss=context.loss, **_counted(batch))
-
-
 def _threshold_at_prior(scores: Scores, examples: Examples, prior: jax.Array) -> jax.Array:
     real = jnp.where(_counted(examples)["where"], jnp.stack(scores), jnp.nan)
     return jnp.nanquantile(real, 1 - prior)
-
-
-def _binary_biased(scores: Scores, batch: Examples, context: Context) -> jax.Array:
-    higher, lower = scores
-    return risk.binary_biased(higher, lower, loss=context.loss, **_counted(batch))
-
-
-def _ordered(ordered_risk: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
-    return lambda scores, batch, context: ordered_risk(
-        *scores, context.prior, loss=context.loss, **_counted(batch)
-    )
 
 
 def _pcomp_teacher(scores: Scores, batch: Examples, context: Context) -> jax.Array:
@@ -103,10 +93,6 @@ def _pconf(scores: Scores, batch: Examples, context: Context) -> jax.Array:
     )
 
 
-def _supervised(scores: Scores, batch: Examples, context: Context) -> jax.Array:
-    return risk.supervised(scores[0], batch.target, loss=context.loss, **_counted(batch))
-
-
 _BUILT_IN = (
     Method(
         "confdiff-unbiased", _confdiff_unbiased, options={"alpha": 0.5}, ranges={"alpha": (0, 1)}
@@ -118,9 +104,9 @@ _BUILT_IN = (
     Method("pcomp-unbiased", _corrected(_pcomp_terms, jnp.positive), data="pcomp"),
     Method("pcomp-relu", _corrected(_pcomp_terms, jax.nn.relu), data="pcomp"),
     Method("pcomp-abs", _corrected(_pcomp_terms, risk.absolute), data="pcomp"),
-    Method("binary-biased", _binary_biased, data="pcomp", needs_prior=False),
-    Method("noisy-unbiased", _ordered(risk.noisy_unbiased), data="pcomp"),
-    Method("rank-pruning", _ordered(risk.rank_pruning), data="pcomp"),
+    Method("binary-biased", _on_batch(risk.binary_biased), data="pcomp", needs_prior=False),
+    Method("noisy-unbiased", _on_batch(risk.noisy_unbiased, prior=True), data="pcomp"),
+    Method("rank-pruning", _on_batch(risk.rank_pruning, prior=True), data="pcomp"),
     Method(
         "pcomp-teacher",
         _pcomp_teacher,
