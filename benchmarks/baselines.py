@@ -108,7 +108,7 @@ def pcomp_passes(dataset: str, seeds: int) -> None:
     for method in ("pcomp-unbiased", "pcomp-relu", "pcomp-abs"):
         config = Config(preset="release", method=method, quiet=True, dataset=dataset, seeds=seeds)
         experiment = SeparatePasses.prepare(config)
-        accuracy = experiment.carry_out(experiment.workspace(keep_curves=False)).accuracy
+        accuracy = experiment.carry_out(experiment.workspace(only_result=True)).accuracy
         print(f"{method}: {accuracy}, published {published(dataset, 0.5, method)}", flush=True)
 
 

@@ -131,7 +131,7 @@ class Experiment:
 
     def _train(self, lanes: list[Lane], workspace: Workspace, stage: str) -> Trained:
         title = self.method.name if stage == "method" else f"{self.method.name} ({stage})"
-        tests_throughout = workspace.keep_curves or self._keeps_an_epoch(lanes)
+        tests_throughout = not workspace.only_result or self._keeps_an_epoch(lanes)
         return workspace.train(
             self.method,
             self._recipe(),

@@ -1,9 +1,8 @@
-"""How long an experiment will take: its count of operations, over an assumed rate."""
+"""An experiment's count of operations, from which its time is forecast."""
 
 from confdiff_jax.papers import presets, tuning
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.task import USES_LABELLER
-from confdiff_jax.training import machine
 from confdiff_jax.training.cost import cost_of
 
 
@@ -27,8 +26,3 @@ def expected_flops(
         labelled = min(training_rows, config.labeller_items or training_rows)
         passes += config.labeller_epochs * labelled
     return config.seeds * passes * cost_of(presets.model_of(config), item_shape).flops
-
-
-def assumed_seconds(flops: float) -> float:
-    """Returns the time for this much work, before any speed has been measured."""
-    return flops / machine.assumed_flops_per_second()

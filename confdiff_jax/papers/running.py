@@ -8,7 +8,6 @@ from confdiff_jax import progress
 from confdiff_jax.papers import folder, identity
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.experiment import Experiment
-from confdiff_jax.papers.forecast import assumed_seconds
 from confdiff_jax.papers.result import Result
 from confdiff_jax.training import hosts, machine
 
@@ -56,7 +55,7 @@ def _in_folder(experiment: Experiment, out: Path, started: float, labellers: Pat
 
 
 def _train(experiment: Experiment, started: float, **folders: Path) -> Result:
-    seconds = assumed_seconds(experiment.flops())
+    seconds = experiment.flops() / machine.assumed_flops_per_second()
     # An accelerator's speed is too uncertain to assume, and its first steps soon show it.
     if machine.is_cpu() and seconds > _LONG_RUN_SECONDS:
         advice = "Fewer --epochs, --pairs or --seeds shorten it."

@@ -1,7 +1,6 @@
 """Telling the user how long a run will take, once its first steps have shown its speed."""
 
 from confdiff_jax import progress
-from confdiff_jax.training.loop import Pace
 
 _SECONDS_TO_MEASURE = 3.0
 _SECONDS_WORTH_TELLING = 60.0
@@ -12,19 +11,18 @@ class TimeLeft:
 
     def __init__(self, flops: float) -> None:
         self._flops_left = flops  # At the start of the current stage.
-        self._first: Pace | None = None
+        self._first: tuple[float, float] | None = None
         self._is_measured = False
 
-    def observe(self, flops_per_epoch: float, pace: Pace) -> None:
-        """Takes the pace of the current stage."""
+    def observe(self, flops_per_epoch: float, epochs: float, clock: float) -> None:
+        """Takes the progress of the current stage."""
         # The clock starts after a stage's first call, which also warms the devices up.
-        self._first = first = self._first or pace
-        seconds, epochs = pace.clock - first.clock, pace.epochs - first.epochs
-        if self._is_measured or seconds < _SECONDS_TO_MEASURE or not epochs:
+        self._first = first_epochs, first_clock = self._first or (epochs, clock)
+        if self._is_measured or clock - first_clock < _SECONDS_TO_MEASURE or epochs == first_epochs:
             return
         self._is_measured = True
-        rate = epochs * flops_per_epoch / seconds
-        left = (self._flops_left - pace.epochs * flops_per_epoch) / rate
+        rate = (epochs - first_epochs) * flops_per_epoch / (clock - first_clock)
+        left = (self._flops_left - epochs * flops_per_epoch) / rate
         if left > _SECONDS_WORTH_TELLING:
             progress.notice(
                 f"At the speed of its first steps, {rate / 1e12:.3g} TFLOP/s, the whole run needs "

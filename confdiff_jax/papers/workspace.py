@@ -32,8 +32,8 @@ class Workspace:
         time_left: follows the stages, to tell how long the whole experiment will take.
         checkpoints: the folder for this experiment's own stages, or None to save nothing.
         labellers: the folder for stages that other experiments may share.
-        keep_models: whether a finished stage of its own is saved too.
-        keep_curves: whether test accuracy is measured in epochs that the result does not use.
+        only_result: a finished stage of its own is not saved, and test accuracy is measured only
+            in the epochs that the result uses.
     """
 
     model: nn.Module
@@ -42,15 +42,14 @@ class Workspace:
     time_left: TimeLeft
     checkpoints: Path | None = None
     labellers: Path | None = None
-    keep_models: bool = True
-    keep_curves: bool = True
+    only_result: bool = False
     compile_seconds: float = 0.0
     train_seconds: float = 0.0
     _told_layout: str = ""
 
     def stage(self, name: str) -> Saving | None:
         """Returns where a stage saves."""
-        return Saving(self.checkpoints / name, self.keep_models) if self.checkpoints else None
+        return Saving(self.checkpoints / name, not self.only_result) if self.checkpoints else None
 
     @contextlib.contextmanager
     def shared_stage(self, name: str) -> Iterator[Saving | None]:

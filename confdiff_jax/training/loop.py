@@ -43,19 +43,6 @@ class Saving:
 
 
 @dataclasses.dataclass(frozen=True)
-class Pace:
-    """How far a training run has come.
-
-    Attributes:
-        epochs: the epochs done, with the fraction of the current one.
-        clock: seconds since some fixed moment, not counting compilation.
-    """
-
-    epochs: float
-    clock: float
-
-
-@dataclasses.dataclass(frozen=True)
 class Trained:
     """The outcome of `train`.
 
@@ -121,7 +108,7 @@ def train(
     may_diverge: bool = False,
     tested_epochs: int | None = None,
     on_start: Callable[[Layout], None] = lambda layout: None,
-    on_progress: Callable[[Pace], None] = lambda pace: None,
+    on_progress: Callable[[float, float], None] = lambda epochs, clock: None,
 ) -> Trained:
     """Trains all lanes together, resuming from a checkpoint if there is one.
 
@@ -132,7 +119,8 @@ def train(
         may_diverge: a lane that reaches NaN does not stop the rest, as a grid search needs.
         tested_epochs: score the test items only in so many of the last epochs; None is all.
         on_start: is told the layout before the first step, unless no step is left to take.
-        on_progress: is told the pace after each call to the devices.
+        on_progress: after each call to the devices, is told the epochs done, with the fraction
+            of the current one, and a clock in seconds that does not count compilation.
     """
     driver = driver_for(model, method, recipe, items, lanes, hardware)
     layout, epochs = driver.layout, stop_after or lanes[0].epochs
@@ -155,7 +143,7 @@ def train(
 
         def report(steps_done: int) -> None:
             update(len(history) * steps + steps_done, _remark(history, epochs))
-            on_progress(Pace(len(history) + steps_done / steps, clock()))
+            on_progress(len(history) + steps_done / steps, clock())
 
         def within_epoch(steps_done: int) -> None:
             report(steps_done)

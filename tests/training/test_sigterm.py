@@ -38,9 +38,9 @@ def test_it_stops_at_a_checkpoint_and_resumes_to_the_same_model(
     )
     hardware, saving, reached = Hardware(memory=memory), loop.Saving(tmp_path), []
 
-    def signal_once(pace):
-        reached.append(pace.epochs)
-        if pace.epochs == pytest.approx(signal_after):
+    def signal_once(epochs, clock):
+        reached.append(epochs)
+        if epochs == pytest.approx(signal_after):
             signal.raise_signal(signal.SIGTERM)
 
     with stopping.on_sigterm(), pytest.raises(SystemExit) as stop:

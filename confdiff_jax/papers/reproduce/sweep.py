@@ -10,7 +10,7 @@ import filelock
 from confdiff_jax.papers import labeller, presets
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.experiment import Experiment
-from confdiff_jax.papers.forecast import assumed_seconds, expected_flops
+from confdiff_jax.papers.forecast import expected_flops
 from confdiff_jax.papers.reproduce.store import Store, resolved, settings_of
 from confdiff_jax.papers.result import Result
 from confdiff_jax.papers.task import USES_LABELLER
@@ -50,7 +50,7 @@ def sweep(configs: Sequence[Config], store: Store) -> dict[str, str]:
 
 def forecast(configs: Sequence[Config], store: Store) -> str:
     """Lists the missing cells, each with a rough time. A shared labeller is counted once."""
-    lines, total, labellers = [], 0.0, set()
+    lines, total, labellers, rate = [], 0.0, set(), machine.assumed_flops_per_second()
     for config in missing(configs, store):
         protocol, whole = presets.protocol_of(config.dataset), resolved(config)
         shared = presets.method_of(config).data in USES_LABELLER and labeller.name_of(whole)
@@ -58,12 +58,11 @@ def forecast(configs: Sequence[Config], store: Store) -> str:
             whole, protocol.item_shape, protocol.split, with_labeller=shared not in labellers
         )
         labellers.add(shared)
-        seconds = assumed_seconds(flops)
-        total += seconds
-        lines.append(f"{duration(seconds):>10}  {store.path(settings_of(config)).stem}")
+        total += flops / rate
+        lines.append(f"{duration(flops / rate):>10}  {store.path(settings_of(config)).stem}")
     summary = (
         f"{len(lines)} of {len(configs)} cells to run, in roughly {duration(total)} at an assumed "
-        f"{machine.assumed_flops_per_second() / 1e12:.3g} TFLOP/s. A long cell measures its own."
+        f"{rate / 1e12:.3g} TFLOP/s. A long cell measures its own."
     )
     return "\n".join([*lines, summary])
 
@@ -80,13 +79,8 @@ def _run_cell(config: Config, store: Store, name: str) -> Result | None:
         ):
             return None
         experiment = Experiment.prepare(config)
-        workspace = experiment.workspace(
-            checkpoints=work / name,
-            labellers=work / "labellers",
-            keep_models=False,
-            keep_curves=False,
-        )
-        result = experiment.carry_out(workspace)
+        folders = {"checkpoints": work / name, "labellers": work / "labellers"}
+        result = experiment.carry_out(experiment.workspace(**folders, only_result=True))
         hosts.on_leader(lambda: result.save(store.path(result.config)))
         hosts.on_leader(lambda: shutil.rmtree(work / name, ignore_errors=True))
         return result
