@@ -11,7 +11,6 @@ from scipy import stats
 
 from confdiff_jax import files, replacing
 from confdiff_jax.errors import InputError
-from confdiff_jax.metrics import Estimate
 from confdiff_jax.papers import folder, identity, presets
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.curves import draw_comparison
@@ -31,24 +30,21 @@ class Comparison(NamedTuple):
     other_data: list[str]
     out: Path
 
-    def difference(self, result: Result) -> Estimate | float:
+    def difference(self, result: Result) -> dict[str, float | None]:
         """Returns the mean lead over the first method, with a 95% interval from several seeds."""
         leads = np.subtract(result.accuracy.per_seed, self.results[0].accuracy.per_seed)
+        mean = float(leads.mean())
         if len(leads) < 2:
-            return float(leads[0])
-        margin = stats.t.ppf(0.975, len(leads) - 1) * stats.sem(leads)
-        return Estimate(*(float(leads.mean() + shift) for shift in (0, -margin, margin)))
+            return {"value": mean, "low": None, "high": None}
+        margin = float(stats.t.ppf(0.975, len(leads) - 1) * stats.sem(leads))
+        return {"value": mean, "low": mean - margin, "high": mean + margin}
 
     def table(self) -> str:
         config, rows = self.results[0].config, [("method", "accuracy", "minus the first")]
+        form = "{value:+.3f}" + "  ({low:+.3f} to {high:+.3f})" * (config["seeds"] > 1)
         for number, result in enumerate(self.results):
-            lead = self.difference(result)
-            text = (
-                f"{lead:+.3f}"
-                if isinstance(lead, float)
-                else "{:+.3f}  ({:+.3f} to {:+.3f})".format(*lead)
-            )
-            rows.append((result.config["method"], str(result.accuracy), text if number else ""))
+            lead = form.format(**self.difference(result)) if number else ""
+            rows.append((result.config["method"], str(result.accuracy), lead))
         width, seeds = max(len(row[0]) for row in rows), config["seeds"]
         lines = [
             f"{config['dataset']}, prior {config['prior']:g}, preset {config['preset']}, "
@@ -67,15 +63,10 @@ class Comparison(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         """Returns what `--json` prints. With one seed, an interval's ends are null."""
-        methods = []
-        for result, place in zip(self.results, self.folders, strict=True):
-            lead = self.difference(result)
-            ends = (
-                {"value": lead, "low": None, "high": None}
-                if isinstance(lead, float)
-                else lead._asdict()
-            )
-            methods.append({**result.to_dict(), "difference": ends, "out": str(place)})
+        methods = [
+            {**result.to_dict(), "difference": self.difference(result), "out": str(place)}
+            for result, place in zip(self.results, self.folders, strict=True)
+        ]
         return {"methods": methods, "out": str(self.out)}
 
 
