@@ -13,13 +13,11 @@ from confdiff_jax.errors import InputError
 from confdiff_jax.pairs import Examples
 
 
-def split_by_class(
-    rng: np.random.Generator, positive: np.ndarray, train_share: float = 0.8
-) -> tuple[np.ndarray, np.ndarray]:
-    """Splits each class at random into training and test rows."""
+def split_by_class(rng: np.random.Generator, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Splits each class at random into training and test rows, 80 to 20."""
     train = np.zeros(len(positive), bool)
     for rows in _classes(np.arange(len(positive)), positive):
-        train[rng.choice(rows, _floor(train_share * len(rows)), replace=False)] = True
+        train[rng.choice(rows, _floor(0.8 * len(rows)), replace=False)] = True
     return np.flatnonzero(train), np.flatnonzero(~train)
 
 

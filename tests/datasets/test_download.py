@@ -22,6 +22,11 @@ def downloads(cache_dir):
 
 
 @pytest.fixture
+def short_timeout(monkeypatch):
+    monkeypatch.setattr("confdiff_jax.papers.datasets.download._TIMEOUT_SECONDS", TIMEOUT)
+
+
+@pytest.fixture
 def part(cache_dir):
     """Where the unfinished download of `TEST` is kept."""
     (cache_dir / "downloads" / "toy").mkdir(parents=True)
@@ -95,9 +100,10 @@ def test_the_environment_s_proxy_is_used(toy_table, server, offline, monkeypatch
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("short_timeout")
 def test_a_passing_fault_is_overcome(toy_table, server, cache_dir, faults, starts):
     server.faults[TEST] = list(faults)
-    load("toy", timeout=TIMEOUT)
+    load("toy")
     assert server.starts[TEST] == starts
     assert downloads(cache_dir) == toy_table
 
@@ -123,12 +129,13 @@ def test_a_redirect_keeps_the_range(toy_table, server):
         ("long no-length", "longer than the expected 8 bytes", 2, b""),
     ],
 )
+@pytest.mark.usefixtures("short_timeout")
 def test_a_lasting_fault_is_explained_and_costs_only_its_file(
     toy_table, server, cache_dir, fault, message, requests, kept
 ):
     server.faults[TEST] = fault
     with pytest.raises(InputError, match=f"{TEST}: .*{message}"):
-        load("toy", timeout=TIMEOUT)
+        load("toy")
     assert len(server.starts[TEST]) == requests
     left = downloads(cache_dir)
     assert left.pop("toy.tes.part", b"") == kept
@@ -233,7 +240,7 @@ def test_nowhere_to_save_names_the_setting(toy_table, cache_dir):
 )
 def test_offline_says_quickly_which_files_to_put_where(offline, tmp_path, waits, name, files):
     with pytest.raises(InputError) as caught:
-        load(name, data_dir=tmp_path, mirror=offline, timeout=60)
+        load(name, data_dir=tmp_path, mirror=offline)
     assert waits == [1, 2]
     message = str(caught.value)
     assert f"Put these files in {tmp_path / name}" in message

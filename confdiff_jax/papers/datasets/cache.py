@@ -3,7 +3,7 @@
 import contextlib
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -61,16 +61,12 @@ def write(dataset: Dataset, sources: Stamp) -> None:
         progress.notice(f"Not caching {dataset.name} in {folder}: {error.strerror or error}.")
 
 
-@contextlib.contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Locks a folder against other writers, and deletes a killed writer's temporary files."""
+def exclusive(folder: Path) -> contextlib.AbstractContextManager[Any]:
+    """Locks a folder against other writers."""
     from filelock import FileLock
 
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
-        for leftover in folder.glob(f".*{files.PARTIAL_SUFFIX}"):
-            leftover.unlink()
-        yield
+    return FileLock(folder / ".lock")
 
 
 def _folder(name: str) -> Path:

@@ -26,6 +26,7 @@ from confdiff_jax.papers.datasets import cache
 from confdiff_jax.papers.datasets.catalogue import Remote
 
 _CHUNK_BYTES = 1 << 16
+_TIMEOUT_SECONDS = 30  # An attempt ends after so long a silence.
 _MAX_FAILURES = 8  # Attempts in a row that bring no new bytes.
 _MAX_FAILURES_IF_NEVER_ANSWERED = 3  # The machine is probably offline.
 _MAX_BACK_OFF_SECONDS = 30
@@ -69,8 +70,8 @@ def bytes_kept(path: Path) -> int:
     return _part(path).stat().st_size if _part(path).exists() else 0
 
 
-def fetch(remote: Remote, path: Path, timeout: float) -> None:
-    """Downloads a file, or the rest of it. An attempt ends after `timeout` seconds of silence.
+def fetch(remote: Remote, path: Path) -> None:
+    """Downloads a file, or the rest of it.
 
     Raises `DownloadError` for the server's faults, and `OSError` for the disk's.
     """
@@ -78,11 +79,11 @@ def fetch(remote: Remote, path: Path, timeout: float) -> None:
         if is_intact(path, remote):  # another process fetched it while this one waited
             return
         try:
-            _Download(remote, path, timeout).run()
+            _Download(remote, path).run()
         except _WrongBytesError as error:
             # The fault may lie in bytes kept from earlier. A second time, it is the server's.
             progress.notice(f"{path.name}: {error}. Starting again from the first byte.")
-            _Download(remote, path, timeout).run()
+            _Download(remote, path).run()
 
 
 def _part(path: Path) -> Path:
@@ -93,8 +94,8 @@ def _part(path: Path) -> Path:
 class _Download:
     """The attempts to complete one file, and the counts that decide when to give up."""
 
-    def __init__(self, remote: Remote, path: Path, timeout: float) -> None:
-        self.remote, self.path, self.timeout = remote, path, timeout
+    def __init__(self, remote: Remote, path: Path) -> None:
+        self.remote, self.path = remote, path
         self.failures = 0  # Since the last attempt that brought new bytes.
         self.has_answered = False
 
@@ -152,7 +153,7 @@ class _Download:
     def _receive(self, kept: int) -> Iterator[bytes]:
         """Yields the file's bytes after the first `kept`, wherever the server starts sending."""
         size = self.remote.size
-        with _explained(self.timeout), self._open(kept) as response:
+        with _explained(), self._open(kept) as response:
             position, total = _extent(response)
             # Checked first, so that a login page or a wrong mirror does not spoil the part.
             if total not in (None, size):
@@ -177,7 +178,7 @@ class _Download:
         if start:
             request.add_header("Range", f"bytes={start}-")
         try:
-            response = urllib.request.urlopen(request, timeout=self.timeout)
+            response = urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS)
         except urllib.error.HTTPError as error:
             error.close()
             self.has_answered = True
@@ -200,7 +201,7 @@ def _extent(response: Any) -> tuple[int, int | None]:
 
 
 @contextlib.contextmanager
-def _explained(timeout: float) -> Iterator[None]:
+def _explained() -> Iterator[None]:
     """Turns urllib's errors into a `DownloadError`, temporary if another attempt could help."""
     try:
         yield
@@ -215,7 +216,7 @@ def _explained(timeout: float) -> Iterator[None]:
         if isinstance(cause, _PERMANENT_CAUSES):
             raise DownloadError(str(cause)) from error
         if isinstance(cause, TimeoutError):
-            raise _TemporaryError(f"no answer for {timeout:g} s") from error
+            raise _TemporaryError(f"no answer for {_TIMEOUT_SECONDS:g} s") from error
         if isinstance(cause, http.client.IncompleteRead):
             raise _TemporaryError("the connection was dropped") from error
         raise _TemporaryError(str(cause)) from error

@@ -16,9 +16,7 @@ _VOTES_HOME = "https://github.com/takashiishida/irreducible"
 _VOTES_SHAPE = (10_000, 10)
 
 
-def load(
-    name: str, *, data_dir: Path | None = None, mirror: str | None = None, timeout: float = 30
-) -> Dataset:
+def load(name: str, *, data_dir: Path | None = None, mirror: str | None = None) -> Dataset:
     """Returns a data set, from the files in `data_dir/name` or else from a download.
 
     Args:
@@ -26,7 +24,6 @@ def load(
         data_dir: Holds one folder for each data set. Defaults to `$CONFDIFF_DATA_DIR`.
         mirror: A URL. Files are then downloaded from `mirror/name/file`, and not from their
             original host. Defaults to `$CONFDIFF_MIRROR`.
-        timeout: The seconds of silence after which a download is tried again.
 
     >>> load("digits").items.shape
     (1797, 64)
@@ -49,7 +46,7 @@ def load(
     if cached := cache.read(name, paths):
         return cached
     if to_download := [path for path in paths if path.parent == locating.download_folder(name)]:
-        _download(name, to_download, data_dir, mirror or os.environ.get("CONFDIFF_MIRROR"), timeout)
+        _download(name, to_download, data_dir, mirror or os.environ.get("CONFDIFF_MIRROR"))
     return _decode_and_cache(paths, lambda: decoding.decode(name, SOURCES[name], paths))
 
 
@@ -81,9 +78,7 @@ def _decode_and_cache(paths: Sequence[Path], decode: Callable[[], Dataset]) -> D
     return dataset
 
 
-def _download(
-    name: str, paths: Sequence[Path], data_dir: Path | None, mirror: str | None, timeout: float
-) -> None:
+def _download(name: str, paths: Sequence[Path], data_dir: Path | None, mirror: str | None) -> None:
     source = SOURCES[name]
     if isinstance(source, Table):
         remotes = {f.name: remote for f, remote in zip(source.files, source.remotes, strict=True)}
@@ -95,7 +90,7 @@ def _download(
         if mirror:
             remote = remote._replace(url=f"{mirror.rstrip('/')}/{name}/{path.name}")
         try:
-            download.fetch(remote, path, timeout)
+            download.fetch(remote, path)
         except OSError as error:
             raise InputError(
                 f"Cannot save {path}: {error.strerror}. "
