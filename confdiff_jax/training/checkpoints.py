@@ -48,30 +48,23 @@ def save(folder: Path, checkpoint: Checkpoint) -> None:
         shutil.rmtree(old)
 
 
-def restore(folder: Path, like: Any) -> Checkpoint | None:
-    """Returns the newest sound checkpoint, with a state shaped `like`, or None if there is none."""
+def restore(folder: Path, like: Any) -> Checkpoint:
+    """Returns the newest sound checkpoint, with a state shaped `like`."""
     state = like
 
     def read_newest() -> Any:
         nonlocal state
-        problem = None
         for path in _newest_first(folder):
             try:
                 state, record = _read(path, like)
+                return record
             except files.NewerFormatError:
                 raise
             except Exception as error:  # Orbax raises many kinds for damaged files.
-                problem = f"The checkpoint {path} cannot be used: {str(error)[:300]}"
-                notice(problem)
-            else:
-                return record
-        if problem:
-            raise InputError(f"No checkpoint in {folder} is sound. Delete it to start again.")
-        return None
+                notice(f"The checkpoint {path} cannot be used: {str(error)[:300]}")
+        raise InputError(f"No checkpoint in {folder} is sound. Delete it to start again.")
 
     record = hosts.on_leader(read_newest)
-    if record is None:
-        return None
     return Checkpoint(hosts.share_arrays(state), record["history"], record["seconds"])
 
 

@@ -193,8 +193,7 @@ def _starting_point(driver: Resident, saving: Saving | None) -> tuple[State, His
     layout, state = driver.layout, jax.block_until_ready(driver.init())
     if saving and checkpoints.exists(saving.folder):
         found = checkpoints.restore(saving.folder, collect(layout, state))
-        if found:
-            return place(layout, spread(layout, found.state)), found.history, found.seconds
+        return place(layout, spread(layout, found.state)), found.history, found.seconds
     return state, [], 0.0
 
 

@@ -62,15 +62,12 @@ class Program:
         shared: int = 0,
         donate: bool = False,
     ) -> None:
-        def on_one_device(own: tuple[Any, ...], common: tuple[Any, ...]) -> Any:
-            return _over_lanes(lambda lane: function(setup, *lane, *common), own, layout)
+        def on_one_device(first: Any, rest: tuple[Any, ...], common: tuple[Any, ...]) -> Any:
+            return _over_lanes(lambda lane: function(setup, *lane, *common), (first, *rest), layout)
 
-        def entry(first: Any, rest: tuple[Any, ...], common: tuple[Any, ...]) -> Any:
-            return on_one_device((first, *rest), common)
-
-        entry.__name__ = function.__name__  # Names the program in profiles and logs.
+        on_one_device.__name__ = function.__name__  # Names the program in profiles and logs.
         self.mapped = jax.pmap(
-            entry,
+            on_one_device,
             _axis_name(layout),
             in_axes=(0, 0, None),
             donate_argnums=(0,) if donate else (),
