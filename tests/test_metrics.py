@@ -34,7 +34,9 @@ def assert_covered(results, world):
 @every_world
 @pytest.mark.parametrize("threshold", [0.5, 0.9])
 def test_estimates_converge_to_the_truth(rng, world, threshold):
-    result = metrics.estimate(*world.pairs(rng, 200_000)[:3], world.prior, threshold=threshold)
+    g1, g2, c = world.pairs(rng, 200_000)[:3]
+    cut = np.log(threshold / (1 - threshold))
+    result = metrics.estimate(g1 - cut, g2 - cut, c, world.prior)
     for name, truth in world.truth(threshold).items():
         assert getattr(result, name).value == pytest.approx(truth, abs=0.007)
     assert result.error.high == pytest.approx(1 - result.accuracy.low)
