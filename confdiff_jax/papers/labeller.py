@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from confdiff_jax._held_out import sigmoid
+from confdiff_jax.pairs import Examples
 from confdiff_jax.papers import identity, presets
 from confdiff_jax.papers.config import Config
-from confdiff_jax.papers.task import Task
+from confdiff_jax.papers.task import Task, stream
 from confdiff_jax.papers.workspace import Workspace
 from confdiff_jax.training.loop import Trained
 from confdiff_jax.training.methods import find_method
@@ -44,11 +45,12 @@ def train_labellers(
     It is part of the task, so it takes the protocol's settings and none of the method's.
     """
     protocol = presets.protocol_of(config.dataset)
+    known = [stream(t.seed, "labeller").permutation(t.pool)[: config.labeller_items] for t in tasks]
     lanes = [
         Lane(
             seed=task.seed,
             stream=1,
-            train=task.labelled("labeller", config.labeller_items),
+            train=Examples.of(rows, task.positive[rows]),
             epochs=config.labeller_epochs,
             learning_rate=protocol.lr,
             weight_decay=presets.WEIGHT_DECAY,
@@ -57,7 +59,7 @@ def train_labellers(
             offset=task.offset,
             scale=task.scale,
         )
-        for task in tasks
+        for task, rows in zip(tasks, known, strict=True)
     ]
     recipe = Recipe(batch_size=protocol.batch_size)
     with workspace.shared_stage(name_of(config)) as saving:

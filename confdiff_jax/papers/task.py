@@ -34,11 +34,6 @@ class Task(NamedTuple):
     scale: Any
     logits: np.ndarray | None
 
-    def labelled(self, purpose: str, count: int | None) -> Examples:
-        """Returns up to `count` random training items with their true labels; None gives all."""
-        rows = stream(self.seed, purpose).permutation(self.pool)[:count]
-        return Examples.of(rows, self.positive[rows])
-
 
 def stream(seed: int, purpose: str) -> np.random.Generator:
     """Returns a seed's random numbers for one purpose, which no other setting disturbs."""

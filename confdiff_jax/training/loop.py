@@ -167,7 +167,8 @@ def train(
             if patience and len(history) - collect(layout, state.kept.epoch).max() >= patience:
                 break
             must_stop = hosts.on_any_host(is_asked_to_stop())
-            if saving and (must_stop or _is_due(saving, len(history) == epochs, last_saved)):
+            is_due = time.monotonic() - last_saved >= SECONDS_BETWEEN_CHECKPOINTS
+            if saving and (must_stop or (saving.at_end if len(history) == epochs else is_due)):
                 checkpoints.save(
                     saving.folder, Checkpoint(collect(layout, state), history, seconds)
                 )
@@ -180,13 +181,6 @@ def train(
     }
     kept, last = collect(layout, (state.kept, current_variables(state)))
     return Trained(kept, columns, seconds, driver, last)
-
-
-def _is_due(saving: Saving, is_last_epoch: bool, last_saved: float) -> bool:
-    """Returns whether this epoch gets a checkpoint."""
-    if is_last_epoch:
-        return saving.at_end
-    return time.monotonic() - last_saved >= SECONDS_BETWEEN_CHECKPOINTS
 
 
 def _starting_point(driver: Resident, saving: Saving | None) -> tuple[State, History, float]:

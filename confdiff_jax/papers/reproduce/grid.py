@@ -40,13 +40,6 @@ class Axis(NamedTuple):
         return [variant.settings[self.field] for variant in self.variants]
 
 
-class Cell(NamedTuple):
-    """One experiment, and its variant on each axis."""
-
-    place: tuple[Variant, ...]
-    config: Config
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Target:
     """A table or a figure, with a cell for each combination of its axes' variants.
@@ -72,14 +65,14 @@ class Target:
     measure: str = "accuracy"
     published: Literal["beside", "above"] | None = None
 
-    def cells(self) -> list[Cell]:
-        """Returns the cells in reading order."""
+    def cells(self) -> list[tuple[tuple[Variant, ...], Config]]:
+        """Returns each cell's variant on each axis, and its config, in reading order."""
         cells = []
         for place in itertools.product(*(axis.variants for axis in self.axes)):
             settings = dict(self.base)
             for variant in reversed(place):
                 settings |= variant.settings
-            cells.append(Cell(place, Config(**{**settings, **self.forced})))
+            cells.append((place, Config(**{**settings, **self.forced})))
         return cells
 
     def configs(self) -> list[Config]:
@@ -100,7 +93,7 @@ class Target:
         **forced: Any,
     ) -> Self:
         """Keeps only the named parts. A method or a prior that it lacks joins it."""
-        known = dict.fromkeys(cell.config.dataset for cell in self.cells())
+        known = dict.fromkeys(config.dataset for _, config in self.cells())
         if lacking := set(datasets) - set(known):
             raise InputError(
                 f"{self.name} has no data set {min(lacking)!r}. It has {', '.join(known)}."
