@@ -84,6 +84,13 @@ def test_tfds_prepares_what_it_can_without_tensorflow(capsys):
     assert not capsys.readouterr().out
 
 
+def test_a_mirror_is_not_passed_over_for_the_original_host(offline):
+    with pytest.raises(InputError, match="--mirror"):
+        load("tfds:toy_vectors", mirror=offline)
+    load("tfds:toy_vectors")
+    assert len(load("tfds:toy_vectors", mirror=offline).items) == 3  # Nothing is left to fetch.
+
+
 def test_a_builder_that_needs_tensorflow_says_how_to_prepare_it(monkeypatch):
     def needs_tensorflow(self):
         raise ModuleNotFoundError("No module named 'tensorflow'")

@@ -37,7 +37,7 @@ def load(name: str, *, data_dir: Path | None = None, mirror: str | None = None) 
         paths = [Path(sklearn.origin)] if sklearn and sklearn.origin else []
         return cache.read(name, paths) or _decode_and_cache(paths, decoding.digits)
     if name.startswith(tfds.PREFIX):
-        folder = tfds.prepared(name.removeprefix(tfds.PREFIX), data_dir)
+        folder = tfds.prepared(name.removeprefix(tfds.PREFIX), data_dir, mirror)
         paths = sorted(folder.iterdir())
         return cache.read(name, paths) or _decode_and_cache(paths, lambda: tfds.read(name, folder))
     if name not in SOURCES:

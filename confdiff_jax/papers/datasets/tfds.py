@@ -33,7 +33,7 @@ def remotes(name: str) -> dict[str, Remote]:
     return {i.filename: Remote(url, int(i.size), i.checksum) for url, i in infos.items()}
 
 
-def prepared(name: str, data_dir: Path | None) -> Path:
+def prepared(name: str, data_dir: Path | None, mirror: str | None) -> Path:
     """Returns the folder of a data set in ArrayRecord format, preparing it if there is none."""
     if not _LOCAL_NAME.fullmatch(name):
         raise InputError(f"{PREFIX}{name} is not of the form {PREFIX}NAME[/CONFIG][:VERSION].")
@@ -48,6 +48,8 @@ def prepared(name: str, data_dir: Path | None) -> Path:
                     continue
             if tfds.core.FileFormat.ARRAY_RECORD in builder.info.available_file_formats():
                 return Path(builder.data_dir)
+        if mirror:
+            raise InputError(f"TFDS would download {name} from its original host. Drop --mirror.")
         return _prepare(tfds, name, in_cache)
 
 
