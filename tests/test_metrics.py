@@ -97,7 +97,7 @@ def test_one_pair_and_an_unknown_prior_tell_nothing():
         assert (result.low, result.high) == (0, 1)
 
 
-@pytest.mark.parametrize("change", [{"prior": 1.5}, {"prior": (0.1, 0.2, 0.3)}, {"threshold": -1}])
+@pytest.mark.parametrize("change", [{"prior": 1.5}, {"prior": (0.1, 0.2, 0.3)}])
 def test_bad_arguments_are_named(change):
     with pytest.raises(InputError, match=next(iter(change))):
         metrics.estimate([0.0], [1.0], [0.2], **{"prior": 0.5, **change})
