@@ -90,7 +90,8 @@ def test_shards_fill_one_table_that_says_what_was_run(confdiff, tiny, tmp_path):
     text = confdiff("reproduce table2 --out r --shard 2/2").stdout
     assert "not run" not in text
     assert "1 at 2 × 2; 1 at 2 × 1" in text
-    assert (tmp_path / "r" / "table2.md").read_text(encoding="utf-8") == text
+    written = (tmp_path / "r" / "table2.md").read_text(encoding="utf-8")
+    assert written.splitlines()[:-1] == text.splitlines()  # The last line is its checksum.
     before = cells(tmp_path / "r")
     assert confdiff("reproduce table2 --out r --no-run").stdout == text
     assert cells(tmp_path / "r") == before
