@@ -10,6 +10,7 @@ from unittest import mock
 
 import pytest
 
+from confdiff_jax.papers.reproduce.targets import TARGETS
 from tests.faults.outcome import outcome
 
 # Past this limit a write fails as on a full disk, in native code too.
@@ -85,7 +86,7 @@ def test_every_judge_gets_a_sheet_or_none_does(confdiff, tmp_path):
 
 def test_a_target_s_tables_are_not_replaced_if_one_cannot_be(confdiff, tmp_path):
     (tmp_path / "out/cells").mkdir(parents=True)
-    (tmp_path / "out/table1.md").write_text("old")
+    (tmp_path / "out/table1.md").write_text(f"{TARGETS['table1'].title}, as it was")
     before = contents(tmp_path / "out")
     with disk_full_at("table1.tex"):
         confdiff("reproduce table1 --no-run --out out", code=1)

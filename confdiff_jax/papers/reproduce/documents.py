@@ -40,12 +40,13 @@ def check_destination(target: Target, store: Store) -> None:
 def write(target: Target, store: Store) -> None:
     """Writes the tables and any figure into the store's folder."""
     path, written = store.folder / target.name, texts(target, store)
-    with contextlib.ExitStack() as tables:  # If one file cannot be written, no table is replaced.
+    with contextlib.ExitStack() as tables:  # If one cannot be written, none is replaced.
         for suffix, text in written.items():
             partial = tables.enter_context(files.atomic_path(path.with_suffix(suffix)))
             if suffix in _COMMENTS:
                 text = replacing.with_checksum(text, _COMMENTS[suffix])
             partial.write_text(text, encoding="utf-8", newline="")
-        if target.picture and (figure := figures.draw(target, gather(target, store))):
-            for suffix in (".png", ".pdf"):
-                plotting.save(figure, path.with_suffix(suffix))
+    # After the tables, by which `check_destination` knows that a figure is ours.
+    if target.picture and (figure := figures.draw(target, gather(target, store))):
+        for suffix in (".png", ".pdf"):
+            plotting.save(figure, path.with_suffix(suffix))
