@@ -45,6 +45,7 @@ def estimate(
     rows: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     judges: ArrayLike | None = None,
+    threshold: float = 0.5,
     confidence: float = 0.95,
 ) -> Metrics:
     """Estimates accuracy, error rate, precision and recall, each within [0, 1].
@@ -56,7 +57,7 @@ def estimate(
 
     Args:
         g1: `(n,)` scores of the first items, from a model that has not seen these pairs.
-        g2: `(n,)` scores of the second items. A score of 0 or more predicts positive.
+        g2: `(n,)` scores of the second items.
         c: `(n,)` confidence differences.
         prior: A number, or a `(low, high)` interval such as `prior.bounds` gives. The values are
             then those at its middle, and the intervals hold for all of it.
@@ -66,6 +67,7 @@ def estimate(
         weights: `(n,)` importance weights. Their scale does not matter.
         judges: `(n,)` a number for each pair's judge, or -1 if unknown. One judge's errors may
             be alike.
+        threshold: The probability from which an item is predicted positive.
         confidence: How often each interval should hold the truth.
 
     >>> g1, g2, c = [9, -9, 9, -9], [9, 9, -9, -9], [0, 1, -1, 0]
@@ -77,7 +79,10 @@ def estimate(
     ends = np.asarray(prior, np.float64)
     if ends.shape not in ((), (2,)) or not np.all((ends >= 0) & (ends <= 1)):
         raise InputError(f"prior must be a number or a (low, high) pair in [0, 1], not {prior}.")
-    positive = (pairs.g >= 0).astype(np.float64)
+    if not 0 <= threshold <= 1:
+        raise InputError(f"threshold is a probability, so it cannot be {threshold}.")
+    with np.errstate(divide="ignore"):  # Compares scores, because probabilities round to 0 and 1.
+        positive = (pairs.g >= np.log(threshold) - np.log1p(-threshold)).astype(np.float64)
 
     def ratio(top: _Counted, bottom: _Counted) -> Estimate:
         # Each ratio is monotone in the prior, so the ends of its interval give the extremes.

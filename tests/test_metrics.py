@@ -34,9 +34,7 @@ def assert_covered(results, world):
 @every_world
 @pytest.mark.parametrize("threshold", [0.5, 0.9])
 def test_estimates_converge_to_the_truth(rng, world, threshold):
-    g1, g2, c = world.pairs(rng, 200_000)[:3]
-    cut = np.log(threshold / (1 - threshold))
-    result = metrics.estimate(g1 - cut, g2 - cut, c, world.prior)
+    result = metrics.estimate(*world.pairs(rng, 200_000)[:3], world.prior, threshold=threshold)
     for name, truth in world.truth(threshold).items():
         assert getattr(result, name).value == pytest.approx(truth, abs=0.007)
     assert result.error.high == pytest.approx(1 - result.accuracy.low)
@@ -97,7 +95,7 @@ def test_one_pair_and_an_unknown_prior_tell_nothing():
         assert (result.low, result.high) == (0, 1)
 
 
-@pytest.mark.parametrize("change", [{"prior": 1.5}, {"prior": (0.1, 0.2, 0.3)}])
+@pytest.mark.parametrize("change", [{"prior": 1.5}, {"prior": (0.1, 0.2, 0.3)}, {"threshold": -1}])
 def test_bad_arguments_are_named(change):
     with pytest.raises(InputError, match=next(iter(change))):
         metrics.estimate([0.0], [1.0], [0.2], **{"prior": 0.5, **change})
