@@ -110,7 +110,6 @@ def sample(
     tell(table.notices)
     for path in paths.values():
         sheet.check_sheet(table, path, -(-pairs // len(paths)))
-    kinds = {name: kind for name, kind in kinds.items() if table.features.match(name)}
     has_features = not no_features and _tell_features(table, kinds)
     earlier = _earlier_answers(after, table, options) if after else None
     answers = answers or (earlier.kind if earlier else "amounts")

@@ -1,7 +1,7 @@
 """Backups, and putting one back safely.
 
-A backup is a copy of the database with one more table, `files`, which holds the settings and any
-model's answers. What a fit wrote is left out, since it can be made again.
+A backup is a copy of the database with two more tables. `files` holds the settings and any model's
+answers, and `backup` the version of this format. What a fit can write again is left out.
 """
 
 import contextlib
@@ -33,7 +33,12 @@ from confdiff_jax.progress import notice
 from confdiff_jax.tables.columns import listed
 
 _USES_A_LOG = 18, 2  # The offset of a byte in an SQLite file's header, and its value if so.
-_FILES = "CREATE TABLE IF NOT EXISTS files (name TEXT, content BLOB)"
+_VERSION = 2
+_ADD_TABLES = (
+    "CREATE TABLE IF NOT EXISTS backup (version INTEGER);"
+    "CREATE TABLE IF NOT EXISTS files (name TEXT, content BLOB);"
+)
+_DROP_TABLES = "DROP TABLE IF EXISTS backup; DROP TABLE IF EXISTS files;"
 
 
 def back_up(folder: Path, file: Path) -> int:
@@ -43,7 +48,7 @@ def back_up(folder: Path, file: Path) -> int:
         raise InputError(f"{file} exists. Choose a new name, so that no backup is lost.")
     guard(folder)
     with _copy_of(folder / DATABASE) as copy:
-        copy.executescript(f"DROP TABLE IF EXISTS files; {_FILES}")
+        copy.executescript(f"{_DROP_TABLES} {_ADD_TABLES} INSERT INTO backup VALUES ({_VERSION})")
         for path in [folder / RECORD, *model_answers_in(folder)]:
             name = path.relative_to(folder).as_posix()
             copy.execute("INSERT INTO files VALUES (?, ?)", [name, path.read_bytes()])
@@ -57,9 +62,11 @@ def restore(folder: Path, file: Path) -> int:
     with _copy_of(file) as backup:
         database.check(backup)
         lacks_models = migrations.upgrade_backup(backup)
-        backup.execute(_FILES)  # A database that an earlier restore set aside has none.
+        backup.executescript(_ADD_TABLES)  # A database that a restore set aside has neither.
+        if backup.execute("SELECT 1 FROM backup WHERE version > ?", [_VERSION]).fetchone():
+            raise files.NewerFormatError(f"{file} is from a later release. Upgrade confdiff-jax.")
         kept = dict(backup.execute("SELECT name, content FROM files").fetchall())
-        backup.execute("DROP TABLE files")
+        backup.executescript(_DROP_TABLES)
         if (record := kept.pop(RECORD, None)) is None and not is_collection(folder):
             raise InputError(f"{file} has only the answers, so {folder} needs its own {RECORD}.")
         with claimed(folder):

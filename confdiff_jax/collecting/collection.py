@@ -12,19 +12,17 @@ import filelock
 from confdiff_jax import files
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind
+from confdiff_jax.migrations.collections import upgraded_settings
 
 RECORD, DATABASE, MODEL = "collection.json", "answers.sqlite", "model"
 LOG, LOG_INDEX = f"{DATABASE}-wal", f"{DATABASE}-shm"  # SQLite keeps these while it is open.
-MODEL_ARCHIVE, PROBABILITIES = "model.zip", "probabilities.csv"
+MODEL_ARCHIVE, MODEL_REPORT = "model.zip", "report.html"
+PROBABILITIES, SCORES = "probabilities.csv", "scores.csv"  # A model with no cut gives the second.
 RANKS, RANKING_REPORT = "ranks.csv", "ranking.html"
 MODEL_ANSWERS, UNTAGGED = "model-answers", ".untagged"
 MOST_JUDGES = 500
 _LOCK, _HEADING = ".lock", ("format", "version")
 _FORMAT, VERSION = "confdiff-collection", 2  # The version covers the database's tables too.
-
-
-class BusyError(InputError):
-    """A server is using the folder."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -69,7 +67,8 @@ class Collection:
         if not (folder / RECORD).is_file():
             raise InputError(f"{folder} was not written by confdiff collect: it has no {RECORD}.")
         record = files.read_document(folder / RECORD, _FORMAT, VERSION, sealed=True)
-        return cls(**{name: value for name, value in record.items() if name not in _HEADING})
+        settings = {name: value for name, value in record.items() if name not in _HEADING}
+        return cls(**upgraded_settings(settings, folder))
 
     def write(self, folder: Path) -> None:
         files.write_document(folder / RECORD, _FORMAT, VERSION, vars(self), sealed=True)
@@ -91,6 +90,18 @@ class Collection:
 
 def is_collection(path: Path) -> bool:
     return (path / RECORD).is_file()
+
+
+def fitted_files(folder: Path, collection: Collection) -> dict[str, Path]:
+    """Returns what the last fit or ranking wrote, by the names under which it is downloaded."""
+    # Until its next fit, the collection of an earlier release has only the report in its model.
+    report = MODEL_REPORT if (folder / MODEL_REPORT).exists() else f"{MODEL}/{MODEL_REPORT}"
+    found = {"report.html": report} | {
+        name: name for name in (MODEL_ARCHIVE, PROBABILITIES, SCORES)
+    }
+    if collection.ranks:
+        found = {"report.html": RANKING_REPORT, RANKS: RANKS}
+    return {name: folder / path for name, path in found.items() if (folder / path).is_file()}
 
 
 def model_answers_in(folder: Path) -> list[Path]:
@@ -137,7 +148,7 @@ def claimed(folder: Path, seconds_to_wait: float = 1) -> Iterator[None]:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise BusyError(
+        raise InputError(
             f"Another server is collecting into {folder}. Use its links, or stop it first."
         ) from None
     try:

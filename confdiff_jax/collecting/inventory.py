@@ -23,12 +23,12 @@ from confdiff_jax.collecting.matching import (
     GONE,
     PRESENT,
     Matching,
-    differs_from_version_1,
     label_of,
     new_records,
     stored_items,
 )
 from confdiff_jax.errors import InputError
+from confdiff_jax.migrations.collections import DIFFERS
 from confdiff_jax.progress import notice
 from confdiff_jax.showing import contents
 from confdiff_jax.showing.appearance import Appearance
@@ -167,8 +167,8 @@ class Inventory:
             if differs.any():
                 db.execute("DELETE FROM queue")
             self.catalogue, self.version = catalogue, self.version + 1
-        if (matching.is_in_doubt & differs).any():
-            notice(f"{differs_from_version_1(matching)} Put the old file back, or decide.")
+        if source and (matching.is_in_doubt & differs).any():
+            notice(f"{source.items.features.source} {DIFFERS}.")
         if len(before):
             _tell(old[differs], after[differs])
 
@@ -191,8 +191,7 @@ class Inventory:
             stored.loc[lacking, "cells"] = contents.as_json(
                 source.items, features.columns, rows[lacking]
             )
-        # A new collection's files have been checked, and so have those of version 1.
-        if len(before) and not source.is_as_in_version_1:
+        if len(before):  # A new collection's files have been checked.
             old = before.reindex(stored.index)
             is_unchecked = (old.state != PRESENT) | (old.content != stored.content)
             looks = Appearance.of(features, features.columns)

@@ -1,15 +1,16 @@
 """The slow jobs, which run in a worker process. They read the database, and never write it."""
 
 import dataclasses
-import shutil
-import tempfile
+import re
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from confdiff_jax import files, tables
+from confdiff_jax import files, replacing, tables
+from confdiff_jax.assessment.warnings import OPPOSITE_LABELS
 from confdiff_jax.classifier import fit_and_report, rank_files
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.collecting import exports, items, overview
@@ -17,19 +18,33 @@ from confdiff_jax.collecting.assessments import Assessment
 from confdiff_jax.collecting.collection import (
     MODEL,
     MODEL_ARCHIVE,
+    MODEL_REPORT,
     PROBABILITIES,
     RANKING_REPORT,
     RANKS,
+    SCORES,
     Collection,
 )
 from confdiff_jax.collecting.reading import Snapshot, source_of
 from confdiff_jax.errors import InputError
 from confdiff_jax.fitting import choosing, procedure
 from confdiff_jax.fitting.settings import Settings
-from confdiff_jax.reporting import model_judges, ranking_output, ranking_page
-from confdiff_jax.reporting.pages import Source
+from confdiff_jax.reporting import (
+    classifier_page,
+    model_judges,
+    pages,
+    ranking_output,
+    ranking_page,
+)
 
 _PLACES_ON_THE_PAGE, _LONGEST_NAME = 20, 120
+_OPPOSED = (
+    "The items that the judges put ahead mostly got a no. Check that the yes/no question asks what "
+    "the comparing one does. confdiff rank still gives the items' order."
+)
+_PREDICTED = "(probability,label|score,low,high)"
+# An item's own column must not pass for one of those that `replacing` checks.
+_NAMES_OF_OURS = ("probability", "label", "score", "low", "high", "group", "call")
 
 
 class Jobs:
@@ -69,9 +84,8 @@ class Jobs:
         With `save`, it also writes the model and its downloads. A ranking's are always written.
         """
         snapshot = self._snapshot()
-        return (
-            self._rank(snapshot) if snapshot.collection.ranks else self._fit(snapshot, save)
-        ).to_json()
+        found = self._rank(snapshot) if snapshot.collection.ranks else self._fit(snapshot, save)
+        return found.to_json()
 
     def _snapshot(self) -> Snapshot:
         collection = Collection.read(self._folder)
@@ -85,11 +99,19 @@ class Jobs:
         settings = Settings(kinds=collection.kinds, encoder=collection.encoder)
         problem = fit_and_report.problem_of(settings, read.items, read.judgments, read.labelled)
         if save:
-            reading, origin = collection.flags_for_predict, self._origin()
-            model, fit = fit_and_report.fit_into(
-                self._folder / MODEL, problem, settings, read.items, reading, origin
-            )
-            self._write_downloads(snapshot, model)
+            folder, reading, origin = self._folder, collection.flags_for_predict, self._origin()
+            try:
+                model, fit = fit_and_report.fit_into(
+                    folder / MODEL, problem, settings, read.items, reading, origin
+                )
+            except InputError as error:  # Its remedy is for files, and this page takes no flags.
+                if str(error) in OPPOSITE_LABELS.values():
+                    raise InputError(_OPPOSED) from None
+                raise
+            self._write_archive()
+            self._write_predictions(snapshot, model)
+            page = classifier_page.render(model, fit, origin, ids=read.items.ids)
+            _write_report(folder / MODEL_REPORT, page)
         else:
             fit = procedure.fit(problem)
             model = FittedModel.of(fit, settings)
@@ -97,18 +119,15 @@ class Jobs:
         return dataclasses.replace(found, model_judges=model_judges.lines(model_judges.of_fit(fit)))
 
     def _rank(self, snapshot: Snapshot) -> Assessment:
-        read, collection = snapshot.for_ranking(), snapshot.collection
-        kinds = {n: kind for n, kind in collection.kinds.items() if read.items.features.match(n)}
-        encoder = collection.encoder if snapshot.matching.is_present.all() else None
-        (ranking,) = rank_files.rankings(read.items, read.judgments, read.labelled, kinds, encoder)
+        collection, compared, judgments, labelled, _ = snapshot.for_ranking()
+        (ranking,) = rank_files.rankings(
+            compared, judgments, labelled, collection.kinds, collection.encoder
+        )
         table = ranking_output.table([ranking])
+        replacing.check_table(self._folder / RANKS, ranking_output.header_pattern(table))
         tables.write_table(table, self._folder / RANKS, bom=True)
-        files.write_text(
-            self._folder / RANKING_REPORT, ranking_page.render([ranking], self._origin())
-        )
-        top = (
-            table[["id", "score", "low", "high"]].head(_PLACES_ON_THE_PAGE).itertuples(index=False)
-        )
+        _write_report(self._folder / RANKING_REPORT, ranking_page.render([ranking], self._origin()))
+        top = table[["id", "score", "low", "high"]].head(_PLACES_ON_THE_PAGE).to_numpy().tolist()
         return dataclasses.replace(
             Assessment.of(ranking.findings, ranking.judges, len(snapshot.pairs), is_saved=True),
             top=[[str(tables.cells.spell(name))[:_LONGEST_NAME], *scores] for name, *scores in top],
@@ -116,11 +135,20 @@ class Jobs:
             model_judges=model_judges.lines(ranking.model_judges),
         )
 
-    def _origin(self) -> Source:
+    def _origin(self) -> pages.Source:
         """A report is sent on, so it has the folder's name and not its path."""
-        return Source(None, [self._folder.name], overview.circumstances(self._folder))
+        return pages.Source(None, [self._folder.name], overview.circumstances(self._folder))
 
-    def _write_downloads(self, snapshot: Snapshot, model: FittedModel) -> None:
+    def _write_archive(self) -> None:
+        with (
+            files.atomic_path(self._folder / MODEL_ARCHIVE) as partial,
+            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
+        ):
+            for path in self._folder.glob(f"{MODEL}/[!.]*"):
+                archive.write(path, path.relative_to(self._folder))
+
+    def _write_predictions(self, snapshot: Snapshot, model: FittedModel) -> None:
+        """Writes the probabilities or the scores, and removes an older fit's other file."""
         matching = snapshot.matching
         assert matching.source is not None
         present = np.flatnonzero(matching.is_present)
@@ -128,13 +156,16 @@ class Jobs:
         features = matching.source.items.features.take(matching.rows[present])
         found = pd.DataFrame(model.predictions(features))
         named = exports.item_columns(snapshot, {"": present}, "id")
-        parts = (
-            [named, found]
-            if matching.has_ids
-            else [found, named.drop(columns=found.columns, errors="ignore")]
-        )
-        tables.write_table(pd.concat(parts, axis=1), self._folder / PROBABILITIES, bom=True)
-        with tempfile.TemporaryDirectory() as scratch:
-            archive = shutil.make_archive(str(Path(scratch) / MODEL), "zip", self._folder, MODEL)
-            with files.atomic_path(self._folder / MODEL_ARCHIVE) as partial:
-                shutil.copyfile(archive, partial)
+        named = named.rename(columns={name: f"item_{name}" for name in _NAMES_OF_OURS})
+        own = ",".join(f"'?{re.escape(name)}" for name in named)  # A quote guards a formula.
+        new, old = (PROBABILITIES, SCORES) if model.has_cut else (SCORES, PROBABILITIES)
+        for name in (new, old):
+            replacing.check_table(self._folder / name, f"(id,)?{_PREDICTED}(,{own})?")
+        parts = [named, found] if matching.has_ids else [found, named]
+        tables.write_table(pd.concat(parts, axis=1), self._folder / new, bom=True)
+        (self._folder / old).unlink(missing_ok=True)
+
+
+def _write_report(path: Path, page: str) -> None:
+    replacing.check_text(path, pages.TITLE)
+    files.write_text(path, page)

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from confdiff_jax.collecting.items import Source
-from confdiff_jax.errors import InputError
+from confdiff_jax.migrations.collections import upgraded_items
 from confdiff_jax.showing import contents
 from confdiff_jax.tables import Column, Items, Table, cells, media, pictures
 from confdiff_jax.tables.columns import InFile
@@ -49,19 +49,13 @@ class Matching:
         if source is None:
             return cls(stored.assign(state=GONE), None, np.full(len(stored), -1))
         _check_files_are_there(stored, source)
+        stored = upgraded_items(stored, source.items, source.contents, source.is_as_in_version_1)
         rows, stored, ids = _rows_of(stored, source), stored.copy(), source.items.ids
         now, is_here = np.array([*source.contents, None], object)[rows], rows >= 0
-        # Version 1 kept no item's content. Unless the whole file is as it was, any may differ.
-        is_first_look = stored.content.isna().to_numpy() & is_here & source.is_as_in_version_1
-        stored.loc[is_first_look, "content"] = now[is_first_look]
         stored.loc[is_here, "pair_group"] = np.array(source.groups, object)[rows[is_here]]
-        if ids is None:
-            stored.loc[is_first_look, "has_id"] = 0
-        else:
-            stored.loc[is_here, "id"], stored.loc[is_here, "has_id"] = (
-                ids.to_numpy()[rows[is_here]],
-                1,
-            )
+        if ids is not None:
+            stored.loc[is_here, "id"] = ids.to_numpy()[rows[is_here]]
+            stored.loc[is_here, "has_id"] = 1
         causes = [pd.isna(now), now != stored.content.to_numpy(), stored.state == BROKEN]
         stored["state"] = np.select(causes, [GONE, CHANGED, BROKEN], PRESENT).astype(object)
         return cls(stored, source, rows)
@@ -146,15 +140,6 @@ def _check_files_are_there(stored: pd.DataFrame, source: Source) -> None:
 
 def _rows_of(stored: pd.DataFrame, source: Source) -> np.ndarray:
     ids = source.items.ids
-    if len(stored) and stored.content.isna().all():  # This release has not seen the items yet.
-        if source.is_as_in_version_1:
-            return np.arange(len(stored))
-        if ids is None or are_shifted_row_numbers(stored.id, ids.tolist()):
-            raise InputError(
-                f"{source.items.features.source} has changed since an earlier release started this "
-                "collection, which knew its items only by their rows. Put the old file back and "
-                "start the server once. After that, it may change."
-            )
     rows, by_id = np.full(len(stored), -1), (stored.has_id == 1).to_numpy() & (ids is not None)
     if ids is not None:
         rows[by_id] = cells.lookup(pa.array(stored.id[by_id], cells.TEXT), ids.values)
@@ -165,25 +150,6 @@ def _rows_of(stored: pd.DataFrame, source: Source) -> np.ndarray:
         for number, content in stored.content[~by_id].dropna().items():
             rows[number] = free[content].pop() if free[content] else -1
     return rows
-
-
-def are_shifted_row_numbers(stored: pd.Series, ids: list[str]) -> bool:
-    """Returns whether stored ids are a spreadsheet's row numbers, and `ids` count from below them.
-
-    The first item is in row 2, so matching those with ids from 1 would move every answer by one.
-    """
-    return bool(stored.str.fullmatch(r"\d+").all()) and (
-        (first := min(map(int, stored))) > 0 and str(first - 1) in ids and str(first) == stored[0]
-    )
-
-
-def differs_from_version_1(matching: Matching) -> str:
-    """Returns why some items are `is_in_doubt`."""
-    assert matching.source is not None
-    return (
-        f"{matching.source.items.features.source} differs from the items that were judged, and the "
-        "release that started this collection kept no record of which ones differ."
-    )
 
 
 def label_of(row: pd.Series) -> str:

@@ -12,7 +12,6 @@ from confdiff_jax.collecting import backups, crowd, database, links, recordings
 from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
 from confdiff_jax.collecting.collection import (
     DATABASE,
-    MODEL,
     UNTAGGED,
     Collection,
     check_destination,
@@ -210,8 +209,6 @@ def _resumed(folder: Path, request: Request) -> _Start:
             raise InputError(
                 f"{request.items} has none of the items of {folder}. Choose another --out."
             )
-    if collection.ranks is None and (folder / MODEL).exists():
-        collection = dataclasses.replace(collection, ranks=False)
     seen = listed(Display.of(source.items).columns)
     start = _Start(collection, source, [f"Judges see {seen}."])
     settings = [(each.encoder, each.kinds, each.ranks) for each in (collection, stored)]

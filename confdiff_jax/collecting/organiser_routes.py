@@ -23,13 +23,7 @@ from confdiff_jax.collecting import (
     overview,
     problems,
 )
-from confdiff_jax.collecting.collection import (
-    MODEL,
-    MODEL_ARCHIVE,
-    PROBABILITIES,
-    RANKING_REPORT,
-    RANKS,
-)
+from confdiff_jax.collecting.collection import fitted_files
 from confdiff_jax.collecting.matching import CHANGED
 from confdiff_jax.collecting.reading import Snapshot
 from confdiff_jax.collecting.site import current_site
@@ -41,12 +35,6 @@ routes = flask.Blueprint(
     "organiser", __name__, url_prefix="/organiser/<token>", static_folder="static"
 )
 
-_FITTED_FILES = {
-    "model.zip": MODEL_ARCHIVE,
-    "report.html": f"{MODEL}/report.html",
-    "probabilities.csv": PROBABILITIES,
-}
-_RANKED_FILES = {"ranks.csv": RANKS, "report.html": RANKING_REPORT}
 _ABOUT_ITEMS = ("retire", "retire-named", "restore", "same", "new", "dismiss")
 _REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -83,6 +71,7 @@ def page(refusal: str | None = None) -> str:
         listings=problems.listings(site.folder, catalogue),
         open_link=open_link,
         is_saving=is_saving,
+        fitted=fitted_files(site.folder, site.collection),
         judges=judges,
         totals=totals,
         latest=latest,
@@ -132,13 +121,9 @@ def download(name: str) -> Response:
 @routes.get("/fitted/<name>")
 def fitted(name: str) -> Response:
     """Serves what the last fit or ranking wrote."""
-    path = (_RANKED_FILES if current_site().collection.ranks else _FITTED_FILES).get(name) or abort(
-        404
-    )
-    is_report = name == "report.html"
-    response = flask.send_from_directory(
-        current_site().folder.resolve(), path, as_attachment=not is_report
-    )
+    site, is_report = current_site(), name == "report.html"
+    path = fitted_files(site.folder, site.collection).get(name) or abort(404)
+    response = flask.send_file(path.resolve(), as_attachment=not is_report)
     response.headers["Cache-Control"] = "no-store"
     if is_report:
         response.headers["Content-Security-Policy"] = _REPORT_POLICY

@@ -17,13 +17,12 @@ from confdiff_jax.collecting.items import Source, read_again
 from confdiff_jax.collecting.matching import (
     CHANGED,
     Matching,
-    are_shifted_row_numbers,
-    differs_from_version_1,
     label_of,
     stored_items,
 )
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import Judgments
+from confdiff_jax.migrations import collections as migrations
 from confdiff_jax.showing import contents
 from confdiff_jax.showing.visible import only
 from confdiff_jax.tables import Items, LabelledItems, Options, cells, roles
@@ -83,10 +82,14 @@ class Snapshot(NamedTuple):
             return cls(folder, collection, Matching.of(stored, None), *answers, str(error))
 
     def for_ranking(self) -> Collected:
-        """Returns every answer. An item that has gone is ranked without its features."""
+        """Returns every answer. Items that have gone are ranked too, from the answers alone."""
         collected = self._about(self.matching.all_items(self.collection.columns), None)
         notices = [f"Warning: {self.trouble}"] if self.trouble else []
-        return collected._replace(notices=(*notices, *collected.notices))
+        collection = self.collection
+        if collection.encoder and not self.matching.is_present.all():
+            collection = dataclasses.replace(collection, encoder=None)
+            notices.append("Some items have gone or changed, so the stored --encoder is not used.")
+        return collected._replace(collection=collection, notices=(*notices, *collected.notices))
 
     def for_fit(self, is_wanted: np.ndarray | None = None) -> Collected:
         """Returns the answers about the items that are present, or else about those wanted."""
@@ -109,7 +112,7 @@ class Snapshot(NamedTuple):
             rows = Matching.of(stored, by_content).rows
         if (rows[needed] < 0).any() and items.ids is not None:
             could_be_rows = not has_ids or stored.content.isna().all()
-            if could_be_rows and are_shifted_row_numbers(stored.id, items.ids.tolist()):
+            if could_be_rows and migrations.are_shifted_row_numbers(stored.id, items.ids.tolist()):
                 raise InputError(
                     f"The items of {self.folder} had no ids, so those of {items.features.source} "
                     f"cannot be matched with them. Keep {listed(shown)} in it as the judges saw "
@@ -187,7 +190,7 @@ def read_folder(
     source = source_of(folder, collection, options)
     snapshot = Snapshot.of(folder, collection, source)._replace(more_model_answers=model_answers)
     if collection.fingerprint and isinstance(source, Source):
-        _check_nothing_is_in_doubt(snapshot)
+        _check_nothing_is_in_doubt(snapshot, source)
     if items is not None:
         collected = snapshot.for_other(items)
     else:
@@ -203,15 +206,13 @@ def read_folder(
     return collected._replace(judgments=judgments)
 
 
-def _check_nothing_is_in_doubt(snapshot: Snapshot) -> None:
+def _check_nothing_is_in_doubt(snapshot: Snapshot, source: Source) -> None:
     """Refuses to apply the answers of version 1 to items that may have been edited since."""
     if snapshot.trouble:
         raise InputError(snapshot.trouble)
     if snapshot.matching.is_in_doubt[np.r_[snapshot.pairs.item_a, snapshot.pairs.item_b]].any():
-        raise InputError(
-            f"{differs_from_version_1(snapshot.matching)} Put the old file back, or say on the "
-            f"organiser's page which are the same items: confdiff collect {snapshot.folder}"
-        )
+        file, folder = source.items.features.source, snapshot.folder
+        raise InputError(f"{file} {migrations.DIFFERS}: confdiff collect {folder}")
 
 
 def source_of(

@@ -1,4 +1,4 @@
-"""What earlier releases stored in a collection's database, and in its backups."""
+"""What earlier releases stored in a collection's settings, its database and its backups."""
 
 import hashlib
 import json
@@ -7,8 +7,23 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
+import pandas as pd
+
+from confdiff_jax.errors import InputError
 from confdiff_jax.showing import contents
 from confdiff_jax.tables import Items, pictures
+
+DIFFERS = (
+    "differs from the items that were judged, and the release that started this collection kept no "
+    "record of which ones differ. Put the old file back, or say on the organiser's page which are "
+    "the same items"
+)
+
+
+def upgraded_settings(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Version 1 stored no purpose. If it has fitted a model, that was a classifier."""
+    is_classifier = settings.get("ranks") is None and (folder / "model").exists()
+    return settings | {"ranks": False} if is_classifier else settings
 
 
 def is_outdated(db: Connection) -> bool:
@@ -35,6 +50,37 @@ def version_1_fingerprint(path: Path, items: Items) -> str:
     return digest.hexdigest()
 
 
+def upgraded_items(
+    stored: pd.DataFrame, items: Items, hashes: list[str | None], has_fingerprint: bool
+) -> pd.DataFrame:
+    """Gives the items of version 1 their `content`, if their file still `has_fingerprint`.
+
+    If it has not, any of them may have changed, so they are left with none.
+    """
+    is_old, ids = stored.content.isna(), items.ids and items.ids.tolist()
+    if is_old.any() and has_fingerprint:  # Then each one's number is still its row.
+        known = {"content": hashes, "has_id": int(bool(ids)), "id": ids if is_old.all() else None}
+        stored = stored.copy()
+        stored.update(pd.DataFrame(known, dtype=object).reindex(stored.index[is_old]))
+    elif is_old.any() and is_old.all() and (not ids or are_shifted_row_numbers(stored.id, ids)):
+        raise InputError(
+            f"{items.features.source} has changed since an earlier release started this "
+            "collection, which knew its items only by their rows. Put the old file back and "
+            "start the server once. After that, it may change."
+        )
+    return stored
+
+
+def are_shifted_row_numbers(stored: pd.Series, ids: list[str]) -> bool:
+    """Returns whether stored ids are a spreadsheet's row numbers, and `ids` count from below them.
+
+    The first item is in row 2, so matching those with ids from 1 would move every answer by one.
+    """
+    return bool(stored.str.fullmatch(r"\d+").all()) and (
+        (first := min(map(int, stored))) > 0 and str(first - 1) in ids and str(first) == stored[0]
+    )
+
+
 def upgraded_assessment(saved: dict[str, Any]) -> dict[str, Any]:
     """Returns the figures of a refit as they are stored today."""
     if "found" in saved:
@@ -46,7 +92,7 @@ def upgraded_assessment(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgrade_backup(db: Connection) -> bool:
-    """Returns whether the backup is of 0.3.0, which kept the settings and no other file."""
+    """Returns whether the backup has version 1, which kept the settings and no other file."""
     if is_old := db.execute("SELECT 1 FROM sqlite_master WHERE name = 'record'").fetchone():
         db.executescript(
             "CREATE TABLE files AS SELECT 'collection.json' AS name, CAST(content AS BLOB) AS "

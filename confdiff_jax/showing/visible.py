@@ -50,15 +50,21 @@ def read_visible(
     if len(items.features) < 2:
         raise InputError(f"{path} has one item, and a pair needs two.")
     is_hidden = within and not items.features.match(within)
-    whole = dataclasses.replace(options, ignore=(), features=[str(within)])
-    groups = groups_of(tables.read_items(path, whole) if is_hidden else items, within)
+    with_group = dataclasses.replace(options, ignore=(), features=[str(within)])
+    groups = groups_of(tables.read_items(path, with_group) if is_hidden else items, within)
 
     _check_may_be_shown(show, items, options)
     _check_files_are_found(items, show)
     has_only_ids = items.ids is not None and (may_show_ids or len(known) == 1)
     if not (any(Appearance.of(items.features, items.features.columns)) or has_only_ids):
         raise InputError(" ".join([f"{path} has no column to show the judges.", *items.notices]))
-    items = _blinded(items, groups if within else None, show)
+    whole, items = items, _blinded(items, groups if within else None, show)
+    for name in filter(whole.features.match, options.features):
+        if not items.features.match(name):
+            raise InputError(
+                f"--kind names {quote(name)}, which is hidden from the judges, and so is not "
+                f"learned from. Drop that flag, or add --show {shlex.quote(name)}"
+            )
     if len(known) == 1 and not (
         options.no_header or path.is_dir() or _HEADING.fullmatch(key(known[0]))
     ):

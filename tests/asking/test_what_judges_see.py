@@ -82,7 +82,8 @@ def test_a_column_that_may_hold_the_answer_must_be_declared_a_feature(tmp_path):
         with pytest.raises(InputError, match=f"--kind {name}="):
             visible(tmp_path, columns, show=[name])
     declared = {"features": ["credit_score"]}
-    assert visible(tmp_path, columns, **declared).features.columns == ["story"]
+    with pytest.raises(InputError, match="--show credit_score"):
+        visible(tmp_path, columns, **declared)
     assert "credit_score" in visible(tmp_path, columns, show=["credit_score"], **declared).features
     for name in ("id", "typo", "story"):
         with pytest.raises(InputError, match="--show"):

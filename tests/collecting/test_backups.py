@@ -10,7 +10,7 @@ from confdiff_jax.collecting import reading
 from confdiff_jax.errors import InputError
 
 WITH_A_MODEL = Path(__file__).parents[1] / "formats/release-0.3.0/collection"
-STORED_BACKUP = Path(__file__).with_name("backup-with-files.sqlite")  # Of that. Never regenerate.
+STORED_BACKUP = Path(__file__).with_name("backup-2.sqlite")  # Of that. Never regenerate.
 
 
 @pytest.fixture(autouse=True)
@@ -123,6 +123,10 @@ def test_a_damaged_backup_or_another_study_s_replaces_nothing(start, confdiff):
         db.execute("UPDATE organiser SET token = 'another'")
     assert "cannot be read" in confdiff("collect study --restore cut.sqlite", code=2).stderr
     assert "another collection" in confdiff("collect study --restore other.sqlite", code=2).stderr
+    confdiff("collect study --backup later.sqlite")
+    with sqlite3.connect("later.sqlite") as db:
+        db.execute("UPDATE backup SET version = version + 1")
+    assert "Upgrade" in confdiff("collect study --restore later.sqlite", code=2).stderr
     assert pairs_in("study") == 5
     Path("study/answers.sqlite").unlink()
     foreign = shutil.copy(WITH_A_MODEL / "backup.sqlite", ".")
