@@ -63,7 +63,7 @@ def one_run(X: np.ndarray, y: np.ndarray, seed: int) -> tuple[list[float], list[
         return corrupt(rng, exact, additive_noise=0.15, scale_points=7)
 
     def error(classifier: ConfDiffClassifier) -> float:
-        return float(np.mean(classifier.predict(X[test]) != y[test]))
+        return float(np.mean((classifier.decision_function(X[test]) >= 0) != y[test]))
 
     rows, c, at_random = in_batches(X[pool], answer, 300, seed)
     chosen = ConfDiffClassifier().fit(rows, c, X[pool], at_random=at_random)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy.special import bdtrc
 
 from confdiff_jax.encoders.encoder import Encoder, ItemRows, take
 from confdiff_jax.encoders.kinds import Category, Embedding
@@ -13,7 +14,7 @@ from confdiff_jax.encoders.pixels import Picture
 from confdiff_jax.encoders.table import TableEncoder
 from confdiff_jax.tables import Column, Table, cells, numbers, pictures, vectors
 
-_SKETCH_SIZE = 1_000
+_SKETCH_SIZE, _PLACES_PER_ITEM, _FALSE_ALARMS = 1_000, 2, 0.002
 _VALUES_AT_ONCE = 1_000_000
 _FEW_VALUES, _MOST_PATTERNS = 12, 10_000
 
@@ -74,34 +75,46 @@ def positions_in(items: Table, wanted: Table) -> np.ndarray:
 class Sketch:
     """A compact record of a set of items, from which to estimate its overlap with another.
 
-    It keeps the smallest of their 32-bit hashes, which are in effect a random sample.
+    Each item is hashed to one of a few `places`, and the lowest places that are taken are kept, as
+    a random sample. Two fifths of all other rows land on a taken place too, so a guessed row cannot
+    be confirmed. Only many matches together show an overlap.
 
     Attributes:
-        digits: those hashes, in hexadecimal.
+        digits: those places, as 32-bit numbers in hexadecimal.
         of_features: the hashes are of encoded features, as in version 1 of the model format.
             A processor that rounds the features differently misses some of the items.
     """
 
     digits: str
     of_features: bool = False
+    places: int = 2**32
 
     def __post_init__(self) -> None:
         self._known()
 
     @classmethod
     def of(cls, hashes: np.ndarray) -> Self:
-        return cls(_shortened(hashes)[:_SKETCH_SIZE].astype(">u4").tobytes().hex())
+        distinct = np.unique(hashes)
+        places = _PLACES_PER_ITEM * len(distinct)
+        taken = np.unique(_places_of(distinct, places))[:_SKETCH_SIZE]
+        return cls(taken.astype(">u4").tobytes().hex(), places=places)
 
     def share_of(self, items: ItemRows, encoder: Encoder) -> float:
-        """Estimates the share of these distinct items that were among the sketched ones."""
+        """Estimates the share of these distinct items that were among the sketched ones.
+
+        It is 0 if chance could explain the matches.
+        """
         if self.of_features:
             hashes = _row_hashes(encoder.transform(items).dense, np.float32)
         else:
             hashes = item_hashes(items, encoder)
-        known, own = self._known(), _shortened(hashes)
-        if len(known) == _SKETCH_SIZE:
-            own = own[own <= known[-1]]
-        return float(np.isin(own, known).mean()) if len(own) else 0.0
+        known, own = self._known(), _places_of(np.unique(hashes), self.places)
+        sampled = int(known[-1]) + 1 if len(known) == _SKETCH_SIZE else self.places
+        own, by_chance = own[own < sampled], len(known) / sampled
+        matches = np.isin(own, known).sum()
+        if not matches or bdtrc(matches - 1, len(own), by_chance) > _FALSE_ALARMS:
+            return 0.0
+        return float((matches / len(own) - by_chance) / (1 - by_chance))
 
     def _known(self) -> np.ndarray:
         return np.frombuffer(bytes.fromhex(self.digits), ">u4")
@@ -135,6 +148,6 @@ def _row_hashes(items: np.ndarray, dtype: type) -> np.ndarray:
     return pd.util.hash_array(np.concatenate([part.view(np.uint32) @ factors for part in parts]))
 
 
-def _shortened(hashes: np.ndarray) -> np.ndarray:
-    """Returns the distinct top 32 bits of the hashes, sorted."""
-    return np.unique(hashes >> np.uint64(32))
+def _places_of(hashes: np.ndarray, places: int) -> np.ndarray:
+    """Scales the hashes' top 32 bits to whole numbers below `places`."""
+    return (hashes >> np.uint64(32)) * np.uint64(places) >> np.uint64(32)

@@ -23,6 +23,7 @@ from confdiff_jax.encoders.pixels import Picture
 from confdiff_jax.encoders.scaling import Scaler, sample
 from confdiff_jax.tables import cells, dates, limits, numbers, roles, vectors
 from confdiff_jax.tables.columns import Column, key, listed, quote
+from confdiff_jax.tables.distinct import distinct_rows
 
 _ONE_HOT_LEVELS = 128
 _CODE_BITS = 64
@@ -81,7 +82,9 @@ class Number:
         self.scaler.write(numbers.parse(column, _advice(column))[:, None], out)
 
     def describe(self) -> str:
-        return f"number, median {self.scaler.centre[0]:g}{_missing_note(self.scaler)}"
+        varies = self.scaler.spread[0] < np.finfo(float).max
+        usual = f"around {self.scaler.centre[0]:g}" if varies else "with one value"
+        return f"number, {usual}{_missing_note(self.scaler)}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,6 +122,17 @@ class Category:
         limits.CATEGORIES.check(len(counts), f"The column {quote(column.name)}")
         order = [("counts", "descending"), ("values", "ascending")]
         return cls(counts.take(pc.sort_indices(counts, order)).field("values").to_pylist())
+
+    def shared(self, column: Column, identity: np.ndarray) -> "Category | Skipped":
+        """Drops the levels that only one item has. `identity` gives each row's item number.
+
+        Such a level may be a name, and says no more about a new item than an unseen one does.
+        """
+        found = cells.lookup(_levels(column), self._known)
+        once_for_each_item = distinct_rows([identity, found], len(found))[1]
+        counts = np.bincount(found[once_for_each_item], minlength=len(self.levels))
+        levels = [level for level, count in zip(self.levels, counts, strict=True) if count > 1]
+        return Category(levels) if levels else Skipped("no two items share a value")
 
     @property
     def width(self) -> int:

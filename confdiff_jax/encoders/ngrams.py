@@ -46,10 +46,11 @@ class Vocabulary:
 
     @classmethod
     def fit(cls, texts: list[str], analyser: str) -> Self:
-        """Returns the commonest terms. Those in only one text are dropped, unless all are."""
+        """Returns the commonest terms. A term of one text alone would quote it, so is dropped."""
         in_each_text, terms = _COUNTERS[analyser]([*texts, "a blank"])
         counts = np.bincount(in_each_text.indices)
-        kept = np.flatnonzero(counts >= min(2, counts.max()))
+        if not len(kept := np.flatnonzero(counts > 1)):
+            return cls([_START], [1])  # A block needs a column.
         kept = kept[pc.sort_indices(terms.take(kept))]
         kept = kept[np.sort(np.argsort(-counts[kept], kind="stable")[:_MOST_TERMS])]
         return cls(terms.take(kept).to_pylist(), counts[kept].tolist())

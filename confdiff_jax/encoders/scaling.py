@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,9 @@ class Scaler:
     The compression is arcsinh: linear near the centre and logarithmic far out. Its unit, `spread`,
     is the upper quartile of the distances from the median. A missing value becomes 0, and each
     column in `gaps` gets a second input that marks its missing values.
+
+    All four statistics are rounded, since a quantile is one item's value, and since exact moments
+    would give away an outlier, or all of a few items.
     """
 
     centre: list[float]
@@ -76,13 +80,17 @@ def _statistics(column: np.ndarray, rows: np.ndarray | slice) -> tuple[float, ..
         if len(known) and known.min() < known.max():
             break
     else:
-        return known[0] if len(known) else 0.0, np.finfo(float).max, 0.0, 1.0
-    centre = np.quantile(known, 0.5, method="lower")
+        return 0.0, np.finfo(float).max, 0.0, 1.0
+    median = np.quantile(known, 0.5, method="lower")
     with np.errstate(over="ignore"):
-        distances = np.abs(known[known != centre] - centre)
-    spread = min(np.quantile(distances, 0.75, method="lower"), np.finfo(float).max)
+        distances = np.abs(known[known != median] - median)
+    quartile = np.quantile(distances, 0.75, method="lower")
+    spread = 2.0 ** np.clip(np.round(np.log2(quartile)), -1000, 1000)
+    centre = median - math.remainder(median, spread / 2)
     compressed = _compress(known, centre, spread)
-    return centre, spread, compressed.mean(), max(compressed.std(), _LEAST_STD)
+    step = 2 / len(known)  # About as far as one item can move a moment.
+    mean, std = np.round(compressed.mean() / step) * step, np.ceil(compressed.std() / step) * step
+    return centre, spread, mean, max(std, _LEAST_STD)
 
 
 def _compress(

@@ -80,14 +80,25 @@ class TableEncoder:
         if not for_network:
             texts = [name for name, kind in fitted.items() if isinstance(kind, Text)]
             fitted |= {name: Ngrams.fit(items[name]) for name in texts}
-        encoder = cls(fitted)
-        if not encoder.columns:
-            reasons = "; ".join(encoder.describe()[:12])
-            raise NoFeaturesError(f"{items.source} has no column to learn from ({reasons}).")
+        encoder = cls(fitted)._with_a_column(items)
         for name, kind in fitted.items():
             if isinstance(kind, Skipped) and not roles.is_id_or_row_number(name):
                 pictures.check_not_lost(items[name])
         return encoder
+
+    def with_shared_categories(self, items: Table, identity: np.ndarray) -> Self:
+        """Returns a copy without the categories that only one item has, such as names."""
+        kinds = {
+            name: kind.shared(items[name], identity) if isinstance(kind, Category) else kind
+            for name, kind in self.kinds.items()
+        }
+        return dataclasses.replace(self, kinds=kinds)._with_a_column(items)
+
+    def _with_a_column(self, items: Table) -> Self:
+        if not self.columns:
+            reasons = "; ".join(self.describe()[:12])
+            raise NoFeaturesError(f"{items.source} has no column to learn from ({reasons}).")
+        return self
 
     def with_pretrained(self, encoder: str) -> Self:
         """Returns a copy that adds pretrained features for text and pictures.

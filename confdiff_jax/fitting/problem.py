@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.warnings import Warnings
-from confdiff_jax.encoders import Encoder, ItemRows, equality, fit_encoder, take
+from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder, equality, fit_encoder, take
 from confdiff_jax.encoders.encoder import for_predicting
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
@@ -157,6 +157,9 @@ def build_problem(
     hashes = equality.item_hashes(items, encoder)
     if identity is None:
         identity = equality.identities(items, hashes, encoder)
+    if isinstance(items, Table) and isinstance(encoder, TableEncoder):
+        columns, encoder = encoder.columns, encoder.with_shared_categories(items, identity)
+        hashes = hashes if encoder.columns == columns else equality.item_hashes(items, encoder)
     item_order, answer_order = standard_order(judgments, hashes)
     judgments = judgments.take(answer_order)
     people, models = roster.split(judgments)

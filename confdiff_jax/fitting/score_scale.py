@@ -53,10 +53,9 @@ class ScoreScale:
         """
         scale, variance = cls(problem.judgments.kind == "amounts"), 0.0
         if model:
-            errors, own = (
-                ProcessScorer.of_errors(model, problem.seed),
-                model.posterior.variance_of(ITEM_EFFECTS),
-            )
+            distinct = len(np.unique(problem.held_out_together))
+            errors = ProcessScorer.of_errors(model, distinct, problem.seed)
+            own = model.posterior.variance_of(ITEM_EFFECTS)
             unit = 1.0 if model.as_probabilities else model.unit()
             scale = cls(model.as_probabilities, unit, item_variance=own, errors=errors)
             variance = own + np.mean(errors.score(problem.features.take(slice(_MOST_ITEMS))) ** 2)

@@ -12,6 +12,7 @@ from scipy import linalg, sparse
 from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.latent.basis import Part
+from confdiff_jax.latent.landmarks import landmarks_for, squared_distances
 
 DENSE = -1
 """The `source` of a kernel on the dense features. Any other is a position in `Features.blocks`."""
@@ -23,7 +24,7 @@ _LANDMARKS, _LENGTH_LANDMARKS = 1_000, 100
 _MOST_BASIS_VALUES, _FEWEST_FUNCTIONS = 150_000_000, 150  # The basis is in memory twice.
 _MOST_LINEAR_INPUTS = 300  # Beyond that, the widest radial kernel stands in for the linear one.
 _SMALLEST_EIGENVALUE = 1e-5  # As a share of the largest.
-_TOPICS, _COMPONENTS = 40, 32
+_TOPICS, _TEXTS_PER_TOPIC, _COMPONENTS = 40, 4, 32
 _ROWS_AT_ONCE, _VALUES_AT_ONCE = 2_000, 10_000_000
 _ENTRIES_PER_PAIR_OF_ITEMS = 3  # Texts with more are quicker to solve within the items' span.
 _TEXT_VARIANCE, _MINOR_VARIANCE, _TABLE_VARIANCE = 0.3, 0.1, 1.0
@@ -56,7 +57,7 @@ class Term:
         result = np.zeros((len(values), *self.weights.shape[1:]), self.weights.dtype)
         for start in range(0, len(values), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            distances = _squared_distances(values[rows], self.landmarks)
+            distances = squared_distances(values[rows], self.landmarks)
             for rate, weights_at_rate in zip(self.rates, weights, strict=True):
                 result[rows] += (
                     np.exp(-rate * distances).astype(weights_at_rate.dtype, copy=False)
@@ -188,14 +189,19 @@ def principal_components(features: Features, seed: int) -> np.ndarray:
 def _topics(features: Features, source: int, rng: np.random.Generator) -> list[Kernel]:
     """Returns a radial kernel on a text's topics, from latent semantic analysis.
 
-    Two texts can then be similar without sharing their rare terms.
+    Two texts can then be similar without sharing their rare terms. A topic is a mixture of texts,
+    and is saved, so there are far too few of them to be solved for the texts.
     """
     from sklearn.utils.extmath import randomized_svd
 
     values = features.blocks[source].values
-    if min(values.shape) <= _TOPICS:
+    # A text with many copies would be a topic by itself.
+    distinct = np.sort(np.unique(values @ rng.random(values.shape[1]), return_index=True)[1])
+    if (count := min(_TOPICS, len(distinct) // _TEXTS_PER_TOPIC, values.shape[1])) < 3:
         return []
-    components = randomized_svd(values, _TOPICS, n_iter=2, random_state=rng.integers(2**31))[2]
+    components = randomized_svd(
+        values[distinct], count, n_iter=2, random_state=rng.integers(2**31)
+    )[2]
     # The first component is common to all texts.
     projection = np.ascontiguousarray(components[1:].T)
     return _radial(features, source, ((1.0, 150),), 400, _MINOR_VARIANCE, rng, projection)
@@ -227,26 +233,30 @@ def _radial(
     rng: np.random.Generator,
     projection: np.ndarray | None = None,
 ) -> list[Kernel]:
-    """Returns a radial (RBF) kernel for each of the `widths`, or none if all items are equal.
+    """Returns a radial (RBF) kernel for each of the `widths`, or none if too few items differ.
 
-    Nyström's method gives the basis: the kernel's leading eigenvectors among random landmark items.
+    Nyström's method gives the basis: the kernel's leading eigenvectors among the landmarks.
     """
-    chosen = np.sort(rng.permutation(len(features))[:most_landmarks])
-    landmarks = _values(features.take(chosen), source, projection)
-    distances = _squared_distances(landmarks, landmarks)
-    if distances.mean() < 1e-9:
+    chosen = rng.permutation(len(features))[: 2 * most_landmarks]
+    points = _values(features.take(chosen), source, projection)
+    if (landmarks := landmarks_for(points, most_landmarks, rng)) is None:
         return []
+    mean_distance = 2 * points.var(axis=0, dtype=np.float64).sum()
+    between, from_items = (squared_distances(each, landmarks) for each in (landmarks, points))
     kernels = []
     for sharpness, most_kept in widths:
-        rate = sharpness / distances.mean()
-        similarity = np.exp(-rate * distances).astype(np.float32)
+        rate = sharpness / mean_distance
+        similarity = np.exp(-rate * between).astype(np.float32)
         means = similarity.mean(axis=0)
         centred = similarity - means - means[:, None] + means.mean()
         values, vectors = linalg.eigh(centred, driver="evd", check_finite=False)
         kept = np.flatnonzero(values > _SMALLEST_EIGENVALUE * values[-1])[-most_kept:]
-        weights = vectors[:, kept] / np.sqrt(values[kept] * values.mean())
+        weights = vectors[:, kept] / np.sqrt(values[kept])
         weights -= weights.mean(axis=0)  # Removes what rounding left of the constant direction.
-        term = Term(source, weights, means @ weights, landmarks, np.array([rate]), projection)
+        at_items = np.exp(-rate * from_items).astype(np.float32) @ weights
+        spread = np.sqrt(at_items.var(axis=0).sum())
+        weights, mean = weights / spread, at_items.mean(axis=0) / spread
+        term = Term(source, weights, mean, landmarks, np.array([rate]), projection)
         kernels.append(Kernel(term, first_variance))
     return kernels
 
@@ -257,11 +267,3 @@ def _values(features: Features, source: int, projection: np.ndarray | None = Non
         return values
     projected = values @ projection
     return projected / np.maximum(np.linalg.norm(projected, axis=1, keepdims=True), 1e-9)
-
-
-def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    first, second = first.astype(np.float64), second.astype(np.float64)
-    distances = first @ (-2 * second.T)
-    distances += np.einsum("ij,ij->i", first, first)[:, None]
-    distances += np.einsum("ij,ij->i", second, second)
-    return np.maximum(distances, 0, out=distances)

@@ -16,7 +16,7 @@ from confdiff_jax.latent.posterior import Hessian
 from confdiff_jax.latent.prior import INTERCEPT, ITEM_EFFECTS
 from confdiff_jax.learners.learner import Arrays, Fold, Learned, prefixed, unprefixed
 
-_DRAWS = 16
+_MOST_DRAWS, _ITEMS_PER_DRAW = 16, 4
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,10 +39,14 @@ class ProcessScorer:
         return cls._of(model, coefficients)
 
     @classmethod
-    def of_errors(cls, model: LatentModel, seed: int) -> Self:
-        """Returns posterior draws of that mean's error, apart from the item effect."""
-        basis = model.prior.basis
-        draws = Hessian(model.posterior).draws(_DRAWS, np.random.default_rng(seed))[: basis.width]
+    def of_errors(cls, model: LatentModel, distinct_items: int, seed: int) -> Self:
+        """Returns posterior draws of that mean's error, apart from the item effect.
+
+        A draw's weights are a mixture of the items' features, so as many draws as items could be
+        solved for them.
+        """
+        basis, count = model.prior.basis, min(_MOST_DRAWS, 1 + distinct_items // _ITEMS_PER_DRAW)
+        draws = Hessian(model.posterior).draws(count, np.random.default_rng(seed))[: basis.width]
         draws[basis.spans[ITEM_EFFECTS]] = 0
         return cls._of(model, draws)
 

@@ -3,6 +3,9 @@
 Trees need a regression target for each item, which the Gaussian process (GP) supplies. For picks it
 is the GP's score. For amounts it is the GP's score or probability, moved toward the value that best
 fits the item's own pairs.
+
+Every leaf holds several different items, and the trees are grown on rounded inputs. Leaves of
+single items could be matched across trees by their values, and the thresholds would box each in.
 """
 
 import dataclasses
@@ -15,6 +18,7 @@ from scipy.sparse.linalg import lsqr
 from scipy.special import expit, logit
 
 from confdiff_jax.features import Features
+from confdiff_jax.latent.landmarks import SMALLEST_GROUP, rounded
 from confdiff_jax.latent.model import LatentModel
 from confdiff_jax.learners.gaussian_process import ProcessScorer
 from confdiff_jax.learners.learner import Arrays, Fold, Learned, prefixed, unprefixed
@@ -24,6 +28,7 @@ _TREES, _TREES_IN_A_FOLD = 64, 24
 _MOST_INPUTS_TRIED, _MOST_LEAVES = 48, 20_000
 _INPUTS_FROM_BLOCKS = 300
 _PROCESS_WEIGHT = 0.3  # The Gaussian process's probability counts as this many answers.
+_CORRECTION = 2.0  # How far a tree's targets are moved against the errors of the trees before it.
 _LEAST_PROBABILITY = 1e-3
 _ROWS_AT_ONCE = 2_000
 
@@ -176,15 +181,21 @@ def _grow(
     from sklearn.tree import ExtraTreeRegressor
 
     block_inputs = _most_informative(features, targets)
-    inputs = np.asfortranarray(_inputs(features, block_inputs))
+    inputs = _inputs(features, block_inputs)
+    inputs, targets, copies = _merged(rounded(inputs, inputs.std(axis=0)), targets)
     grower = ExtraTreeRegressor(
-        max_features=min(1 + inputs.shape[1] // 3, _MOST_INPUTS_TRIED),
-        min_samples_leaf=1 + len(targets) // _MOST_LEAVES,
+        max_features=min(inputs.shape[1], _MOST_INPUTS_TRIED),
+        min_samples_leaf=SMALLEST_GROUP + len(targets) // _MOST_LEAVES,
         random_state=np.random.RandomState(seed),
     )
+    trees, by_column, errors = [], np.asfortranarray(inputs), np.zeros(len(targets))
     # For a few hundred items, scikit-learn's checks would take longer than the trees.
     with config_context(skip_parameter_validation=True):
-        trees = [grower.fit(inputs, targets, check_input=False).tree_ for _ in range(count)]
+        for grown in range(1, count + 1):
+            # Leaves of several items blur the targets, which the later trees make up for.
+            corrected = targets - _CORRECTION * errors
+            trees.append(grower.fit(by_column, corrected, copies, check_input=False).tree_)
+            errors += (trees[-1].predict(inputs).ravel() - targets - errors) / grown
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in trees])
@@ -198,6 +209,15 @@ def _grow(
         block_inputs,
         np.asarray(are_probabilities),
     )
+
+
+def _merged(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the distinct rows, their mean targets, and how many copies there were of each."""
+    rows = np.ascontiguousarray(inputs).view(f"V{inputs[0].nbytes}").ravel()
+    _, first, row, copies = np.unique(
+        rows, return_index=True, return_inverse=True, return_counts=True
+    )
+    return inputs[first], np.bincount(row, targets) / copies, copies
 
 
 def _most_informative(features: Features, targets: np.ndarray) -> np.ndarray:
