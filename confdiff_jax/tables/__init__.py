@@ -19,7 +19,7 @@ an `InputError` that names the file, the row and the column.
 `read_pairs` reads each file with the module `responses`. There, `tools` and `reshapes` leave a row
 for each answer, `answer_columns` decides which columns hold the answers and `sides` the two items,
 and `answers`, `winners`, `scales` and `ratings` turn the answers into numbers. The files are then
-joined, and `layouts` and `context` build the table of items.
+joined, and `layouts` builds the table of items.
 
 A `Table` keeps text as text and remembers where each cell came from, so hand it to the encoder as
 it is, or `take` some of its rows. `Table.of` wraps a caller's DataFrame. `numbers`, `dates`,

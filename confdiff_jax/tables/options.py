@@ -19,7 +19,7 @@ class Options:
         col_chosen, col_rejected: the sides of pairs whose order is the answer.
         col_rating: the ratings, in a file that rates single items.
         col_id, col_label: columns of the items, and of labelled items.
-        context: the columns that both sides of a pair share. `None` guesses; `()` means none.
+        context: the columns that both sides of a pair share. `None` goes by their names.
         ignore: columns that are never features. `age` covers `age_a` and `age_b`.
         features: columns that stay features whatever they look like. It has no flag: pass the
             columns that `--kind` names, or those that a fitted model needs.

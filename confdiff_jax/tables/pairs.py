@@ -1,6 +1,7 @@
 """Reading files of answers, in any supported layout, into `Items` and `Judgments`."""
 
 import dataclasses
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -16,7 +17,6 @@ from confdiff_jax.tables import (
     answers,
     best_worst,
     cells,
-    context,
     layouts,
     numbers,
     questions,
@@ -25,7 +25,7 @@ from confdiff_jax.tables import (
     roles,
     tools,
 )
-from confdiff_jax.tables.columns import key, listed, quote, refuse
+from confdiff_jax.tables.columns import Column, key, listed, quote, refuse
 from confdiff_jax.tables.distinct import distinct_rows
 from confdiff_jax.tables.items import Items
 from confdiff_jax.tables.options import DEFAULTS, Options
@@ -84,8 +84,7 @@ def read_pairs(
         if not options.each_question:
             raise asked.error(read.source)
         read.other_columns.pop(asked.column, None)
-    shared = context.shared_columns(read, items.features, rows, options, notices)
-    items, rows = layouts.in_context(items, rows, shared)
+    items, rows = layouts.in_context(items, rows, _context(read, items.features, options, notices))
     judgments = _judgments(read, rows, asked, source_file, file_names, options, notices)
     self_pairs = np.flatnonzero(
         (judgments.rows[:, 0] == judgments.rows[:, 1]) & (judgments.answer != 0)
@@ -154,6 +153,32 @@ def _take_features_of_ratings(read: Responses, options: Options) -> None:
             describes = not roles.is_bookkeeping(name)
         if describes or key(name) in roles.keys(options.features):
             read.side_features[name] = [read.other_columns.pop(name)]
+
+
+def _context(
+    read: Responses, features: Table, options: Options, notices: list[str]
+) -> list[Column]:
+    """Returns the columns of neither side that are context, by a flag or by their usual names."""
+    asked = roles.keys(options.context or ()) | roles.keys(options.features) - roles.keys(features)
+    by_name = options.context is None and not read.are_ratings and features.columns
+    shared = [
+        name
+        for name, column in read.other_columns.items()
+        if key(name) in asked
+        or (by_name and roles.is_context(name) and column.values.null_count < len(column))
+    ]
+    if unused := [name for name in read.other_columns if name not in shared]:
+        notices.append(
+            f"{read.source}: did not use {listed(unused)}. "
+            "To make such a column a feature of both sides, pass --context."
+        )
+    if shared:
+        notices.append(
+            f"{read.source}: {listed(shared)} is context, a feature of both sides, and is needed "
+            "to predict. To leave it out, pass --ignore; to keep one of its values, "
+            f"--where {shlex.quote(shared[0])}=VALUE."
+        )
+    return [read.other_columns[name] for name in shared]
 
 
 def _judgments(

@@ -33,7 +33,6 @@ ANSWER = re.compile(
 )
 IDENTIFIER = re.compile(r"(.+[_.])?(id|uuid|guid)|(user|customer|item|patient)(id)?|zip(_?code)?")
 ROW_NUMBER = re.compile(r"unnamed:_\d+|_index_level_\d+_|index|row(_?(number|no|id))?|#")
-CONTEXT = re.compile(r"(user|customer|context|ctx|query|prompt|question)(_.+|id)?")
 QUESTION = re.compile(r"criteri(a|on)")
 JUDGES = tuple(  # In order of preference.
     re.compile(rf"({names})(_?(id|name|number|code))?")
@@ -45,6 +44,7 @@ JUDGES = tuple(  # In order of preference.
 )
 USER = re.compile(r"(user|customer)(_?(id|name))?")  # in a file of ratings, the judge
 
+_CONTEXT = re.compile(r"(user|customer|context|ctx|query|prompt|question)(_.+|id)?")
 _BOOKKEEPING = re.compile(
     r"(.+_)?(judge|judged|annotator|rater|rated|reviewer|labell?er|worker|expert|clinician|doctor"
     r"|comment|note|remark|reason|rationale|time|timestamp|date|datetime|created|updated|duration"
@@ -77,9 +77,14 @@ def is_id_or_row_number(name: str) -> bool:
     return key(name) in ID or bool(ROW_NUMBER.fullmatch(key(name)))
 
 
+def is_context(name: str) -> bool:
+    """Returns whether a name is usual for what both items of a pair share, such as `user_age`."""
+    return bool(_CONTEXT.fullmatch(key(name))) and key(name) not in ("user_agent", "user_language")
+
+
 def is_bookkeeping(name: str) -> bool:
     """Returns whether a name is one that tools use for how, when or by whom a row was answered."""
-    if CONTEXT.fullmatch(key(name)) and key(name) not in ("user_agent", "user_language"):
+    if is_context(name):
         return False
     return bool(_BOOKKEEPING.fullmatch("_".join(words(name))) or ROW_NUMBER.fullmatch(key(name)))
 

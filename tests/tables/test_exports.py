@@ -232,39 +232,15 @@ def test_label_studio(file, items, small_blocks, indent):
     assert judgments.source_row.tolist() == list(range(1, 11))
 
 
-@pytest.mark.parametrize("kind", ["number", "category", "text", "embedding"])
-def test_a_column_is_context_only_if_the_answers_depend_on_it(file, kind):
+def test_a_column_that_changes_the_answers_is_context_only_if_it_is_named(file):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(400, 2)).round(2)
-    segment, device = rng.choice(["young", "old"], 400), rng.choice(list("abcd"), 400)
-    diff = np.sign(np.diff(x)[:, 0] * np.where(segment == "old", -1, 1) + rng.normal(size=400))
-    written = {
-        "number": lambda v: v,
-        "category": lambda v: "high" if v > 0 else "low",
-        "text": lambda v: f"rather {'warm' if v > 0 else 'cold'} number {v}",
-        "embedding": lambda v: f"[{v}, 1]",
-    }[kind]
-    sides = {f"x_{side}": list(map(written, x[:, n])) for n, side in enumerate("ab")}
-    pairs = pd.DataFrame(sides | {"segment": segment, "device": device, "diff": diff})
-    path = file(pairs.to_csv(index=False))
-    assert read_pairs(path).items.context == ("segment",)
-    assert read_pairs(path, None, Options(ignore=["segment"])).items.context == ()
-
-
-@pytest.mark.parametrize("reverses", [False, True])
-def test_a_measure_of_each_answer_is_context_only_if_it_changes_who_is_ahead(file, reverses):
-    rng = np.random.default_rng(0)
-    x, measure = rng.normal(size=(3_000, 2)).round(2), rng.integers(1, 100, 3_000)
-    diff = np.sign(np.diff(x)[:, 0] * (measure - 50 * reverses) / 50 + rng.normal(size=3_000))
-    pairs = pd.DataFrame(x, columns=["x_a", "x_b"]).assign(sureness=measure, diff=diff)
-    assert read_pairs(file(pairs.to_csv(index=False))).items.context == ("sureness",) * reverses
-
-
-def test_a_task_s_number_is_no_context_though_its_judges_agree(file):
-    x = np.repeat(np.random.default_rng(0).normal(size=(200, 2)), 3, axis=0)
-    pairs = pd.DataFrame(x, columns=["x_a", "x_b"]).eval("diff = (x_b - x_a) / 9")
-    path = file(pairs.assign(task=pairs.index // 3).to_csv(index=False))
-    assert read_pairs(path).items.context == ()
+    x, turn = rng.normal(size=(400, 2)).round(2), rng.choice([-1, 1], 400)
+    pairs = pd.DataFrame(x, columns=["x_a", "x_b"])
+    path = file(pairs.assign(shop=turn, diff=np.sign(np.diff(x)[:, 0]) * turn).to_csv(index=False))
+    items, _, notices = read_pairs(path)
+    assert items.context == ()
+    assert any("'shop'" in notice and "--context" in notice for notice in notices)
+    assert read_pairs(path, None, Options(context=["shop"])).items.context == ("shop",)
 
 
 def test_remembered_flags_apply_only_to_the_layout_that_they_were_meant_for(file):
