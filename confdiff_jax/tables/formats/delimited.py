@@ -1,7 +1,10 @@
-"""CSV and TSV. Arrow parses the cells, after a check that no unclosed quote swallows rows."""
+"""CSV and TSV. Arrow reads each piece that is regular, and the slower `csv` module any other."""
 
 import collections
+import csv
 import dataclasses
+import functools
+import io
 import itertools
 import re
 from collections.abc import Iterator
@@ -20,7 +23,7 @@ from confdiff_jax.tables.formats import Block, text
 from confdiff_jax.tables.formats.grid import TOP_ROWS, Header
 from confdiff_jax.tables.options import Options
 
-_INSIDE_QUOTES = '(?:[^"]++|"")*+'
+Row = tuple[str, ...]
 
 
 def blocks(path: Path, options: Options) -> Iterator[Block]:
@@ -31,20 +34,23 @@ def blocks(path: Path, options: Options) -> Iterator[Block]:
         if len(re.findall(r"[\x00-\x08\x0e-\x1a]", start[:4096])) > 2 + len(start[:4096]) / 25:
             raise InputError(f"{path} is not CSV, TSV, xlsx, Parquet, JSON or .npy.")
         separator = declared or _separator(start)
-        top = _as_lists(_with_whole_cells(start, file, separator, 1), separator, path)
+        top = list(_rows(start, file, separator, 1).values())
         header = Header.find(top, str(path))
         needed = _cells_needed(header, top[header.last_row :])
         notices += _omissions(header, top[header.last_row :], needed)
         decimal = numbers.UNKNOWN if separator == ";" else None
         _rewind(file)
-        first = 1
+        for number in range(1, header.last_row + 1):
+            _rows(file.readline(), file, separator, number)
+        first = header.last_row + 1
         while piece := file.read(text.BLOCK_CHARACTERS):
             piece += "" if piece.endswith("\n") else next(_lines(file), "")
-            piece = _with_whole_cells(piece, file, separator, first)
-            groups = _by_width(piece, separator, len(header.names), path)
-            block = _block([(first + rows, group) for rows, group in groups], header, needed)
+            if columns := _regular_columns(piece, separator, len(header.names)):
+                block = header.block(columns, first + np.arange(len(columns[0])))
+            else:
+                block = _uneven_block(_rows(piece, file, separator, first), header, needed)
             yield dataclasses.replace(block, notices=notices + block.notices, decimal=decimal)
-            first += sum(len(rows) for rows, _ in groups)
+            first += len(block.rows)
 
 
 def _lines(file: TextIO) -> Iterator[str]:
@@ -62,19 +68,12 @@ def _rewind(file: TextIO) -> str | None:
     return None
 
 
-def _quoted(separator: str) -> re.Pattern[str]:
-    """Returns a pattern for a quoted cell.
-
-    Group 1 is its text. Group 2 is what follows the closing quote, or None if it is never closed.
-    """
-    return re.compile(rf'(?<![^{separator}\n]) *+"({_INSIDE_QUOTES})(?:"([^{separator}\n]*))?')
-
-
 def _separator(start: str) -> str:
     """Returns the separator that splits the most rows into the same number of cells."""
 
     def agreement(separator: str) -> tuple[float, int]:
-        rows = _quoted(separator).sub("x", start).split("\n")
+        quoted = rf'(?<![^{separator}\n]) *+"(?:[^"]++|"")*+"?'
+        rows = re.sub(quoted, "x", start).split("\n")
         counts = [row.count(separator) for row in rows if row]
         split = collections.Counter(filter(None, counts))
         return max(((n / len(counts), count) for count, n in split.items()), default=(0, 0))
@@ -83,97 +82,55 @@ def _separator(start: str) -> str:
     return best if agreement(best)[0] >= 1 / 3 else ","
 
 
-def _with_whole_cells(piece: str, file: TextIO, separator: str, first: int) -> str:
-    """Returns the piece, extended from the file if it ends inside a quoted cell.
-
-    It refuses a quote that is never closed. `first` is the number of the piece's first row.
-    """
+def _regular_columns(piece: str, separator: str, width: int) -> list[pa.Array] | None:
+    """Returns a piece's columns, or None unless its quotes are sound and its rows of this width."""
+    # Arrow would swallow the rows after a quote that is not closed.
     cell = f'(([^"{separator}\\n ]| +[^"{separator}\\n ])[^{separator}\\n]*| *|"([^"]|"")*")'
     regular = f"^{cell}([{separator}\\n]{cell})*$"
-    if '"' not in piece or pc.match_substring_regex(pa.scalar(piece), regular).as_py():
-        return piece
-    quoted, kept, done = _quoted(separator), [], 0
-    while found := quoted.search(piece, done):
-        before = piece[done : found.start()]
-        first += before.count("\n")
-        kept.append(before)
-        if found[2] is None and (rest := _rest_of_cell(file, len(found[1]), first)):
-            piece, done = piece[found.start() :] + rest, 0
-            continue
-        # A cell such as `"Hi" she said` is harmless if its quotes are on one line.
-        if found[2] is None or (found[2].strip() and "\n" in found[1]):
-            raise InputError(
-                f'{file.name}, row {first}: a quote (") opens and is not closed. '
-                'Inside quoted text, write a quote as "".'
-            )
-        kept.append(found[0].lstrip(" "))
-        done = found.end()
-    return "".join([*kept, piece[done:]])
-
-
-def _rest_of_cell(file: TextIO, size: int, row: int) -> str:
-    lines = []
-    for line in _lines(file):
-        lines.append(line)
-        size += len(line)
-        limits.CELL.check(size, f"{file.name}, row {row},")
-        if not re.fullmatch(_INSIDE_QUOTES, line):
-            break
-    return "".join(lines)
-
-
-def _by_width(
-    piece: str, separator: str, width: int, path: Path
-) -> list[tuple[np.ndarray, list[pa.Array]]]:
-    """Parses a piece into groups of rows that have the same number of cells.
-
-    Returns each group's row positions and its columns. Arrow takes only one width at a time.
-    """
-    limits.COLUMNS.check(width, path)
-    others: dict[int, dict[int, str]] = collections.defaultdict(dict)
-
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        others[row.actual_columns][row.number - 1] = row.text
-        return "skip"
-
+    if '"' in piece and not pc.match_substring_regex(pa.scalar(piece), regular).as_py():
+        return None
     data, names = piece.encode(), [str(i) for i in range(width)]
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, cells.TEXT),
-            null_values=[""],
-            strings_can_be_null=True,
-        ),
+    read = pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names)
+    parse = pyarrow.csv.ParseOptions(
+        delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
     )
-    aside = [position for rows in others.values() for position in rows]
-    groups = [
-        (
-            np.delete(np.arange(len(table) + len(aside)), aside),
-            [c.combine_chunks() for c in table.columns],
-        )
-    ]
-    for count, rows in others.items():
-        ((_, columns),) = _by_width("\n".join(rows.values()) + "\n", separator, count, path)
-        groups.append((np.array(list(rows)), columns))
-    return groups
+    convert = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(names, cells.TEXT), null_values=[""], strings_can_be_null=True
+    )
+    try:
+        table = pyarrow.csv.read_csv(pa.BufferReader(data), read, parse, convert)
+    except pa.ArrowInvalid:
+        return None
+    return [column.combine_chunks() for column in table.columns]
 
 
-def _as_lists(piece: str, separator: str, path: Path) -> list[list[str]]:
-    rows: dict[int, list[str]] = {}
-    for positions, columns in _by_width(piece or "\n", separator, 1, path):
-        texts = zip(*(column.fill_null("").to_pylist() for column in columns), strict=True)
-        rows |= dict(zip(positions, map(list, texts), strict=True))
-    return [rows[position] for position in range(len(rows))]
+def _rows(piece: str, file: TextIO, separator: str, first: int) -> dict[int, Row]:
+    """Returns a piece's rows by number. If it ends inside a quoted cell, the file has the rest."""
+    lines, rows = io.StringIO(piece.removesuffix("\n") + "\n").readlines(), {}
+    parse = functools.partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    reader = parse(itertools.chain(lines, _lines(file)), strict=True)
+    callers_limit = csv.field_size_limit(limits.CELL.most)
+    try:
+        while (line := reader.line_num) < len(lines):
+            number = first + len(rows)
+            try:
+                rows[number] = tuple(next(reader))  # Lists would slow the garbage collector.
+            except csv.Error as error:
+                if "limit" in str(error):
+                    raise limits.CELL.error(f"{file.name}, row {number},") from error
+                # A cell such as `"Hi" she said` is harmless if its row is one line.
+                rows[number] = tuple(next(parse([lines[line]])))
+                if "\n" in rows[number][-1]:
+                    raise InputError(
+                        f'{file.name}, row {number}: a quote (") opens and is not closed. '
+                        'Inside quoted text, write a quote as "".'
+                    ) from error
+    finally:
+        csv.field_size_limit(callers_limit)
+    return rows
 
 
-def _cells_needed(header: Header, top: list[list[str]]) -> int:
+def _cells_needed(header: Header, top: list[Row]) -> int:
     """Returns the fewest cells that a row may have.
 
     A row may omit trailing columns that are mostly blank. A shorter one has probably lost a cell.
@@ -184,7 +141,7 @@ def _cells_needed(header: Header, top: list[list[str]]) -> int:
     return min(named, ends[len(ends) // 2]) if ends else named
 
 
-def _omissions(header: Header, top: list[list[str]], needed: int) -> tuple[str, ...]:
+def _omissions(header: Header, top: list[Row], needed: int) -> tuple[str, ...]:
     """Returns a notice that names the trailing columns which some rows omit, if there are any."""
     shortest = min((len(row) for row in top if len(row) >= needed), default=len(header.names))
     omitted = [name for name in header.names[shortest:] if name]
@@ -193,31 +150,20 @@ def _omissions(header: Header, top: list[list[str]], needed: int) -> tuple[str, 
     )
 
 
-def _block(groups: list[tuple[np.ndarray, list[pa.Array]]], header: Header, needed: int) -> Block:
-    """Returns the rows below the header as one block, in their original order."""
-    omitted = (len(rows) * max(0, len(header.names) - len(columns)) for rows, columns in groups)
-    limits.OMITTED.check(sum(omitted), header.source)
-    parts = []
-    for rows, columns in groups:
-        above = np.searchsorted(rows, header.last_row, side="right")
-        rows, columns = rows[above:], [column[above:] for column in columns]
-        if len(columns) < needed:
-            filled = [cells.mask(pc.match_substring_regex(c, r"[^\s\x1a]")) for c in columns]
-            if pc.starts_with(columns[0], "```").true_count:
-                raise InputError(f"{header.source} has a Markdown fence (```). Delete those lines.")
-            if np.any(filled):
-                raise InputError(
-                    f"{header.source}, row {rows[np.any(filled, axis=0).argmax()]}: {len(columns)} "
-                    f"of the header's {sum(map(bool, header.names))} cells are here. Give every "
-                    "row a separator for each column, blank or not."
-                )
-        elif len(rows):
-            parts.append(header.block(columns, rows))
-    if len(parts) <= 1:
-        return parts[0] if parts else Block({}, np.arange(0))
-    rows = np.concatenate([part.rows for part in parts])
-    order = np.argsort(rows)
-    named = {
-        n: pa.concat_arrays([p.columns[n] for p in parts]).take(order) for n in parts[0].columns
-    }
-    return dataclasses.replace(parts[0], columns=named, rows=rows[order])
+def _uneven_block(rows: dict[int, Row], header: Header, needed: int) -> Block:
+    """Returns rows of any widths as a block, and refuses one with fewer cells than `needed`."""
+    width = max(len(header.names), *map(len, rows.values()))
+    limits.OMITTED.check(sum(width - len(row) for row in rows.values()), header.source)
+    for number, row in rows.items():
+        if len(row) >= needed:
+            continue
+        if row and row[0].startswith("```"):
+            raise InputError(f"{header.source} has a Markdown fence (```). Delete those lines.")
+        if re.search(r"[^\s\x1a]", "".join(row)):
+            raise InputError(
+                f"{header.source}, row {number}: {len(row)} of the header's "
+                f"{sum(map(bool, header.names))} cells are here. Give every row a separator for "
+                "each column, blank or not."
+            )
+        rows[number] = ()  # It may hold the mark that ends an old DOS file.
+    return header.block_of_rows(rows)

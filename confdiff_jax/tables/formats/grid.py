@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -55,34 +55,25 @@ class Header:
         more = [number for number, row in below if any(map(_QUALTRICS.match, row))]
         return cls(source, above + 1, max([above + 1, *more]), names, notices)
 
-    def block(self, columns: Sequence[pa.Array], rows: np.ndarray) -> Block:
+    def block(self, columns: Iterable[pa.Array], rows: np.ndarray) -> Block:
         """Returns these columns as a block, and refuses a value in a column that has no name."""
         named = {}
         for number, (name, values) in enumerate(itertools.zip_longest(self.names, columns), 1):
+            values = pa.nulls(len(rows), cells.TEXT) if values is None else values
             if name:
-                named[name] = pa.nulls(len(rows), cells.TEXT) if values is None else values
-            elif (
-                values is not None
-                and (filled := cells.mask(cells.as_text(values).is_valid())).any()
-            ):
-                first = int(filled.argmax())
-                raise self._no_name(rows[first], number, values[first].as_py())
+                named[name] = values
+            elif len(filled := np.flatnonzero(cells.mask(cells.as_text(values).is_valid()))):
+                raise InputError(
+                    f"{self.source}, row {rows[filled[0]]}, column {number}: "
+                    f"{quote(values[filled[0]].as_py())} has no column name above it in row "
+                    f"{self.row}. Name the column, or put quotes around text with a separator."
+                )
         return Block(named, rows, self.notices, spreadsheet=True)
 
-    def block_of_cells(self, rows: Mapping[int, Mapping[int, str]]) -> Block:
-        """Does what `block` does, for filled cells given as {row: {column position: text}}."""
-        places = {place: name for place, name in enumerate(self.names) if name}
-        for number, row in rows.items():
-            if stray := row.keys() - places:
-                raise self._no_name(number, min(stray) + 1, row[min(stray)])
-        named = {
-            name: pa.array([row.get(place) for row in rows.values()], cells.TEXT)
-            for place, name in places.items()
-        }
-        return Block(named, np.array(list(rows), int), self.notices, spreadsheet=True)
-
-    def _no_name(self, row: int, column: int, value: str) -> InputError:
-        return InputError(
-            f"{self.source}, row {row}, column {column}: {quote(value)} has no column name above "
-            f"it in row {self.row}. Name the column, or put quotes around text with a separator."
+    def block_of_rows(self, rows: Mapping[int, Sequence[str]]) -> Block:
+        """Does what `block` does, for rows by their numbers. A row may stop short."""
+        arrays = (
+            pa.array([r[at] or None if at < len(r) else None for r in rows.values()], cells.TEXT)
+            for at in range(max(map(len, rows.values())))
         )
+        return self.block(arrays, np.array(list(rows), int))

@@ -21,8 +21,6 @@ from confdiff_jax.tables.formats import BLOCK_CELLS, Block
 from confdiff_jax.tables.formats.grid import TOP_ROWS, Header
 from confdiff_jax.tables.options import Options
 
-Row = tuple[int, dict[int, str]]  # The row's number, and its filled cells by column position.
-
 # Each filled cell allows this many blank ones, before they count toward the limit.
 _BLANKS_A_CELL = 500
 _ESCAPE = re.compile(r"_x00(?:[01][0-9A-F]|5F)_", re.IGNORECASE)  # a control character, or _
@@ -37,30 +35,16 @@ def blocks(path: Path, options: Options) -> Iterator[Block]:
         title = _choose(path, book, options.sheet)
         rows = _texts(path, book, title)
         top = list(itertools.islice(rows, TOP_ROWS))
-        header = Header.find([_dense(row) for _, row in top], str(path))
+        header = Header.find([row for _, row in top], str(path))
         if len(book.worksheets) > 1:
             chosen = f"{path}: read the sheet {quote(title)}."
             header = dataclasses.replace(header, notices=(chosen, *header.notices))
-        body = _below(header, itertools.chain(top, rows))
-        size = max(1, BLOCK_CELLS // 4 // sum(map(bool, header.names)))
+        body = ((n, row) for n, row in itertools.chain(top, rows) if row and n > header.last_row)
         # A short first block, so that a look at the top of a large workbook is quick.
-        yield header.block_of_cells(dict(itertools.islice(body, TOP_ROWS)))
+        size = TOP_ROWS
         while batch := dict(itertools.islice(body, size)):
-            yield header.block_of_cells(batch)
-
-
-def _dense(row: dict[int, str]) -> list[str]:
-    return [row.get(place, "") for place in range(max(row, default=-1) + 1)]
-
-
-def _below(header: Header, rows: Iterator[Row]) -> Iterator[Row]:
-    """Yields the rows of data, and refuses a table so empty that its blanks would take minutes."""
-    width, blanks = sum(map(bool, header.names)), 0
-    for number, row in rows:
-        if row and number > header.last_row:
-            blanks += width - _BLANKS_A_CELL * len(row)
-            limits.XLSX_BLANKS.check(blanks, header.source)
-            yield number, row
+            yield header.block_of_rows(batch)
+            size = max(1, BLOCK_CELLS // 4 // len(header.names))
 
 
 @contextlib.contextmanager
@@ -96,9 +80,12 @@ def _choose(path: Path, book: openpyxl.Workbook, wanted: str | None) -> str:
     return tables[0] if tables else book.worksheets[0].title
 
 
-def _texts(path: Path, book: openpyxl.Workbook, title: str) -> Iterator[Row]:
-    """Yields each row's number and its filled cells as text, with formulas as their results."""
-    blanks = 0  # openpyxl fills a row with blanks up to its last cell
+def _texts(path: Path, book: openpyxl.Workbook, title: str) -> Iterator[tuple[int, list[str]]]:
+    """Yields each row's number, and its cells up to the last filled one, as text.
+
+    It refuses a sheet so empty that its blanks would take minutes.
+    """
+    blanks = width = 0
     with contextlib.ExitStack() as stack:
         results = None  # openpyxl gives formulas or their results, so results need a second reader.
         for number, row in enumerate(_cells(book, title), 1):
@@ -116,11 +103,14 @@ def _texts(path: Path, book: openpyxl.Workbook, title: str) -> Iterator[Row]:
                         "no stored result. Open the file in a spreadsheet program and save it."
                     )
             texts = {place: _text(c) for place, c in enumerate(row) if c.value is not None}
-            blanks += (
-                len(row) - _BLANKS_A_CELL * len(texts) if len(row) > _BLANKS_A_CELL or texts else 0
-            )
-            limits.XLSX_BLANKS.check(blanks, path)
-            yield number, {place: text for place, text in texts.items() if text.strip()}
+            texts = {place: text for place, text in texts.items() if text.strip()}
+            end = max(texts, default=-1) + 1
+            width = max(width, end)
+            # openpyxl pads a row up to its last cell, and a block pads it to the widest row.
+            if texts or len(row) > _BLANKS_A_CELL:
+                blanks += max(len(row), width) - _BLANKS_A_CELL * len(texts)
+                limits.XLSX_BLANKS.check(blanks, path)
+            yield number, [texts.get(place, "") for place in range(end)]
 
 
 def _text(cell: Any) -> str:
