@@ -6,8 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from confdiff_jax.tables import cells, media, pictures, roles
 from confdiff_jax.tables.columns import Column, key, quote, refuse
@@ -44,14 +42,11 @@ class Items:
         """Returns the row of each id in a column of another table, and refuses an unknown id."""
         if self.ids is None:
             raise self.features.missing("id", "Name the column of ids with --col-id.")
-        known, wanted = self.ids.values, cells.ids(column).values
-        found = cells.lookup(wanted, known)
-        if (found < 0).any():
-            hint = _near_miss(wanted[int(found.argmin())].as_py(), known)
-            problem = f"{self.features.source} has no id {{}}"
-            if self.judged_only:
-                problem += " in a judged pair. Give every item's features, with --items"
-            refuse(column, found < 0, f"{problem}.{hint}")
+        found = cells.lookup(cells.ids(column).values, self.ids.values)
+        problem = f"{self.features.source} has no id {{}}"
+        if self.judged_only:
+            problem += " in a judged pair. Give every item's features, with --items"
+        refuse(column, found < 0, f"{problem}. Ids are text, so case and leading zeros count.")
         return found
 
     def take(self, rows: np.ndarray | slice) -> "Items":
@@ -131,13 +126,3 @@ def check_unique(items: Items) -> None:
     repeats = first != np.arange(len(first))
     row = items.features.frame.index[first[repeats.argmax()]]
     refuse(items.ids, repeats, f"the id {{}} is already in row {row}.")
-
-
-def _near_miss(wanted: str, known: pa.Array) -> str:
-    """Returns a hint if a known id differs only in case, leading zeros or a trailing `.0`."""
-
-    def loose(ids: pa.Array) -> pa.Array:
-        return pc.replace_substring_regex(pc.utf8_lower(ids), r"^0+|\.0+$", "")
-
-    found = cells.lookup(loose(pa.array([wanted], cells.TEXT)), loose(known))[0]
-    return f" It has {quote(known[found].as_py())}, but ids are text." if found >= 0 else ""

@@ -2,7 +2,6 @@
 
 import collections
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,13 +9,11 @@ import pandas as pd
 
 from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, roles
-from confdiff_jax.tables.columns import Column, InFile, listed, refuse
+from confdiff_jax.tables.columns import Column, InFile, refuse
 from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.reading import read_table
 from confdiff_jax.tables.table import Table, stack
 from confdiff_jax.tables.tools import Tool, matches, named
-
-_FEWEST_PAIR_COLUMNS = 3
 
 
 def of_lists(table: Table, tool: Tool) -> Table:
@@ -58,23 +55,6 @@ def of_pair_columns(table: Table, tool: Tool, options: Options, text: list[str])
         numbers = cells.arrow([f"row {number}" for number in rows.frame.index])
         columns.append(Column("judge", numbers, InFile(table.source, "judge", rows.frame.index)))
     return rows.with_columns([*columns, *(rows[name] for name in rest)])
-
-
-def check_for_pair_columns(table: Table, tool: Tool) -> None:
-    """Asks for `--shown` if a table with no sides has several columns that are alike."""
-    alike = collections.defaultdict(list)
-    for name in table:
-        alike[re.sub(r"\d+", "", name)].append(name)
-    names = named(table, tool.answers) or max(alike.values(), key=len)
-    if len(names) >= _FEWEST_PAIR_COLUMNS and (table.match("best") or table.match("worst")):
-        raise table.missing("worst" if table.match("best") else "best", "A set needs both.")
-    if len(names) >= _FEWEST_PAIR_COLUMNS:
-        raise InputError(
-            f"{table.source} seems to have a column for each pair, such as {listed(names, 2)}. "
-            "Which items did each show? Write a table with the columns column, item_a and item_b, "
-            "and a row for each pair, and pass it as --shown FILE. If not, name the two sides with "
-            "--col-a and --col-b."
-        )
 
 
 def _as_list(cell: Any) -> list[Any]:

@@ -91,7 +91,6 @@ def read(
         sides, picks_reason = None, None
         answer = ratings.points(table, answers.unwrapped(table[found.names[0]]), options)
     elif sides is None:
-        reshapes.check_for_pair_columns(table, tool)
         raise no_sides_error(table)
     elif found is None:
         raise table.missing("diff", "Name the column of differences or winners with --col-diff.")

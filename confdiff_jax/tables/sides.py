@@ -164,7 +164,9 @@ def no_sides_error(table: Table) -> InputError:
     return table.missing(
         "item_b" if table.match("item_a") else "item_a",
         "Name the two sides with --col-a and --col-b, or --col-chosen and --col-rejected; or give "
-        "features as age_a, age_b. For ratings of single items, pass --col-rating.",
+        "features as age_a, age_b. For ratings of single items, pass --col-rating. For a survey "
+        "with a column for each pair, pass --shown FILE: a table of column, item_a and item_b. "
+        "Best-worst sets need item1 to itemN, best and worst.",
     )
 
 

@@ -51,7 +51,7 @@ def test_typed_ids_match_text_ids(file, tmp_path, suffix):
     ("rows", "message"),
     [
         ("7,x,.1,1", r"column 'item_b': .*items\.csv has no id 'x'"),
-        ("7,na,.1,1", "column 'item_b': .* It has 'NA', but ids are text"),
+        ("7,na,.1,1", "column 'item_b': .* has no id 'na'.* case"),
         (",7,.1,1", "column 'item_a': the id is blank"),
         ("7,007,2,1", r"column 'diff': 2 is outside -1 to \+1.*--scale"),
         ("7,007,big,1", "column 'diff': 'big' is not a number"),
