@@ -92,18 +92,15 @@ class Judgments:
         kind_reason: str = "you said so",
         weight: ArrayLike | None = None,
         judge: ArrayLike | None = None,
-        judge_names: tuple[str | int, ...] = (),
         at_random: ArrayLike | None = None,
+        question: ArrayLike | None = None,
         source_row: ArrayLike | None = None,
         source_file: ArrayLike | None = None,
-        file_names: tuple[str, ...] = (),
-        are_from_ratings: bool = False,
-        are_from_sets: bool = False,
-        winner_is_second: bool = False,
+        **fields: Any,
     ) -> Self:
         """Builds the record, with defaults for the columns that are not given.
 
-        The kind is inferred if it is None. Picks keep only their sign.
+        The kind is inferred if it is None. Picks keep only their sign. Other `fields` go as given.
         """
         rows, answer = np.asarray(rows, np.int32), np.asarray(answer, np.float32)
         kind_was_inferred = kind is None
@@ -123,15 +120,11 @@ class Judgments:
             weight=column(weight, 1, np.float32),
             judge=column(judge, -1, np.int32),
             at_random=column(at_random, True, bool),
-            question=column(None, -1, np.int32),
+            question=column(question, -1, np.int32),
             source_row=np.arange(len(rows)) if source_row is None else np.asarray(source_row),
             source_file=column(source_file, 0, np.int32),
-            judge_names=judge_names,
-            file_names=file_names,
-            are_from_ratings=are_from_ratings,
-            are_from_sets=are_from_sets,
-            winner_is_second=winner_is_second,
             kind_was_inferred=kind_was_inferred,
+            **fields,
         )
 
     def __len__(self) -> int:

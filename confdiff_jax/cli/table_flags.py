@@ -9,7 +9,7 @@ import click
 from confdiff_jax.progress import notice
 
 if TYPE_CHECKING:
-    from confdiff_jax.tables import Options, Table
+    from confdiff_jax.tables import Options
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 existing_items = click.Path(exists=True, path_type=Path)  # A folder holds pictures.
@@ -37,35 +37,22 @@ def _scale(_: Any, __: Any, text: str | None) -> float | str | None:
         return text
 
 
+def _column(what: str, default: str) -> dict[str, Any]:
+    return {"metavar": "NAME", "help": f"{what}.  [default: {default}]"}
+
+
+_COLUMN_LIST = {"multiple": True, "callback": column_names, "metavar": "COLUMNS"}
 _FLAGS: dict[str, dict[str, Any]] = {
-    "col_id": {"metavar": "NAME", "help": "The items' column of ids.  [default: id]"},
-    "col_a": {"metavar": "NAME", "help": "The pairs' column of first ids.  [default: item_a]"},
-    "col_b": {"metavar": "NAME", "help": "The pairs' column of second ids.  [default: item_b]"},
-    "col_diff": {
-        "metavar": "NAME",
-        "help": "The column of differences, or of winners.  [default: diff]",
-    },
-    "col_chosen": {
-        "metavar": "NAME",
-        "help": "The column of the item that won.  [default: chosen]",
-    },
-    "col_rejected": {
-        "metavar": "NAME",
-        "help": "The column of the item that lost.  [default: rejected]",
-    },
-    "col_rating": {
-        "metavar": "NAME",
-        "help": "The column that rates single items.  [default: rating]",
-    },
-    "col_judge": {
-        "metavar": "NAME",
-        "help": "The column of judges.  [default: judge, or its like]",
-    },
-    "col_weight": {
-        "metavar": "NAME",
-        "help": "The column of the pairs' weights.  [default: weight]",
-    },
-    "col_label": {"metavar": "NAME", "help": "The column of labels.  [default: label]"},
+    "col_id": _column("The items' column of ids", "id"),
+    "col_a": _column("The pairs' column of first ids", "item_a"),
+    "col_b": _column("The pairs' column of second ids", "item_b"),
+    "col_diff": _column("The column of differences, or of winners", "diff"),
+    "col_chosen": _column("The column of the item that won", "chosen"),
+    "col_rejected": _column("The column of the item that lost", "rejected"),
+    "col_rating": _column("The column that rates single items", "rating"),
+    "col_judge": _column("The column of judges", "judge, or its like"),
+    "col_weight": _column("The column of the pairs' weights", "weight"),
+    "col_label": _column("The column of labels", "label"),
     "scale": {
         "callback": _scale,
         "metavar": "SCALE",
@@ -87,18 +74,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "help": "For a survey with a column for each pair: a table of column, item_a and item_b.",
     },
     "reverse": {"default": None, "help": "A positive difference favours a, not b."},
-    "context": {
-        "multiple": True,
-        "callback": column_names,
-        "metavar": "COLUMNS",
-        "help": "Columns that both sides share, such as the user.",
-    },
-    "ignore": {
-        "multiple": True,
-        "callback": column_names,
-        "metavar": "COLUMNS",
-        "help": "Columns to leave out, separated by commas.",
-    },
+    "context": {**_COLUMN_LIST, "help": "Columns that both sides share, such as the user."},
+    "ignore": {**_COLUMN_LIST, "help": "Columns to leave out, separated by commas."},
     "sheet": {"metavar": "NAME", "help": "The worksheet to read."},
     "items_sheet": {"metavar": "NAME", "help": "The worksheet of --items.  [default: --sheet]"},
     "no_header": {
@@ -176,33 +153,20 @@ def with_remembered(
     for way in _WAYS_TO_NAME_SIDES:
         if names_sides or not way <= reused.keys():
             reused = {name: value for name, value in reused.items() if name not in way}
-    for name in _unsuited(tops[0], flags | reused, remembered) & reused.keys():
-        if reused.pop(name) and name == "reverse":
+    reused = {name: value for name, value in reused.items() if value != []}
+    before, now = remembered.get("layout", "differences"), None
+    if _ABOUT_ANSWERS & reused.keys():
+        now = layout_of(tops[0], options_of(flags | reused))
+    if before is not None and now not in (before, "labels", None):
+        if reused.get("reverse"):
             notice(
                 f"{file} is laid out unlike the fit's pairs, so it takes --reverse only if given."
             )
-    reused = {name: value for name, value in reused.items() if value != []}
-    told = list(reused)
-    if (
-        _ABOUT_ANSWERS & reused.keys()
-        and layout_of(tops[0], options_of(flags | reused)) == "labels"
-    ):
-        told = [name for name in reused if name not in _ABOUT_ANSWERS]
-    if told:
+        unsuited = _ABOUT_ANSWERS if "ratings" in (before, now) else {"reverse", "answers"}
+        reused = {name: value for name, value in reused.items() if name not in unsuited}
+    if told := [name for name in reused if now != "labels" or name not in _ABOUT_ANSWERS]:
         notice(f"As in the fit: {', '.join(f'{name} = {reused[name]}' for name in told)}.")
     return flags | reused
-
-
-def _unsuited(top: "Table", flags: dict[str, Any], remembered: dict[str, Any]) -> set[str]:
-    """Returns the flags not to reuse, because this file is laid out unlike the fit's."""
-    from confdiff_jax.tables.pairs import layout_of
-
-    if "scale" not in flags:  # The command reads no answers.
-        return set()
-    before, now = remembered.get("layout", "differences"), layout_of(top, options_of(flags))
-    if before is None or now in (before, "labels", None):
-        return set()
-    return {"reverse", "answers", *(["scale"] if "ratings" in (before, now) else [])}
 
 
 def tell(notices: Iterable[str]) -> None:

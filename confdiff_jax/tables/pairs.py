@@ -206,7 +206,7 @@ def _judgments(
         kind, reason = "amounts", "they are differences of ratings"
     if options.answers:
         kind, reason = options.answers, "--answers says so"
-    judgments = Judgments.of(
+    return Judgments.of(
         np.ascontiguousarray(rows),
         answer,
         kind=kind,
@@ -221,9 +221,6 @@ def _judgments(
         are_from_ratings=read.are_ratings,
         are_from_sets=read.are_sets,
         winner_is_second=read.picks_reason == answers.ONLY_CHOSEN,
-    )
-    return dataclasses.replace(
-        judgments,
         question=asked.number[source],
         question_names=asked.names,
         question_column=asked.column,

@@ -4,13 +4,11 @@ A cell holds a picture's bytes, or its path. A relative path starts from the fol
 that the cell came from, or for a DataFrame from the working directory.
 """
 
-import contextlib
 import dataclasses
 import hashlib
 import io
 import shlex
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -162,26 +160,22 @@ def with_plain_cells(table: Table) -> Table:
     return dataclasses.replace(table, frame=frame)
 
 
-@contextlib.contextmanager
-def _opened(column: Column, position: int) -> Iterator[io.BytesIO | io.BufferedReader]:
-    """Yields a cell's picture as an open binary file, whether the cell has bytes or a path."""
+def _opened(column: Column, position: int) -> io.BytesIO | io.BufferedReader:
+    """Returns a cell's picture as an open binary file, whether the cell has bytes or a path."""
     value = column.values[position].as_py()
     if value is None:
         raise InputError(f"{column.where(position)}: the picture is missing.")
     if isinstance(value, bytes):
-        yield io.BytesIO(value)
-        return
+        return io.BytesIO(value)
     path = path_of(column, position)
     if not _exists(path):
         raise InputError(f"{_not_found(column, position)}.")
-    with contextlib.ExitStack() as stack:
-        try:
-            file = stack.enter_context(path.open("rb"))
-        except OSError as error:
-            problem = f"cannot be opened: {error.strerror}"
-            raise InputError(f"{_name(column, position)} {problem}.") from error
-        limits.PICTURE_BYTES.check(path.stat().st_size, _name(column, position))
-        yield file
+    limits.PICTURE_BYTES.check(path.stat().st_size, _name(column, position))
+    try:
+        return path.open("rb")
+    except OSError as error:
+        problem = f"cannot be opened: {error.strerror}"
+        raise InputError(f"{_name(column, position)} {problem}.") from error
 
 
 def _as_rgb(picture: Image.Image, *, for_people: bool = False) -> Image.Image:

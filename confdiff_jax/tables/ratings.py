@@ -3,8 +3,6 @@
 Only ratings by the same judge are compared, so a judge's overall generosity cancels.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from confdiff_jax.errors import InputError
@@ -14,13 +12,6 @@ from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.table import Table
 
 _OFFSETS = 4  # Each rating is paired with up to twice this many, so the cost is linear.
-
-
-class Pairing(NamedTuple):
-    """`(n, 2)` positions among the ratings, and each pair's weight."""
-
-    ratings: np.ndarray
-    weight: np.ndarray
 
 
 def points(table: Table, column: Column, options: Options) -> np.ndarray:
@@ -49,8 +40,8 @@ def span(ratings: np.ndarray, source: str, options: Options, notices: list[str])
     return high - low if options.scale is None else 1.0
 
 
-def pairing(judge: np.ndarray) -> Pairing:
-    """Returns pairs of ratings by the same judge, and their weights.
+def pairing(judge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the `(n, 2)` positions of pairs of ratings by the same judge, and their weights.
 
     Each judge's ratings are shuffled into a ring, and each is paired with its nearest neighbours. A
     judge's m ratings hold m - 1 independent differences, so their pairs' weights add up to m - 1.
@@ -70,4 +61,4 @@ def pairing(judge: np.ndarray) -> Pairing:
     pairs = np.concatenate(rings)
     size = count[pairs[:, 0]]
     weight = (size - 1) / np.minimum(_OFFSETS * size, size * (size - 1) / 2)
-    return Pairing(order[pairs], weight)
+    return order[pairs], weight

@@ -17,7 +17,7 @@ class NoRowsError(InputError):
 
 @dataclasses.dataclass(frozen=True)
 class Block:
-    """Consecutive rows of a file. A file with column names and no rows gives one empty block."""
+    """Consecutive rows of a file."""
 
     columns: dict[str, pa.Array]
     rows: np.ndarray  # their numbers, as the user sees them

@@ -14,7 +14,6 @@ from confdiff_jax.tables.options import Options
 def blocks(path: Path, options: Options) -> Iterator[Block]:
     with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
         first = 1
-        yield Block(typed.columns(file.schema_arrow.empty_table(), str(path)), np.arange(0))
         for number in range(file.num_row_groups):
             group = file.metadata.row_group(number)
             values = sum(group.column(i).num_values for i in range(group.num_columns))
