@@ -1,3 +1,4 @@
+import csv
 import datetime
 import time
 import zipfile
@@ -346,3 +347,15 @@ def test_short_rows_cannot_blow_a_small_file_up(file):
     header = ",".join(f"c{n}" for n in range(2000))
     with pytest.raises(InputError, match="cells that short rows leave out"):
         read_table(file(header + "\nx,y,z" * 11_000))
+
+
+def test_text_after_a_closing_quote_is_read_only_in_a_row_of_one_line(file):
+    assert read_table(file('a,b\n"Hi" she said,x\n'))["a"].tolist() == ["Hi she said"]
+    with pytest.raises(InputError, match=r"t\.csv, row 2"):
+        read_table(file('a,b\n"Hi" she said,"x\ny"\n'))
+
+
+def test_a_long_cell_is_read_and_the_csv_module_keeps_the_caller_s_limit(file):
+    limit = csv.field_size_limit()
+    assert read_table(file(f"a,b\n{'w' * 2 * limit},x\n"))["a"].tolist() == ["w" * 2 * limit]
+    assert csv.field_size_limit() == limit
