@@ -176,9 +176,8 @@ def test_the_reader_mentions_no_flag_that_fit_or_rank_lacks():
     source = "".join(
         path.read_text() for path in Path(confdiff_jax.__file__).parent.glob("tables/**/*.py")
     )
-    mentioned = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z]", source)) - {
-        "--pairs"
-    }  # Of sample.
+    of_sample = {"--pairs", "--seed"}
+    mentioned = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z]", source)) - of_sample
     for command in ("fit", "rank"):
         assert mentioned <= {flag for each in main.commands[command].params for flag in each.opts}
 

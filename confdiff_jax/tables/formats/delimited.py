@@ -106,7 +106,8 @@ def _regular_columns(piece: str, separator: str, width: int) -> list[pa.Array] |
 
 def _rows(piece: str, file: TextIO, separator: str, first: int) -> dict[int, Row]:
     """Returns a piece's rows by number. If it ends inside a quoted cell, the file has the rest."""
-    lines, rows = io.StringIO(piece.removesuffix("\n") + "\n").readlines(), {}
+    lines = io.StringIO(piece.removesuffix("\n") + "\n").readlines()
+    rows: dict[int, Row] = {}
     parse = functools.partial(csv.reader, delimiter=separator, skipinitialspace=True)
     reader = parse(itertools.chain(lines, _lines(file)), strict=True)
     callers_limit = csv.field_size_limit(limits.CELL.most)
