@@ -16,10 +16,6 @@ from confdiff_jax.tables.table import Table
 
 _ROUNDING = 1e-6  # a difference of two float32 probabilities can be this far outside
 _MOST_WORDS = 15
-_STRONG = re.compile(r"much|far|strong|definite|clear|significant|lot|very|sure")
-_WEAK = re.compile(r"slight|somewhat|little|bit|probabl|maybe|lean")
-_OPPOSITES = {"A": "B", "Left": "Right", "left": "right", "First": "Second", "first": "second"}
-_OPPOSITES |= {b: a for a, b in _OPPOSITES.items()}
 _SCALE_NAME = re.compile(r"(.+_)?(max|maximum|scale)(_.+)?")
 
 
@@ -69,16 +65,12 @@ def points(column: Column, scale: Scale) -> np.ndarray:
 
 
 def _advice_on_words(words: list[str]) -> str:
-    """Offers an order only where the words themselves give each a place of its own."""
+    """Returns how to name a scale of these words, with the flag for each order if there are two."""
 
     def flag(scale: list[str]) -> str:
         return "--scale " + shlex.quote(",".join(f'"{w}"' if "," in w else w for w in scale))
 
     start = f"The answers are the words {listed(sorted(words), _MOST_WORDS)}."
-    is_placed = all(_likely_place(word) or winners.TIE.fullmatch(key(word)) for word in words)
-    if is_placed and len(set(map(_likely_place, words))) == len(words):
-        whole = sorted(_with_opposites(words), key=_likely_place)
-        return f"{start} If this is the whole scale, from a far ahead to b, pass {flag(whole)}"
     if len(words) == 2:
         first, second = sorted(words)
         return (
@@ -89,20 +81,6 @@ def _advice_on_words(words: list[str]) -> str:
         f"{start} Give them to --scale with commas between, from lowest (a far ahead) to highest "
         "(b far ahead), with any word that nobody chose."
     )
-
-
-def _with_opposites(words: list[str]) -> list[str]:
-    """Returns the words with any missing mirror images, like "A much more" for "B much more"."""
-    places = set(map(_likely_place, words))
-    lacking = [word for word in words if -_likely_place(word) not in places]
-    swapped = (re.sub(r"\w+", lambda w: _OPPOSITES.get(w[0], w[0]), word) for word in lacking)
-    return list(dict.fromkeys([*words, *swapped]))
-
-
-def _likely_place(word: str) -> int:
-    """Guesses where a phrase lies on a scale from -3, for a far ahead, to +3, for b far ahead."""
-    strength = 3 if _STRONG.search(key(word)) else 1 if _WEAK.search(key(word)) else 2
-    return strength * (winners.side_in(word) or 0)
 
 
 def differences(

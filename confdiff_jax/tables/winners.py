@@ -24,12 +24,12 @@ _SIDE_WORD = re.compile(
 
 
 def side_in(text: str, *, from_zero: bool = False) -> int | None:
-    """Returns -1, +1 or 0 for the first of a, b or a tie that a name or a phrase mentions.
+    """Returns -1, +1 or 0 for the first of a, b or a tie that a column's name mentions.
 
-    >>> [side_in(t) for t in ("isASelected", "B is a bit worse", "winner_tie", "winner")]
+    >>> [side_in(t) for t in ("isASelected", "right_won", "winner_tie", "winner")]
     [-1, 1, 0, None]
     """
-    words, sides = roles.words(re.sub(r"\b[Aa] (?=bit|lot|little)", "", text)), _sides(from_zero)
+    words, sides = roles.words(text), _sides(from_zero)
     return next((sides[word] for word in words if word in sides), None)
 
 

@@ -146,8 +146,6 @@ LIKERT = ["B somewhat more", "A much more", "About the same", "B much more"]
         (with_answers("diff", 7, 4, 1), [1, 0, -1]),
         (with_answers("diff", 95, 50, 25), [0.9, 0, -0.5]),
         (with_answers("diff", 4, 0, -2), [1, 0, -0.5]),
-        (with_answers("diff", *LIKERT), [0.5, -1, 0, 1]),
-        (with_answers("diff", "Left, clearly", "same", "Right, clearly"), [-1, 0, 1]),
         ("item_a,item_b,score,score_max\np,q,5,10\nq,r,-2,2\n", [0.5, -1]),
     ],
 )
@@ -156,6 +154,14 @@ def test_the_scale_that_a_refusal_advises_works(file, items, content, expected):
     pairs = read_pairs(path, items, Options(scale=advised("--scale", path, items)))
     assert pairs.judgments.answer.tolist() == pytest.approx(expected)
     assert pairs.items.features.columns == ["age"]
+
+
+def test_words_are_listed_and_read_in_the_order_given(file, items):
+    path = file(with_answers("diff", "Left, clearly", "same", "Right, clearly"))
+    with pytest.raises(InputError, match=r"'Left, clearly', 'Right, clearly', 'same'.*--scale"):
+        read_pairs(path, items)
+    pairs = read_pairs(path, items, Options(scale='"Left, clearly",same,"Right, clearly"'))
+    assert pairs.judgments.answer.tolist() == [-1, 0, 1]
 
 
 def test_a_scale_that_reads_but_looks_wrong_is_questioned(file, items):
