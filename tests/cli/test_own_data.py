@@ -119,7 +119,7 @@ def test_out_replaces_only_what_is_ours(study, confdiff, tmp_path):
     assert "holds other files" in confdiff(f"{fit} .", code=2).stderr
     assert "is a file" in confdiff(f"{fit} notes.csv", code=2).stderr
     predict = f"predict {folder}/model {folder}/items.csv --out"
-    assert "not a file of predictions" in confdiff(f"{predict} notes.csv", code=2).stderr
+    assert "not replaced" in confdiff(f"{predict} notes.csv", code=2).stderr
     assert (tmp_path / "notes.csv").read_text() == "a,b\n1,2\n"
     confdiff(f"{predict} ours.csv")
     confdiff(f"{predict} ours.csv")

@@ -111,7 +111,7 @@ def test_a_search_scores_without_its_items_but_its_pickle_holds_none_of_them(fit
     search = GridSearchCV(classifier, {"random_state": [0]}, cv=ItemKFold(2))
     content = pickle.dumps(search.fit(rows, c, items=items))
     assert sum(value.tobytes() in content for value in items.a.to_numpy()) == 0
-    assert pickle.loads(content).score(rows, c, items=items) == search.score(rows, c)
+    assert pickle.loads(content).best_estimator_.score(rows, c, items) == search.score(rows, c)
     with pytest.raises(InputError, match="items="):
         pickle.loads(content).score(rows, c)
 
