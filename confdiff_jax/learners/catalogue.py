@@ -72,7 +72,7 @@ def open_scorer(kind: str, arrays: Arrays, blank: Features, network: Any) -> Sco
     """
     if kind == NETWORK:
         from confdiff_jax import models
-        from confdiff_jax.learners.network_scorer import NetworkScorer
+        from confdiff_jax.learners.network_scoring import NetworkScorer
 
         shape = blank.for_network().dense.shape[1:]
         return NetworkScorer.from_arrays(arrays, models.build(network), shape)

@@ -13,7 +13,7 @@ from confdiff_jax import pairs
 from confdiff_jax.features import Features
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.learners.learner import Fold, Learned, Training
-from confdiff_jax.learners.network_scorer import NetworkScorer
+from confdiff_jax.learners.network_scoring import NetworkScorer
 from confdiff_jax.learners.network_stages import Stage, resumed
 from confdiff_jax.pairs import Examples
 from confdiff_jax.training import fast

@@ -6,7 +6,7 @@ be a stand-in from `addresses`, or of a class that has changed since, so only `v
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,16 +19,21 @@ _PARAMETERS_OF_0_1 = (
     *("method", "prior", "model", "epochs", "batch_size", "learning_rate", "weight_decay"),
     *("rescale", "kinds", "random_state", "verbose"),
 )
+_PRIVATE_IN_0_1 = {"_model", "_preparation", "_variables", "_threshold", "_details", "_sketch"}
+_PRIVATE_IN_0_2 = {"_fitted", "_fit"}
 _ESTIMATES = ("r_squared", "agreement", "accuracy", "precision", "recall", "judge_agreement")
 
 
 def upgraded(state: State) -> State:
     """Returns an estimator's state with its fitted model, if any, as `pickling.packed` gives it."""
-    for marker, (pack, private) in _RELEASES.items():
-        if marker in state:
-            others = {name: value for name, value in state.items() if name not in private}
-            return others | {"_saved_model": pack(state)}
-    return state
+    if "_preparation" in state:
+        packed, private = _from_0_1(state), _PRIVATE_IN_0_1
+    elif "_fitted" in state:
+        packed, private = _from_0_2(state), _PRIVATE_IN_0_2
+    else:
+        return state
+    others = {name: value for name, value in state.items() if name not in {*private, "_items"}}
+    return others | {"_saved_model": packed}
 
 
 def _from_0_1(state: State) -> dict[str, Any]:
@@ -73,16 +78,6 @@ def _from_0_2(state: State) -> dict[str, Any]:
         return _packed(record, arrays, module, items)
     table = {name: vars(items)[name] for name in ("source", "decimals")}
     return _packed(record, arrays, module, vars(items)["frame"]) | {"table": table}
-
-
-_RELEASES: dict[str, tuple[Callable[[State], dict[str, Any]], set[str]]] = {
-    "_preparation": (
-        _from_0_1,
-        {"_model", "_preparation", "_variables", "_threshold", "_items", "_details", "_sketch"},
-    ),
-    "_fitted": (_from_0_2, {"_fitted", "_fit", "_items"}),
-}
-"""For an attribute that only one release has: its converter, and all its private attributes."""
 
 
 def _packed(record: Record, arrays: Mapping[str, Any], module: Any, items: Any) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Upgrading a saved model's record from each earlier version of the format."""
 
-from collections.abc import Callable
 from typing import Any
 
 Record = dict[str, Any]
@@ -78,9 +77,5 @@ def _from_version_3(record: Record) -> Record:
     return record | {"summary": added | summary}
 
 
-_UPGRADES: dict[int, Callable[[Record], Record]] = {
-    1: _from_version_1,
-    2: _from_version_2,
-    3: _from_version_3,
-}
+_UPGRADES = {1: _from_version_1, 2: _from_version_2, 3: _from_version_3}
 """Each turns a record of that version into one of the next."""
