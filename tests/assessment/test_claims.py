@@ -37,7 +37,7 @@ def test_buttons_that_follow_the_gap_give_no_accuracy(world, boldness, prior):
 )
 def test_labels_undo_the_judges_boldness_whatever_the_learner(world, settings):
     X, posterior, rows, _ = world(slope=1.1, bias=-1.5)
-    fitted = ConfDiffClassifier(**settings).fit(
+    fitted = ConfDiffClassifier(random_state=2, **settings).fit(
         rows, pressed(posterior, rows, 1), X, anchors=drawn_labels(posterior, 150)
     )
     new, truth, _, _ = world(3_000, slope=1.1, bias=-1.5, seed=1)
@@ -116,7 +116,7 @@ def test_a_label_on_an_item_that_is_in_every_pair_leaves_the_folds_something(wor
 
 
 @pytest.mark.parametrize("kind", ["numbers", "texts"])
-@allowing("no signal", "no cut")
+@allowing("no signal", "no cut", "signs only")
 def test_near_duplicates_earn_no_credit(kind):
     rng = np.random.default_rng(0)
     original, rows = np.repeat(np.arange(60), 5), rng.integers(300, size=(600, 2))

@@ -155,7 +155,7 @@ def test_pretrained_vectors_are_not_landmarks():
 @pytest.mark.parametrize("copies", [1, 3])
 def test_a_category_of_one_item_is_not_saved(tmp_path, copies):
     names = [f"name{letter}" for letter in "abcdefghijklmn"]
-    items = patients(14, 1).assign(patient=names, illness=["flu", "gout"] * 6 + ["flu", "kuru"])
+    items = patients(14, 1).assign(who=names, illness=["flu", "gout"] * 6 + ["flu", "kuru"])
     saved = Saved(tmp_path, pd.concat([items] * copies, ignore_index=True))
     assert "gout" in saved.text
     assert not [word for word in [*names, "kuru"] if word in saved.text]
@@ -167,8 +167,8 @@ def test_no_model_is_made_of_two_items(tmp_path):
 
 
 def test_names_alone_are_nothing_to_learn_from(tmp_path):
-    with pytest.raises(InputError, match="patient"):
-        Saved(tmp_path, pd.DataFrame({"patient": ["ann", "bob", "cy", "di", "ed"]}))
+    with pytest.raises(InputError, match="who"):
+        Saved(tmp_path, pd.DataFrame({"who": ["ann", "bob", "cy", "di", "ed"]}))
 
 
 def test_texts_that_share_nothing_are_not_quoted(tmp_path):
