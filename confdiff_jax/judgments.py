@@ -13,6 +13,13 @@ AnswerKind = Literal["picks", "amounts"]
 _LEAST_TIES_OF_HARD_LABELS = 0.45
 _MOST_TIES_EXPLAINED_BY_CHANCE = 0.15
 _RECURRING_ITEMS_TO_COMPARE = 20
+_COLUMN_DEFAULTS = {
+    "weight": np.float32(1),
+    "judge": np.int32(-1),
+    "at_random": np.True_,
+    "question": np.int32(-1),
+    "source_file": np.int32(0),
+}
 
 
 class Labels(NamedTuple):
@@ -64,7 +71,7 @@ class Judgments:
     rows: np.ndarray
     answer: np.ndarray
     kind: AnswerKind
-    kind_reason: str
+    kind_reason: str = "you said so"
     weight: np.ndarray
     judge: np.ndarray
     at_random: np.ndarray
@@ -84,48 +91,22 @@ class Judgments:
 
     @classmethod
     def of(
-        cls,
-        rows: ArrayLike,
-        answer: ArrayLike,
-        *,
-        kind: AnswerKind | None = None,
-        kind_reason: str = "you said so",
-        weight: ArrayLike | None = None,
-        judge: ArrayLike | None = None,
-        at_random: ArrayLike | None = None,
-        question: ArrayLike | None = None,
-        source_row: ArrayLike | None = None,
-        source_file: ArrayLike | None = None,
-        **fields: Any,
+        cls, rows: ArrayLike, answer: ArrayLike, *, kind: AnswerKind | None = None, **fields: Any
     ) -> Self:
-        """Builds the record, with defaults for the columns that are not given.
+        """Builds the record, with defaults for the columns that are missing or None in `fields`.
 
-        The kind is inferred if it is None. Picks keep only their sign. Other `fields` go as given.
+        The kind is inferred if it is None. Picks keep only their sign.
         """
         rows, answer = np.asarray(rows, np.int32), np.asarray(answer, np.float32)
-        kind_was_inferred = kind is None
         if kind is None:
-            kind, kind_reason = infer_kind(rows, answer)
-
-        def column(values: ArrayLike | None, default: float, dtype: type) -> np.ndarray:
-            return (
-                np.full(len(rows), default, dtype) if values is None else np.asarray(values, dtype)
-            )
-
-        return cls(
-            rows=rows,
-            answer=np.sign(answer) if kind == "picks" else answer,
-            kind=kind,
-            kind_reason=kind_reason,
-            weight=column(weight, 1, np.float32),
-            judge=column(judge, -1, np.int32),
-            at_random=column(at_random, True, bool),
-            question=column(question, -1, np.int32),
-            source_row=np.arange(len(rows)) if source_row is None else np.asarray(source_row),
-            source_file=column(source_file, 0, np.int32),
-            kind_was_inferred=kind_was_inferred,
-            **fields,
-        )
+            kind, fields["kind_reason"] = infer_kind(rows, answer)
+            fields["kind_was_inferred"] = True
+        for name, default in _COLUMN_DEFAULTS.items():
+            given = np.full(len(rows), default) if fields.get(name) is None else fields[name]
+            fields[name] = np.asarray(given, default.dtype)
+        fields.setdefault("source_row", np.arange(len(rows)))
+        answer = np.sign(answer) if kind == "picks" else answer
+        return cls(rows=rows, answer=answer, kind=kind, **fields)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -221,9 +202,8 @@ class Judgments:
 
     def random_sample(self) -> Self:
         """Returns the answers to pairs that were drawn at random, or all if there are none."""
-        return (
-            self if self.at_random.all() or not self.at_random.any() else self.take(self.at_random)
-        )
+        is_mixed = self.at_random.any() and not self.at_random.all()
+        return self.take(self.at_random) if is_mixed else self
 
     def distinct_pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """Returns each answer's pair number, and its value with the sides in a standard order.

@@ -19,7 +19,7 @@ from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.encoders import ItemRows, pretrained, take
 from confdiff_jax.errors import ConfDiffWarning, InputError
 from confdiff_jax.fitting import procedure
-from confdiff_jax.fitting.problem import build_problem
+from confdiff_jax.fitting.problem import Problem
 from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.learners.catalogue import OWN_MODULE
 from confdiff_jax.migrations import addresses, pickles
@@ -153,10 +153,10 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         labelled = arguments.check_anchors(anchors, len(table))
         identity = arguments.check_item_ids(item_ids, len(table))
         with pretrained.reporting() if self.verbose else contextlib.nullcontext():
-            problem = build_problem(settings, table, judgments, labelled, identity)
+            problem = Problem(settings, table, judgments, labelled, identity)
         if self.verbose:
             notice(problem.describe())
-        fit = procedure.fit(problem)
+        fit = procedure.Fit(problem)
         fit.refuse_opposed_labels()
         # `GridSearchCV` calls `score` without the items.
         self._hold(FittedModel.of(fit, settings), fit, None if items is None else table)

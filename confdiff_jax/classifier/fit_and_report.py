@@ -1,7 +1,6 @@
 """Fitting a model and saving it with its report, for `confdiff fit` and `collect` alike."""
 
 import contextlib
-import dataclasses
 import re
 import shutil
 from collections.abc import Iterator
@@ -13,10 +12,9 @@ from confdiff_jax.classifier import saved
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.errors import InputError
 from confdiff_jax.fitting import procedure
-from confdiff_jax.fitting.problem import LabelledRows, Problem, build_problem
+from confdiff_jax.fitting.problem import LabelledRows, Problem
 from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.learners import catalogue
 from confdiff_jax.reporting import classifier_page
 from confdiff_jax.reporting.pages import Source
 from confdiff_jax.tables import Items, LabelledItems
@@ -31,7 +29,7 @@ def problem_of(
     anchors = None
     if labelled:
         anchors = LabelledRows(labelled.labels, None, labelled.items.features, labelled.judges)
-    return build_problem(settings, items.features, judgments, anchors, items.identity)
+    return Problem(settings, items.features, judgments, anchors, items.identity)
 
 
 def fit_into(
@@ -48,8 +46,9 @@ def fit_into(
     A network keeps checkpoints in the folder meanwhile, so the same call resumes after a kill.
     """
     with _claimed(folder) as checkpoints:
-        learner = catalogue.with_checkpoints(problem.learner, checkpoints)
-        fit = procedure.fit(dataclasses.replace(problem, learner=learner))
+        if problem.learner.is_network:
+            problem.learner.checkpoints = checkpoints  # type: ignore[attr-defined]
+        fit = procedure.Fit(problem)
         fit.refuse_opposed_labels()
         model = FittedModel.of(fit, settings, reading)
         report = classifier_page.render(model, fit, source, ids=items.ids, shows_items=False)

@@ -50,7 +50,7 @@ def rankings(
         tell(["The ranking comes from the answers alone. To use columns too, name --features."])
     names, found = _names(items, tell), []
     for answers in parts:
-        fit = RankingFit.of(answers, used, kinds, encoder)
+        fit = RankingFit(answers, used, kinds, encoder)
         ranking = RankingFigures(fit, items.features, names)
         if column:
             values = cells.text(column.take(fit.rows)).fill_null(questions.UNNAMED).to_pylist()

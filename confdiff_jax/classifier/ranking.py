@@ -146,9 +146,7 @@ def rank(
         rows, c, kind=answers, sample_weight=sample_weight, judges=judges, model_judges=model_judges
     )
     features = None if items is None else table
-    ranking = Ranking.of(
-        RankingFigures(RankingFit.of(judgments, features, None, encoder), features)
-    )
+    ranking = Ranking.of(RankingFigures(RankingFit(judgments, features, None, encoder), features))
     for text in ranking.warnings.values():
         warnings.warn(text, ConfDiffWarning, stacklevel=2)
     return ranking

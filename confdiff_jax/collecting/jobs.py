@@ -113,7 +113,7 @@ class Jobs:
             page = classifier_page.render(model, fit, origin, ids=read.items.ids)
             _write_report(folder / MODEL_REPORT, page)
         else:
-            fit = procedure.fit(problem)
+            fit = procedure.Fit(problem)
             model = FittedModel.of(fit, settings)
         found = Assessment.of(model.findings(fit), model.judges, len(snapshot.pairs), is_saved=save)
         return dataclasses.replace(found, model_judges=model_judges.lines(model_judges.of_fit(fit)))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from confdiff_jax._held_out import quantile
 from confdiff_jax.assessment.claims import support_from
@@ -31,7 +32,7 @@ class Boundary(NamedTuple):
 
 def boundary(fit: RankingFit, labels: Labels) -> Boundary:
     """Returns the boundary. Labels of items that were not judged are not used."""
-    place = fit.places_of(labels.rows)
+    place = pd.Index(fit.rows).get_indexer(labels.rows)
     scored = ScoredLabels(fit.scores[place[place >= 0]], labels.values[place >= 0])
     none = Boundary(len(scored.values), None, np.full(len(fit.scores), "", object))
     if len(np.unique(scored.values)) < 2:

@@ -50,98 +50,34 @@ class Folds:
 
     def cross_fit(self, adjustment: Adjustment) -> CrossFit:
         """Fits a model for each fold, and returns the models with their held-out scores."""
-        folds = [self.fold(number, adjustment) for number in range(self.count)]
+        folds = [self.fold(number, adjustment, self.problem.prior) for number in range(self.count)]
         learned = self.problem.learner.fit(self.problem.features, folds)
-        labels = self._labels(learned.scorers)
-        if held_out := self.held_out_scores(learned.scorers, adjustment):
-            is_unfinished = learned.training.was_still_improving
-            held_out = dataclasses.replace(
-                held_out, labels=labels, was_still_improving=is_unfinished
-            )
-        return CrossFit(learned, held_out, labels)
+        labels = self._held_out_labels(learned.scorers)
+        return CrossFit(learned, self._held_out_scores(learned, adjustment, labels), labels)
 
-    def fold(self, number: int, adjustment: Adjustment, weight: np.ndarray | float = 1.0) -> Fold:
-        """Returns the fold that learns nothing about its own items. `weight` thins its answers."""
-        return self._without(number, adjustment, self.problem.prior, weight)
-
-    def final(self, adjustment: Adjustment, prior: float | None) -> Fold:
-        """Returns the fold that learns from everything."""
-        return self._without(None, adjustment, prior, 1.0)
-
-    def held_out_scores(
-        self, scorers: Sequence[Scorer], adjustment: Adjustment
-    ) -> HeldOutScores | None:
-        """Returns the answers with each item's score from the fold that held it out.
-
-        There may be fewer scorers than folds, and then only the first folds are used. Returns None
-        if no pair has both of its items in those folds.
-        """
-        problem, judges = self.problem, self.roster.judges
-        fold_of_row = np.where(self.fold_of_row < len(scorers), self.fold_of_row, -1)
-        first, second = fold_of_row[problem.judgments.rows].T
-        # With a context, each fold's model gives each group an arbitrary offset, so both items must
-        # be scored by the same model.
-        comparable = first == second if problem.grouping.context else second >= 0
-        # Judges are not weighted here, or those who happen to agree would count for more.
-        turned = judges.turned(problem.judgments)
-        usable = (first >= 0) & comparable & problem.grouping.is_informative & (turned.weight > 0)
-        if not usable.any():
-            return None
-        turned, corrected = turned.take(usable), judges.corrected(problem.judgments.take(usable))
-        answer = corrected.answer / np.float32(adjustment.shrinkage)
-        rows, place = np.unique(turned.rows, return_inverse=True)
-        scores = self._scores(scorers, rows, fold_of_row[rows])[place.reshape(-1, 2)]
-        answers = dataclasses.replace(turned, answer=answer).renumbered(problem.identity)
-        return HeldOutScores(answers, scores, np.sign(turned.answer))
-
-    def _latent(self, shrinkage: float) -> LatentModel:
-        """Tunes the latent model to the answers, divided by the shrinkage."""
-        problem = self.problem
-        if shrinkage == 1:
-            count = len(problem.model_judgments)
-            score_prior = ScorePrior.of(
-                len(problem.features), problem.features, problem.seed, count
-            )
-        else:
-            score_prior = self.latent(1.0).prior
-        items, known = len(problem.features), []
-        if problem.prior:
-            known.append(observations.of_level(problem.prior, problem.judgments, items))
-        if labels := problem.labels_to_train_on:
-            known.append(observations.of_labels(labels, 1.0, 0.0, items))
-        return LatentModel.fit(
-            score_prior,
-            _divided(problem.judgments, shrinkage),
-            problem.meaning,
-            model_answers=problem.model_judgments,
-            on_probabilities=known,
-        )
-
-    def _without(
+    def fold(
         self,
         number: int | None,
         adjustment: Adjustment,
         prior: float | None,
-        weight: np.ndarray | float,
+        weight: np.ndarray | float = 1.0,
     ) -> Fold:
-        """Returns a fold without the answers and the labels about this fold's items."""
+        """Returns the fold that learns nothing about its own items. Fold None learns everything.
+
+        `weight` thins its answers.
+        """
         problem, is_out = self.problem, self.fold_of_row == number
         answers = _divided(self.roster.judges.corrected(problem.judgments), adjustment.shrinkage)
         answers = dataclasses.replace(answers, weight=(answers.weight * weight).astype(np.float32))
         labels = problem.labels and problem.labels.take(~is_out[problem.labels.rows])
         if problem.learner.is_network:
-            for model, share in zip(
-                problem.model_judgments, self.roster.training_weights, strict=True
-            ):
-                answers = answers.followed_by(
-                    dataclasses.replace(model, weight=model.weight * share)
-                )
+            shares = self.roster.training_weights
+            for own, share in zip(problem.model_judgments, shares, strict=True):
+                answers = answers.followed_by(dataclasses.replace(own, weight=own.weight * share))
         has_weight, is_held_out = answers.weight > 0, is_out[answers.rows].any(axis=1)
         watched = is_held_out & has_weight if (is_held_out & has_weight).any() else is_held_out
-        train, held_out = (
-            answers.take(has_weight & ~is_held_out),
-            None if number is None else answers.take(watched),
-        )
+        train = answers.take(has_weight & ~is_held_out)
+        held_out = None if number is None else answers.take(watched)
 
         @functools.cache
         def latent() -> LatentModel:
@@ -156,6 +92,50 @@ class Folds:
 
         to_train_on = problem.labels_to_train_on and labels
         return Fold(train, latent, held_out, prior, adjustment.start, to_train_on)
+
+    def _held_out_scores(
+        self, learned: Learned, adjustment: Adjustment, labels: ScoredLabels | None
+    ) -> HeldOutScores | None:
+        """Returns the answers whose items were both held out, if there are any, with the scores."""
+        problem, judges = self.problem, self.roster.judges
+        first, second = self.fold_of_row[problem.judgments.rows].T
+        # With a context, each fold's model gives each group an arbitrary offset, so both items must
+        # be scored by the same model.
+        comparable = first == second if problem.grouping.context else second >= 0
+        # Judges are not weighted here, or those who happen to agree would count for more.
+        turned = judges.turned(problem.judgments)
+        usable = (first >= 0) & comparable & problem.grouping.is_informative & (turned.weight > 0)
+        if not usable.any():
+            return None
+        turned, corrected = turned.take(usable), judges.corrected(problem.judgments.take(usable))
+        answer = corrected.answer / np.float32(adjustment.shrinkage)
+        return HeldOutScores(
+            dataclasses.replace(turned, answer=answer).renumbered(problem.identity),
+            self._scores(learned.scorers, turned.rows),
+            np.sign(turned.answer),
+            labels=labels,
+            was_still_improving=learned.training.was_still_improving,
+        )
+
+    def _latent(self, shrinkage: float) -> LatentModel:
+        """Tunes the latent model to the answers, divided by the shrinkage."""
+        problem, items, known = self.problem, len(self.problem.features), []
+        if shrinkage == 1:
+            count = len(problem.model_judgments)
+            score_prior = ScorePrior.of(items, problem.features, problem.seed, count)
+        else:
+            score_prior = self.latent(1.0).prior
+        if problem.prior:
+            known.append(observations.of_level(problem.prior, problem.judgments, items))
+        if labels := problem.labels_to_train_on:
+            known.append(observations.of_labels(labels, 1.0, 0.0, items))
+        return LatentModel.fit(
+            score_prior,
+            _divided(problem.judgments, shrinkage),
+            problem.meaning,
+            model_answers=problem.model_judgments,
+            on_probabilities=known,
+        )
 
     def _level_and_labels(
         self, model: LatentModel, prior: float | None, labels: Labels | None
@@ -175,19 +155,17 @@ class Folds:
             found.append(observations.of_labels(labels, *line, len(scores)))
         return found
 
-    def _labels(self, scorers: Sequence[Scorer]) -> ScoredLabels | None:
+    def _held_out_labels(self, scorers: Sequence[Scorer]) -> ScoredLabels | None:
         """Returns the labelled items that some fold did not train on, with that fold's scores."""
         labels = self.problem.labels
-        if labels is None or not len(
-            (labels := labels.take(self.fold_of_row[labels.rows] >= 0)).rows
-        ):
+        labels = labels and labels.take(self.fold_of_row[labels.rows] >= 0)
+        if not (labels and len(labels.rows)):
             return None
-        return ScoredLabels(
-            self._scores(scorers, labels.rows, self.fold_of_row[labels.rows]), labels.values
-        )
+        return ScoredLabels(self._scores(scorers, labels.rows), labels.values)
 
-    def _scores(self, scorers: Sequence[Scorer], rows: np.ndarray, fold: np.ndarray) -> np.ndarray:
-        scores = np.empty(len(rows))
+    def _scores(self, scorers: Sequence[Scorer], rows: np.ndarray) -> np.ndarray:
+        """Returns each row's score from the fold that held it out."""
+        scores, fold = np.empty(rows.shape), self.fold_of_row[rows]
         for number, scorer in enumerate(scorers):
             scores[fold == number] = scores_at(scorer, self.problem.features, rows[fold == number])
         return scores
@@ -198,6 +176,8 @@ def _divided(answers: Judgments, shrinkage: float) -> Judgments:
 
 
 def scores_at(scorer: Scorer, features: Features, rows: np.ndarray) -> np.ndarray:
-    """Returns the scores of these rows. It works in chunks, so that images are not all copied."""
-    parts = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))
-    return np.concatenate([np.empty(0), *(scorer.score(features.take(part)) for part in parts)])
+    """Returns the scores of these rows, each computed once, in chunks to copy few images."""
+    distinct, place = np.unique(rows, return_inverse=True)
+    parts = (distinct[at : at + _ROWS_AT_ONCE] for at in range(0, len(distinct), _ROWS_AT_ONCE))
+    scores = np.concatenate([np.empty(0), *(scorer.score(features.take(part)) for part in parts)])
+    return scores[place.reshape(rows.shape)]

@@ -39,16 +39,14 @@ def near_duplicates(features: Features, identity: np.ndarray) -> np.ndarray:
 def _projected(features: Features) -> np.ndarray:
     """Returns the items in a few random dimensions, which keep their distances roughly."""
     rng, width = np.random.default_rng(0), int(np.prod(features.dense.shape[1:]))
-    directions = rng.standard_normal((width, _DIMENSIONS), np.float32) / np.float32(
-        max(width, 1) ** 0.5
-    )
+    directions = rng.standard_normal((width, _DIMENSIONS), np.float32)
+    directions /= np.float32(max(width, 1) ** 0.5)
     step = 1 + _VALUES_AT_ONCE // max(width, 1)
     chunks = (features.take(slice(start, start + step)) for start in range(0, len(features), step))
     points = np.concatenate([chunk.flat() @ directions for chunk in chunks])
     for _, kind, values in features.blocks:
         if kind not in ("length", "style"):
             size = 1 if sparse.issparse(values) or kind == "pretrained" else values.shape[1] ** 0.5
-            points += (
-                values @ rng.standard_normal((values.shape[1], _DIMENSIONS), np.float32) / size
-            )
+            directions = rng.standard_normal((values.shape[1], _DIMENSIONS), np.float32)
+            points += values @ directions / size
     return points

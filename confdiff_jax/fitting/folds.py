@@ -29,9 +29,8 @@ def fold_of_rows(problem: Problem) -> np.ndarray:
     if problem.labels is not None:
         # Held out, so that their labels can be used to calibrate and to assess.
         labelled = np.unique(together[problem.labels.rows])
-        is_minor = np.bincount(rows.ravel(), minlength=len(fold))[labelled] <= _MINOR_SHARE * len(
-            rows
-        )
+        pairs = np.bincount(rows.ravel(), minlength=len(fold))
+        is_minor = pairs[labelled] <= _MINOR_SHARE * len(rows)
         labelled = labelled[is_minor & ~np.isin(fold[labelled], usable)][: len(fold) // FOLDS]
         fold[labelled] = np.resize(usable, len(labelled))
     renumbered = np.full(FOLDS, -1)

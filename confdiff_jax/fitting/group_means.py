@@ -73,23 +73,15 @@ def group_means(fit: RankingFit, column: str, values: Sequence[str]) -> GroupMea
     # Two groups are linked if a chain of sets, each with items of two groups, leads between them.
     linked = components(np.c_[group, len(names) + sets], len(names) + sets.max() + 1)[: len(names)]
     order, unit = np.lexsort((-means.values, linked)), np.eye(len(names))
-    are_few = len(names) <= _MOST_FOR_ALL_GAPS
-    return GroupMeans(
-        column,
-        [
-            Group(names[g], int(sizes[g]), None if linked.any() else means.contrast(unit[g]))
-            for g in order
-        ],
-        [
-            Gap(
-                names[g],
-                names[h],
-                means.contrast(unit[g] - unit[h]) if linked[g] == linked[h] else None,
-            )
-            for g, h in (itertools.combinations(order, 2) if are_few else itertools.pairwise(order))
-        ],
-        means.judges,
-    )
+    groups = [
+        Group(names[g], int(sizes[g]), None if linked.any() else means.contrast(unit[g]))
+        for g in order
+    ]
+    are_few, gaps = len(names) <= _MOST_FOR_ALL_GAPS, []
+    for g, h in itertools.combinations(order, 2) if are_few else itertools.pairwise(order):
+        gap = means.contrast(unit[g] - unit[h]) if linked[g] == linked[h] else None
+        gaps.append(Gap(names[g], names[h], gap))
+    return GroupMeans(column, groups, gaps, means.judges)
 
 
 def _weights_of_means(member: np.ndarray, sets: np.ndarray) -> np.ndarray:
@@ -116,10 +108,8 @@ class _Means:
         self._covariance = size * targets.T @ Hessian(posterior).solve(targets / size, 1e-3)
         self._left_out = None
         if self.judges > 1:
-            by_effort = np.argsort(np.argsort(-np.bincount(judge), kind="stable"))
-            self._left_out = (
-                posterior.scores_without(by_effort[judge] % _JACKKNIFE_PARTS).T @ weights
-            )
+            by_effort = np.argsort(np.argsort(-np.bincount(judge), kind="stable"))[judge]
+            self._left_out = posterior.scores_without(by_effort % _JACKKNIFE_PARTS).T @ weights
 
     def contrast(self, weights: np.ndarray) -> Estimate:
         value = float(self.values @ weights)

@@ -34,16 +34,14 @@ def outlook(
     numbers = range(min(math.ceil(_ANSWERS_FOR_ONE_FOLD / len(answers)), folds.count))
     items = problem.held_out_together[answers.rows]
 
-    def noise_between(splits: Sequence[np.ndarray]) -> float | None:
-        return _noise_of_halves(folds, adjustment, learned, splits)
-
-    if (of_half := noise_between([_halves_of_answers(answers, rng) for _ in numbers])) is None:
+    splits = [_halves_of_answers(answers, rng) for _ in numbers]
+    if (of_half := _noise_of_halves(folds, adjustment, learned, splits)) is None:
         return None
     # Each kind of noise falls in proportion to the data. These are for a fold's training data.
     from_pairs, from_items = of_half / 2, 0.0
     if items.size > _PAIRS_FOR_EACH_ITEM * len(np.unique(items)):
         splits = [_halves_of_items(items, rng) for _ in numbers]
-        if (of_half := noise_between(splits)) is not None:
+        if (of_half := _noise_of_halves(folds, adjustment, learned, splits)) is not None:
             from_items = max(of_half - from_pairs / np.mean(splits), 0) / 2
 
     def agreement_with(pairs: float, items: float) -> float:
@@ -61,8 +59,8 @@ def _noise_of_halves(
     folds: Folds, adjustment: Adjustment, learned: Learned, splits: Sequence[np.ndarray]
 ) -> float | None:
     """Returns the ratio of noise to signal in a half's scores. Each fold has its own split."""
-    features, gaps = folds.problem.features, []
-    halves = [folds.fold(n, adjustment, half) for n, both in enumerate(splits) for half in both]
+    features, prior, gaps = folds.problem.features, folds.problem.prior, []
+    halves = [folds.fold(n, adjustment, prior, h) for n, both in enumerate(splits) for h in both]
     if min(len(half.train) for half in halves) < _FEWEST_TRAINING_PAIRS:
         return None
     # Only large data have a single fold. Its fits run one at a time, since side by side each would
@@ -71,10 +69,8 @@ def _noise_of_halves(
     fits = (folds.problem.learner.fit(features, batch, learned.tuning) for batch in batches)
     scorers = [scorer for fit in fits for scorer in fit.scorers]
     for number in range(len(splits)):
-        pairs = _held_out_pairs(folds, number)
-        rows, place = np.unique(pairs, return_inverse=True)
-        scores = [scores_at(each, features, rows) for each in scorers[2 * number : 2 * number + 2]]
-        gaps.append(np.diff(np.array(scores)[:, place.reshape(-1, 2)])[..., 0])
+        pairs, own = _held_out_pairs(folds, number), scorers[2 * number : 2 * number + 2]
+        gaps.append(np.diff([scores_at(each, features, pairs) for each in own])[..., 0])
     first, second = np.hstack(gaps)
     correlation = first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-12)
     return float(1 / np.clip(correlation, _LEAST_CORRELATION, 1) - 1)

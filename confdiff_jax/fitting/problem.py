@@ -1,6 +1,6 @@
 """Preparing a fit: encoding the items, checking the answers, and choosing the learner."""
 
-import dataclasses
+import copy
 import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -10,20 +10,17 @@ import pandas as pd
 from sklearn.utils import check_random_state
 
 from confdiff_jax.assessment import warnings
-from confdiff_jax.assessment.warnings import Warnings
-from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder, equality, fit_encoder, take
+from confdiff_jax.encoders import ItemRows, TableEncoder, equality, fit_encoder, take
 from confdiff_jax.encoders.encoder import for_predicting
 from confdiff_jax.errors import InputError
-from confdiff_jax.features import Features
 from confdiff_jax.fitting import method, roster
 from confdiff_jax.fitting.duplicates import near_duplicates
-from confdiff_jax.fitting.groups import Grouping, grouping_of
+from confdiff_jax.fitting.groups import grouping_of
 from confdiff_jax.fitting.leaks import find_leaks
 from confdiff_jax.fitting.settings import MATCH, Settings
 from confdiff_jax.judgments import Judgments, Labels
 from confdiff_jax.latent.amounts import Meaning
 from confdiff_jax.latent.order import standard_order
-from confdiff_jax.learners.learner import Learner
 from confdiff_jax.progress import notice
 from confdiff_jax.tables import Table
 from confdiff_jax.tables.columns import listed
@@ -45,9 +42,8 @@ class LabelledRows(NamedTuple):
     judges: np.ndarray | None = None
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Problem:
-    """Everything that `procedure.fit` needs: the encoded items, the answers and the learner.
+    """Everything that `procedure.Fit` needs: the encoded items, the answers and the learner.
 
     Attributes:
         items: as the user gave them.
@@ -64,27 +60,83 @@ class Problem:
         warnings: what the user should know about the answers.
     """
 
-    items: ItemRows
-    item_rows: np.ndarray
-    encoder: Encoder
-    features: Features
-    identity: np.ndarray
-    held_out_together: np.ndarray
-    sketch: equality.Sketch
-    judgments: Judgments
-    model_judgments: list[Judgments]
-    meaning: Meaning | None
-    labels: Labels | None
-    label_judges: np.ndarray | None
-    grouping: Grouping
-    learner: Learner
-    method: str
-    prior: float | None
-    rescale: bool
-    seed: int
-    shows_progress: bool
-    leaks: list[str]
-    warnings: Warnings
+    def __init__(
+        self,
+        settings: Settings,
+        items: ItemRows,
+        judgments: Judgments,
+        labelled: LabelledRows | None = None,
+        identity: np.ndarray | None = None,
+    ) -> None:
+        """`identity` numbers the items. By default, rows with equal values are one item."""
+        judgments = _enough_with_weight(judgments)
+        self.items, self.rescale = items, settings.rescale
+        self.prior = None if settings.prior is None else float(settings.prior)
+        self.seed = int(check_random_state(settings.random_state).randint(2**31))
+        self.shows_progress = settings.verbose and _are_slow_to_encode(items)
+        if self.shows_progress:
+            notice(f"Encoding {len(items):,} items.")
+        encoder = fit_encoder(
+            items,
+            settings.kinds,
+            identity,
+            for_network=settings.asks_for_network,
+            pretrained=settings.encoder,
+        )
+        hashes = equality.item_hashes(items, encoder)
+        if identity is None:
+            identity = equality.identities(items, hashes, encoder)
+        if isinstance(items, Table) and isinstance(encoder, TableEncoder):
+            columns, encoder = encoder.columns, encoder.with_shared_categories(items, identity)
+            hashes = hashes if encoder.columns == columns else equality.item_hashes(items, encoder)
+        self.encoder = for_predicting(encoder)
+
+        item_order, answer_order = standard_order(judgments, hashes)
+        people, models = roster.split(judgments.take(answer_order))
+        choice = method.choose_method(settings, people, self.seed)
+        self.method, self.grouping = choice.name, grouping_of(items, people.rows, encoder)
+        are_amounts = choice.judgments.kind == "amounts"
+        if labelled and self.grouping.context and are_amounts and self.method != MATCH:
+            raise InputError(
+                f"Only {MATCH} can learn the level of each context from labelled items."
+            )
+        only_asked_models = people.are_only_models and people.asked_judges
+        self.meaning = settings.meaning or (_OF_A_MODEL if only_asked_models else None)
+
+        self.leaks = []
+        if isinstance(items, Table):
+            named_by_user = {items.match(name) for name in settings.kinds or ()}
+            suspects = items.without(set(items) - set(encoder.columns) | named_by_user)
+            self.leaks = find_leaks(suspects, people)
+        self.warnings = warnings.leaking(self.leaks) | choice.warnings
+
+        is_used = np.zeros(len(items), bool)
+        is_used[judgments.rows] = True
+        self.sketch = equality.Sketch.of(hashes[is_used])
+        if labelled and labelled.rows is not None:
+            is_used[labelled.rows] = True
+        # Very many items stay as they are, unused ones too, since a copy would take more memory.
+        if math.prod(items.shape) > _MOST_VALUES_TO_REORDER and is_used.mean() > 0.5:
+            self.item_rows, self.features = np.arange(len(items)), encoder.transform(items)
+        else:
+            self.item_rows = item_order[is_used[item_order]]
+            self.features = encoder.transform(take(items, self.item_rows))
+        new_row = np.empty(len(items), int)
+        new_row[self.item_rows] = np.arange(len(self.item_rows))
+        self.judgments, identity = choice.judgments.renumbered(new_row), identity[self.item_rows]
+        self.model_judgments = [each.renumbered(new_row) for each in models]
+
+        self.labels, self.label_judges = None, labelled.judges if labelled else None
+        if labelled and labelled.items is not None:
+            self.labels = Labels(len(identity) + np.arange(len(labelled.values)), labelled.values)
+            self.features = self.features.followed_by(encoder.transform(labelled.items))
+            own_hashes = equality.item_hashes(labelled.items, encoder)
+            identity = _identity_with_labelled(identity, hashes[self.item_rows], own_hashes)
+        elif labelled:
+            self.labels = Labels(new_row[labelled.rows], labelled.values)
+        self.identity = pd.factorize(identity)[0]
+        self.held_out_together = near_duplicates(self.features, self.identity)
+        self.learner = settings.learner(self.features, self.judgments, choice.method, self.seed)
 
     def describe(self) -> str:
         """Returns a summary, to print, of the features, the kind of answers and the learner."""
@@ -105,12 +157,11 @@ class Problem:
             return self
         whose = listed(pd.unique(self.label_judges[~is_kept]))
         said = f"The yes/no answers of {whose} were left out, since their pairs are flagged."
-        return dataclasses.replace(
-            self,
-            labels=self.labels.take(is_kept) if is_kept.any() else None,
-            label_judges=self.label_judges[is_kept],
-            warnings=self.warnings | {"flagged labels": said},
-        )
+        problem = copy.copy(self)
+        problem.labels = self.labels.take(is_kept) if is_kept.any() else None
+        problem.label_judges = self.label_judges[is_kept]
+        problem.warnings = self.warnings | {"flagged labels": said}
+        return problem
 
     @property
     def labels_to_train_on(self) -> Labels | None:
@@ -121,17 +172,8 @@ class Problem:
         return self.labels if self.grouping.context and self.judgments.kind == "amounts" else None
 
 
-def build_problem(
-    settings: Settings,
-    items: ItemRows,
-    judgments: Judgments,
-    labelled: LabelledRows | None = None,
-    identity: np.ndarray | None = None,
-) -> Problem:
-    """Encodes the items, chooses the method and the learner, and returns the `Problem`.
-
-    `identity` gives an item number for each row. By default, rows with equal values are one item.
-    """
+def _enough_with_weight(judgments: Judgments) -> Judgments:
+    """Returns the answers that have weight, and refuses them if they are too few."""
     if not judgments.weight.all():
         judgments = judgments.take(judgments.weight > 0)
     by_people = np.count_nonzero(~np.isin(judgments.judge, judgments.model_judges))
@@ -140,88 +182,12 @@ def build_problem(
         raise InputError(
             f"A fit needs at least {method.FEWEST_PAIRS} judged pairs{whose}, not {count}."
         )
-    seed = int(check_random_state(settings.random_state).randint(2**31))
-    has_much_text = isinstance(
-        items, Table
-    ) and items.frame.memory_usage().sum() > _SLOW_BYTES_OF_TEXT + 8 * math.prod(items.shape)
-    shows_progress = settings.verbose and (has_much_text or len(items) > _SLOW_ITEMS)
-    if shows_progress:
-        notice(f"Encoding {len(items):,} items.")
-    encoder = fit_encoder(
-        items,
-        settings.kinds,
-        identity,
-        for_network=settings.asks_for_network,
-        pretrained=settings.encoder,
-    )
-    hashes = equality.item_hashes(items, encoder)
-    if identity is None:
-        identity = equality.identities(items, hashes, encoder)
-    if isinstance(items, Table) and isinstance(encoder, TableEncoder):
-        columns, encoder = encoder.columns, encoder.with_shared_categories(items, identity)
-        hashes = hashes if encoder.columns == columns else equality.item_hashes(items, encoder)
-    item_order, answer_order = standard_order(judgments, hashes)
-    judgments = judgments.take(answer_order)
-    people, models = roster.split(judgments)
-    choice = method.choose_method(settings, people, seed)
-    grouping = grouping_of(items, people.rows, encoder)
-    are_amounts = choice.judgments.kind == "amounts"
-    if labelled and grouping.context and are_amounts and choice.name != MATCH:
-        raise InputError(f"Only {MATCH} can learn the level of each context from labelled items.")
+    return judgments
 
-    leaks = []
-    if isinstance(items, Table):
-        named_by_user = {items.match(name) for name in settings.kinds or ()}
-        leaks = find_leaks(items.without(set(items) - set(encoder.columns) | named_by_user), people)
 
-    is_used = np.zeros(len(items), bool)
-    is_used[judgments.rows] = True
-    sketch = equality.Sketch.of(hashes[is_used])
-    if labelled and labelled.rows is not None:
-        is_used[labelled.rows] = True
-    item_rows = item_order[is_used[item_order]]
-    # Very many items stay as they are, unused ones too, since a copy would take more memory.
-    if math.prod(items.shape) > _MOST_VALUES_TO_REORDER and is_used.mean() > 0.5:
-        item_rows, features = np.arange(len(items)), encoder.transform(items)
-    else:
-        features = encoder.transform(take(items, item_rows))
-    new_row = np.empty(len(items), int)
-    new_row[item_rows] = np.arange(len(item_rows))
-    identity = identity[item_rows]
-
-    labels = None
-    if labelled and labelled.items is not None:
-        labels = Labels(len(features) + np.arange(len(labelled.values)), labelled.values)
-        features = features.followed_by(encoder.transform(labelled.items))
-        own_hashes = equality.item_hashes(labelled.items, encoder)
-        identity = _identity_with_labelled(identity, hashes[item_rows], own_hashes)
-    elif labelled:
-        labels = Labels(new_row[labelled.rows], labelled.values)
-    judgments, identity = choice.judgments.renumbered(new_row), pd.factorize(identity)[0]
-    return Problem(
-        items=items,
-        item_rows=item_rows,
-        encoder=for_predicting(encoder),
-        features=features,
-        identity=identity,
-        held_out_together=near_duplicates(features, identity),
-        sketch=sketch,
-        judgments=judgments,
-        model_judgments=[each.renumbered(new_row) for each in models],
-        meaning=settings.meaning
-        or (_OF_A_MODEL if people.are_only_models and people.asked_judges else None),
-        labels=labels,
-        label_judges=labelled.judges if labelled else None,
-        grouping=grouping,
-        learner=settings.learner(features, judgments, choice.method, seed),
-        method=choice.name,
-        prior=None if settings.prior is None else float(settings.prior),
-        rescale=settings.rescale,
-        seed=seed,
-        shows_progress=shows_progress,
-        leaks=leaks,
-        warnings=warnings.leaking(leaks) | choice.warnings,
-    )
+def _are_slow_to_encode(items: ItemRows) -> bool:
+    size = items.frame.memory_usage().sum() if isinstance(items, Table) else 0
+    return len(items) > _SLOW_ITEMS or size > _SLOW_BYTES_OF_TEXT + 8 * math.prod(items.shape)
 
 
 def _identity_with_labelled(

@@ -12,7 +12,6 @@ from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.claims import assess_fit
 from confdiff_jax.assessment.forecast import Outlook
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
-from confdiff_jax.assessment.quality import Quality
 from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.errors import InputError, TrainingError
 from confdiff_jax.fitting import adjustments, calibration
@@ -35,25 +34,60 @@ LevelSource = Literal["prior", "labels", "pairs", "median"]
 """What fixes the share of positives. Only a model that an earlier release stored has "median"."""
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
 class Fit:
-    """The result of `fit`: the final model, and the cross-validation that measured its quality.
+    """The final model, and the cross-validation that measured its quality.
 
     Attributes:
-        level_from: None if nothing shows where yes begins. The model then gives only scores.
+        calibration: the line from score to log-odds.
         called_positive: the share of the judged items that the model labels 1.
     """
 
-    folds: Folds
-    meaning: Meaning | None
-    adjustment: Adjustment
-    cross_fit: CrossFit
-    final: Learned
-    scale: ScoreScale
-    calibration: Calibration
-    quality: Quality
-    level_from: LevelSource | None
-    called_positive: float | None
+    def __init__(self, problem: Problem) -> None:
+        """Tunes the latent model, fits the folds and the final model, calibrates and assesses."""
+        with (
+            threads_for(len(problem.features)),
+            progress.bar("Fitting", 3, show=problem.shows_progress) as update,
+        ):
+            update(0, "judges and answers")
+            self.folds = Folds(problem)
+            problem = self.folds.problem
+            update(1, "held-out items")
+            self.adjustment, prior, self.cross_fit = _cross_validated(self.folds)
+            learned, held_out, labels = self.cross_fit
+            update(2, "final model")
+            everything = self.folds.fold(None, self.adjustment, prior)
+            self.final = problem.learner.fit(problem.features, [everything], learned.tuning)
+            scores = _judged_scores(problem, self.final)
+            model = None if problem.learner.is_network else everything.latent()
+            self.meaning = model.meaning if model else _meaning_for_network(problem, held_out)
+            self.scale = ScoreScale.of(problem, model, scores, held_out)
+            update(3, "")
+
+        self.calibration, predicted, found = self._calibrated(scores)
+        quality = assess_fit(
+            held_out and dataclasses.replace(held_out, expected_answers=self.scale.gaps),
+            labels,
+            predicted,
+            problem.prior,
+            problem.grouping.context,
+            self.meaning and self.meaning.amounts_are,
+        )
+        quality = quality.warning(found if quality.learned else {})
+        self.quality = quality if self.level_from else quality.without_cut()
+        share = float(np.mean(self.calibration(scores) >= 0))
+        self.called_positive = share if self.level_from else None
+
+    @property
+    def level_from(self) -> LevelSource | None:
+        """What backs the probabilities and labels. With nothing, the model gives only scores."""
+        problem, labels = self.folds.problem, self.cross_fit.labels
+        if problem.prior:
+            return "prior"
+        if labels and np.ptp(labels.values):
+            return "labels"
+        are_probabilities = self.meaning and self.meaning.amounts_are == "probabilities"
+        # Pairs that stay within groups say nothing of how many in a group are positive.
+        return "pairs" if are_probabilities and not problem.grouping.context else None
 
     def refuse_opposed_labels(self) -> None:
         """Either the labels or the answers are the wrong way round, and nothing shows which."""
@@ -69,64 +103,26 @@ class Fit:
             learned, agreement = self.cross_fit.learned, self.quality.agreement.value
             return outlook(self.folds, self.adjustment, learned, agreement)
 
-
-def fit(problem: Problem) -> Fit:
-    """Tunes the latent model, fits the folds and the final model, calibrates and assesses it."""
-    with (
-        threads_for(len(problem.features)),
-        progress.bar("Fitting", 3, show=problem.shows_progress) as update,
-    ):
-        update(0, "judges and answers")
-        folds = Folds(problem)
-        problem = folds.problem
-        update(1, "held-out items")
-        adjustment, prior, cross_fit = _cross_validated(folds)
-        update(2, "final model")
-        everything = folds.final(adjustment, prior)
-        final = problem.learner.fit(problem.features, [everything], cross_fit.learned.tuning)
-        scores = _judged_scores(problem, final)
-        model = None if problem.learner.is_network else everything.latent()
-        meaning = model.meaning if model else _meaning_for_network(problem, cross_fit.held_out)
-        scale = ScoreScale.of(problem, model, scores, cross_fit.held_out)
-        update(3, "")
-
-    line, predicted, found = _calibrated(problem, cross_fit, meaning, scale, scores)
-    quality = assess_fit(
-        cross_fit.held_out and dataclasses.replace(cross_fit.held_out, expected_answers=scale.gaps),
-        cross_fit.labels,
-        predicted,
-        problem.prior,
-        problem.grouping.context,
-        meaning and meaning.amounts_are,
-    )
-    quality = quality.warning(found if quality.learned else {})
-    level_from = _level_source(problem, cross_fit, meaning)
-    return Fit(
-        folds=folds,
-        meaning=meaning,
-        adjustment=adjustment,
-        cross_fit=cross_fit,
-        final=final,
-        scale=scale,
-        calibration=line,
-        quality=quality if level_from else quality.without_cut(),
-        level_from=level_from,
-        called_positive=float(np.mean(line(scores) >= 0)) if level_from else None,
-    )
-
-
-def _level_source(
-    problem: Problem, cross_fit: CrossFit, meaning: Meaning | None
-) -> LevelSource | None:
-    """Returns what backs the probabilities and labels, if anything does."""
-    if problem.prior:
-        return "prior"
-    if cross_fit.labels and np.ptp(cross_fit.labels.values):
-        return "labels"
-    # Pairs that stay within groups say nothing of how many in a group are positive.
-    if meaning and meaning.amounts_are == "probabilities" and not problem.grouping.context:
-        return "pairs"
-    return None
+    def _calibrated(self, scores: np.ndarray) -> tuple[Calibration, np.ndarray | None, Warnings]:
+        """Returns the line, its held-out call on any labels, and warnings."""
+        prior, (_, held_out, labels) = self.folds.problem.prior, self.cross_fit
+        are_log_odds = self.meaning is not None and self.meaning.as_probabilities
+        if labels and np.ptp(labels.values):
+            sample = held_out and held_out.drawn_at_random()
+            population = np.r_[labels.scores, sample.scores.ravel() if sample else scores]
+            line, probabilities = calibration.from_labels(
+                labels, population, prior, are_log_odds=are_log_odds
+            )
+            return line, probabilities >= 0.5, {}
+        if are_log_odds:
+            return Calibration(), None, {}
+        are_grades = self.meaning and not self.scale.through_sigmoid
+        slope = GAP_PER_ANSWER * self.scale.unit if are_grades else 1.0
+        line = Calibration(slope, calibration.threshold_for_share(scores, prior or 0.5))
+        reached = float(np.mean(scores > line.threshold))
+        if prior and abs(reached - prior) > _FAR_FROM_THE_PRIOR:
+            return line, None, warnings.tied_scores(prior, reached)
+        return line, None, {}
 
 
 def _cross_validated(folds: Folds) -> tuple[Adjustment, float | None, CrossFit]:
@@ -153,33 +149,6 @@ def _cross_validated(folds: Folds) -> tuple[Adjustment, float | None, CrossFit]:
     return adjustment, prior, cross_fit(adjustment)
 
 
-def _calibrated(
-    problem: Problem,
-    cross_fit: CrossFit,
-    meaning: Meaning | None,
-    scale: ScoreScale,
-    scores: np.ndarray,
-) -> tuple[Calibration, np.ndarray | None, Warnings]:
-    """Returns the line from score to log-odds, its held-out call on any labels, and warnings."""
-    are_log_odds = meaning is not None and meaning.as_probabilities
-    if (labels := cross_fit.labels) and np.ptp(labels.values):
-        sample = cross_fit.held_out and cross_fit.held_out.drawn_at_random()
-        population = np.r_[labels.scores, sample.scores.ravel() if sample else scores]
-        line, probabilities = calibration.from_labels(
-            labels, population, problem.prior, are_log_odds=are_log_odds
-        )
-        return line, probabilities >= 0.5, {}
-    if are_log_odds:
-        return Calibration(), None, {}
-    slope = GAP_PER_ANSWER * scale.unit if meaning and not scale.through_sigmoid else 1.0
-    line = Calibration(slope, calibration.threshold_for_share(scores, problem.prior or 0.5))
-    if problem.prior is None:
-        return line, None, {}
-    reached = float(np.mean(scores > line.threshold))
-    is_far = abs(reached - problem.prior) > _FAR_FROM_THE_PRIOR
-    return line, None, warnings.tied_scores(problem.prior, reached) if is_far else {}
-
-
 def _meaning_for_network(problem: Problem, held_out: HeldOutScores | None) -> Meaning | None:
     """Decides from the network's own scores, since it may see what the kernels cannot."""
     if problem.judgments.kind == "picks":
@@ -192,9 +161,8 @@ def _meaning_for_network(problem: Problem, held_out: HeldOutScores | None) -> Me
 def _judged_scores(problem: Problem, final: Learned) -> np.ndarray:
     """Returns the final scores of both items of the random pairs, and checks them."""
     rows = problem.judgments.random_sample().rows[:_MOST_PAIRS_SCORED]
-    distinct, place = np.unique(rows, return_inverse=True)
-    scores = scores_at(final.scorers[0], problem.features, distinct)
+    scores = scores_at(final.scorers[0], problem.features, rows.ravel())
     if not np.isfinite(scores).all():
         name = problem.learner.name
         raise TrainingError(f"The model {name!r} gives NaN or infinite scores. Try another model.")
-    return scores[place.ravel()]
+    return scores

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +26,6 @@ _VALUES_AT_ONCE = 2_000_000
 _PAIRS_THAT_WOULD_LINK = 2  # For each item.
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class RankingFit:
     """The judged items, in the model's own order.
 
@@ -37,22 +36,13 @@ class RankingFit:
         comparisons: how many of people's answers each item is in.
     """
 
-    model: LatentModel
-    rows: np.ndarray
-    unit: float
-    scores: np.ndarray
-    errors: np.ndarray
-    groups: np.ndarray
-    comparisons: np.ndarray
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         judgments: Judgments,
         items: ItemRows | None,
         kinds: Mapping[str, str] | None = None,
         encoder: str | None = None,
-    ) -> Self:
+    ) -> None:
         """Fits the answers. The `items`' features help, if any column is usable."""
         is_about_two = judgments.rows[:, 0] != judgments.rows[:, 1]
         judgments = judgments.take((judgments.weight > 0) & is_about_two)
@@ -66,19 +56,14 @@ class RankingFit:
             in_order = judgments.take(answer_order).renumbered(np.argsort(order))
             people, models = roster.split(in_order)
             prior = ScorePrior.of(count, features and features.take(order), SEED, len(models))
-            model = LatentModel.fit(prior, people, GRADES, model_answers=models)
-            variances = score_variances(model.posterior, np.random.default_rng(SEED))
-        unit, scores = model.unit(), model.posterior.scores
+            self.model = LatentModel.fit(prior, people, GRADES, model_answers=models)
+            variances = score_variances(self.model.posterior, np.random.default_rng(SEED))
+        self.unit, scores = self.model.unit(), self.model.posterior.scores
+        self.scores = self.unit * (scores - scores.mean())
+        self.errors = self.unit * np.sqrt(variances)
+        self.rows, self.groups = judged[order], components(judgments.rows, count)[order]
         answered = people.ratings().item if people.are_from_ratings else people.rows
-        return cls(
-            model=model,
-            rows=judged[order],
-            unit=unit,
-            scores=unit * (scores - scores.mean()),
-            errors=unit * np.sqrt(variances),
-            groups=components(judgments.rows, count)[order],
-            comparisons=np.bincount(answered.ravel(), minlength=count),
-        )
+        self.comparisons = np.bincount(answered.ravel(), minlength=count)
 
     @property
     def has_features(self) -> bool:
@@ -116,12 +101,6 @@ class RankingFit:
                 errors = values[: len(self.rows)].T
                 found.append(self.scores + self.unit * (errors - errors.mean(axis=1)[:, None]))
         return np.concatenate(found)
-
-    def places_of(self, rows: np.ndarray) -> np.ndarray:
-        """Returns where these rows of the user's table are in `rows`, or -1 if not judged."""
-        place = np.full(max(self.rows.max(), rows.max(initial=0)) + 1, -1)
-        place[self.rows] = np.arange(len(self.rows))
-        return place[rows]
 
 
 def usable_features(

@@ -40,11 +40,8 @@ def with_model_judges(answers: Judgments, names: Sequence[str | int]) -> Judgmen
     """Returns the answers with these judges marked as models."""
     number = {key(str(name)): n for n, name in enumerate(answers.judge_names)}
     if unknown := [str(name) for name in names if key(str(name)) not in number]:
-        known = (
-            f"The judges are {listed(map(str, answers.judge_names))}"
-            if number
-            else "No judge is named"
-        )
+        everyone = listed(map(str, answers.judge_names))
+        known = f"The judges are {everyone}" if number else "No judge is named"
         raise InputError(f"The model judge {listed(unknown)} gave no answer. {known}.")
     models = {*answers.model_judges, *(number[key(str(name))] for name in names)}
     return dataclasses.replace(answers, model_judges=tuple(sorted(models)))
@@ -66,13 +63,12 @@ def split(answers: Judgments) -> tuple[Judgments, list[Judgments]]:
                 some, kind="amounts", are_from_ratings=False, are_from_sets=False
             )
         some = some.with_unit_weights()
-        return (
-            some.taken_as(*infer_kind(some.rows, some.answer)) if some.kind_was_inferred else some
-        )
+        if some.kind_was_inferred:
+            return some.taken_as(*infer_kind(some.rows, some.answer))
+        return some
 
-    return own(~is_model), [
-        own(answers.judge == model) for model in pd.unique(answers.judge[is_model])
-    ]
+    models = pd.unique(answers.judge[is_model])
+    return own(~is_model), [own(answers.judge == model) for model in models]
 
 
 def of(model: LatentModel) -> Roster:

@@ -4,10 +4,8 @@ Any model that is not in `LEARNERS` is a network. Networks are imported only whe
 since JAX is slow to load.
 """
 
-import dataclasses
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -54,15 +52,6 @@ def default_network(features: Features) -> str:
     shape = features.dense.shape[1:]
     is_image = len(shape) in (2, 3) and min(shape[:2]) >= _SMALLEST_IMAGE_TO_CONVOLVE
     return "convnet" if is_image else "mlp"
-
-
-def with_checkpoints(learner: Learner, folder: Path) -> Learner:
-    """Returns a network that saves its progress in `folder`, and any other learner unchanged."""
-    if not learner.is_network:
-        return learner
-    from confdiff_jax.learners.network import Network
-
-    return dataclasses.replace(cast(Network, learner), checkpoints=folder)
 
 
 def open_scorer(kind: str, arrays: Arrays, blank: Features, network: Any) -> Scorer:

@@ -16,7 +16,7 @@ from PIL import Image
 from confdiff_jax import ConfDiffClassifier, InputError, choose_pairs
 from confdiff_jax.encoders import fit_encoder
 from confdiff_jax.encoders.equality import item_hashes
-from confdiff_jax.fitting.problem import build_problem
+from confdiff_jax.fitting.problem import Problem
 from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.tables import read_items
@@ -40,7 +40,7 @@ def labels(result):
 
 
 def test_pictures_alone_go_to_the_convnet(truth):
-    problem = build_problem(Settings(), read_items(Path("pics")).features, Judgments.of(ROWS, C))
+    problem = Problem(Settings(), read_items(Path("pics")).features, Judgments.of(ROWS, C))
     assert problem.learner.name == "convnet"
     expected = Image.open("pics/00.png").resize((32, 32))
     np.testing.assert_array_equal(problem.features.dense[problem.item_rows.argmin()], expected)
