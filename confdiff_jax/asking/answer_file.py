@@ -76,7 +76,6 @@ class AnswerFile:
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[AnswerFile]:
     """Yields what is there so far. However the block ends, the file then has every row."""
-    files.check_writable(path.parent)
     check_destination(path)
     _check_replaceable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -99,7 +98,7 @@ def opened(path: Path) -> Iterator[AnswerFile]:
 
 def _rows_so_far(path: Path, journal: Path) -> list[Row]:
     """Returns every row, but for copies, and for requests that failed and were sent again."""
-    rows = [*(read(path) if _has_content(path) else ()), *_read_journal(journal)]
+    rows = [*(read(path) if path.exists() and path.stat().st_size else ()), *_read_journal(journal)]
     latest = {tuple(row[name] for name in ABOUT): row for row in rows}
     answers = [row for row in rows if row["problem"] not in UNSEEN]
     failures = [row for row in latest.values() if row["problem"] in UNSEEN]
@@ -108,19 +107,14 @@ def _rows_so_far(path: Path, journal: Path) -> list[Row]:
     return list({tuple(row[name] for name in same): row for row in answers + failures}.values())
 
 
-def _has_content(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > 0
-
-
 def _check_replaceable(path: Path) -> None:
     """Refuses a file that holds anything but our rows, since writing it anew would lose that."""
-    if not _has_content(path):
-        return
-    if not holds_answers(path):
-        raise InputError(f"{path} exists, and confdiff ask did not write it. Choose another --out.")
     try:
         replacing.check_table(path, ",".join(COLUMNS))
-    except InputError:  # Its advice, to delete the file or to write elsewhere, would cost money.
+    except InputError:
+        if not holds_answers(path):
+            raise
+        # Its advice, to delete the file or to write elsewhere, would cost money.
         raise InputError(
             f"{path} is no longer just as confdiff ask wrote it, and any added column, sheet, note "
             "or highlight would be lost. Keep a copy, take those out of this file, and run the "

@@ -92,10 +92,8 @@ def _answers(
     else:
         given = dict(zip(map(tuple, rows), log_odds, strict=True))
         both = [(a, b) for a, b in given if a < b and (b, a) in given]
-        rows, gaps = (
-            np.array(both, int).reshape(-1, 2),
-            np.array([given[a, b] - given[b, a] for a, b in both]),
-        )
+        rows = np.array(both, int).reshape(-1, 2)
+        gaps = np.array([given[a, b] - given[b, a] for a, b in both])
         first_share = float(np.mean(1 - np.sign(log_odds)) / 2) if both else None
     if not np.any(gaps):
         raise InputError(f"{path} has no two answers that tell items apart, so it cannot be used.")
@@ -115,9 +113,7 @@ def _rows_of(asked: pd.DataFrame, sides: str, items: Items, path: Path) -> np.nd
         return np.transpose([cells.lookup(each, known) for each in wanted])
 
     seen = json.loads(asked["columns"][0])
-    shown, now = [items.features.match(name) for name in seen], None
-    if shown and all(shown):
-        now = np.array(contents.of_items(items, list(map(str, shown))), object)
+    now = np.array(contents.of_items(items, seen), object)
     rows = np.full((len(asked), len(sides)), -1)
     if items.ids is not None:
         rows = rows_by("item", items.ids.values)
@@ -125,10 +121,9 @@ def _rows_of(asked: pd.DataFrame, sides: str, items: Items, path: Path) -> np.nd
         then = asked[[f"content_{side}" for side in sides]].to_numpy()
         # Where an item's content is not at hand, it is taken to be the last that the model saw.
         last = pd.Series(then.ravel()).groupby(rows.ravel()).transform("last").to_numpy()
-        current = np.full(rows.shape, None) if now is None else now[rows]
-        current = np.where(pd.isna(current), last.reshape(rows.shape), current)
+        current = np.where(pd.isna(now[rows]), last.reshape(rows.shape), now[rows])
         rows = np.where(current == then, rows, -1)
-    if now is not None and rows.max() < 0:
+    if seen and rows.max() < 0:
         rows = rows_by("content", pa.array(now, cells.TEXT))
     if rows.max() < 0:
         raise InputError(

@@ -1,5 +1,6 @@
 """A language model that runs on this machine. It is read for its first token, and writes none."""
 
+import functools
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -22,18 +23,17 @@ class LocalModel:
             raise InputError(
                 "Pictures need a model that sees, on a server such as Ollama. Give its --url."
             )
-        self._name, self._prompter = name, prompter
-        self._loaded: tuple[Any, Any] | None = None
+        self.name, self.prompter = name, prompter
         self.basis: Basis | None = "log-probabilities"
         self.stopping = threading.Event()
 
     def ask(self, rows: Sequence[int]) -> Reply:
         if self.basis != "log-probabilities":
             raise InputError("The answers so far are a server's numbers. Give its --url again.")
-        tokenizer, model = self._loaded = self._loaded or self._load()
+        tokenizer, model = self._loaded
         import torch
 
-        prompt = "".join(map(str, self._prompter.parts(rows, self.basis)))
+        prompt = "".join(map(str, self.prompter.parts(rows, self.basis)))
         for special in tokenizer.all_special_tokens:  # An item must not pass for a turn's end.
             prompt = prompt.replace(special, " ")
         if self._misses_most(prompt, tokenizer):
@@ -54,21 +54,19 @@ class LocalModel:
         with torch.inference_mode():
             output = model(**{k: torch.tensor(v, device=model.device) for k, v in inputs.items()})
         values, numbers = output.logits[0, -1].float().log_softmax(-1).topk(_TOKENS_READ)
-        top = [
-            (tokenizer.decode([n]), v)
-            for n, v in zip(numbers.tolist(), values.tolist(), strict=True)
-        ]
-        return replies.from_log_probabilities(top, self._prompter.words)
+        top = list(zip(tokenizer.batch_decode(numbers[:, None]), values.tolist(), strict=True))
+        return replies.from_log_probabilities(top, self.prompter.words)
 
     def _misses_most(self, prompt: str, tokenizer: Any) -> bool:
         """Returns whether the tokenizer drops most of the items, as T5's does with Chinese."""
         read = tokenizer.decode(tokenizer.encode(prompt, verbose=False), skip_special_tokens=True)
-        template = self._prompter.template("log-probabilities").replace("{item}", "")
+        template = self.prompter.template("log-probabilities").replace("{item}", "")
         whole, kept, ours = (sum(map(str.isalnum, text)) for text in (prompt, read, template))
         return whole - kept > max(whole - ours, 0) / 2
 
-    def _load(self) -> tuple[Any, Any]:
-        located = locate(self._name, role="model")
+    @functools.cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        located = locate(self.name, role="model")
         from confdiff_jax.encoders.pretrained import models
 
         return models.load_language_model(located)

@@ -85,4 +85,4 @@ class Prompter:
         text = "\n".join(lines)
         while _QUOTES in text:  # Or else an item could end its own quotation.
             text = text.replace(_QUOTES, '"')
-        return [*(Picture(row, file.number) for file in card.pictures), *[text] * bool(cells)]
+        return [*(Picture(row, n) for n in card.pictures.values()), *[text] * bool(cells)]

@@ -58,7 +58,7 @@ class RemoteModel:
             max_retries=0,  # Its own retries would not hold the other threads back.
             http_client=openai.DefaultHttpxClient(**self._address.http_options()),
         )
-        self._name, self._prompter, self._gap = name, prompter, 60 / (per_minute or float("inf"))
+        self.name, self.prompter, self._gap = name, prompter, 60 / (per_minute or float("inf"))
         self._lock, self._next_start, self._has_answered = threading.Lock(), 0.0, False
         self._renamed: dict[str, str | None] = {}
         self._cut_prompts = CutPrompts()
@@ -86,7 +86,7 @@ class RemoteModel:
     def _ask(self, rows: Sequence[int], basis: Basis) -> Reply:
         import openai
 
-        parts = self._prompter.parts(rows, basis)
+        parts = self.prompter.parts(rows, basis)
         while True:
             options = {self._renamed.get(name, name): v for name, v in _OPTIONS[basis].items()}
             options.pop(None, None)
@@ -129,7 +129,7 @@ class RemoteModel:
             self._wait_for_turn()
             try:
                 return self._client.chat.completions.create(
-                    model=self._name, messages=messages, **options
+                    model=self.name, messages=messages, **options
                 )
             except ValueError:  # The body is not JSON.
                 return None
@@ -164,7 +164,7 @@ class RemoteModel:
         if not any(isinstance(part, Picture) for part in parts):
             return "".join(map(str, parts))
         return [
-            {"type": "image_url", "image_url": {"url": self._prompter.address_of(part)}}
+            {"type": "image_url", "image_url": {"url": self.prompter.address_of(part)}}
             if isinstance(part, Picture)
             else {"type": "text", "text": part}
             for part in parts
@@ -185,14 +185,14 @@ class RemoteModel:
                 return (
                     Reply(None, replies.CUT_OFF, text)
                     if is_cut
-                    else replies.from_number(text, self._prompter.words)
+                    else replies.from_number(text, self.prompter.words)
                 )
             if not (tokens and text.strip()) or text.lstrip().startswith("<think"):
                 raise _NoLogProbabilitiesError
             if (first := next((each for each in tokens if replies.bare(each.token)), None)) is None:
                 return Reply(None, replies.CUT_OFF, text)
             top = [(each.token, float(each.logprob)) for each in first.top_logprobs or [first]]
-            return replies.from_log_probabilities(top, self._prompter.words)._replace(text=text)
+            return replies.from_log_probabilities(top, self.prompter.words)._replace(text=text)
         except (AttributeError, IndexError, TypeError):
             if self._has_answered:
                 return Reply(None, replies.REJECTED, "The reply was not one of the chat API's.")

@@ -4,7 +4,8 @@ import collections
 import dataclasses
 import json
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Sequence
 from concurrent import futures
 from typing import Any
 
@@ -12,7 +13,6 @@ from confdiff_jax import progress
 from confdiff_jax.asking.answer_file import ABOUT, AnswerFile, Row
 from confdiff_jax.asking.local import LocalModel
 from confdiff_jax.asking.plan import Rows
-from confdiff_jax.asking.prompts import Prompter
 from confdiff_jax.asking.remote import OutageError, RemoteModel
 from confdiff_jax.asking.replies import REJECTED, TOO_LONG, UNSEEN, Reply
 from confdiff_jax.errors import InputError
@@ -26,13 +26,11 @@ MORE_CONTEXT = (
 _BLANKS_BEFORE_GIVING_UP = 20
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True)
 class Asker:
     """One model, one question and one file. `ids` and `contents` have an entry for each item."""
 
     model: RemoteModel | LocalModel
-    name: str
-    prompter: Prompter
     ids: Sequence[str]
     contents: Sequence[str | None]
     columns: Sequence[str]
@@ -59,10 +57,11 @@ class Asker:
                     f"That file was made with another choice of columns: {listed(shown)}. To start "
                     f"anew, choose another --out. To carry on as before: {' '.join(flags)}"
                 )
+        prompter = self.model.prompter
         usual = {
-            "model": [self.name],
-            "question": [self.prompter.question],
-            "prompt": [self.prompter.template(basis) for basis in ("log-probabilities", "number")],
+            "model": [self.model.name],
+            "question": [prompter.question],
+            "prompt": [prompter.template(basis) for basis in ("log-probabilities", "number")],
         }
         for name, allowed in usual.items():
             if any(row[name] not in allowed for row in rows):
@@ -78,39 +77,25 @@ class Asker:
 
     def ask(self, requests: list[Rows], at_once: int) -> None:
         """Asks, and stores each reply as it comes. The first goes alone, to show any fault."""
-        waiting, had = collections.deque(requests), len(self.file.rows)
-        with progress.bar("Asking", len(requests)) as update:
+        waiting, had, lock = collections.deque(requests), len(self.file.rows), threading.Lock()
 
-            def store(rows: Rows, reply: Reply) -> None:
+        def ask_one(rows: Rows) -> None:
+            reply = self.model.ask(rows)
+            with lock:
                 self._store(rows, reply)
                 update(len(self.file.rows) - had, "")
+                self._check_that_it_answers(had)
 
+        with progress.bar("Asking", len(requests)) as update:
             while waiting and (at_once == 1 or len(self.file.rows) == had or not self.model.basis):
-                store(waiting[0], self.model.ask(waiting.popleft()))
-                self._check_that_it_answers(had)
-            for _ in self._in_parallel(waiting, at_once, store):
-                self._check_that_it_answers(had)
-
-    def _in_parallel(
-        self, waiting: collections.deque[Rows], at_once: int, store: Callable[[Rows, Reply], None]
-    ) -> Iterator[None]:
-        """Yields after each reply. When it is stopped, it waits for those that are on their way."""
-        sent: dict[futures.Future[Reply], Rows] = {}
-        pool = futures.ThreadPoolExecutor(at_once)
-        try:
-            while waiting or sent:
-                while waiting and len(sent) < at_once:
-                    sent[pool.submit(self.model.ask, waiting[0])] = waiting[0]
-                    waiting.popleft()
-                for future in futures.wait(sent, return_when=futures.FIRST_COMPLETED).done:
-                    store(sent.pop(future), future.result())
-                    yield
-        finally:
-            self.model.stopping.set()
-            for future in futures.as_completed(sent):
-                if not future.exception():
-                    store(sent[future], future.result())
-            pool.shutdown()
+                ask_one(waiting.popleft())
+            pool = futures.ThreadPoolExecutor(at_once)
+            try:
+                for done in futures.as_completed([pool.submit(ask_one, rows) for rows in waiting]):
+                    done.result()
+            finally:  # However it is stopped, it waits for the replies that are on their way.
+                self.model.stopping.set()
+                pool.shutdown(cancel_futures=True)
 
     def _store(self, rows: Rows, reply: Reply) -> None:
         self.file.add(
@@ -118,10 +103,10 @@ class Asker:
             log_odds=None if reply.log_odds is None else round(reply.log_odds, 4),
             problem=reply.problem,
             reply=reply.text,
-            model=self.name,
-            question=self.prompter.question,
+            model=self.model.name,
+            question=self.model.prompter.question,
             basis=self.model.basis,
-            prompt=self.prompter.template(self.model.basis or "log-probabilities"),
+            prompt=self.model.prompter.template(self.model.basis or "log-probabilities"),
             columns=json.dumps(list(self.columns)),
         )
 
@@ -140,12 +125,9 @@ class Asker:
                 "Run the same command later, to carry on."
             )
         if len(rows) - had == _BLANKS_BEFORE_GIVING_UP and all(row["problem"] for row in rows):
-            advice = (
-                MORE_CONTEXT
-                if rows[-1]["problem"] == TOO_LONG
-                else "Try another model or question."
-            )
+            problem, reply = rows[-1]["problem"], rows[-1]["reply"]
+            advice = MORE_CONTEXT if problem == TOO_LONG else "Try another model or question."
             raise InputError(
                 f"None of the first {len(rows)} replies could be used, so it stopped. The last was "
-                f"{rows[-1]['problem']}: {quote(rows[-1]['reply'])}. {advice}"
+                f"{problem}: {quote(reply)}. {advice}"
             )

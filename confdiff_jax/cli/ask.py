@@ -110,15 +110,7 @@ def ask(
     table_flags.tell(table.notices)
 
     with answer_file.opened(out) as file:
-        asker = Asker(
-            model=judge,
-            name=model,
-            prompter=prompter,
-            ids=ids,
-            contents=hashes,
-            columns=columns,
-            file=file,
-        )
+        asker = Asker(judge, ids, hashes, columns, file)
         left = asker.still_to_ask(planned)
         allowed = left if limit is None else left[: max(limit - len(file.rows), 0)]
         what = "one for each item" if of_items else "two for each pair, in both orders"

@@ -1,7 +1,7 @@
 """The judging server: its pages, its store, and who gets which pair.
 
     The folder       opening, collection (what is asked), backups
-    The items        items (their file), matching (which is which), inventory, problems, purpose
+    The items        items (their file), matching (which is which), inventory, purpose
     The database     database, tasks (the answers), links, crowd, assessments, reading, exports
     A judge's page   join_routes, judge_routes, assigning, wording, recordings (without tags)
     The organiser's  organiser_routes, overview, chart

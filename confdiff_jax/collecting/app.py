@@ -33,12 +33,9 @@ _HEADERS = {
 def create_app(site: Site) -> flask.Flask:
     """Returns the Flask application. Every route needs a token in its path, even static files."""
     # Windows' registry may call these plain text, which a browser then refuses to use.
-    for suffix, media_type in {
-        ".js": "text/javascript",
-        ".css": "text/css",
-        ".svg": "image/svg+xml",
-    }.items():
-        mimetypes.add_type(media_type, suffix)
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
+    mimetypes.add_type("image/svg+xml", ".svg")
     app = flask.Flask(__name__, static_folder=None)
     app.extensions["site"] = site
     app.config.update(MAX_CONTENT_LENGTH=LARGEST_REQUEST)

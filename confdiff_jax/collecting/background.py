@@ -77,8 +77,8 @@ class _Routine(abc.ABC):
     def _interrupt(self) -> None:  # noqa: B027 (not every job can be cut short)
         """Ends a job that is running."""
 
-    @abc.abstractmethod
-    def _is_due(self, *, is_rested: bool) -> bool: ...
+    def _is_due(self, *, is_rested: bool) -> bool:
+        return is_rested
 
     @abc.abstractmethod
     def _do(self) -> None: ...
@@ -92,9 +92,6 @@ class Watcher(_Routine):
     def __init__(self, db: Database, inventory: Inventory) -> None:
         super().__init__(db)
         self._inventory = inventory
-
-    def _is_due(self, *, is_rested: bool) -> bool:
-        return is_rested
 
     def _do(self) -> None:
         self._inventory.refresh()

@@ -10,24 +10,21 @@ _LOWEST_SHARE = 0.4  # A little below guessing.
 _MOST_TICKS = 5
 
 
-class Point(NamedTuple):
-    """One refit. Coordinates are percentages of the plot's size, from its top left corner."""
-
-    pairs: int
-    agreement: Estimate
-    x: float
-    y: float
-    y_low: float
-    y_high: float
-
-
 class Chart(NamedTuple):
-    """The ticks map values to coordinates. `judges` is the y of the agreement between judges."""
+    """`points` has each refit's pairs and agreement, and `judges` the agreement between judges.
 
-    points: list[Point]
-    x_ticks: dict[int, float]
-    y_ticks: dict[float, float]
-    judges: float | None
+    `x` and `y` give percentages of the plot's size, from its top left corner.
+    """
+
+    points: list[tuple[int, Estimate]]
+    ticks: range
+    judges: Estimate | None
+
+    def x(self, pairs: int) -> float:
+        return round(100 * pairs / self.ticks[-1], 2)
+
+    def y(self, share: float) -> float:
+        return round(100 * (1 - max(share, _LOWEST_SHARE)) / (1 - _LOWEST_SHARE), 2)
 
 
 def of_history(history: list[Assessment]) -> Chart | None:
@@ -36,24 +33,8 @@ def of_history(history: list[Assessment]) -> Chart | None:
     if not measured:
         return None
     step = _round_step(max(measured) / _MOST_TICKS)
-    end = step * math.ceil(max(measured) / step)
-
-    def x(pairs: int) -> float:
-        return round(100 * pairs / end, 2)
-
-    def y(share: float) -> float:
-        return round(100 * (1 - max(share, _LOWEST_SHARE)) / (1 - _LOWEST_SHARE), 2)
-
-    between_judges = history[-1].found.judge_agreement
-    return Chart(
-        points=[
-            Point(pairs, share, x(pairs), y(share.value), y(share.low), y(share.high))
-            for pairs, share in sorted(measured.items())
-        ],
-        x_ticks={pairs: x(pairs) for pairs in range(0, end + 1, step)},
-        y_ticks={tenths / 10: y(tenths / 10) for tenths in range(5, 11)},
-        judges=y(between_judges.value) if between_judges else None,
-    )
+    ticks = range(0, max(measured) + step, step)
+    return Chart(sorted(measured.items()), ticks, history[-1].found.judge_agreement)
 
 
 def _round_step(least: float) -> int:

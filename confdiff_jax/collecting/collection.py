@@ -44,13 +44,13 @@ class Collection:
     """
 
     question: str
-    yes_no_question: str | None
+    yes_no_question: str | None = None
     answers: AnswerKind
     items: list[str]
     columns: list[str]
     reading: dict[str, Any]
-    kinds: dict[str, str]
-    encoder: str | None
+    kinds: dict[str, str] = dataclasses.field(default_factory=dict)
+    encoder: str | None = None
     fingerprint: str | None = None
     ranks: bool | None = None
     within: str | None = None
@@ -144,14 +144,11 @@ def claimed(folder: Path, seconds_to_wait: float = 1) -> Iterator[None]:
     """Locks the folder so that only one server uses it. The lock ends with its process."""
     check_destination(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / _LOCK, timeout=seconds_to_wait)
     try:
-        lock.acquire()
+        lock = filelock.FileLock(folder / _LOCK).acquire(timeout=seconds_to_wait)
     except filelock.Timeout:
         raise InputError(
             f"Another server is collecting into {folder}. Use its links, or stop it first."
         ) from None
-    try:
+    with lock:
         yield
-    finally:
-        lock.release()

@@ -80,7 +80,8 @@ def returning(db: Connection, visitor: Visitor, remembered: str) -> Judge | None
     in_browser = links.judge_with(db, remembered)
     if visitor.worker is None:
         return in_browser
-    earlier = links.of_worker(db, visitor.worker)
+    joined = (judge for judge in links.judges(db) if judge.joined_at and judge.worker)
+    earlier = [judge for judge in joined if str(judge.worker).lower() == visitor.worker.lower()]
     if visitor.session:
         own = [judge for judge in earlier if links.is_same_token(visitor.session, judge.session)]
     else:

@@ -10,6 +10,8 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from confdiff_jax import files
 from confdiff_jax.collecting.collection import DATABASE, LOG, VERSION
 from confdiff_jax.errors import InputError
@@ -63,12 +65,18 @@ def read(folder: Path, query: str) -> list[Any]:
         return connection.execute(query).fetchall()
 
 
+def table(connection: sqlite3.Connection, query: str) -> pd.DataFrame:
+    """Returns a query's rows, with their values as Python's objects."""
+    rows = connection.execute(query)
+    return pd.DataFrame(map(tuple, rows), columns=[c[0] for c in rows.description], dtype=object)
+
+
 class Database:
     """The server's one connection for writing, which its threads take in turn."""
 
     def __init__(self, folder: Path) -> None:
         # SQLite would make the threads poll for their turn, which is far slower than this lock.
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._file, self._log = (folder / DATABASE).absolute(), (folder / LOG).absolute()
         with reporting_damage(folder / DATABASE):
             self._connection = connect(folder / DATABASE)
@@ -88,18 +96,23 @@ class Database:
         It raises `InputError` unless the file is in its place, both before and after.
         """
         with self._lock:
-            self._check_in_place()
+            self.check_in_place()
             try:
                 with self._connection:
                     yield self._connection
             finally:
                 self._stamp = contents.stamp(self._file)  # A commit may have merged the log.
-            self._check_in_place()
+            self.check_in_place()
 
     def check_in_place(self) -> None:
         """Raises `InputError` if the file has been removed, replaced or written over."""
         with self._lock:
-            self._check_in_place()
+            if self._identify() != self._identities or self._is_written_over():
+                raise InputError(
+                    f"{self._file} was removed or replaced while the server ran, so no answer can "
+                    "be saved. With the server stopped, put the folder back or --restore a backup, "
+                    "and then start it again."
+                )
 
     def close(self) -> None:
         """Closes the database, merging its write-ahead log so that it is a single file.
@@ -111,19 +124,11 @@ class Database:
                 # Closing would merge the log into what was copied in, unless that is a new file.
                 with files.atomic_path(self._file) as partial:
                     shutil.copy(self._file, partial)
-            self._check_in_place()
+            self.check_in_place()
             with contextlib.suppress(sqlite3.OperationalError):  # Fails if somebody is reading.
                 self._connection.executescript(
                     "PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE"
                 )
-
-    def _check_in_place(self) -> None:
-        if self._identify() != self._identities or self._is_written_over():
-            raise InputError(
-                f"{self._file} was removed or replaced while the server ran, so no answer can "
-                "be saved. With the server stopped, put the folder back or --restore a backup, "
-                "and then start it again."
-            )
 
     def _is_written_over(self) -> bool:
         return contents.stamp(self._file) != self._stamp

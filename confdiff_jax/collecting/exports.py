@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.collecting.overview import JudgeOverview
 from confdiff_jax.collecting.reading import Snapshot
 from confdiff_jax.tables import cells, numbers
 
@@ -27,9 +26,8 @@ def labels_table(snapshot: Snapshot, flags: dict[str, str]) -> pd.DataFrame:
     )
 
 
-def judges_table(judges: list[JudgeOverview]) -> pd.DataFrame:
-    """Returns who finished, how fast and how well."""
-    table = pd.DataFrame(judges, columns=JudgeOverview._fields)
+def judges_table(table: pd.DataFrame) -> pd.DataFrame:
+    """Returns who finished, how fast and how well, from the table of `overview.of_judges`."""
     return pd.DataFrame(
         {
             "judge": table.name,
@@ -40,10 +38,10 @@ def judges_table(judges: list[JudgeOverview]) -> pd.DataFrame:
             "finished_at": _as_time(table.completed_at),
             "answers": table.pairs + table.labels,
             "skipped": table.skipped,
-            "minutes": (table.seconds.astype(float) / 60).round(1),
+            "minutes": (table.seconds / 60).round(1),
             "median_seconds": table.pace.astype(float).round(1),
             "agreement": table.agreement.astype(float).round(3),
-            "flags": table["flags"].map("; ".join),
+            "flags": table.remarks.map("; ".join),
         }
     )
 
@@ -70,4 +68,4 @@ def _who_and_when(answers: pd.DataFrame) -> dict[str, pd.Series]:
 
 
 def _as_time(seconds: pd.Series) -> pd.Series:
-    return pd.to_datetime(seconds.astype(float), unit="s").dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return pd.to_datetime(seconds, unit="s").dt.strftime("%Y-%m-%dT%H:%M:%SZ")

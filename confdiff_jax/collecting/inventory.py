@@ -24,7 +24,6 @@ from confdiff_jax.collecting.matching import (
     PRESENT,
     Matching,
     label_of,
-    new_records,
     stored_items,
 )
 from confdiff_jax.errors import InputError
@@ -34,7 +33,7 @@ from confdiff_jax.showing import contents
 from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.showing.display import Display
 from confdiff_jax.tables import pictures
-from confdiff_jax.tables.columns import listed, quote
+from confdiff_jax.tables.columns import listed
 from confdiff_jax.tables.formats import NoRowsError
 
 _NEWS = {
@@ -107,11 +106,11 @@ class Inventory:
         self._stamps = self._last_seen = self._look()
         self._read(source)
 
-    def refresh(self, *, at_once: bool = False) -> None:
+    def refresh(self) -> None:
         """Reads the items again if they have changed. It waits for a file that is being written."""
         seen, before = self._look(), self._last_seen
         self._last_seen = seen
-        if seen != self._stamps and (at_once or seen == before):
+        if seen != self._stamps and seen == before:
             self._read(None)
             self._stamps = seen
 
@@ -122,15 +121,13 @@ class Inventory:
         """
         with self._lock:
             matching = self.catalogue.matching
-            stored = matching.stored.copy()
+            stored, rows = matching.stored.copy(), matching.rows
             for number in numbers:
                 if decision in ("retire", "restore"):
                     stored.loc[number, "is_retired"] = int(decision == "retire")
                 elif stored.state[number] == CHANGED and matching.source:
                     if decision == "same":
-                        stored.loc[number, "content"] = matching.source.contents[
-                            matching.rows[number]
-                        ]
+                        stored.loc[number, "content"] = matching.source.contents[rows[number]]
                     else:  # Its row then matches nothing, and joins as a new item.
                         stored.loc[number, "id"] = f"{stored.id[number]} (earlier, {number})"
             self._store(matching.stored, stored, matching.source)
@@ -174,18 +171,13 @@ class Inventory:
 
     def _with_arrivals(self, before: pd.DataFrame, matching: Matching, source: Source) -> Matching:
         """Adds new items, and accepts a change to one that no judge has been given."""
-        stored, features = matching.stored, source.items.features
+        matching = matching.with_new_items()
+        stored, rows, features = matching.stored, matching.rows, source.items.features
         if len(changed := stored.index[stored.state == CHANGED]):
-            given = database.read(
-                self._folder, "SELECT item_a FROM tasks UNION SELECT item_b FROM tasks"
-            )
-            for number in changed.difference([row[0] for row in given if row[0] is not None]):
-                stored.loc[number, ["content", "state"]] = (
-                    source.contents[matching.rows[number]],
-                    PRESENT,
-                )
-        rows, new = np.r_[matching.rows, matching.new_rows()], new_records(matching)
-        stored = pd.concat([stored, new]) if len(stored) else new
+            query = "SELECT item_a FROM tasks UNION SELECT ifnull(item_b, item_a) FROM tasks"
+            given = [item for (item,) in database.read(self._folder, query)]
+            for number in changed.difference(given):
+                stored.loc[number, ["content", "state"]] = source.contents[rows[number]], PRESENT
         if source.items.ids is None:
             lacking = np.flatnonzero(stored.cells.isna() & (rows >= 0))
             stored.loc[lacking, "cells"] = contents.as_json(
@@ -204,18 +196,7 @@ class Inventory:
                 except InputError as error:
                     notice(str(error))
                     stored.loc[number, "state"] = BROKEN
-        return Matching(stored, source, rows)
-
-
-def number_of(catalogue: Catalogue, name: str) -> int:
-    """Returns the number of the item that has this id or, with no ids, these cells."""
-    stored, name = catalogue.matching.stored, name.strip()
-    found = stored.index[stored.id == name] if catalogue.matching.has_ids else []
-    if not len(found) and not catalogue.matching.has_ids:
-        found = [row.Index for row in stored.itertuples() if name in (label_of(row), row.id)]
-    if not len(found):
-        raise InputError(f"No item is called {quote(name)}.")
-    return int(found[0])
+        return matching
 
 
 def _write(db: sqlite3.Connection, stored: pd.DataFrame) -> None:

@@ -4,16 +4,14 @@ import dataclasses
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from confdiff_jax import tables
 from confdiff_jax.collecting.collection import Collection
-from confdiff_jax.errors import InputError
 from confdiff_jax.migrations.collections import version_1_fingerprint
 from confdiff_jax.showing import contents
 from confdiff_jax.showing.visible import groups_of, only
 from confdiff_jax.tables import Items, Options, pictures
-from confdiff_jax.tables.columns import quote
 from confdiff_jax.tables.formats import NoRowsError
 
 
@@ -34,23 +32,9 @@ class Source:
     @functools.cached_property
     def files(self) -> list[Path]:
         """The pictures and recordings that the items name."""
-        columns = filter(
-            contents.names_files, map(self.items.features.__getitem__, self.items.features)
-        )
+        table = self.items.features
+        columns = filter(contents.names_files, (table[name] for name in table))
         return [pictures.path_of(column, row) for column in columns for row in range(len(column))]
-
-    @classmethod
-    def of(cls, path: Path, items: Items, collection: Collection) -> Self:
-        shown = [
-            items.features.match(name) or _refuse_lost_column(items, name)
-            for name in collection.columns
-        ]
-        is_same = collection.fingerprint is not None and collection.fingerprint == (
-            version_1_fingerprint(path, only(items, shown))
-        )
-        return cls(
-            items, contents.of_items(items, shown), groups_of(items, collection.within), is_same
-        )
 
 
 def place_of(folder: Path, collection: Collection) -> Path:
@@ -69,12 +53,18 @@ def read_again(folder: Path, collection: Collection, also: Sequence[str] = ()) -
     path, flags = place_of(folder, collection), dict[str, Any](collection.reading)
     wanted = [*collection.columns, *also]
     features = [*wanted, *filter(None, [collection.within])]
-    source = Source.of(
-        path, tables.read_items(path, Options(**flags, features=features)), collection
+    items = tables.read_items(path, Options(**flags, features=features))
+    for name in collection.columns:
+        if not items.features.match(name):
+            raise items.features.missing(name, "The judges see that column, so put it back.")
+    is_as_in_version_1 = collection.fingerprint is not None and collection.fingerprint == (
+        version_1_fingerprint(path, only(items, collection.columns))
     )
+    hashes = contents.of_items(items, collection.columns)
+    groups = groups_of(items, collection.within)
     # The notices were printed when the collection began.
-    items = dataclasses.replace(only(source.items, wanted), notices=())
-    return dataclasses.replace(source, items=items)
+    items = dataclasses.replace(only(items, wanted), notices=())
+    return Source(items, hashes, groups, is_as_in_version_1)
 
 
 def stamps(folder: Path, collection: Collection, source: Source | None) -> list[object]:
@@ -85,10 +75,3 @@ def stamps(folder: Path, collection: Collection, source: Source | None) -> list[
         return []
     paths = sorted(path.rglob("*")) if path.is_dir() else [path, *(source.files if source else ())]
     return [(each, contents.stamp(each)) for each in paths]
-
-
-def _refuse_lost_column(items: Items, name: str) -> str:
-    raise InputError(
-        f"{items.features.source} no longer has the column {quote(name)}, which the judges see. "
-        "Put it back."
-    )

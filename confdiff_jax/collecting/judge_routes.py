@@ -8,13 +8,14 @@ from typing import Any
 import flask
 from flask import abort, g, request
 
-from confdiff_jax.collecting import crowd, links, problems, recordings, tasks, wording
+from confdiff_jax.collecting import crowd, links, recordings, tasks, wording
 from confdiff_jax.collecting.assigning import TASKS_AHEAD, Assigner
 from confdiff_jax.collecting.collection import UNTAGGED
 from confdiff_jax.collecting.site import current_site
 from confdiff_jax.collecting.tasks import Task
 from confdiff_jax.showing.display import CARD_PIXELS, ENLARGED_PIXELS, Display
 from confdiff_jax.showing.visible import is_yes_or_no
+from confdiff_jax.tables import media
 
 routes = flask.Blueprint("judge", __name__, url_prefix="/judge/<token>", static_folder="static")
 
@@ -73,7 +74,8 @@ def answer(number: int) -> dict[str, Any]:
         if side is not None:
             if given is not None or type(side) is not int or not 0 <= side < len(task.items):
                 abort(400, "broken must be a side of the task, and goes with a skip.")
-            problems.report(db, g.judge.id, task.items[side])
+            query = "INSERT OR IGNORE INTO reports (item, judge) VALUES (?, ?)"
+            db.execute(query, [task.items[side], g.judge.id])
         is_stored = tasks.finish(db, task, sent["attempt"], given, min(seconds, _MOST_SECONDS))
         progress = _progress(db)
     return _with_html(progress) | {"is_stored": is_stored}
@@ -115,9 +117,8 @@ def recording(number: int, side: int, recording: int) -> flask.Response:
     display, row = _item(number, side)
     if recording >= len(display.looks.media):
         abort(404)
-    path, media_type = display.recording(row, recording)
-    if not media_type:
-        abort(404)
+    path = display.recording(row, recording)
+    media_type = media.media_type(path) or abort(404)
     # A player asks for all the rest and then reads slowly, which would hold one of the few threads.
     if request.range and (start := request.range.ranges[0][0]) >= 0:
         stop = min(request.range.ranges[0][1] or math.inf, start + _MOST_BYTES_AT_ONCE)
@@ -223,9 +224,7 @@ def _html(task: Task) -> str:
         shared=display.card(rows[0], shared=True),
         cards=[display.card(row) for row in rows],
         rows=display.rows(rows),
-        is_only_sound=lambda side, number: recordings.is_only_sound(
-            display.recording(rows[side], number)[0]
-        ),
+        is_only_sound=lambda side, n: recordings.is_only_sound(display.recording(rows[side], n)),
     )
     return html
 

@@ -28,12 +28,6 @@ def judges(db: Connection) -> list[Judge]:
     return [Judge(*row) for row in db.execute(f"{_SELECT} ORDER BY id")]
 
 
-def of_worker(db: Connection, worker: str) -> list[Judge]:
-    """Returns the judges who came by the open link with this id, one for each submission."""
-    query = f"{_SELECT} WHERE worker = ? COLLATE NOCASE AND joined_at NOT NULL"
-    return [Judge(*row) for row in db.execute(query, [worker])]
-
-
 def organiser_token(db: Connection) -> str:
     return db.execute("SELECT token FROM organiser").fetchone()[0]
 

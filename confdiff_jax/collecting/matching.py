@@ -13,11 +13,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from confdiff_jax.collecting import database
 from confdiff_jax.collecting.items import Source
+from confdiff_jax.errors import InputError
 from confdiff_jax.migrations.collections import upgraded_items
 from confdiff_jax.showing import contents
-from confdiff_jax.tables import Column, Items, Table, cells, media, pictures
-from confdiff_jax.tables.columns import InFile
+from confdiff_jax.tables import Column, Items, Table, cells, pictures
+from confdiff_jax.tables.columns import InFile, quote
 from confdiff_jax.tables.formats import NoRowsError
 from confdiff_jax.tables.table import stack
 
@@ -27,8 +29,7 @@ COLUMNS = ["id", "has_id", "content", "cells", "state", "is_retired", "pair_grou
 
 def stored_items(db: Connection) -> pd.DataFrame:
     """Returns the database's table of items. Its index is their numbers, which run from 0."""
-    rows = db.execute(f"SELECT {', '.join(COLUMNS)} FROM items ORDER BY position")
-    return pd.DataFrame(map(tuple, rows), columns=COLUMNS, dtype=object)
+    return database.table(db, f"SELECT {', '.join(COLUMNS)} FROM items ORDER BY position")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -78,10 +79,38 @@ class Matching:
     def has_ids(self) -> bool:
         return bool(self.stored.has_id.any())
 
-    def new_rows(self) -> np.ndarray:
-        """Returns the rows that are none of the collection's items yet, and lack no file."""
-        is_whole = pd.notna(np.array(self.source.contents if self.source else [], object))
-        return np.setdiff1d(np.flatnonzero(is_whole), self.rows)
+    def with_new_items(self) -> Self:
+        """Adds the rows that are none of the collection's items yet, and lack no file."""
+        source, stored = self.source, self.stored
+        assert source is not None
+        items, hashes = source.items, np.array(source.contents, object)
+        rows = np.setdiff1d(np.flatnonzero(pd.notna(hashes)), self.rows)
+        if items.ids is not None:
+            ids = items.ids.to_numpy()[rows]
+        elif len(stored):
+            last = max((int(each) for each in stored.id if each.isdecimal()), default=0)
+            ids = last + 1 + np.arange(len(rows))
+        else:
+            ids = items.features.frame.index[rows]
+        values = {
+            "id": list(map(str, ids)),
+            "has_id": int(items.ids is not None),
+            "content": hashes[rows],
+            "cells": None,
+            "state": PRESENT,
+            "is_retired": 0,
+            "pair_group": np.array(source.groups, object)[rows],
+        }
+        new = pd.DataFrame(values, len(stored) + np.arange(len(rows)), dtype=object)
+        stored = pd.concat([stored, new]) if len(stored) else new
+        return type(self)(stored, source, np.r_[self.rows, rows])
+
+    def number_of(self, name: str) -> int:
+        """Returns the number of the item that has this id or, with no ids, these cells."""
+        for row in self.stored.itertuples():
+            if name in (row.id, label_of(row)):
+                return row.Index
+        raise InputError(f"No item is called {quote(name)}.")
 
     def ids(self) -> np.ndarray:
         """Returns a different text for each item."""
@@ -131,11 +160,8 @@ def _check_files_are_there(stored: pd.DataFrame, source: Source) -> None:
     """With all its files gone, a column of paths would pass for text, and be shown."""
     features = source.items.features
     if stored.content.notna().any() and not stored.content.isin(source.contents).any():
-        for column in map(features.__getitem__, features):
-            kinds = (pictures.FILE_NAME, media.FILE_NAME)
-            has_paths = any(pictures.names_pictures(column, kind) for kind in kinds)
-            if has_paths and not contents.names_files(column):
-                raise NoRowsError(f"{pictures.why_not_found(column)}.")
+        for column in filter(contents.names_lost_files, (features[name] for name in features)):
+            raise NoRowsError(f"{pictures.why_not_found(column)}.")
 
 
 def _rows_of(stored: pd.DataFrame, source: Source) -> np.ndarray:
@@ -157,26 +183,3 @@ def label_of(row: pd.Series) -> str:
     if row.has_id or not row.cells:
         return row.id
     return ", ".join(cells.spell(value) or "" for value in json.loads(row.cells))[:100]
-
-
-def new_records(matching: Matching) -> pd.DataFrame:
-    """Returns rows like those of `stored_items` for the `new_rows`."""
-    source, rows, stored = matching.source, matching.new_rows(), matching.stored
-    assert source is not None
-    if source.items.ids is not None:
-        ids = source.items.ids.to_numpy()[rows]
-    elif len(stored):
-        last = max((int(each) for each in stored.id if each.isdecimal()), default=0)
-        ids = np.array([str(last + 1 + count) for count in range(len(rows))], object)
-    else:
-        ids = np.array(list(map(str, source.items.features.frame.index[rows])), object)
-    values = {
-        "id": ids,
-        "has_id": int(source.items.ids is not None),
-        "content": np.array(source.contents, object)[rows],
-        "cells": None,
-        "state": PRESENT,
-        "is_retired": 0,
-        "pair_group": np.array(source.groups, object)[rows],
-    }
-    return pd.DataFrame(values, len(stored) + np.arange(len(rows)), dtype=object)

@@ -5,7 +5,7 @@ import dataclasses
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from confdiff_jax.asking import answer_file, joining
 from confdiff_jax.collecting import backups, crowd, database, links, recordings
@@ -24,7 +24,7 @@ from confdiff_jax.collecting.database import Database
 from confdiff_jax.collecting.inventory import Inventory
 from confdiff_jax.collecting.items import Source, read_again
 from confdiff_jax.collecting.matching import Matching, stored_items
-from confdiff_jax.collecting.purpose import why_only_to_rank
+from confdiff_jax.collecting.purpose import with_purpose
 from confdiff_jax.collecting.site import Site
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind
@@ -34,6 +34,8 @@ from confdiff_jax.showing.visible import read_visible
 from confdiff_jax.tables import Options, media, roles
 from confdiff_jax.tables.columns import listed
 from confdiff_jax.tables.formats import lines
+
+_Start = tuple[Collection, Source | None]  # The settings, and their items if those can be read.
 
 _DEFAULT_JUDGE = "judge 1"
 _FIXED = {
@@ -78,23 +80,13 @@ class Request:
 
     def applied_to(self, collection: Collection) -> Collection:
         given = {name: value for name in _FREE if (value := getattr(self, name)) is not None}
-        collection = dataclasses.replace(
-            collection,
-            kinds=collection.kinds | self.kinds,
-            encoder=_absolute(self.encoder) or collection.encoder,
-            **given,
-        )
+        if self.encoder:  # It is a folder, or a name on the hub.
+            path = Path(self.encoder)
+            given["encoder"] = str(path.resolve()) if path.is_dir() else self.encoder
+        collection = dataclasses.replace(collection, kinds=collection.kinds | self.kinds, **given)
         if collection.completion and not collection.quota:
             raise InputError("--completion needs --quota, which says when a judge has finished.")
         return collection
-
-
-class _Start(NamedTuple):
-    """Checked settings, their items if those can be read, and what to tell the organiser."""
-
-    collection: Collection
-    source: Source | None
-    notices: list[str]
 
 
 @contextlib.contextmanager
@@ -102,16 +94,13 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
     """Locks the folder, and yields the `Site` to serve. Bad input leaves no folder behind."""
     names = [links.checked_name(name) for name in request.judges]
     check_destination(folder)
-    new = None if is_collection(folder) else _new(folder, request)
-    if new:
-        _check_model_answers(request, new)
+    notices: list[str] = []
+    new = None if is_collection(folder) else _checked(folder, request, notices)
     with claimed(folder):
         backups.set_aside_foreign_log(folder)
-        collection, source, notices = (
-            new if new and not is_collection(folder) else _resumed(folder, request)
-        )
-        if not new:
-            _check_model_answers(request, _Start(collection, source, notices))
+        if new is None or is_collection(folder):  # Another server may have been quicker.
+            new = _checked(folder, request, notices)
+        collection, source = new
         # The version is written first, so that no earlier release opens an upgraded database.
         collection.write(folder)
         for path in request.model_answers:
@@ -140,7 +129,17 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
                 shutil.rmtree(folder / UNTAGGED, ignore_errors=True)
 
 
-def _new(folder: Path, request: Request) -> _Start:
+def _checked(folder: Path, request: Request, notices: list[str]) -> _Start:
+    collection, source = (_resumed if is_collection(folder) else _new)(folder, request, notices)
+    for path in request.model_answers:
+        if not answer_file.holds_answers(path):
+            raise InputError(f"--with takes a file that confdiff ask wrote, and {path} is not one.")
+        if source:
+            joining.with_answers_of([path], source.items, None, notices)
+    return collection, source
+
+
+def _new(folder: Path, request: Request, notices: list[str]) -> _Start:
     if request.items is None:
         raise InputError(f"{folder} is not a collection. Start one from ITEMS.")
     if not (request.question or "").strip():
@@ -150,26 +149,23 @@ def _new(folder: Path, request: Request) -> _Start:
     items, groups = read_visible(
         request.items, options, request.within, show=request.show, may_show_ids=bool(request.ranks)
     )
-    collection = request.applied_to(
-        Collection(
-            question=str(request.question),
-            yes_no_question=None,
-            answers=request.answers or "amounts",
-            items=places_of(request.items, folder),
-            columns=items.features.columns,
-            reading=request.reading,
-            kinds={},
-            encoder=None,
-            within=request.within,
-        )
+    fixed = Collection(
+        question=str(request.question),
+        answers=request.answers or "amounts",
+        items=places_of(request.items, folder),
+        columns=items.features.columns,
+        reading=request.reading,
+        within=request.within,
     )
+    collection = request.applied_to(fixed)
     source = Source(items, contents.of_items(items, collection.columns), groups)
     for path in filter(media.media_type, source.files):
         recordings.check(path)
-    return _with_purpose(_Start(collection, source, list(items.notices)))
+    notices += items.notices
+    return with_purpose(collection, items, notices), source
 
 
-def _resumed(folder: Path, request: Request) -> _Start:
+def _resumed(folder: Path, request: Request, notices: list[str]) -> _Start:
     """Refuses flags that conflict with the collection. Its answers stay in reach without items."""
     stored = Collection.read(folder)
     if request.reading == stored.reading | {"no_header": True} and len(stored.columns) == 1:
@@ -201,7 +197,7 @@ def _resumed(folder: Path, request: Request) -> _Start:
     except InputError:
         if has_moved:
             raise
-        return _Start(collection, None, [])
+        return collection, None
     if stored.port is not None or (folder / DATABASE).exists():
         with database.reading(folder) as db:
             known = stored_items(db)
@@ -209,38 +205,8 @@ def _resumed(folder: Path, request: Request) -> _Start:
             raise InputError(
                 f"{request.items} has none of the items of {folder}. Choose another --out."
             )
-    seen = listed(Display.of(source.items).columns)
-    start = _Start(collection, source, [f"Judges see {seen}."])
-    settings = [(each.encoder, each.kinds, each.ranks) for each in (collection, stored)]
-    return (
-        start
-        if collection.ranks is not None and settings[0] == settings[1]
-        else _with_purpose(start)
-    )
-
-
-def _check_model_answers(request: Request, start: _Start) -> None:
-    for path in request.model_answers:
-        if not answer_file.holds_answers(path):
-            raise InputError(f"--with takes a file that confdiff ask wrote, and {path} is not one.")
-        if start.source:
-            joining.with_answers_of([path], start.source.items, None, start.notices)
-
-
-def _with_purpose(start: _Start) -> _Start:
-    """Settles the purpose, unless a flag has: a ranking, if there is nothing to learn from."""
-    collection, source, notices = start
-    assert source is not None
-    why = why_only_to_rank(source.items, collection)
-    if collection.ranks is None:
-        collection = dataclasses.replace(collection, ranks=bool(why))
-        if why:
-            notices.append(f"{why} So they are ranked. For a classifier, pass --no-rank.")
-    elif why and not collection.ranks:
-        notices.append(f"Warning: {why} So they can be ranked, but a classifier will learn little.")
-    return _Start(collection, source, notices)
-
-
-def _absolute(encoder: str | None) -> str | None:
-    """Returns an encoder's folder as an absolute path, and a hub name unchanged."""
-    return str(Path(encoder).resolve()) if encoder and Path(encoder).is_dir() else encoder
+    notices.append(f"Judges see {listed(Display.of(source.items).columns)}.")
+    now, before = ((each.encoder, each.kinds, each.ranks) for each in (collection, stored))
+    if collection.ranks is None or now != before:
+        collection = with_purpose(collection, source.items, notices)
+    return collection, source

@@ -12,19 +12,9 @@ from flask import abort, request
 from werkzeug import Response
 
 from confdiff_jax import tables
-from confdiff_jax.collecting import (
-    assessments,
-    backups,
-    chart,
-    crowd,
-    exports,
-    inventory,
-    links,
-    overview,
-    problems,
-)
+from confdiff_jax.collecting import assessments, backups, chart, crowd, exports, links, overview
 from confdiff_jax.collecting.collection import fitted_files
-from confdiff_jax.collecting.matching import CHANGED
+from confdiff_jax.collecting.matching import CHANGED, label_of
 from confdiff_jax.collecting.reading import Snapshot
 from confdiff_jax.collecting.site import current_site
 from confdiff_jax.errors import InputError
@@ -57,22 +47,23 @@ def page(refusal: str | None = None) -> str:
     latest = assessments.latest(history)
     judges = overview.of_judges(site.folder, latest)
     current = latest if latest and not latest.is_outdated else None
-    totals = overview.Totals.of(judges)
+    totals = judges[["pairs", "labels", "skipped"]].sum().astype(int).to_dict()
     with site.db.transaction() as db:
         open_link = crowd.OpenLink.read(db)
-    circumstances = overview.circumstances(site.folder, totals)
+    circumstances = overview.circumstances(site.folder, judges)
     if latest:  # Pairs that the refit could not use have not come in since.
         unused = latest.pairs - latest.found.answers
-        circumstances = dataclasses.replace(circumstances, answers=totals.pairs - max(unused, 0))
+        circumstances = dataclasses.replace(circumstances, answers=totals["pairs"] - max(unused, 0))
     return flask.render_template(
         "organiser.html",
         site=site,
         catalogue=catalogue,
-        listings=problems.listings(site.folder, catalogue),
+        listings=overview.of_items(site.folder, catalogue.matching.stored),
+        label_of=label_of,
         open_link=open_link,
         is_saving=is_saving,
         fitted=fitted_files(site.folder, site.collection),
-        judges=judges,
+        judges=judges.replace({float("nan"): None}).to_dict("records"),
         totals=totals,
         latest=latest,
         saved=assessments.latest(history, saved=True),
@@ -148,9 +139,10 @@ def _table(name: str) -> pd.DataFrame:
 def _decide(decision: str, which: str) -> None:
     """`which` is an item's number, "all" for every changed item, or with "retire-named" a name."""
     site = current_site()
-    stored = site.inventory.catalogue.matching.stored
+    matching = site.inventory.catalogue.matching
+    stored = matching.stored
     if decision == "retire-named":
-        decision, numbers = "retire", [inventory.number_of(site.inventory.catalogue, which)]
+        decision, numbers = "retire", [matching.number_of(which.strip())]
     elif which == "all":
         numbers = stored.index[stored.state == CHANGED].tolist()
     else:
@@ -158,8 +150,7 @@ def _decide(decision: str, which: str) -> None:
     if decision != "dismiss":
         site.inventory.decide(decision, numbers)
     with site.db.transaction() as db:
-        for number in numbers:
-            problems.dismiss(db, number)
+        db.executemany("DELETE FROM reports WHERE item = ?", [[number] for number in numbers])
 
 
 def _change_links(form: Mapping[str, str]) -> None:

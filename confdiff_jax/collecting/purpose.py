@@ -1,5 +1,7 @@
 """Whether a collection's items are something to learn from, or only something to rank."""
 
+import dataclasses
+
 import pyarrow.compute as pc
 
 from confdiff_jax.collecting.collection import Collection
@@ -8,7 +10,18 @@ from confdiff_jax.tables import Items, cells, pictures
 _MOST_WORDS_OF_A_NAME, _MOST_LETTERS_OF_A_NAME = 3, 30
 
 
-def why_only_to_rank(items: Items, collection: Collection) -> str | None:
+def with_purpose(collection: Collection, items: Items, notices: list[str]) -> Collection:
+    """Settles the purpose, unless a flag has: a ranking, if there is nothing to learn from."""
+    why = _why_only_to_rank(items, collection)
+    if why and collection.ranks is None:
+        notices.append(f"{why} So they are ranked. For a classifier, pass --no-rank.")
+    elif why and not collection.ranks:
+        notices.append(f"Warning: {why} So they can be ranked, but a classifier will learn little.")
+    ranks = bool(why) if collection.ranks is None else collection.ranks
+    return dataclasses.replace(collection, ranks=ranks)
+
+
+def _why_only_to_rank(items: Items, collection: Collection) -> str | None:
     """Returns why a classifier has nothing to learn from, or None if it has something.
 
     It tries the encoder, so that a fault in the items shows before the judges spend any time.

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from sqlite3 import Connection
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,12 +13,7 @@ from confdiff_jax.asking import joining
 from confdiff_jax.collecting import backups, database
 from confdiff_jax.collecting.collection import Collection, model_answers_in
 from confdiff_jax.collecting.items import Source, read_again
-from confdiff_jax.collecting.matching import (
-    CHANGED,
-    Matching,
-    label_of,
-    stored_items,
-)
+from confdiff_jax.collecting.matching import CHANGED, Matching, label_of, stored_items
 from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.migrations import collections as migrations
@@ -42,7 +36,12 @@ _FLAGS_FOR_ITEMS = {
     "features",
 }
 _FLAGS_THAT_APPLY = {*_FLAGS_FOR_ITEMS, "col_label", "answers", "each_question"}
-_COLUMNS = ["item_a", "item_b", "answer", "judge", "at_random", "seconds", "finished_at"]
+_ANSWERS = (
+    "SELECT item_a, ifnull(item_b, -1) AS item_b, answer, name AS judge, at_random, seconds, "
+    "finished_at FROM tasks JOIN judges ON judges.id = tasks.judge WHERE answer IS NOT NULL "
+    "ORDER BY finished_at, tasks.id"
+)
+_TYPES = {"item_a": int, "item_b": int, "answer": int, "seconds": float, "finished_at": float}
 
 
 class Collected(NamedTuple):
@@ -58,7 +57,7 @@ class Collected(NamedTuple):
 class Snapshot(NamedTuple):
     """A collection at one moment: its items, and the answers about pairs and about single items.
 
-    `trouble` says why the items' file could not be read, if it could not.
+    The oldest answers come first. `trouble` says why the items' file cannot be read, if it cannot.
     `more_model_answers` are files of `confdiff ask` to use beside the folder's own.
     """
 
@@ -73,13 +72,14 @@ class Snapshot(NamedTuple):
     @classmethod
     def of(cls, folder: Path, collection: Collection, source: Source | InputError | None) -> Self:
         with database.reading(folder) as db:
-            stored, answers = stored_items(db), stored_answers(db)
+            stored, answers = stored_items(db), database.table(db, _ANSWERS).astype(_TYPES)
+        pairs, singles = answers[answers.item_b >= 0], answers[answers.item_b < 0]
         try:
             if isinstance(source, InputError):
                 raise source
-            return cls(folder, collection, Matching.of(stored, source), *answers)
+            return cls(folder, collection, Matching.of(stored, source), pairs, singles)
         except InputError as error:
-            return cls(folder, collection, Matching.of(stored, None), *answers, str(error))
+            return cls(folder, collection, Matching.of(stored, None), pairs, singles, str(error))
 
     def for_ranking(self) -> Collected:
         """Returns every answer. Items that have gone are ranked too, from the answers alone."""
@@ -105,9 +105,8 @@ class Snapshot(NamedTuple):
         judged = np.unique(np.r_[self.pairs.item_a, self.pairs.item_b])
         needed = judged[self.matching.is_present[judged]] if self.matching.source else judged
         rows, has_ids = np.full(len(stored), -1), self.matching.has_ids
-        names = list(filter(None, map(items.features.match, shown)))
-        hashes = contents.of_items(items, names) if len(names) == len(shown) else None
-        if hashes and (items.ids is None or not has_ids):
+        hashes = contents.of_items(items, shown)
+        if any(hashes) and (items.ids is None or not has_ids):
             by_content = Source(dataclasses.replace(items, ids=None), hashes, [""] * len(hashes))
             rows = Matching.of(stored, by_content).rows
         if (rows[needed] < 0).any() and items.ids is not None:
@@ -124,7 +123,7 @@ class Snapshot(NamedTuple):
                 f"{items.features.source} lacks {len(missing):,} of the items that were judged in "
                 f"{self.folder}, such as {quote(label_of(stored.loc[missing[0]]))}."
             )
-        if hashes:  # Naming the edited file does not make its changed items the ones judged.
+        if any(hashes):  # Naming the edited file does not make its changed items the ones judged.
             differs = np.array(hashes, object)[rows] != stored.content
             rows = np.where(differs & (stored.state == CHANGED), -1, rows)
         return self._about(items, rows)
@@ -223,15 +222,3 @@ def source_of(
         return read_again(folder, collection, options.features)
     except InputError as error:
         return error
-
-
-def stored_answers(db: Connection) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Returns the answers about pairs, and those about single items, the oldest first."""
-    rows = db.execute(
-        "SELECT item_a, ifnull(item_b, -1), answer, name, at_random, seconds, finished_at "
-        "FROM tasks JOIN judges ON judges.id = judge WHERE answer IS NOT NULL "
-        "ORDER BY finished_at, tasks.id",
-    )
-    answers = pd.DataFrame(map(tuple, rows), columns=_COLUMNS)
-    answers = answers.astype(dict.fromkeys(_COLUMNS[:3], int) | dict.fromkeys(_COLUMNS[5:], float))
-    return answers[answers.item_b >= 0], answers[answers.item_b < 0]

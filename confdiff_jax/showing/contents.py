@@ -20,9 +20,10 @@ _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,11})([.,]\d+)?([eE][+-]?\d+)?")
 
 
 def of_items(items: Items, names: list[str]) -> list[str | None]:
-    """Returns a hash of each item's cells in these columns, or None if a file of its is missing."""
-    columns = [spelled(items.features[name]) for name in names]
-    rows = zip(*columns, strict=True) if columns else [()] * len(items.features)
+    """Returns a hash of each item's cells in these columns, or None if it lacks one or its file."""
+    table = items.features
+    columns = [spelled(table[n]) if n else [None] * len(table) for n in map(table.match, names)]
+    rows = zip(*columns, strict=True) if columns else [()] * len(table)
     return [None if None in row else short_hash("\0".join(row)) for row in rows]
 
 
@@ -41,6 +42,12 @@ def names_files(column: Column) -> bool:
     return cells.is_text(column.values.type) and (
         pictures.holds_pictures(column) or media.holds_media(column)
     )
+
+
+def names_lost_files(column: Column) -> bool:
+    """Returns whether a column has the paths of pictures or recordings, of which none exists."""
+    file_name = f"({pictures.FILE_NAME})|({media.FILE_NAME})"
+    return pictures.names_pictures(column, file_name) and not names_files(column)
 
 
 def short_hash(text: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from confdiff_jax.showing.appearance import Appearance
-from confdiff_jax.tables import Column, Items, Table, cells, media, pictures
+from confdiff_jax.tables import Column, Items, Table, cells, pictures
 from confdiff_jax.tables.distinct import distinct_rows
 
 CARD_PIXELS, ENLARGED_PIXELS = 1024, 3072
@@ -18,19 +18,14 @@ _LARGEST_LOSSLESS = 512
 _USUAL_DIGITS, _MOST_DIGITS, _DIGITS_OF_FLOAT32 = 6, 14, 7
 
 
-class File(NamedTuple):
-    """A picture or a recording. `number` counts the columns of its sort, and `tag` is HTML's."""
-
-    column: str
-    number: int
-    tag: str
-
-
 class Card(NamedTuple):
-    """One item's pictures and recordings, and its texts by the names of their columns."""
+    """One item's texts by the names of their columns, and its columns of pictures and recordings.
 
-    pictures: list[File]
-    media: list[File]
+    Each of those has its number among the columns of its sort.
+    """
+
+    pictures: dict[str, int]
+    media: dict[str, int]
     texts: dict[str, str]
 
     @property
@@ -90,17 +85,12 @@ class Display:
         """Returns what is the item's own, or else what it shares with its group."""
         looks = self.looks
 
-        def wanted(columns: list[Column]) -> list[tuple[int, Column]]:
-            return [(n, c) for n, c in enumerate(columns) if (c.name in self.shared) == shared]
+        def wanted(columns: list[Column]) -> dict[str, int]:
+            return {c.name: n for n, c in enumerate(columns) if (c.name in self.shared) == shared}
 
-        return Card(
-            [File(column.name, number, "img") for number, column in wanted(looks.pictures)],
-            [
-                File(column.name, number, self.recording(row, number)[1].partition("/")[0])
-                for number, column in wanted(looks.media)
-            ],
-            {c.name: _cells(c, [row])[0] for _, c in wanted(looks.texts + looks.values * shared)},
-        )
+        readable = looks.texts + looks.values * shared
+        texts = {name: _cells(readable[n], [row])[0] for name, n in wanted(readable).items()}
+        return Card(wanted(looks.pictures), wanted(looks.media), texts)
 
     def rows(self, rows: list[int]) -> list[Row]:
         return [
@@ -116,10 +106,8 @@ class Display:
         picture.save(file, kind, quality=90)
         return file.getvalue(), f"image/{kind}"
 
-    def recording(self, row: int, number: int) -> tuple[Path, str]:
-        """Returns a recording's file, and its media type, which is "" if it is none."""
-        path = pictures.path_of(self.looks.media[number], row)
-        return path, media.media_type(path) or ""
+    def recording(self, row: int, number: int) -> Path:
+        return pictures.path_of(self.looks.media[number], row)
 
 
 def _cells(column: Column, rows: list[int]) -> list[str]:

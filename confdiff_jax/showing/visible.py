@@ -14,13 +14,12 @@ from confdiff_jax.errors import InputError
 from confdiff_jax.showing import blinding, contents
 from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.showing.display import Display
-from confdiff_jax.tables import Items, Options, cells, media, pictures, roles
+from confdiff_jax.tables import Items, Options, cells, pictures, roles
 from confdiff_jax.tables.columns import key, listed, quote, refuse
 
 SUBFOLDER = "folder"
 """What `--within` calls the subfolder of a picture or a recording."""
 
-_FILE_NAME = f"({pictures.FILE_NAME})|({media.FILE_NAME})"
 _HEADING = re.compile(r"(.+_)?(id|item|name|title|text|word|option|review|picture|file|path)s?")
 _ASKS_YES_OR_NO = re.compile(
     r"(?i)\W*(is|are|was|were|do|does|did|has|have|had|can|could|will|would|should|might)\b"
@@ -58,13 +57,7 @@ def read_visible(
     has_only_ids = items.ids is not None and (may_show_ids or len(known) == 1)
     if not (any(Appearance.of(items.features, items.features.columns)) or has_only_ids):
         raise InputError(" ".join([f"{path} has no column to show the judges.", *items.notices]))
-    whole, items = items, _blinded(items, groups if within else None, show)
-    for name in filter(whole.features.match, options.features):
-        if not items.features.match(name):
-            raise InputError(
-                f"--kind names {quote(name)}, which is hidden from the judges, and so is not "
-                f"learned from. Drop that flag, or add --show {shlex.quote(name)}"
-            )
+    items = _blinded(items, groups if within else None, show, options.features)
     if len(known) == 1 and not (
         options.no_header or path.is_dir() or _HEADING.fullmatch(key(known[0]))
     ):
@@ -76,11 +69,18 @@ def read_visible(
     return items, groups
 
 
-def _blinded(items: Items, groups: list[str] | None, show: Sequence[str]) -> Items:
+def _blinded(
+    items: Items, groups: list[str] | None, show: Sequence[str], declared: Sequence[str]
+) -> Items:
     """Hides what would sway a judge, and adds a notice of what is shown and what is hidden."""
     display = Display.of(items, groups)
     unwanted = blinding.kept_from_judges(display.looks, display.shared)
     hidden = [n for n in items.features if n in unwanted and key(n) not in roles.keys(show)]
+    for name in (name for name in hidden if key(name) in roles.keys(declared)):
+        raise InputError(
+            f"--kind names {quote(name)}, which is hidden from the judges, and so is not learned "
+            f"from. Drop that flag, or add --show {shlex.quote(name)}"
+        )
     items = items.without(hidden)
     told = f"{items.features.source}: judges see {listed(Display.of(items).columns)}."
     if hidden:
@@ -110,9 +110,8 @@ def _check_files_are_found(items: Items, show: Sequence[str]) -> None:
     table = items.features
     is_alone = len(table.columns) <= 1
     for column in [table[name] for name in table] or filter(None, [items.ids]):
-        is_lost = pictures.names_pictures(column, _FILE_NAME) and not contents.names_files(column)
-        are_urls = is_lost and pictures.names_pictures(column, "://")
-        if is_lost and not (are_urls and (show or not is_alone)):
+        are_urls = pictures.names_pictures(column, "://")
+        if contents.names_lost_files(column) and not (are_urls and (show or not is_alone)):
             name, message = shlex.quote(column.name), f"{pictures.why_not_found(column)}."
             if not is_alone:
                 message += f" To do without the files, pass --ignore {name}"

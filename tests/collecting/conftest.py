@@ -47,7 +47,8 @@ class Study:
             return pd.read_csv(io.BytesIO(response.data), dtype={"item_a": str, "item_b": str})
 
     def look_again(self):
-        self.site.inventory.refresh(at_once=True)
+        for _ in ("notices a change", "finds that it is over"):
+            self.site.inventory.refresh()
 
     def simulate(self, name, count, *, backwards=False, seconds=3):
         """Gives so many simulated answers, or as many as there are tasks."""

@@ -28,7 +28,8 @@ def test_the_chart_has_one_point_for_each_number_of_pairs_within_its_frame():
         ]
     ]
     drawn = chart.of_history(history)
-    assert [(p.x, p.y, p.y_low) for p in drawn.points] == [(50, 100, 100), (90, 0, 0)]
+    points = [(drawn.x(n), drawn.y(each.value), drawn.y(each.low)) for n, each in drawn.points]
+    assert points == [(50, 100, 100), (90, 0, 0)]
     assert chart.of_history(history[:1]) is None
 
 
@@ -37,9 +38,9 @@ def test_each_judge_s_counts_pace_and_habits_are_shown(study):
     study.simulate("bo", 3, seconds=7)
     for _ in range(8):
         study.send("bo", study.tasks("bo")[0], None)
-    ann, bo = overview.of_judges(study.folder, None)
-    assert (ann.pairs, ann.labels, ann.pace, ann.flags) == (28, 4, 0.4, ["answers very fast"])
-    assert (bo.pairs, bo.skipped, bo.pace, bo.flags) == (3, 8, 7, ["skips a lot"])
+    ann, bo = overview.of_judges(study.folder, None).itertuples()
+    assert (ann.pairs, ann.labels, ann.pace, ann.remarks) == (28, 4, 0.4, ["answers very fast"])
+    assert (bo.pairs, bo.skipped, bo.pace, bo.remarks) == (3, 8, 7, ["skips a lot"])
     assert all(words in study.page() for words in (">31<", "7.0 s", "skips a lot", "Measuring"))
 
 
