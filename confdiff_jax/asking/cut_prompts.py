@@ -12,25 +12,19 @@ _SMALLEST_CONTEXT, _USUAL_STEP, _SLACK = 128, 1024, 4  # in tokens
 _PADDING = "Read what follows with care, from its start to its end. " * 4 + "\n\n"
 
 
-class CutPrompts:
-    """Goes by the tokens that the server says it read.
+def was_cut(parts: Parts, completion: Any, send: Callable[[Parts], Any], limits: set[int]) -> bool:
+    """Goes by the tokens that the server says it read, in its `completion` for `parts`.
 
     A count is suspect if it is too low for the prompt, or is a usual size of context. Tokenizers
-    and caches differ too much for that to settle it, so the prompt is sent again with some words
-    added. It was cut if the count then stays the same.
+    and caches differ too much for that to settle it, so it will `send` the prompt again with some
+    words added. If the count then stays the same, it was cut, and is added to the known `limits`.
     """
-
-    def __init__(self) -> None:
-        self._limits: set[int] = set()
-
-    def was_cut(self, parts: Parts, completion: Any, send: Callable[[Parts], Any]) -> bool:
-        """`completion` is the reply to `parts`, and `send` gets the reply to another prompt."""
-        if (count := _tokens_read(completion)) < _SMALLEST_CONTEXT:
-            return False
-        is_in_doubt = count not in self._limits and _is_suspect(count, parts, completion)
-        if is_in_doubt and abs(_tokens_read(send([_PADDING, *parts])) - count) <= 1:
-            self._limits.add(count)
-        return count in self._limits
+    if (count := _tokens_read(completion)) < _SMALLEST_CONTEXT:
+        return False
+    is_in_doubt = count not in limits and _is_suspect(count, parts, completion)
+    if is_in_doubt and abs(_tokens_read(send([_PADDING, *parts])) - count) <= 1:
+        limits.add(count)
+    return count in limits
 
 
 def _is_suspect(count: int, parts: Parts, completion: Any) -> bool:

@@ -1,6 +1,7 @@
 """A server that speaks OpenAI's chat API, reached through the official client."""
 
 import contextlib
+import functools
 import re
 import threading
 import time
@@ -9,7 +10,7 @@ from typing import Any
 
 from confdiff_jax.asking import replies
 from confdiff_jax.asking.address import Address
-from confdiff_jax.asking.cut_prompts import CutPrompts
+from confdiff_jax.asking.cut_prompts import was_cut
 from confdiff_jax.asking.prompts import Basis, Parts, Picture, Prompter
 from confdiff_jax.asking.replies import Reply
 from confdiff_jax.errors import InputError
@@ -61,7 +62,7 @@ class RemoteModel:
         self.name, self.prompter, self._gap = name, prompter, 60 / (per_minute or float("inf"))
         self._lock, self._next_start, self._has_answered = threading.Lock(), 0.0, False
         self._renamed: dict[str, str | None] = {}
-        self._cut_prompts = CutPrompts()
+        self._context_limits: set[int] = set()
         self.basis: Basis | None = None
         self.stopping = threading.Event()
 
@@ -92,8 +93,10 @@ class RemoteModel:
             options.pop(None, None)
             try:
                 completion = self._send(parts, options)
-                if self._was_cut(parts, completion, options):
-                    return Reply(None, replies.TOO_LONG, "The server read only part of it.")
+                send_again = functools.partial(self._send, options=options)
+                with contextlib.suppress(openai.APIStatusError):  # It refuses, so it cuts none.
+                    if was_cut(parts, completion, send_again, self._context_limits):
+                        return Reply(None, replies.TOO_LONG, "The server read only part of it.")
                 return self._read(completion, basis)
             except openai.APIStatusError as error:
                 said = error.message.lower()
@@ -112,13 +115,6 @@ class RemoteModel:
                     return Reply(None, replies.REJECTED, error.message)
                 else:
                     raise InputError(self._cause(error)) from None
-
-    def _was_cut(self, parts: Parts, completion: Any, options: Any) -> bool:
-        import openai
-
-        with contextlib.suppress(openai.APIStatusError):  # It refuses long prompts, so cuts none.
-            return self._cut_prompts.was_cut(parts, completion, lambda p: self._send(p, options))
-        return False
 
     def _send(self, parts: Parts, options: Any) -> Any:
         """Sends a request until it is answered. A pause that the server asks for holds them all."""
@@ -174,19 +170,13 @@ class RemoteModel:
         try:
             choice = completion.choices[0]
             text, tokens = choice.message.content or "", choice.logprobs and choice.logprobs.content
-            if (
-                choice.message.refusal
-                or choice.finish_reason == "content_filter"
-                or _REFUSES.match(text)
-            ):
+            is_refused = choice.message.refusal or choice.finish_reason == "content_filter"
+            if is_refused or _REFUSES.match(text):
                 return Reply(None, replies.REFUSED, text)
+            if basis == "number" and choice.finish_reason == "length":
+                return Reply(None, replies.CUT_OFF, text)
             if basis == "number":
-                is_cut = choice.finish_reason == "length"
-                return (
-                    Reply(None, replies.CUT_OFF, text)
-                    if is_cut
-                    else replies.from_number(text, self.prompter.words)
-                )
+                return replies.from_number(text, self.prompter.words)
             if not (tokens and text.strip()) or text.lstrip().startswith("<think"):
                 raise _NoLogProbabilitiesError
             if (first := next((each for each in tokens if replies.bare(each.token)), None)) is None:

@@ -110,27 +110,26 @@ def sample(
     tell(table.notices)
     for path in paths.values():
         sheet.check_sheet(table, path, -(-pairs // len(paths)))
-    has_features = not no_features and _tell_features(table, kinds)
+    features = table.features
+    if not (no_features or _tell_features(table, kinds)):
+        features = features.without(features)
     earlier = _earlier_answers(after, table, options) if after else None
     answers = answers or (earlier.kind if earlier else "amounts")
     hides_ids = any(Appearance.of(table.features, table.features.columns))
     if hides_ids and table.ids is not None and out.suffix.lower() != ".xlsx":
         tell([f"{out} shows the ids. If they could sway a judge, write .xlsx, which hides them."])
 
-    if no_features:
-        chosen = choosing.at_random(len(table.features), pairs, earlier, seed)
-    else:
-        with pretrained.reporting():
-            features = table.features if has_features else table.features.without(table.features)
-            chosen = choosing.choose(
-                features,
-                pairs,
-                earlier,
-                seed,
-                kinds=kinds,
-                encoder=encoder,
-                for_ranking=for_ranking,
-            )
+    with pretrained.reporting():
+        chosen = choosing.choose(
+            features,
+            pairs,
+            earlier,
+            seed,
+            kinds=kinds,
+            encoder=encoder,
+            for_ranking=for_ranking,
+            only_at_random=no_features,
+        )
     names = [name for name in paths if name]
     shares = sharing.share_out(chosen, names, earlier, seed) if names else [chosen]
     lines = []

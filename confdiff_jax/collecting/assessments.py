@@ -53,8 +53,8 @@ class Assessment:
         return cls(**values)
 
 
-def add(db: Connection, assessment: Assessment) -> None:
-    db.execute("INSERT INTO assessments (content) VALUES (?)", [json.dumps(assessment.to_json())])
+def add(db: Connection, as_json: dict[str, Any]) -> None:
+    db.execute("INSERT INTO assessments (content) VALUES (?)", [json.dumps(as_json)])
 
 
 def read(folder: Path, *, of_ranking: bool = False) -> list[Assessment]:

@@ -5,11 +5,12 @@ then a judge gets a pair that another has answered, to measure their agreement, 
 a yes/no question about one item. No judge gets a pair twice, or an item that they called broken.
 """
 
+import contextlib
 import itertools
 import random
 import time
 from collections.abc import Iterable, Sequence
-from sqlite3 import Connection
+from sqlite3 import Connection, Row
 from typing import NamedTuple
 
 from confdiff_jax.collecting import tasks
@@ -82,10 +83,8 @@ class Assigner:
 
     def _single_item(self) -> Question | None:
         """Asks about a random item that nobody was asked about, so labels are a random sample."""
-        asked, shown = (
-            "SELECT 1 FROM tasks WHERE item_a = ? AND item_b IS NULL",
-            self._catalogue.shown,
-        )
+        asked = "SELECT 1 FROM tasks WHERE item_a = ? AND item_b IS NULL"
+        shown = self._catalogue.shown
         for item in self._rng.sample(shown, min(len(shown), _DRAWS)):
             if self.can_show([item]) and not self._value(asked, item):
                 return Question(item, None, True)
@@ -93,15 +92,12 @@ class Assigner:
 
     def _another_judges_pair(self) -> Question | None:
         """Returns the latest pair that one other judge answered and nobody else has, or None."""
-        rows = self._db.execute(
+        row = self._first_to_show(
             "SELECT item_a, item_b, at_random FROM tasks AS theirs "
             "WHERE judge != ? AND item_b IS NOT NULL AND answer IS NOT NULL "
             "AND NOT EXISTS (SELECT 1 FROM tasks WHERE pair = theirs.pair AND id != theirs.id) "
-            "ORDER BY id DESC",
-            [self._judge],
+            "ORDER BY id DESC"
         )
-        row = next((row for row in rows if self.can_show(row[:2])), None)
-        rows.close()
         if row is None:
             return None
         a, b = self._rng.sample(row[:2], 2)
@@ -109,17 +105,19 @@ class Assigner:
 
     def _queued_pair(self) -> Question | None:
         """Takes the first pair that is new to this judge off the queue, or returns None."""
-        rows = self._db.execute(
-            "SELECT id, item_a, item_b, at_random FROM queue WHERE NOT EXISTS "
-            "(SELECT 1 FROM tasks WHERE pair = queue.pair AND judge = ?) ORDER BY id",
-            [self._judge],
+        row = self._first_to_show(
+            "SELECT item_a, item_b, at_random, id FROM queue WHERE NOT EXISTS "
+            "(SELECT 1 FROM tasks WHERE pair = queue.pair AND judge = ?) ORDER BY id"
         )
-        row = next((row for row in rows if self.can_show(row[1:3])), None)
-        rows.close()
         if row is None:
             return None
         self._db.execute("DELETE FROM queue WHERE id = ?", [row["id"]])
-        return Question(*row[1:])
+        return Question(*row[:3])
+
+    def _first_to_show(self, query: str) -> Row | None:
+        """`query` takes the judge, and its rows start with two items."""
+        with contextlib.closing(self._db.execute(query, [self._judge])) as rows:
+            return next((row for row in rows if self.can_show(row[:2])), None)
 
     def _random_pair(self) -> Question | None:
         """Returns a random pair that is new to this judge, or None if they have had them all."""

@@ -11,7 +11,6 @@ import time
 from pathlib import Path
 
 from confdiff_jax.collecting import assessments, assigning, database
-from confdiff_jax.collecting.assessments import Assessment
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.database import Database
 from confdiff_jax.collecting.inventory import Inventory
@@ -134,9 +133,8 @@ class Chooser(_Refit):
 
     def _do(self) -> None:
         # Enough to last until the next refit.
-        count = min(
-            max(2 * (self._pairs - self._pairs_at_last_job), _SHORTEST_QUEUE), _LONGEST_QUEUE
-        )
+        judged_since = self._pairs - self._pairs_at_last_job
+        count = min(max(2 * judged_since, _SHORTEST_QUEUE), _LONGEST_QUEUE)
         self._pairs_at_last_job, self._items_at_last_job = self._pairs, self._inventory.version
         chosen: dict = {"rows": [], "at_random": []}
         try:
@@ -202,7 +200,7 @@ class Assessor(_Refit):
         with self._lock:
             save, self._is_only_measuring = self.is_saving, not self.is_saving
         try:
-            found = Assessment.from_json(self._worker.run("assess", save=save))
+            found = self._worker.run("assess", save=save)
             with self._db.transaction() as db:
                 assessments.add(db, found)
         except (JobError, OSError, sqlite3.Error) as error:

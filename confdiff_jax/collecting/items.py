@@ -31,9 +31,9 @@ class Source:
 
     @functools.cached_property
     def files(self) -> list[Path]:
-        """The pictures and recordings that the items name."""
-        table = self.items.features
-        columns = filter(contents.names_files, (table[name] for name in table))
+        """The pictures and recordings that the items name, even if none of them is there."""
+        columns = (self.items.features[name] for name in self.items.features)
+        columns = (c for c in columns if contents.names_files(c) or contents.names_lost_files(c))
         return [pictures.path_of(column, row) for column in columns for row in range(len(column))]
 
 

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax import files, replacing, tables
-from confdiff_jax.assessment.warnings import OPPOSITE_LABELS
 from confdiff_jax.classifier import fit_and_report, rank_files
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.collecting import exports, items, overview
@@ -25,24 +24,14 @@ from confdiff_jax.collecting.collection import (
     SCORES,
     Collection,
 )
-from confdiff_jax.collecting.reading import Snapshot, source_of
-from confdiff_jax.errors import InputError
+from confdiff_jax.collecting.reading import Snapshot
 from confdiff_jax.fitting import choosing, procedure
 from confdiff_jax.fitting.settings import Settings
-from confdiff_jax.reporting import (
-    classifier_page,
-    model_judges,
-    pages,
-    ranking_output,
-    ranking_page,
-)
+from confdiff_jax.reporting import classifier_page, model_judges, ranking_output, ranking_page
+from confdiff_jax.reporting.pages import TITLE, Source
 
 _PLACES_ON_THE_PAGE, _LONGEST_NAME = 20, 120
-_OPPOSED = (
-    "The items that the judges put ahead mostly got a no. Check that the yes/no question asks what "
-    "the comparing one does. confdiff rank still gives the items' order."
-)
-_PREDICTED = "(probability,label|score,low,high)"
+_PREDICTED = "(id,)?(probability,label|score,low,high)"
 # An item's own column must not pass for one of those that `replacing` checks.
 _NAMES_OF_OURS = ("probability", "label", "score", "low", "high", "group", "call")
 
@@ -53,7 +42,7 @@ class Jobs:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._stamps: list[object] | None = None
-        self._source: items.Source | InputError | None = None
+        self._source: items.Source | None = None
 
     def choose(self, count: int) -> dict[str, Any]:
         """Returns the next pairs to ask, by the items' numbers."""
@@ -89,29 +78,27 @@ class Jobs:
 
     def _snapshot(self) -> Snapshot:
         collection = Collection.read(self._folder)
-        known = self._source if isinstance(self._source, items.Source) else None
-        if (stamps := items.stamps(self._folder, collection, known)) != self._stamps:
-            self._stamps, self._source = stamps, source_of(self._folder, collection)
-        return Snapshot.of(self._folder, collection, self._source)
+        return Snapshot.of(self._folder, collection, lambda: self._read_items(collection))
+
+    def _read_items(self, collection: Collection) -> items.Source | None:
+        """It reads them again only if they have changed."""
+        if (stamps := items.stamps(self._folder, collection, self._source)) != self._stamps:
+            self._source, self._stamps = items.read_again(self._folder, collection), stamps
+        return self._source
 
     def _fit(self, snapshot: Snapshot, save: bool) -> Assessment:
-        read, collection = snapshot.for_fit(), snapshot.collection
+        collection, compared, judgments, labelled, _ = snapshot.for_fit()
         settings = Settings(kinds=collection.kinds, encoder=collection.encoder)
-        problem = fit_and_report.problem_of(settings, read.items, read.judgments, read.labelled)
+        problem = fit_and_report.problem_of(settings, compared, judgments, labelled)
         if save:
             folder, reading, origin = self._folder, collection.flags_for_predict, self._origin()
-            try:
-                model, fit = fit_and_report.fit_into(
-                    folder / MODEL, problem, settings, read.items, reading, origin
-                )
-            except InputError as error:  # Its remedy is for files, and this page takes no flags.
-                if str(error) in OPPOSITE_LABELS.values():
-                    raise InputError(_OPPOSED) from None
-                raise
-            self._write_archive()
-            self._write_predictions(snapshot, model)
-            page = classifier_page.render(model, fit, origin, ids=read.items.ids)
-            _write_report(folder / MODEL_REPORT, page)
+            self._check_nothing_was_edited(collection)
+            model, fit = fit_and_report.fit_into(
+                folder / MODEL, problem, settings, compared, reading, origin
+            )
+            page = classifier_page.render(model, fit, origin, ids=compared.ids)
+            files.write_text(folder / MODEL_REPORT, page)
+            self._write_downloads(snapshot, model)
         else:
             fit = procedure.Fit(problem)
             model = FittedModel.of(fit, settings)
@@ -125,8 +112,9 @@ class Jobs:
         )
         table = ranking_output.table([ranking])
         replacing.check_table(self._folder / RANKS, ranking_output.header_pattern(table))
+        replacing.check_text(report := self._folder / RANKING_REPORT, TITLE)
         tables.write_table(table, self._folder / RANKS, bom=True)
-        _write_report(self._folder / RANKING_REPORT, ranking_page.render([ranking], self._origin()))
+        files.write_text(report, ranking_page.render([ranking], self._origin()))
         top = table[["id", "score", "low", "high"]].head(_PLACES_ON_THE_PAGE).to_numpy().tolist()
         return dataclasses.replace(
             Assessment.of(ranking.findings, ranking.judges, len(snapshot.pairs), is_saved=True),
@@ -135,21 +123,21 @@ class Jobs:
             model_judges=model_judges.lines(ranking.model_judges),
         )
 
-    def _origin(self) -> pages.Source:
+    def _origin(self) -> Source:
         """A report is sent on, so it has the folder's name and not its path."""
-        return pages.Source(None, [self._folder.name], overview.circumstances(self._folder))
+        return Source(None, [self._folder.name], overview.circumstances(self._folder))
 
-    def _write_archive(self) -> None:
-        with (
-            files.atomic_path(self._folder / MODEL_ARCHIVE) as partial,
-            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
-        ):
-            for path in self._folder.glob(f"{MODEL}/[!.]*"):
-                archive.write(path, path.relative_to(self._folder))
+    def _check_nothing_was_edited(self, collection: Collection) -> None:
+        # Items with no ids come with their own columns. A quote guards a name like a formula.
+        own = "|".join(map(re.escape, collection.columns))
+        for name in (PROBABILITIES, SCORES):
+            replacing.check_table(
+                self._folder / name, f"{_PREDICTED}(,id(,('|item_)?(?i:{own}))*)?"
+            )
+        replacing.check_text(self._folder / MODEL_REPORT, TITLE)
 
-    def _write_predictions(self, snapshot: Snapshot, model: FittedModel) -> None:
-        """Writes the probabilities or the scores, and removes an older fit's other file."""
-        matching = snapshot.matching
+    def _write_downloads(self, snapshot: Snapshot, model: FittedModel) -> None:
+        folder, matching = self._folder, snapshot.matching
         assert matching.source is not None
         present = np.flatnonzero(matching.is_present)
         present = present[np.argsort(matching.rows[present])]  # In the order of their file.
@@ -157,15 +145,13 @@ class Jobs:
         found = pd.DataFrame(model.predictions(features))
         named = exports.item_columns(snapshot, {"": present}, "id")
         named = named.rename(columns={name: f"item_{name}" for name in _NAMES_OF_OURS})
-        own = ",".join(f"'?{re.escape(name)}" for name in named)  # A quote guards a formula.
-        new, old = (PROBABILITIES, SCORES) if model.has_cut else (SCORES, PROBABILITIES)
-        for name in (new, old):
-            replacing.check_table(self._folder / name, f"(id,)?{_PREDICTED}(,{own})?")
         parts = [named, found] if matching.has_ids else [found, named]
-        tables.write_table(pd.concat(parts, axis=1), self._folder / new, bom=True)
-        (self._folder / old).unlink(missing_ok=True)
-
-
-def _write_report(path: Path, page: str) -> None:
-    replacing.check_text(path, pages.TITLE)
-    files.write_text(path, page)
+        new, outdated = (PROBABILITIES, SCORES) if model.has_cut else (SCORES, PROBABILITIES)
+        tables.write_table(pd.concat(parts, axis=1), folder / new, bom=True)
+        (folder / outdated).unlink(missing_ok=True)
+        with (
+            files.atomic_path(folder / MODEL_ARCHIVE) as partial,
+            zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
+        ):
+            for path in folder.glob(f"{MODEL}/[!.]*"):
+                archive.write(path, path.relative_to(folder))

@@ -159,7 +159,7 @@ def _new(folder: Path, request: Request, notices: list[str]) -> _Start:
     )
     collection = request.applied_to(fixed)
     source = Source(items, contents.of_items(items, collection.columns), groups)
-    for path in filter(media.media_type, source.files):
+    for path in filter(Path.is_file, filter(media.media_type, source.files)):
         recordings.check(path)
     notices += items.notices
     return with_purpose(collection, items, notices), source

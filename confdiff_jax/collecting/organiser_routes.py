@@ -130,7 +130,8 @@ def _table(name: str) -> pd.DataFrame:
     site, latest = current_site(), assessments.latest(_history())
     if name == "judges.csv":
         return exports.judges_table(overview.of_judges(site.folder, latest))
-    snapshot = Snapshot.of(site.folder, site.collection, site.inventory.catalogue.matching.source)
+    source = site.inventory.catalogue.matching.source
+    snapshot = Snapshot.of(site.folder, site.collection, lambda: source)
     if name == "labels.csv":
         return exports.labels_table(snapshot, latest.flags if latest else {})
     return exports.pairs_table(snapshot)

@@ -1,7 +1,7 @@
 """Reading a collection's answers for `fit` and `rank`. It is safe while the server runs."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -21,6 +21,7 @@ from confdiff_jax.showing import contents
 from confdiff_jax.showing.visible import only
 from confdiff_jax.tables import Items, LabelledItems, Options, cells, roles
 from confdiff_jax.tables.columns import listed, quote
+from confdiff_jax.tables.formats import NoRowsError
 from confdiff_jax.tables.options import DEFAULTS
 
 ANSWERS_CSV = "answers.csv"
@@ -35,7 +36,7 @@ _FLAGS_FOR_ITEMS = {
     "ignore",
     "features",
 }
-_FLAGS_THAT_APPLY = {*_FLAGS_FOR_ITEMS, "col_label", "answers", "each_question"}
+_FLAGS_THAT_APPLY = {*_FLAGS_FOR_ITEMS, "col_label", "answers", "reverse", "each_question"}
 _ANSWERS = (
     "SELECT item_a, ifnull(item_b, -1) AS item_b, answer, name AS judge, at_random, seconds, "
     "finished_at FROM tasks JOIN judges ON judges.id = tasks.judge WHERE answer IS NOT NULL "
@@ -66,26 +67,26 @@ class Snapshot(NamedTuple):
     matching: Matching
     pairs: pd.DataFrame
     singles: pd.DataFrame
-    trouble: str | None = None
+    trouble: InputError | None = None
     more_model_answers: Sequence[Path] = ()
 
     @classmethod
-    def of(cls, folder: Path, collection: Collection, source: Source | InputError | None) -> Self:
+    def of(
+        cls, folder: Path, collection: Collection, read_items: Callable[[], Source | None]
+    ) -> Self:
         with database.reading(folder) as db:
             stored, answers = stored_items(db), database.table(db, _ANSWERS).astype(_TYPES)
         pairs, singles = answers[answers.item_b >= 0], answers[answers.item_b < 0]
         try:
-            if isinstance(source, InputError):
-                raise source
-            return cls(folder, collection, Matching.of(stored, source), pairs, singles)
+            return cls(folder, collection, Matching.of(stored, read_items()), pairs, singles)
         except InputError as error:
-            return cls(folder, collection, Matching.of(stored, None), pairs, singles, str(error))
+            return cls(folder, collection, Matching.of(stored, None), pairs, singles, error)
 
     def for_ranking(self) -> Collected:
         """Returns every answer. Items that have gone are ranked too, from the answers alone."""
-        collected = self._about(self.matching.all_items(self.collection.columns), None)
+        collection, items = self.collection, self.matching.all_items(self.collection.columns)
+        collected = self._about(items, np.arange(len(items.features)))
         notices = [f"Warning: {self.trouble}"] if self.trouble else []
-        collection = self.collection
         if collection.encoder and not self.matching.is_present.all():
             collection = dataclasses.replace(collection, encoder=None)
             notices.append("Some items have gone or changed, so the stored --encoder is not used.")
@@ -128,14 +129,13 @@ class Snapshot(NamedTuple):
             rows = np.where(differs & (stored.state == CHANGED), -1, rows)
         return self._about(items, rows)
 
-    def _about(self, items: Items, row_of: np.ndarray | None) -> Collected:
-        """`row_of` has each item's row in `items`, or -1. None stands for its own number."""
+    def _about(self, items: Items, row_of: np.ndarray) -> Collected:
+        """`row_of` has each item's row in `items`, or -1."""
         pairs, singles, stored = self.pairs, self.singles, self.matching.stored
         own = model_answers_in(self.folder)
         asked = [*own, *self.more_model_answers]
         if pairs.empty and not asked:
             raise InputError(f"{self.folder} has no judged pairs yet.")
-        row_of = np.arange(len(stored)) if row_of is None else row_of
         numbers, (judge, names) = pairs[["item_a", "item_b"]].to_numpy(), pd.factorize(pairs.judge)
         judgments = Judgments.of(
             row_of[numbers],
@@ -186,39 +186,32 @@ def read_folder(
             )
     collection = Collection.read(folder)
     backups.guard(folder)
-    source = source_of(folder, collection, options)
-    snapshot = Snapshot.of(folder, collection, source)._replace(more_model_answers=model_answers)
-    if collection.fingerprint and isinstance(source, Source):
-        _check_nothing_is_in_doubt(snapshot, source)
+    snapshot = Snapshot.of(
+        folder, collection, lambda: read_again(folder, collection, options.features)
+    )._replace(more_model_answers=model_answers)
+    _check_nothing_is_in_doubt(snapshot)
     if items is not None:
         collected = snapshot.for_other(items)
     else:
         collected = snapshot.for_ranking() if for_ranking else snapshot.for_fit()
-        if isinstance(source, Source):
+        if source := snapshot.matching.source:
             known = [*source.items.features, *source.items.ignored]
             roles.check_named("--ignore", options.ignore, known)
         kept = roles.keys(collected.items.features) - roles.keys(options.ignore)
         collected = collected._replace(items=only(collected.items, kept))
-    if not options.answers:
-        return collected
-    judgments = collected.judgments.taken_as(options.answers, "--answers says so")
+    judgments = collected.judgments
+    if options.reverse:
+        judgments = dataclasses.replace(judgments, answer=-judgments.answer)
+    if options.answers:
+        judgments = judgments.taken_as(options.answers, "--answers says so")
     return collected._replace(judgments=judgments)
 
 
-def _check_nothing_is_in_doubt(snapshot: Snapshot, source: Source) -> None:
+def _check_nothing_is_in_doubt(snapshot: Snapshot) -> None:
     """Refuses to apply the answers of version 1 to items that may have been edited since."""
-    if snapshot.trouble:
-        raise InputError(snapshot.trouble)
-    if snapshot.matching.is_in_doubt[np.r_[snapshot.pairs.item_a, snapshot.pairs.item_b]].any():
-        file, folder = source.items.features.source, snapshot.folder
-        raise InputError(f"{file} {migrations.DIFFERS}: confdiff collect {folder}")
-
-
-def source_of(
-    folder: Path, collection: Collection, options: Options = DEFAULTS
-) -> Source | InputError:
-    """Returns the collection's items as they are now, or the reason why they cannot be read."""
-    try:
-        return read_again(folder, collection, options.features)
-    except InputError as error:
-        return error
+    matching, pairs, trouble = snapshot.matching, snapshot.pairs, snapshot.trouble
+    if trouble and matching.stored.content.isna().all() and not isinstance(trouble, NoRowsError):
+        raise trouble
+    if matching.source and matching.is_in_doubt[np.r_[pairs.item_a, pairs.item_b]].any():
+        file = matching.source.items.features.source
+        raise InputError(f"{file} {migrations.DIFFERS}: confdiff collect {snapshot.folder}")

@@ -43,6 +43,7 @@ def choose(
     encoder: str | None = None,
     candidates: np.ndarray | None = None,
     for_ranking: bool = False,
+    only_at_random: bool = False,
 ) -> Chosen:
     """Returns the next `count` pairs to ask, in random order and with their sides shuffled.
 
@@ -66,7 +67,7 @@ def choose(
         return (_even_pairs if for_ranking else random_pairs)(len(items), count, rng, taken)
 
     random = draw(count, asked)
-    if np.count_nonzero(people.weight) < _FEWEST_ANSWERS:
+    if only_at_random or np.count_nonzero(people.weight) < _FEWEST_ANSWERS:
         return Chosen(random, np.ones(len(random), bool))
 
     wanted = min(count - int(RANDOM_SHARE * count + rng.random()), _MOST_CHOSEN)
@@ -82,14 +83,6 @@ def choose(
     rows = np.where(rng.random((len(rows), 1)) < 0.5, rows, rows[:, ::-1])
     order = rng.permutation(len(rows))
     return Chosen(rows[order], order >= len(informative))
-
-
-def at_random(item_count: int, count: int, judgments: Judgments | None, seed: int) -> Chosen:
-    """Returns random pairs that have not been judged."""
-    asked = None if judgments is None else judgments.rows
-    return Chosen(
-        random_pairs(item_count, count, np.random.default_rng(seed), asked), np.ones(count, bool)
-    )
 
 
 def random_pairs(

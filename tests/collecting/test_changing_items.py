@@ -239,12 +239,16 @@ def test_naming_the_edited_file_does_not_apply_old_answers_to_a_changed_item(stu
     assert answers_by_age("old.csv") == before
 
 
-def test_with_every_picture_gone_the_judges_are_not_shown_the_paths(start):
+@pytest.mark.parametrize("restarts", [False, True])
+def test_with_every_picture_gone_the_judges_are_not_shown_the_paths(start, restarts):
     paths = sorted(made_up.pictures(Path("photos"), count=8, size=(64, 48)).rglob("*.jpg"))
     pd.DataFrame({"id": list("abcdefgh"), "photo": paths}).to_csv("photos.csv", index=False)
     study = start(Path("photos.csv"), ranks=True)
     study.simulate("ann", 1)
     Path("photos").rename("away")
+    if restarts:
+        start.close()
+        study = start(Path("photos.csv"))
     study.look_again()
     assert not study.tasks("bo") and "000.jpg" in study.page()
     Path("away").rename("photos")

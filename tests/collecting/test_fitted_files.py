@@ -67,13 +67,14 @@ def test_scores_are_offered_until_yes_and_no_answers_set_the_cut(start):
     assert fitted(study, "scores.csv") is None
 
 
-def test_yes_and_no_answers_that_oppose_the_pairs_give_no_model(study):
+def test_yes_and_no_answers_that_oppose_the_pairs_give_no_model(study, confdiff):
     study.simulate("ann", 240)
     with study.site.db.transaction() as db:
         db.execute("UPDATE tasks SET answer = 1 - answer WHERE item_b IS NULL")
     page = fit(study)
-    assert "The fit failed" in page and "yes/no question" in page and "--reverse" not in page
+    assert "The fit failed" in page and "--reverse" in page and "confdiff fit study" in page
     assert fitted(study, "model.zip") is None and study.tasks("ann")
+    confdiff("fit study --reverse --model gp --out model")
 
 
 @pytest.mark.parametrize("ranks", [True, False])
