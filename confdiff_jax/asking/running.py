@@ -1,6 +1,5 @@
 """Asking a model whatever its file does not have yet."""
 
-import collections
 import dataclasses
 import json
 import shlex
@@ -77,7 +76,8 @@ class Asker:
 
     def ask(self, requests: list[Rows], at_once: int) -> None:
         """Asks, and stores each reply as it comes. The first goes alone, to show any fault."""
-        waiting, had, lock = collections.deque(requests), len(self.file.rows), threading.Lock()
+        waiting, had, lock = iter(requests), len(self.file.rows), threading.Lock()
+        faults: list[Exception] = []
 
         def ask_one(rows: Rows) -> None:
             reply = self.model.ask(rows)
@@ -86,16 +86,26 @@ class Asker:
                 update(len(self.file.rows) - had, "")
                 self._check_that_it_answers(had)
 
-        with progress.bar("Asking", len(requests)) as update:
-            while waiting and (at_once == 1 or len(self.file.rows) == had or not self.model.basis):
-                ask_one(waiting.popleft())
-            pool = futures.ThreadPoolExecutor(at_once)
+        def keep_asking() -> None:
             try:
-                for done in futures.as_completed([pool.submit(ask_one, rows) for rows in waiting]):
-                    done.result()
-            finally:  # However it is stopped, it waits for the replies that are on their way.
+                while not self.model.stopping.is_set() and (rows := next(waiting, None)):
+                    ask_one(rows)
+            except Exception as fault:  # The other threads must send no more.
+                faults.append(fault)
                 self.model.stopping.set()
-                pool.shutdown(cancel_futures=True)
+
+        with progress.bar("Asking", len(requests)) as update:
+            for rows in waiting:
+                ask_one(rows)
+                if at_once > 1 and self.model.basis:
+                    break
+            with futures.ThreadPoolExecutor(at_once) as pool:
+                try:
+                    futures.wait([pool.submit(keep_asking) for _ in range(at_once)])
+                finally:  # After Ctrl-C, the pool still waits for the replies on their way.
+                    self.model.stopping.set()
+        if faults:
+            raise faults[0]
 
     def _store(self, rows: Rows, reply: Reply) -> None:
         self.file.add(
