@@ -150,7 +150,7 @@ def letters(folder: Path) -> None:
         items, rows = X.iloc[pool[:count]], np.arange(count).reshape(-1, 2)
         c = np.diff(judge.predict_proba(items)[:, 1][rows])[:, 0]
         for name, flags in (("default", ()), ("mlp", ("--model", "mlp"))):
-            cost = cost_of(*fit_command(folder, items, rows, c), *flags)
+            cost = cost_of(*fit_command(folder, items, rows, c), "--amounts=probabilities", *flags)
             checked = cost_of(
                 "-m",
                 "confdiff_jax",

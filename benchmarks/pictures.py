@@ -93,7 +93,8 @@ def accuracy(scratch: Path, encoder: str, *, for_tuning: bool) -> None:
     def numbers(ids: pd.Series) -> np.ndarray:
         return ids.str.removesuffix(".png").to_numpy(int)
 
-    flags, scores = [] if encoder == "none" else ["--encoder", encoder], []
+    flags, scores = ["--amounts", "probabilities"], []  # They are differences of shares of votes.
+    flags += [] if encoder == "none" else ["--encoder", encoder]
     model, predictions = scratch / "model", scratch / "predictions.csv"
     for seed in range(SEEDS):
         sheet = scratch / f"sheet-{seed}.csv"
@@ -107,7 +108,7 @@ def accuracy(scratch: Path, encoder: str, *, for_tuning: bool) -> None:
         scores.append(np.mean(predicted["label"] == is_animal[numbers(predicted["id"])]))
         print(f"Seed {seed}: accuracy {scores[-1]:.3f}. {on_encoding(said)}", flush=True)
     print(f"Mean accuracy on {len(others):,} other pictures: {np.mean(scores):.3f}")
-    if flags:
+    if encoder != "none":
         print("A second fit:", on_encoding(confdiff("fit", sheet, *flags, "--out", model)[0]))
 
 

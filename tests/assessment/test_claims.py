@@ -37,7 +37,7 @@ def test_buttons_that_follow_the_gap_give_no_accuracy(world, boldness, prior):
 )
 def test_labels_undo_the_judges_boldness_whatever_the_learner(world, settings):
     X, posterior, rows, _ = world(slope=1.1, bias=-1.5)
-    fitted = ConfDiffClassifier(random_state=2, **settings).fit(
+    fitted = ConfDiffClassifier(**settings).fit(
         rows, pressed(posterior, rows, 1), X, anchors=drawn_labels(posterior, 150)
     )
     new, truth, _, _ = world(3_000, slope=1.1, bias=-1.5, seed=1)
@@ -46,7 +46,9 @@ def test_labels_undo_the_judges_boldness_whatever_the_learner(world, settings):
         "grades",
         "labels",
     )
-    assert stated["low"] < np.where(fitted.predict(new), truth, 1 - truth).mean() < stated["high"]
+    error = np.where(fitted.predict(new), truth, 1 - truth).mean() - stated["value"]
+    # One draw may miss a 95% interval, so three standard errors are allowed.
+    assert abs(error) < 0.75 * (stated["high"] - stated["low"])
     assert np.abs(fitted.predict_proba(new)[:, 1] - truth).mean() < 0.07
 
 

@@ -47,9 +47,10 @@ def test_pictures_alone_go_to_the_convnet(truth):
 
 
 def test_fit_mentions_the_flag_and_its_report_shows_pictures(confdiff, truth):
-    fitted = confdiff("fit pairs.csv --items pics --model gp --out model")
+    fitted = confdiff("fit pairs.csv --items pics --model gp --out model --report r.html")
+    assert "<img" not in Path("model/report.html").read_text(encoding="utf-8")
     assert fitted.stderr.count("--encoder pretrained") == 1
-    page = Path("model/report.html").read_text(encoding="utf-8")
+    page = Path("r.html").read_text(encoding="utf-8")
     shown = re.findall(r'<img src="data:image/jpeg;base64,([^"]+)"', page)[:10]
     colours = [np.mean(Image.open(io.BytesIO(base64.b64decode(s))), axis=(0, 1)) for s in shown]
     assert [red > blue for red, _, blue in colours] == [True] * 5 + [False] * 5
@@ -101,8 +102,8 @@ def test_pictures_stand_beside_other_columns(truth, model):
 
     items, new = table("pics"), table("new")
     # At the default rate, 3,072 pixels overfit 40 pictures before the one other column is learned.
-    options = {"prior": 0.5, "epochs": 40, "learning_rate": 0.003} if model == "linear" else {}
-    classifier = ConfDiffClassifier(model=model, **options)
+    options = {"epochs": 40, "learning_rate": 0.003} if model == "linear" else {}
+    classifier = ConfDiffClassifier(prior=0.5, model=model, **options)
     classifier.fit(ROWS, np.diff(score(items)[ROWS])[:, 0], items)
     classifier.save("model")
     predicted = ConfDiffClassifier.load("model").predict_proba(new)[:, 1]
