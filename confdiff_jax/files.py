@@ -49,9 +49,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
     partial = path.with_name(stem + PARTIAL_SUFFIX)
     # The lock shows that this writer is alive. It is a second file, since some systems would not
     # let the caller write to a locked one.
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(TimeoutError):  # The write itself will show what is wrong.
-            stack.enter_context(locked(path.with_name(stem + _LOCK_SUFFIX), seconds_to_wait=1))
+    with locked(path.with_name(stem + _LOCK_SUFFIX), seconds_to_wait=1):
         try:
             yield partial
             with partial.open("r+b") as written:
@@ -79,10 +77,11 @@ def remove_abandoned(folder: Path, output: str | None = None) -> None:
 
 
 @contextlib.contextmanager
-def locked(path: Path, *, seconds_to_wait: float = 0) -> Iterator[bool]:
+def locked(path: Path, *, if_taken: str = "", seconds_to_wait: float = 0) -> Iterator[bool]:
     """Holds a lock file, and then removes it. The lock ends with its process, however that ends.
 
-    It yields False where the disk cannot lock. If the lock is taken, it raises `TimeoutError`.
+    It yields whether it has the lock, which some disks cannot give. If another process has it, a
+    message `if_taken` is raised as an `InputError`.
     """
     import filelock
 
@@ -93,7 +92,10 @@ def locked(path: Path, *, seconds_to_wait: float = 0) -> Iterator[bool]:
             lock.release()
             lock.acquire()
     except filelock.Timeout:
-        raise
+        if if_taken:
+            raise InputError(if_taken) from None
+        yield False
+        return
     except (OSError, NotImplementedError):
         pass
     try:
@@ -141,19 +143,14 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", newline="")
 
 
-def document_text(kind: str, version: int, content: dict[str, Any], *, sealed: bool = False) -> str:
-    """Returns a JSON object headed by its format's name and version, with a checksum if sealed."""
-    document = {"format": kind, "version": version, **content}
-    if sealed:
-        document["seal"] = _seal(document)
-    return json.dumps(document, indent=1, allow_nan=False) + "\n"
-
-
 def write_document(
     path: Path, kind: str, version: int, content: dict[str, Any], *, sealed: bool = False
 ) -> None:
-    """Writes `document_text` atomically."""
-    write_text(path, document_text(kind, version, content, sealed=sealed))
+    """Writes a JSON object headed by its format's name and version, with a checksum if sealed."""
+    document = {"format": kind, "version": version, **content}
+    if sealed:
+        document["seal"] = _seal(document)
+    write_text(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
 
 
 def read_document(path: Path, kind: str, newest: int, *, sealed: bool = False) -> dict[str, Any]:

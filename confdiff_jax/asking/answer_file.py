@@ -80,11 +80,8 @@ def opened(path: Path) -> Iterator[AnswerFile]:
     _check_replaceable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     journal = path.with_name(f"{path.name}.journal")
-    with contextlib.ExitStack() as stack:
-        try:
-            stack.enter_context(files.locked(path.with_name(f".{path.name}.lock")))
-        except TimeoutError:
-            raise InputError(f"Another confdiff ask is writing {path}.") from None
+    lock = path.with_name(f".{path.name}.lock")
+    with files.locked(lock, if_taken=f"Another confdiff ask is writing {path}."):
         rows = _rows_so_far(path, journal)
         try:
             with journal.open("a", encoding="utf-8") as file:

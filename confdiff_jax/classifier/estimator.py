@@ -246,8 +246,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
 
         `encoder` is the pretrained encoder's folder, if that has moved.
         """
-        fitted = saved.read(Path(path), saved.read_record(Path(path)), model)
-        fitted = fitted.with_encoder_at(encoder)
+        fitted = saved.read(Path(path), model, encoder)
         try:
             loaded = cls(**fitted.parameters)
         except TypeError as error:

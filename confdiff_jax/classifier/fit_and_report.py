@@ -10,7 +10,6 @@ from typing import Any
 from confdiff_jax import files
 from confdiff_jax.classifier import saved
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.errors import InputError
 from confdiff_jax.fitting import procedure
 from confdiff_jax.fitting.problem import LabelledRows, Problem
 from confdiff_jax.fitting.settings import Settings
@@ -62,14 +61,9 @@ def _claimed(folder: Path) -> Iterator[Path]:
     saved.check_destination(folder)
     checkpoints, is_new = folder / saved.CHECKPOINTS, not folder.exists()
     checkpoints.mkdir(parents=True, exist_ok=True)
+    if_taken = f"Another fit is writing to {folder}. Wait for it, or choose another --out."
     try:
-        with contextlib.ExitStack() as stack:
-            try:
-                stack.enter_context(files.locked(checkpoints / ".lock"))
-            except TimeoutError:
-                raise InputError(
-                    f"Another fit is writing to {folder}. Wait for it, or choose another --out."
-                ) from None
+        with files.locked(checkpoints / ".lock", if_taken=if_taken):
             yield checkpoints
             _remove_stages(checkpoints)
     finally:

@@ -12,7 +12,6 @@ import pandas as pd
 from confdiff_jax._held_out import sigmoid
 from confdiff_jax.assessment.warnings import NO_CUT
 from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder
-from confdiff_jax.encoders.encoder import with_model_at
 from confdiff_jax.encoders.equality import Sketch
 from confdiff_jax.encoders.kinds import Embedding
 from confdiff_jax.errors import InputError
@@ -71,12 +70,6 @@ class FittedModel:
     def findings(self, fit: Fit | None = None) -> Findings:
         """Returns the figures that advice needs. Only with the `fit` do they hold a forecast."""
         return self.summary.findings(self.encoder, fit.outlook if fit else None)
-
-    def with_encoder_at(self, name: str | Path | None) -> Self:
-        """Returns the model with its pretrained encoder under a new name, if one is given."""
-        if name is None:
-            return self
-        return dataclasses.replace(self, encoder=with_model_at(self.encoder, str(name)))
 
     def input_columns(self) -> tuple[int | None, list[str] | None]:
         """Returns the number of the items' columns, and their names. Either is None if absent."""

@@ -8,11 +8,11 @@ report that belong together. Last, the record is renamed to `model.json`.
 """
 
 import contextlib
+import dataclasses
 import hashlib
 import io
 import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ import pandas as pd
 from confdiff_jax import files, replacing
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.encoders import encoder_from_json
+from confdiff_jax.encoders.encoder import with_model_at
 from confdiff_jax.encoders.equality import Sketch
 from confdiff_jax.errors import InputError
 from confdiff_jax.fitting.calibration import Calibration
@@ -108,7 +109,7 @@ def write(folder: Path, model: FittedModel, report: str | None = None) -> None:
     np.savez(buffer, **arrays)  # type: ignore[arg-type]
     weights, page = buffer.getvalue(), (report or "").encode()
     record = record_of(model) | {"weights": _name_of(weights)}
-    text = files.document_text(_FORMAT, VERSION, record, sealed=True)
+    pending = folder / _pending_name(page)
     _tidy(folder)
     try:
         with files.atomic_path(folder / _name_of(weights)) as partial:
@@ -116,40 +117,34 @@ def write(folder: Path, model: FittedModel, report: str | None = None) -> None:
         if page:
             with files.atomic_path(folder / REPORT) as partial:
                 partial.write_bytes(page)
-                files.write_text(folder / _pending_name(page), text)
+                files.write_document(pending, _FORMAT, VERSION, record, sealed=True)
         else:
-            files.write_text(folder / _pending_name(page), text)
+            files.write_document(pending, _FORMAT, VERSION, record, sealed=True)
             (folder / REPORT).unlink(missing_ok=True)
     finally:
         with contextlib.suppress(OSError):  # The model opens without this.
             _tidy(folder)
 
 
-def read_record(folder: Path) -> dict[str, Any]:
-    """Returns the content of `model.json`, in today's format whichever it was saved in."""
+def read(folder: Path, module: Any = None, encoder: str | Path | None = None) -> FittedModel:
+    """Opens a model of any version of the format.
+
+    `module` is the user's own, if the fit used one, and `encoder` a pretrained one's new place.
+    """
     if not (path := _current_record(folder)).is_file():
         raise InputError(f"{folder} is not a saved model: it has no {RECORD}.")
-    record = files.read_document(path, _FORMAT, VERSION, sealed=True)
-    with _reporting_damage(folder):
-        return upgraded(record)
-
-
-def read(folder: Path, record: dict[str, Any], module: Any = None) -> FittedModel:
-    """Opens the model with this record. `module` is the user's own, if the fit used one."""
-    with _reporting_damage(folder):
+    try:
+        record = upgraded(files.read_document(path, _FORMAT, VERSION, sealed=True))
         if record["summary"]["learner"] == catalogue.OWN_MODULE and module is None:
             raise InputError(f"The model in {folder} is the user's own module. Pass it as model.")
-        return model_of(record, _read_arrays(folder, record["weights"]), module)
-
-
-@contextlib.contextmanager
-def _reporting_damage(folder: Path) -> Iterator[None]:
-    try:
-        yield
+        model = model_of(record, _read_arrays(folder, record["weights"]), module)
     except InputError:
         raise
     except _SIGNS_OF_DAMAGE as error:
         raise InputError(f"The model in {folder} is damaged ({error!r:.200}).") from error
+    if encoder is None:
+        return model
+    return dataclasses.replace(model, encoder=with_model_at(model.encoder, str(encoder)))
 
 
 def _read_arrays(folder: Path, name: str) -> Arrays:

@@ -39,11 +39,11 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Check MODEL on new items: a FILE of their labels, or of judged pairs of them."""
-    opened = fitted.open_model(model, module, encoder)
     from confdiff_jax import tables
-    from confdiff_jax.classifier import evaluation
+    from confdiff_jax.classifier import evaluation, saved
     from confdiff_jax.encoders import pretrained
 
+    opened = saved.read(model, fitted.own_module(module), encoder)
     flags = table_flags.with_remembered(flags, opened.summary.reading, file, items)
     options = table_flags.options_of(flags, features=opened.summary.features, context=())
     table = tables.read_items(items, options) if items else None

@@ -82,7 +82,7 @@ def fit(
     )
 
     from confdiff_jax.classifier import fit_and_report, saved
-    from confdiff_jax.encoders import pretrained
+    from confdiff_jax.encoders import TableEncoder, pretrained
     from confdiff_jax.fitting import folds, roster
     from confdiff_jax.fitting.settings import Settings
     from confdiff_jax.reporting import classifier_page, pages
@@ -97,7 +97,10 @@ def fit(
     with pretrained.reporting():
         problem = fit_and_report.problem_of(settings, compared, judgments, labelled)
     notice(problem.describe())
-    fitted.mention_encoder(problem.encoder)
+    encoder = problem.encoder
+    if isinstance(encoder, TableEncoder) and encoder.media and not encoder.pretrained:
+        media = " and ".join(sorted(set(encoder.media.values())))
+        notice(f"To learn from {media} with fewer pairs, pass --encoder pretrained (a download).")
     if problem.learner.is_network:
         command.say_that_it_resumes()
         runtime.start_jax(lanes=folds.FOLDS)

@@ -1,15 +1,8 @@
 """What the commands on users' files share: a few flags, opening a model, and figures in words."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-
-from confdiff_jax.progress import notice
-
-if TYPE_CHECKING:
-    from confdiff_jax.classifier.fitted_model import FittedModel
-    from confdiff_jax.encoders import Encoder
 
 _SHARES = {
     "accuracy": "accuracy",
@@ -76,23 +69,6 @@ def own_module(model: str | None) -> Any:
     from confdiff_jax.training.plugins import load_object
 
     return load_object(model, nn.Module)
-
-
-def open_model(folder: Path, module: str | None, encoder: str | None) -> "FittedModel":
-    """Opens a saved model. It leaves JAX's compilation cache off, as predicting writes nothing."""
-    from confdiff_jax.classifier import saved
-
-    record = saved.read_record(folder)
-    return saved.read(folder, record, own_module(module)).with_encoder_at(encoder)
-
-
-def mention_encoder(encoder: "Encoder") -> None:
-    """Suggests --encoder, if the items have text or pictures and it was not given."""
-    from confdiff_jax.encoders import TableEncoder
-
-    if isinstance(encoder, TableEncoder) and encoder.media and not encoder.pretrained:
-        media = " and ".join(sorted(set(encoder.media.values())))
-        notice(f"To learn from {media} with fewer pairs, pass --encoder pretrained (a download).")
 
 
 def figure_lines(figures: dict[str, Any]) -> list[str]:

@@ -62,11 +62,12 @@ def predict(
     replacing.check_table(out, _HEADER)
     from confdiff_jax import tables
     from confdiff_jax.assessment.warnings import NO_CUT
+    from confdiff_jax.classifier import saved
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.encoders.watch import TableWatch
     from confdiff_jax.reporting import verdicts
 
-    opened = fitted.open_model(model, module, encoder)
+    opened = saved.read(model, fitted.own_module(module), encoder)
     flags = table_flags.with_remembered(flags, opened.summary.reading, items)
     if not opened.has_cut:
         if threshold is not None:

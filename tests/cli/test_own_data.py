@@ -139,7 +139,8 @@ def test_a_missing_column_is_named(study, confdiff, tmp_path):
 
 def edit_record(**changes):
     def edit(folder):
-        record = saved.read_record(folder) | changes
+        record = json.loads((folder / "model.json").read_text(encoding="utf-8")) | changes
+        del record["seal"]
         files.write_document(
             folder / "model.json", "confdiff-model", saved.VERSION, record, sealed=True
         )
