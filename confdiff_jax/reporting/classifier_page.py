@@ -1,12 +1,11 @@
 """The report on a classifier: how far to trust it, for a reader who is no statistician."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
-from confdiff_jax.encoders import Encoder, ItemRows
+from confdiff_jax.encoders import ItemRows
 from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.fitting.cross_fitting import scores_at
 from confdiff_jax.fitting.procedure import Fit
@@ -14,36 +13,18 @@ from confdiff_jax.latent.posterior import threads_for
 from confdiff_jax.reporting import influence, methods, model_judges, pages
 from confdiff_jax.reporting.advice import advise
 from confdiff_jax.reporting.contradictions import contradictions
-from confdiff_jax.reporting.showing import Showcase, Shown
-from confdiff_jax.reporting.summary import Summary
+from confdiff_jax.reporting.showing import Showcase
 from confdiff_jax.tables import Column
+
+if TYPE_CHECKING:
+    from confdiff_jax.classifier.fitted_model import FittedModel
 
 _EXTREME_ITEMS, _CONTRADICTED_ANSWERS = 5, 10
 _MOST_ITEMS_SCORED = 20_000
 
 
-class Model(Protocol):
-    """The parts of a `FittedModel` that the page describes."""
-
-    @property
-    def summary(self) -> Summary: ...
-    @property
-    def encoder(self) -> Encoder: ...
-    @property
-    def judges(self) -> pd.DataFrame: ...
-
-
-class Contradicted(NamedTuple):
-    """An answer that put `ahead` above `behind`, where the other answers say the opposite."""
-
-    place: str
-    judge: str | int | None
-    ahead: Shown
-    behind: Shown
-
-
 def render(
-    model: Model,
+    model: "FittedModel",
     fit: Fit | None,
     source: pages.Source,
     *,
@@ -60,21 +41,17 @@ def render(
     if fit and summary.quality.learned:
         with threads_for(len(fit.folds.problem.features)):
             parts = _from_the_answers(fit, items, ids, pair_names)
-    found = summary.findings(model.encoder, fit.outlook if fit else None)
-    checked = []
-    if fit and fit.folds.problem.model_judgments:
-        showcase = Showcase(items, ids, fit.folds.problem.item_rows)
-        checked = model_judges.with_items(model_judges.of_fit(fit), showcase)
+    found = model.findings(fit)
     return pages.render(
         "classifier.html",
         source=source,
         questions=[source.question] if source.question else summary.questions,
         summary=summary,
-        quality=summary.quality,
         found=found,
         advice=advise(found, source.circumstances),
-        judges=pages.JudgeList.of(model.judges, summary.model_judges),
-        model_judges=checked,
+        judges=pages.people(model.judges),
+        model_judges=model_judges.of_fit(fit) if fit else [],
+        showcase=fit and Showcase(items, ids, fit.folds.problem.item_rows),
         methods=methods.of_model(summary, model.encoder),
         shows_items=shows_items,
         **parts,
@@ -100,26 +77,25 @@ def _from_the_answers(
             "Highest": [showcase.show(row) for row in by_score[::-1][:count]],
             "Lowest": [showcase.show(row) for row in by_score[:count]],
         },
-        "contradicted": _contradicted(fit, showcase, pair_names),
+        "contradicted": list(_contradicted(fit, showcase, pair_names)),
     }
 
 
 def _contradicted(
     fit: Fit, showcase: Showcase, pair_names: Sequence[str] | None
-) -> list[Contradicted]:
-    problem, found = fit.folds.problem, []
-    answers = problem.judgments
+) -> Iterator[dict[str, Any]]:
+    """Yields answers that put one item `ahead` of another, where the rest say the opposite."""
+    problem, answers = fit.folds.problem, fit.folds.problem.judgments
     # With a context, such as the user, one item's rows may rightly differ, so they stay apart.
     merged = answers if problem.grouping.context else answers.renumbered(problem.identity)
     for position in contradictions(
         merged, fit.folds.roster.judges, problem.seed, _CONTRADICTED_ANSWERS
     ):
         behind, ahead = answers.rows[position][:: 1 if answers.answer[position] > 0 else -1]
-        place = (
-            answers.where(position)
-            if pair_names is None
-            else pair_names[answers.source_row[position]]
-        )
-        judge = (*answers.judge_names, None)[answers.judge[position]]
-        found.append(Contradicted(place, judge, showcase.show(ahead), showcase.show(behind)))
-    return found
+        row = answers.source_row[position]
+        yield {
+            "place": answers.where(position) if pair_names is None else pair_names[row],
+            "judge": (*answers.judge_names, None)[answers.judge[position]],
+            "ahead": showcase.show(ahead),
+            "behind": showcase.show(behind),
+        }

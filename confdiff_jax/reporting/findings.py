@@ -27,7 +27,9 @@ class Findings:
         leaks: each column that may hold the answers, with its kind.
         positives: the share of positives that was given or estimated, and what the data allow.
         called_positive: the share of the judged items that the model labels 1.
-        level_from, prior_is_doubtful, only_ranks: as in `Summary`.
+        level_from: as in `Summary`.
+        prior_is_doubtful: an estimated prior is vague, or the data contradict a given one.
+        only_ranks: the answers are picks or grades, which say nothing of probabilities.
         within_groups: pairs compare items only within groups, such as users or topics.
         in_order: the share of pairs of items that a ranking has in their true order.
         separation: a ranking's scale separation reliability, unless features shaped its scores.

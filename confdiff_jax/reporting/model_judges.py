@@ -16,7 +16,6 @@ from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent.judges import Judges
 from confdiff_jax.latent.posterior import threads_for
 from confdiff_jax.metrics import Estimate
-from confdiff_jax.reporting.showing import Showcase, Shown
 from confdiff_jax.reporting.words import counted, interval, percent, roughly
 from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.tables import Table, cells
@@ -128,16 +127,6 @@ def of_fit(fit: Fit) -> list[ModelVerdict]:
     return verdicts(
         problem.judgments, judges, problem.model_judgments, problem.items, problem.item_rows
     )
-
-
-def with_items(
-    found: Sequence[ModelVerdict], showcase: Showcase
-) -> list[tuple[ModelVerdict, list[tuple[Shown, bool]]]]:
-    """Returns each verdict with the items on which the model and people differ most."""
-    return [
-        (each, [(showcase.show(row), is_higher) for row, is_higher in each.check.differences])
-        for each in found
-    ]
 
 
 def lines(found: Sequence[ModelVerdict]) -> list[str]:

@@ -4,7 +4,7 @@ import datetime
 import re
 from collections.abc import Sequence
 from importlib import metadata
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
@@ -18,8 +18,6 @@ from confdiff_jax.showing.appearance import direction
 TITLE = "<title>How far to trust this "
 """What every report has, by which one without a checksum is known."""
 
-_MOST_JUDGES_LISTED = 1_000
-
 
 class Source(NamedTuple):
     """The question, if the user gave it, and the files that were read, as the user typed them."""
@@ -29,26 +27,17 @@ class Source(NamedTuple):
     circumstances: Circumstances = Circumstances()
 
 
-class JudgeList(NamedTuple):
-    """The people who answered: those with a remark first, and then the busiest."""
-
-    listed: list[Any]
-    people: int
-    flags: set[str]
-    flagged: int
-
-    @classmethod
-    def of(cls, judges: pd.DataFrame, models: Sequence[str]) -> Self:
-        people = judges[(judges["answers"] > 0) & ~judges.index.astype(str).isin(models)]
-        remarks = people["flag"].astype(str)
-        if "camp" in people:  # An earlier release's model has no such column.
-            remarks = remarks.mask(people["own_view"].astype(bool), "own view")
-            camps = people["camp"].map({1: "larger camp", 2: "smaller camp"})
-            remarks = remarks.mask(camps.notna() & (people["flag"] == ""), camps)
-        people = people.assign(remark=remarks, is_usual=people["flag"] == "").reset_index()
-        people = people.sort_values(["is_usual", "answers"], ascending=[True, False], kind="stable")
-        listed = list(people.head(_MOST_JUDGES_LISTED).itertuples())
-        return cls(listed, len(people), set(remarks), int((~people["is_usual"]).sum()))
+def people(judges: pd.DataFrame) -> list[Any]:
+    """Returns a row for each person who answered: the flagged first, and then the busiest."""
+    rows = judges[judges["answers"] > 0].reset_index()
+    rows = rows.assign(remark=rows["flag"].astype(str), is_usual=rows["flag"] == "")
+    if "camp" in rows:  # An earlier release's model has no camps, own views or model judges.
+        rows = rows[~rows["is_model"].astype(bool)]
+        remark = rows["remark"].mask(rows["own_view"].astype(bool), "own view")
+        camps = rows["camp"].map({1: "larger camp", 2: "smaller camp"})
+        rows = rows.assign(remark=remark.mask(camps.notna() & rows["is_usual"], camps))
+    rows = rows.sort_values(["is_usual", "answers"], ascending=[True, False], kind="stable")
+    return list(rows.itertuples())
 
 
 def version() -> str:

@@ -16,7 +16,6 @@ from confdiff_jax.fitting.group_means import GroupMeans
 from confdiff_jax.fitting.ranking import SEED, RankingFit
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent.posterior import threads_for
-from confdiff_jax.metrics import Estimate
 from confdiff_jax.reporting.findings import Findings
 from confdiff_jax.reporting.model_judges import ModelVerdict, verdicts
 from confdiff_jax.tables import Column
@@ -92,13 +91,10 @@ class RankingFigures:
         return None if variance is None else variance * self.fit.unit**2
 
     @functools.cached_property
-    def agreement(self) -> Estimate | None:
-        with threads_for(len(self.fit.rows)):
-            return ranking_quality.held_out_agreement(self.fit.model)
-
-    @functools.cached_property
     def findings(self) -> Findings:
-        answers, agreement, judges = self.answers, self.agreement, self.fit.model.judges
+        answers, judges = self.answers, self.fit.model.judges
+        with threads_for(len(self.fit.rows)):
+            agreement = ranking_quality.held_out_agreement(self.fit.model)
         found = Findings(
             purpose="ranking",
             answers=answers.count_given(),

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from confdiff_jax.encoders import ItemRows
 from confdiff_jax.showing.appearance import Appearance
@@ -41,8 +40,6 @@ class Showcase:
         columns: Sequence[str] | None = None,
         characters: int = 30_000,
     ) -> None:
-        if isinstance(items, pd.DataFrame):
-            items = Table.of(items)
         self._items, self._names, self._rows, self._characters = items, names, rows, characters
         self._appearance = Appearance([], [], [], [])
         if isinstance(items, Table):

@@ -7,16 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from confdiff_jax.assessment import judge_warnings, level, warnings
+from confdiff_jax.assessment import judge_warnings, warnings
 from confdiff_jax.assessment.consistency import is_clearly_below_half, judge_agreement
-from confdiff_jax.assessment.forecast import Outlook
 from confdiff_jax.assessment.quality import Quality, estimate_from_json, estimate_to_json
-from confdiff_jax.encoders import Encoder, TableEncoder
 from confdiff_jax.fitting.procedure import Fit, LevelSource
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.latent.amounts import AmountsAre, Meaning
 from confdiff_jax.metrics import Estimate
-from confdiff_jax.reporting.findings import Findings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -148,46 +145,3 @@ class Summary:
         """Returns what the amounts were taken to be, and why. It is empty for picks."""
         meaning = Meaning(typing.cast(AmountsAre, self.amounts_are), self.amounts_reason)
         return meaning.describe() if self.amounts_are else ""
-
-    def findings(self, encoder: Encoder, outlook: Outlook | None = None) -> Findings:
-        """Returns the figures that the advice needs."""
-        quality, (low, high) = self.quality, self.quality.prior_interval
-        table = encoder if isinstance(encoder, TableEncoder) else TableEncoder({})
-        kinds = {name: type(kind).__name__.lower() for name, kind in table.kinds.items()}
-        return Findings(
-            purpose="classifier",
-            answers=self.answers_given,
-            form=self.form,
-            items=self.items,
-            judges=self.judges,
-            learned=quality.learned,
-            agreement=quality.agreement,
-            judge_agreement=self.judge_agreement,
-            outlook=outlook,
-            warnings=quality.warnings,
-            could_use_encoder=bool(table.media and not table.pretrained),
-            labels=self.anchors,
-            labels_are_opposed=quality.labels_are_opposed,
-            leaks={
-                name: kinds.get(name, "number").replace("ngrams", "text") for name in self.leaks
-            },
-            accuracy=None if self.retired.get("accuracy_is_lower_bound") else quality.accuracy,
-            positives=None if quality.prior is None else Estimate(quality.prior, low, high),
-            called_positive=self.called_positive,
-            level_from=self.level_from,
-            prior_is_doubtful=bool(self.prior_is_doubtful),
-            only_ranks=self.only_ranks,
-            within_groups=bool(self.context),
-        )
-
-    @property
-    def only_ranks(self) -> bool:
-        """Whether the answers are picks or grades, which say nothing of probabilities."""
-        return self.answers == "picks" or self.amounts_are == "grades"
-
-    @property
-    def prior_is_doubtful(self) -> bool:
-        """Whether an estimated prior is vague, or a given one is outside what the data allow."""
-        if self.prior_given and self.quality.prior:
-            return level.is_outside(self.quality.prior, self.quality.prior_interval)
-        return self.quality.level_is_open
