@@ -52,12 +52,8 @@ def check(people: Judgments, own: Judgments, lengths: np.ndarray | None) -> Mode
     people = people.take(np.random.default_rng(0).permutation(len(people))[:_MOST_ANSWERS])
     people = dataclasses.replace(people, rows=np.searchsorted(rows, people.rows))
     tested = people.take(people.answer != 0).random_sample()
-    found = ModelCheck(
-        str(own.judge_names[judge]),
-        len(rows),
-        len(tested),
-        None if own.pairs_share_noise else first_share,
-    )
+    first_share = None if own.pairs_share_noise else first_share
+    found = ModelCheck(str(own.judge_names[judge]), len(rows), len(tested), first_share)
     if len(tested) < _FEWEST_ANSWERS:
         return found
 
@@ -66,16 +62,9 @@ def check(people: Judgments, own: Judgments, lengths: np.ndarray | None) -> Mode
     scores = (scores - scores.mean()) / (scores.std() + 1e-9)
     theirs, its = np.sign(tested.answer), np.sign(np.diff(scores[tested.rows])[:, 0])
     longer = None
-    if (
-        lengths is not None
-        and (b_longer := np.sign(np.diff(lengths[rows][tested.rows])[:, 0])).any()
-    ):
-        shares = [(1 + each * b_longer) / 2 for each in (its, theirs)]
-        longer = (
-            float(shares[0].mean()),
-            float(shares[1].mean()),
-            _mean(shares[0] - shares[1], tested),
-        )
+    if lengths is not None and (gaps := np.diff(lengths[rows][tested.rows])[:, 0]).any():
+        by_it, by_people = ((1 + each * np.sign(gaps)) / 2 for each in (its, theirs))
+        longer = float(by_it.mean()), float(by_people.mean()), _mean(by_it - by_people, tested)
     value, low, high = _mean((1 + its * theirs) / 2, tested)
     joint = LatentModel.fit(ScorePrior.around(scores, 1.0), people, GRADES)
     return found._replace(

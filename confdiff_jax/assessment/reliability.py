@@ -5,7 +5,6 @@ from a plain Bradley-Terry fit with no prior, which sees only who won, and knows
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -22,17 +21,9 @@ _FEWEST_ITEMS = 3
 _MOST_HALVINGS, _PAIRS_IN_ALL_HALVINGS = 100, 60_000
 
 
-class _Tally(NamedTuple):
-    """For each distinct pair its items, and `(pairs, fits)` its answers and side b's wins."""
-
-    rows: np.ndarray
-    answers: np.ndarray
-    wins: np.ndarray
-
-
 def scale_separation(answers: Judgments) -> float:
     """Returns 1 − mean(se²) / var(score), or 0 if that is negative."""
-    scores, information = _bradley_terry(_tally(answers, np.ones((len(answers), 1))))
+    scores, information = _bradley_terry(answers, np.ones((len(answers), 1)))
     is_judged = information > 0
     spread = np.var(scores[is_judged], ddof=1)
     return float(max(1 - np.mean(1 / information[is_judged]) / max(spread, 1e-12), 0))
@@ -51,7 +42,7 @@ def split_half(answers: Judgments, rng: np.random.Generator) -> float | None:
     pairs = answers.distinct_pairs()[0].max() + 1
     count = min(math.ceil(_PAIRS_IN_ALL_HALVINGS / pairs), _MOST_HALVINGS)
     half = rng.permuted(np.tile(np.arange(len(judges)) % 2 == 0, (count, 1)), axis=1).T[judge]
-    scores, information = _bradley_terry(_tally(answers, np.hstack([half, ~half])))
+    scores, information = _bradley_terry(answers, np.hstack([half, ~half]))
     correlations = []
     for first, second in zip(range(count), range(count, 2 * count), strict=True):
         both = scores[(information[:, [first, second]] > 0).all(axis=1)][:, [first, second]]
@@ -74,8 +65,11 @@ def answers_to_reach(goal: float, reliability: float, answers: int) -> int | Non
     return max(round(answers * (factor - 1)), 0)
 
 
-def _tally(answers: Judgments, is_used: np.ndarray) -> _Tally:
-    """Adds up the answers of each pair, for each column of `is_used`. A tie is half a win."""
+def _bradley_terry(answers: Judgments, is_used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns `(items, fits)` scores and their information, which is 0 for an item not judged.
+
+    Each column of `is_used` selects the answers of one fit. A tie is half a win.
+    """
     pair, oriented = answers.distinct_pairs()
     rows = np.empty((pair.max() + 1, 2), int)
     rows[pair] = np.sort(answers.rows)
@@ -84,25 +78,20 @@ def _tally(answers: Judgments, is_used: np.ndarray) -> _Tally:
         by_pair = sparse.csr_array((values.astype(np.float32), (pair, np.arange(len(pair)))))
         return by_pair @ is_used.astype(np.float32)
 
-    return _Tally(rows, total(answers.weight), total(answers.weight * (1 + np.sign(oriented)) / 2))
-
-
-def _bradley_terry(tally: _Tally) -> tuple[np.ndarray, np.ndarray]:
-    """Returns `(items, fits)` scores and their information, which is 0 for an item not judged."""
-    pairs, shape = np.arange(len(tally.rows)), (tally.rows.max() + 1, len(tally.rows))
+    asked, b_wins = total(answers.weight), total(answers.weight * (1 + np.sign(oriented)) / 2)
+    pairs, shape = np.arange(len(rows)), (rows.max() + 1, len(rows))
     as_a, as_b = (
-        sparse.csr_array((np.ones(len(pairs), np.float32), (side, pairs)), shape)
-        for side in tally.rows.T
+        sparse.csr_array((np.ones(len(pairs), np.float32), (side, pairs)), shape) for side in rows.T
     )
     either, lead = as_a + as_b, as_b - as_a
-    played, won = either @ tally.answers, as_a @ tally.answers + lead @ tally.wins
+    played, won = either @ asked, as_a @ asked + lead @ b_wins
     is_judged = played > 0
     adjusted = won + _ADJUSTMENT * is_judged * (1 - 2 * won / np.maximum(played, 1))
-    wanted, gaps = adjusted - as_a @ tally.answers, lead.T.tocsr()
+    wanted, gaps = adjusted - as_a @ asked, lead.T.tocsr()
     scores = np.zeros(played.shape, np.float32)
     for _ in range(_MOST_STEPS):
         chance = expit(gaps @ scores)
-        expected = tally.answers * chance
+        expected = asked * chance
         information = either @ (expected * (1 - chance))
         # The adjusted wins need not add up to the answers, so all scores drift: that is removed.
         step = np.clip((wanted - lead @ expected) / np.maximum(information, 1e-6), -1, 1)

@@ -10,15 +10,6 @@
 """
 
 from confdiff_jax.encoders.encoder import Encoder, ItemRows, encoder_from_json, fit_encoder, take
-from confdiff_jax.encoders.inference import KINDS
 from confdiff_jax.encoders.table import TableEncoder
 
-__all__ = [
-    "KINDS",
-    "Encoder",
-    "ItemRows",
-    "TableEncoder",
-    "encoder_from_json",
-    "fit_encoder",
-    "take",
-]
+__all__ = ["Encoder", "ItemRows", "TableEncoder", "encoder_from_json", "fit_encoder", "take"]

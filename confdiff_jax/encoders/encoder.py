@@ -1,9 +1,9 @@
-"""The interface of an encoder, and `fit_encoder`, which chooses one for the items."""
+"""Choosing the encoder for the items, and what differs between the two kinds."""
 
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,31 +11,13 @@ from confdiff_jax.encoders.images import ImageEncoder
 from confdiff_jax.encoders.pretrained import choose
 from confdiff_jax.encoders.table import TableEncoder
 from confdiff_jax.errors import InputError
-from confdiff_jax.features import Features
 from confdiff_jax.tables import Table, picture_arrays
 
 ItemRows: TypeAlias = np.ndarray | Table
 """Items as the user gave them: named columns, or an array with a row for each."""
 
-
-class Encoder(Protocol):
-    """Turns items into features. Its class has a `fit`, which `fit_encoder` calls."""
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns that `transform` needs."""
-
-    def transform(self, items: ItemRows) -> Features:
-        """Returns the items' features."""
-
-    def blank(self) -> Features:
-        """Returns the features of one empty item, for checking a saved scorer's shapes."""
-
-    def describe(self) -> list[str]:
-        """Returns lines, to print, that say how each column is encoded."""
-
-    def to_json(self) -> Any:
-        """Returns the fitted state as strict JSON values: lists, dicts, text and finite numbers."""
+Encoder: TypeAlias = TableEncoder | ImageEncoder
+"""Turns items into features. `TableEncoder` describes the methods that both have."""
 
 
 def fit_encoder(

@@ -204,7 +204,7 @@ class TableEncoder:
         return Features(dense, tuple(blocks), is_category)
 
     def blank(self) -> Features:
-        """Returns the features of an item whose every value is missing. It runs no model."""
+        """Returns the features of an empty item, to check a saved scorer. It runs no model."""
         black = pictures.to_bytes(Image.new("RGB", (1, 1)))
         cells = {n: [black if n in self.pictures else None] for n in self.columns}
         built_in = self._built_in(Table.of(pd.DataFrame(cells)))

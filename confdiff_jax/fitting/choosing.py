@@ -12,11 +12,10 @@ from confdiff_jax.errors import InputError
 from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.ranking import usable_features
 from confdiff_jax.judgments import Judgments, pair_keys
-from confdiff_jax.latent.information import Uncertainty
+from confdiff_jax.latent.information import Uncertainty, best_for_ranking
 from confdiff_jax.latent.model import GRADES, LatentModel
 from confdiff_jax.latent.posterior import threads_for
 from confdiff_jax.latent.prior import ScorePrior
-from confdiff_jax.latent.ranking_information import best_for_ranking
 
 RANDOM_SHARE = 0.2
 _FEWEST_ANSWERS, _MOST_ANSWERS = 30, 10_000

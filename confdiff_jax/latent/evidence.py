@@ -35,10 +35,8 @@ def tuned(posterior: Posterior, most_rounds: int) -> Posterior:
         change = np.log(posterior.variances / before) * posterior.basis.is_tuned
         momentum = np.clip(_MOMENTUM * step, -0.5, 0.5) * (step * change > 0)
         variances = posterior.variances * np.exp(momentum)
-        posterior, step = (
-            with_blur(dataclasses.replace(posterior, variances=variances)),
-            change + momentum,
-        )
+        posterior = with_blur(dataclasses.replace(posterior, variances=variances))
+        step = change + momentum
         if parameters @ change**2 < _SETTLED_GAIN or np.abs(change).max() < _SETTLED_CHANGE:
             break
     return posterior
@@ -81,9 +79,8 @@ def _round(posterior: Posterior) -> tuple[Posterior, np.ndarray]:
         inverse=hessian.inverse,
     )
     if answers.through_sigmoid and not others:
-        moved = _with_level_moved(
-            moved, hessian, parameters[: list(basis.spans).index(ITEM_VIEWS)].sum()
-        )
+        of_score = parameters[: list(basis.spans).index(ITEM_VIEWS)].sum()
+        moved = _with_level_moved(moved, hessian, of_score)
     return moved, parameters
 
 
@@ -95,10 +92,8 @@ def _with_level_moved(posterior: Posterior, hessian: Hessian, parameters: float)
     intercept of (1 − 2·probability) for each of the score's effective `parameters`.
     """
     basis, part = posterior.basis, list(posterior.basis.spans).index(INTERCEPT)
-    leverage, intercept = (
-        hessian.value_curvature[: basis.items] + 1e-12,
-        posterior.coefficients[basis.spans[INTERCEPT]],
-    )
+    leverage = hessian.value_curvature[: basis.items] + 1e-12
+    intercept = posterior.coefficients[basis.spans[INTERCEPT]]
     slope = parameters * np.average(1 - 2 * expit(posterior.scores), weights=leverage)
     slope += intercept / basis.expected_variances[part]
     variances, mean = posterior.variances.copy(), np.zeros(basis.width)

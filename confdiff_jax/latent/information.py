@@ -13,7 +13,7 @@ whatever the answer is, so a whole batch can be chosen in advance (Cohn, Ghahram
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from scipy.special import expit
 
 from confdiff_jax.latent.likelihoods import GAP_PER_ANSWER, moderation_factor
@@ -23,6 +23,7 @@ from confdiff_jax.latent.prior import ITEM_EFFECTS
 
 _RANK = 300
 _LEAST_CERTAIN_SHARE = 0.1  # Of the pool. Half of the candidates come from these items.
+_LEAST_SHARE_UNEXPLAINED = 0.1  # Few answers can make the features seem to explain everything.
 
 
 class Uncertainty:
@@ -40,7 +41,7 @@ class Uncertainty:
         self._loadings = _prior_root(fitted, rng)
         self._slopes = expit(scores) * expit(-scores)
         weight = np.maximum(model.judges.corrected(model.answers).weight, 1e-9)
-        gradients, noise = self._gradients_and_noise(rows, weight, self._pairs_of_item)
+        gradients, noise = self._gradients(rows), self._noise_of(rows, weight, self._pairs_of_item)
         precision = np.eye(gradients.shape[1]) + gradients.T @ (gradients / noise[:, None])
         root = linalg.cholesky(precision, lower=True)
         self._loadings = linalg.solve_triangular(root, self._loadings.T, lower=True).T
@@ -66,21 +67,18 @@ class Uncertainty:
 
     def best(self, candidates: np.ndarray, count: int) -> np.ndarray:
         """Returns the positions of `count` candidates."""
-        gradients, _ = self._gradients_and_noise(candidates, 1.0, self._pairs_of_item + 1)
 
         def noise_after(chosen: list[int]) -> np.ndarray:
             more = np.bincount(candidates[chosen].ravel(), minlength=len(self._scores))
             return self._noise_of(candidates, 1.0, self._pairs_of_item + 1 + more)
 
-        return most_reducing(gradients, self._target_gram, noise_after, count)
+        return _most_reducing(self._gradients(candidates), self._target_gram, noise_after, count)
 
-    def _gradients_and_noise(
-        self, rows: np.ndarray, weight: np.ndarray | float, pairs_of_item: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the gradient J of each pair's answer, and that answer's noise variance."""
+    def _gradients(self, rows: np.ndarray) -> np.ndarray:
+        """Returns the gradient J of each pair's answer."""
         slopes = self._slopes_of(rows)
         first, second = (slopes[:, [side]] * self._loadings[rows[:, side]] for side in (0, 1))
-        return second - first, self._noise_of(rows, weight, pairs_of_item)
+        return second - first
 
     def _slopes_of(self, rows: np.ndarray) -> np.ndarray:
         return (
@@ -102,7 +100,35 @@ class Uncertainty:
         return 1 / (weight * information) + from_items
 
 
-def most_reducing(
+def best_for_ranking(model: LatentModel, candidates: np.ndarray, count: int) -> np.ndarray:
+    """Returns the positions of `count` of the `(n, 2)` candidates, which span few items.
+
+    A classifier cares about new items, so to it an item's own effect is noise. A ranking cares
+    about just those effects. Their precision is the prior's plus the Laplacian of the graph of
+    comparisons, each weighted by its information. Choosing by the trace of its inverse is an
+    A-optimal design, which favours close pairs, items with few answers, and weak links.
+    """
+    fitted, rows = model.posterior, model.answers.rows
+    scores, information = fitted.scores, fitted.answers.likelihood.information
+    pool, place = np.unique(candidates, return_inverse=True)
+    first, second = place.reshape(-1, 2).T
+
+    weight = model.judges.corrected(model.answers).weight * information(np.diff(scores[rows])[:, 0])
+    signs = np.sqrt(weight)[:, None] * [-1, 1]
+    answer = np.repeat(np.arange(len(rows)), 2)
+    design = sparse.csc_array((signs.ravel(), (answer, rows.ravel())), (len(rows), len(scores)))
+    variance = max(fitted.variance_of(ITEM_EFFECTS), _LEAST_SHARE_UNEXPLAINED * scores.var(), 1e-6)
+    precision = (design[:, pool].T @ design[:, pool]).toarray() + np.eye(len(pool)) / variance
+    loadings = linalg.solve_triangular(linalg.cholesky(precision), np.eye(len(pool)))
+
+    gradients = loadings[second] - loadings[first]
+    gaps, errors = np.diff(scores[candidates])[:, 0], np.linalg.norm(gradients, axis=1)
+    noise = 2 / (information(gaps - errors) + information(gaps + errors))  # The gap is uncertain.
+    targets = loadings - loadings.mean(axis=0)
+    return _most_reducing(gradients, targets.T @ targets, lambda _: noise, count)
+
+
+def _most_reducing(
     gradients: np.ndarray,
     target_gram: np.ndarray,
     noise_after: Callable[[list[int]], np.ndarray],

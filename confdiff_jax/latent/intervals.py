@@ -32,9 +32,8 @@ def score_variances(posterior: Posterior, rng: np.random.Generator) -> np.ndarra
         draws = hessian.draws(at_once, rng)
         values = basis.times(draws)
         by_gap = hessian.curvature[:, None] * (hessian.jacobian @ values)
-        gradient = (hessian.jacobian.T @ by_gap)[:items] + item_precision * draws[
-            basis.spans[ITEM_EFFECTS]
-        ]
+        from_prior = item_precision * draws[basis.spans[ITEM_EFFECTS]]
+        gradient = (hessian.jacobian.T @ by_gap)[:items] + from_prior
         centred = values[:items] - values[:items].mean(axis=0)
         squares += np.sum((centred - gradient / precision[:, None]) ** 2, axis=1)
     # Centring subtracts twice each score's covariance with the mean, which is 1/n of its variance.

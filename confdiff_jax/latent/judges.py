@@ -91,12 +91,8 @@ class Judges:
 
     def of_answers(self, answers: Judgments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Returns the scale, the noise and `has_bias` of each answer's judge."""
-        scale = np.where(self.weight > 0, self.scale, 0)
-        return (
-            _of(scale, 1, answers),
-            _of(self.noise, 1, answers),
-            _of(self.has_bias, False, answers),
-        )
+        scale = _of(np.where(self.weight > 0, self.scale, 0), 1, answers)
+        return scale, _of(self.noise, 1, answers), _of(self.has_bias, False, answers)
 
     def weighed_by_scale_alone(self) -> Self:
         """Returns the judges with the weights that amounts have where noise is not allowed for."""
@@ -155,10 +151,8 @@ class Panel:
         self.typical, self._is_known = Judges.typical(answers), answers.judge >= 0
         self._may_have_bias = _sides_are_mixed(answers)
         self._answers = answers if self._is_known.all() else answers.take(self._is_known)
-        self._tastes, self._c = (
-            Tastes(self._answers, components),
-            self._answers.answer.astype(float),
-        )
+        self._tastes = Tastes(self._answers, components)
+        self._c = self._answers.answer.astype(float)
         self._count = self._total(1.0) + 1e-9
 
     def first_guess(self) -> Judges:
@@ -188,19 +182,16 @@ class Panel:
             found = [np.abs(lines.bias) > least_bias, *(chances[:0:-1] > _SURE)]
             flag = np.select(found, [ONE_SIDED, REVERSED, RANDOM], "").astype(object)
             flag[typical.answers < FEWEST_ANSWERS] = ""
-            scale = (
-                np.where(flag == REVERSED, scale, np.maximum(scale, (flag == "") * _LEAST_TRUST))
-                * lines.size
-            )
+            trusted = np.maximum(scale, (flag == "") * _LEAST_TRUST)
+            scale = np.where(flag == REVERSED, scale, trusted) * lines.size
             # Weighting a few answers by how they agree with the rest would only inflate the lead.
             is_unknown = typical.answers < _FEWEST_TO_WEIGH
             scale = np.where(is_unknown, 1, np.clip(scale, -_LARGEST_SCALE, _LARGEST_SCALE))
             noise = np.where(is_unknown, 1, lines.noise)
             # An amount is divided by the scale, and so its noise by the square. A pick cannot be.
             weight = scale**2 / noise if self._answers.kind == "amounts" else np.abs(scale)
-            is_useless = (flag == RANDOM) | (
-                (flag == ONE_SIDED) & (np.abs(scale) < _SMALLEST_SCALE)
-            )
+            is_flat = np.abs(scale) < _SMALLEST_SCALE
+            is_useless = (flag == RANDOM) | ((flag == ONE_SIDED) & is_flat)
             judges = dataclasses.replace(
                 judges,
                 scale=scale,
@@ -266,10 +257,8 @@ def _kinds(
     usual = float(np.average(np.abs(slope), weights=1 / (variance + np.median(variance))))
     spread, shares, is_possible = _MOST_SPREAD, _PRIOR_JUDGES, np.ones((3, len(slope)), bool)
     for _ in range(15):
-        means, widths = (
-            np.c_[[usual, 0, -usual]],
-            variance + np.c_[[1, 0, 1]] * (spread * usual) ** 2,
-        )
+        means = np.c_[[usual, 0, -usual]]
+        widths = variance + np.c_[[1, 0, 1]] * (spread * usual) ** 2
         log_chances = np.log(shares)[:, None] - ((slope - means) ** 2 / widths + np.log(widths)) / 2
         own_view = is_consistent & is_regular & (np.abs(slope) < _FOLLOWS_POORLY * usual)
         is_possible[1] = ~is_consistent

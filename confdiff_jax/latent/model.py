@@ -11,6 +11,7 @@ from scipy.special import expit
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent import amounts, evidence, observations
 from confdiff_jax.latent.amounts import Meaning
+from confdiff_jax.latent.basis import Basis
 from confdiff_jax.latent.judges import Judges, Panel
 from confdiff_jax.latent.likelihoods import GAP_PER_ANSWER
 from confdiff_jax.latent.observations import ITEM_VIEWS, Observations
@@ -24,7 +25,7 @@ _FIRST_ROUNDS, _LAST_ROUNDS, _MOST_JUDGE_ROUNDS = 2, 6, 3
 _GROUPS = 5
 
 
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class LatentModel:
     """People's answers, what they mean, their judges, and the posterior of the items' scores.
 
@@ -62,16 +63,18 @@ class LatentModel:
         meaning = None if answers.kind == "picks" else meaning or Meaning("undecided", "")
 
         def started(judges: Judges, meaning: Meaning | None) -> "LatentModel":
-            start = _unfitted(prior, answers, meaning, judges, models, on_probabilities)
-            posterior = evidence.tuned(start, _FIRST_ROUNDS)
-            return cls(
-                prior=prior,
-                answers=answers,
-                meaning=meaning,
-                judges=judges,
-                posterior=posterior,
-                models=models,
+            as_probabilities = bool(meaning and meaning.as_probabilities)
+            likelihood = observations.likelihood_for(answers, as_probabilities=as_probabilities)
+            observed, effects = observations.of_answers(
+                answers, judges, likelihood, prior.components, as_probabilities
             )
+            basis = _with_scores_of(models, prior.basis).with_effects(effects)
+            variances = basis.expected_variances.copy()
+            variances[basis.part_of_column[prior.basis.width :]] = _FIRST_VIEW_VARIANCE
+            others = on_probabilities if as_probabilities else ()
+            start = Posterior(basis, (observed, *others), variances, np.zeros(basis.width))
+            posterior = evidence.tuned(start, _FIRST_ROUNDS)
+            return cls(prior, answers, meaning, judges, posterior, models)
 
         if len(np.unique(answers.judge[answers.judge >= 0])) > 1:
             panel = Panel(answers, prior.components)
@@ -80,18 +83,17 @@ class LatentModel:
             model = started(Judges.typical(answers), meaning)
         if is_open:
             scores = model.scores_without(np.arange(len(answers)) % _GROUPS)
-            model = dataclasses.replace(
-                model, meaning=amounts.decide(model.judges.corrected(answers), scores)
-            )
-            if not model.as_probabilities:
-                model = started(model.judges, model.meaning)
+            meaning = amounts.decide(model.judges.corrected(answers), scores)
+            model = dataclasses.replace(model, meaning=meaning)
+            if not meaning.as_probabilities:
+                model = started(model.judges, meaning)
         posterior = evidence.tuned(model.posterior, _LAST_ROUNDS).maximised()
         return dataclasses.replace(model, posterior=posterior, spread=posterior.scores.std() + 1e-6)
 
     @property
     def as_probabilities(self) -> bool:
         """Whether the answers are fitted as differences of probabilities."""
-        return _as_probabilities(self.meaning)
+        return bool(self.meaning and self.meaning.as_probabilities)
 
     def given(
         self,
@@ -106,9 +108,7 @@ class LatentModel:
         models = [model.given(own) for model, own in zip(self.models, model_weights, strict=True)]
         tuned = self.posterior
         answers = tuned.answers.with_likelihood(weight=tuned.answers.likelihood.weight * weight)
-        basis = (
-            tuned.basis.with_values(OUTSIDE_SCORES, _scores_of(models)) if models else tuned.basis
-        )
+        basis = _with_scores_of(models, tuned.basis)
         variances = np.where(basis.is_tuned, tuned.variances, basis.expected_variances)
         keeps_all = all(np.all(each) for each in (weight, *model_weights))
         coefficients = tuned.coefficients * keeps_all
@@ -162,15 +162,11 @@ class LatentModel:
         model = self
         for _ in range(_MOST_JUDGE_ROUNDS):
             judges = panel.estimate(model.expected_answers(model.scores_without(group)))
-            answers, *others = model.posterior.observations
-            answers, _ = observations.of_answers(
-                self.answers,
-                judges,
-                answers.likelihood,
-                self.prior.components,
-                self.as_probabilities,
+            old, *others = model.posterior.observations
+            observed, _ = observations.of_answers(
+                self.answers, judges, old.likelihood, self.prior.components, self.as_probabilities
             )
-            moved = dataclasses.replace(model.posterior, observations=(answers, *others))
+            moved = dataclasses.replace(model.posterior, observations=(observed, *others))
             is_settled = np.array_equal(judges.flag, model.judges.flag)
             posterior = evidence.tuned(evidence.with_blur(moved), 1)
             model = dataclasses.replace(model, judges=judges, posterior=posterior)
@@ -179,33 +175,9 @@ class LatentModel:
         return model
 
 
-def _as_probabilities(meaning: Meaning | None) -> bool:
-    return meaning is not None and meaning.as_probabilities
-
-
-def _scores_of(models: Sequence[LatentModel]) -> np.ndarray:
-    """Returns `(items, models)` the model judges' scores, standardised."""
+def _with_scores_of(models: Sequence[LatentModel], basis: Basis) -> Basis:
+    """Returns the basis with the model judges' scores, standardised, as its outside scores."""
+    if not models:
+        return basis
     scores = np.transpose([model.posterior.scores / model.spread for model in models])
-    return scores - scores.mean(axis=0)
-
-
-def _unfitted(
-    prior: ScorePrior,
-    answers: Judgments,
-    meaning: Meaning | None,
-    judges: Judges,
-    models: Sequence[LatentModel],
-    on_probabilities: Sequence[Observations],
-) -> Posterior:
-    """Returns the posterior to start tuning from."""
-    as_probabilities = _as_probabilities(meaning)
-    likelihood = observations.likelihood_for(answers, as_probabilities=as_probabilities)
-    observed, effects = observations.of_answers(
-        answers, judges, likelihood, prior.components, as_probabilities
-    )
-    basis = prior.basis.with_values(OUTSIDE_SCORES, _scores_of(models)) if models else prior.basis
-    basis = basis.with_effects(effects)
-    variances = basis.expected_variances.copy()
-    variances[basis.part_of_column[prior.basis.width :]] = _FIRST_VIEW_VARIANCE
-    others = on_probabilities if as_probabilities else ()
-    return Posterior(basis, (observed, *others), variances, np.zeros(basis.width))
+    return basis.with_values(OUTSIDE_SCORES, scores - scores.mean(axis=0))

@@ -70,9 +70,8 @@ def likelihood_for(answers: Judgments, *, as_probabilities: bool) -> Likelihood:
     """Returns the likelihood that suits these answers, before it is tuned."""
     buttons = len(np.unique(np.abs(answers.answer[answers.answer != 0])))
     are_buttons = buttons <= min(_MOST_BUTTONS, len(answers) / _FEWEST_PRESSES)
-    if answers.kind == "picks" or (
-        are_buttons and not (as_probabilities or answers.are_from_ratings)
-    ):
+    are_graded = are_buttons and not (as_probabilities or answers.are_from_ratings)
+    if answers.kind == "picks" or are_graded:
         return Ordered.of(answers.answer, answers.weight)
     return Gaussian(answer=answers.answer, weight=answers.weight)
 
@@ -104,20 +103,13 @@ def of_answers(
     }
     on_scores = _design(answers.rows, scale[:, None] * [-1, 1], items)
     weight = answers.weight * (scale != 0) / (noise if likelihood.weighs_by_noise else 1)
-    observations = Observations(
-        sparse.hstack([on_scores, *designs.values()], "csr"),
-        dataclasses.replace(
-            likelihood,
-            answer=answers.answer,
-            weight=weight,
-            blur=0.0,
-            uncertainty=float(np.mean(likelihood.uncertainty)),
-        ),
-        items * as_probabilities,
-        unrepeated,
+    uncertainty = float(np.mean(likelihood.uncertainty))
+    likelihood = dataclasses.replace(
+        likelihood, answer=answers.answer, weight=weight, blur=0.0, uncertainty=uncertainty
     )
-    effects = {name: Part(design[:0], _EFFECT_VARIANCE) for name, design in designs.items()}
-    return observations, effects
+    design = sparse.hstack([on_scores, *designs.values()], "csr")
+    effects = {name: Part(own[:0], _EFFECT_VARIANCE) for name, own in designs.items()}
+    return Observations(design, likelihood, items * as_probabilities, unrepeated), effects
 
 
 def of_labels(labels: Labels, slope: float, threshold: float, items: int) -> Observations:

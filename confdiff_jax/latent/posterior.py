@@ -79,9 +79,8 @@ class Posterior:
         loss = loss_at(coefficients, values)
         for _ in range(most_steps):
             hessian, before = Hessian(posterior), loss
-            gradient = hessian.to_coefficients(hessian.slope) + precision * (
-                coefficients - self.prior_mean
-            )
+            from_prior = precision * (coefficients - self.prior_mean)
+            gradient = hessian.to_coefficients(hessian.slope) + from_prior
             step = hessian.solve(-gradient[:, None], _STEP_ACCURACY)[:, 0]
             by_value = self.basis.times(step)
             for size in 0.5 ** np.arange(_MOST_HALVINGS):
@@ -125,9 +124,8 @@ class Hessian:
 
     def __init__(self, posterior: Posterior) -> None:
         self.basis, values, self.iterations = posterior.basis, posterior.values, 0
-        self.precision = (1 / posterior.variances).astype(np.float32)[
-            self.basis.part_of_column, None
-        ]
+        precision = (1 / posterior.variances).astype(np.float32)
+        self.precision = precision[self.basis.part_of_column, None]
         jacobians = [each.jacobian(values) for each in posterior.observations]
         self.jacobian = sparse.vstack(jacobians, "csr") if len(jacobians) > 1 else jacobians[0]
         self._transposed = self.jacobian.T

@@ -38,36 +38,31 @@ class ScorePrior(NamedTuple):
             kernels = {f"kernel {number}": kernel for number, kernel in enumerate(found)}
             parts = {name: kernel.part(features) for name, kernel in kernels.items()}
             components = principal_components(features, seed)
-        parts[ITEM_EFFECTS] = _item_effects(
-            items, _ITEM_VARIANCE_WITH_FEATURES if kernels else _ITEM_VARIANCE
-        )
-        parts[INTERCEPT] = Part(np.ones((items, 1)), _INTERCEPT_VARIANCE, is_tuned=False)
-        parts[OUTSIDE_SCORES] = Part(
-            np.zeros((items, model_judges)), _MODEL_VARIANCE, is_tuned=False
-        )
+        variance = _ITEM_VARIANCE_WITH_FEATURES if kernels else _ITEM_VARIANCE
+        parts |= _usual_parts(variance, np.zeros((items, model_judges)))
         return cls(kernels, Basis(items, parts), components.astype(np.float32))
 
     @classmethod
     def with_levels(cls, member: np.ndarray) -> Self:
         """Returns the prior with a free level for each group. `member` is `(items, groups)`."""
-        count = len(member)
-        parts = {
-            ITEM_EFFECTS: _item_effects(count, _ITEM_VARIANCE),
-            LEVELS: Part(member, _LEVEL_VARIANCE, is_tuned=False),
-            OUTSIDE_SCORES: Part(np.zeros((count, 0)), _MODEL_VARIANCE, is_tuned=False),
-        }
+        count, levels = len(member), Part(member, _LEVEL_VARIANCE, is_tuned=False)
+        parts = {ITEM_EFFECTS: _item_effects(count, _ITEM_VARIANCE), LEVELS: levels}
         return cls({}, Basis(count, parts), np.empty((count, 0), np.float32))
 
     @classmethod
     def around(cls, scores: np.ndarray, item_variance: float) -> Self:
         """Returns the prior of scores that are a multiple of these, plus item effects."""
-        count = len(scores)
-        parts = {
-            ITEM_EFFECTS: _item_effects(count, item_variance),
-            INTERCEPT: Part(np.ones((count, 1)), _INTERCEPT_VARIANCE, is_tuned=False),
-            OUTSIDE_SCORES: Part(scores[:, None], _MODEL_VARIANCE, is_tuned=False),
-        }
-        return cls({}, Basis(count, parts), np.empty((count, 0), np.float32))
+        basis = Basis(len(scores), _usual_parts(item_variance, scores[:, None]))
+        return cls({}, basis, np.empty((len(scores), 0), np.float32))
+
+
+def _usual_parts(item_variance: float, outside_scores: np.ndarray) -> dict[str, Part]:
+    items = len(outside_scores)
+    return {
+        ITEM_EFFECTS: _item_effects(items, item_variance),
+        INTERCEPT: Part(np.ones((items, 1)), _INTERCEPT_VARIANCE, is_tuned=False),
+        OUTSIDE_SCORES: Part(outside_scores, _MODEL_VARIANCE, is_tuned=False),
+    }
 
 
 def _item_effects(items: int, variance: float) -> Part:

@@ -54,7 +54,6 @@ class Tastes:
 
         A judge's view of an item enters all their answers about it, so those errors are alike.
         """
-
         if self._answers.pairs_share_noise:
             return np.zeros(len(self._answers.judge_names))
 
@@ -127,10 +126,8 @@ class Tastes:
         """Returns each judge's weighted sum of these values, along each direction."""
         by_judge = self._by_judge if judges is None else self._by_judge[judges]
         terms = by_judge.data * values[by_judge.indices].astype(np.float32)
-        return (
-            sparse.csr_array((terms, by_judge.indices, by_judge.indptr), by_judge.shape)
-            @ directions
-        )
+        weighted = sparse.csr_array((terms, by_judge.indices, by_judge.indptr), by_judge.shape)
+        return weighted @ directions
 
     def _agreement(self, values: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, ...]:
         """Returns the judges compared, and their profiles' products, variances and z-scores."""

@@ -99,21 +99,16 @@ class Network:
 
         Its best epoch was chosen on the pairs that it is measured on, and so would flatter it.
         """
-        lane, variables = (
-            stage.lanes[number],
-            jax.tree.map(lambda a: a[number], trained.last_variables),
-        )
+        lane, epochs_run = stage.lanes[number], len(trained.history["risk"])
+        variables = jax.tree.map(lambda a: a[number], trained.last_variables)
         scorer = NetworkScorer(self.module, variables, float(trained.kept.threshold[number]))
-        if self.method.finalize is None or trained.kept.epoch[number] == len(
-            trained.history["risk"]
-        ):
+        if self.method.finalize is None or trained.kept.epoch[number] == epochs_run:
             return scorer
         some = lane.train.take(slice(_MOST_WATCHED_PAIRS))
         items = Features(stage.items[some.rows.ravel()], offset=lane.offset, scale=lane.scale)
         scores = scorer.score(items).reshape(-1, 2) + scorer.threshold
-        return dataclasses.replace(
-            scorer, threshold=float(self.method.finalize(tuple(scores.T), some, lane.prior))
-        )
+        threshold = float(self.method.finalize(tuple(scores.T), some, lane.prior))
+        return dataclasses.replace(scorer, threshold=threshold)
 
     def _lane(self, features: Features, fold: Fold, family: fast.FastRecipe) -> Lane:
         held_out = None

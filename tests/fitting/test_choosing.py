@@ -67,7 +67,10 @@ def test_the_running_updates_choose_as_recomputing_everything_does(world):
     counts, expected = uncertainty._pairs_of_item + 1, []
     precision = np.eye(uncertainty._loadings.shape[1])
     for _ in range(6):
-        J, noise = uncertainty._gradients_and_noise(candidates, 1.0, counts)
+        J, noise = (
+            uncertainty._gradients(candidates),
+            uncertainty._noise_of(candidates, 1.0, counts),
+        )
         left = [
             np.trace(uncertainty._target_gram @ np.linalg.inv(precision + np.outer(j, j) / v))
             for j, v in zip(J, noise, strict=True)

@@ -4,7 +4,7 @@ import contextlib
 import functools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,12 +20,8 @@ _WEIGHTS: dict[str, Any] = {"use_safetensors": True, "dtype": torch.float32}
 # The largest aspect ratio. A thinner strip would be enlarged until it filled the memory.
 _LONGEST_SHAPE = 10
 
-
-class Encoded(NamedTuple):
-    """A vector for each cell, and whether the model read only the start of it."""
-
-    vectors: np.ndarray
-    was_cut: np.ndarray
+Encoded = tuple[np.ndarray, np.ndarray]
+"""A vector for each cell, and whether the model read only the start of it."""
 
 
 class TextModel:
@@ -42,7 +38,7 @@ class TextModel:
     def __call__(self, column: Column) -> Encoded:
         texts = column.tolist()
         vectors = self._model.encode(texts, batch_size=16, show_progress_bar=False)
-        return Encoded(np.asarray(vectors), np.array([self._is_cut(text) for text in texts]))
+        return np.asarray(vectors), np.array([self._is_cut(text) for text in texts])
 
     def _is_cut(self, text: str) -> bool:
         most = self._model.max_seq_length
@@ -85,7 +81,7 @@ class PictureModel:
         with torch.inference_mode():
             output = self._model(pixel_values=pixels.to(self._device))
         vectors = output.pooler_output if self._has_pooler else output.last_hidden_state[:, 0]
-        return Encoded(vectors.flatten(1).cpu().numpy(), np.zeros(len(column), bool))
+        return vectors.flatten(1).cpu().numpy(), np.zeros(len(column), bool)
 
     def _pixels(self, picture: Image.Image) -> torch.Tensor:
         if max(picture.size) > (longest := _LONGEST_SHAPE * min(picture.size)):
@@ -107,14 +103,9 @@ def load_language_model(located: Located) -> tuple[Any, Any]:
     folder = located.folder
     try:
         with _quietly():
-            is_seq2seq = transformers.AutoConfig.from_pretrained(
-                folder, **_SAFELY
-            ).is_encoder_decoder
-            kind = (
-                transformers.AutoModelForSeq2SeqLM
-                if is_seq2seq
-                else transformers.AutoModelForCausalLM
-            )
+            kind: Any = transformers.AutoModelForCausalLM
+            if transformers.AutoConfig.from_pretrained(folder, **_SAFELY).is_encoder_decoder:
+                kind = transformers.AutoModelForSeq2SeqLM
             model, loading = kind.from_pretrained(
                 folder, output_loading_info=True, **_WEIGHTS, **_SAFELY
             )
