@@ -6,42 +6,27 @@ Names load on first use, so that importing the risks, or asking for `--help`, st
 import importlib
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from confdiff_jax import losses, metrics, models, pairs, prior, risk
-    from confdiff_jax.classifier.arguments import ItemTable
-    from confdiff_jax.classifier.choosing import choose_pairs
-    from confdiff_jax.classifier.estimator import ConfDiffClassifier
-    from confdiff_jax.classifier.folds import ItemKFold
-    from confdiff_jax.classifier.ranking import rank
-    from confdiff_jax.errors import ConfDiffWarning, InputError, TrainingError
-    from confdiff_jax.papers.config import Config
-    from confdiff_jax.papers.result import Result
-    from confdiff_jax.papers.running import run
-    from confdiff_jax.training.method import Context, Method
-    from confdiff_jax.training.methods import register_method
-
-__all__ = [
-    "ConfDiffClassifier",
-    "ConfDiffWarning",
-    "Config",
-    "Context",
-    "InputError",
-    "ItemKFold",
-    "ItemTable",
-    "Method",
-    "Result",
-    "TrainingError",
-    "choose_pairs",
-    "losses",
-    "metrics",
-    "models",
-    "pairs",
-    "prior",
-    "rank",
-    "register_method",
-    "risk",
-    "run",
-]
+if TYPE_CHECKING:  # `x as x` tells a type checker that x is public.
+    from confdiff_jax import losses as losses
+    from confdiff_jax import metrics as metrics
+    from confdiff_jax import models as models
+    from confdiff_jax import pairs as pairs
+    from confdiff_jax import prior as prior
+    from confdiff_jax import risk as risk
+    from confdiff_jax.classifier.arguments import ItemTable as ItemTable
+    from confdiff_jax.classifier.choosing import choose_pairs as choose_pairs
+    from confdiff_jax.classifier.estimator import ConfDiffClassifier as ConfDiffClassifier
+    from confdiff_jax.classifier.folds import ItemKFold as ItemKFold
+    from confdiff_jax.classifier.ranking import rank as rank
+    from confdiff_jax.errors import ConfDiffWarning as ConfDiffWarning
+    from confdiff_jax.errors import InputError as InputError
+    from confdiff_jax.errors import TrainingError as TrainingError
+    from confdiff_jax.papers.config import Config as Config
+    from confdiff_jax.papers.result import Result as Result
+    from confdiff_jax.papers.running import run as run
+    from confdiff_jax.training.method import Context as Context
+    from confdiff_jax.training.method import Method as Method
+    from confdiff_jax.training.methods import register_method as register_method
 
 _HOMES = {
     "ConfDiffClassifier": "classifier.estimator",
@@ -59,6 +44,7 @@ _HOMES = {
     "register_method": "training.methods",
     "run": "papers.running",
 }
+__all__ = sorted([*_HOMES, "losses", "metrics", "models", "pairs", "prior", "risk"])
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
-"""What the commands on users' files share: a few flags, opening a model, and figures in words."""
+"""What the commands on users' files share: a few flags, and figures in words."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -51,6 +52,11 @@ model_judge_option = click.option(
     multiple=True,
     metavar="NAME",
     help="A judge that is a model, which counts as far as people bear it out. It may be repeated.",
+)
+table_out_option = click.option(
+    "--out",
+    type=Path,
+    help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.  [default: CSV on stdout]",
 )
 question_option = click.option(
     "--question", metavar="TEXT", help="What the judges were asked, for the report to name."

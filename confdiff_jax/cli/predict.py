@@ -33,11 +33,7 @@ _HEADER = r"(id,)?(probability,label|(probability,label,)?score,low,high)"
 @click.option(
     "--scores", is_flag=True, help="Add each score on the scale of rank, with its 95% interval."
 )
-@click.option(
-    "--out",
-    type=Path,
-    help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.  [default: CSV on stdout]",
-)
+@fitted.table_out_option
 @click.option("--extrapolate", is_flag=True, help="Accept numbers that are far from the fit's.")
 @fitted.module_option
 @fitted.moved_encoder_option

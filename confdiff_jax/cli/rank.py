@@ -31,11 +31,7 @@ Examples:
     metavar="COLUMNS",
     help="Columns that help to place items with few answers.  [default: none]",
 )
-@click.option(
-    "--out",
-    type=Path,
-    help="A .csv, .tsv, .xlsx, .parquet or .jsonl file.  [default: CSV on stdout]",
-)
+@fitted.table_out_option
 @click.option("--report", type=Path, metavar="FILE", help="Also write a page, such as ranks.html.")
 @click.option("--by", metavar="COLUMN", help="Compare the groups of items in this column.")
 @click.option(
