@@ -159,7 +159,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         fit = procedure.Fit(problem)
         fit.refuse_opposed_labels()
         # `GridSearchCV` calls `score` without the items.
-        self._hold(FittedModel.of(fit, settings), fit, None if items is None else table)
+        self._hold(FittedModel.of(fit), fit, None if items is None else table)
         for text in self._fitted.summary.quality.warnings.values():
             warnings.warn(text, ConfDiffWarning, stacklevel=2)
         return self

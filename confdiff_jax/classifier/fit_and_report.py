@@ -32,12 +32,7 @@ def problem_of(
 
 
 def fit_into(
-    folder: Path,
-    problem: Problem,
-    settings: Settings,
-    items: Items,
-    reading: dict[str, Any],
-    source: Source,
+    folder: Path, problem: Problem, items: Items, reading: dict[str, Any], source: Source
 ) -> tuple[FittedModel, procedure.Fit]:
     """Fits, and saves the model with its report. `reading` has the flags that read its files.
 
@@ -49,7 +44,7 @@ def fit_into(
             problem.learner.checkpoints = checkpoints  # type: ignore[attr-defined]
         fit = procedure.Fit(problem)
         fit.refuse_opposed_labels()
-        model = FittedModel.of(fit, settings, reading)
+        model = FittedModel.of(fit, reading)
         report = classifier_page.render(model, fit, source, ids=items.ids, shows_items=False)
         saved.write(folder, model, report)
     return model, fit

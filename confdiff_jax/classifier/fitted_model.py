@@ -20,7 +20,6 @@ from confdiff_jax.features import Features
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.procedure import Fit
 from confdiff_jax.fitting.score_scale import ScoreScale
-from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.learners.learner import Scorer
 from confdiff_jax.metrics import Estimate
 from confdiff_jax.reporting.findings import Findings
@@ -51,12 +50,12 @@ class FittedModel:
     parameters: dict[str, Any]
 
     @classmethod
-    def of(cls, fit: Fit, settings: Settings, reading: dict[str, Any] | None = None) -> Self:
+    def of(cls, fit: Fit, reading: dict[str, Any] | None = None) -> Self:
         """Keeps the parts of a fit that predicting and reporting need.
 
         `reading` holds the flags, such as `--scale`, with which the files of answers were read.
         """
-        problem = fit.folds.problem
+        problem, settings = fit.folds.problem, fit.folds.problem.settings
         parameters = {name: _plain(value) for name, value in vars(settings).items()}
         return cls(
             encoder=problem.encoder,

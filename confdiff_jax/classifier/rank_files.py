@@ -1,6 +1,5 @@
 """Ranking what was read from files, for `confdiff rank` and `collect` alike."""
 
-import dataclasses
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -51,18 +50,17 @@ def rankings(
     names, found = _names(items, tell), []
     for answers in parts:
         fit = RankingFit(answers, used, kinds, encoder)
-        ranking = RankingFigures(fit, items.features, names)
+        means, cut = None, None
         if column:
             values = cells.text(column.take(fit.rows)).fill_null(questions.UNNAMED).to_pylist()
-            ranking = dataclasses.replace(ranking, by=group_means(fit, column.name, values))
+            means = group_means(fit, column.name, values)
         if labelled and labelled.rows is not None:
             labels = Labels(same_item[labelled.rows], labelled.labels)
             if labelled.judges is not None:
-                labels = labels.take(
-                    ~pd.Series(labelled.judges).isin(roster.of(fit.model).flagged).to_numpy()
-                )
-            ranking = dataclasses.replace(ranking, boundary=boundary(fit, labels))
-        found.append(ranking)
+                is_flagged = pd.Series(labelled.judges).isin(roster.of(fit.model).flagged)
+                labels = labels.take(~is_flagged.to_numpy())
+            cut = boundary(fit, labels)
+        found.append(RankingFigures(fit, items.features, names, by=means, boundary=cut))
     return found
 
 

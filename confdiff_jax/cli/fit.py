@@ -106,7 +106,7 @@ def fit(
         runtime.start_jax(lanes=folds.FOLDS)
     remembered = pairs_argument.worth_remembering(reading, pairs)
     source = pairs_argument.source(pairs, [items, labels], question)
-    model, done = fit_and_report.fit_into(out, problem, settings, compared, remembered, source)
+    model, done = fit_and_report.fit_into(out, problem, compared, remembered, source)
     if report:
         files.write_text(report, classifier_page.render(model, done, source, ids=compared.ids))
     report = report or out / saved.REPORT

@@ -93,15 +93,13 @@ class Jobs:
         if save:
             folder, reading, origin = self._folder, collection.flags_for_predict, self._origin()
             self._check_nothing_was_edited(collection)
-            model, fit = fit_and_report.fit_into(
-                folder / MODEL, problem, settings, compared, reading, origin
-            )
+            model, fit = fit_and_report.fit_into(folder / MODEL, problem, compared, reading, origin)
             page = classifier_page.render(model, fit, origin, ids=compared.ids)
             files.write_text(folder / MODEL_REPORT, page)
             self._write_downloads(snapshot, model)
         else:
             fit = procedure.Fit(problem)
-            model = FittedModel.of(fit, settings)
+            model = FittedModel.of(fit)
         found = Assessment.of(model.findings(fit), model.judges, len(snapshot.pairs), is_saved=save)
         return dataclasses.replace(found, model_judges=model_judges.lines(model_judges.of_fit(fit)))
 

@@ -70,7 +70,7 @@ class Problem:
     ) -> None:
         """`identity` numbers the items. By default, rows with equal values are one item."""
         judgments = _enough_with_weight(judgments)
-        self.items, self.rescale = items, settings.rescale
+        self.settings, self.items, self.rescale = settings, items, settings.rescale
         self.prior = None if settings.prior is None else float(settings.prior)
         self.seed = int(check_random_state(settings.random_state).randint(2**31))
         self.shows_progress = settings.verbose and _are_slow_to_encode(items)

@@ -99,8 +99,9 @@ class Part:
             places = np.arange(len(items))
             if len(items) > left:
                 places = np.r_[places[: left // 2], places[-left // 2 :]]
-            lists.append((int(group) + 1, len(items), [self._row(items, n) for n in places]))
-            left -= len(places)
+            rows = [self._row(items, place) for place in places.tolist()]
+            lists.append((int(group) + 1, len(items), rows))
+            left -= len(rows)
         return lists
 
     def _row(self, items: np.ndarray, place: int) -> Row:

@@ -78,10 +78,8 @@ class Summary:
         problem, held_out = fit.folds.problem, fit.cross_fit.held_out
         answers, training = problem.judgments, fit.cross_fit.learned.training
         by_identity = answers.renumbered(problem.identity)
-        (amounts_are, amounts_reason), (judges, table, _) = (
-            fit.meaning or ("", ""),
-            fit.folds.roster,
-        )
+        amounts_are, amounts_reason = fit.meaning or ("", "")
+        judges, table, _ = fit.folds.roster
         between_judges = judge_agreement(by_identity.take(judges.is_unflagged(answers)))
         found = problem.warnings | judge_warnings.of(table, only_models=answers.are_only_models)
         if between_judges and is_clearly_below_half(between_judges):
