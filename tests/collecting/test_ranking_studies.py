@@ -145,7 +145,11 @@ def test_a_list_with_no_heading_is_asked_about_and_the_flag_loses_no_answer(star
 
 def test_a_kind_for_a_hidden_column_offers_to_show_it(start, prompts, confdiff):
     pd.read_csv(prompts).assign(credit_score=range(60)).to_csv(prompts, index=False)
-    for command in ("collect --question Q --out study", "sample --pairs 5 --out sheet.csv"):
+    # With no --quota, --completion would stop a server that had not refused, so none can hang.
+    for command in (
+        "collect --question Q --completion C --out study",
+        "sample --pairs 5 --out s.csv",
+    ):
         told = confdiff(f"{command} {prompts} --kind credit_score=number", code=2).stderr
         assert "--show credit_score" in told
     study = start(prompts, kinds={"credit_score": "number"}, show=["credit_score"])
