@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _OUTPUT_FLAGS = ("out", "report", "backup")
 _CHECKSUM = re.compile(rb"^.*confdiff-jax checksum ([0-9a-f]{8}).*\n?", re.MULTILINE)
 _NUMBER = r"-?(\d+\.?\d*(e[+-]?\d+)?|inf)"
-_CELLS = {
+OUR_COLUMNS = {
     **dict.fromkeys(("probability", "score", "comparisons", "group", "se"), _NUMBER),
     **dict.fromkeys(("low", "high", "mean", "std", "difference"), f"({_NUMBER}|nan)?"),
     "label": "[01]",
@@ -87,8 +87,8 @@ def check_table(path: Path | None, header: str) -> None:
         for rows in _chunks(path):
             if not re.fullmatch(header, ",".join(map(str, rows.columns))):
                 raise _refusal(path, "has other columns than this command writes")
-            for name in _CELLS.keys() & rows.columns:
-                if not rows[name].fillna("").astype(str).str.fullmatch(_CELLS[name]).all():
+            for name in OUR_COLUMNS.keys() & rows.columns:
+                if not rows[name].fillna("").astype(str).str.fullmatch(OUR_COLUMNS[name]).all():
                     raise _refusal(path, f"was edited in the column {name!r}")
             if "label" in rows:
                 probability, is_yes = rows.probability.astype(float), rows.label.astype(int) == 1

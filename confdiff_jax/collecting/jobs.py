@@ -32,8 +32,6 @@ from confdiff_jax.reporting.pages import TITLE, Source
 
 _PLACES_ON_THE_PAGE, _LONGEST_NAME = 20, 120
 _PREDICTED = "(id,)?(probability,label|score,low,high)"
-# An item's own column must not pass for one of those that `replacing` checks.
-_NAMES_OF_OURS = ("probability", "label", "score", "low", "high", "group", "call")
 
 
 class Jobs:
@@ -142,7 +140,8 @@ class Jobs:
         features = matching.source.items.features.take(matching.rows[present])
         found = pd.DataFrame(model.predictions(features))
         named = exports.item_columns(snapshot, {"": present}, "id")
-        named = named.rename(columns={name: f"item_{name}" for name in _NAMES_OF_OURS})
+        # An item's own column must not pass for one of ours.
+        named = named.rename(columns={name: f"item_{name}" for name in replacing.OUR_COLUMNS})
         parts = [named, found] if matching.has_ids else [found, named]
         new, outdated = (PROBABILITIES, SCORES) if model.has_cut else (SCORES, PROBABILITIES)
         tables.write_table(pd.concat(parts, axis=1), folder / new, bom=True)

@@ -10,7 +10,7 @@ SMALLEST_GROUP = 3
 _COPIES = 0.01  # Items count as copies if their squared distance is under this share of the mean.
 _STEPS_PER_SPREAD = 4
 # Few items give few groups, so there are more landmarks than groups.
-_EXTRA_PER_GROUP, _MOST_EXTRA = 4, 300
+_EXTRA_PER_GROUP, _MOST_EXTRA = 4, 600
 
 
 def landmarks_for(points: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray | None:
