@@ -32,6 +32,8 @@ _PARTS_OF_A_PLAIN_WORKBOOK = re.compile(
     r"\[Content_Types\]\.xml|docProps/.*|_rels/.*|xl/(_rels/.*|theme/.*|worksheets/sheet1\.xml)"
     r"|xl/(workbook|styles|sharedStrings)\.xml"
 )
+# Bold, italic, underlined or struck text, a colour, a fill, a rule, a link or a formula.
+_MARKS_IN_A_WORKBOOK = re.compile(rb"<(b|i|u|strike|color rgb|fgColor|cfRule|hyperlink|f)[ =/>]")
 _ROWS_AT_ONCE = 200_000
 
 
@@ -134,16 +136,11 @@ def _chunks(path: Path) -> Iterator["pd.DataFrame"]:
 
 
 def _is_plain_workbook(path: Path) -> bool:
-    import openpyxl
-
     with zipfile.ZipFile(path) as archive:
-        if not all(map(_PARTS_OF_A_PLAIN_WORKBOOK.fullmatch, archive.namelist())):
-            return False
-    with path.open("rb") as file:
-        rows = openpyxl.load_workbook(file, read_only=True).worksheets[0].iter_rows()
-        filled = (cell for row in rows for cell in row if cell.value is not None)
-        return not any(
-            cell.data_type == "f" or cell.fill.fill_type or cell.font.b for cell in filled
+        return all(
+            _PARTS_OF_A_PLAIN_WORKBOOK.fullmatch(part)
+            and not _MARKS_IN_A_WORKBOOK.search(archive.read(part))
+            for part in archive.namelist()
         )
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import re
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ from confdiff_jax.errors import InputError
 
 if TYPE_CHECKING:
     from confdiff_jax.judgments import AnswerKind, Judgments
-    from confdiff_jax.tables import Items, Options
+    from confdiff_jax.tables import Items, Options, Table
 
 _EXAMPLES = """\b
 Examples:
@@ -36,8 +37,7 @@ _FLAGS_OF_EARLIER_ANSWERS = (
 )
 _SCALE_OF_A_SHEET = 3.0
 _ADVICE = {
-    "amounts": "In the diff column, answer from -3 (a, much more) through 0 to +3 (b, much more). "
-    "Then fit with --scale 3.",
+    "amounts": "In the diff column, answer from -3 (a, much more) through 0 to +3 (b, much more).",
     "picks": "In the diff column, answer a, b or tie.",
 }
 _NO_FIT = (
@@ -153,7 +153,9 @@ def sample(
             random = f", {at_random.sum():,} of them drawn at random" * bool(after)
             lines.append(f"Wrote {len(rows):,} pairs to {path}{random}.")
         on_failure.pop_all()
-    tell([*lines, _ADVICE[answers]])
+    to_fit = ["--scale 3"] * (answers == "amounts")
+    to_fit += [f"--kind {shlex.quote('='.join(each))}" for each in kinds.items()]
+    tell([*lines, _ADVICE[answers] + f" Then fit with {' '.join(to_fit)}" * bool(to_fit)])
 
 
 def _sheet_of_each(judges: str, out: Path) -> dict[str | None, Path]:
@@ -176,6 +178,9 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
         read_folder = pairs_argument.read_collection(paths, items, options)
         tell(text for text in read_folder.notices if text not in items.notices)
         return read_folder.judgments
+
+    for path in paths:
+        _check_same_columns(tables.read_top(path, options.preferring("pairs")), items, options)
 
     def read(options: "Options") -> "tables.PairsFile":
         by_id = items if items.ids is not None else None
@@ -204,6 +209,20 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
             "Give the same items as before."
         )
     return judgments.renumbered(rows)
+
+
+def _check_same_columns(earlier: "Table", items: "Items", options: "Options") -> None:
+    """Refuses to hide what an earlier sheet showed, since a fit could not join the two."""
+    from confdiff_jax.tables import roles
+    from confdiff_jax.tables.columns import key, listed
+
+    settled = roles.keys([*options.ignore, *roles.ID, options.col_id])
+    if gone := [n for n in items.ignored if key(n) not in settled and earlier.match(f"{n}_a")]:
+        names = shlex.quote(",".join(gone))
+        raise InputError(
+            f"{earlier.source} has {listed(gone)}, which this sheet would hide. To do without, "
+            f"give --ignore {names} here and to fit. To carry on as before, pass --show {names}"
+        )
 
 
 def _tell_features(items: "Items", kinds: dict[str, str]) -> bool:

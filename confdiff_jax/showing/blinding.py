@@ -38,17 +38,19 @@ def kept_from_judges(looks: Appearance, shared: Collection[str]) -> set[str]:
     makers = {c.name for c in readable if _is_named(c, _MAKER) and not _is_named(c, _TEXT)}
     own = [c for c in readable if c.name not in makers and c.name not in shared]
     has_files = any(column.name not in shared for column in files)
-    texts = [column for column in own if _is_text(column, has_maker=bool(makers))]
-    # A remark on an item is no part of it, but comments may be the very items.
-    texts = [c for c in texts if not _is_named(c, _REMARK)] or ([] if has_files else texts)
+    texts = [column for column in own if is_text(column, has_maker=bool(makers))]
+    # A remark on an item is no part of it. But where nearly all have one, those may be the items.
+    comments = [] if has_files else [c for c in texts if c.values.null_count < len(c) / 10]
+    texts = [c for c in texts if not _is_named(c, _REMARK)] or comments
     if not (texts or has_files):
         has_prompt = files or any(_is_named(column, _PROMPT) for column in readable)
-        return makers if has_prompt or len(own) == 1 else set()  # Else, a car's model is a value.
+        are_outputs = has_prompt or len(own) == 1 or (shared and not own)
+        return makers if are_outputs else set()  # Else, a car's model is a value.
     beside = (column for column in own if column not in texts and not _introduces(column))
     return makers | {column.name for column in beside}
 
 
-def _is_text(column: Column, *, has_maker: bool) -> bool:
+def is_text(column: Column, *, has_maker: bool) -> bool:
     """Short ones count too, if the column's name says so, or another column says who made them."""
     if has_maker and _is_named(column, _TEXT):
         return True
@@ -73,8 +75,7 @@ def _is_named(column: Column, pattern: re.Pattern[str]) -> bool:
 
 def _is_varied(column: Column) -> bool:
     """Returns whether most items have a value of their own, unlike a category's."""
-    filled = column.values.drop_null()
-    return len(filled.unique()) > len(filled) / 2
+    return len(column.values.drop_null().unique()) > len(column) / 2
 
 
 def _words(column: Column) -> tuple[float, int]:

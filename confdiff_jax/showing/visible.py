@@ -1,9 +1,10 @@
 """Which of the items' columns a judge may see, which items may be paired, and what is asked."""
 
 import dataclasses
+import functools
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -14,8 +15,9 @@ from confdiff_jax.errors import InputError
 from confdiff_jax.showing import blinding, contents
 from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.showing.display import Display
-from confdiff_jax.tables import Items, Options, cells, pictures, roles
+from confdiff_jax.tables import Column, Items, Options, cells, numbers, pictures, roles
 from confdiff_jax.tables.columns import key, listed, quote, refuse
+from confdiff_jax.tables.distinct import distinct_rows
 
 SUBFOLDER = "folder"
 """What `--within` calls the subfolder of a picture or a recording."""
@@ -48,16 +50,18 @@ def read_visible(
     roles.check_named("--within", filter(None, [within]), known + [SUBFOLDER] * path.is_dir())
     if len(items.features) < 2:
         raise InputError(f"{path} has one item, and a pair needs two.")
-    is_hidden = within and not items.features.match(within)
-    with_group = dataclasses.replace(options, ignore=(), features=[str(within)])
-    groups = groups_of(tables.read_items(path, with_group) if is_hidden else items, within)
+    with_every_column = dataclasses.replace(options, ignore=(), features=known)
+    whole = functools.cache(lambda: tables.read_items(path, with_every_column))
+    groups = groups_of(whole() if within and not items.features.match(within) else items, within)
 
-    _check_may_be_shown(show, items, options)
+    _check_may_be_shown(show, items, options, whole)
     _check_files_are_found(items, show)
     has_only_ids = items.ids is not None and (may_show_ids or len(known) == 1)
     if not (any(Appearance.of(items.features, items.features.columns)) or has_only_ids):
         raise InputError(" ".join([f"{path} has no column to show the judges.", *items.notices]))
+    left_out = [name for name in items.ignored if key(name) not in roles.keys(options.ignore)]
     items = _blinded(items, groups if within else None, show, options.features)
+    _check_the_item_is_shown(items, left_out, whole)
     if len(known) == 1 and not (
         options.no_header or path.is_dir() or _HEADING.fullmatch(key(known[0]))
     ):
@@ -89,7 +93,9 @@ def _blinded(
     return items.with_notice(told)
 
 
-def _check_may_be_shown(show: Sequence[str], items: Items, options: Options) -> None:
+def _check_may_be_shown(
+    show: Sequence[str], items: Items, options: Options, whole: Callable[[], Items]
+) -> None:
     for name in (name for name in show if not items.features.match(name)):
         if key(name) in roles.keys(options.ignore):
             raise InputError(f"--show and --ignore both name {quote(name)}. Drop one.")
@@ -98,8 +104,30 @@ def _check_may_be_shown(show: Sequence[str], items: Items, options: Options) -> 
         raise InputError(
             f"--show names {quote(name)}, which may hold the answer, so judges never see it. If it "
             "is a fact about the item, as a credit score is, declare it too, with its kind: "
-            f"--kind {shlex.quote(f'{name}=number')}"
+            f"{_kind_flag(whole().features[whole().features.match(name) or name])}"
         )
+
+
+def _check_the_item_is_shown(
+    items: Items, left_out: Sequence[str], whole: Callable[[], Items]
+) -> None:
+    """Refuses items that look alike, if their text was left out for a name such as `prediction`."""
+    table = items.features
+    if len(distinct_rows([table[name] for name in table], len(table))[1]) > len(table) / 2:
+        return
+    for column in (whole().features[name] for name in left_out if name in whole().features):
+        if blinding.is_text(column, has_maker=True):
+            raise InputError(
+                f"{table.source}: many items look alike without {quote(column.name)}, which is "
+                f"named like an answer. If it is one, pass --ignore {shlex.quote(column.name)}. If "
+                f"it is the text to be judged, pass {_kind_flag(column)}"
+            )
+
+
+def _kind_flag(column: Column) -> str:
+    kind = "text" if blinding.is_text(column, has_maker=True) else "category"
+    kind = kind if numbers.if_numeric(column) is None else "number"
+    return f"--kind {shlex.quote(f'{column.name}={kind}')}"
 
 
 def _check_files_are_found(items: Items, show: Sequence[str]) -> None:

@@ -1,8 +1,10 @@
 """The one rule for the columns that a page, a sheet and a prompt show."""
 
+import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -24,6 +26,8 @@ COLUMNS = {
     "number": [1.5 * n for n in ROWS],
     "person": [f"Cumings, Mrs. John Bradley the {n}th" for n in ROWS],
     "two words": [f"Big day{n}" for n in ROWS],
+    "rare remark": [None] * 11 + ["called back on Monday morning"],
+    "some remarks": [None] * 4 + [f"called back on the {n}th of May" for n in range(8)],
     "time": [f"2024-01-{n + 1:02} 10:00" for n in ROWS],
 }
 
@@ -56,6 +60,8 @@ def visible(tmp_path, columns, within=None, show=(), **options):
         ({"model": "maker", "price": "number", "sold": "time"}, {}, None),
         ({"title": "two words", "budget": "number"}, {}, None),
         ({"model": "two words"}, {}, None),
+        ({"age": "number", "history": "rare remark"}, {}, None),
+        ({"age": "number", "notes": "some remarks"}, {}, None),
     ],
 )
 def test_beside_a_text_only_its_title_prompt_and_group_show(tmp_path, shown, hidden, within):
@@ -88,6 +94,34 @@ def test_a_column_that_may_hold_the_answer_must_be_declared_a_feature(tmp_path):
     for name in ("id", "typo", "story"):
         with pytest.raises(InputError, match="--show"):
             visible(tmp_path, columns, show=[name], ignore=["story"])
+
+
+@pytest.mark.parametrize("within", [None, "source"])
+@pytest.mark.parametrize("name", ["prediction", "target_text"])
+def test_an_output_that_is_named_like_an_answer_is_asked_about(tmp_path, name, within):
+    columns = {"source": "asked", name: "essay", "system": "maker"}
+    for show in ([], [name]):
+        with pytest.raises(InputError, match=f"--kind {name}=text"):
+            visible(tmp_path, columns, within, show)
+    shown = visible(tmp_path, columns, within, features=[name]).features.columns
+    assert name in shown and "system" not in shown
+
+
+def test_a_sheet_names_its_flags_for_fit_and_the_next_one_keeps_its_columns(confdiff):
+    items = {"story": COLUMNS["essay"], "credit_score": COLUMNS["number"]}
+    pd.DataFrame(items).to_csv("x.csv", index_label="id")
+    flags = "--show credit_score --kind credit_score=number"
+    said = confdiff(f"sample x.csv --pairs 40 --out first.csv {flags}").stderr
+    sheet = pd.read_csv("first.csv")
+    sheet.assign(diff=3 * np.sign(sheet.item_b - sheet.item_a)).to_csv("first.csv", index=False)
+    fit = confdiff(f"fit first.csv --model gp --out m --json {said.split('fit with ')[-1]}")
+    assert "credit_score" in json.loads(fit.stdout)["features"]
+
+    after = "sample x.csv --pairs 5 --after first.csv --out next.csv"
+    assert "--show credit_score" in confdiff(after, code=2).stderr
+    confdiff(f"{after} {flags}")
+    assert "credit_score_a" in pd.read_csv("next.csv")
+    confdiff(f"{after} --out other.csv --ignore credit_score")
 
 
 def test_the_prompt_has_no_maker_until_the_offered_flag_is_pasted(ask, server):

@@ -7,7 +7,8 @@ import openpyxl
 import pandas as pd
 import pytest
 from openpyxl.comments import Comment
-from openpyxl.styles import PatternFill
+from openpyxl.formatting.rule import ColorScaleRule
+from openpyxl.styles import Font, PatternFill
 
 from confdiff_jax import InputError, rank
 
@@ -75,8 +76,12 @@ def test_notes_under_our_own_names_and_corrected_labels_are_kept(confdiff, comma
         lambda book: book.create_sheet("notes").append(["mine"]),
         lambda book: setattr(book.active["A2"], "comment", Comment("check", "ann")),
         lambda book: setattr(book.active["A2"], "fill", PatternFill("solid", "FFFF00")),
+        lambda book: setattr(book.active["A2"], "font", Font(color="FF0000")),
+        lambda book: setattr(book.active["A2"], "font", Font(strike=True)),
+        lambda book: book.active.conditional_formatting.add("B2:B6", ColorScaleRule("min")),
+        lambda book: setattr(book.active["B2"], "value", "=B3+1"),
     ],
-    ids=["sheet", "comment", "highlight"],
+    ids=["sheet", "comment", "highlight", "red", "struck", "colour scale", "formula"],
 )
 def test_what_was_added_to_a_workbook_is_kept(confdiff, edit):
     confdiff("rank pairs.csv --out r.xlsx")

@@ -35,4 +35,4 @@ def test_ids_paths_and_tables_lose_nothing(confdiff, lines):
     for table in (printed("predict", "Łódź", "towns.csv"), printed("rank", "picks.csv")):
         assert [row.split(",")[0] for row in table.splitlines()] == ["id", "Łódź", "東京"]
     table = printed("reproduce", "figure3", "--no-run", "--out=out")
-    assert table == Path("out/figure3.md").read_text(encoding="utf-8")
+    assert table == Path("out/figure3.md").read_text(encoding="utf-8").rpartition("<!--")[0]
