@@ -83,6 +83,8 @@ def _read_files(
     from confdiff_jax.asking import joining
 
     (others, asked), judgments, notices = _apart(pairs), None, list(items.notices if items else ())
+    if items and others and features_required:
+        items = _as_the_sheets_showed(items, others, options)
     if others:
         items, judgments, told = tables.read_pairs(
             others, items, options, features_required=features_required
@@ -94,6 +96,23 @@ def _read_files(
     if options.reverse and not others:  # Beside people's answers, the flag describes theirs.
         judgments = dataclasses.replace(judgments, answer=-judgments.answer)
     return items, judgments, tuple(notices)
+
+
+def _as_the_sheets_showed(items: "Items", paths: list[Path], options: "Options") -> "Items":
+    """Leaves out the columns that `sample` hid from the judges, since one may be the answer."""
+    from confdiff_jax.tables import read_top, roles
+    from confdiff_jax.tables.columns import key, listed
+
+    tops = [read_top(path, options.preferring("pairs")) for path in paths]
+    shown = [name for name in items.features if any(top.match(f"{name}_a") for top in tops)]
+    kept = roles.keys(shown) | roles.asked_for(options)
+    hidden = [name for name in items.features if key(name) not in kept]
+    if not (shown and hidden and all(top.match(roles.AT_RANDOM) for top in tops)):
+        return items
+    return items.without(hidden).with_notice(
+        f"{items.features.source}: left out {listed(hidden)}, which the judges were not shown. "
+        "To use such a column as a feature, give its --kind."
+    )
 
 
 def _apart(pairs: tuple[Path, ...]) -> tuple[list[Path], list[Path]]:

@@ -124,6 +124,17 @@ def test_a_sheet_names_its_flags_for_fit_and_the_next_one_keeps_its_columns(conf
     confdiff(f"{after} --out other.csv --ignore credit_score")
 
 
+def test_what_a_sheet_hid_is_not_learned_from_the_table_of_items(confdiff):
+    pd.DataFrame({"story": COLUMNS["essay"], "stars": ROWS}).to_csv("x.csv", index_label="id")
+    confdiff("sample x.csv --pairs 40 --out sheet.csv")
+    sheet = pd.read_csv("sheet.csv")
+    sheet.assign(diff=np.sign(sheet.item_b - sheet.item_a)).to_csv("sheet.csv", index=False)
+    fit = "fit sheet.csv --items x.csv --model gp --out m --json"
+    result = confdiff(fit)
+    assert json.loads(result.stdout)["features"] == ["story"] and "'stars'" in result.stderr
+    assert "stars" in json.loads(confdiff(f"{fit} --kind stars=number").stdout)["features"]
+
+
 def test_the_prompt_has_no_maker_until_the_offered_flag_is_pasted(ask, server):
     pytest.importorskip("openai")
     pd.read_csv("items.csv").assign(**{"base model": "gpt"}).to_csv("items.csv", index=False)
