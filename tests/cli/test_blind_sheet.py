@@ -89,7 +89,7 @@ def test_a_sheet_of_bare_ids_shows_them(confdiff, more):
 def test_items_without_ids_are_known_again_whichever_columns_a_sheet_showed(confdiff):
     items = pd.read_csv(made_up.texts(Path("items.csv"), count=10))
     items.assign(length=range(10)).to_csv("items.csv", index=False)
-    for then, now in (("", "--show length"), ("--show length", "")):
+    for then, now in (("", "--show length"), ("--show length", "--ignore length")):
         first = f"first{len(then)}.csv"
         confdiff(f"sample items.csv --pairs 5 {then} --out {first}")
         pd.read_csv(first).assign(diff=-2).to_csv(first, index=False)
