@@ -81,7 +81,9 @@ def _features(
 ) -> Table:
     table = items.features
     roles.check_named("--features", named, table)
-    wanted = roles.keys([*named, *(TableEncoder.fit(table, kinds).media if encoder else ())])
+    # Only the columns' kinds are needed here, and `for_network` spares counting every n-gram.
+    media = TableEncoder.fit(table, kinds, for_network=True).media if encoder else {}
+    wanted = roles.keys([*named, *media])
     wanted |= roles.keys(items.context if wanted else ())
     return table.without(name for name in table if key(name) not in wanted)
 
