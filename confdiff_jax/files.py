@@ -126,6 +126,12 @@ def check_writable(folder: Path) -> None:
         raise InputError(f"{nearest} is read-only. Choose another --out.")
 
 
+def check_file_or_absent(path: Path) -> None:
+    """Refuses an output that is a folder, a device or a pipe."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} exists, and is not a regular file.")
+
+
 def check_room(folder: Path, size: int) -> None:
     """Raises `OSError` if `size` bytes do not fit. It reserves them, so that quotas count too."""
     if hasattr(os, "posix_fallocate"):

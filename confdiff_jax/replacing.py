@@ -1,6 +1,7 @@
 """When an output may replace a file: only if that holds just what we would write there.
 
-So neither an input, nor anything that a person added to an earlier output, is ever lost.
+That keeps inputs, and what a person added to an earlier output. A table has no checksum, so a
+value that is typed over with another of its kind goes unnoticed.
 """
 
 import os
@@ -66,7 +67,7 @@ def check_text(path: Path | None, hallmark: str) -> None:
     """
     if path is None or not _holds_something(path):
         return
-    content = path.read_bytes().replace(b"\r\n", b"\n")
+    content = path.read_bytes()
     if hallmark.encode() not in content:
         raise _refusal(path, "is not a file of this kind")
     if lines := list(_CHECKSUM.finditer(content)):
@@ -108,8 +109,7 @@ def _holds_something(path: Path) -> bool:
     """It also refuses a place that cannot be written to, before any work is spent."""
     files.check_local(path)
     files.check_writable(path.parent)
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} exists, and is not a regular file.")
+    files.check_file_or_absent(path)
     return path.exists() and path.stat().st_size > 0
 
 

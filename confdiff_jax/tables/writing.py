@@ -17,7 +17,7 @@ import pyarrow.parquet
 from openpyxl.cell.cell import WriteOnlyCell
 
 from confdiff_jax.errors import InputError
-from confdiff_jax.files import atomic_path
+from confdiff_jax.files import atomic_path, check_file_or_absent
 from confdiff_jax.tables import cells, formulas, limits
 from confdiff_jax.tables.columns import quote
 
@@ -52,8 +52,7 @@ def check_destination(path: Path) -> None:
     """Refuses a name that no table can be written to."""
     if path.suffix.lower() not in (*SEPARATORS, *_WRITERS):
         raise InputError(f"{path} must end in .csv, .tsv, .xlsx, .parquet or .jsonl.")
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} exists, and is not a regular file.")
+    check_file_or_absent(path)
 
 
 def xlsx_cell(sheet: Any, value: Any) -> Any:

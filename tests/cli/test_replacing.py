@@ -116,6 +116,13 @@ def test_a_text_is_replaced_until_a_person_edits_it(confdiff, line, name):
     assert_refused(confdiff, line, name)
 
 
+def test_a_report_s_own_line_endings_are_not_taken_for_an_edit():
+    ranking = rank([[0, 1]], [1])
+    ranking.write_report("r.html", question="Which?\r\r\n")
+    ranking.write_report("r.html", question="Second?")
+    assert "Second?" in Path("r.html").read_text(encoding="utf-8")
+
+
 def test_python_keeps_to_the_same_rule():
     with pytest.raises(InputError, match=r"pairs\.csv"):
         rank([[0, 1]], [1]).write_report("pairs.csv")
