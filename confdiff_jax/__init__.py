@@ -13,14 +13,14 @@ if TYPE_CHECKING:  # `x as x` tells a type checker that x is public.
     from confdiff_jax import pairs as pairs
     from confdiff_jax import prior as prior
     from confdiff_jax import risk as risk
+    from confdiff_jax._support.errors import ConfDiffWarning as ConfDiffWarning
+    from confdiff_jax._support.errors import InputError as InputError
+    from confdiff_jax._support.errors import TrainingError as TrainingError
     from confdiff_jax.classifier.arguments import ItemTable as ItemTable
     from confdiff_jax.classifier.choosing import choose_pairs as choose_pairs
     from confdiff_jax.classifier.estimator import ConfDiffClassifier as ConfDiffClassifier
     from confdiff_jax.classifier.folds import ItemKFold as ItemKFold
     from confdiff_jax.classifier.ranking import rank as rank
-    from confdiff_jax.errors import ConfDiffWarning as ConfDiffWarning
-    from confdiff_jax.errors import InputError as InputError
-    from confdiff_jax.errors import TrainingError as TrainingError
     from confdiff_jax.papers.config import Config as Config
     from confdiff_jax.papers.result import Result as Result
     from confdiff_jax.papers.running import run as run

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdiff_jax._held_out import HeldOut, quantile
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.sample import HeldOut, quantile
 
 __all__ = ["Estimate", "Metrics", "agreement", "estimate", "explained_variance"]
 

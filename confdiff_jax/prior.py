@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from confdiff_jax._prior_bounds import PriorInterval, bounds, shrinkage
+from confdiff_jax._support.prior_bounds import PriorInterval, bounds, shrinkage
 
 __all__ = [
     "PriorInterval",

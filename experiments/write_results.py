@@ -4,7 +4,7 @@ import re
 import statistics
 from pathlib import Path
 
-from confdiff_jax import files, plotting
+from confdiff_jax._support import files, plotting
 from confdiff_jax.papers.reproduce import documents
 from confdiff_jax.papers.reproduce.findings import findings, legend
 from confdiff_jax.papers.reproduce.outcomes import gather

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from confdiff_jax import metrics, prior
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from tests.simulation import World, sigmoid
 
 RUNS = 200

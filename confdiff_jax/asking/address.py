@@ -8,7 +8,7 @@ import ssl
 from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 OUR_KEY, OPENAI_KEY = "CONFDIFF_API_KEY", "OPENAI_API_KEY"
 

@@ -14,9 +14,10 @@ from typing import Any, TextIO
 
 import pandas as pd
 
-from confdiff_jax import files, replacing, tables
+from confdiff_jax import tables
+from confdiff_jax._support import files, replacing
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.asking.replies import UNSEEN
-from confdiff_jax.errors import InputError
 from confdiff_jax.tables import cells, numbers
 from confdiff_jax.tables.writing import check_destination
 

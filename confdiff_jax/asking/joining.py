@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.asking import answer_file
-from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.showing import contents
 from confdiff_jax.tables import Column, Items, Table, cells, roles

@@ -5,11 +5,11 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.asking import replies
 from confdiff_jax.asking.prompts import Basis, Prompter
 from confdiff_jax.asking.replies import Reply
 from confdiff_jax.encoders.pretrained.locating import locate
-from confdiff_jax.errors import InputError
 
 _TOKENS_READ = 50
 _LONGEST_PROMPT = 2_048  # Where a model has no limit of its own, as T5 has not.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from confdiff_jax._held_out import Sample, quantile
+from confdiff_jax._support.sample import Sample, quantile
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.metrics import Estimate
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from confdiff_jax import metrics
-from confdiff_jax._held_out import sigmoid
+from confdiff_jax._support.sample import sigmoid
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.metrics import Estimate
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from confdiff_jax._held_out import quantile
+from confdiff_jax._support.sample import quantile
 from confdiff_jax.metrics import Estimate
 
 

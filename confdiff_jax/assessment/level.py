@@ -8,9 +8,9 @@ import dataclasses
 
 import numpy as np
 
-from confdiff_jax import _prior_bounds
-from confdiff_jax._held_out import sigmoid
-from confdiff_jax._prior_bounds import PriorInterval
+from confdiff_jax._support import prior_bounds as _prior_bounds
+from confdiff_jax._support.prior_bounds import PriorInterval
+from confdiff_jax._support.sample import sigmoid
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 
 _WIDE_INTERVAL = 0.2

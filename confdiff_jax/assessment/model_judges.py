@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confdiff_jax._held_out import Sample, quantile
+from confdiff_jax._support.sample import Sample, quantile
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent.model import GRADES, LatentModel
 from confdiff_jax.latent.prior import ITEM_EFFECTS, ScorePrior

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from confdiff_jax._held_out import Sample, quantile
+from confdiff_jax._support.sample import Sample, quantile
 from confdiff_jax.assessment.forecast import Outlook, agreement_at
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent.model import LatentModel

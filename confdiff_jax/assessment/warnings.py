@@ -5,7 +5,7 @@ The keys appear in the public summary.
 
 import shlex
 
-from confdiff_jax._prior_bounds import PriorInterval
+from confdiff_jax._support.prior_bounds import PriorInterval
 
 Warnings = dict[str, str]
 

@@ -12,8 +12,8 @@ import pandas as pd
 from PIL import Image
 from scipy import sparse
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.encoders import ItemRows
-from confdiff_jax.errors import InputError
 from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.problem import LabelledRows
 from confdiff_jax.fitting.settings import check_answer_kind

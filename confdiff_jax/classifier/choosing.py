@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.classifier import arguments
 from confdiff_jax.encoders import ItemRows
-from confdiff_jax.errors import InputError
 from confdiff_jax.fitting.choosing import choose
 
 

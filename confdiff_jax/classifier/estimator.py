@@ -12,18 +12,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from confdiff_jax import files, replacing
-from confdiff_jax._held_out import sigmoid
+from confdiff_jax._support import files, replacing
+from confdiff_jax._support.errors import ConfDiffWarning, InputError
+from confdiff_jax._support.progress import notice
+from confdiff_jax._support.sample import sigmoid
 from confdiff_jax.classifier import arguments, pickling, saved
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.encoders import ItemRows, pretrained, take
-from confdiff_jax.errors import ConfDiffWarning, InputError
 from confdiff_jax.fitting import procedure
 from confdiff_jax.fitting.problem import Problem
 from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.learners.catalogue import OWN_MODULE
 from confdiff_jax.migrations import addresses, pickles
-from confdiff_jax.progress import notice
 from confdiff_jax.reporting import classifier_page, pages
 from confdiff_jax.reporting.pages import Source
 

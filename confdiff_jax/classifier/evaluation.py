@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from confdiff_jax._held_out import sigmoid
+from confdiff_jax._support.sample import sigmoid
 from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.claims import assess_fit
 from confdiff_jax.assessment.consistency import judge_agreement

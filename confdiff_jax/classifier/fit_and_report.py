@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from confdiff_jax import files
+from confdiff_jax._support import files
 from confdiff_jax.classifier import saved
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.fitting import procedure

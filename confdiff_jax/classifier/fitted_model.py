@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from confdiff_jax._held_out import sigmoid
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.sample import sigmoid
 from confdiff_jax.assessment import level
 from confdiff_jax.assessment.warnings import NO_CUT
 from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder
 from confdiff_jax.encoders.equality import Sketch
 from confdiff_jax.encoders.kinds import Embedding
-from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.procedure import Fit

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.classifier.arguments import holds_row_numbers
 from confdiff_jax.encoders import equality, fit_encoder
-from confdiff_jax.errors import InputError
 from confdiff_jax.fitting.folds import fold_of_items
 
 

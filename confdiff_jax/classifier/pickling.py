@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from confdiff_jax import files
+from confdiff_jax._support import files
 from confdiff_jax.classifier import arguments, saved
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.encoders import ItemRows

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.encoders import TableEncoder
-from confdiff_jax.errors import InputError
 from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.boundary import boundary
 from confdiff_jax.fitting.group_means import group_means

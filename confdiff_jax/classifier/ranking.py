@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from confdiff_jax import files, replacing
+from confdiff_jax._support import files, replacing
+from confdiff_jax._support.errors import ConfDiffWarning, InputError
 from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.classifier import arguments
-from confdiff_jax.errors import ConfDiffWarning, InputError
 from confdiff_jax.fitting.ranking import RankingFit
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.reporting import pages, ranking_page

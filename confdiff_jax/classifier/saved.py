@@ -19,12 +19,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confdiff_jax import files, replacing
+from confdiff_jax._support import files, replacing
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.encoders import encoder_from_json
 from confdiff_jax.encoders.encoder import with_model_at
 from confdiff_jax.encoders.equality import Sketch
-from confdiff_jax.errors import InputError
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.score_scale import ScoreScale
 from confdiff_jax.latent import judges

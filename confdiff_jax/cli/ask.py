@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.progress import notice
 from confdiff_jax.cli import command, fitted, table_flags
 from confdiff_jax.cli.command import Command
-from confdiff_jax.errors import InputError
-from confdiff_jax.progress import notice
 
 if TYPE_CHECKING:
     from confdiff_jax.asking.prompts import Prompter

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from confdiff_jax import stopping
+from confdiff_jax._support import stopping
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.progress import notice
 from confdiff_jax.cli import fitted, table_flags
 from confdiff_jax.cli.command import Command
-from confdiff_jax.errors import InputError
-from confdiff_jax.progress import notice
 
 if TYPE_CHECKING:
     from confdiff_jax.collecting.site import Site

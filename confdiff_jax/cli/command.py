@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from confdiff_jax import files, replacing, stopping
+from confdiff_jax._support import files, replacing, stopping
+from confdiff_jax._support.errors import InputError, TrainingError
+from confdiff_jax._support.progress import notice
 from confdiff_jax.cli import runtime
-from confdiff_jax.errors import InputError, TrainingError
-from confdiff_jax.progress import notice
 
 _INTERRUPTED = 130
 _RESUMING_COMMANDS, _RESUMES = ("run", "reproduce"), "confdiff.resumes"

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from confdiff_jax import files, replacing
+from confdiff_jax._support import files, replacing
+from confdiff_jax._support.progress import notice
 from confdiff_jax.cli import command, fitted, pairs_argument, runtime, table_flags
 from confdiff_jax.cli.command import Command, json_option, print_json
 from confdiff_jax.cli.table_flags import existing_file, existing_items, tell
-from confdiff_jax.progress import notice
 
 _EXAMPLES = """\b
 Examples:

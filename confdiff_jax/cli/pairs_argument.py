@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.cli import table_flags
-from confdiff_jax.errors import InputError
 
 if TYPE_CHECKING:
     from confdiff_jax.collecting.reading import Collected

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from confdiff_jax import files, replacing
+from confdiff_jax._support import files, replacing
 from confdiff_jax.cli import fitted, pairs_argument, table_flags
 from confdiff_jax.cli.command import Command, json_option, print_json
 from confdiff_jax.cli.table_flags import existing_file, existing_items, tell

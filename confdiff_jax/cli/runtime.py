@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from confdiff_jax import files, stopping
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files, stopping
+from confdiff_jax._support.errors import InputError
 
 _MOST_CPU_DEVICES = 16
 _HEARTBEAT_SECONDS = 30

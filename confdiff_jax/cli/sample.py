@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.cli import fitted, pairs_argument
 from confdiff_jax.cli.command import Command
 from confdiff_jax.cli.table_flags import (
@@ -19,7 +20,6 @@ from confdiff_jax.cli.table_flags import (
     table_flags,
     tell,
 )
-from confdiff_jax.errors import InputError
 
 if TYPE_CHECKING:
     from confdiff_jax.judgments import AnswerKind, Judgments

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from confdiff_jax.progress import notice
+from confdiff_jax._support.progress import notice
 
 if TYPE_CHECKING:
     from confdiff_jax.tables import Options

@@ -14,7 +14,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from confdiff_jax import files
+from confdiff_jax._support import files
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.progress import notice
 from confdiff_jax.collecting import crowd, database, links
 from confdiff_jax.collecting.collection import (
     DATABASE,
@@ -27,9 +29,7 @@ from confdiff_jax.collecting.collection import (
     keep_model_answers,
     model_answers_in,
 )
-from confdiff_jax.errors import InputError
 from confdiff_jax.migrations import collections as migrations
-from confdiff_jax.progress import notice
 from confdiff_jax.tables.columns import listed
 
 _USES_A_LOG = 18, 2  # The offset of a byte in an SQLite file's header, and its value if so.

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import filelock
 
-from confdiff_jax import files
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.migrations.collections import upgraded_settings
 

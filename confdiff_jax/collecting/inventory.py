@@ -12,6 +12,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.progress import notice
 from confdiff_jax.collecting import database, items, recordings
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.database import Database
@@ -26,9 +28,7 @@ from confdiff_jax.collecting.matching import (
     label_of,
     stored_items,
 )
-from confdiff_jax.errors import InputError
 from confdiff_jax.migrations.collections import DIFFERS
-from confdiff_jax.progress import notice
 from confdiff_jax.showing import contents
 from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.showing.display import Display

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confdiff_jax import files, replacing, tables
+from confdiff_jax import tables
+from confdiff_jax._support import files, replacing
 from confdiff_jax.classifier import fit_and_report, rank_files
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.collecting import exports, items, overview

@@ -4,8 +4,8 @@ import secrets
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.collecting.database import new_token
-from confdiff_jax.errors import InputError
 from confdiff_jax.tables.columns import key, quote
 
 LONGEST_NAME = 40

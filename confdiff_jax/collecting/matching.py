@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.collecting import database
 from confdiff_jax.collecting.items import Source
-from confdiff_jax.errors import InputError
 from confdiff_jax.migrations.collections import upgraded_items
 from confdiff_jax.showing import contents
 from confdiff_jax.tables import Column, Items, Table, cells, pictures

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.asking import answer_file, joining
 from confdiff_jax.collecting import backups, crowd, database, links, recordings
 from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
@@ -26,7 +27,6 @@ from confdiff_jax.collecting.items import Source, read_again
 from confdiff_jax.collecting.matching import Matching, stored_items
 from confdiff_jax.collecting.purpose import with_purpose
 from confdiff_jax.collecting.site import Site
-from confdiff_jax.errors import InputError
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.showing import contents
 from confdiff_jax.showing.display import Display

@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from confdiff_jax import files
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.showing import contents
 
 # For each of FFmpeg's readers, its writers. The first that takes the file's codecs is used.

@@ -11,11 +11,11 @@ from collections.abc import Callable
 
 import waitress
 
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.progress import notice
 from confdiff_jax.collecting import crowd, links
 from confdiff_jax.collecting.app import LARGEST_REQUEST, create_app
 from confdiff_jax.collecting.site import Site
-from confdiff_jax.errors import InputError
-from confdiff_jax.progress import notice
 
 LOOPBACK, DEFAULT_PORT = "127.0.0.1", 8642
 # A browser keeps up to six connections, and a process may usually open 1,024 files.

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from confdiff_jax import files
+from confdiff_jax._support import files
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.collecting.collection import check_destination, is_collection
-from confdiff_jax.errors import InputError
 
 QUESTION = "Is this tomato ripe?"
 # The weight and the farm say nothing about ripeness, which the report should find. They also make

@@ -16,7 +16,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from confdiff_jax.errors import InputError, TrainingError
+from confdiff_jax._support.errors import InputError, TrainingError
 
 # JAX would otherwise take three quarters of a GPU's memory for each worker.
 _GPU_ON_DEMAND = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.encoders.images import ImageEncoder
 from confdiff_jax.encoders.pretrained import choose
 from confdiff_jax.encoders.table import TableEncoder
-from confdiff_jax.errors import InputError
 from confdiff_jax.tables import Table, picture_arrays
 
 ItemRows: TypeAlias = np.ndarray | Table

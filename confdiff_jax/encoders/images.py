@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.encoders.pixels import resized
-from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.tables import Table, pictures
 

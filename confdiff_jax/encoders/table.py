@@ -15,13 +15,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.encoders.inference import KINDS, infer
 from confdiff_jax.encoders.kinds import Category, Embedding, Kind, Skipped, Text
 from confdiff_jax.encoders.ngrams import Ngrams
 from confdiff_jax.encoders.pixels import Picture
 from confdiff_jax.encoders.pretrained import Medium, Pretrained, choose
 from confdiff_jax.encoders.scaling import Scaler
-from confdiff_jax.errors import InputError
 from confdiff_jax.features import Block, Features
 from confdiff_jax.tables import Column, Table, limits, picture_arrays, pictures, roles
 from confdiff_jax.tables.columns import key, listed, quote

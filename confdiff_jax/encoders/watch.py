@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.encoders.encoder import Encoder
 from confdiff_jax.encoders.kinds import Category, Kind, Number
 from confdiff_jax.encoders.scaling import sample
 from confdiff_jax.encoders.table import TableEncoder
-from confdiff_jax.errors import InputError
 from confdiff_jax.tables import Column, Table, cells, numbers
 from confdiff_jax.tables.columns import key, listed
 from confdiff_jax.tables.table import TOTALS

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from confdiff_jax._held_out import quantile
+from confdiff_jax._support.sample import quantile
 from confdiff_jax.assessment.claims import support_from
 from confdiff_jax.assessment.held_out_scores import ScoredLabels
 from confdiff_jax.fitting import calibration

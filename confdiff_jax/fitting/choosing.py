@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.encoders import ItemRows
-from confdiff_jax.errors import InputError
 from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.ranking import usable_features
 from confdiff_jax.judgments import Judgments, pair_keys

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.fitting.groups import components
 from confdiff_jax.fitting.problem import Problem
 

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from confdiff_jax._held_out import quantile
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.sample import quantile
 from confdiff_jax.fitting.groups import components
 from confdiff_jax.fitting.ranking import RankingFit
 from confdiff_jax.latent.model import GRADES, LatentModel

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.assessment.warnings import Warnings
-from confdiff_jax.errors import InputError
 from confdiff_jax.fitting.settings import BRADLEY_TERRY, MATCH, Settings
 from confdiff_jax.judgments import Judgments
 

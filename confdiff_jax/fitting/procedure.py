@@ -7,13 +7,13 @@ from typing import Literal
 
 import numpy as np
 
-from confdiff_jax import progress
+from confdiff_jax._support import progress
+from confdiff_jax._support.errors import InputError, TrainingError
 from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.claims import assess_fit
 from confdiff_jax.assessment.forecast import Outlook
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.warnings import Warnings
-from confdiff_jax.errors import InputError, TrainingError
 from confdiff_jax.fitting import adjustments, calibration
 from confdiff_jax.fitting.adjustments import Adjustment
 from confdiff_jax.fitting.calibration import Calibration

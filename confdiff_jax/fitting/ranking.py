@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from confdiff_jax._held_out import quantile
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.sample import quantile
 from confdiff_jax.encoders import ItemRows, equality, fit_encoder, take
 from confdiff_jax.encoders.table import NoFeaturesError
-from confdiff_jax.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.groups import components

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.judgments import Judgments, infer_kind
 from confdiff_jax.latent.judges import Judges
 from confdiff_jax.latent.model import GRADES, LatentModel

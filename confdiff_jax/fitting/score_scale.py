@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from confdiff_jax._held_out import quantile
+from confdiff_jax._support.sample import quantile
 from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.features import Features
 from confdiff_jax.fitting.problem import Problem

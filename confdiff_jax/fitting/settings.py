@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Mapping
 from typing import Any, cast, get_args
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.judgments import AnswerKind, Judgments
 from confdiff_jax.latent.amounts import AmountsAre, Meaning

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import linalg, sparse
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.latent.basis import Part
 from confdiff_jax.latent.landmarks import landmarks_for, squared_distances

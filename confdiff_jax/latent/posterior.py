@@ -14,7 +14,7 @@ import numpy as np
 import threadpoolctl
 from scipy import linalg, sparse
 
-from confdiff_jax.errors import TrainingError
+from confdiff_jax._support.errors import TrainingError
 from confdiff_jax.latent.basis import Basis
 from confdiff_jax.latent.observations import Observations
 

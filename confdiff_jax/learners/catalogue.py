@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.learners.gaussian_process import GaussianProcess, ProcessScorer

@@ -9,7 +9,7 @@ import numpy as np
 from flax import linen as nn
 from flax import traverse_util
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.features import Features
 from confdiff_jax.learners.learner import Arrays
 from confdiff_jax.training import inputs, network

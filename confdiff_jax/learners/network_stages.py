@@ -17,10 +17,10 @@ import jax
 import numpy as np
 from flax import linen as nn
 
-from confdiff_jax import files
+from confdiff_jax._support import files
+from confdiff_jax._support.progress import notice
 from confdiff_jax.learners.learner import Learned, Training, prefixed, unprefixed
 from confdiff_jax.learners.network_scoring import NetworkScorer
-from confdiff_jax.progress import notice
 from confdiff_jax.training import network
 from confdiff_jax.training.loop import Saving
 from confdiff_jax.training.method import Method

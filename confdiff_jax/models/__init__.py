@@ -10,7 +10,7 @@ flax_check.check()
 
 from flax import linen as nn
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.models.batch_norm import BatchNorm
 from confdiff_jax.models.convolutional import ConvNet, ResNet, resnet32, resnet34
 from confdiff_jax.models.dense import MLP, Linear, ReleaseMLP

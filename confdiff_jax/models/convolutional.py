@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.models.batch_norm import BatchNorm
 from confdiff_jax.models.convolution import convolve
 from confdiff_jax.models.dense import head

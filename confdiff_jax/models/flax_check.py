@@ -5,8 +5,8 @@ from importlib import metadata
 
 import jax
 
-from confdiff_jax._flax_and_jax import bridge, flax_version, numbers_of
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.flax_and_jax import bridge, flax_version, numbers_of
 
 
 class MismatchError(InputError, ImportError):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from confdiff_jax import files, replacing
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files, replacing
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers import folder, identity, presets
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.curves import draw_comparison

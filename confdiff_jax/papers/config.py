@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from confdiff_jax import files
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files
+from confdiff_jax._support.errors import InputError
 
 if TYPE_CHECKING:
     from flax import linen as nn

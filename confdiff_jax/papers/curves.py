@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from confdiff_jax import plotting
+from confdiff_jax._support import plotting
 from confdiff_jax.papers.result import Result
 
 

@@ -11,12 +11,12 @@ from typing import Any
 import filelock
 import numpy as np
 
-from confdiff_jax import files, replacing
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files, replacing
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.progress import notice
 from confdiff_jax.papers import identity
 from confdiff_jax.papers.curves import draw_learning_curves
 from confdiff_jax.papers.result import Result
-from confdiff_jax.progress import notice
 from confdiff_jax.training import hosts
 
 CONFIG, EPOCHS, RESULT, CURVES = "config.json", "epochs.csv", "result.json", "learning_curves.png"

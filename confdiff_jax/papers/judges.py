@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 
 def corrupt(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from confdiff_jax._held_out import sigmoid
+from confdiff_jax._support.sample import sigmoid
 from confdiff_jax.pairs import Examples
 from confdiff_jax.papers import identity, presets
 from confdiff_jax.papers.config import Config

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from flax import linen as nn
 
 from confdiff_jax import models
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.config import JUDGE_FIELDS, Config, flag
 from confdiff_jax.training import fast
 from confdiff_jax.training.method import Method

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from confdiff_jax import files
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files
+from confdiff_jax._support.errors import InputError
 
 _FORMAT, _VERSION = "confdiff-result", 1
 

@@ -4,7 +4,7 @@ import dataclasses
 import time
 from pathlib import Path
 
-from confdiff_jax import progress
+from confdiff_jax._support import progress
 from confdiff_jax.papers import folder, identity
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.experiment import Experiment

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.pairs import Examples
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from confdiff_jax._held_out import sigmoid
+from confdiff_jax._support.sample import sigmoid
 from confdiff_jax.assessment.held_out_scores import HeldOutScores, ScoredLabels
 from confdiff_jax.assessment.quality import Quality
 from confdiff_jax.fitting.adjustments import Adjustment

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.pairs import Examples, swapped
 from confdiff_jax.papers import judges, sampling
 from confdiff_jax.papers.config import JUDGE_FIELDS, Config

@@ -1,6 +1,6 @@
 """Telling the user how long a run will take, once its first steps have shown its speed."""
 
-from confdiff_jax import progress
+from confdiff_jax._support import progress
 
 _SECONDS_TO_MEASURE = 3.0
 _SECONDS_WORTH_TELLING = 60.0

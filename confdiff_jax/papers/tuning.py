@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from confdiff_jax import losses, risk
-from confdiff_jax.errors import InputError, TrainingError
+from confdiff_jax._support.errors import InputError, TrainingError
 from confdiff_jax.pairs import Examples
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.workspace import Workspace

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from flax import linen as nn
 
-from confdiff_jax import files, progress
+from confdiff_jax._support import files, progress
 from confdiff_jax.papers.time_left import TimeLeft
 from confdiff_jax.training import hosts
 from confdiff_jax.training.cost import cost_of

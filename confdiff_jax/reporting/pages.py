@@ -10,7 +10,7 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup, escape
 
-from confdiff_jax import replacing
+from confdiff_jax._support import replacing
 from confdiff_jax.reporting import words
 from confdiff_jax.reporting.findings import Circumstances
 from confdiff_jax.showing.appearance import direction

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confdiff_jax._held_out import quantile
+from confdiff_jax._support.sample import quantile
 from confdiff_jax.assessment import disputes
 from confdiff_jax.assessment.reliability import GOOD_ENOUGH, answers_to_reach
 from confdiff_jax.fitting.boundary import TOO_CLOSE

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from confdiff_jax._support.progress import duration
 from confdiff_jax.assessment.reliability import GOOD_ENOUGH, answers_to_reach
-from confdiff_jax.progress import duration
 from confdiff_jax.reporting import verdicts
 from confdiff_jax.reporting.findings import Circumstances, Findings
 from confdiff_jax.reporting.words import counted, points, roughly

@@ -12,7 +12,7 @@ sigmoid. Every risk is jit-compiled, computes in float32 or wider, and takes the
     loss: An elementwise `loss(score, label)` with labels ±1, where the formula has one.
 """
 
-from confdiff_jax import _flax_and_jax
+from confdiff_jax._support import flax_and_jax as _flax_and_jax
 from confdiff_jax.risk._confdiff import (
     ConfDiffTerms,
     confdiff_abs,

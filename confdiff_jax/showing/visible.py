@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from confdiff_jax import tables
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.showing import blinding, contents
 from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.showing.display import Display

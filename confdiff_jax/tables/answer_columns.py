@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import answers, cells, numbers, roles, tools, winners
 from confdiff_jax.tables.columns import key, quote
 from confdiff_jax.tables.options import Options

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 
 class InFile(NamedTuple):

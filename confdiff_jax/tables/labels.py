@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import cells, roles
 from confdiff_jax.tables.columns import Column, refuse
 from confdiff_jax.tables.items import Items, as_items, check_unique, id_names, with_ids_as_pictures

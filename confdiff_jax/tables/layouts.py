@@ -9,7 +9,7 @@ import dataclasses
 import numpy as np
 import pyarrow as pa
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import roles
 from confdiff_jax.tables.columns import Column, by_key, key, listed
 from confdiff_jax.tables.distinct import distinct_rows

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 
 class Limit(NamedTuple):

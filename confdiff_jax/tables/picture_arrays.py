@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from PIL import Image
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import cells, pictures
 from confdiff_jax.tables.table import Table
 

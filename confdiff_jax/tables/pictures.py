@@ -16,8 +16,8 @@ import pillow_heif
 import pyarrow.compute as pc
 from PIL import Image, ImageOps, ImageStat
 
-from confdiff_jax import progress
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import progress
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import cells, limits
 from confdiff_jax.tables.columns import Column, quote
 from confdiff_jax.tables.table import Table

@@ -5,7 +5,7 @@ Only ratings by the same judge are compared, so a judge's overall generosity can
 
 import numpy as np
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import scales
 from confdiff_jax.tables.columns import Column, refuse
 from confdiff_jax.tables.options import Options

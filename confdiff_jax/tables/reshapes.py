@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import cells, roles
 from confdiff_jax.tables.columns import Column, InFile, refuse
 from confdiff_jax.tables.options import Options

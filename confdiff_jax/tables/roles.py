@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables.columns import key, listed, quote
 from confdiff_jax.tables.options import Options
 

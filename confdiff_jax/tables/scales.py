@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import cells, numbers, winners
 from confdiff_jax.tables.columns import Column, key, listed, quote, refuse
 from confdiff_jax.tables.table import Table

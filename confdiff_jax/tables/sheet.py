@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from confdiff_jax import files
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.tables import cells, columns, limits, media, numbers, pictures, roles
 from confdiff_jax.tables.columns import Column

@@ -20,7 +20,7 @@ from openpyxl.utils import get_column_letter
 from openpyxl.utils.units import pixels_to_EMU, pixels_to_points
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from confdiff_jax.files import atomic_path
+from confdiff_jax._support.files import atomic_path
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.tables import cells, limits, pictures, roles
 from confdiff_jax.tables.columns import Column

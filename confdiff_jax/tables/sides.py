@@ -11,7 +11,7 @@ from typing import Self, TypeAlias
 
 import pyarrow.compute as pc
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import cells, roles
 from confdiff_jax.tables.columns import Column, key, quote
 from confdiff_jax.tables.items import Items

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import cells
 from confdiff_jax.tables.columns import key, quote
 from confdiff_jax.tables.table import Table

@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 from openpyxl.cell.cell import WriteOnlyCell
 
-from confdiff_jax.errors import InputError
-from confdiff_jax.files import atomic_path, check_file_or_absent
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.files import atomic_path, check_file_or_absent
 from confdiff_jax.tables import cells, formulas, limits
 from confdiff_jax.tables.columns import quote
 

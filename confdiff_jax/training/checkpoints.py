@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from confdiff_jax import files
-from confdiff_jax.errors import InputError
-from confdiff_jax.progress import notice
+from confdiff_jax._support import files
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.progress import notice
 from confdiff_jax.training import hosts
 
 _FORMAT, _VERSION = "confdiff-checkpoint", 1

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 T = TypeVar("T")
 

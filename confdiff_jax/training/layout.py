@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.models.chunks import largest_divisor
 from confdiff_jax.training import machine
 from confdiff_jax.training.cost import Cost

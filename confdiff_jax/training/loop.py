@@ -10,8 +10,8 @@ import jax
 import numpy as np
 from flax import linen as nn
 
-from confdiff_jax import progress, stopping
-from confdiff_jax.errors import TrainingError
+from confdiff_jax._support import progress, stopping
+from confdiff_jax._support.errors import TrainingError
 from confdiff_jax.training import checkpoints, hosts
 from confdiff_jax.training.checkpoints import Checkpoint
 from confdiff_jax.training.cost import cost_of

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.pairs import Examples
 
 Supervision = Literal["confdiff", "signs", "pcomp", "pconf", "labels", "confidences"]

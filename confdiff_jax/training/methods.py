@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 
 from confdiff_jax import risk
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.pairs import Examples
 from confdiff_jax.training.method import Context, Method, Scores
 from confdiff_jax.training.plugins import load_object

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any, TypeVar
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from tests.asking.conftest import faithful
 
 openai = pytest.importorskip("openai")

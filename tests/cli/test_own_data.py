@@ -11,7 +11,8 @@ import pytest
 from click.testing import CliRunner
 from scipy.special import expit
 
-from confdiff_jax import ConfDiffClassifier, InputError, files
+from confdiff_jax import ConfDiffClassifier, InputError
+from confdiff_jax._support import files
 from confdiff_jax.classifier import saved
 from confdiff_jax.cli import main
 from tests.collecting.serving import Server

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.collecting import reading
-from confdiff_jax.errors import InputError
 
 WITH_A_MODEL = Path(__file__).parents[1] / "formats/release-0.3.0/collection"
 STORED_BACKUP = Path(__file__).with_name("backup-2.sqlite")  # Of that. Never regenerate.

@@ -12,9 +12,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.collecting import reading
 from confdiff_jax.collecting.opening import Request, opened
-from confdiff_jax.errors import InputError
 from tests.collecting import made_up
 from tests.collecting.made_up import VERSION_1
 

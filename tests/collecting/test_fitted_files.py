@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.collecting.jobs import Jobs
 from confdiff_jax.collecting.worker import JobError, Worker
-from confdiff_jax.errors import InputError
 from tests.collecting import made_up
 
 

@@ -6,7 +6,7 @@ import re
 import av
 import pytest
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from tests.collecting import made_up
 
 FORMATS = {

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.datasets import decoding, load
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.datasets import load
 from confdiff_jax.papers.datasets.catalogue import SOURCES
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from pyarrow import parquet
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.datasets import decoding, load, load_fashion_votes
 from confdiff_jax.papers.datasets.catalogue import SOURCES
 

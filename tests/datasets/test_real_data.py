@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.datasets import decoding, formats, load, load_fashion_votes
 from confdiff_jax.papers.datasets.catalogue import SOURCES
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.encoders import TableEncoder
-from confdiff_jax.errors import InputError
 from confdiff_jax.tables import limits, read_chunks, read_table, write_table
 from confdiff_jax.tables.formats import text
 

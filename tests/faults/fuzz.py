@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from confdiff_jax import ConfDiffClassifier, InputError, files
+from confdiff_jax import ConfDiffClassifier, InputError
+from confdiff_jax._support import files
 from confdiff_jax.classifier import saved
 from confdiff_jax.encoders import TableEncoder
 from confdiff_jax.papers.datasets import formats

@@ -9,11 +9,11 @@ import sys
 import filelock
 import pytest
 
-from confdiff_jax import files
+from confdiff_jax._support import files
 
 WRITER = """
 import pathlib, sys
-from confdiff_jax import files
+from confdiff_jax._support import files
 with files.atomic_path(pathlib.Path(sys.argv[1])) as partial:
     partial.write_text("theirs")
     print(flush=True)

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from flax import linen as nn
 
-from confdiff_jax import files, models
+from confdiff_jax import models
+from confdiff_jax._support import files
 from confdiff_jax.classifier import saved
 from confdiff_jax.learners import network
 from confdiff_jax.learners.network_stages import Stage

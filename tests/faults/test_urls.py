@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from confdiff_jax import ConfDiffClassifier, Config, InputError, Result, files
+from confdiff_jax import ConfDiffClassifier, Config, InputError, Result
+from confdiff_jax._support import files
 
 STORED = Path(__file__).parents[1] / "formats" / "version-1"
 

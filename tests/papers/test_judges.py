@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.judges import corrupt
 
 C = np.linspace(-1, 1, 20_000, dtype=np.float32)

@@ -154,7 +154,7 @@ def test_a_killed_run_resumes_and_a_third_loads_no_pytorch(text_model, fresh_cac
         items = Table.of(pd.DataFrame({{"text": [f"no. {{n}}" for n in range(200)]}}))
         encoder = fit_encoder(items, pretrained={text_model.name!r})
         if "kill" in sys.argv:  # when the first batch is reported
-            from confdiff_jax import progress
+            from confdiff_jax._support import progress
             progress._log_lines = lambda *_: lambda *_: os.kill(os.getpid(), signal.SIGKILL)
         with pretrained.reporting():
             encoder.transform(items)

@@ -31,7 +31,7 @@ def ranked(confdiff, flags=""):
 
 
 @pytest.mark.skipif(not PANELS.is_dir(), reason="set CONFDIFF_DATA_DIR to use the panels")
-@pytest.mark.filterwarnings("ignore::confdiff_jax.errors.ConfDiffWarning")
+@pytest.mark.filterwarnings("ignore::confdiff_jax._support.errors.ConfDiffWarning")
 @pytest.mark.parametrize("name", ["Bisson2019", "Bramley2018_1a", "Luckett2018_cola"])
 def test_the_reliabilities_are_the_published_ones(name, confdiff):
     published = pd.read_parquet(PANELS / "panels.parquet").set_index("panel").loc[name]

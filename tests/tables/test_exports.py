@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.cli import table_flags
-from confdiff_jax.errors import InputError
 from confdiff_jax.tables import Options, holds_pairs, read_items, read_pairs
 
 

@@ -5,7 +5,8 @@ import signal
 import chex
 import pytest
 
-from confdiff_jax import models, stopping
+from confdiff_jax import models
+from confdiff_jax._support import stopping
 from confdiff_jax.training import loop
 from confdiff_jax.training.layout import Hardware
 from confdiff_jax.training.methods import find_method

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confdiff_jax import files
+from confdiff_jax._support import files
 
 _FORMAT = 1  # Increase it if the same input and model would now give a different vector.
 _SECONDS_TO_WAIT = 60

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.encoders.pretrained.locating import Located, Medium, locate
-from confdiff_jax.errors import InputError
 
 OUR_CHOICE = "pretrained"
 DEFAULTS: dict[Medium, str] = {

@@ -10,12 +10,12 @@ import pandas as pd
 import pyarrow.compute as pc
 from PIL import Image
 
-from confdiff_jax import progress
+from confdiff_jax._support import progress
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.encoders.pretrained import cache
 from confdiff_jax.encoders.pretrained.choosing import PREFIXES
 from confdiff_jax.encoders.pretrained.locating import Located, locate
 from confdiff_jax.encoders.pretrained.tally import counting
-from confdiff_jax.errors import InputError
 from confdiff_jax.tables import Column, Table, cells, limits, pictures
 from confdiff_jax.tables.columns import quote
 

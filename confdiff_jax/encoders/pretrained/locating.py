@@ -6,7 +6,7 @@ import importlib.util
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 Medium = Literal["text", "pictures"]
 

@@ -11,8 +11,8 @@ import torch
 import transformers
 from PIL import Image, ImageOps
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.encoders.pretrained.locating import Located
-from confdiff_jax.errors import InputError
 from confdiff_jax.tables import Column, pictures
 
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}

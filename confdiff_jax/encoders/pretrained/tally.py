@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from confdiff_jax.errors import ConfDiffWarning
-from confdiff_jax.progress import notice
+from confdiff_jax._support.errors import ConfDiffWarning
+from confdiff_jax._support.progress import notice
 
 
 @dataclasses.dataclass

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from confdiff_jax import files, progress
+from confdiff_jax._support import files, progress
 from confdiff_jax.papers.datasets.dataset import Dataset
 
 _KIND = "confdiff-dataset-cache"

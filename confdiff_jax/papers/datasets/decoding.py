@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from confdiff_jax import progress
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import progress
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.datasets import formats
 from confdiff_jax.papers.datasets.catalogue import SOURCES, Cifar, File, Idx, Source, Table
 from confdiff_jax.papers.datasets.dataset import Dataset

@@ -21,7 +21,7 @@ from typing import Any
 
 import tenacity
 
-from confdiff_jax import progress
+from confdiff_jax._support import progress
 from confdiff_jax.papers.datasets import cache
 from confdiff_jax.papers.datasets.catalogue import Remote
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 Rows = tuple[np.ndarray, np.ndarray]  # items and their classes
 

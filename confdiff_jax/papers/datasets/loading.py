@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.datasets import cache, decoding, download, gaussians, locating, tfds
 from confdiff_jax.papers.datasets.catalogue import NAMES, SOURCES, Cifar, Idx, Table
 from confdiff_jax.papers.datasets.dataset import Dataset

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from confdiff_jax import files
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.datasets.catalogue import Cifar, Idx, Source
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from confdiff_jax import files
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.datasets import formats
 from confdiff_jax.papers.datasets.catalogue import SOURCES, Remote, Table
 from confdiff_jax.papers.datasets.dataset import Dataset

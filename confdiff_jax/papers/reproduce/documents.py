@@ -3,8 +3,8 @@
 import contextlib
 import re
 
-from confdiff_jax import files, plotting, replacing
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files, plotting, replacing
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.reproduce import figures, table
 from confdiff_jax.papers.reproduce.findings import findings, legend
 from confdiff_jax.papers.reproduce.grid import Target

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from confdiff_jax import plotting
+from confdiff_jax._support import plotting
 from confdiff_jax.papers.reproduce.grid import Target
 from confdiff_jax.papers.reproduce.outcomes import Block, Outcome, drawable
 

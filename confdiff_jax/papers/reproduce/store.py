@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from confdiff_jax import files
-from confdiff_jax.errors import InputError
+from confdiff_jax._support import files
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.progress import notice
 from confdiff_jax.papers import identity, presets
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.result import Result
-from confdiff_jax.progress import notice
 
 
 def resolved(config: Config) -> Config:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import filelock
 
+from confdiff_jax._support.progress import duration, notice
 from confdiff_jax.papers import labeller, presets
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.experiment import Experiment
@@ -14,7 +15,6 @@ from confdiff_jax.papers.forecast import expected_flops
 from confdiff_jax.papers.reproduce.store import Store, resolved, settings_of
 from confdiff_jax.papers.result import Result
 from confdiff_jax.papers.task import USES_LABELLER
-from confdiff_jax.progress import duration, notice
 from confdiff_jax.training import hosts, machine
 
 _WORK = "work"  # Labellers and the checkpoints of unfinished cells. Safe to delete.

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pyarrow as pa
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 BLOCK_CELLS = 2_000_000
 BLOCK_BYTES = 32_000_000  # A cell can be a whole picture.

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import cells, limits, numbers
 from confdiff_jax.tables.columns import listed
 from confdiff_jax.tables.formats import Block, text

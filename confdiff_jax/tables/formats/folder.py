@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import cells, media, pictures
 from confdiff_jax.tables.columns import listed
 from confdiff_jax.tables.formats import Block, NoRowsError

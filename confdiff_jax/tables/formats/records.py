@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import numpy as np
 import pyarrow as pa
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import cells, limits
 from confdiff_jax.tables.columns import quote
 from confdiff_jax.tables.formats import BLOCK_CELLS, Block, text, typed

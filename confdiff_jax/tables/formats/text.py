@@ -6,7 +6,7 @@ from typing import TextIO
 
 import charset_normalizer
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 BLOCK_CHARACTERS = 8_000_000
 

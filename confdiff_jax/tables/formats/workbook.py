@@ -14,7 +14,7 @@ from typing import Any
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.tables import cells, limits
 from confdiff_jax.tables.columns import key, listed, quote
 from confdiff_jax.tables.formats import BLOCK_CELLS, Block

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from confdiff_jax import files
+from confdiff_jax._support import files
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 
 def sigmoid(g: np.ndarray) -> np.ndarray:

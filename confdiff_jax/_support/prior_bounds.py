@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from confdiff_jax._held_out import HeldOut, quantile, sigmoid, vector
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.sample import HeldOut, quantile, sigmoid, vector
 
 # How `bounds` splits its error rate among three intervals (Bonferroni). The anchors' share is set
 # aside even when there are none, so that adding anchors never widens the result.

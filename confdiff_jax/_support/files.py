@@ -14,7 +14,7 @@ from typing import Any
 
 import platformdirs
 
-from confdiff_jax.errors import InputError
+from confdiff_jax._support.errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
 _LOCK_SUFFIX = f".lock{PARTIAL_SUFFIX}"
