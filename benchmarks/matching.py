@@ -15,9 +15,9 @@ from flax import linen as nn
 from scipy.special import expit, logit
 
 from confdiff_jax import models
-from confdiff_jax.assessment.held_out_scores import HeldOutScores
-from confdiff_jax.assessment.quality import Quality, assess
 from confdiff_jax.cli.runtime import start_jax
+from confdiff_jax.held_out.quality import Quality, assess
+from confdiff_jax.held_out.scores import HeldOutScores
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.pairs import Examples
 from confdiff_jax.papers import datasets

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from confdiff_jax.assessment import level, warnings
-from confdiff_jax.assessment.held_out_scores import HeldOutScores, ScoredLabels
 from confdiff_jax.assessment.labels import against_labels, share
-from confdiff_jax.assessment.quality import (
+from confdiff_jax.held_out import level, warnings
+from confdiff_jax.held_out.quality import (
     SHARES,
     Quality,
     of_order,
     small_differences,
     with_level_and_accuracy,
 )
+from confdiff_jax.held_out.scores import HeldOutScores, ScoredLabels
 
 ENOUGH_LABELS = 20
 """From this many, the accuracy comes from the labels even where the pairs could give one."""

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from confdiff_jax.assessment.warnings import Warnings
+from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.tables.columns import listed
 
 _FLAG_PHRASES = {

@@ -7,16 +7,16 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from confdiff_jax._support.sample import sigmoid
-from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.claims import assess_fit
 from confdiff_jax.assessment.consistency import judge_agreement
-from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.labels import against_labels
-from confdiff_jax.assessment.quality import estimate_to_json, of_order
-from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.encoders import ItemRows
 from confdiff_jax.fitting.groups import grouping_of
+from confdiff_jax.held_out import warnings
+from confdiff_jax.held_out.quality import estimate_to_json, of_order
+from confdiff_jax.held_out.scores import HeldOutScores
+from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent import amounts
 from confdiff_jax.tables import Items, LabelledItems

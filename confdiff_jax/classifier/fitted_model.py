@@ -11,8 +11,6 @@ import pandas as pd
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.sample import sigmoid
-from confdiff_jax.assessment import level
-from confdiff_jax.assessment.warnings import NO_CUT
 from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder
 from confdiff_jax.encoders.equality import Sketch
 from confdiff_jax.encoders.kinds import Embedding
@@ -20,6 +18,8 @@ from confdiff_jax.features import Features
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.procedure import Fit
 from confdiff_jax.fitting.score_scale import ScoreScale
+from confdiff_jax.held_out import level
+from confdiff_jax.held_out.warnings import NO_CUT
 from confdiff_jax.learners.learner import Scorer
 from confdiff_jax.metrics import Estimate
 from confdiff_jax.reporting.findings import Findings

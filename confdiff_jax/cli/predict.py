@@ -57,10 +57,10 @@ def predict(
         raise InputError(f"--threshold is a probability from 0 to 1, not {threshold}.")
     replacing.check_table(out, _HEADER)
     from confdiff_jax import tables
-    from confdiff_jax.assessment.warnings import NO_CUT
     from confdiff_jax.classifier import saved
     from confdiff_jax.encoders import pretrained
     from confdiff_jax.encoders.watch import TableWatch
+    from confdiff_jax.held_out.warnings import NO_CUT
     from confdiff_jax.reporting import verdicts
 
     opened = saved.read(model, fitted.own_module(module), encoder)

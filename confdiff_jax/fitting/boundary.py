@@ -7,9 +7,9 @@ import pandas as pd
 
 from confdiff_jax._support.sample import quantile
 from confdiff_jax.assessment.claims import support_from
-from confdiff_jax.assessment.held_out_scores import ScoredLabels
 from confdiff_jax.fitting import calibration
 from confdiff_jax.fitting.ranking import RankingFit
+from confdiff_jax.held_out.scores import ScoredLabels
 from confdiff_jax.judgments import Labels
 from confdiff_jax.metrics import Estimate
 

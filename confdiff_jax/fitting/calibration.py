@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize
 from scipy.special import expit, logit, logsumexp, softmax
 
-from confdiff_jax.assessment.held_out_scores import ScoredLabels
+from confdiff_jax.held_out.scores import ScoredLabels
 from confdiff_jax.metrics import Estimate
 
 _SAME_SCORE = 1e-5

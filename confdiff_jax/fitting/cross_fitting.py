@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from confdiff_jax.assessment.held_out_scores import HeldOutScores, ScoredLabels
 from confdiff_jax.features import Features
 from confdiff_jax.fitting import calibration, roster
-from confdiff_jax.fitting.adjustments import Adjustment
 from confdiff_jax.fitting.folds import fold_of_rows
 from confdiff_jax.fitting.problem import Problem
+from confdiff_jax.held_out.adjustments import Adjustment
+from confdiff_jax.held_out.scores import HeldOutScores, ScoredLabels
 from confdiff_jax.judgments import Judgments, Labels
 from confdiff_jax.latent import observations
 from confdiff_jax.latent.model import LatentModel

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.fitting.settings import BRADLEY_TERRY, MATCH, Settings
+from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments
 
 FEWEST_PAIRS, _FEW_PAIRS = 10, 100

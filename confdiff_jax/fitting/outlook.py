@@ -12,9 +12,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from confdiff_jax.assessment.forecast import Outlook, agreement_at
-from confdiff_jax.fitting.adjustments import Adjustment
 from confdiff_jax.fitting.cross_fitting import Folds, scores_at
 from confdiff_jax.fitting.folds import fold_of_items
+from confdiff_jax.held_out.adjustments import Adjustment
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.learners.learner import Learned
 

@@ -11,7 +11,6 @@ from sklearn.utils import check_random_state
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
-from confdiff_jax.assessment import warnings
 from confdiff_jax.encoders import ItemRows, TableEncoder, equality, fit_encoder, take
 from confdiff_jax.encoders.encoder import for_predicting
 from confdiff_jax.fitting import method, roster
@@ -19,6 +18,7 @@ from confdiff_jax.fitting.duplicates import near_duplicates
 from confdiff_jax.fitting.groups import grouping_of
 from confdiff_jax.fitting.leaks import find_leaks
 from confdiff_jax.fitting.settings import MATCH, Settings
+from confdiff_jax.held_out import warnings
 from confdiff_jax.judgments import Judgments, Labels
 from confdiff_jax.latent.amounts import Meaning
 from confdiff_jax.latent.order import standard_order

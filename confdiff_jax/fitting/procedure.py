@@ -9,18 +9,18 @@ import numpy as np
 
 from confdiff_jax._support import progress
 from confdiff_jax._support.errors import InputError, TrainingError
-from confdiff_jax.assessment import warnings
 from confdiff_jax.assessment.claims import assess_fit
 from confdiff_jax.assessment.forecast import Outlook
-from confdiff_jax.assessment.held_out_scores import HeldOutScores
-from confdiff_jax.assessment.warnings import Warnings
-from confdiff_jax.fitting import adjustments, calibration
-from confdiff_jax.fitting.adjustments import Adjustment
+from confdiff_jax.fitting import calibration
 from confdiff_jax.fitting.calibration import Calibration
 from confdiff_jax.fitting.cross_fitting import CrossFit, Folds, scores_at
 from confdiff_jax.fitting.outlook import outlook
 from confdiff_jax.fitting.problem import Problem
 from confdiff_jax.fitting.score_scale import ScoreScale
+from confdiff_jax.held_out import adjustments, warnings
+from confdiff_jax.held_out.adjustments import Adjustment
+from confdiff_jax.held_out.scores import HeldOutScores
+from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.latent import amounts
 from confdiff_jax.latent.amounts import Meaning
 from confdiff_jax.latent.likelihoods import GAP_PER_ANSWER

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from confdiff_jax._support.sample import quantile
-from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.features import Features
 from confdiff_jax.fitting.problem import Problem
+from confdiff_jax.held_out.scores import HeldOutScores
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent.likelihoods import GAP_PER_ANSWER
 from confdiff_jax.latent.model import GRADES, LatentModel

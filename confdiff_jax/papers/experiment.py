@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from confdiff_jax.assessment.held_out_scores import HeldOutScores
-from confdiff_jax.assessment.quality import Quality, assess
-from confdiff_jax.fitting.adjustments import Adjustment, decide
+from confdiff_jax.held_out.adjustments import Adjustment, decide
+from confdiff_jax.held_out.quality import Quality, assess
+from confdiff_jax.held_out.scores import HeldOutScores
 from confdiff_jax.papers import datasets, identity, labeller, presets, seed_figures, tuning
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.forecast import expected_flops

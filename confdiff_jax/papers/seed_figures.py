@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from confdiff_jax._support.sample import sigmoid
-from confdiff_jax.assessment.held_out_scores import HeldOutScores, ScoredLabels
-from confdiff_jax.assessment.quality import Quality
-from confdiff_jax.fitting.adjustments import Adjustment
+from confdiff_jax.held_out.adjustments import Adjustment
+from confdiff_jax.held_out.quality import Quality
+from confdiff_jax.held_out.scores import HeldOutScores, ScoredLabels
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.task import Task

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, Literal, Self
 
 from confdiff_jax.assessment.forecast import Outlook
-from confdiff_jax.assessment.quality import estimate_from_json, estimate_to_json
+from confdiff_jax.held_out.quality import estimate_from_json, estimate_to_json
 from confdiff_jax.metrics import Estimate
 
 Purpose = Literal["classifier", "ranking"]

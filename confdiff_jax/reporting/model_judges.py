@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from confdiff_jax.assessment import model_judges
 from confdiff_jax.assessment.consistency import judge_agreement
 from confdiff_jax.assessment.model_judges import ModelCheck
-from confdiff_jax.assessment.quality import estimate_to_json
 from confdiff_jax.encoders import ItemRows
 from confdiff_jax.fitting.procedure import Fit
+from confdiff_jax.held_out.quality import estimate_to_json
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent.judges import Judges
 from confdiff_jax.latent.posterior import threads_for

@@ -8,12 +8,12 @@ import pandas as pd
 
 from confdiff_jax.assessment import disputes, judge_warnings, ranking_quality, reliability
 from confdiff_jax.assessment.consistency import judge_agreement
-from confdiff_jax.assessment.warnings import Warnings
 from confdiff_jax.encoders import ItemRows
 from confdiff_jax.fitting import roster
 from confdiff_jax.fitting.boundary import Boundary
 from confdiff_jax.fitting.group_means import GroupMeans
 from confdiff_jax.fitting.ranking import SEED, RankingFit
+from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.latent.posterior import threads_for
 from confdiff_jax.reporting.findings import Findings

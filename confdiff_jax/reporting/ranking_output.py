@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.assessment.quality import estimate_to_json
 from confdiff_jax.fitting.boundary import TOO_CLOSE
 from confdiff_jax.fitting.group_means import GroupMeans
+from confdiff_jax.held_out.quality import estimate_to_json
 from confdiff_jax.metrics import Estimate
 from confdiff_jax.reporting import model_judges
 from confdiff_jax.reporting.advice import advise

@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from confdiff_jax.assessment import judge_warnings, warnings
+from confdiff_jax.assessment import judge_warnings
 from confdiff_jax.assessment.consistency import is_clearly_below_half, judge_agreement
-from confdiff_jax.assessment.quality import Quality, estimate_from_json, estimate_to_json
 from confdiff_jax.fitting.procedure import Fit, LevelSource
+from confdiff_jax.held_out import warnings
+from confdiff_jax.held_out.quality import Quality, estimate_from_json, estimate_to_json
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.latent.amounts import AmountsAre, Meaning
 from confdiff_jax.metrics import Estimate

@@ -6,9 +6,9 @@ from scipy.special import expit
 from scipy.stats import binomtest
 
 from confdiff_jax import ConfDiffClassifier
-from confdiff_jax.assessment.held_out_scores import HeldOutScores
 from confdiff_jax.assessment.labels import share
-from confdiff_jax.assessment.quality import assess
+from confdiff_jax.held_out.quality import assess
+from confdiff_jax.held_out.scores import HeldOutScores
 from confdiff_jax.judgments import Judgments
 from tests.warned import allowing
 

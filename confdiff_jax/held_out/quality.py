@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from confdiff_jax import metrics
-from confdiff_jax.assessment import level, warnings
-from confdiff_jax.assessment.held_out_scores import HeldOutScores
-from confdiff_jax.assessment.warnings import Warnings
+from confdiff_jax.held_out import level, warnings
+from confdiff_jax.held_out.scores import HeldOutScores
+from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.metrics import Estimate
 
 _SMALL_SPAN, _SPAN_QUANTILE = 0.7, 0.99

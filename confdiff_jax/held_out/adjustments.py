@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confdiff_jax.assessment import level
-from confdiff_jax.assessment.held_out_scores import HeldOutScores
+from confdiff_jax.held_out import level
+from confdiff_jax.held_out.scores import HeldOutScores
 from confdiff_jax.metrics import Estimate
 
 # A network that starts at a probability of ½ can fit noise in both directions, and with rare

@@ -11,7 +11,7 @@ import numpy as np
 from confdiff_jax._support import prior_bounds as _prior_bounds
 from confdiff_jax._support.prior_bounds import PriorInterval
 from confdiff_jax._support.sample import sigmoid
-from confdiff_jax.assessment.held_out_scores import HeldOutScores
+from confdiff_jax.held_out.scores import HeldOutScores
 
 _WIDE_INTERVAL = 0.2
 _CONFIDENCE_TO_CONTRADICT = 0.99
