@@ -25,7 +25,7 @@ from scipy.stats import spearmanr
 
 from confdiff_jax import ConfDiffClassifier, rank, tables
 from confdiff_jax._support import files
-from confdiff_jax.asking import joining
+from confdiff_jax.collecting.asking import joining
 
 MODEL, MOST_ITEMS = "google/flan-t5-base", 800
 QUESTIONS = {

@@ -12,7 +12,7 @@ from confdiff_jax.cli import command, fitted, table_flags
 from confdiff_jax.cli.command import Command
 
 if TYPE_CHECKING:
-    from confdiff_jax.asking.prompts import Prompter
+    from confdiff_jax.collecting.asking.prompts import Prompter
 
 _EXAMPLES = """\b
 Examples:
@@ -85,13 +85,14 @@ def ask(
 
     If it is stopped, the same command carries on.
     """
-    from confdiff_jax.asking import answer_file, plan
-    from confdiff_jax.asking.local import LocalModel
-    from confdiff_jax.asking.prompts import Prompter
-    from confdiff_jax.asking.remote import RemoteModel
-    from confdiff_jax.asking.running import Asker
-    from confdiff_jax.showing import contents, visible
-    from confdiff_jax.showing.display import Display
+    from confdiff_jax.analysis import contents
+    from confdiff_jax.collecting.asking import answer_file, plan
+    from confdiff_jax.collecting.asking.local import LocalModel
+    from confdiff_jax.collecting.asking.prompts import Prompter
+    from confdiff_jax.collecting.asking.remote import RemoteModel
+    from confdiff_jax.collecting.asking.running import Asker
+    from confdiff_jax.collecting.showing import visible
+    from confdiff_jax.collecting.showing.display import Display
 
     if not (question := " ".join(question.split())):
         raise InputError("--question is blank.")
@@ -134,8 +135,8 @@ def _cost(requests: list[tuple[int, ...]], prompter: "Prompter") -> str:
 
 
 def _outcome(rows: list[dict[str, Any]], out: Path) -> str:
-    from confdiff_jax.asking.replies import TOO_LONG
-    from confdiff_jax.asking.running import MORE_CONTEXT
+    from confdiff_jax.collecting.asking.replies import TOO_LONG
+    from confdiff_jax.collecting.asking.running import MORE_CONTEXT
 
     latest = {(row["item_a"], row["item_b"]): row["problem"] for row in rows}
     problems = collections.Counter(filter(None, latest.values()))

@@ -144,7 +144,7 @@ def collect(
 
 
 def _introduction(site: "Site", *, is_demo: bool) -> list[str]:
-    from confdiff_jax.showing.visible import is_yes_or_no
+    from confdiff_jax.collecting.showing.visible import is_yes_or_no
 
     catalogue, collection, lines = site.inventory.catalogue, site.collection, list(site.notices)
     if not catalogue.pair_count:

@@ -80,7 +80,7 @@ def _read_files(
     pairs: tuple[Path, ...], items: "Items | None", options: "Options", features_required: bool
 ) -> "tuple[Items, Judgments, tuple[str, ...]]":
     from confdiff_jax import tables
-    from confdiff_jax.asking import joining
+    from confdiff_jax.collecting.asking import joining
 
     (others, asked), judgments, notices = _apart(pairs), None, list(items.notices if items else ())
     if items and others and features_required:
@@ -117,7 +117,7 @@ def _as_the_sheets_showed(items: "Items", paths: list[Path], options: "Options")
 
 def _apart(pairs: tuple[Path, ...]) -> tuple[list[Path], list[Path]]:
     """Returns people's answers, and the files of `confdiff ask`."""
-    from confdiff_jax.asking.answer_file import holds_answers
+    from confdiff_jax.collecting.asking.answer_file import holds_answers
 
     asked = [path for path in pairs if holds_answers(path)]
     return [path for path in pairs if path not in asked], asked

@@ -98,11 +98,11 @@ def sample(
     **flags: Any,
 ) -> None:
     """Write a sheet of pairs of ITEMS, a table or a folder of pictures, to fill in."""
+    from confdiff_jax.analysis.appearance import Appearance
+    from confdiff_jax.collecting.sheets import sharing, sheet
+    from confdiff_jax.collecting.showing.visible import read_visible
     from confdiff_jax.encoders import pretrained
-    from confdiff_jax.fitting import choosing, sharing
-    from confdiff_jax.showing.appearance import Appearance
-    from confdiff_jax.showing.visible import read_visible
-    from confdiff_jax.tables import sheet
+    from confdiff_jax.fitting import choosing
 
     options = options_of(flags, features=tuple(kinds), context=())
     paths = {None: out} if judges is None else _sheet_of_each(judges, out)
@@ -171,8 +171,8 @@ def _sheet_of_each(judges: str, out: Path) -> dict[str | None, Path]:
 def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options") -> "Judgments":
     """Returns answers whose rows are those of `items`."""
     from confdiff_jax import tables
+    from confdiff_jax.collecting.showing.visible import only
     from confdiff_jax.encoders import equality
-    from confdiff_jax.showing.visible import only
 
     if any(path.is_dir() for path in paths):
         read_folder = pairs_argument.read_collection(paths, items, options)

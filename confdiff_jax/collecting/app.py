@@ -10,10 +10,10 @@ from werkzeug.exceptions import HTTPException
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import duration, notice
+from confdiff_jax.analysis.appearance import direction
 from confdiff_jax.collecting import join_routes, judge_routes, organiser_routes
 from confdiff_jax.collecting.crowd import NotAdmittedError
 from confdiff_jax.collecting.site import Site
-from confdiff_jax.showing.appearance import direction
 
 LARGEST_REQUEST = 16_384  # Bytes.
 

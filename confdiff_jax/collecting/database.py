@@ -14,9 +14,9 @@ import pandas as pd
 
 from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis import contents
 from confdiff_jax.collecting.collection import DATABASE, LOG, VERSION
 from confdiff_jax.migrations import collections as migrations
-from confdiff_jax.showing import contents
 
 
 def new_token() -> str:

@@ -14,6 +14,8 @@ import pandas as pd
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
+from confdiff_jax.analysis import contents
+from confdiff_jax.analysis.appearance import Appearance
 from confdiff_jax.collecting import database, items, recordings
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.database import Database
@@ -28,10 +30,8 @@ from confdiff_jax.collecting.matching import (
     label_of,
     stored_items,
 )
+from confdiff_jax.collecting.showing.display import Display
 from confdiff_jax.migrations.collections import DIFFERS
-from confdiff_jax.showing import contents
-from confdiff_jax.showing.appearance import Appearance
-from confdiff_jax.showing.display import Display
 from confdiff_jax.tables import pictures
 from confdiff_jax.tables.columns import listed
 from confdiff_jax.tables.formats import NoRowsError

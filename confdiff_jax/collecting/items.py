@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from confdiff_jax import tables
+from confdiff_jax.analysis import contents
 from confdiff_jax.collecting.collection import Collection
+from confdiff_jax.collecting.showing.visible import groups_of, only
 from confdiff_jax.migrations.collections import version_1_fingerprint
-from confdiff_jax.showing import contents
-from confdiff_jax.showing.visible import groups_of, only
 from confdiff_jax.tables import Items, Options, pictures
 from confdiff_jax.tables.formats import NoRowsError
 

@@ -11,10 +11,10 @@ from flask import abort, g, request
 from confdiff_jax.collecting import crowd, links, recordings, tasks, wording
 from confdiff_jax.collecting.assigning import TASKS_AHEAD, Assigner
 from confdiff_jax.collecting.collection import UNTAGGED
+from confdiff_jax.collecting.showing.display import CARD_PIXELS, ENLARGED_PIXELS, Display
+from confdiff_jax.collecting.showing.visible import is_yes_or_no
 from confdiff_jax.collecting.site import current_site
 from confdiff_jax.collecting.tasks import Task
-from confdiff_jax.showing.display import CARD_PIXELS, ENLARGED_PIXELS, Display
-from confdiff_jax.showing.visible import is_yes_or_no
 from confdiff_jax.tables import media
 
 routes = flask.Blueprint("judge", __name__, url_prefix="/judge/<token>", static_folder="static")

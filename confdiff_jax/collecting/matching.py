@@ -14,10 +14,10 @@ import pandas as pd
 import pyarrow as pa
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis import contents
 from confdiff_jax.collecting import database
 from confdiff_jax.collecting.items import Source
 from confdiff_jax.migrations.collections import upgraded_items
-from confdiff_jax.showing import contents
 from confdiff_jax.tables import Column, Items, Table, cells, pictures
 from confdiff_jax.tables.columns import InFile, quote
 from confdiff_jax.tables.formats import NoRowsError

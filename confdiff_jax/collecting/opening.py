@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.asking import answer_file, joining
+from confdiff_jax.analysis import contents
 from confdiff_jax.collecting import backups, crowd, database, links, recordings
+from confdiff_jax.collecting.asking import answer_file, joining
 from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
 from confdiff_jax.collecting.collection import (
     DATABASE,
@@ -26,11 +27,10 @@ from confdiff_jax.collecting.inventory import Inventory
 from confdiff_jax.collecting.items import Source, read_again
 from confdiff_jax.collecting.matching import Matching, stored_items
 from confdiff_jax.collecting.purpose import with_purpose
+from confdiff_jax.collecting.showing.display import Display
+from confdiff_jax.collecting.showing.visible import read_visible
 from confdiff_jax.collecting.site import Site
 from confdiff_jax.judgments import AnswerKind
-from confdiff_jax.showing import contents
-from confdiff_jax.showing.display import Display
-from confdiff_jax.showing.visible import read_visible
 from confdiff_jax.tables import Options, media, roles
 from confdiff_jax.tables.columns import listed
 from confdiff_jax.tables.formats import lines

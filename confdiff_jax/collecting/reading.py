@@ -10,15 +10,15 @@ import pandas as pd
 import pyarrow as pa
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.asking import joining
+from confdiff_jax.analysis import contents
 from confdiff_jax.collecting import backups, database
+from confdiff_jax.collecting.asking import joining
 from confdiff_jax.collecting.collection import Collection, model_answers_in
 from confdiff_jax.collecting.items import Source, read_again
 from confdiff_jax.collecting.matching import CHANGED, Matching, label_of, stored_items
+from confdiff_jax.collecting.showing.visible import only
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.migrations import collections as migrations
-from confdiff_jax.showing import contents
-from confdiff_jax.showing.visible import only
 from confdiff_jax.tables import Items, LabelledItems, Options, cells, roles
 from confdiff_jax.tables.columns import listed, quote
 from confdiff_jax.tables.formats import NoRowsError

@@ -16,7 +16,7 @@ from typing import Any
 
 from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.showing import contents
+from confdiff_jax.analysis import contents
 
 # For each of FFmpeg's readers, its writers. The first that takes the file's codecs is used.
 _WRITERS = {

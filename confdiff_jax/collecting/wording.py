@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from confdiff_jax.collecting.collection import Collection
-from confdiff_jax.showing.visible import is_yes_or_no
+from confdiff_jax.collecting.showing.visible import is_yes_or_no
 
 
 class Choice(NamedTuple):

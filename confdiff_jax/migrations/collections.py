@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.showing import contents
+from confdiff_jax.analysis import contents
 from confdiff_jax.tables import Items, pictures
 
 DIFFERS = (

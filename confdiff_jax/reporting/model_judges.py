@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
+from confdiff_jax.analysis.appearance import Appearance
 from confdiff_jax.assessment import model_judges
 from confdiff_jax.assessment.consistency import judge_agreement
 from confdiff_jax.assessment.model_judges import ModelCheck
@@ -17,7 +18,6 @@ from confdiff_jax.latent.judges import Judges
 from confdiff_jax.latent.posterior import threads_for
 from confdiff_jax.metrics import Estimate
 from confdiff_jax.reporting.words import counted, interval, percent, roughly
-from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.tables import Table, cells
 from confdiff_jax.tables.columns import quote
 

@@ -11,9 +11,9 @@ import pandas as pd
 from markupsafe import Markup, escape
 
 from confdiff_jax._support import replacing
+from confdiff_jax.analysis.appearance import direction
 from confdiff_jax.reporting import words
 from confdiff_jax.reporting.findings import Circumstances
-from confdiff_jax.showing.appearance import direction
 
 TITLE = "<title>How far to trust this "
 """What every report has, by which one without a checksum is known."""

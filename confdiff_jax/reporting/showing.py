@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from confdiff_jax.analysis.appearance import Appearance
 from confdiff_jax.encoders import ItemRows
-from confdiff_jax.showing.appearance import Appearance
 from confdiff_jax.tables import Column, Table, cells, picture_arrays, pictures
 
 _VALUES_SHOWN, _LONGEST_NAME = 4, 300

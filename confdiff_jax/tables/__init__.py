@@ -3,7 +3,6 @@
 One `Options` holds a command's flags. Every record has `notices` to print, and every fault is
 an `InputError` that names the file, the row and the column.
 
-    sample    write_sheet(read_items(ITEMS, options), OUT, rows)
 
     fit       items = read_items(ITEMS, options) if ITEMS else None
               judged_items, judgments, notices = read_pairs(PAIRS, items, options)
@@ -32,7 +31,6 @@ from confdiff_jax.tables.labels import LabelledItems, read_labels, read_labels_b
 from confdiff_jax.tables.options import Options
 from confdiff_jax.tables.pairs import PairsFile, holds_pairs, read_pairs
 from confdiff_jax.tables.reading import read_chunks, read_table, read_top
-from confdiff_jax.tables.sheet import write_sheet
 from confdiff_jax.tables.table import Table
 from confdiff_jax.tables.writing import write_table
 
@@ -52,6 +50,5 @@ __all__ = [
     "read_table",
     "read_top",
     "stream_items",
-    "write_sheet",
     "write_table",
 ]

@@ -9,7 +9,7 @@ import threading
 import pandas as pd
 import pytest
 
-from confdiff_jax.asking import remote
+from confdiff_jax.collecting.asking import remote
 
 
 def completion(text, top=None, finish="stop", **message):

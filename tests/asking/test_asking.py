@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from confdiff_jax.asking import answer_file, remote
+from confdiff_jax.collecting.asking import answer_file, remote
 from tests.asking.conftest import completion, failure, faithful, sizes_in
 from tests.collecting import made_up
 

@@ -88,7 +88,7 @@ def test_a_key_crosses_no_network_in_the_clear(ask, sent, monkeypatch):
 
 
 def test_loopback_is_known_however_it_is_spelled(monkeypatch):
-    from confdiff_jax.asking.address import Address
+    from confdiff_jax.collecting.asking.address import Address
 
     monkeypatch.setenv("CONFDIFF_API_KEY", "ours")
     for host in (

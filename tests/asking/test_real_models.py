@@ -43,7 +43,7 @@ def test_the_tutorial_s_model_runs_here_and_tells_praise_from_blame(command, con
 
 @pytest.mark.skipif(not importlib.util.find_spec("uvicorn"), reason="needs transformers[serving]")
 def test_a_real_server_s_replies_are_each_read_or_left_blank(confdiff, monkeypatch):
-    from confdiff_jax.asking import remote
+    from confdiff_jax.collecting.asking import remote
 
     monkeypatch.setitem(remote._OPTIONS["number"], "max_tokens", 12)  # It rambles, and slowly.
     with socket.create_server(("127.0.0.1", 0)) as free:

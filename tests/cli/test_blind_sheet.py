@@ -72,7 +72,7 @@ def test_faulty_items_stop_it_before_anybody_judges(confdiff, table, cause):
 
 
 def test_too_many_thumbnails_stop_it_and_the_offered_size_works(confdiff, monkeypatch):
-    monkeypatch.setattr("confdiff_jax.tables.sheet.MOST_THUMBNAILS", 5)
+    monkeypatch.setattr("confdiff_jax.collecting.sheets.sheet.MOST_THUMBNAILS", 5)
     made_up.pictures(Path("photos"), size=(16, 16))
     said = confdiff("sample photos --pairs 3 --out sheet.xlsx", 2).stderr
     confdiff(f"sample photos {re.search('--pairs .*', said)[0]} --out sheet.xlsx")

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from confdiff_jax.collecting import wording
-from confdiff_jax.showing.display import Display
+from confdiff_jax.collecting.showing.display import Display
 from confdiff_jax.tables import Items, Table, read_items
 
 

@@ -15,9 +15,9 @@ import pandas as pd
 import pytest
 
 from confdiff_jax import ConfDiffClassifier, Config, Result, run, tables
+from confdiff_jax.analysis import contents
 from confdiff_jax.collecting.app import create_app
 from confdiff_jax.collecting.opening import Request, opened
-from confdiff_jax.showing import contents
 from confdiff_jax.tables import dates, numbers
 
 STORED = Path(__file__).parent / "release-0.3.0"

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from confdiff_jax.showing.display import Display
+from confdiff_jax.collecting.showing.display import Display
 
 Basis = Literal["log-probabilities", "number"]
 

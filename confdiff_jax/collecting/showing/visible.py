@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from confdiff_jax import tables
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.showing import blinding, contents
-from confdiff_jax.showing.appearance import Appearance
-from confdiff_jax.showing.display import Display
+from confdiff_jax.analysis import contents
+from confdiff_jax.analysis.appearance import Appearance
+from confdiff_jax.collecting.showing import blinding
+from confdiff_jax.collecting.showing.display import Display
 from confdiff_jax.tables import Column, Items, Options, cells, numbers, pictures, roles
 from confdiff_jax.tables.columns import key, listed, quote, refuse
 from confdiff_jax.tables.distinct import distinct_rows

@@ -15,9 +15,9 @@ import pandas as pd
 import pyarrow as pa
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.asking import answer_file
+from confdiff_jax.analysis import contents
+from confdiff_jax.collecting.asking import answer_file
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.showing import contents
 from confdiff_jax.tables import Column, Items, Table, cells, roles
 from confdiff_jax.tables.columns import InFile, key, listed, quote
 from confdiff_jax.tables.table import stack

@@ -10,11 +10,11 @@ from typing import Any
 
 from confdiff_jax._support import progress
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.asking.answer_file import ABOUT, AnswerFile, Row
-from confdiff_jax.asking.local import LocalModel
-from confdiff_jax.asking.plan import Rows
-from confdiff_jax.asking.remote import OutageError, RemoteModel
-from confdiff_jax.asking.replies import REJECTED, TOO_LONG, UNSEEN, Reply
+from confdiff_jax.collecting.asking.answer_file import ABOUT, AnswerFile, Row
+from confdiff_jax.collecting.asking.local import LocalModel
+from confdiff_jax.collecting.asking.plan import Rows
+from confdiff_jax.collecting.asking.remote import OutageError, RemoteModel
+from confdiff_jax.collecting.asking.replies import REJECTED, TOO_LONG, UNSEEN, Reply
 from confdiff_jax.tables.columns import listed, quote
 
 MORE_CONTEXT = (

@@ -4,7 +4,7 @@ import collections
 import itertools
 from collections.abc import Iterator, Sequence
 
-from confdiff_jax.showing.contents import short_hash
+from confdiff_jax.analysis.contents import short_hash
 
 Rows = tuple[int, ...]
 

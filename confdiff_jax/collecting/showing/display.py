@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from confdiff_jax.showing.appearance import Appearance
+from confdiff_jax.analysis.appearance import Appearance
 from confdiff_jax.tables import Column, Items, Table, cells, pictures
 from confdiff_jax.tables.distinct import distinct_rows
 

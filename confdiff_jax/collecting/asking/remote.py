@@ -10,11 +10,11 @@ from typing import Any
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
-from confdiff_jax.asking import replies
-from confdiff_jax.asking.address import Address
-from confdiff_jax.asking.cut_prompts import was_cut
-from confdiff_jax.asking.prompts import Basis, Parts, Picture, Prompter
-from confdiff_jax.asking.replies import Reply
+from confdiff_jax.collecting.asking import replies
+from confdiff_jax.collecting.asking.address import Address
+from confdiff_jax.collecting.asking.cut_prompts import was_cut
+from confdiff_jax.collecting.asking.prompts import Basis, Parts, Picture, Prompter
+from confdiff_jax.collecting.asking.replies import Reply
 
 SECONDS_TO_REPLY, FIRST_PAUSE, LONGEST_PAUSE, TRIES = 180.0, 1.0, 120.0, 7
 

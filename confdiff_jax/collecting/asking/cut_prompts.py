@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from confdiff_jax.asking.prompts import Parts
+from confdiff_jax.collecting.asking.prompts import Parts
 
 # Each match takes a token or more. Chinese and Japanese have no spaces.
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]{1,16}")

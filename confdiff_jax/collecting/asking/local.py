@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.asking import replies
-from confdiff_jax.asking.prompts import Basis, Prompter
-from confdiff_jax.asking.replies import Reply
+from confdiff_jax.collecting.asking import replies
+from confdiff_jax.collecting.asking.prompts import Basis, Prompter
+from confdiff_jax.collecting.asking.replies import Reply
 from confdiff_jax.encoders.pretrained.locating import locate
 
 _TOKENS_READ = 50

@@ -1,0 +1,1 @@
+"""From answers to a result: `tables`, `encoders`, `latent`, `fitting`, `reporting`, in that order."""

@@ -1,0 +1,1 @@
+"""Spreadsheets of pairs for judges to fill in."""
