@@ -19,11 +19,11 @@ from simulated_judges import buttons
 from sklearn.ensemble import ExtraTreesClassifier
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, choose_pairs, rank
-from confdiff_jax.fitting.choosing import choose, random_pairs
+from confdiff_jax.analysis.fitting.choosing import choose, random_pairs
+from confdiff_jax.analysis.tables import Table
 from confdiff_jax.judgments import Judgments, pair_keys
 from confdiff_jax.papers import datasets
 from confdiff_jax.papers.judges import corrupt
-from confdiff_jax.tables import Table
 
 BATCH, POOL, TEST_ROWS = 50, 3_000, 2_000
 RANDOM_COUNTS, RANKED_ANSWERS = (300, 500, 600), 1_000

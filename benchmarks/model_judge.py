@@ -23,8 +23,9 @@ import pandas as pd
 from people_data import answers_of, read, rows_of
 from scipy.stats import spearmanr
 
-from confdiff_jax import ConfDiffClassifier, rank, tables
+from confdiff_jax import ConfDiffClassifier, rank
 from confdiff_jax._support import files
+from confdiff_jax.analysis import tables
 from confdiff_jax.collecting.asking import joining
 
 MODEL, MOST_ITEMS = "google/flan-t5-base", 800

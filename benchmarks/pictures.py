@@ -33,9 +33,9 @@ from PIL import Image
 from scipy.stats import somersd
 
 from confdiff_jax import ConfDiffClassifier
-from confdiff_jax.encoders.pixels import Picture
-from confdiff_jax.encoders.pretrained import choosing
-from confdiff_jax.fitting.choosing import random_pairs
+from confdiff_jax.analysis.encoders.pixels import Picture
+from confdiff_jax.analysis.encoders.pretrained import choosing
+from confdiff_jax.analysis.fitting.choosing import random_pairs
 
 ANIMALS = slice(2, 8)
 JUDGED, PAIRS, TESTED, TESTED_IN_TUNING, SEEDS = 300, 300, 1_000, 500, 3
@@ -160,8 +160,8 @@ def prefix() -> None:
 
 
 def cost(scratch: Path, encoder: str) -> None:
-    from confdiff_jax.encoders.pretrained import choose
-    from confdiff_jax.encoders.pretrained.locating import locate
+    from confdiff_jax.analysis.encoders.pretrained import choose
+    from confdiff_jax.analysis.encoders.pretrained.locating import locate
 
     os.environ["CONFDIFF_CACHE_DIR"] = str(scratch / "cache")
     source = locate(choose(encoder, ["pictures"])["pictures"].name).folder
@@ -183,8 +183,8 @@ def _time(scratch: Path, folder: Path, source: Path) -> None:
     from transformers import AutoModel
     from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-    from confdiff_jax import tables
-    from confdiff_jax.encoders import fit_encoder
+    from confdiff_jax.analysis import tables
+    from confdiff_jax.analysis.encoders import fit_encoder
 
     prepare = AutoImageProcessor.from_pretrained(source, backend="pil")
     model, files = AutoModel.from_pretrained(source), sorted(folder.iterdir())

@@ -19,9 +19,9 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.preprocessing import normalize
 
 from confdiff_jax import ConfDiffClassifier
-from confdiff_jax.features import Features
+from confdiff_jax.analysis.features import Features
+from confdiff_jax.analysis.tables import Table
 from confdiff_jax.papers import datasets
-from confdiff_jax.tables import Table
 
 SIZES, FEWEST_COLUMNS = (5, 12, 120, 2_000), 6
 

@@ -15,9 +15,9 @@ import pandas as pd
 import pytest
 
 import confdiff_jax
+from confdiff_jax.analysis.fitting.learners import catalogue
 from confdiff_jax.cli import main
 from confdiff_jax.collecting.opening import Request, opened
-from confdiff_jax.learners import catalogue
 from tests.asking.conftest import server  # noqa: F401
 from tests.collecting import made_up
 from tests.collecting.conftest import Study

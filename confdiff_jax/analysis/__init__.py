@@ -1,1 +1,1 @@
-"""From answers to a result: `tables`, `encoders`, `latent`, `fitting`, `reporting`, in that order."""
+"""From answers to a result, by way of `tables`, `encoders`, `latent`, `fitting`, `reporting`."""

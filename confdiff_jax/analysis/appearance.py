@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from confdiff_jax.tables import cells, media, pictures
-from confdiff_jax.tables.columns import Column
-from confdiff_jax.tables.table import Table
+from confdiff_jax.analysis.tables import cells, media, pictures
+from confdiff_jax.analysis.tables.columns import Column
+from confdiff_jax.analysis.tables.table import Table
 
 _LONGEST_VALUE = 60  # A column with a longer cell is a text.
 _STRONG = ("L", "R", "AL")

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from confdiff_jax.tables import Column, Items, cells, media, pictures
+from confdiff_jax.analysis.tables import Column, Items, cells, media, pictures
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,11})([.,]\d+)?([eE][+-]?\d+)?")
 

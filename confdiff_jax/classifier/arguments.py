@@ -13,12 +13,12 @@ from PIL import Image
 from scipy import sparse
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.encoders import ItemRows
-from confdiff_jax.fitting import roster
-from confdiff_jax.fitting.problem import LabelledRows
-from confdiff_jax.fitting.settings import check_answer_kind
+from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.fitting import roster
+from confdiff_jax.analysis.fitting.problem import LabelledRows
+from confdiff_jax.analysis.fitting.settings import check_answer_kind
+from confdiff_jax.analysis.tables import Column, Options, Table, limits, pictures, read_items
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import Column, Options, Table, limits, pictures, read_items
 
 
 class ItemTable:

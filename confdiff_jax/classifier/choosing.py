@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.fitting.choosing import choose
 from confdiff_jax.classifier import arguments
-from confdiff_jax.encoders import ItemRows
-from confdiff_jax.fitting.choosing import choose
 
 
 def choose_pairs(

@@ -16,16 +16,16 @@ from confdiff_jax._support import files, replacing
 from confdiff_jax._support.errors import ConfDiffWarning, InputError
 from confdiff_jax._support.progress import notice
 from confdiff_jax._support.sample import sigmoid
+from confdiff_jax.analysis.encoders import ItemRows, pretrained, take
+from confdiff_jax.analysis.fitting import procedure
+from confdiff_jax.analysis.fitting.learners.catalogue import OWN_MODULE
+from confdiff_jax.analysis.fitting.problem import Problem
+from confdiff_jax.analysis.fitting.settings import Settings
+from confdiff_jax.analysis.reporting import classifier_page, pages
+from confdiff_jax.analysis.reporting.pages import Source
 from confdiff_jax.classifier import arguments, pickling, saved
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.encoders import ItemRows, pretrained, take
-from confdiff_jax.fitting import procedure
-from confdiff_jax.fitting.problem import Problem
-from confdiff_jax.fitting.settings import Settings
-from confdiff_jax.learners.catalogue import OWN_MODULE
 from confdiff_jax.migrations import addresses, pickles
-from confdiff_jax.reporting import classifier_page, pages
-from confdiff_jax.reporting.pages import Source
 
 if TYPE_CHECKING:
     from flax import linen as nn

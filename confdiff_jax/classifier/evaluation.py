@@ -7,19 +7,19 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from confdiff_jax._support.sample import sigmoid
-from confdiff_jax.assessment.claims import assess_fit
-from confdiff_jax.assessment.consistency import judge_agreement
-from confdiff_jax.assessment.labels import against_labels
+from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.fitting.assessment.claims import assess_fit
+from confdiff_jax.analysis.fitting.assessment.consistency import judge_agreement
+from confdiff_jax.analysis.fitting.assessment.labels import against_labels
+from confdiff_jax.analysis.fitting.groups import grouping_of
+from confdiff_jax.analysis.latent import amounts
+from confdiff_jax.analysis.tables import Items, LabelledItems
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.encoders import ItemRows
-from confdiff_jax.fitting.groups import grouping_of
 from confdiff_jax.held_out import warnings
 from confdiff_jax.held_out.quality import estimate_to_json, of_order
 from confdiff_jax.held_out.scores import HeldOutScores
 from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.latent import amounts
-from confdiff_jax.tables import Items, LabelledItems
 
 CHANCE = 0.5
 """The agreement and the AUROC of a model that guesses, since ties are left out of both."""

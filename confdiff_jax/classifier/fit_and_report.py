@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from confdiff_jax._support import files
+from confdiff_jax.analysis.fitting import procedure
+from confdiff_jax.analysis.fitting.problem import LabelledRows, Problem
+from confdiff_jax.analysis.fitting.settings import Settings
+from confdiff_jax.analysis.reporting import classifier_page
+from confdiff_jax.analysis.reporting.pages import Source
+from confdiff_jax.analysis.tables import Items, LabelledItems
 from confdiff_jax.classifier import saved
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.fitting import procedure
-from confdiff_jax.fitting.problem import LabelledRows, Problem
-from confdiff_jax.fitting.settings import Settings
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.reporting import classifier_page
-from confdiff_jax.reporting.pages import Source
-from confdiff_jax.tables import Items, LabelledItems
 
 _STAGE = re.compile(r"[0-9a-f]{20}(\.npz)?")
 

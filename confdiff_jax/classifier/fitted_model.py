@@ -11,20 +11,20 @@ import pandas as pd
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.sample import sigmoid
-from confdiff_jax.encoders import Encoder, ItemRows, TableEncoder
-from confdiff_jax.encoders.equality import Sketch
-from confdiff_jax.encoders.kinds import Embedding
-from confdiff_jax.features import Features
-from confdiff_jax.fitting.calibration import Calibration
-from confdiff_jax.fitting.procedure import Fit
-from confdiff_jax.fitting.score_scale import ScoreScale
+from confdiff_jax.analysis.encoders import Encoder, ItemRows, TableEncoder
+from confdiff_jax.analysis.encoders.equality import Sketch
+from confdiff_jax.analysis.encoders.kinds import Embedding
+from confdiff_jax.analysis.features import Features
+from confdiff_jax.analysis.fitting.calibration import Calibration
+from confdiff_jax.analysis.fitting.learners.learner import Scorer
+from confdiff_jax.analysis.fitting.procedure import Fit
+from confdiff_jax.analysis.fitting.score_scale import ScoreScale
+from confdiff_jax.analysis.reporting.findings import Findings
+from confdiff_jax.analysis.reporting.summary import Summary
+from confdiff_jax.analysis.tables import Table, pictures
 from confdiff_jax.held_out import level
 from confdiff_jax.held_out.warnings import NO_CUT
-from confdiff_jax.learners.learner import Scorer
 from confdiff_jax.metrics import Estimate
-from confdiff_jax.reporting.findings import Findings
-from confdiff_jax.reporting.summary import Summary
-from confdiff_jax.tables import Table, pictures
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)

@@ -8,9 +8,9 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.encoders import equality, fit_encoder
+from confdiff_jax.analysis.fitting.folds import fold_of_items
 from confdiff_jax.classifier.arguments import holds_row_numbers
-from confdiff_jax.encoders import equality, fit_encoder
-from confdiff_jax.fitting.folds import fold_of_items
 
 
 class ItemKFold(BaseCrossValidator):

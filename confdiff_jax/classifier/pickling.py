@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from confdiff_jax._support import files
+from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.fitting.learners.catalogue import OWN_MODULE
+from confdiff_jax.analysis.tables import Table
 from confdiff_jax.classifier import arguments, saved
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.encoders import ItemRows
-from confdiff_jax.learners.catalogue import OWN_MODULE
 from confdiff_jax.migrations.records import upgraded
-from confdiff_jax.tables import Table
 
 KEY = "_saved_model"
 """Where the estimator's state holds the result of `packed`."""

@@ -7,16 +7,24 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.encoders import TableEncoder
-from confdiff_jax.fitting import roster
-from confdiff_jax.fitting.boundary import boundary
-from confdiff_jax.fitting.group_means import group_means
-from confdiff_jax.fitting.ranking import RankingFit
+from confdiff_jax.analysis.encoders import TableEncoder
+from confdiff_jax.analysis.fitting import roster
+from confdiff_jax.analysis.fitting.boundary import boundary
+from confdiff_jax.analysis.fitting.group_means import group_means
+from confdiff_jax.analysis.fitting.ranking import RankingFit
+from confdiff_jax.analysis.reporting.ranking_figures import RankingFigures
+from confdiff_jax.analysis.tables import (
+    Column,
+    Items,
+    LabelledItems,
+    Table,
+    cells,
+    questions,
+    roles,
+)
+from confdiff_jax.analysis.tables.columns import key, listed
+from confdiff_jax.analysis.tables.distinct import distinct_rows
 from confdiff_jax.judgments import Judgments, Labels
-from confdiff_jax.reporting.ranking_figures import RankingFigures
-from confdiff_jax.tables import Column, Items, LabelledItems, Table, cells, questions, roles
-from confdiff_jax.tables.columns import key, listed
-from confdiff_jax.tables.distinct import distinct_rows
 
 Tell = Callable[[Iterable[str]], None]
 

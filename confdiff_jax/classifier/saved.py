@@ -21,19 +21,19 @@ import pandas as pd
 
 from confdiff_jax._support import files, replacing
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.encoders import encoder_from_json
+from confdiff_jax.analysis.encoders.encoder import with_model_at
+from confdiff_jax.analysis.encoders.equality import Sketch
+from confdiff_jax.analysis.fitting.calibration import Calibration
+from confdiff_jax.analysis.fitting.learners import catalogue
+from confdiff_jax.analysis.fitting.learners.gaussian_process import ProcessScorer
+from confdiff_jax.analysis.fitting.learners.learner import Arrays, prefixed, unprefixed
+from confdiff_jax.analysis.fitting.score_scale import ScoreScale
+from confdiff_jax.analysis.latent import judges
+from confdiff_jax.analysis.reporting import pages
+from confdiff_jax.analysis.reporting.summary import Summary
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.encoders import encoder_from_json
-from confdiff_jax.encoders.encoder import with_model_at
-from confdiff_jax.encoders.equality import Sketch
-from confdiff_jax.fitting.calibration import Calibration
-from confdiff_jax.fitting.score_scale import ScoreScale
-from confdiff_jax.latent import judges
-from confdiff_jax.learners import catalogue
-from confdiff_jax.learners.gaussian_process import ProcessScorer
-from confdiff_jax.learners.learner import Arrays, prefixed, unprefixed
 from confdiff_jax.migrations.records import upgraded
-from confdiff_jax.reporting import pages
-from confdiff_jax.reporting.summary import Summary
 
 RECORD, REPORT, CHECKPOINTS = "model.json", "report.html", "fit-checkpoints"
 _FORMAT, VERSION = "confdiff-model", 4

@@ -39,9 +39,9 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Check MODEL on new items: a FILE of their labels, or of judged pairs of them."""
-    from confdiff_jax import tables
+    from confdiff_jax.analysis import tables
+    from confdiff_jax.analysis.encoders import pretrained
     from confdiff_jax.classifier import evaluation, saved
-    from confdiff_jax.encoders import pretrained
 
     opened = saved.read(model, fitted.own_module(module), encoder)
     flags = table_flags.with_remembered(flags, opened.summary.reading, file, items)

@@ -81,13 +81,13 @@ def fit(
         pairs, items, options, kinds=flags["kinds"], encoder=flags["encoder"], labels=labels
     )
 
+    from confdiff_jax.analysis.encoders import TableEncoder, pretrained
+    from confdiff_jax.analysis.fitting import folds, roster
+    from confdiff_jax.analysis.fitting.settings import Settings
+    from confdiff_jax.analysis.reporting import classifier_page, pages
+    from confdiff_jax.analysis.reporting import model_judges as checking
+    from confdiff_jax.analysis.reporting.advice import advise
     from confdiff_jax.classifier import fit_and_report, saved
-    from confdiff_jax.encoders import TableEncoder, pretrained
-    from confdiff_jax.fitting import folds, roster
-    from confdiff_jax.fitting.settings import Settings
-    from confdiff_jax.reporting import classifier_page, pages
-    from confdiff_jax.reporting import model_judges as checking
-    from confdiff_jax.reporting.advice import advise
 
     saved.check_destination(out)
     replacing.check_text(report, pages.TITLE)

@@ -10,10 +10,10 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax.cli import table_flags
 
 if TYPE_CHECKING:
+    from confdiff_jax.analysis.reporting.pages import Source
+    from confdiff_jax.analysis.tables import Items, LabelledItems, Options
     from confdiff_jax.collecting.reading import Collected
     from confdiff_jax.judgments import Judgments
-    from confdiff_jax.reporting.pages import Source
-    from confdiff_jax.tables import Items, LabelledItems, Options
 
 argument = click.argument(
     "pairs", type=click.Path(exists=True, path_type=Path), nargs=-1, required=True
@@ -41,7 +41,7 @@ def read(
     features_required: bool = True,
 ) -> Read:
     """Prints the readers' notices. A file of `labels` takes the place of a collection's own."""
-    from confdiff_jax import tables
+    from confdiff_jax.analysis import tables
 
     table, labelled = tables.read_items(items, options) if items else None, None
     if not any(path.is_dir() for path in pairs):
@@ -79,7 +79,7 @@ def read_collection(
 def _read_files(
     pairs: tuple[Path, ...], items: "Items | None", options: "Options", features_required: bool
 ) -> "tuple[Items, Judgments, tuple[str, ...]]":
-    from confdiff_jax import tables
+    from confdiff_jax.analysis import tables
     from confdiff_jax.collecting.asking import joining
 
     (others, asked), judgments, notices = _apart(pairs), None, list(items.notices if items else ())
@@ -100,8 +100,8 @@ def _read_files(
 
 def _as_the_sheets_showed(items: "Items", paths: list[Path], options: "Options") -> "Items":
     """Leaves out the columns that `sample` hid from the judges, since one may be the answer."""
-    from confdiff_jax.tables import read_top, roles
-    from confdiff_jax.tables.columns import key, listed
+    from confdiff_jax.analysis.tables import read_top, roles
+    from confdiff_jax.analysis.tables.columns import key, listed
 
     tops = [read_top(path, options.preferring("pairs")) for path in paths]
     shown = [name for name in items.features if any(top.match(f"{name}_a") for top in tops)]
@@ -128,7 +128,7 @@ def source(pairs: tuple[Path, ...], others: list[Path | None], question: str | N
 
     It has only the files' names, since a report is sent on, and a path says who and where one is.
     """
-    from confdiff_jax.reporting.pages import Source
+    from confdiff_jax.analysis.reporting.pages import Source
 
     names = [
         path.resolve().name if path.name in ("", "..") else path.name

@@ -13,8 +13,8 @@ from confdiff_jax.cli import fitted, table_flags
 from confdiff_jax.cli.command import Command
 
 if TYPE_CHECKING:
-    from confdiff_jax.encoders import Encoder
-    from confdiff_jax.tables import Items, Options
+    from confdiff_jax.analysis.encoders import Encoder
+    from confdiff_jax.analysis.tables import Items, Options
 
 _ROWS_FOR_AN_ENCODER = 256
 _HEADER = r"(id,)?(probability,label|(probability,label,)?score,low,high)"
@@ -56,12 +56,12 @@ def predict(
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"--threshold is a probability from 0 to 1, not {threshold}.")
     replacing.check_table(out, _HEADER)
-    from confdiff_jax import tables
+    from confdiff_jax.analysis import tables
+    from confdiff_jax.analysis.encoders import pretrained
+    from confdiff_jax.analysis.encoders.watch import TableWatch
+    from confdiff_jax.analysis.reporting import verdicts
     from confdiff_jax.classifier import saved
-    from confdiff_jax.encoders import pretrained
-    from confdiff_jax.encoders.watch import TableWatch
     from confdiff_jax.held_out.warnings import NO_CUT
-    from confdiff_jax.reporting import verdicts
 
     opened = saved.read(model, fitted.own_module(module), encoder)
     flags = table_flags.with_remembered(flags, opened.summary.reading, items)
@@ -98,8 +98,8 @@ def predict(
 
 def _chunks(items: Path, options: "Options", encoder: "Encoder") -> Iterator["Items"]:
     """Streams the items. If they will be slow, a first pass counts them and checks any pictures."""
-    from confdiff_jax.encoders import TableEncoder
-    from confdiff_jax.tables import pictures, stream_items
+    from confdiff_jax.analysis.encoders import TableEncoder
+    from confdiff_jax.analysis.tables import pictures, stream_items
 
     if not isinstance(encoder, TableEncoder) or not (encoder.pretrained or encoder.pictures):
         yield from stream_items(items, options)

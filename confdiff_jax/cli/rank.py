@@ -68,11 +68,11 @@ def rank(
         context=flags["context"] or (),
         each_question=True,
     )
-    from confdiff_jax import tables
+    from confdiff_jax.analysis import tables
+    from confdiff_jax.analysis.encoders import pretrained
+    from confdiff_jax.analysis.fitting import roster
+    from confdiff_jax.analysis.reporting import pages, ranking_output, ranking_page
     from confdiff_jax.classifier import rank_files
-    from confdiff_jax.encoders import pretrained
-    from confdiff_jax.fitting import roster
-    from confdiff_jax.reporting import pages, ranking_output, ranking_page
 
     replacing.check_text(report, pages.TITLE)
     compared, judgments, labelled, kinds, encoder = pairs_argument.read(

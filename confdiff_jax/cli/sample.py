@@ -22,8 +22,8 @@ from confdiff_jax.cli.table_flags import (
 )
 
 if TYPE_CHECKING:
+    from confdiff_jax.analysis.tables import Items, Options, Table
     from confdiff_jax.judgments import AnswerKind, Judgments
-    from confdiff_jax.tables import Items, Options, Table
 
 _EXAMPLES = """\b
 Examples:
@@ -99,10 +99,10 @@ def sample(
 ) -> None:
     """Write a sheet of pairs of ITEMS, a table or a folder of pictures, to fill in."""
     from confdiff_jax.analysis.appearance import Appearance
+    from confdiff_jax.analysis.encoders import pretrained
+    from confdiff_jax.analysis.fitting import choosing
     from confdiff_jax.collecting.sheets import sharing, sheet
     from confdiff_jax.collecting.showing.visible import read_visible
-    from confdiff_jax.encoders import pretrained
-    from confdiff_jax.fitting import choosing
 
     options = options_of(flags, features=tuple(kinds), context=())
     paths = {None: out} if judges is None else _sheet_of_each(judges, out)
@@ -170,9 +170,9 @@ def _sheet_of_each(judges: str, out: Path) -> dict[str | None, Path]:
 
 def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options") -> "Judgments":
     """Returns answers whose rows are those of `items`."""
-    from confdiff_jax import tables
+    from confdiff_jax.analysis import tables
+    from confdiff_jax.analysis.encoders import equality
     from confdiff_jax.collecting.showing.visible import only
-    from confdiff_jax.encoders import equality
 
     if any(path.is_dir() for path in paths):
         read_folder = pairs_argument.read_collection(paths, items, options)
@@ -213,8 +213,8 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
 
 def _check_same_columns(earlier: "Table", items: "Items", options: "Options") -> None:
     """Refuses to hide what an earlier sheet showed, since a fit could not join the two."""
-    from confdiff_jax.tables import roles
-    from confdiff_jax.tables.columns import key, listed
+    from confdiff_jax.analysis.tables import roles
+    from confdiff_jax.analysis.tables.columns import key, listed
 
     settled = roles.keys([*options.ignore, *roles.ID, options.col_id])
     if gone := [n for n in items.ignored if key(n) not in settled and earlier.match(f"{n}_a")]:
@@ -227,8 +227,8 @@ def _check_same_columns(earlier: "Table", items: "Items", options: "Options") ->
 
 def _tell_features(items: "Items", kinds: dict[str, str]) -> bool:
     """Says what a fit would learn from, and returns whether it could. A fault in them stops it."""
-    from confdiff_jax.encoders import fit_encoder
-    from confdiff_jax.encoders.table import NoFeaturesError
+    from confdiff_jax.analysis.encoders import fit_encoder
+    from confdiff_jax.analysis.encoders.table import NoFeaturesError
 
     if not items.features.columns:
         tell([f"{items.features.source} has only ids, so nothing to learn from. {_NO_FIT}"])

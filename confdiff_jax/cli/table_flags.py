@@ -9,7 +9,7 @@ import click
 from confdiff_jax._support.progress import notice
 
 if TYPE_CHECKING:
-    from confdiff_jax.tables import Options
+    from confdiff_jax.analysis.tables import Options
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 existing_items = click.Path(exists=True, path_type=Path)  # A folder holds pictures.
@@ -110,7 +110,7 @@ def table_flags(*names: str) -> Callable[[Any], Any]:
 
 def options_of(flags: dict[str, Any], **more: Any) -> "Options":
     """Returns the reader's options. A flag that was not given keeps its default."""
-    from confdiff_jax.tables import Options
+    from confdiff_jax.analysis.tables import Options
 
     return Options(**{name: value for name, value in (flags | more).items() if value is not None})
 
@@ -120,8 +120,8 @@ def worth_remembering(flags: dict[str, Any], pairs: Path | None = None) -> dict[
 
     With the fit's first file of `pairs`, it notes the layout that those flags were meant for.
     """
-    from confdiff_jax.tables import read_top
-    from confdiff_jax.tables.pairs import layout_of
+    from confdiff_jax.analysis.tables import read_top
+    from confdiff_jax.analysis.tables.pairs import layout_of
 
     kept = {name: flags[name] for name in _REMEMBERED if flags.get(name) is not None}
     if "where" in kept:
@@ -136,8 +136,8 @@ def with_remembered(
     flags: dict[str, Any], remembered: dict[str, Any], file: Path, items: Path | None = None
 ) -> dict[str, Any]:
     """Returns `flags`, with those of the fit added where they suit these files, and says so."""
-    from confdiff_jax.tables import read_top
-    from confdiff_jax.tables.pairs import layout_of
+    from confdiff_jax.analysis.tables import read_top
+    from confdiff_jax.analysis.tables.pairs import layout_of
 
     reused = {n: v for n, v in remembered.items() if n in flags and flags[n] is None}
     if not reused:

@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import pandas as pd
 
+from confdiff_jax.analysis.reporting.findings import Findings
 from confdiff_jax.collecting import database
 from confdiff_jax.migrations.collections import upgraded_assessment
-from confdiff_jax.reporting.findings import Findings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

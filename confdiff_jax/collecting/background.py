@@ -12,12 +12,12 @@ from pathlib import Path
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
+from confdiff_jax.analysis.reporting.advice import FIRST_FIGURES
 from confdiff_jax.collecting import assessments, assigning, database
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.database import Database
 from confdiff_jax.collecting.inventory import Inventory
 from confdiff_jax.collecting.worker import JobError, Worker
-from confdiff_jax.reporting.advice import FIRST_FIGURES
 
 _SECONDS_BETWEEN_LOOKS = 1.0
 _PAIRS_BETWEEN_REFITS = 20

@@ -17,6 +17,7 @@ from typing import NoReturn
 from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
+from confdiff_jax.analysis.tables.columns import listed
 from confdiff_jax.collecting import crowd, database, links
 from confdiff_jax.collecting.collection import (
     DATABASE,
@@ -30,7 +31,6 @@ from confdiff_jax.collecting.collection import (
     model_answers_in,
 )
 from confdiff_jax.migrations import collections as migrations
-from confdiff_jax.tables.columns import listed
 
 _USES_A_LOG = 18, 2  # The offset of a byte in an SQLite file's header, and its value if so.
 _VERSION = 2

@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from sqlite3 import Connection
 from typing import NamedTuple, Self
 
+from confdiff_jax.analysis.tables.columns import key
 from confdiff_jax.collecting import links
 from confdiff_jax.collecting.database import new_token
 from confdiff_jax.collecting.links import Judge
-from confdiff_jax.tables.columns import key
 
 # What Prolific and Mechanical Turk add to an address: the worker, the study, and the submission.
 _PARAMETERS = (

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from confdiff_jax.analysis.tables import cells, numbers
 from confdiff_jax.collecting.reading import Snapshot
-from confdiff_jax.tables import cells, numbers
 
 
 def pairs_table(snapshot: Snapshot) -> pd.DataFrame:

@@ -16,6 +16,9 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
 from confdiff_jax.analysis import contents
 from confdiff_jax.analysis.appearance import Appearance
+from confdiff_jax.analysis.tables import pictures
+from confdiff_jax.analysis.tables.columns import listed
+from confdiff_jax.analysis.tables.formats import NoRowsError
 from confdiff_jax.collecting import database, items, recordings
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.database import Database
@@ -32,9 +35,6 @@ from confdiff_jax.collecting.matching import (
 )
 from confdiff_jax.collecting.showing.display import Display
 from confdiff_jax.migrations.collections import DIFFERS
-from confdiff_jax.tables import pictures
-from confdiff_jax.tables.columns import listed
-from confdiff_jax.tables.formats import NoRowsError
 
 _NEWS = {
     GONE: "Gone, with their answers kept",

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from confdiff_jax import tables
-from confdiff_jax.analysis import contents
+from confdiff_jax.analysis import contents, tables
+from confdiff_jax.analysis.tables import Items, Options, pictures
+from confdiff_jax.analysis.tables.formats import NoRowsError
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.showing.visible import groups_of, only
 from confdiff_jax.migrations.collections import version_1_fingerprint
-from confdiff_jax.tables import Items, Options, pictures
-from confdiff_jax.tables.formats import NoRowsError
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

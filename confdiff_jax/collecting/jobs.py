@@ -9,8 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confdiff_jax import tables
 from confdiff_jax._support import files, replacing
+from confdiff_jax.analysis import tables
+from confdiff_jax.analysis.fitting import choosing, procedure
+from confdiff_jax.analysis.fitting.settings import Settings
+from confdiff_jax.analysis.reporting import (
+    classifier_page,
+    model_judges,
+    ranking_output,
+    ranking_page,
+)
+from confdiff_jax.analysis.reporting.pages import TITLE, Source
 from confdiff_jax.classifier import fit_and_report, rank_files
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.collecting import exports, items, overview
@@ -26,10 +35,6 @@ from confdiff_jax.collecting.collection import (
     Collection,
 )
 from confdiff_jax.collecting.reading import Snapshot
-from confdiff_jax.fitting import choosing, procedure
-from confdiff_jax.fitting.settings import Settings
-from confdiff_jax.reporting import classifier_page, model_judges, ranking_output, ranking_page
-from confdiff_jax.reporting.pages import TITLE, Source
 
 _PLACES_ON_THE_PAGE, _LONGEST_NAME = 20, 120
 _PREDICTED = "(id,)?(probability,label|score,low,high)"

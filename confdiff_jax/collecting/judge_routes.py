@@ -8,6 +8,7 @@ from typing import Any
 import flask
 from flask import abort, g, request
 
+from confdiff_jax.analysis.tables import media
 from confdiff_jax.collecting import crowd, links, recordings, tasks, wording
 from confdiff_jax.collecting.assigning import TASKS_AHEAD, Assigner
 from confdiff_jax.collecting.collection import UNTAGGED
@@ -15,7 +16,6 @@ from confdiff_jax.collecting.showing.display import CARD_PIXELS, ENLARGED_PIXELS
 from confdiff_jax.collecting.showing.visible import is_yes_or_no
 from confdiff_jax.collecting.site import current_site
 from confdiff_jax.collecting.tasks import Task
-from confdiff_jax.tables import media
 
 routes = flask.Blueprint("judge", __name__, url_prefix="/judge/<token>", static_folder="static")
 

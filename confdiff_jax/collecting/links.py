@@ -5,8 +5,8 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.tables.columns import key, quote
 from confdiff_jax.collecting.database import new_token
-from confdiff_jax.tables.columns import key, quote
 
 LONGEST_NAME = 40
 ORGANISER, OPEN_LINK = "organiser", "open-link"

@@ -15,13 +15,13 @@ import pyarrow as pa
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis import contents
+from confdiff_jax.analysis.tables import Column, Items, Table, cells, pictures
+from confdiff_jax.analysis.tables.columns import InFile, quote
+from confdiff_jax.analysis.tables.formats import NoRowsError
+from confdiff_jax.analysis.tables.table import stack
 from confdiff_jax.collecting import database
 from confdiff_jax.collecting.items import Source
 from confdiff_jax.migrations.collections import upgraded_items
-from confdiff_jax.tables import Column, Items, Table, cells, pictures
-from confdiff_jax.tables.columns import InFile, quote
-from confdiff_jax.tables.formats import NoRowsError
-from confdiff_jax.tables.table import stack
 
 PRESENT, GONE, CHANGED, BROKEN = "present", "gone", "changed", "broken"
 COLUMNS = ["id", "has_id", "content", "cells", "state", "is_retired", "pair_group"]

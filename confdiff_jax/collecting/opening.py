@@ -9,6 +9,9 @@ from typing import Any
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis import contents
+from confdiff_jax.analysis.tables import Options, media, roles
+from confdiff_jax.analysis.tables.columns import listed
+from confdiff_jax.analysis.tables.formats import lines
 from confdiff_jax.collecting import backups, crowd, database, links, recordings
 from confdiff_jax.collecting.asking import answer_file, joining
 from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
@@ -31,9 +34,6 @@ from confdiff_jax.collecting.showing.display import Display
 from confdiff_jax.collecting.showing.visible import read_visible
 from confdiff_jax.collecting.site import Site
 from confdiff_jax.judgments import AnswerKind
-from confdiff_jax.tables import Options, media, roles
-from confdiff_jax.tables.columns import listed
-from confdiff_jax.tables.formats import lines
 
 _Start = tuple[Collection, Source | None]  # The settings, and their items if those can be read.
 

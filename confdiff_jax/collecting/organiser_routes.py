@@ -11,15 +11,15 @@ import pandas as pd
 from flask import abort, request
 from werkzeug import Response
 
-from confdiff_jax import tables
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis import tables
+from confdiff_jax.analysis.reporting.advice import advise
+from confdiff_jax.analysis.tables.columns import quote
 from confdiff_jax.collecting import assessments, backups, chart, crowd, exports, links, overview
 from confdiff_jax.collecting.collection import fitted_files
 from confdiff_jax.collecting.matching import CHANGED, label_of
 from confdiff_jax.collecting.reading import Snapshot
 from confdiff_jax.collecting.site import current_site
-from confdiff_jax.reporting.advice import advise
-from confdiff_jax.tables.columns import quote
 
 routes = flask.Blueprint(
     "organiser", __name__, url_prefix="/organiser/<token>", static_folder="static"

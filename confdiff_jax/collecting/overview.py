@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from confdiff_jax.analysis.reporting.findings import Circumstances
 from confdiff_jax.collecting import crowd, database
 from confdiff_jax.collecting.assessments import Assessment
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.matching import PRESENT
-from confdiff_jax.reporting.findings import Circumstances
 
 _FLAGS = {
     "random": "seems to answer at random",

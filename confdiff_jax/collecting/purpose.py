@@ -4,8 +4,8 @@ import dataclasses
 
 import pyarrow.compute as pc
 
+from confdiff_jax.analysis.tables import Items, cells, pictures
 from confdiff_jax.collecting.collection import Collection
-from confdiff_jax.tables import Items, cells, pictures
 
 _MOST_WORDS_OF_A_NAME, _MOST_LETTERS_OF_A_NAME = 3, 30
 
@@ -26,8 +26,10 @@ def _why_only_to_rank(items: Items, collection: Collection) -> str | None:
 
     It tries the encoder, so that a fault in the items shows before the judges spend any time.
     """
-    from confdiff_jax.encoders import fit_encoder  # It is slow to import, and a restart needs none.
-    from confdiff_jax.encoders.table import NoFeaturesError
+    from confdiff_jax.analysis.encoders import (
+        fit_encoder,  # It is slow to import, and a restart needs none.
+    )
+    from confdiff_jax.analysis.encoders.table import NoFeaturesError
 
     if not items.features.columns:
         return "The items have only their ids."

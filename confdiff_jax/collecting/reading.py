@@ -11,6 +11,10 @@ import pyarrow as pa
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis import contents
+from confdiff_jax.analysis.tables import Items, LabelledItems, Options, cells, roles
+from confdiff_jax.analysis.tables.columns import listed, quote
+from confdiff_jax.analysis.tables.formats import NoRowsError
+from confdiff_jax.analysis.tables.options import DEFAULTS
 from confdiff_jax.collecting import backups, database
 from confdiff_jax.collecting.asking import joining
 from confdiff_jax.collecting.collection import Collection, model_answers_in
@@ -19,10 +23,6 @@ from confdiff_jax.collecting.matching import CHANGED, Matching, label_of, stored
 from confdiff_jax.collecting.showing.visible import only
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.migrations import collections as migrations
-from confdiff_jax.tables import Items, LabelledItems, Options, cells, roles
-from confdiff_jax.tables.columns import listed, quote
-from confdiff_jax.tables.formats import NoRowsError
-from confdiff_jax.tables.options import DEFAULTS
 
 ANSWERS_CSV = "answers.csv"
 _FIRST_ROW = 2  # The first row of data in that file, as a spreadsheet counts.

@@ -8,7 +8,7 @@ import dataclasses
 
 import numpy as np
 
-from confdiff_jax._support import prior_bounds as _prior_bounds
+from confdiff_jax._support import prior_bounds
 from confdiff_jax._support.prior_bounds import PriorInterval
 from confdiff_jax._support.sample import sigmoid
 from confdiff_jax.held_out.scores import HeldOutScores
@@ -21,7 +21,7 @@ _HARMLESS_PRIOR_ERROR = 0.02  # Even the judges' own mean confidence is usually 
 def prior_interval(held_out: HeldOutScores, confidence: float = 0.95) -> PriorInterval:
     """Returns a confidence interval for the prior, from the pairs and any labels."""
     options = {**held_out.known_mean, **held_out.dependence, "anchors": held_out.labels}
-    return _prior_bounds.bounds(*held_out.columns, confidence=confidence, **options)
+    return prior_bounds.bounds(*held_out.columns, confidence=confidence, **options)
 
 
 def estimated_prior(held_out: HeldOutScores, interval: PriorInterval) -> float:
@@ -59,4 +59,4 @@ def is_outside(prior: float, interval: tuple[float, float]) -> bool:
 
 def shrinkage(held_out: HeldOutScores, prior: float | None) -> float:
     """Returns the factor, at most 1, by which the judges may have understated differences."""
-    return _prior_bounds.shrinkage(*held_out.columns, prior, **held_out.dependence)
+    return prior_bounds.shrinkage(*held_out.columns, prior, **held_out.dependence)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis import contents
-from confdiff_jax.tables import Items, pictures
+from confdiff_jax.analysis.tables import Items, pictures
 
 DIFFERS = (
     "differs from the items that were judged, and the release that started this collection kept no "

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.tables import Options
 from confdiff_jax.collecting.showing.visible import read_visible
-from confdiff_jax.tables import Options
 from tests.collecting import made_up
 
 ROWS = range(12)

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from confdiff_jax import ConfDiffClassifier, InputError
-from confdiff_jax.tables import limits
+from confdiff_jax.analysis.tables import limits
 from tests.warned import allowing
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from confdiff_jax.tables import read_pairs, read_table
+from confdiff_jax.analysis.tables import read_pairs, read_table
 from tests.collecting import made_up
 
 

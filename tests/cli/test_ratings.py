@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from confdiff_jax.analysis.tables import ratings
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import ratings
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.tables import read_items
 from confdiff_jax.collecting import database, reading
 from confdiff_jax.collecting.jobs import Jobs
-from confdiff_jax.tables import read_items
 from tests.collecting import made_up
 from tests.collecting.made_up import VERSION_1
 

@@ -1,9 +1,9 @@
 import pytest
 
+from confdiff_jax.analysis.reporting.findings import Findings
 from confdiff_jax.collecting import chart, overview
 from confdiff_jax.collecting.assessments import Assessment
 from confdiff_jax.metrics import Estimate
-from confdiff_jax.reporting.findings import Findings
 
 
 def share(value, margin=0.03):

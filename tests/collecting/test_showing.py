@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from confdiff_jax.analysis.tables import Items, Table, read_items
 from confdiff_jax.collecting import wording
 from confdiff_jax.collecting.showing.display import Display
-from confdiff_jax.tables import Items, Table, read_items
 
 
 def test_long_texts_go_on_cards_and_values_in_rows_and_vectors_nowhere():

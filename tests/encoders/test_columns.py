@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.encoders import TableEncoder
-from confdiff_jax.tables import limits, read_chunks, read_table, write_table
-from confdiff_jax.tables.formats import text
+from confdiff_jax.analysis.encoders import TableEncoder
+from confdiff_jax.analysis.tables import limits, read_chunks, read_table, write_table
+from confdiff_jax.analysis.tables.formats import text
 
 N = 40
 

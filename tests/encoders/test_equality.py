@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from confdiff_jax import ConfDiffClassifier
-from confdiff_jax.encoders import fit_encoder
-from confdiff_jax.encoders.equality import Sketch, identities, item_hashes
-from confdiff_jax.tables import Table, read_table, write_table
+from confdiff_jax.analysis.encoders import fit_encoder
+from confdiff_jax.analysis.encoders.equality import Sketch, identities, item_hashes
+from confdiff_jax.analysis.tables import Table, read_table, write_table
 
 
 def distinct(items):

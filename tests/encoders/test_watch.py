@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from confdiff_jax import ConfDiffClassifier
-from confdiff_jax.encoders import TableEncoder
-from confdiff_jax.encoders.watch import TableWatch
-from confdiff_jax.tables import stream_items
-from confdiff_jax.tables.formats import text
+from confdiff_jax.analysis.encoders import TableEncoder
+from confdiff_jax.analysis.encoders.watch import TableWatch
+from confdiff_jax.analysis.tables import stream_items
+from confdiff_jax.analysis.tables.formats import text
 
 
 def patients(seed, count=200):

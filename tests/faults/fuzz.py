@@ -17,10 +17,10 @@ import pandas as pd
 
 from confdiff_jax import ConfDiffClassifier, InputError
 from confdiff_jax._support import files
+from confdiff_jax.analysis.encoders import TableEncoder
+from confdiff_jax.analysis.tables import read_items, read_pairs, write_table
 from confdiff_jax.classifier import saved
-from confdiff_jax.encoders import TableEncoder
 from confdiff_jax.papers.datasets import formats
-from confdiff_jax.tables import read_items, read_pairs, write_table
 
 MEMORY_CAP = 3 * 2**30
 STORED = Path(__file__).parents[1] / "formats" / "version-1"

@@ -11,9 +11,9 @@ from flax import linen as nn
 
 from confdiff_jax import models
 from confdiff_jax._support import files
+from confdiff_jax.analysis.fitting.learners import network
+from confdiff_jax.analysis.fitting.learners.network_stages import Stage
 from confdiff_jax.classifier import saved
-from confdiff_jax.learners import network
-from confdiff_jax.learners.network_stages import Stage
 from confdiff_jax.pairs import Examples
 from confdiff_jax.training import checkpoints, loop
 from confdiff_jax.training.methods import find_method

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from confdiff_jax import ConfDiffClassifier, InputError, choose_pairs
-from confdiff_jax.features import Features
+from confdiff_jax.analysis.features import Features
+from confdiff_jax.analysis.latent.information import Uncertainty
+from confdiff_jax.analysis.latent.model import LatentModel
+from confdiff_jax.analysis.latent.prior import ScorePrior
 from confdiff_jax.judgments import Judgments, pair_keys
-from confdiff_jax.latent.information import Uncertainty
-from confdiff_jax.latent.model import LatentModel
-from confdiff_jax.latent.prior import ScorePrior
 from tests.warned import allowing
 
 

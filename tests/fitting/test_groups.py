@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from confdiff_jax.encoders import fit_encoder
-from confdiff_jax.fitting.groups import grouping_of
-from confdiff_jax.tables import Table
+from confdiff_jax.analysis.encoders import fit_encoder
+from confdiff_jax.analysis.fitting.groups import grouping_of
+from confdiff_jax.analysis.tables import Table
 
 
 @pytest.mark.parametrize(

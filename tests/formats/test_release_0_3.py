@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from confdiff_jax import ConfDiffClassifier, Config, Result, run, tables
-from confdiff_jax.analysis import contents
+from confdiff_jax import ConfDiffClassifier, Config, Result, run
+from confdiff_jax.analysis import contents, tables
+from confdiff_jax.analysis.tables import dates, numbers
 from confdiff_jax.collecting.app import create_app
 from confdiff_jax.collecting.opening import Request, opened
-from confdiff_jax.tables import dates, numbers
 
 STORED = Path(__file__).parent / "release-0.3.0"
 MODELS = sorted(path.parent.name for path in STORED.glob("models/*/model.json"))

@@ -9,10 +9,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from confdiff_jax import ConfDiffClassifier, Config, Result, models, run, tables
-from confdiff_jax.encoders.pretrained import cache
-from confdiff_jax.features import Features
-from confdiff_jax.learners import network_stages
+from confdiff_jax import ConfDiffClassifier, Config, Result, models, run
+from confdiff_jax.analysis import tables
+from confdiff_jax.analysis.encoders.pretrained import cache
+from confdiff_jax.analysis.features import Features
+from confdiff_jax.analysis.fitting.learners import network_stages
 
 STORED = Path(__file__).parent / "version-1"
 RUN = {

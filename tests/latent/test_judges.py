@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, metrics, rank
-from confdiff_jax.assessment.consistency import judge_agreement
+from confdiff_jax.analysis.fitting.assessment.consistency import judge_agreement
 from confdiff_jax.judgments import Judgments
 from tests.warned import allowing
 

@@ -9,16 +9,16 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from confdiff_jax import TrainingError
-from confdiff_jax.features import Block, Features
-from confdiff_jax.fitting import roster
+from confdiff_jax.analysis.features import Block, Features
+from confdiff_jax.analysis.fitting import roster
+from confdiff_jax.analysis.latent import evidence, intervals, kernels, observations
+from confdiff_jax.analysis.latent.basis import Basis, Part
+from confdiff_jax.analysis.latent.judges import Judges
+from confdiff_jax.analysis.latent.likelihoods import Likelihood, Ordered
+from confdiff_jax.analysis.latent.model import GRADES, LatentModel
+from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
+from confdiff_jax.analysis.latent.prior import ITEM_EFFECTS, ScorePrior
 from confdiff_jax.judgments import Judgments, Labels
-from confdiff_jax.latent import evidence, intervals, kernels, observations
-from confdiff_jax.latent.basis import Basis, Part
-from confdiff_jax.latent.judges import Judges
-from confdiff_jax.latent.likelihoods import Likelihood, Ordered
-from confdiff_jax.latent.model import GRADES, LatentModel
-from confdiff_jax.latent.posterior import Hessian, Posterior
-from confdiff_jax.latent.prior import ITEM_EFFECTS, ScorePrior
 
 ITEMS, PAIRS = 60, 300
 

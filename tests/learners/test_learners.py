@@ -10,11 +10,11 @@ from scipy.stats import spearmanr
 from sklearn.tree import ExtraTreeRegressor
 
 from confdiff_jax import ConfDiffClassifier, InputError
-from confdiff_jax.features import Features
-from confdiff_jax.fitting.settings import Settings
+from confdiff_jax.analysis.features import Features
+from confdiff_jax.analysis.fitting.learners import trees
+from confdiff_jax.analysis.fitting.settings import Settings
+from confdiff_jax.analysis.latent import kernels
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.latent import kernels
-from confdiff_jax.learners import trees
 from tests.warned import allowing
 
 SCRIPTS = {

@@ -4,7 +4,7 @@ from scipy.special import expit
 from scipy.stats import spearmanr
 
 from confdiff_jax import ConfDiffClassifier
-from confdiff_jax.learners import network
+from confdiff_jax.analysis.fitting.learners import network
 from tests.warned import allowing
 
 

@@ -12,11 +12,11 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, InputError
-from confdiff_jax.encoders import fit_encoder
-from confdiff_jax.encoders.equality import Sketch, item_hashes
-from confdiff_jax.features import Block, Features
-from confdiff_jax.latent import kernels
-from confdiff_jax.tables import Table
+from confdiff_jax.analysis.encoders import fit_encoder
+from confdiff_jax.analysis.encoders.equality import Sketch, item_hashes
+from confdiff_jax.analysis.features import Block, Features
+from confdiff_jax.analysis.latent import kernels
+from confdiff_jax.analysis.tables import Table
 
 
 def patients(count, columns=20):

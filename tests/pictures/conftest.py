@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from PIL import Image, ImageDraw
 
 from confdiff_jax import InputError
+from confdiff_jax.analysis.encoders.pretrained.locating import locate
 from confdiff_jax.cli import main
-from confdiff_jax.encoders.pretrained.locating import locate
 
 
 def _downloaded(name):

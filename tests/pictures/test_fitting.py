@@ -14,12 +14,12 @@ import pytest
 from PIL import Image
 
 from confdiff_jax import ConfDiffClassifier, InputError, choose_pairs
-from confdiff_jax.encoders import fit_encoder
-from confdiff_jax.encoders.equality import item_hashes
-from confdiff_jax.fitting.problem import Problem
-from confdiff_jax.fitting.settings import Settings
+from confdiff_jax.analysis.encoders import fit_encoder
+from confdiff_jax.analysis.encoders.equality import item_hashes
+from confdiff_jax.analysis.fitting.problem import Problem
+from confdiff_jax.analysis.fitting.settings import Settings
+from confdiff_jax.analysis.tables import read_items
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import read_items
 from tests.warned import allowing
 
 ROWS = np.random.default_rng(0).integers(40, size=(200, 2))

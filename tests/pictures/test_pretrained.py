@@ -19,9 +19,9 @@ import pytest
 from PIL import Image
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, InputError, rank
-from confdiff_jax.encoders import fit_encoder
-from confdiff_jax.encoders.pretrained import choosing, reporting
-from confdiff_jax.tables import Table, read_items
+from confdiff_jax.analysis.encoders import fit_encoder
+from confdiff_jax.analysis.encoders.pretrained import choosing, reporting
+from confdiff_jax.analysis.tables import Table, read_items
 from tests.warned import allowing
 
 ANIMALS = "dog cat horse cow sheep goat pig rabbit lion tiger bear wolf deer fox zebra monkey"
@@ -149,8 +149,8 @@ def test_a_killed_run_resumes_and_a_third_loads_no_pytorch(text_model, fresh_cac
     script = f"""if True:
         import os, signal, sys
         import pandas as pd
-        from confdiff_jax.encoders import fit_encoder, pretrained
-        from confdiff_jax.tables import Table
+        from confdiff_jax.analysis.encoders import fit_encoder, pretrained
+        from confdiff_jax.analysis.tables import Table
         items = Table.of(pd.DataFrame({{"text": [f"no. {{n}}" for n in range(200)]}}))
         encoder = fit_encoder(items, pretrained={text_model.name!r})
         if "kill" in sys.argv:  # when the first batch is reported

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from confdiff_jax.tables import Options, pictures, read_items, read_pairs, write_sheet
+from confdiff_jax.analysis.tables import Options, pictures, read_items, read_pairs
+from confdiff_jax.collecting.sheets.sheet import write_sheet
 
 ROWS = np.array([[0, 1], [3, 2], [1, 3]])
 

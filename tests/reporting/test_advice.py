@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from confdiff_jax.assessment.forecast import Outlook, agreement_at
+from confdiff_jax.analysis.fitting.assessment.forecast import Outlook, agreement_at
+from confdiff_jax.analysis.reporting.advice import advise
+from confdiff_jax.analysis.reporting.findings import Circumstances, Findings
 from confdiff_jax.metrics import Estimate
-from confdiff_jax.reporting.advice import advise
-from confdiff_jax.reporting.findings import Circumstances, Findings
 
 
 def study(answers, *, items=200, features=4, noise=1.0, bias=0.0, labels=0):

@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from confdiff_jax.tables.formats import npy, parquet, text, workbook
+from confdiff_jax.analysis.tables.formats import npy, parquet, text, workbook
 
 
 @pytest.fixture

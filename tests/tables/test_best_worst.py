@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from confdiff_jax import InputError
-from confdiff_jax.tables import read_pairs
+from confdiff_jax.analysis.tables import read_pairs
 
 
 def read(path):

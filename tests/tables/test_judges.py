@@ -5,7 +5,14 @@ import pandas as pd
 import pytest
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.tables import Options, holds_pairs, numbers, ratings, read_items, read_pairs
+from confdiff_jax.analysis.tables import (
+    Options,
+    holds_pairs,
+    numbers,
+    ratings,
+    read_items,
+    read_pairs,
+)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.tables import (
+from confdiff_jax.analysis.tables import (
     Options,
     holds_pairs,
     numbers,

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from confdiff_jax import InputError
-from confdiff_jax.encoders import TableEncoder
-from confdiff_jax.tables import (
+from confdiff_jax.analysis.encoders import TableEncoder
+from confdiff_jax.analysis.tables import (
     Options,
     Table,
     dates,

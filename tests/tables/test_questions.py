@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.tables import Options, read_pairs
+from confdiff_jax.analysis.tables import Options, read_pairs
 
 
 def answers(direction, *, items=20, pairs=40, **columns):

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.tables import (
+from confdiff_jax.analysis.tables import (
     Options,
     Table,
     cells,

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import confdiff_jax
+from confdiff_jax.analysis.tables import tools
 from confdiff_jax.cli import main
-from confdiff_jax.tables import tools
 
 ORDER = ["tin", "lead", "iron", "zinc"]  # The best first.
 PAIRS = list(itertools.permutations(ORDER, 2))

@@ -10,15 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.tables import (
+from confdiff_jax.analysis.tables import (
     cells,
     numbers,
     read_items,
     read_pairs,
     read_table,
-    write_sheet,
     write_table,
 )
+from confdiff_jax.collecting.sheets.sheet import write_sheet
 
 SUFFIXES = [".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"]
 FORMULAS = ["=1+1", "+x", "-x", "@SUM(A1)", "'=quoted", "#N/A", "-5"]

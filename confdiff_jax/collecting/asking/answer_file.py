@@ -14,12 +14,12 @@ from typing import Any, TextIO
 
 import pandas as pd
 
-from confdiff_jax import tables
 from confdiff_jax._support import files, replacing
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis import tables
+from confdiff_jax.analysis.tables import cells, numbers
+from confdiff_jax.analysis.tables.writing import check_destination
 from confdiff_jax.collecting.asking.replies import UNSEEN
-from confdiff_jax.tables import cells, numbers
-from confdiff_jax.tables.writing import check_destination
 
 Row = dict[str, Any]
 

@@ -16,11 +16,11 @@ import pyarrow as pa
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis import contents
+from confdiff_jax.analysis.tables import Column, Items, Table, cells, roles
+from confdiff_jax.analysis.tables.columns import InFile, key, listed, quote
+from confdiff_jax.analysis.tables.table import stack
 from confdiff_jax.collecting.asking import answer_file
 from confdiff_jax.judgments import Judgments
-from confdiff_jax.tables import Column, Items, Table, cells, roles
-from confdiff_jax.tables.columns import InFile, key, listed, quote
-from confdiff_jax.tables.table import stack
 
 _ROUNDS = 3  # Each links all the items in a ring.
 _TYPICAL_ANSWER = 0.3

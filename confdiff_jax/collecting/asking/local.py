@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.encoders.pretrained.locating import locate
 from confdiff_jax.collecting.asking import replies
 from confdiff_jax.collecting.asking.prompts import Basis, Prompter
 from confdiff_jax.collecting.asking.replies import Reply
-from confdiff_jax.encoders.pretrained.locating import locate
 
 _TOKENS_READ = 50
 _LONGEST_PROMPT = 2_048  # Where a model has no limit of its own, as T5 has not.
@@ -67,6 +67,6 @@ class LocalModel:
     @functools.cached_property
     def _loaded(self) -> tuple[Any, Any]:
         located = locate(self.name, role="model")
-        from confdiff_jax.encoders.pretrained import models
+        from confdiff_jax.analysis.encoders.pretrained import models
 
         return models.load_language_model(located)

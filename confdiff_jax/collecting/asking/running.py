@@ -10,12 +10,12 @@ from typing import Any
 
 from confdiff_jax._support import progress
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.tables.columns import listed, quote
 from confdiff_jax.collecting.asking.answer_file import ABOUT, AnswerFile, Row
 from confdiff_jax.collecting.asking.local import LocalModel
 from confdiff_jax.collecting.asking.plan import Rows
 from confdiff_jax.collecting.asking.remote import OutageError, RemoteModel
 from confdiff_jax.collecting.asking.replies import REJECTED, TOO_LONG, UNSEEN, Reply
-from confdiff_jax.tables.columns import listed, quote
 
 MORE_CONTEXT = (
     "Raise the server's context (for Ollama, with OLLAMA_CONTEXT_LENGTH), and run the same command "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from confdiff_jax.fitting.choosing import Chosen, is_new
+from confdiff_jax.analysis.fitting.choosing import Chosen, is_new
 from confdiff_jax.judgments import Judgments
 
 _OVERLAP = 0.1

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.tables import cells, columns, limits, media, numbers, pictures, roles
+from confdiff_jax.analysis.tables.columns import Column
+from confdiff_jax.analysis.tables.items import Items
+from confdiff_jax.analysis.tables.writing import SEPARATORS, check_destination, write_table
 from confdiff_jax.collecting.sheets.workbook import ANSWER, write_workbook
 from confdiff_jax.judgments import AnswerKind
-from confdiff_jax.tables import cells, columns, limits, media, numbers, pictures, roles
-from confdiff_jax.tables.columns import Column
-from confdiff_jax.tables.items import Items
-from confdiff_jax.tables.writing import SEPARATORS, check_destination, write_table
 
 # Ids that a spreadsheet would turn into a number, a date or a boolean, and save differently.
 _REFORMATTED = (

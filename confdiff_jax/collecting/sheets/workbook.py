@@ -21,10 +21,10 @@ from openpyxl.utils.units import pixels_to_EMU, pixels_to_points
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from confdiff_jax._support.files import atomic_path
+from confdiff_jax.analysis.tables import cells, limits, pictures, roles
+from confdiff_jax.analysis.tables.columns import Column
+from confdiff_jax.analysis.tables.writing import for_spreadsheet, xlsx_cell
 from confdiff_jax.judgments import AnswerKind
-from confdiff_jax.tables import cells, limits, pictures, roles
-from confdiff_jax.tables.columns import Column
-from confdiff_jax.tables.writing import for_spreadsheet, xlsx_cell
 
 ANSWER = "diff"
 SCALES: dict[AnswerKind, dict[str, str]] = {

@@ -2,7 +2,5 @@
 
 visible      which columns, and the groups within which items are paired
 blinding     which of them are the item itself, and which would sway a judge
-appearance   whether a column is pictures, recordings, texts or short values
 display      any item's cells, formatted
-contents     a hash of all that, by which an item is recognised
 """

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import pyarrow.compute as pc
 
 from confdiff_jax.analysis.appearance import Appearance
-from confdiff_jax.tables import Column, cells, roles
+from confdiff_jax.analysis.tables import Column, cells, roles
 
 # Columns' names, as lower-case words joined by underscores.
 _MAKER = re.compile(

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from confdiff_jax.analysis.appearance import Appearance
-from confdiff_jax.tables import Column, Items, Table, cells, pictures
-from confdiff_jax.tables.distinct import distinct_rows
+from confdiff_jax.analysis.tables import Column, Items, Table, cells, pictures
+from confdiff_jax.analysis.tables.distinct import distinct_rows
 
 CARD_PIXELS, ENLARGED_PIXELS = 1024, 3072
 

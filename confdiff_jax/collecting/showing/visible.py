@@ -10,15 +10,14 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pyarrow as pa
 
-from confdiff_jax import tables
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis import contents
+from confdiff_jax.analysis import contents, tables
 from confdiff_jax.analysis.appearance import Appearance
+from confdiff_jax.analysis.tables import Column, Items, Options, cells, numbers, pictures, roles
+from confdiff_jax.analysis.tables.columns import key, listed, quote, refuse
+from confdiff_jax.analysis.tables.distinct import distinct_rows
 from confdiff_jax.collecting.showing import blinding
 from confdiff_jax.collecting.showing.display import Display
-from confdiff_jax.tables import Column, Items, Options, cells, numbers, pictures, roles
-from confdiff_jax.tables.columns import key, listed, quote, refuse
-from confdiff_jax.tables.distinct import distinct_rows
 
 SUBFOLDER = "folder"
 """What `--within` calls the subfolder of a picture or a recording."""

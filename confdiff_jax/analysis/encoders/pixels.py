@@ -1,0 +1,96 @@
+"""A column of pictures as their pixels at one small size, and a few measures of how they look."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from confdiff_jax.analysis.encoders.scaling import sample
+from confdiff_jax.analysis.features import Block, Features
+from confdiff_jax.analysis.tables import Column, limits, pictures
+
+_SIDE_IN_A_BLOCK = 16
+_PICTURES_FOR_STATISTICS = 100
+_SIDE_MEASURED = 256
+# Roughly the mean and the spread of each measure among photos. Saved models depend on them.
+_USUAL = np.array([0.45, 0.2, 0.3, 0.15, 0.05, 0.0, -3.5, 0.1])
+_SPREAD = np.array([0.15, 0.06, 0.17, 0.08, 0.1, 0.05, 0.8, 0.12])
+
+
+@dataclasses.dataclass(frozen=True)
+class Picture:
+    """Encodes a column of pictures as pixels.
+
+    As the only column, it gives images of `side` by `side` pixels. Beside other features it gives a
+    smaller, flattened block. `mean` and `spread` standardise the values, from 0 to 255, of all
+    channels. Its `measures` are another block, except in a model of an earlier release.
+    """
+
+    mean: float
+    spread: float
+    side: int = 32
+    has_measures: bool = False
+    width = 0
+
+    def __post_init__(self) -> None:
+        if not (0 < self.side <= 1024 and self.spread > 0):
+            raise ValueError("a picture's record is out of range")
+
+    @classmethod
+    def fit(cls, column: Column) -> Self:
+        pictures.check(column)
+        some = column.take(sample(len(column), _PICTURES_FOR_STATISTICS))
+        levels = resized(some, _SIDE_IN_A_BLOCK, _SIDE_IN_A_BLOCK)
+        return cls(float(levels.mean()), max(float(levels.std()), 1.0), has_measures=True)
+
+    def images(self, column: Column) -> Features:
+        return self._at(column, self.side)
+
+    def blocks(self, column: Column) -> list[Block]:
+        found = [Block(column.name, "pixels", self._at(column, _SIDE_IN_A_BLOCK).flat())]
+        return (
+            [*found, Block(column.name, "style", measures(column))] if self.has_measures else found
+        )
+
+    def describe(self) -> str:
+        return "pictures, as their pixels at a small size"
+
+    def _at(self, column: Column, side: int) -> Features:
+        return Features(resized(column, side, side), offset=self.mean, scale=1 / self.spread)
+
+
+def measures(column: Column) -> np.ndarray:
+    """Returns eight measures of colour, light and sharpness, which encoders learn to ignore."""
+    result = np.empty((len(column), len(_USUAL)))
+    for position in range(len(column)):
+        picture = pictures.open_picture(column, position, least_side=_SIDE_MEASURED)
+        picture.thumbnail((_SIDE_MEASURED, _SIDE_MEASURED))
+        red, green, blue = levels = np.moveaxis(np.asarray(picture, np.float32) / 255, -1, 0)
+        light, brightest = 0.299 * red + 0.587 * green + 0.114 * blue, levels.max(axis=0)
+        opponents = np.stack([red - green, (red + green) / 2 - blue]).reshape(2, -1)
+        result[position] = (
+            light.mean(),
+            light.std(),  # Contrast.
+            np.mean((brightest - levels.min(axis=0)) / (brightest + 0.02)),  # Saturation.
+            np.hypot(*opponents.std(axis=1))
+            + 0.3 * np.hypot(*opponents.mean(axis=1)),  # Colourfulness.
+            np.mean(red - blue),  # Warmth.
+            np.mean(green - (red + blue) / 2),
+            np.log(np.abs(ndimage.laplace(light)).mean() + 1e-3),  # Sharpness.
+            np.mean((light < 0.1) | (light > 0.95)),  # Lost in shadow or glare.
+        )
+    return ((result - _USUAL) / _SPREAD).astype(np.float32)
+
+
+def resized(column: Column, height: int, width: int, mode: str = "RGB") -> np.ndarray:
+    """Returns `(n, height, width, channels)` bytes. Pictures are squeezed, and not cropped."""
+    shape = (height, width, Image.getmodebands(mode))
+    limits.ENCODED.check(len(column) * int(np.prod(shape)), "The table")
+    result = np.empty((len(column), *shape), np.uint8)
+    for position in range(len(column)):
+        picture = pictures.open_picture(column, position, least_side=2 * max(height, width))
+        small = picture.resize((width, height), reducing_gap=3).convert(mode)
+        result[position] = np.asarray(small).reshape(shape)
+    return result

@@ -1,0 +1,203 @@
+"""Choosing the next pairs to ask: mostly the informative ones, and a fifth at random."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.fitting import roster
+from confdiff_jax.analysis.fitting.ranking import usable_features
+from confdiff_jax.analysis.latent.information import Uncertainty, best_for_ranking
+from confdiff_jax.analysis.latent.model import GRADES, LatentModel
+from confdiff_jax.analysis.latent.posterior import threads_for
+from confdiff_jax.analysis.latent.prior import ScorePrior
+from confdiff_jax.judgments import Judgments, pair_keys
+
+RANDOM_SHARE = 0.2
+_FEWEST_ANSWERS, _MOST_ANSWERS = 30, 10_000
+_POOL, _RANKING_POOL, _CANDIDATES, _CANDIDATES_PER_PAIR = 3_000, 600, 3_000, 10
+# Beyond this many in a batch, answers that are not known yet would change the choice, so the rest
+# are drawn at random.
+_MOST_CHOSEN = 2_000
+
+
+class Chosen(NamedTuple):
+    """`(n, 2)` row numbers, and for each pair whether it was drawn at random."""
+
+    rows: np.ndarray
+    at_random: np.ndarray
+
+
+def choose(
+    items: ItemRows,
+    count: int,
+    judgments: Judgments | None,
+    seed: int,
+    *,
+    kinds: Mapping[str, str] | None = None,
+    encoder: str | None = None,
+    candidates: np.ndarray | None = None,
+    for_ranking: bool = False,
+    only_at_random: bool = False,
+) -> Chosen:
+    """Returns the next `count` pairs to ask, in random order and with their sides shuffled.
+
+    While people have given few answers, all pairs are random. No pair is repeated, or asked again,
+    while new ones remain. If `candidates` is given, only those pairs may be asked. The pairs serve
+    a ranking of these items if that is asked for, or if they have no usable feature.
+    """
+    if count < 1 or len(items) < 2:
+        raise InputError(
+            f"Choosing needs at least one pair and two items, not {count} and {len(items)}."
+        )
+    if judgments is None:
+        judgments = Judgments.of(np.empty((0, 2)), [], kind="picks")
+    people = judgments.take(~np.isin(judgments.judge, judgments.model_judges))
+    asked, for_ranking = people.rows, for_ranking or not math.prod(items.shape)
+    rng = np.random.default_rng([seed, len(asked)])  # Each round draws differently.
+
+    def draw(count: int, taken: np.ndarray) -> np.ndarray:
+        if candidates is not None:
+            return _only_new(rng.permutation(candidates), taken)[:count]
+        return (_even_pairs if for_ranking else random_pairs)(len(items), count, rng, taken)
+
+    random = draw(count, asked)
+    if only_at_random or np.count_nonzero(people.weight) < _FEWEST_ANSWERS:
+        return Chosen(random, np.ones(len(random), bool))
+
+    wanted = min(count - int(RANDOM_SHARE * count + rng.random()), _MOST_CHOSEN)
+    taken = np.concatenate([asked, random[: count - wanted]])
+    offered = None if candidates is None else draw(_CANDIDATES, taken)
+    informative = np.empty((0, 2), int)
+    if wanted and (offered is None or len(offered)):
+        chooser = _Chooser(items, kinds, encoder, judgments, taken, rng)
+        best = chooser.for_ranking if for_ranking else chooser.for_classifier
+        informative = best(offered, wanted)
+    random = _only_new(random, informative) if len(_only_new(random, asked)) == count else random
+    rows = np.concatenate([informative, random])[:count]
+    rows = np.where(rng.random((len(rows), 1)) < 0.5, rows, rows[:, ::-1])
+    order = rng.permutation(len(rows))
+    return Chosen(rows[order], order >= len(informative))
+
+
+def random_pairs(
+    item_count: int, count: int, rng: np.random.Generator, taken: np.ndarray | None = None
+) -> np.ndarray:
+    """Returns `(count, 2)` random pairs of two different items.
+
+    No pair is repeated, or among those `taken`, while new ones remain.
+    """
+    taken = np.empty((0, 2), int) if taken is None else taken
+    if item_count * (item_count - 1) // 2 > 4 * (count + len(taken)):  # Most draws will be new.
+        found = np.empty((0, 2), int)
+        while len(found) < count:
+            a = rng.integers(item_count, size=2 * count)
+            drawn = np.c_[a, (a + rng.integers(1, item_count, size=2 * count)) % item_count]
+            found = _only_new(np.concatenate([found, drawn]), taken)
+        return found[:count]
+    every = rng.permutation(np.transpose(np.triu_indices(item_count, 1)))
+    rows = np.concatenate([_only_new(every, taken), np.resize(every, (count, 2))])[:count]
+    return rng.permuted(rows, axis=1)
+
+
+def pairs_within(groups: np.ndarray, rng: np.random.Generator, each: int = 20) -> np.ndarray:
+    """Returns pairs of two items of one group: all of a small group's, or `each` for each item."""
+    order = np.lexsort((rng.random(len(groups)), groups))
+    pairs = np.concatenate([np.c_[order[:-gap], order[gap:]] for gap in range(1, each + 1)])
+    return rng.permuted(pairs[groups[pairs[:, 0]] == groups[pairs[:, 1]]], axis=1)
+
+
+def _even_pairs(
+    item_count: int, count: int, rng: np.random.Generator, taken: np.ndarray
+) -> np.ndarray:
+    """Returns random pairs like `random_pairs`, but of the items that have had the fewest."""
+    found = np.empty((0, 2), int)
+    while len(found) < count:
+        so_far = np.concatenate([taken, found])
+        had = np.bincount(so_far.ravel(), minlength=item_count)
+        size = min(count - len(found), item_count // 2)
+        neediest = np.lexsort((rng.random(item_count), had))[: 2 * size]
+        new = _only_new(rng.permutation(neediest).reshape(-1, 2), so_far)
+        found = np.concatenate(
+            [found, new if len(new) else random_pairs(item_count, size, rng, so_far)]
+        )
+    return found
+
+
+@dataclasses.dataclass(frozen=True)
+class _Chooser:
+    """Fits the latent model to the answers so far, and returns the pairs that would teach it most.
+
+    It chooses among the `offered` pairs, or if that is None, among any that are not `taken`.
+    """
+
+    items: ItemRows
+    kinds: Mapping[str, str] | None
+    encoder: str | None
+    judgments: Judgments
+    taken: np.ndarray
+    rng: np.random.Generator
+
+    def for_classifier(self, offered: np.ndarray | None, count: int) -> np.ndarray:
+        rng = self.rng
+        pool = rng.permutation(len(self.items))[:_POOL] if offered is None else np.unique(offered)
+        used, model = self._fitted(pool, as_ranking=False)
+        if not model.prior.kernels:
+            return self.for_ranking(offered, count)
+        with threads_for(len(used)):
+            uncertainty = Uncertainty(model, np.searchsorted(used, pool), rng)
+            if offered is None:
+                drawn = uncertainty.candidates(max(_CANDIDATES, _CANDIDATES_PER_PAIR * count), rng)
+                offered = _only_new(used[drawn], self.taken)
+            return offered[uncertainty.best(np.searchsorted(used, offered), count)]
+
+    def for_ranking(self, offered: np.ndarray | None, count: int) -> np.ndarray:
+        """The work is cubic in the items, so of very many it takes those with few answers."""
+        had = np.bincount(self.taken.ravel(), minlength=len(self.items))
+        need = had * self.rng.uniform(0.5, 1, len(had)) + self.rng.random(len(had))
+        if offered is None:
+            pool = np.argsort(need)[:_RANKING_POOL]
+            drawn = self.rng.choice(pool, (max(2 * _CANDIDATES, _CANDIDATES_PER_PAIR * count), 2))
+            offered = _only_new(drawn, self.taken)
+        else:
+            offered = offered[np.argsort(need[offered].min(axis=1))]
+            first_seen = np.sort(np.unique(offered, return_index=True)[1]) // 2
+            offered = offered[: np.r_[first_seen, len(offered)][: _RANKING_POOL + 1][-1]]
+        if not len(offered):
+            return offered
+        used, model = self._fitted(np.unique(offered), as_ranking=True)
+        with threads_for(len(used)):
+            return offered[best_for_ranking(model, np.searchsorted(used, offered), count)]
+
+    def _fitted(self, pool: np.ndarray, *, as_ranking: bool) -> tuple[np.ndarray, LatentModel]:
+        """Returns the rows of the pool and of the answers, and a model of those rows."""
+        samples = [
+            each.take(self.rng.permutation(len(each))[:_MOST_ANSWERS])
+            for people, models in [roster.split(self.judgments.take(self.judgments.weight > 0))]
+            for each in (people, *models)
+        ]
+        used = np.union1d(pool, np.concatenate([each.rows for each in samples]))
+        people, *models = (
+            dataclasses.replace(each, rows=np.searchsorted(used, each.rows)) for each in samples
+        )
+        features, _ = usable_features(self.items, used, self.kinds, self.encoder)
+        with threads_for(len(used)):
+            prior = ScorePrior.of(len(used), features, int(self.rng.integers(2**31)), len(models))
+            meaning = GRADES if as_ranking else None
+            return used, LatentModel.fit(prior, people, meaning, model_answers=models)
+
+
+def is_new(rows: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """Returns a mask of the pairs that have two different items, and are not taken or repeats."""
+    keys = pair_keys(rows)
+    is_first = np.zeros(len(rows), bool)
+    is_first[np.unique(keys, return_index=True)[1]] = True
+    return is_first & ~np.isin(keys, pair_keys(taken)) & (rows[:, 0] != rows[:, 1])
+
+
+def _only_new(rows: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    return rows[is_new(rows, taken)]

@@ -1,0 +1,183 @@
+"""Fitting with items held out, and scoring each item by the model that never saw it."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from confdiff_jax.analysis.features import Features
+from confdiff_jax.analysis.fitting import calibration, roster
+from confdiff_jax.analysis.fitting.folds import fold_of_rows
+from confdiff_jax.analysis.fitting.learners.learner import Fold, Learned, Scorer
+from confdiff_jax.analysis.fitting.problem import Problem
+from confdiff_jax.analysis.latent import observations
+from confdiff_jax.analysis.latent.model import LatentModel
+from confdiff_jax.analysis.latent.prior import ScorePrior
+from confdiff_jax.held_out.adjustments import Adjustment
+from confdiff_jax.held_out.scores import HeldOutScores, ScoredLabels
+from confdiff_jax.judgments import Judgments, Labels
+
+_ROWS_AT_ONCE = 8_192
+
+
+class CrossFit(NamedTuple):
+    """The folds' models, and their scores of held-out pairs and held-out labelled items.
+
+    `held_out` is None if no pair could be held out, and `labels` if no labelled item was.
+    """
+
+    learned: Learned
+    held_out: HeldOutScores | None
+    labels: ScoredLabels | None
+
+
+class Folds:
+    """A problem's folds. They share the latent model's tuning, and so its judges."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.fold_of_row = problem, fold_of_rows(problem)
+        self.count = int(self.fold_of_row.max()) + 1
+        self.latent = functools.cache(self._latent)
+        self.roster = (
+            roster.for_network(problem)
+            if problem.learner.is_network
+            else roster.of(self.latent(1.0))
+        )
+        self.problem = problem.without_labels_of(self.roster.flagged)
+
+    def cross_fit(self, adjustment: Adjustment) -> CrossFit:
+        """Fits a model for each fold, and returns the models with their held-out scores."""
+        folds = [self.fold(number, adjustment, self.problem.prior) for number in range(self.count)]
+        learned = self.problem.learner.fit(self.problem.features, folds)
+        labels = self._held_out_labels(learned.scorers)
+        return CrossFit(learned, self._held_out_scores(learned, adjustment, labels), labels)
+
+    def fold(
+        self,
+        number: int | None,
+        adjustment: Adjustment,
+        prior: float | None,
+        weight: np.ndarray | float = 1.0,
+    ) -> Fold:
+        """Returns the fold that learns nothing about its own items. Fold None learns everything.
+
+        `weight` thins its answers.
+        """
+        problem, is_out = self.problem, self.fold_of_row == number
+        answers = _divided(self.roster.judges.corrected(problem.judgments), adjustment.shrinkage)
+        answers = dataclasses.replace(answers, weight=(answers.weight * weight).astype(np.float32))
+        labels = problem.labels and problem.labels.take(~is_out[problem.labels.rows])
+        if problem.learner.is_network:
+            shares = self.roster.training_weights
+            for own, share in zip(problem.model_judgments, shares, strict=True):
+                answers = answers.followed_by(dataclasses.replace(own, weight=own.weight * share))
+        has_weight, is_held_out = answers.weight > 0, is_out[answers.rows].any(axis=1)
+        watched = is_held_out & has_weight if (is_held_out & has_weight).any() else is_held_out
+        train = answers.take(has_weight & ~is_held_out)
+        held_out = None if number is None else answers.take(watched)
+
+        @functools.cache
+        def latent() -> LatentModel:
+            def kept(answers: Judgments) -> np.ndarray:
+                return ~is_out[answers.rows].any(axis=1)
+
+            model = self.latent(adjustment.shrinkage)
+            others = self._level_and_labels(model, prior, labels)
+            return model.given(
+                weight * kept(model.answers), [kept(m.answers) for m in model.models], others
+            )
+
+        to_train_on = problem.labels_to_train_on and labels
+        return Fold(train, latent, held_out, prior, adjustment.start, to_train_on)
+
+    def _held_out_scores(
+        self, learned: Learned, adjustment: Adjustment, labels: ScoredLabels | None
+    ) -> HeldOutScores | None:
+        """Returns the answers whose items were both held out, if there are any, with the scores."""
+        problem, judges = self.problem, self.roster.judges
+        first, second = self.fold_of_row[problem.judgments.rows].T
+        # With a context, each fold's model gives each group an arbitrary offset, so both items must
+        # be scored by the same model.
+        comparable = first == second if problem.grouping.context else second >= 0
+        # Judges are not weighted here, or those who happen to agree would count for more.
+        turned = judges.turned(problem.judgments)
+        usable = (first >= 0) & comparable & problem.grouping.is_informative & (turned.weight > 0)
+        if not usable.any():
+            return None
+        turned, corrected = turned.take(usable), judges.corrected(problem.judgments.take(usable))
+        answer = corrected.answer / np.float32(adjustment.shrinkage)
+        return HeldOutScores(
+            dataclasses.replace(turned, answer=answer).renumbered(problem.identity),
+            self._scores(learned.scorers, turned.rows),
+            np.sign(turned.answer),
+            labels=labels,
+            was_still_improving=learned.training.was_still_improving,
+        )
+
+    def _latent(self, shrinkage: float) -> LatentModel:
+        """Tunes the latent model to the answers, divided by the shrinkage."""
+        problem, items, known = self.problem, len(self.problem.features), []
+        if shrinkage == 1:
+            count = len(problem.model_judgments)
+            score_prior = ScorePrior.of(items, problem.features, problem.seed, count)
+        else:
+            score_prior = self.latent(1.0).prior
+        if problem.prior:
+            known.append(observations.of_level(problem.prior, problem.judgments, items))
+        if labels := problem.labels_to_train_on:
+            known.append(observations.of_labels(labels, 1.0, 0.0, items))
+        return LatentModel.fit(
+            score_prior,
+            _divided(problem.judgments, shrinkage),
+            problem.meaning,
+            model_answers=problem.model_judgments,
+            on_probabilities=known,
+        )
+
+    def _level_and_labels(
+        self, model: LatentModel, prior: float | None, labels: Labels | None
+    ) -> list[observations.Observations]:
+        """Returns what a fold observes besides its answers."""
+        scores, found = model.posterior.scores, []
+        sample = scores[np.unique(model.answers.random_sample().rows)]
+        if model.as_probabilities:
+            # Pairs barely fix the mean probability. All folds get one, so their scores compare.
+            level = prior or float(np.clip(expit(sample).mean(), 1e-3, 1 - 1e-3))
+            found.append(observations.of_level(level, model.answers, len(scores)))
+        if labels and len(labels.rows):
+            scored = ScoredLabels(scores[labels.rows], labels.values)
+            line, _ = calibration.from_labels(
+                scored, sample, self.problem.prior, are_log_odds=model.as_probabilities
+            )
+            found.append(observations.of_labels(labels, *line, len(scores)))
+        return found
+
+    def _held_out_labels(self, scorers: Sequence[Scorer]) -> ScoredLabels | None:
+        """Returns the labelled items that some fold did not train on, with that fold's scores."""
+        labels = self.problem.labels
+        labels = labels and labels.take(self.fold_of_row[labels.rows] >= 0)
+        if not (labels and len(labels.rows)):
+            return None
+        return ScoredLabels(self._scores(scorers, labels.rows), labels.values)
+
+    def _scores(self, scorers: Sequence[Scorer], rows: np.ndarray) -> np.ndarray:
+        """Returns each row's score from the fold that held it out."""
+        scores, fold = np.empty(rows.shape), self.fold_of_row[rows]
+        for number, scorer in enumerate(scorers):
+            scores[fold == number] = scores_at(scorer, self.problem.features, rows[fold == number])
+        return scores
+
+
+def _divided(answers: Judgments, shrinkage: float) -> Judgments:
+    return dataclasses.replace(answers, answer=answers.answer / np.float32(shrinkage))
+
+
+def scores_at(scorer: Scorer, features: Features, rows: np.ndarray) -> np.ndarray:
+    """Returns the scores of these rows, each computed once, in chunks to copy few images."""
+    distinct, place = np.unique(rows, return_inverse=True)
+    parts = (distinct[at : at + _ROWS_AT_ONCE] for at in range(0, len(distinct), _ROWS_AT_ONCE))
+    scores = np.concatenate([np.empty(0), *(scorer.score(features.take(part)) for part in parts)])
+    return scores[place.reshape(rows.shape)]

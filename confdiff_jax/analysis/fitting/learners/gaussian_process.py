@@ -1,0 +1,99 @@
+"""The latent model's own score, a Gaussian process, as a scorer of new items."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+import numpy as np
+
+from confdiff_jax.analysis.features import Features
+from confdiff_jax.analysis.fitting.learners.learner import (
+    Arrays,
+    Fold,
+    Learned,
+    prefixed,
+    unprefixed,
+)
+from confdiff_jax.analysis.latent.kernels import DENSE, Term
+from confdiff_jax.analysis.latent.likelihoods import moderation_factor
+from confdiff_jax.analysis.latent.model import LatentModel
+from confdiff_jax.analysis.latent.posterior import Hessian
+from confdiff_jax.analysis.latent.prior import INTERCEPT, ITEM_EFFECTS
+
+_MOST_DRAWS, _ITEMS_PER_DRAW = 16, 4
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ProcessScorer:
+    """A term for each source of features, and an intercept.
+
+    If `intercept` is a vector, it gives as many scores for each item.
+    """
+
+    terms: tuple[Term, ...]
+    intercept: np.ndarray
+    kind: ClassVar[str] = "gp"
+
+    @classmethod
+    def of_mean(cls, model: LatentModel) -> Self:
+        """Returns the posterior mean of a new item's score."""
+        coefficients = model.for_new_items()
+        if model.as_probabilities:  # Averaging over the unknown item effect flattens the sigmoid.
+            coefficients *= moderation_factor(model.posterior.variance_of(ITEM_EFFECTS))
+        return cls._of(model, coefficients)
+
+    @classmethod
+    def of_errors(cls, model: LatentModel, distinct_items: int, seed: int) -> Self:
+        """Returns posterior draws of that mean's error, apart from the item effect.
+
+        A draw's weights are a mixture of the items' features, so as many draws as items could be
+        solved for them.
+        """
+        basis, count = model.prior.basis, min(_MOST_DRAWS, 1 + distinct_items // _ITEMS_PER_DRAW)
+        draws = Hessian(model.posterior).draws(count, np.random.default_rng(seed))[: basis.width]
+        draws[basis.spans[ITEM_EFFECTS]] = 0
+        return cls._of(model, draws)
+
+    @classmethod
+    def _of(cls, model: LatentModel, coefficients: np.ndarray) -> Self:
+        kernels, basis = model.prior.kernels, model.prior.basis
+        intercept = coefficients[basis.spans[INTERCEPT]][0]
+        if not model.as_probabilities:  # Only gaps are known, so the scores are centred.
+            intercept = intercept - basis.times(coefficients).mean(axis=0)
+        terms = [kernel.term(coefficients[basis.spans[name]]) for name, kernel in kernels.items()]
+        radial = [term for term in terms if term.source == DENSE and term.rates is not None]
+        others = [term for term in terms if term not in radial]
+        merged = [functools.reduce(Term.plus, radial)] if radial else []
+        return cls((*merged, *others), np.asarray(intercept, float))
+
+    def score(self, features: Features) -> np.ndarray:
+        start = np.zeros((len(features), *self.intercept.shape)) + self.intercept
+        return sum((term(features) for term in self.terms), start)
+
+    def to_arrays(self) -> Arrays:
+        arrays = {"intercept": self.intercept}
+        for number, term in enumerate(self.terms):
+            fields = {name: np.asarray(v) for name, v in vars(term).items() if v is not None}
+            arrays |= prefixed(str(number), fields)
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        saved = itertools.takewhile(bool, (unprefixed(str(n), arrays) for n in itertools.count()))
+        terms = tuple(Term(int(fields.pop("source")), **fields) for fields in saved)
+        return cls(terms, arrays["intercept"])
+
+
+@dataclasses.dataclass
+class GaussianProcess:
+    """The learner that adds nothing to the latent model."""
+
+    seed: int
+    name = "gp"
+    description = "a Gaussian process"
+    is_network = False
+
+    def fit(self, features: Features, folds: Sequence[Fold], tuning: None = None) -> Learned:
+        return Learned([ProcessScorer.of_mean(fold.latent()) for fold in folds])

@@ -1,0 +1,203 @@
+"""Preparing a fit: encoding the items, checking the answers, and choosing the learner."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.progress import notice
+from confdiff_jax.analysis.encoders import ItemRows, TableEncoder, equality, fit_encoder, take
+from confdiff_jax.analysis.encoders.encoder import for_predicting
+from confdiff_jax.analysis.fitting import method, roster
+from confdiff_jax.analysis.fitting.duplicates import near_duplicates
+from confdiff_jax.analysis.fitting.groups import grouping_of
+from confdiff_jax.analysis.fitting.leaks import find_leaks
+from confdiff_jax.analysis.fitting.settings import MATCH, Settings
+from confdiff_jax.analysis.latent.amounts import Meaning
+from confdiff_jax.analysis.latent.order import standard_order
+from confdiff_jax.analysis.tables import Table
+from confdiff_jax.analysis.tables.columns import listed
+from confdiff_jax.held_out import warnings
+from confdiff_jax.judgments import Judgments, Labels
+
+_MOST_VALUES_TO_REORDER = 50_000_000
+_OF_A_MODEL = Meaning("grades", "a model's confidences are not taken as true probabilities")
+_SLOW_ITEMS, _SLOW_BYTES_OF_TEXT = 10_000, 2_000_000
+
+
+class LabelledRows(NamedTuple):
+    """Labels of 0 or 1, either for `rows` of the table of items or for separate `items`.
+
+    `judges` has the name of who gave each, if that is known.
+    """
+
+    values: np.ndarray
+    rows: np.ndarray | None = None
+    items: ItemRows | None = None
+    judges: np.ndarray | None = None
+
+
+class Problem:
+    """Everything that `procedure.Fit` needs: the encoded items, the answers and the learner.
+
+    Attributes:
+        items: as the user gave them.
+        item_rows: the position in `items` of each row of `features`. Labelled items that came
+            separately follow those rows.
+        judgments, model_judgments, labels: people's answers, each model judge's, and the labels.
+            Their rows are those of `features`.
+        identity: an item number for each row of `features`. Rows with one number are the same item.
+        held_out_together: the same, with one number for near-duplicates too.
+        meaning: what amounts are, if the user has said so.
+        sketch: a sample of the judged items' hashes, to warn later of evaluating on them.
+        prior: the share of positives, if it was given.
+        leaks: the columns that each reproduce the answers almost exactly.
+        warnings: what the user should know about the answers.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        items: ItemRows,
+        judgments: Judgments,
+        labelled: LabelledRows | None = None,
+        identity: np.ndarray | None = None,
+    ) -> None:
+        """`identity` numbers the items. By default, rows with equal values are one item."""
+        judgments = _enough_with_weight(judgments)
+        self.settings, self.items, self.rescale = settings, items, settings.rescale
+        self.prior = None if settings.prior is None else float(settings.prior)
+        self.seed = int(check_random_state(settings.random_state).randint(2**31))
+        self.shows_progress = settings.verbose and _are_slow_to_encode(items)
+        if self.shows_progress:
+            notice(f"Encoding {len(items):,} items.")
+        encoder = fit_encoder(
+            items,
+            settings.kinds,
+            identity,
+            for_network=settings.asks_for_network,
+            pretrained=settings.encoder,
+        )
+        hashes = equality.item_hashes(items, encoder)
+        if identity is None:
+            identity = equality.identities(items, hashes, encoder)
+        if isinstance(items, Table) and isinstance(encoder, TableEncoder):
+            columns, encoder = encoder.columns, encoder.with_shared_categories(items, identity)
+            hashes = hashes if encoder.columns == columns else equality.item_hashes(items, encoder)
+        self.encoder = for_predicting(encoder)
+
+        item_order, answer_order = standard_order(judgments, hashes)
+        people, models = roster.split(judgments.take(answer_order))
+        choice = method.choose_method(settings, people, self.seed)
+        self.method, self.grouping = choice.name, grouping_of(items, people.rows, encoder)
+        are_amounts = choice.judgments.kind == "amounts"
+        if labelled and self.grouping.context and are_amounts and self.method != MATCH:
+            raise InputError(
+                f"Only {MATCH} can learn the level of each context from labelled items."
+            )
+        only_asked_models = people.are_only_models and people.asked_judges
+        self.meaning = settings.meaning or (_OF_A_MODEL if only_asked_models else None)
+
+        self.leaks = []
+        if isinstance(items, Table):
+            named_by_user = {items.match(name) for name in settings.kinds or ()}
+            suspects = items.without(set(items) - set(encoder.columns) | named_by_user)
+            self.leaks = find_leaks(suspects, people)
+        self.warnings = warnings.leaking(self.leaks) | choice.warnings
+
+        is_used = np.zeros(len(items), bool)
+        is_used[judgments.rows] = True
+        self.sketch = equality.Sketch.of(hashes[is_used])
+        if labelled and labelled.rows is not None:
+            is_used[labelled.rows] = True
+        # Very many items stay as they are, unused ones too, since a copy would take more memory.
+        if math.prod(items.shape) > _MOST_VALUES_TO_REORDER and is_used.mean() > 0.5:
+            self.item_rows, self.features = np.arange(len(items)), encoder.transform(items)
+        else:
+            self.item_rows = item_order[is_used[item_order]]
+            self.features = encoder.transform(take(items, self.item_rows))
+        new_row = np.empty(len(items), int)
+        new_row[self.item_rows] = np.arange(len(self.item_rows))
+        self.judgments, identity = choice.judgments.renumbered(new_row), identity[self.item_rows]
+        self.model_judgments = [each.renumbered(new_row) for each in models]
+
+        self.labels, self.label_judges = None, labelled.judges if labelled else None
+        if labelled and labelled.items is not None:
+            self.labels = Labels(len(identity) + np.arange(len(labelled.values)), labelled.values)
+            self.features = self.features.followed_by(encoder.transform(labelled.items))
+            own_hashes = equality.item_hashes(labelled.items, encoder)
+            identity = _identity_with_labelled(identity, hashes[self.item_rows], own_hashes)
+        elif labelled:
+            self.labels = Labels(new_row[labelled.rows], labelled.values)
+        self.identity = pd.factorize(identity)[0]
+        self.held_out_together = near_duplicates(self.features, self.identity)
+        self.learner = settings.learner(self.features, self.judgments, choice.method, self.seed)
+
+    def describe(self) -> str:
+        """Returns a summary, to print, of the features, the kind of answers and the learner."""
+        return "\n".join(
+            [
+                "\n  ".join(["The features:", *self.encoder.describe()]),
+                self.judgments.describe_kind(),
+                f"The model is {self.learner.description} ({self.learner.name}).",
+            ]
+        )
+
+    def without_labels_of(self, judges: Sequence[str]) -> Self:
+        """A fit corrects a flagged judge's pairs but trusts every label, so theirs must go."""
+        if self.labels is None or self.label_judges is None:
+            return self
+        is_kept = ~pd.Series(self.label_judges).isin(judges).to_numpy()
+        if is_kept.all():
+            return self
+        whose = listed(pd.unique(self.label_judges[~is_kept]))
+        said = f"The yes/no answers of {whose} were left out, since their pairs are flagged."
+        problem = copy.copy(self)
+        problem.labels = self.labels.take(is_kept) if is_kept.any() else None
+        problem.label_judges = self.label_judges[is_kept]
+        problem.warnings = self.warnings | {"flagged labels": said}
+        return problem
+
+    @property
+    def labels_to_train_on(self) -> Labels | None:
+        """The labels that the tuning and a network learn from, which is usually None.
+
+        Amounts within groups need an offset for each group, which only labels can give.
+        """
+        return self.labels if self.grouping.context and self.judgments.kind == "amounts" else None
+
+
+def _enough_with_weight(judgments: Judgments) -> Judgments:
+    """Returns the answers that have weight, and refuses them if they are too few."""
+    if not judgments.weight.all():
+        judgments = judgments.take(judgments.weight > 0)
+    by_people = np.count_nonzero(~np.isin(judgments.judge, judgments.model_judges))
+    if (count := by_people or len(judgments)) < method.FEWEST_PAIRS:
+        whose = " from people" if count < len(judgments) else ""
+        raise InputError(
+            f"A fit needs at least {method.FEWEST_PAIRS} judged pairs{whose}, not {count}."
+        )
+    return judgments
+
+
+def _are_slow_to_encode(items: ItemRows) -> bool:
+    size = items.frame.memory_usage().sum() if isinstance(items, Table) else 0
+    return len(items) > _SLOW_ITEMS or size > _SLOW_BYTES_OF_TEXT + 8 * math.prod(items.shape)
+
+
+def _identity_with_labelled(
+    identity: np.ndarray, hashes: np.ndarray, labelled: np.ndarray
+) -> np.ndarray:
+    """Returns `identity` followed by an item number for each hash in `labelled`.
+
+    A labelled item that equals a judged one gets its number, so the two are held out together.
+    """
+    by_value = pd.factorize(np.concatenate([hashes, labelled]))[0]
+    known = np.arange(by_value.max() + 1) + identity.max() + 1
+    known[by_value[: len(identity)]] = identity
+    return np.concatenate([identity, known[by_value[len(identity) :]]])

@@ -1,0 +1,111 @@
+"""Who answered: people and model judges, told apart, and what the latent model found about each."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.latent.judges import Judges
+from confdiff_jax.analysis.latent.model import GRADES, LatentModel
+from confdiff_jax.analysis.latent.prior import ScorePrior
+from confdiff_jax.analysis.tables.columns import key, listed
+from confdiff_jax.judgments import Judgments, infer_kind
+
+if TYPE_CHECKING:
+    from confdiff_jax.analysis.fitting.problem import Problem
+
+_MOST_ANSWERS_FOR_A_NETWORK = 50_000
+
+
+class Roster(NamedTuple):
+    """The people's estimates, and a table that has a row for each model judge too.
+
+    `training_weights` say how much one answer of each model judge counts in training a network.
+    """
+
+    judges: Judges
+    table: pd.DataFrame
+    training_weights: Sequence[np.float32] = ()
+
+    @property
+    def flagged(self) -> list[str]:
+        """The names of the judges who have a flag."""
+        return [str(name) for name in self.table.index[self.table["flag"].fillna("") != ""]]
+
+
+def with_model_judges(answers: Judgments, names: Sequence[str | int]) -> Judgments:
+    """Returns the answers with these judges marked as models."""
+    number = {key(str(name)): n for n, name in enumerate(answers.judge_names)}
+    if unknown := [str(name) for name in names if key(str(name)) not in number]:
+        everyone = listed(map(str, answers.judge_names))
+        known = f"The judges are {everyone}" if number else "No judge is named"
+        raise InputError(f"The model judge {listed(unknown)} gave no answer. {known}.")
+    models = {*answers.model_judges, *(number[key(str(name))] for name in names)}
+    return dataclasses.replace(answers, model_judges=tuple(sorted(models)))
+
+
+def split(answers: Judgments) -> tuple[Judgments, list[Judgments]]:
+    """Returns people's answers, and those of each model judge. All have unit weights.
+
+    If only models answered, they take the people's place.
+    """
+    is_model = np.isin(answers.judge, answers.model_judges)
+    if is_model.all() or not is_model.any():
+        return answers.with_unit_weights(), []
+
+    def own(is_own: np.ndarray) -> Judgments:
+        some = answers.take(is_own)
+        if some.judge[0] in answers.asked_judges:
+            return dataclasses.replace(
+                some, kind="amounts", are_from_ratings=False, are_from_sets=False
+            )
+        some = some.with_unit_weights()
+        if some.kind_was_inferred:
+            return some.taken_as(*infer_kind(some.rows, some.answer))
+        return some
+
+    models = pd.unique(answers.judge[is_model])
+    return own(~is_model), [own(answers.judge == model) for model in models]
+
+
+def of(model: LatentModel) -> Roster:
+    """Returns what this model found."""
+    answers, judges, weights = model.answers, model.judges, []
+    if answers.kind == "amounts" and not model.posterior.answers.likelihood.weighs_by_noise:
+        judges = judges.weighed_by_scale_alone()
+    table = judges.table(answers)
+    # Each part's functions have a variance of 1, so the parts' variances add up to the score's.
+    parts = len(model.prior.basis.spans)
+    rest = model.posterior.variances[:parts] @ model.prior.basis.is_tuned
+    slopes = model.outside_slopes()
+    for own, slope in zip(model.models, slopes, strict=True):
+        signs = np.sign(np.diff(own.posterior.scores[answers.rows])[:, 0] * answers.answer)
+        explained = max(slope, 0) ** 2 / (slopes @ slopes + rest)
+        found = len(own.answers), (1 + signs.sum() / max(signs @ signs, 1)) / 2, explained
+        name = answers.judge_names[own.answers.judge[0]]
+        table.loc[name, ["answers", "agreement", "weight"]] = found
+        weights.append(np.float32(explained * min(1, len(answers) / len(own.answers))))
+    return Roster(model.judges, table, weights)
+
+
+def for_network(problem: "Problem") -> Roster:
+    """Returns the findings for a learner that does not need the latent model for anything else."""
+    answers, typical = problem.judgments, Judges.typical(problem.judgments)
+    if np.count_nonzero(typical.answers) < 2 and not problem.model_judgments:
+        return Roster(typical, typical.table(answers))
+    samples = [
+        each.take(slice(_MOST_ANSWERS_FOR_A_NETWORK))
+        for each in (answers, *problem.model_judgments)
+    ]
+    used = np.unique(np.concatenate([each.rows for each in samples]))
+    people, *models = (dataclasses.replace(s, rows=np.searchsorted(used, s.rows)) for s in samples)
+    features = None if problem.features.are_images else problem.features.take(used)
+    prior = ScorePrior.of(len(used), features, problem.seed, len(models))
+    found = of(LatentModel.fit(prior, people, GRADES, model_answers=models))
+    is_person = ~found.table["is_model"].to_numpy()  # A network's answers are weighed by noise too.
+    found.table.loc[is_person, "weight"] = found.judges.table(people)["weight"][is_person]
+    found.table["answers"] = np.maximum(found.table["answers"], typical.answers)
+    return found

@@ -1,0 +1,127 @@
+"""What the user asks of a fit, checked once, and the learner that follows from it."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any, cast, get_args
+
+from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.features import Features
+from confdiff_jax.analysis.fitting.learners import catalogue
+from confdiff_jax.analysis.fitting.learners.learner import Learner
+from confdiff_jax.analysis.latent.amounts import AmountsAre, Meaning
+from confdiff_jax.judgments import AnswerKind, Judgments
+
+MATCH, BRADLEY_TERRY = "confdiff-match", "bradley-terry"
+_NETWORK_SETTINGS = ("epochs", "batch_size", "learning_rate", "weight_decay")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The parameters of `ConfDiffClassifier`, which describes each."""
+
+    method: Any = MATCH
+    prior: float | None = None
+    model: Any = None
+    answers: AnswerKind | None = None
+    amounts: str | None = None
+    encoder: Any = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    rescale: bool = False
+    kinds: Mapping[str, str] | None = None
+    random_state: Any = 0
+    verbose: bool = False
+
+    def __post_init__(self) -> None:
+        prior = self.prior
+        if prior is not None and not (isinstance(prior, numbers.Real) and 0 < float(prior) < 1):
+            raise InputError(f"The prior must be between 0 and 1, both excluded, not {prior!r}.")
+        check_answer_kind(self.answers)
+        if self.amounts not in (None, "probabilities", "grades"):
+            raise InputError(
+                f"amounts must be 'probabilities', 'grades' or None, not {self.amounts!r}."
+            )
+        if self.amounts == "grades" and self.rescale:
+            raise InputError("rescale is for differences of probabilities. Grades need none.")
+        for name in _NETWORK_SETTINGS:
+            value, is_count = getattr(self, name), name in ("epochs", "batch_size")
+            if value is None or (name == "weight_decay" and value == 0):
+                continue
+            if not (
+                isinstance(value, numbers.Integral if is_count else numbers.Real)
+                and 0 < float(value) < math.inf
+            ):
+                kind = "whole number" if is_count else "number"
+                raise InputError(f"{name} must be a positive {kind}, not {value!r}.")
+        if self._names_a_learner and (setting := self._network_setting):
+            raise InputError(
+                f"{setting} is for networks, and the model {self.model!r} is not a network. "
+                "Leave one of them out."
+            )
+
+    @property
+    def meaning(self) -> Meaning | None:
+        """What amounts are, if the user has said so."""
+        if self.amounts:
+            return Meaning(cast(AmountsAre, self.amounts), "you said so")
+        return Meaning("probabilities", "you asked to rescale them") if self.rescale else None
+
+    @property
+    def asks_for_network(self) -> bool:
+        """Whether the model is a network, or a setting is one that only a network has."""
+        return not self._names_a_learner and bool(self.model is not None or self._network_setting)
+
+    @property
+    def has_usual_method(self) -> bool:
+        """Whether the method is `confdiff-match` or `bradley-terry`, which need no network."""
+        return self.method in (MATCH, BRADLEY_TERRY)
+
+    def learner(self, features: Features, judgments: Judgments, method: Any, seed: int) -> Learner:
+        """Returns the learner that was asked for, or else the default for these data."""
+        model = self.model
+        if model is None and self.asks_for_network:
+            model = catalogue.default_network(features)
+        elif model is None:
+            model = catalogue.default_model(features, judgments)
+        if isinstance(model, str) and model in catalogue.LEARNERS:
+            return catalogue.LEARNERS[model](seed)
+
+        from confdiff_jax import models
+        from confdiff_jax.analysis.fitting.learners.network import Network
+        from confdiff_jax.training.methods import find_method
+
+        try:
+            module = models.build(model)
+        except InputError as error:
+            others = f"Besides networks, there are {', '.join(catalogue.LEARNERS)}."
+            raise InputError(f"{error} {others}" if isinstance(model, str) else error) from None
+        return Network(
+            name=model if isinstance(model, str) else catalogue.OWN_MODULE,
+            module=module,
+            method=find_method(method),
+            seed=seed,
+            pairs=len(judgments),
+            verbose=self.verbose,
+            **{name: getattr(self, name) for name in _NETWORK_SETTINGS},
+        )
+
+    @property
+    def _names_a_learner(self) -> bool:
+        return isinstance(self.model, str) and self.model in catalogue.LEARNERS
+
+    @property
+    def _network_setting(self) -> str | None:
+        given = [name for name in _NETWORK_SETTINGS if getattr(self, name) is not None]
+        if not self.has_usual_method:
+            given.append(f"The method {getattr(self.method, 'name', self.method)}")
+        return next(iter(given), None)
+
+
+def check_answer_kind(answers: Any) -> None:
+    """Refuses anything but None and the two kinds."""
+    if answers not in (None, *get_args(AnswerKind)):
+        raise InputError(f"answers must be 'picks', 'amounts' or None, not {answers!r}.")

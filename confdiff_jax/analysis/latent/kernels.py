@@ -1,0 +1,269 @@
+"""The Gaussian process's kernels, each as a finite set of basis functions.
+
+Each set is scaled so that, with standard normal coefficients, an item's variance is about 1.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import linalg, sparse
+
+from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.features import Features
+from confdiff_jax.analysis.latent.basis import Part
+from confdiff_jax.analysis.latent.landmarks import landmarks_for, squared_distances
+
+DENSE = -1
+"""The `source` of a kernel on the dense features. Any other is a position in `Features.blocks`."""
+
+# For each radial kernel on a table: its decay rate, in units of one over the mean squared distance
+# between items, and the number of eigenvectors to keep.
+_WIDTHS = ((0.5, 200), (2.0, 500), (6.0, 500))
+_LANDMARKS, _LENGTH_LANDMARKS = 1_000, 100
+_MOST_BASIS_VALUES, _FEWEST_FUNCTIONS = 150_000_000, 150  # The basis is in memory twice.
+_MOST_LINEAR_INPUTS = 300  # Beyond that, the widest radial kernel stands in for the linear one.
+_SMALLEST_EIGENVALUE = 1e-5  # As a share of the largest.
+_TOPICS, _TEXTS_PER_TOPIC, _COMPONENTS = 40, 4, 32
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 2_000, 10_000_000
+_ENTRIES_PER_PAIR_OF_ITEMS = 3  # Texts with more are quicker to solve within the items' span.
+_TEXT_VARIANCE, _MINOR_VARIANCE, _TABLE_VARIANCE = 0.3, 0.1, 1.0
+# For each kind of block: the decay rate, the eigenvectors to keep, and the initial variance.
+_RADIAL_BLOCKS = {"pixels": (1.0, 100, 0.1), "pretrained": (1.0, 600, 1.0)}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Term:
+    """A function of one source of features: inputs @ `weights` − `mean`.
+
+    With `landmarks`, the inputs are the item's similarities to them, exp(−rate · squared distance),
+    for each of the `rates`. Otherwise they are the features themselves. With a `projection`, the
+    features are first multiplied by it and scaled to length 1.
+    """
+
+    source: int
+    weights: np.ndarray
+    mean: np.ndarray
+    landmarks: np.ndarray | None = None
+    rates: np.ndarray | None = None
+    projection: np.ndarray | None = None
+
+    def __call__(self, features: Features) -> np.ndarray:
+        """Returns the term's value for each item."""
+        values = _values(features, self.source, self.projection)
+        if self.landmarks is None or self.rates is None:
+            return values @ self.weights - self.mean
+        weights = np.split(self.weights, len(self.rates))
+        result = np.zeros((len(values), *self.weights.shape[1:]), self.weights.dtype)
+        for start in range(0, len(values), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            distances = squared_distances(values[rows], self.landmarks)
+            for rate, weights_at_rate in zip(self.rates, weights, strict=True):
+                result[rows] += (
+                    np.exp(-rate * distances).astype(weights_at_rate.dtype, copy=False)
+                    @ weights_at_rate
+                )
+        return result - self.mean
+
+    def plus(self, other: Self) -> Self:
+        """Returns the sum of two terms with the same landmarks, so distances are computed once."""
+        assert self.rates is not None and other.rates is not None
+        return dataclasses.replace(
+            self,
+            weights=np.concatenate([self.weights, other.weights]),
+            mean=self.mean + other.mean,
+            rates=np.concatenate([self.rates, other.rates]),
+        )
+
+
+class Kernel(NamedTuple):
+    """A kernel's basis functions, and the initial prior variance of their coefficients.
+
+    For a radial kernel, `functions.weights` has a column for each basis function. For a linear one,
+    the basis functions are the features, and it is a single scale factor.
+    """
+
+    functions: Term
+    first_variance: float
+    span: "_Span | None" = None
+
+    def part(self, features: Features) -> Part:
+        """Returns the basis functions' values at these items."""
+        functions = self.functions
+        if self.span:
+            return Part(self.span.values, self.first_variance)
+        if functions.landmarks is not None:
+            return Part(functions(features), self.first_variance)
+        scaled = _values(features, functions.source) * functions.weights
+        return Part(
+            scaled if sparse.issparse(scaled) else scaled - functions.mean, self.first_variance
+        )
+
+    def term(self, coefficients: np.ndarray) -> Term:
+        """Returns the weighted sum of the basis functions, or one for each column, as a term."""
+        functions = self.functions
+        is_linear = functions.landmarks is None
+        if self.span:
+            coefficients = self.span.features.T @ (self.span.mixtures @ np.float32(coefficients))
+        weights = (
+            functions.weights * coefficients if is_linear else functions.weights @ coefficients
+        )
+        mean = np.asarray(np.sum(functions.mean * coefficients.T, axis=-1))
+        return dataclasses.replace(functions, weights=weights, mean=mean)
+
+
+class _Span(NamedTuple):
+    """A linear kernel's basis within the span of the items, for few items with many features.
+
+    Attributes:
+        values: the basis functions at the items.
+        mixtures: each function's weights are this mixture of the items' `features`.
+    """
+
+    values: np.ndarray
+    features: Any
+    mixtures: np.ndarray
+
+    @classmethod
+    def of(cls, features: Any) -> Self:
+        step, by_column = 1 + _VALUES_AT_ONCE // features.shape[0], features.tocsc()
+        parts = (by_column[:, n : n + step].toarray() for n in range(0, features.shape[1], step))
+        sizes, vectors = linalg.eigh(sum(part @ part.T for part in parts))
+        kept = sizes > _SMALLEST_EIGENVALUE * sizes[-1]
+        mixtures = vectors[:, kept] / np.sqrt(sizes[kept])
+        return cls(mixtures * sizes[kept], features, mixtures)
+
+
+def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:
+    """Returns a linear and three radial kernels for dense features, and those of each block."""
+    kernels: list[Kernel] = []
+    if inputs := int(np.prod(features.dense.shape[1:])):
+        budget = _MOST_BASIS_VALUES // len(features)
+        if budget < _FEWEST_FUNCTIONS:
+            raise InputError(
+                f"A Gaussian process on {len(features):,} items would not fit in memory: its limit "
+                f"is {_MOST_BASIS_VALUES // _FEWEST_FUNCTIONS:,}. Use the model 'mlp'."
+            )
+        if inputs <= min(_MOST_LINEAR_INPUTS, budget / 2):
+            kernels += _linear(features, DENSE, _TABLE_VARIANCE)
+            budget -= inputs
+        share = min(1, budget / sum(kept for _, kept in _WIDTHS))
+        widths = tuple((sharpness, int(share * kept)) for sharpness, kept in _WIDTHS)
+        kernels += _radial(features, DENSE, widths, _LANDMARKS, _TABLE_VARIANCE, rng)
+    for source, block in enumerate(features.blocks):
+        if block.kind == "length":
+            kernels += _radial(
+                features, source, ((1.0, 10),), _LENGTH_LANDMARKS, _MINOR_VARIANCE, rng
+            )
+        elif block.kind == "style":
+            kernels += _radial(features, source, ((0.5, 40),), 200, _MINOR_VARIANCE, rng)
+        elif block.kind in _RADIAL_BLOCKS:
+            sharpness, kept, variance = _RADIAL_BLOCKS[block.kind]
+            widths = ((sharpness, min(kept, _MOST_BASIS_VALUES // len(features))),)
+            kernels += _radial(features, source, widths, _LANDMARKS, variance, rng)
+        else:
+            kernels += _linear(features, source, _TEXT_VARIANCE)
+        if block.kind == "characters":
+            kernels += _topics(features, source, rng)
+    return kernels
+
+
+def principal_components(features: Features, seed: int) -> np.ndarray:
+    """Returns `(items, few)` the features' leading components, with a total variance of about 1."""
+    from sklearn.utils.extmath import randomized_svd
+
+    sources = [block.values for block in features.blocks if block.kind != "characters"]
+    parts = [np.empty((len(features), 0))]
+    values: Any
+    for values in [features.flat(), *sources]:
+        if min(values.shape) > _COMPONENTS:
+            left, sizes, _ = randomized_svd(values, _COMPONENTS, n_iter=2, random_state=seed)
+            values = left * sizes
+        centred = values.toarray() if sparse.issparse(values) else values
+        centred = centred - centred.mean(axis=0)
+        if spread := np.sqrt(np.sum(centred**2) / len(centred)):
+            parts.append(centred / spread)
+    return np.hstack(parts) / np.sqrt(max(len(parts) - 1, 1))
+
+
+def _topics(features: Features, source: int, rng: np.random.Generator) -> list[Kernel]:
+    """Returns a radial kernel on a text's topics, from latent semantic analysis.
+
+    Two texts can then be similar without sharing their rare terms. A topic is a mixture of texts,
+    and is saved, so there are far too few of them to be solved for the texts.
+    """
+    from sklearn.utils.extmath import randomized_svd
+
+    values = features.blocks[source].values
+    # A text with many copies would be a topic by itself.
+    distinct = np.sort(np.unique(values @ rng.random(values.shape[1]), return_index=True)[1])
+    if (count := min(_TOPICS, len(distinct) // _TEXTS_PER_TOPIC, values.shape[1])) < 3:
+        return []
+    components = randomized_svd(
+        values[distinct], count, n_iter=2, random_state=rng.integers(2**31)
+    )[2]
+    # The first component is common to all texts.
+    projection = np.ascontiguousarray(components[1:].T)
+    return _radial(features, source, ((1.0, 150),), 400, _MINOR_VARIANCE, rng, projection)
+
+
+def _linear(features: Features, source: int, first_variance: float) -> list[Kernel]:
+    """Returns the linear kernel of a source, or no kernel if its features are constant."""
+    values = _values(features, source)
+    mean = values.mean(axis=0, dtype=np.float64)
+    variance = (values * values).sum(dtype=np.float64) / len(features) - mean @ mean
+    if variance < 1e-6:
+        return []
+    factor = np.asarray(variance**-0.5, np.float32)
+    # Centring would make a sparse matrix dense, and a constant cancels in differences anyway.
+    centre = np.zeros(()) if sparse.issparse(values) else (factor * mean).astype(np.float32)
+    are_long = (
+        sparse.issparse(values) and values.nnz > _ENTRIES_PER_PAIR_OF_ITEMS * len(features) ** 2
+    )
+    span = _Span.of(values * factor) if are_long else None
+    return [Kernel(Term(source, factor, centre), first_variance, span)]
+
+
+def _radial(
+    features: Features,
+    source: int,
+    widths: tuple[tuple[float, int], ...],
+    most_landmarks: int,
+    first_variance: float,
+    rng: np.random.Generator,
+    projection: np.ndarray | None = None,
+) -> list[Kernel]:
+    """Returns a radial (RBF) kernel for each of the `widths`, or none if too few items differ.
+
+    Nyström's method gives the basis: the kernel's leading eigenvectors among the landmarks.
+    """
+    chosen = rng.permutation(len(features))[: 2 * most_landmarks]
+    points = _values(features.take(chosen), source, projection)
+    if (landmarks := landmarks_for(points, most_landmarks, rng)) is None:
+        return []
+    mean_distance = 2 * points.var(axis=0, dtype=np.float64).sum()
+    between, from_items = (squared_distances(each, landmarks) for each in (landmarks, points))
+    kernels = []
+    for sharpness, most_kept in widths:
+        rate = sharpness / mean_distance
+        similarity = np.exp(-rate * between).astype(np.float32)
+        means = similarity.mean(axis=0)
+        centred = similarity - means - means[:, None] + means.mean()
+        values, vectors = linalg.eigh(centred, driver="evd", check_finite=False)
+        kept = np.flatnonzero(values > _SMALLEST_EIGENVALUE * values[-1])[-most_kept:]
+        weights = vectors[:, kept] / np.sqrt(values[kept])
+        weights -= weights.mean(axis=0)  # Removes what rounding left of the constant direction.
+        at_items = np.exp(-rate * from_items).astype(np.float32) @ weights
+        spread = np.sqrt(at_items.var(axis=0).sum())
+        weights, mean = weights / spread, at_items.mean(axis=0) / spread
+        term = Term(source, weights, mean, landmarks, np.array([rate]), projection)
+        kernels.append(Kernel(term, first_variance))
+    return kernels
+
+
+def _values(features: Features, source: int, projection: np.ndarray | None = None) -> Any:
+    values = features.flat() if source == DENSE else features.blocks[source].values
+    if projection is None:
+        return values
+    projected = values @ projection
+    return projected / np.maximum(np.linalg.norm(projected, axis=1, keepdims=True), 1e-9)

@@ -1,0 +1,45 @@
+"""Finding the answers that the other answers contradict, such as a slip of the hand."""
+
+import dataclasses
+
+import numpy as np
+
+from confdiff_jax.analysis.latent.judges import Judges
+from confdiff_jax.analysis.latent.model import GRADES, LatentModel
+from confdiff_jax.analysis.latent.prior import ScorePrior
+from confdiff_jax.judgments import Judgments
+
+_FEWEST_OTHER_ANSWERS = 2  # About each of the two items.
+_CLEAR_PREDICTION, _LARGE_ERROR = 1.0, 2.0  # As multiples of their root mean squares.
+_GROUPS = 10
+
+
+def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> np.ndarray:
+    """Returns the positions of up to `most` contradicted answers, the clearest first.
+
+    Only the other answers are used, and neither the fitted model nor the features. A flagged
+    judge's answers are left out, since the judge is reported already.
+    """
+    others_on_the_items = np.bincount(answers.rows.ravel())[answers.rows].min(axis=1) - 1
+    if others_on_the_items.max() < _FEWEST_OTHER_ANSWERS:
+        return np.empty(0, int)
+    corrected = judges.turned(answers)
+    pooled = dataclasses.replace(corrected, judge=np.full(len(answers), -1))
+    model = LatentModel.fit(ScorePrior.of(int(answers.rows.max()) + 1, None, seed), pooled, GRADES)
+    predicted = model.expected_answers(model.scores_without(np.arange(len(answers)) % _GROUPS))
+    c, (pair, oriented) = answers.answer, corrected.distinct_pairs()
+    votes = np.sign(oriented) * (corrected.weight > 0)
+    support_on_the_pair = np.bincount(pair, votes)[pair] * votes - 1
+    is_unflagged = judges.is_unflagged(answers)
+    errors = np.abs(c - predicted)
+    is_contradicted = (
+        is_unflagged
+        & (c * predicted < 0)
+        & (np.abs(predicted) > _CLEAR_PREDICTION * np.sqrt(np.mean(predicted**2)))
+        & (errors > _LARGE_ERROR * np.sqrt(np.mean(errors[is_unflagged] ** 2)))
+        & ((support_on_the_pair < 0) | (np.bincount(pair)[pair] == 1))
+        & (others_on_the_items >= _FEWEST_OTHER_ANSWERS)
+    )
+    found = np.flatnonzero(is_contradicted)
+    found = found[np.argsort((c * predicted)[found], kind="stable")]
+    return found[answers.take(found).first_of_each_source()[:most]]

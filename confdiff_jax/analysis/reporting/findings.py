@@ -1,0 +1,92 @@
+"""The two inputs of the advice: what a fit found, and what the user is able to do about it."""
+
+import dataclasses
+from typing import Any, Literal, Self
+
+from confdiff_jax.analysis.fitting.assessment.forecast import Outlook
+from confdiff_jax.held_out.quality import estimate_from_json, estimate_to_json
+from confdiff_jax.metrics import Estimate
+
+Purpose = Literal["classifier", "ranking"]
+_ESTIMATES = ("agreement", "judge_agreement", "accuracy", "positives", "in_order")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Findings:
+    """The figures of a classifier or of a ranking. A collection stores them as JSON.
+
+    Attributes:
+        answers, items: people's answers, and the items that those are about.
+        form: what those answers are: "pairs", "ratings" or "sets".
+        learned: held-out answers, or labels, are predicted clearly better than by chance.
+        agreement: the share of held-out pairs that are put in the judges' order.
+        judge_agreement: how often two judges put one pair in the same order.
+        warnings: as in `Quality`.
+        could_use_encoder: the items have text or pictures, and no pretrained model saw them.
+        labels: the number of labelled items that were used.
+        leaks: each column that may hold the answers, with its kind.
+        positives: the share of positives that was given or estimated, and what the data allow.
+        called_positive: the share of the judged items that the model labels 1.
+        level_from: as in `Summary`.
+        prior_is_doubtful: an estimated prior is vague, or the data contradict a given one.
+        only_ranks: the answers are picks or grades, which say nothing of probabilities.
+        within_groups: pairs compare items only within groups, such as users or topics.
+        in_order: the share of pairs of items that a ranking has in their true order.
+        separation: a ranking's scale separation reliability, unless features shaped its scores.
+    """
+
+    purpose: Purpose
+    answers: int
+    items: int
+    learned: bool
+    agreement: Estimate | None
+    judge_agreement: Estimate | None = None
+    form: str = "pairs"
+    judges: int = 0
+    outlook: Outlook | None = None
+    warnings: dict[str, str] = dataclasses.field(default_factory=dict)
+    could_use_encoder: bool = False
+    labels: int = 0
+    labels_are_opposed: bool = False
+    leaks: dict[str, str] = dataclasses.field(default_factory=dict)
+    accuracy: Estimate | None = None
+    positives: Estimate | None = None
+    called_positive: float | None = None
+    level_from: str | None = None
+    prior_is_doubtful: bool = False
+    only_ranks: bool = False
+    within_groups: bool = False
+    in_order: Estimate | None = None
+    separation: float | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        estimates = {name: estimate_to_json(getattr(self, name)) for name in _ESTIMATES}
+        return vars(self) | estimates | {"outlook": self.outlook and self.outlook._asdict()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        values: Any = {f.name: saved[f.name] for f in dataclasses.fields(cls) if f.name in saved}
+        values |= {name: estimate_from_json(saved.get(name)) for name in _ESTIMATES}
+        return cls(**values | {"outlook": saved.get("outlook") and Outlook(**saved["outlook"])})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Circumstances:
+    """What a collection knows and a fit does not. The defaults are for answers in files.
+
+    Attributes:
+        answers: the pairs that are judged by now, which may be more than were fitted.
+        items: all that can be shown, judged or not.
+        pairs_left, labels_left: how many more its judges can be asked, or None for any number.
+        ranks, pairs_within: its purpose is a ranking; it pairs items only within groups.
+        pace: the seconds that an answer takes.
+    """
+
+    is_collection: bool = False
+    answers: int = 0
+    items: int = 0
+    pairs_left: int | None = None
+    labels_left: int | None = None
+    ranks: bool = False
+    pairs_within: bool = False
+    pace: float | None = None

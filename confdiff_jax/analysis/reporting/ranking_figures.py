@@ -1,0 +1,169 @@
+"""All that can be said of one ranking. Each figure is worked out when it is first asked for."""
+
+import dataclasses
+import functools
+
+import numpy as np
+import pandas as pd
+
+from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.fitting import roster
+from confdiff_jax.analysis.fitting.assessment import (
+    disputes,
+    judge_warnings,
+    ranking_quality,
+    reliability,
+)
+from confdiff_jax.analysis.fitting.assessment.consistency import judge_agreement
+from confdiff_jax.analysis.fitting.boundary import Boundary
+from confdiff_jax.analysis.fitting.group_means import GroupMeans
+from confdiff_jax.analysis.fitting.ranking import SEED, RankingFit
+from confdiff_jax.analysis.latent.posterior import threads_for
+from confdiff_jax.analysis.reporting.findings import Findings
+from confdiff_jax.analysis.reporting.model_judges import ModelVerdict, verdicts
+from confdiff_jax.analysis.tables import Column
+from confdiff_jax.held_out.warnings import Warnings
+from confdiff_jax.judgments import Judgments
+
+_FEWEST_TO_LOOK_SORTED = 10
+_VALUES_DRAWN, _FEWEST_DRAWS, _MOST_DRAWS = 2_000_000, 24, 400
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class RankingFigures:
+    """A fitted ranking, the user's table of `items` with their `names`, and what else was asked."""
+
+    fit: RankingFit
+    items: ItemRows | None = None
+    names: Column | None = None
+    by: GroupMeans | None = None
+    boundary: Boundary | None = None
+
+    @property
+    def answers(self) -> Judgments:
+        """People's answers."""
+        return self.fit.model.answers
+
+    @property
+    def question(self) -> str | None:
+        return next(iter(self.answers.question_names), None)
+
+    @functools.cached_property
+    def judges(self) -> pd.DataFrame:
+        return roster.of(self.fit.model).table
+
+    @functools.cached_property
+    def model_judges(self) -> list[ModelVerdict]:
+        model = self.fit.model
+        answers = [each.answers for each in model.models]
+        return verdicts(model.answers, model.judges, answers, self.items, self.fit.rows)
+
+    @functools.cached_property
+    def warnings(self) -> Warnings:
+        return (
+            _all_alike_warning(self.answers)
+            | _unconnected_warning(self.fit.groups, has_features=self.fit.has_features)
+            | judge_warnings.of(self.judges, only_models=self.answers.are_only_models)
+        )
+
+    @functools.cached_property
+    def separation(self) -> float:
+        return reliability.scale_separation(self.answers)
+
+    @functools.cached_property
+    def reliability(self) -> dict[str, float | None]:
+        halves = reliability.split_half(self.answers, np.random.default_rng(SEED))
+        return {"ssr": self.separation, "split_half": halves}
+
+    @functools.cached_property
+    def pairs_were_chosen(self) -> bool:
+        return ranking_quality.pairs_were_chosen(self.answers, self.fit.scores, self.fit.groups)
+
+    @functools.cached_property
+    def draws(self) -> np.ndarray:
+        size = max(len(self.answers), self.fit.model.posterior.basis.width)
+        count = int(np.clip(_VALUES_DRAWN // size, _FEWEST_DRAWS, _MOST_DRAWS))
+        return self.fit.draws(count, np.random.default_rng(SEED))
+
+    @functools.cached_property
+    def order(self) -> ranking_quality.Order:
+        return ranking_quality.order_of(self.fit.scores, self.draws, self.fit.comparable)
+
+    @functools.cached_property
+    def taste(self) -> float | None:
+        """The variance of a judge's own view of an item, in the scores' unit."""
+        variance = disputes.taste_variance(self.fit.model)
+        return None if variance is None else variance * self.fit.unit**2
+
+    @functools.cached_property
+    def findings(self) -> Findings:
+        answers, judges = self.answers, self.fit.model.judges
+        with threads_for(len(self.fit.rows)):
+            agreement = ranking_quality.held_out_agreement(self.fit.model)
+        found = Findings(
+            purpose="ranking",
+            answers=answers.count_given(),
+            form=answers.form,
+            items=len(self.fit.rows),
+            judges=int(np.count_nonzero(judges.answers)),
+            learned=ranking_quality.shows_an_order(answers, agreement),
+            agreement=agreement,
+            judge_agreement=judge_agreement(answers.take(judges.is_unflagged(answers))),
+            warnings=self.warnings,
+            labels=self.boundary.labels if self.boundary else 0,
+            labels_are_opposed=bool(self.boundary and self.boundary.are_opposed),
+            within_groups=bool(self.fit.comparable.any()),
+        )
+        if not (found.learned and agreement):
+            return found
+        is_plain = not (self.fit.has_features or self.fit.model.models)
+        return dataclasses.replace(
+            found,
+            in_order=self.order.in_order,
+            separation=self.separation if is_plain else None,
+            outlook=ranking_quality.outlook(self.order, agreement.value, self.taste or 0, answers),
+        )
+
+
+def correlations(rankings: list[RankingFigures]) -> pd.DataFrame:
+    """Returns Pearson's correlation of each two questions' scores, over the items that both have.
+
+    Scores are centred within each set of linked items, since nothing compares the sets.
+    """
+
+    def centred(fit: RankingFit) -> pd.Series:
+        scores = pd.Series(fit.scores, fit.rows)
+        return scores - scores.groupby(fit.comparable).transform("mean")
+
+    return pd.DataFrame({each.question: centred(each.fit) for each in rankings}).corr(min_periods=3)
+
+
+def _all_alike_warning(answers: Judgments) -> Warnings:
+    """Returns a warning if every answer is a tie, or if one side always wins."""
+    signs = np.unique(np.sign(answers.answer))
+    if not signs.any():
+        return {"no signal": "Every answer is a tie, so nothing puts the items in any order."}
+    if len(signs) > 1 or len(answers) < _FEWEST_TO_LOOK_SORTED or answers.winner_is_second:
+        return {}
+    side = "b" if signs[0] > 0 else "a"
+    return {
+        "sorted pairs": f"Side {side} is ahead in every pair. That is fine if the winner was "
+        "always put there. If the judges just kept to that side, the order means nothing."
+    }
+
+
+def _unconnected_warning(groups: np.ndarray, *, has_features: bool) -> Warnings:
+    """Returns a warning if the items are in several groups, and otherwise nothing."""
+    sizes = np.bincount(groups)
+    if len(sizes) == 1:
+        return {}
+    consequence = (
+        "Only the items' features say how the groups compare."
+        if has_features
+        else "Scores compare only within a group: each group's are centred on 0."
+    )
+    return {
+        "unconnected": f"The comparisons fall into {len(sizes):,} unconnected groups, of which the "
+        f"largest has {sizes.max():,} of the {len(groups):,} items. {consequence} To compare "
+        "them directly, add pairs that cross the groups."
+    }

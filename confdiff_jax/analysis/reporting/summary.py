@@ -1,0 +1,149 @@
+"""The summary of a fit: the figures and warnings that are saved with the model."""
+
+import copy
+import dataclasses
+import typing
+from typing import Any, Self
+
+import numpy as np
+
+from confdiff_jax.analysis.fitting.assessment import judge_warnings
+from confdiff_jax.analysis.fitting.assessment.consistency import (
+    is_clearly_below_half,
+    judge_agreement,
+)
+from confdiff_jax.analysis.fitting.procedure import Fit, LevelSource
+from confdiff_jax.analysis.latent.amounts import AmountsAre, Meaning
+from confdiff_jax.held_out import warnings
+from confdiff_jax.held_out.quality import Quality, estimate_from_json, estimate_to_json
+from confdiff_jax.judgments import AnswerKind
+from confdiff_jax.metrics import Estimate
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Summary:
+    """`ConfDiffClassifier.summary_` and `fit --json` are `to_json` of this.
+
+    Attributes:
+        learner, learner_description: the model's name, and the same in words.
+        answers, answers_reason: whether they were taken as picks or amounts, and why.
+        amounts_are, amounts_reason: "probabilities", "grades" or "undecided", and why. Both are
+            empty for picks.
+        level_from: what fixes the share of positives, or None for a model that gives only scores.
+        judge_agreement: how often two unflagged judges put one pair in the same order.
+        pairs, judges: people's only, if any answered. `model_judges` names the models.
+        answers_given, form: how many "pairs", "ratings" or "sets" the `pairs` were made from.
+        questions: what the judges were asked, if the files say.
+        called_positive: the share of the judged items that the model labels 1.
+        anchors: the number of labelled items.
+        context: the columns, such as the user, in which both items of a pair have one value.
+        leaks: the columns that each predict the answers almost perfectly, so may hold them.
+        shrinkage: what the answers were divided by, if they were rescaled.
+        epochs, kept_epoch, seconds_per_epoch: of a network, and otherwise 0.
+        features, columns: the columns that the model needs, and a line on how each was read.
+        reading: the flags that read the fit's files, which `predict` and `evaluate` reuse.
+        retired: any other keys that an earlier release stored, which stay in `to_json`.
+    """
+
+    quality: Quality
+    method: str
+    learner: str
+    learner_description: str
+    answers: AnswerKind
+    answers_reason: str
+    amounts_are: str
+    amounts_reason: str
+    prior_given: bool
+    level_from: LevelSource | None
+    pairs: int
+    items: int
+    held_out_pairs: int
+    judges: int
+    model_judges: list[str]
+    judge_agreement: Estimate | None
+    anchors: int
+    context: list[str]
+    leaks: list[str]
+    shrinkage: float
+    epochs: int
+    kept_epoch: int
+    seconds_per_epoch: float
+    features: list[str]
+    columns: list[str]
+    reading: dict[str, Any]
+    answers_given: int
+    form: str
+    questions: list[str]
+    called_positive: float | None
+    retired: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def of(cls, fit: Fit, reading: dict[str, Any]) -> Self:
+        problem, held_out = fit.folds.problem, fit.cross_fit.held_out
+        answers, training = problem.judgments, fit.cross_fit.learned.training
+        by_identity = answers.renumbered(problem.identity)
+        amounts_are, amounts_reason = fit.meaning or ("", "")
+        judges, table, _ = fit.folds.roster
+        between_judges = judge_agreement(by_identity.take(judges.is_unflagged(answers)))
+        found = problem.warnings | judge_warnings.of(table, only_models=answers.are_only_models)
+        if between_judges and is_clearly_below_half(between_judges):
+            found |= warnings.OPPOSED_JUDGES
+        return cls(
+            quality=fit.quality.warning(found),
+            method=problem.method,
+            learner=problem.learner.name,
+            learner_description=problem.learner.description,
+            answers=answers.kind,
+            answers_reason=answers.kind_reason,
+            amounts_are=amounts_are,
+            amounts_reason=amounts_reason,
+            prior_given=problem.prior is not None,
+            level_from=fit.level_from,
+            pairs=len(answers),
+            items=len(np.unique(by_identity.rows)),
+            held_out_pairs=len((held_out.drawn_at_random() or held_out).answers) if held_out else 0,
+            judges=int(np.count_nonzero(judges.answers)),
+            model_judges=[str(name) for name in table.index[table["is_model"]]],
+            judge_agreement=between_judges,
+            anchors=len(problem.labels.rows) if problem.labels else 0,
+            context=list(problem.grouping.context),
+            leaks=problem.leaks,
+            shrinkage=float(fit.adjustment.shrinkage),
+            epochs=training.epochs,
+            kept_epoch=training.kept_epoch,
+            seconds_per_epoch=fit.final.training.seconds_per_epoch,
+            features=problem.encoder.columns,
+            columns=problem.encoder.describe(),
+            reading=reading,
+            answers_given=answers.count_given(),
+            form=answers.form,
+            questions=list(answers.question_names),
+            called_positive=fit.called_positive,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """Returns one flat dict of plain values, which shares nothing with this record."""
+        own = copy.deepcopy(vars(self))
+        own["judge_agreement"] = estimate_to_json(self.judge_agreement)
+        return own.pop("quality").to_json() | own.pop("retired") | own
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        """Undoes `to_json`, and raises KeyError, TypeError or ValueError for anything else."""
+        values: dict[str, Any] = {
+            "quality": Quality.from_json(saved),
+            "judge_agreement": estimate_from_json(saved["judge_agreement"]),
+            **{name: saved[name] for name in ("level_from", "called_positive")},
+        }
+        fields = typing.get_type_hints(cls)
+        known = fields.keys() | vars(values["quality"]).keys()
+        values["retired"] = {name: value for name, value in saved.items() if name not in known}
+        for name in fields.keys() - values.keys():
+            kind = typing.get_origin(fields[name]) or fields[name]
+            values[name] = (str if kind is typing.Literal else kind)(saved[name])
+        return cls(**values)
+
+    def describe_amounts(self) -> str:
+        """Returns what the amounts were taken to be, and why. It is empty for picks."""
+        meaning = Meaning(typing.cast(AmountsAre, self.amounts_are), self.amounts_reason)
+        return meaning.describe() if self.amounts_are else ""

@@ -1,0 +1,64 @@
+"""Turning ratings of single items into pairs.
+
+Only ratings by the same judge are compared, so a judge's overall generosity cancels.
+"""
+
+import numpy as np
+
+from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.tables import scales
+from confdiff_jax.analysis.tables.columns import Column, refuse
+from confdiff_jax.analysis.tables.options import Options
+from confdiff_jax.analysis.tables.table import Table
+
+_OFFSETS = 4  # Each rating is paired with up to twice this many, so the cost is linear.
+
+
+def points(table: Table, column: Column, options: Options) -> np.ndarray:
+    """Returns the ratings, with NaN for a blank. With `--scale`, they run from 0 to 1."""
+    scale = scales.parse(options.scale, table)
+    if scale.column or (scale.low == -scale.high and ":" not in str(options.scale or ":")):
+        raise InputError("For ratings, --scale takes a range such as 1:5, or the words in order.")
+    written = scales.points(column, scale)
+    if options.scale is None:
+        return written
+    outside = (written < scale.low) | (written > scale.high)
+    refuse(column, outside, f"{{}} is outside {scale.low:g} to {scale.high:g}. Check --scale.")
+    return (written - scale.low) / (scale.high - scale.low)
+
+
+def span(ratings: np.ndarray, source: str, options: Options, notices: list[str]) -> float:
+    """Returns the difference in `points` that counts as an answer of 1, and adds a notice."""
+    if not np.ptp(ratings):
+        raise InputError(f"{source}: every rating is the same, so there is nothing to learn.")
+    low, high = sorted((0.0 - v if options.reverse else v) for v in (ratings.min(), ratings.max()))
+    ahead = "lower" if options.reverse else "higher"
+    said = f"{source}: compared the ratings within each judge, with the {ahead} one above."
+    if options.scale is None:
+        said += f" They run from {low:g} to {high:g}; if the scale is wider, pass --scale LOW:HIGH."
+    notices.append(said)
+    return high - low if options.scale is None else 1.0
+
+
+def pairing(judge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the `(n, 2)` positions of pairs of ratings by the same judge, and their weights.
+
+    Each judge's ratings are shuffled into a ring, and each is paired with its nearest neighbours. A
+    judge's m ratings hold m - 1 independent differences, so their pairs' weights add up to m - 1.
+    """
+    rng = np.random.default_rng(0)
+    order = rng.permutation(len(judge))
+    order = order[np.argsort(judge[order], kind="stable")]
+    _, starts, counts = np.unique(judge[order], return_index=True, return_counts=True)
+    start, count = np.repeat(starts, counts), np.repeat(counts, counts)
+    place = np.arange(len(order)) - start
+    rings = []
+    for offset in range(1, _OFFSETS + 1):
+        # Halfway round the ring, each pair would come up twice.
+        first = np.flatnonzero((2 * offset < count) | ((2 * offset == count) & (place < offset)))
+        second = start[first] + (place[first] + offset) % count[first]
+        rings.append(np.stack([first, second], axis=1))
+    pairs = np.concatenate(rings)
+    size = count[pairs[:, 0]]
+    weight = (size - 1) / np.minimum(_OFFSETS * size, size * (size - 1) / 2)
+    return order[pairs], weight

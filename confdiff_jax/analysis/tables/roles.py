@@ -1,0 +1,138 @@
+"""Guessing a column's role from its name: id, answer, judge, context, bookkeeping or feature."""
+
+import re
+from collections.abc import Iterable
+
+from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.tables.columns import key, listed, quote
+from confdiff_jax.analysis.tables.options import Options
+
+ID = ("id", "item_id")
+DIFF = ("diff", "difference", "margin", "answer.diff")
+WINNER = (
+    "winner",
+    "winner_id",
+    "choice",
+    "preferred",
+    "selected",
+    "pick",
+    "answer.winner",
+    "answer.choice",
+)
+OTHER_ANSWERS = ("preference", "preference_strength", "overall_preference", "score", "label")
+RATING = ("rating", "answer.rating")
+ASKED = "question"  # The column in which a sheet shows its question.
+AT_RANDOM = "at_random"
+LABEL = ("label",)
+EXACT_ID = "exact_id"  # a sheet's copy of an id, in a form that spreadsheets leave alone
+EXACT_PREFIX = "id:"
+
+ANSWER = re.compile(
+    r"(true_|gold_|ground_truth_)?(labels?|target|class|outcome|prob|probability|confidence|diff"
+    r"|difference|margin)|y|y_true|p_true|truth|ground_truth|winner|preference|prediction"
+)
+IDENTIFIER = re.compile(r"(.+[_.])?(id|uuid|guid)|(user|customer|item|patient)(id)?|zip(_?code)?")
+ROW_NUMBER = re.compile(r"unnamed:_\d+|_index_level_\d+_|index|row(_?(number|no|id))?|#")
+QUESTION = re.compile(r"criteri(a|on)")
+JUDGES = tuple(  # In order of preference.
+    re.compile(rf"({names})(_?(id|name|number|code))?")
+    for names in (
+        "judge|rater|worker|annotator|observer|labell?er|assessor|evaluator|grader|voter",
+        "participant|respondent|reviewer|expert|coder|clinician|doctor|(judged|rated|completed)_by",
+        "public_username|prolific_pid|response_?id",
+    )
+)
+USER = re.compile(r"(user|customer)(_?(id|name))?")  # in a file of ratings, the judge
+
+_CONTEXT = re.compile(r"(user|customer|context|ctx|query|prompt|question)(_.+|id)?")
+_BOOKKEEPING = re.compile(
+    r"(.+_)?(judge|judged|annotator|rater|rated|reviewer|labell?er|worker|expert|clinician|doctor"
+    r"|comment|note|remark|reason|rationale|time|timestamp|date|datetime|created|updated|duration"
+    r"|seconds|pair|batch|round|split|fold|status|source|strength|choice|hit|assignment|approval"
+    r"|annotation|session|trial|progress|finished|recipient|requester|browser|ip)s?(_.+)?"
+    r"|(.+_)?(winner|loser|score_max)(_.+)?|user_(agent|language)"
+    r"|reward|approve|reject|distribution_channel|location_l.+itude"
+)
+_HINT = re.compile(
+    r"(rating|score|reward|rank|elo|vote|win|winner|won|selected|chosen|preferred|preference|label"
+    r"|target|outcome|gold|truth)s?"
+)
+# What `rank` and `predict` write. Alone, a name such as `low` or `group` is a fair feature.
+_MARKS_OF_OUR_SCORES = {"score", "low", "high"}
+_OUR_SCORES = {*_MARKS_OF_OUR_SCORES, "comparisons", "se", "group", "call"}
+
+
+def words(name: str) -> list[str]:
+    """Splits a name into lower-case words, at punctuation, capitals and digits.
+
+    >>> words("HITId"), words("Input.isASelected2")
+    (['hit', 'id'], ['input', 'is', 'a', 'selected', '2'])
+    """
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
+
+def is_id_or_row_number(name: str) -> bool:
+    """Returns whether a column of this name identifies its row, and so cannot be a feature."""
+    return key(name) in ID or bool(ROW_NUMBER.fullmatch(key(name)))
+
+
+def is_context(name: str) -> bool:
+    """Returns whether a name is usual for what both items of a pair share, such as `user_age`."""
+    return bool(_CONTEXT.fullmatch(key(name))) and key(name) not in ("user_agent", "user_language")
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Returns whether a name is one that tools use for how, when or by whom a row was answered."""
+    if is_context(name):
+        return False
+    return bool(_BOOKKEEPING.fullmatch("_".join(words(name))) or ROW_NUMBER.fullmatch(key(name)))
+
+
+def asked_for(options: Options) -> set[str]:
+    """Returns the keys of the columns that flags ask to keep as features, whatever their names."""
+    return keys([*options.features, *(options.context or ())])
+
+
+def feature_columns(
+    names: Iterable[str], source: str, options: Options, notices: list[str]
+) -> list[str]:
+    """Returns the names without those that are ignored, or that may give the answer away.
+
+    This is the one rule for a fit and for what a judge is shown. A name is enough, since a column
+    that holds even part of the answer flatters every figure. A row number counts too, as tables are
+    often sorted by the answer. Only a flag keeps such a column.
+    """
+    names, ignored, wanted = list(names), keys(options.ignore), asked_for(options)
+    present = keys(names)
+    names = [name for name in names if key(name) not in ignored]
+    answers = keys([options.col_label, options.col_diff, options.col_rating])
+    if present >= _MARKS_OF_OUR_SCORES:
+        answers |= _OUR_SCORES
+    if "x" in present:
+        wanted |= {"y"} - answers  # Beside x, it is a coordinate.
+
+    def may_hold_answer(name: str) -> bool:
+        is_usual = ANSWER.fullmatch(key(name)) or ROW_NUMBER.fullmatch(key(name))
+        return bool(is_usual) or any(map(_HINT.fullmatch, words(name))) or key(name) in answers
+
+    left_out = [name for name in names if may_hold_answer(name) and key(name) not in wanted]
+    if left_out:
+        notices.append(
+            f"{source}: left out {listed(left_out)}, which may give the answer away. "
+            "To use such a column as a feature, give its --kind."
+        )
+    return [name for name in names if name not in left_out]
+
+
+def check_named(flag: str, names: Iterable[str], available: Iterable[str]) -> None:
+    """Refuses a flag that names no column, since a typo would otherwise pass for success."""
+    available = list(available)
+    for name in names:
+        if key(name) not in keys(available):
+            raise InputError(f"{flag} names {quote(name)}; the columns are {listed(available)}.")
+
+
+def keys(names: Iterable[str | None]) -> set[str]:
+    """Returns the set of the names' keys, skipping None."""
+    return {key(name) for name in names if name is not None}
