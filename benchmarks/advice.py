@@ -141,22 +141,24 @@ def stage(world: World, count: int) -> tuple[Advice, float]:
     return advice, world.test(model.decision_function(world.new_items))
 
 
-def follow(world: World, tally: dict[str, list[bool]]) -> None:
+def follow(world: World, outcomes: dict[str, list[bool]]) -> None:
     count, said = FIRST_ANSWERS, []
     advice, now = stage(world, count)
     while advice.action in ("continue", "stop") and count < min(MOST_ANSWERS, len(world.c)):
         later, then = stage(world, 2 * count)
         promised = next((step.gain for step in advice.steps if step.gain), None)
         if 2 * count <= len(world.c) and advice.action == "stop":
-            tally['after "stop", twice the answers add under 1.5 points'].append(then - now < 0.015)
+            outcomes['after "stop", twice the answers add under 1.5 points'].append(
+                then - now < 0.015
+            )
             said.append(f"then {100 * (then - now):+.1f}")
         elif 2 * count <= len(world.c) and promised:
-            tally["twice the answers add half of the promise"].append(then - now >= promised / 2)
+            outcomes["twice the answers add half of the promise"].append(then - now >= promised / 2)
             said.append(f"{count}: {100 * promised:g} promised, {100 * (then - now):+.1f}")
         if advice.action == "stop":
             break
         count, advice, now = 2 * count, later, then
-    tally["the collection ends"].append(advice.action != "continue")
+    outcomes["the collection ends"].append(advice.action != "continue")
     end = f"{advice.action} at {min(count, len(world.c)):,} ({now:.3f})"
     print(f"{world.name}: {end}. {'; '.join(said)}", flush=True)
 

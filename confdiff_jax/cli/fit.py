@@ -82,7 +82,8 @@ def fit(
     )
 
     from confdiff_jax.analysis.encoders import TableEncoder, pretrained
-    from confdiff_jax.analysis.fitting import folds, roster
+    from confdiff_jax.analysis.fitting import folds
+    from confdiff_jax.analysis.fitting.model_judges import with_model_judges
     from confdiff_jax.analysis.fitting.settings import Settings
     from confdiff_jax.analysis.reporting import classifier_page, pages
     from confdiff_jax.analysis.reporting import model_judges as checking
@@ -91,7 +92,7 @@ def fit(
 
     saved.check_destination(out)
     replacing.check_text(report, pages.TITLE)
-    judgments = roster.with_model_judges(judgments, model_judges)
+    judgments = with_model_judges(judgments, model_judges)
     flags["model"] = fitted.own_module(flags["model"])
     settings = Settings(answers=reading["answers"], random_state=seed, verbose=True, **flags)
     with pretrained.reporting():

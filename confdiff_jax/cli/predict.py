@@ -58,7 +58,7 @@ def predict(
     replacing.check_table(out, _HEADER)
     from confdiff_jax.analysis import tables
     from confdiff_jax.analysis.encoders import pretrained
-    from confdiff_jax.analysis.encoders.watch import TableWatch
+    from confdiff_jax.analysis.encoders.drift_checks import DriftChecks
     from confdiff_jax.analysis.reporting import verdicts
     from confdiff_jax.classifier import saved
     from confdiff_jax.held_out.warnings import NO_CUT
@@ -75,7 +75,7 @@ def predict(
         notice("Warning: This model has no intervals for its scores. To get them, fit it again.")
 
     options = table_flags.options_of(flags, features=opened.encoder.columns)
-    watch = TableWatch(opened.encoder)
+    checks = DriftChecks(opened.encoder)
 
     def predictions() -> Iterator[Any]:
         for number, chunk in enumerate(_chunks(items, options, opened.encoder)):
@@ -85,14 +85,14 @@ def predict(
                 threshold=0.5 if threshold is None else threshold,
                 with_scores=scores,
             )
-            watch.see(chunk.features)
+            checks.see(chunk.features)
             yield chunk.with_columns(**columns)
         if not extrapolate:
-            watch.check_units()
+            checks.check_units()
 
     with pretrained.reporting(show_bars=False):
         tables.write_table(predictions(), out)
-    if warning := watch.warning():
+    if warning := checks.warning():
         notice(f"Warning: {warning}")
 
 

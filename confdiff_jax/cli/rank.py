@@ -70,7 +70,7 @@ def rank(
     )
     from confdiff_jax.analysis import tables
     from confdiff_jax.analysis.encoders import pretrained
-    from confdiff_jax.analysis.fitting import roster
+    from confdiff_jax.analysis.fitting.model_judges import people_and_models, with_model_judges
     from confdiff_jax.analysis.reporting import pages, ranking_output, ranking_page
     from confdiff_jax.classifier import rank_files
 
@@ -81,8 +81,8 @@ def rank(
     if labels:
         labelled = tables.read_labels_by_id(labels, compared, options)
         tell(labelled.notices)
-    judgments = roster.with_model_judges(judgments, model_judges)
-    tell([roster.split(judgments)[0].describe_kind()])
+    judgments = with_model_judges(judgments, model_judges)
+    tell([people_and_models(judgments)[0].describe_kind()])
     with pretrained.reporting():
         rankings = rank_files.rankings(
             compared, judgments, labelled, kinds, encoder, features=features or (), by=by, tell=tell

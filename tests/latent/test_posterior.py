@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from confdiff_jax import TrainingError
 from confdiff_jax.analysis.features import Block, Features
-from confdiff_jax.analysis.fitting import roster
+from confdiff_jax.analysis.fitting import judge_estimates
 from confdiff_jax.analysis.latent import evidence, intervals, kernels, observations
 from confdiff_jax.analysis.latent.basis import Basis, Part
 from confdiff_jax.analysis.latent.judges import Judges
@@ -147,7 +147,7 @@ def test_a_noisy_judge_counts_for_as_much_as_is_reported(steps):
     answers = Judgments.of(rows, c, judge=judge, judge_names=tuple("abcd"))
     model = LatentModel.fit(ScorePrior.of(60, None, 0, 0), answers, GRADES)
     used = model.posterior.answers.likelihood.weight[judge == 3].mean()
-    reported = roster.of(model).table.weight["d"]
+    reported = judge_estimates.of(model).table.weight["d"]
     assert reported == pytest.approx(used * model.judges.scale[3] ** 2, rel=1e-3)
     assert (reported < 0.3) == (steps > 3)
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from confdiff_jax.analysis.fitting.assessment.forecast import Outlook, agreement_at
+from confdiff_jax.analysis.fitting.assessment.forecast import Forecast, agreement_at
 from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.reporting.findings import Circumstances, Findings
 from confdiff_jax.metrics import Estimate
@@ -99,7 +99,7 @@ ANY_FINDINGS = st.builds(
     learned=st.booleans(),
     agreement=shares(),
     judge_agreement=st.none() | shares(0.3),
-    outlook=st.builds(Outlook, *[st.floats(0, 0.1)] * 4),
+    forecast=st.builds(Forecast, *[st.floats(0, 0.1)] * 4),
     could_use_encoder=st.booleans(),
     labels=st.integers(0, 80),
     in_order=shares(),
@@ -121,7 +121,7 @@ GOOD = Findings(
     items=300,
     learned=True,
     agreement=Estimate(0.88, 0.83, 0.93),
-    outlook=Outlook(0.002, 0.004),
+    forecast=Forecast(0.002, 0.004),
 )
 
 
@@ -133,7 +133,7 @@ def test_the_grade_goes_by_the_interval():
 
 def test_a_collection_is_told_the_labels_that_could_be_used_and_what_judging_costs():
     at = Circumstances(is_collection=True, answers=700, labels_left=200, pace=6)
-    found = dataclasses.replace(GOOD, labels=44, outlook=Outlook(0.04))
+    found = dataclasses.replace(GOOD, labels=44, forecast=Forecast(0.04))
     pairs, labels = advise(found, at).steps
     assert "about 500 more pairs, which is 50 min" in pairs.text
     assert "could use 44" in labels.text

@@ -1,6 +1,6 @@
 """The procedure that turns answers into a scorer, for every learner. Start at `procedure.Fit`.
 
-Preparing   settings, problem, method, roster, groups, duplicates
-Fitting     procedure, folds, cross_fitting, adjustments, calibration, score_scale
-Other uses  outlook, choosing, sharing
+Preparing   settings, problem, method, model_judges, judge_estimates, groups, duplicates
+Fitting     procedure, folds, cross_fitting, calibration, score_scale
+Other uses  forecasting, choosing
 """

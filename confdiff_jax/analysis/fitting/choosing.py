@@ -9,7 +9,7 @@ import numpy as np
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders import ItemRows
-from confdiff_jax.analysis.fitting import roster
+from confdiff_jax.analysis.fitting.model_judges import people_and_models
 from confdiff_jax.analysis.fitting.ranking import usable_features
 from confdiff_jax.analysis.latent.information import Uncertainty, best_for_ranking
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
@@ -177,7 +177,9 @@ class _Chooser:
         """Returns the rows of the pool and of the answers, and a model of those rows."""
         samples = [
             each.take(self.rng.permutation(len(each))[:_MOST_ANSWERS])
-            for people, models in [roster.split(self.judgments.take(self.judgments.weight > 0))]
+            for people, models in [
+                people_and_models(self.judgments.take(self.judgments.weight > 0))
+            ]
             for each in (people, *models)
         ]
         used = np.union1d(pool, np.concatenate([each.rows for each in samples]))

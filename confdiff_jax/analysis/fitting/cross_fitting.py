@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from confdiff_jax.analysis.features import Features
-from confdiff_jax.analysis.fitting import calibration, roster
+from confdiff_jax.analysis.fitting import calibration, judge_estimates
 from confdiff_jax.analysis.fitting.folds import fold_of_rows
 from confdiff_jax.analysis.fitting.learners.learner import Fold, Learned, Scorer
 from confdiff_jax.analysis.fitting.problem import Problem
@@ -41,12 +41,12 @@ class Folds:
         self.problem, self.fold_of_row = problem, fold_of_rows(problem)
         self.count = int(self.fold_of_row.max()) + 1
         self.latent = functools.cache(self._latent)
-        self.roster = (
-            roster.for_network(problem)
+        self.judge_estimates = (
+            judge_estimates.for_network(problem)
             if problem.learner.is_network
-            else roster.of(self.latent(1.0))
+            else judge_estimates.of(self.latent(1.0))
         )
-        self.problem = problem.without_labels_of(self.roster.flagged)
+        self.problem = problem.without_labels_of(self.judge_estimates.flagged)
 
     def cross_fit(self, adjustment: Adjustment) -> CrossFit:
         """Fits a model for each fold, and returns the models with their held-out scores."""
@@ -67,11 +67,13 @@ class Folds:
         `weight` thins its answers.
         """
         problem, is_out = self.problem, self.fold_of_row == number
-        answers = _divided(self.roster.judges.corrected(problem.judgments), adjustment.shrinkage)
+        answers = _divided(
+            self.judge_estimates.judges.corrected(problem.judgments), adjustment.shrinkage
+        )
         answers = dataclasses.replace(answers, weight=(answers.weight * weight).astype(np.float32))
         labels = problem.labels and problem.labels.take(~is_out[problem.labels.rows])
         if problem.learner.is_network:
-            shares = self.roster.training_weights
+            shares = self.judge_estimates.training_weights
             for own, share in zip(problem.model_judgments, shares, strict=True):
                 answers = answers.followed_by(dataclasses.replace(own, weight=own.weight * share))
         has_weight, is_held_out = answers.weight > 0, is_out[answers.rows].any(axis=1)
@@ -97,7 +99,7 @@ class Folds:
         self, learned: Learned, adjustment: Adjustment, labels: ScoredLabels | None
     ) -> HeldOutScores | None:
         """Returns the answers whose items were both held out, if there are any, with the scores."""
-        problem, judges = self.problem, self.roster.judges
+        problem, judges = self.problem, self.judge_estimates.judges
         first, second = self.fold_of_row[problem.judgments.rows].T
         # With a context, each fold's model gives each group an arbitrary offset, so both items must
         # be scored by the same model.

@@ -13,10 +13,11 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
 from confdiff_jax.analysis.encoders import ItemRows, TableEncoder, equality, fit_encoder, take
 from confdiff_jax.analysis.encoders.encoder import for_predicting
-from confdiff_jax.analysis.fitting import method, roster
+from confdiff_jax.analysis.fitting import method
 from confdiff_jax.analysis.fitting.duplicates import near_duplicates
 from confdiff_jax.analysis.fitting.groups import grouping_of
 from confdiff_jax.analysis.fitting.leaks import find_leaks
+from confdiff_jax.analysis.fitting.model_judges import people_and_models
 from confdiff_jax.analysis.fitting.settings import MATCH, Settings
 from confdiff_jax.analysis.latent.amounts import Meaning
 from confdiff_jax.analysis.latent.order import standard_order
@@ -92,7 +93,7 @@ class Problem:
         self.encoder = for_predicting(encoder)
 
         item_order, answer_order = standard_order(judgments, hashes)
-        people, models = roster.split(judgments.take(answer_order))
+        people, models = people_and_models(judgments.take(answer_order))
         choice = method.choose_method(settings, people, self.seed)
         self.method, self.grouping = choice.name, grouping_of(items, people.rows, encoder)
         are_amounts = choice.judgments.kind == "amounts"

@@ -11,11 +11,11 @@ from confdiff_jax._support import progress
 from confdiff_jax._support.errors import InputError, TrainingError
 from confdiff_jax.analysis.fitting import calibration
 from confdiff_jax.analysis.fitting.assessment.claims import assess_fit
-from confdiff_jax.analysis.fitting.assessment.forecast import Outlook
+from confdiff_jax.analysis.fitting.assessment.forecast import Forecast
 from confdiff_jax.analysis.fitting.calibration import Calibration
 from confdiff_jax.analysis.fitting.cross_fitting import CrossFit, Folds, scores_at
+from confdiff_jax.analysis.fitting.forecasting import forecast
 from confdiff_jax.analysis.fitting.learners.learner import Learned
-from confdiff_jax.analysis.fitting.outlook import outlook
 from confdiff_jax.analysis.fitting.problem import Problem
 from confdiff_jax.analysis.fitting.score_scale import ScoreScale
 from confdiff_jax.analysis.latent import amounts
@@ -95,13 +95,13 @@ class Fit:
             raise InputError(self.quality.withheld)
 
     @functools.cached_property
-    def outlook(self) -> Outlook | None:
+    def forecast(self) -> Forecast | None:
         """What more answers would add. It needs more fits, so it is computed on first use."""
         if not (self.quality.learned and self.quality.agreement):
             return None
         with threads_for(len(self.folds.problem.features)):
             learned, agreement = self.cross_fit.learned, self.quality.agreement.value
-            return outlook(self.folds, self.adjustment, learned, agreement)
+            return forecast(self.folds, self.adjustment, learned, agreement)
 
     def _calibrated(self, scores: np.ndarray) -> tuple[Calibration, np.ndarray | None, Warnings]:
         """Returns the line, its held-out call on any labels, and warnings."""

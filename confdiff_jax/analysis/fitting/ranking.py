@@ -12,8 +12,8 @@ from confdiff_jax._support.sample import quantile
 from confdiff_jax.analysis.encoders import ItemRows, equality, fit_encoder, take
 from confdiff_jax.analysis.encoders.table import NoFeaturesError
 from confdiff_jax.analysis.features import Features
-from confdiff_jax.analysis.fitting import roster
 from confdiff_jax.analysis.fitting.groups import components
+from confdiff_jax.analysis.fitting.model_judges import people_and_models
 from confdiff_jax.analysis.latent.intervals import score_variances
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
 from confdiff_jax.analysis.latent.order import standard_order
@@ -54,7 +54,7 @@ class RankingFit:
             features, hashes = usable_features(items, judged, kinds, encoder)
             order, answer_order = standard_order(judgments, hashes)
             in_order = judgments.take(answer_order).renumbered(np.argsort(order))
-            people, models = roster.split(in_order)
+            people, models = people_and_models(in_order)
             prior = ScorePrior.of(count, features and features.take(order), SEED, len(models))
             self.model = LatentModel.fit(prior, people, GRADES, model_answers=models)
             variances = score_variances(self.model.posterior, np.random.default_rng(SEED))

@@ -89,7 +89,7 @@ def _contradicted(
     # With a context, such as the user, one item's rows may rightly differ, so they stay apart.
     merged = answers if problem.grouping.context else answers.renumbered(problem.identity)
     for position in contradictions(
-        merged, fit.folds.roster.judges, problem.seed, _CONTRADICTED_ANSWERS
+        merged, fit.folds.judge_estimates.judges, problem.seed, _CONTRADICTED_ANSWERS
     ):
         behind, ahead = answers.rows[position][:: 1 if answers.answer[position] > 0 else -1]
         row = answers.source_row[position]

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any, Literal, Self
 
-from confdiff_jax.analysis.fitting.assessment.forecast import Outlook
+from confdiff_jax.analysis.fitting.assessment.forecast import Forecast
 from confdiff_jax.held_out.quality import estimate_from_json, estimate_to_json
 from confdiff_jax.metrics import Estimate
 
@@ -43,7 +43,7 @@ class Findings:
     judge_agreement: Estimate | None = None
     form: str = "pairs"
     judges: int = 0
-    outlook: Outlook | None = None
+    forecast: Forecast | None = None
     warnings: dict[str, str] = dataclasses.field(default_factory=dict)
     could_use_encoder: bool = False
     labels: int = 0
@@ -61,13 +61,15 @@ class Findings:
 
     def to_json(self) -> dict[str, Any]:
         estimates = {name: estimate_to_json(getattr(self, name)) for name in _ESTIMATES}
-        return vars(self) | estimates | {"outlook": self.outlook and self.outlook._asdict()}
+        values = vars(self) | estimates
+        forecast = values.pop("forecast")  # Collections store it under this older name.
+        return values | {"outlook": forecast and forecast._asdict()}
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         values: Any = {f.name: saved[f.name] for f in dataclasses.fields(cls) if f.name in saved}
         values |= {name: estimate_from_json(saved.get(name)) for name in _ESTIMATES}
-        return cls(**values | {"outlook": saved.get("outlook") and Outlook(**saved["outlook"])})
+        return cls(**values | {"forecast": saved.get("outlook") and Forecast(**saved["outlook"])})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -123,7 +123,7 @@ def verdicts(
 
 
 def of_fit(fit: Fit) -> list[ModelVerdict]:
-    problem, judges = fit.folds.problem, fit.folds.roster.judges
+    problem, judges = fit.folds.problem, fit.folds.judge_estimates.judges
     return verdicts(
         problem.judgments, judges, problem.model_judgments, problem.items, problem.item_rows
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax.analysis.encoders import ItemRows
-from confdiff_jax.analysis.fitting import roster
+from confdiff_jax.analysis.fitting import judge_estimates
 from confdiff_jax.analysis.fitting.assessment import (
     disputes,
     judge_warnings,
@@ -50,7 +50,7 @@ class RankingFigures:
 
     @functools.cached_property
     def judges(self) -> pd.DataFrame:
-        return roster.of(self.fit.model).table
+        return judge_estimates.of(self.fit.model).table
 
     @functools.cached_property
     def model_judges(self) -> list[ModelVerdict]:
@@ -121,7 +121,9 @@ class RankingFigures:
             found,
             in_order=self.order.in_order,
             separation=self.separation if is_plain else None,
-            outlook=ranking_quality.outlook(self.order, agreement.value, self.taste or 0, answers),
+            forecast=ranking_quality.forecast(
+                self.order, agreement.value, self.taste or 0, answers
+            ),
         )
 
 

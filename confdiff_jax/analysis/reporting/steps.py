@@ -133,7 +133,7 @@ class Planner:
             yield from self._encoder()
 
     def _for_a_model(self) -> Iterator[Step]:
-        found, outlook = self._found, self._found.outlook
+        found, forecast = self._found, self._found.forecast
         is_early = verdicts.is_too_early(found)
         if is_early and (self._is_dense or not self._can_continue):
             yield self._enough_items()
@@ -141,15 +141,15 @@ class Planner:
             more = max(verdicts.FEWEST_ANSWERS - found.answers, found.answers)
             text = f"{self._judge(more)} That will show more exactly how good the model is."
             yield Step("continue", "Keep going", text, replaces=("few pairs",))
-        elif outlook is None:  # A loaded model has no answers to forecast from.
+        elif forecast is None:  # A loaded model has no answers to forecast from.
             return
-        elif outlook.more_pairs >= _WORTHWHILE_GAIN and self._can_continue:
-            yield self._twice_the_answers(outlook.more_pairs)
+        elif forecast.more_pairs >= _WORTHWHILE_GAIN and self._can_continue:
+            yield self._twice_the_answers(forecast.more_pairs)
         elif found.could_use_encoder and found.answers < _ANSWERS_FOR_WORDS and self._can_continue:
             text = self._judge(max(_ANSWERS_FOR_WORDS - found.answers, found.answers // 2))
             why = "A model of words or pixels often improves late, so it is too soon to tell."
             yield Step("continue", "Keep going", f"{text} {why}")
-        elif (gain := outlook.new_items or 0) >= _WORTHWHILE_GAIN:
+        elif (gain := forecast.new_items or 0) >= _WORTHWHILE_GAIN:
             spent = (
                 "More pairs of these items would add little"
                 if self._can_continue
@@ -165,14 +165,14 @@ class Planner:
             yield self._enough()
 
     def _for_a_ranking(self) -> Iterator[Step]:
-        found, outlook = self._found, self._found.outlook
-        assert outlook is not None
+        found, forecast = self._found, self._found.forecast
+        assert forecast is not None
         wanted: list[Step] = []
         if (unseen := self._items - found.items) > 0:
             text = f"{counted(unseen, 'item')} had no answer yet. {self._judge(found.answers)}"
             wanted.append(Step("continue", "Keep going", text))
-        elif outlook.more_pairs >= _WORTHWHILE_GAIN or verdicts.is_too_early(found):
-            wanted.append(self._twice_the_answers(outlook.more_pairs))
+        elif forecast.more_pairs >= _WORTHWHILE_GAIN or verdicts.is_too_early(found):
+            wanted.append(self._twice_the_answers(forecast.more_pairs))
         if found.separation is not None and found.separation < GOOD_ENOUGH:
             more = answers_to_reach(GOOD_ENOUGH, found.separation, found.answers)
             text = f"The scale separation reliability is {found.separation:.2f}"
@@ -181,7 +181,7 @@ class Planner:
                     f", and about {roughly(more)} more answers should bring it to {GOOD_ENOUGH}."
                 )
                 wanted.append(Step("continue", f"Reach a reliability of {GOOD_ENOUGH}", text))
-        gain = outlook.new_judges or 0
+        gain = forecast.new_judges or 0
         why = f"That should put {points(gain)} more of the pairs of items in the true order."
         if wanted and not self._can_continue:
             yield self._more_judges(why if gain else "The order is still settling.")
@@ -269,7 +269,9 @@ class Planner:
 
     def _enough(self) -> Step:
         text = "Twice the answers would probably add under 1.5 points of agreement with the judges."
-        if (gain := self._found.outlook and self._found.outlook.in_order) and gain >= _CLOSE_PLACES:
+        if (
+            gain := self._found.forecast and self._found.forecast.in_order
+        ) and gain >= _CLOSE_PLACES:
             text += (
                 f" They would still put {points(gain)} more of the pairs of items in the true "
                 "order, so go on if close places matter."

@@ -83,7 +83,7 @@ class Summary:
         answers, training = problem.judgments, fit.cross_fit.learned.training
         by_identity = answers.renumbered(problem.identity)
         amounts_are, amounts_reason = fit.meaning or ("", "")
-        judges, table, _ = fit.folds.roster
+        judges, table, _ = fit.folds.judge_estimates
         between_judges = judge_agreement(by_identity.take(judges.is_unflagged(answers)))
         found = problem.warnings | judge_warnings.of(table, only_models=answers.are_only_models)
         if between_judges and is_clearly_below_half(between_judges):

@@ -6,7 +6,7 @@ something is not in the cache.
 
 from confdiff_jax.analysis.encoders.pretrained.choosing import choose
 from confdiff_jax.analysis.encoders.pretrained.encoding import Pretrained
+from confdiff_jax.analysis.encoders.pretrained.encoding_counts import reporting
 from confdiff_jax.analysis.encoders.pretrained.locating import Medium
-from confdiff_jax.analysis.encoders.pretrained.tally import reporting
 
 __all__ = ["Medium", "Pretrained", "choose", "reporting"]

@@ -14,8 +14,8 @@ from confdiff_jax._support import progress
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders.pretrained import cache
 from confdiff_jax.analysis.encoders.pretrained.choosing import PREFIXES
+from confdiff_jax.analysis.encoders.pretrained.encoding_counts import counting
 from confdiff_jax.analysis.encoders.pretrained.locating import Located, locate
-from confdiff_jax.analysis.encoders.pretrained.tally import counting
 from confdiff_jax.analysis.tables import Column, Table, cells, limits, pictures
 from confdiff_jax.analysis.tables.columns import quote
 
@@ -67,16 +67,16 @@ class Pretrained:
         def place(entries: Iterable[cache.Entry]) -> None:
             for digest, vector, was_cut in entries:
                 result[new.pop(digest)] = vector
-                tally.cut[what] += was_cut
+                counts.cut[what] += was_cut
 
-        with counting() as tally:
+        with counting() as counts:
             place(cache.read(path, distinct))
-            tally.seen[what] += len(distinct)
-            tally.encoded[what] += len(new)
-            for batch in _encoded(located, column, new, show_bar=tally.show_bars) if new else ():
+            counts.seen[what] += len(distinct)
+            counts.encoded[what] += len(new)
+            for batch in _encoded(located, column, new, show_bar=counts.show_bars) if new else ():
                 place(batch)
                 if adds_to_cache and not cache.write(path, batch):
-                    tally.unwritable_cache, adds_to_cache = path, False
+                    counts.unwritable_cache, adds_to_cache = path, False
         for position, digest in enumerate(digests):
             if digest:  # A cell that repeats another was not encoded itself.
                 result[position] = result[distinct[digest]]

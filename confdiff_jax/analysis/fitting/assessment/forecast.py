@@ -10,7 +10,7 @@ import math
 from typing import NamedTuple
 
 
-class Outlook(NamedTuple):
+class Forecast(NamedTuple):
     """What more work should add to the agreement, as shares of the pairs.
 
     Attributes:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from confdiff_jax._support.sample import Sample, quantile
-from confdiff_jax.analysis.fitting.assessment.forecast import Outlook, agreement_at
+from confdiff_jax.analysis.fitting.assessment.forecast import Forecast, agreement_at
 from confdiff_jax.analysis.latent.model import LatentModel
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.metrics import Estimate
@@ -95,7 +95,7 @@ def order_of(scores: np.ndarray, draws: np.ndarray, groups: np.ndarray) -> Order
     return Order(in_order, noise, float(signal + error) / 2)
 
 
-def outlook(order: Order, agreement: float, taste: float, answers: Judgments) -> Outlook:
+def forecast(order: Order, agreement: float, taste: float, answers: Judgments) -> Forecast:
     """Returns what as many answers again would add. `taste` is the variance of judges' views.
 
     The same judges' tastes do not average out, so only new judges remove that part of the noise.
@@ -105,7 +105,7 @@ def outlook(order: Order, agreement: float, taste: float, answers: Judgments) ->
     noise = order.noise - from_tastes
     held_out = {"measured": agreement, "at_noise": noise * _PARTS / (_PARTS - 1)}
     in_order = {"measured": order.in_order.value, "at_noise": order.noise}
-    return Outlook(
+    return Forecast(
         more_pairs=agreement_at(noise / 2, **held_out) - agreement_at(noise, **held_out),
         in_order=agreement_at(from_tastes + noise / 2, **in_order) - order.in_order.value,
         new_judges=agreement_at(order.noise / 2, **in_order) - order.in_order.value

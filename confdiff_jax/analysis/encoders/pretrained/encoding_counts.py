@@ -13,7 +13,7 @@ from confdiff_jax._support.progress import notice
 
 
 @dataclasses.dataclass
-class Tally:
+class EncodingCounts:
     """Counts of distinct inputs, keyed by a phrase such as "texts of 'title'"."""
 
     show_bars: bool
@@ -31,39 +31,41 @@ class Tally:
         ]
 
 
-_current: contextvars.ContextVar[Tally | None] = contextvars.ContextVar("tally", default=None)
+_current: contextvars.ContextVar[EncodingCounts | None] = contextvars.ContextVar(
+    "counts", default=None
+)
 
 
 @contextlib.contextmanager
 def reporting(*, show_bars: bool = True) -> Iterator[None]:
     """Shows the progress of any encoding within the block, and afterwards says what was done."""
-    token = _current.set(tally := Tally(show_bars))
+    token = _current.set(counts := EncodingCounts(show_bars))
     try:
         yield
     finally:
         _current.reset(token)
-    for what, count in tally.seen.items():
-        new = tally.encoded[what]
+    for what, count in counts.seen.items():
+        new = counts.encoded[what]
         notice(f"Encoded {new:,} {what}, and found {count - new:,} in the cache.")
-    for text in tally.truncation_notices():
+    for text in counts.truncation_notices():
         notice(text)
-    if tally.unwritable_cache:
+    if counts.unwritable_cache:
         notice(
-            f"The cache {tally.unwritable_cache} cannot be written, so the next run will encode "
+            f"The cache {counts.unwritable_cache} cannot be written, so the next run will encode "
             "again. It is safe to delete, and CONFDIFF_CACHE_DIR chooses another folder."
         )
 
 
 @contextlib.contextmanager
-def counting() -> Iterator[Tally]:
-    """Yields the tally of the enclosing `reporting` block.
+def counting() -> Iterator[EncodingCounts]:
+    """Yields the counts of the enclosing `reporting` block.
 
-    Outside such a block, it yields a new tally, and afterwards only warns of texts that were cut
+    Outside such a block, it yields new counts, and afterwards only warns of texts that were cut
     short.
     """
-    if tally := _current.get():
-        yield tally
+    if counts := _current.get():
+        yield counts
         return
-    yield (tally := Tally(show_bars=False))
-    for text in tally.truncation_notices():
+    yield (counts := EncodingCounts(show_bars=False))
+    for text in counts.truncation_notices():
         warnings.warn(text, ConfDiffWarning, stacklevel=3)

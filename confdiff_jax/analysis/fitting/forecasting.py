@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from confdiff_jax.analysis.fitting.assessment.forecast import Outlook, agreement_at
+from confdiff_jax.analysis.fitting.assessment.forecast import Forecast, agreement_at
 from confdiff_jax.analysis.fitting.cross_fitting import Folds, scores_at
 from confdiff_jax.analysis.fitting.folds import fold_of_items
 from confdiff_jax.analysis.fitting.learners.learner import Learned
@@ -25,10 +25,10 @@ _LEAST_CORRELATION = 0.05
 _PAIRS_FOR_EACH_ITEM = 3  # With fewer, halving the answers halves the items too.
 
 
-def outlook(
+def forecast(
     folds: Folds, adjustment: Adjustment, learned: Learned, agreement: float
-) -> Outlook | None:
-    """Returns the outlook of a model with this held-out agreement, or None if pairs are too few."""
+) -> Forecast | None:
+    """Returns the forecast of a model with this held-out agreement, or None if pairs are too few."""
     problem = folds.problem
     answers, rng = problem.judgments, np.random.default_rng(problem.seed)
     numbers = range(min(math.ceil(_ANSWERS_FOR_ONE_FOLD / len(answers)), folds.count))
@@ -52,7 +52,7 @@ def outlook(
         return agreement_at(noise, measured=agreement, at_noise=from_pairs + from_items)
 
     now = agreement_with(1, 1)
-    return Outlook(agreement_with(2, 1) - now, new_items=agreement_with(2, 2) - now)
+    return Forecast(agreement_with(2, 1) - now, new_items=agreement_with(2, 2) - now)
 
 
 def _noise_of_halves(

@@ -17,7 +17,7 @@ _FEW_ROWS = 10
 _FAR, _FAR_FOR_FEW_ROWS, _NARROW = 4, 10, 1 / 20
 
 
-class TableWatch:
+class DriftChecks:
     """Compares new items with the fitted ones. Call `see` on each chunk, and then the rest."""
 
     def __init__(self, encoder: Encoder) -> None:

@@ -1,26 +1,21 @@
-"""Who answered: people and model judges, told apart, and what the latent model found about each."""
+"""What the latent model found about each judge, whether a person or a model."""
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.fitting.problem import Problem
 from confdiff_jax.analysis.latent.judges import Judges
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
 from confdiff_jax.analysis.latent.prior import ScorePrior
-from confdiff_jax.analysis.tables.columns import key, listed
-from confdiff_jax.judgments import Judgments, infer_kind
-
-if TYPE_CHECKING:
-    from confdiff_jax.analysis.fitting.problem import Problem
 
 _MOST_ANSWERS_FOR_A_NETWORK = 50_000
 
 
-class Roster(NamedTuple):
+class JudgeEstimates(NamedTuple):
     """The people's estimates, and a table that has a row for each model judge too.
 
     `training_weights` say how much one answer of each model judge counts in training a network.
@@ -36,42 +31,7 @@ class Roster(NamedTuple):
         return [str(name) for name in self.table.index[self.table["flag"].fillna("") != ""]]
 
 
-def with_model_judges(answers: Judgments, names: Sequence[str | int]) -> Judgments:
-    """Returns the answers with these judges marked as models."""
-    number = {key(str(name)): n for n, name in enumerate(answers.judge_names)}
-    if unknown := [str(name) for name in names if key(str(name)) not in number]:
-        everyone = listed(map(str, answers.judge_names))
-        known = f"The judges are {everyone}" if number else "No judge is named"
-        raise InputError(f"The model judge {listed(unknown)} gave no answer. {known}.")
-    models = {*answers.model_judges, *(number[key(str(name))] for name in names)}
-    return dataclasses.replace(answers, model_judges=tuple(sorted(models)))
-
-
-def split(answers: Judgments) -> tuple[Judgments, list[Judgments]]:
-    """Returns people's answers, and those of each model judge. All have unit weights.
-
-    If only models answered, they take the people's place.
-    """
-    is_model = np.isin(answers.judge, answers.model_judges)
-    if is_model.all() or not is_model.any():
-        return answers.with_unit_weights(), []
-
-    def own(is_own: np.ndarray) -> Judgments:
-        some = answers.take(is_own)
-        if some.judge[0] in answers.asked_judges:
-            return dataclasses.replace(
-                some, kind="amounts", are_from_ratings=False, are_from_sets=False
-            )
-        some = some.with_unit_weights()
-        if some.kind_was_inferred:
-            return some.taken_as(*infer_kind(some.rows, some.answer))
-        return some
-
-    models = pd.unique(answers.judge[is_model])
-    return own(~is_model), [own(answers.judge == model) for model in models]
-
-
-def of(model: LatentModel) -> Roster:
+def of(model: LatentModel) -> JudgeEstimates:
     """Returns what this model found."""
     answers, judges, weights = model.answers, model.judges, []
     if answers.kind == "amounts" and not model.posterior.answers.likelihood.weighs_by_noise:
@@ -88,14 +48,14 @@ def of(model: LatentModel) -> Roster:
         name = answers.judge_names[own.answers.judge[0]]
         table.loc[name, ["answers", "agreement", "weight"]] = found
         weights.append(np.float32(explained * min(1, len(answers) / len(own.answers))))
-    return Roster(model.judges, table, weights)
+    return JudgeEstimates(model.judges, table, weights)
 
 
-def for_network(problem: "Problem") -> Roster:
+def for_network(problem: Problem) -> JudgeEstimates:
     """Returns the findings for a learner that does not need the latent model for anything else."""
     answers, typical = problem.judgments, Judges.typical(problem.judgments)
     if np.count_nonzero(typical.answers) < 2 and not problem.model_judgments:
-        return Roster(typical, typical.table(answers))
+        return JudgeEstimates(typical, typical.table(answers))
     samples = [
         each.take(slice(_MOST_ANSWERS_FOR_A_NETWORK))
         for each in (answers, *problem.model_judgments)

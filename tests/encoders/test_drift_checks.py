@@ -7,7 +7,7 @@ import pytest
 
 from confdiff_jax import ConfDiffClassifier
 from confdiff_jax.analysis.encoders import TableEncoder
-from confdiff_jax.analysis.encoders.watch import TableWatch
+from confdiff_jax.analysis.encoders.drift_checks import DriftChecks
 from confdiff_jax.analysis.tables import stream_items
 from confdiff_jax.analysis.tables.formats import text
 
@@ -46,10 +46,10 @@ def with_totals(frame, word):
 def test_a_broken_table_is_noticed(tmp_path, monkeypatch, characters, change, expected):
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", characters)
     change(patients(1)).to_csv(tmp_path / "new.csv", index=False)
-    watch = TableWatch(TableEncoder.fit(patients(0)))
+    checks = DriftChecks(TableEncoder.fit(patients(0)))
     for chunk in stream_items(tmp_path / "new.csv"):
-        watch.see(chunk.features)
-    assert watch.warning() is None if expected is None else expected in watch.warning()
+        checks.see(chunk.features)
+    assert checks.warning() is None if expected is None else expected in checks.warning()
 
 
 def test_predict_warns_in_one_line_with_a_version_1_model(confdiff):
