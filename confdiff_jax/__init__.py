@@ -30,15 +30,15 @@ if TYPE_CHECKING:  # `x as x` tells a type checker that x is public.
 
 _HOMES = {
     "ConfDiffClassifier": "classifier.estimator",
-    "ConfDiffWarning": "errors",
+    "ConfDiffWarning": "_support.errors",
     "Config": "papers.config",
     "Context": "training.method",
-    "InputError": "errors",
+    "InputError": "_support.errors",
     "ItemKFold": "classifier.folds",
     "ItemTable": "classifier.arguments",
     "Method": "training.method",
     "Result": "papers.result",
-    "TrainingError": "errors",
+    "TrainingError": "_support.errors",
     "choose_pairs": "classifier.choosing",
     "rank": "classifier.ranking",
     "register_method": "training.methods",

@@ -28,7 +28,7 @@ _PAIRS_FOR_EACH_ITEM = 3  # With fewer, halving the answers halves the items too
 def forecast(
     folds: Folds, adjustment: Adjustment, learned: Learned, agreement: float
 ) -> Forecast | None:
-    """Returns the forecast of a model with this held-out agreement, or None if pairs are too few."""
+    """Returns the forecast for this held-out agreement, or None if the pairs are too few."""
     problem = folds.problem
     answers, rng = problem.judgments, np.random.default_rng(problem.seed)
     numbers = range(min(math.ceil(_ANSWERS_FOR_ONE_FOLD / len(answers)), folds.count))

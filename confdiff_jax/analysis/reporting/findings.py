@@ -61,7 +61,7 @@ class Findings:
 
     def to_json(self) -> dict[str, Any]:
         estimates = {name: estimate_to_json(getattr(self, name)) for name in _ESTIMATES}
-        values = vars(self) | estimates
+        values: dict[str, Any] = vars(self) | estimates
         forecast = values.pop("forecast")  # Collections store it under this older name.
         return values | {"outlook": forecast and forecast._asdict()}
 
