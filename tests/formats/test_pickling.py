@@ -59,7 +59,7 @@ def test_old_pickles_name_only_classes_with_stand_ins_and_new_ones_name_none():
 def test_old_pickles_convert_when_every_module_or_every_name_has_gone(tmp_path):
     """In a package without those classes, they must give what they give with today's classes."""
     package, source = tmp_path / "confdiff_jax", Path(confdiff_jax.__file__).parent
-    for kept in ("migrations", "models"):
+    for kept in ("_support", "migrations", "models"):
         shutil.copytree(source / kept, package / kept)
     for kept in source.glob("*.py"):
         shutil.copy(kept, package)
