@@ -23,7 +23,7 @@ from simulated_judges import JUDGES, KINDS, Kind, Study
 
 from confdiff_jax import ConfDiffClassifier, rank
 from confdiff_jax.analysis.reporting.advice import Advice, advise
-from confdiff_jax.analysis.reporting.findings import Circumstances
+from confdiff_jax.analysis.reporting.circumstances import Circumstances
 
 FIRST_ANSWERS, MOST_ANSWERS, TEST_PAIRS = 50, 60_000, 40_000
 SIZES = (20, 100, 500, 2_000)
@@ -137,7 +137,7 @@ def stage(world: World, count: int) -> tuple[Advice, float]:
         scores = ranking.items["score"].reindex(range(world.items)).fillna(0).to_numpy()
         return advise(ranking._figures.findings, at), world.test(scores)
     model = ConfDiffClassifier().fit(rows, c, world.features, judges=judges)
-    advice = advise(model._fitted.findings(model._fit), at)
+    advice = advise(model._fitted.figures(model._fit).findings, at)
     return advice, world.test(model.decision_function(world.new_items))
 
 

@@ -26,6 +26,7 @@ from scipy.stats import spearmanr
 from confdiff_jax import ConfDiffClassifier, rank
 from confdiff_jax._support import files
 from confdiff_jax.analysis import tables
+from confdiff_jax.analysis.reporting.model_judges import verdicts
 from confdiff_jax.collecting.asking import joining
 
 MODEL, MOST_ITEMS = "google/flan-t5-base", 800
@@ -56,9 +57,7 @@ def readability(seeds: range) -> None:
             rows_of(items, some), some["diff"], judges=some.judge, model_judges=model and [model]
         )
         scores = found.items.score.reindex(truth.index, fill_value=0)
-        return spearmanr(scores, truth).statistic, model and found._figures.model_judges[
-            0
-        ].check.worth
+        return spearmanr(scores, truth).statistic, model and found._figures.model_checks[0].worth
 
     print("Spearman with eight other people (and the report's estimate of the model's worth)")
     for count in (100, 300, 500, 700, 1_000):
@@ -148,11 +147,11 @@ def search_answers(_: range) -> None:
         found = rank(
             rows_of(items, answers), answers["diff"], judges=answers.judge, model_judges=names
         )
-        for each in found._figures.model_judges:
+        for each in verdicts(found._figures.model_checks):
             check = each.check
             print(
                 f"{question}, {check.name}: agrees {check.agreement.value:.3f}, people "
-                f"{each.between_people.value:.3f}, worth {check.worth:.0f}: {each.is_worth_using}"
+                f"{check.between_people.value:.3f}, worth {check.worth:.0f}: {each.is_worth_using}"
             )
 
 

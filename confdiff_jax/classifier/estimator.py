@@ -225,7 +225,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         replacing.check_text(Path(path), pages.TITLE)
         page = classifier_page.render(
-            self._fitted, self._fit, Source(question), pair_names=pair_names
+            self._fitted.figures(self._fit), Source(question), pair_names=pair_names
         )
         files.write_text(Path(path), page)
 

@@ -45,7 +45,9 @@ def fit_into(
         fit = procedure.Fit(problem)
         fit.refuse_opposed_labels()
         model = FittedModel.of(fit, reading)
-        report = classifier_page.render(model, fit, source, ids=items.ids, shows_items=False)
+        report = classifier_page.render(
+            model.figures(fit), source, ids=items.ids, shows_items=False
+        )
         saved.write(folder, model, report)
     return model, fit
 

@@ -17,14 +17,12 @@ from confdiff_jax.analysis.encoders.kinds import Embedding
 from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.calibration import Calibration
 from confdiff_jax.analysis.fitting.learners.learner import Scorer
+from confdiff_jax.analysis.fitting.model_figures import ModelFigures
 from confdiff_jax.analysis.fitting.procedure import Fit
 from confdiff_jax.analysis.fitting.score_scale import ScoreScale
-from confdiff_jax.analysis.reporting.findings import Findings
-from confdiff_jax.analysis.reporting.summary import Summary
+from confdiff_jax.analysis.fitting.summary import Summary
 from confdiff_jax.analysis.tables import Table, pictures
-from confdiff_jax.held_out import level
 from confdiff_jax.held_out.warnings import NO_CUT
-from confdiff_jax.metrics import Estimate
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,39 +66,8 @@ class FittedModel:
             parameters={**parameters, "method": getattr(settings.method, "name", settings.method)},
         )
 
-    def findings(self, fit: Fit | None = None) -> Findings:
-        """Returns the figures that advice needs. Only with the `fit` do they hold a forecast."""
-        summary, quality = self.summary, self.summary.quality
-        table = self.encoder if isinstance(self.encoder, TableEncoder) else TableEncoder({})
-        kinds = {name: type(kind).__name__.lower() for name, kind in table.kinds.items()}
-        leaks = {n: kinds.get(n, "number").replace("ngrams", "text") for n in summary.leaks}
-        prior, interval = quality.prior, quality.prior_interval
-        prior_is_doubtful = quality.level_is_open
-        if summary.prior_given and prior:
-            prior_is_doubtful = level.is_outside(prior, interval)
-        return Findings(
-            purpose="classifier",
-            answers=summary.answers_given,
-            form=summary.form,
-            items=summary.items,
-            judges=summary.judges,
-            learned=quality.learned,
-            agreement=quality.agreement,
-            judge_agreement=summary.judge_agreement,
-            forecast=fit.forecast if fit else None,
-            warnings=quality.warnings,
-            could_use_encoder=bool(table.media and not table.pretrained),
-            labels=summary.anchors,
-            labels_are_opposed=quality.labels_are_opposed,
-            leaks=leaks,
-            accuracy=None if summary.retired.get("accuracy_is_lower_bound") else quality.accuracy,
-            positives=None if prior is None else Estimate(prior, *interval),
-            called_positive=summary.called_positive,
-            level_from=summary.level_from,
-            prior_is_doubtful=bool(prior_is_doubtful),
-            only_ranks=summary.answers == "picks" or summary.amounts_are == "grades",
-            within_groups=bool(summary.context),
-        )
+    def figures(self, fit: Fit | None = None) -> ModelFigures:
+        return ModelFigures(self.summary, self.encoder, self.judges, fit)
 
     def input_columns(self) -> tuple[int | None, list[str] | None]:
         """Returns the number of the items' columns, and their names. Either is None if absent."""

@@ -12,7 +12,7 @@ from confdiff_jax.analysis.fitting import judge_estimates
 from confdiff_jax.analysis.fitting.boundary import boundary
 from confdiff_jax.analysis.fitting.group_means import group_means
 from confdiff_jax.analysis.fitting.ranking import RankingFit
-from confdiff_jax.analysis.reporting.ranking_figures import RankingFigures
+from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures
 from confdiff_jax.analysis.tables import (
     Column,
     Items,

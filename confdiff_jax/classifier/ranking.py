@@ -14,9 +14,9 @@ from sklearn.utils import check_random_state
 from confdiff_jax._support import files, replacing
 from confdiff_jax._support.errors import ConfDiffWarning, InputError
 from confdiff_jax.analysis.fitting.ranking import RankingFit
+from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures
 from confdiff_jax.analysis.reporting import pages, ranking_page
 from confdiff_jax.analysis.reporting.pages import Source
-from confdiff_jax.analysis.reporting.ranking_figures import RankingFigures
 from confdiff_jax.classifier import arguments
 from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import AnswerKind

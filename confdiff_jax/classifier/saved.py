@@ -29,9 +29,9 @@ from confdiff_jax.analysis.fitting.learners import catalogue
 from confdiff_jax.analysis.fitting.learners.gaussian_process import ProcessScorer
 from confdiff_jax.analysis.fitting.learners.learner import Arrays, prefixed, unprefixed
 from confdiff_jax.analysis.fitting.score_scale import ScoreScale
+from confdiff_jax.analysis.fitting.summary import Summary
 from confdiff_jax.analysis.latent import judges
 from confdiff_jax.analysis.reporting import pages
-from confdiff_jax.analysis.reporting.summary import Summary
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.migrations.records import upgraded
 

@@ -108,18 +108,19 @@ def fit(
     remembered = pairs_argument.worth_remembering(reading, pairs)
     source = pairs_argument.source(pairs, [items, labels], question)
     model, done = fit_and_report.fit_into(out, problem, compared, remembered, source)
+    figures = model.figures(done)
     if report:
-        files.write_text(report, classifier_page.render(model, done, source, ids=compared.ids))
+        files.write_text(report, classifier_page.render(figures, source, ids=compared.ids))
     report = report or out / saved.REPORT
 
-    summary, advice = model.summary.to_json(), advise(model.findings(done), source.circumstances)
-    checked = checking.of_fit(done)
+    summary, advice = model.summary.to_json(), advise(figures.findings, source.circumstances)
+    checked = done.model_checks
     tell(
         filter(None, [model.summary.describe_amounts(), *advice.lines(), *checking.lines(checked)])
     )
     if as_json:
         places = {"model": str(out), "report": str(report)}
-        checks = {"model_judge_checks": [each.to_json() for each in checked]}
+        checks = {"model_judge_checks": [each.to_json() for each in checking.verdicts(checked)]}
         print_json(summary | advice.to_json() | checks | places)
     else:
         click.echo("\n".join([*fitted.figure_lines(summary), f"{'report':10} {report}"]))

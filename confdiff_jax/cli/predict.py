@@ -69,7 +69,7 @@ def predict(
         if threshold is not None:
             raise InputError(f"--threshold needs probabilities. {NO_CUT['no cut']}")
         notice(NO_CUT["no cut"])
-    if caveat := verdicts.caveat(opened.findings()):
+    if caveat := verdicts.caveat(opened.figures().findings):
         notice(f"Warning: {caveat}")
     if scores and opened.scale.item_variance is None:
         notice("Warning: This model has no intervals for its scores. To get them, fit it again.")

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from confdiff_jax.analysis.reporting.findings import Findings
+from confdiff_jax.analysis.fitting.assessment.findings import Findings
 from confdiff_jax.collecting import database
 from confdiff_jax.migrations.collections import upgraded_assessment
 

@@ -98,14 +98,16 @@ class Jobs:
             folder, reading, origin = self._folder, collection.flags_for_predict, self._origin()
             self._check_nothing_was_edited(collection)
             model, fit = fit_and_report.fit_into(folder / MODEL, problem, compared, reading, origin)
-            page = classifier_page.render(model, fit, origin, ids=compared.ids)
+            page = classifier_page.render(model.figures(fit), origin, ids=compared.ids)
             files.write_text(folder / MODEL_REPORT, page)
             self._write_downloads(snapshot, model)
         else:
             fit = procedure.Fit(problem)
             model = FittedModel.of(fit)
-        found = Assessment.of(model.findings(fit), model.judges, len(snapshot.pairs), is_saved=save)
-        return dataclasses.replace(found, model_judges=model_judges.lines(model_judges.of_fit(fit)))
+        found = Assessment.of(
+            model.figures(fit).findings, model.judges, len(snapshot.pairs), is_saved=save
+        )
+        return dataclasses.replace(found, model_judges=model_judges.lines(fit.model_checks))
 
     def _rank(self, snapshot: Snapshot) -> Assessment:
         collection, compared, judgments, labelled, _ = snapshot.for_ranking()
@@ -122,7 +124,7 @@ class Jobs:
             Assessment.of(ranking.findings, ranking.judges, len(snapshot.pairs), is_saved=True),
             top=[[str(tables.cells.spell(name))[:_LONGEST_NAME], *scores] for name, *scores in top],
             reliability=ranking.reliability,
-            model_judges=model_judges.lines(ranking.model_judges),
+            model_judges=model_judges.lines(ranking.model_checks),
         )
 
     def _origin(self) -> Source:

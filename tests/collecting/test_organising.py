@@ -1,6 +1,6 @@
 import pytest
 
-from confdiff_jax.analysis.reporting.findings import Findings
+from confdiff_jax.analysis.fitting.assessment.findings import Findings
 from confdiff_jax.collecting import chart, overview
 from confdiff_jax.collecting.assessments import Assessment
 from confdiff_jax.metrics import Estimate

@@ -2,5 +2,6 @@
 
 Preparing   settings, problem, method, model_judges, judge_estimates, groups, duplicates
 Fitting     procedure, folds, cross_fitting, calibration, score_scale
-Other uses  forecasting, choosing
+Figures     model_figures, summary, ranking_figures, forecasting, assessment/
+Other uses  ranking, choosing
 """

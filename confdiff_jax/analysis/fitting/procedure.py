@@ -12,6 +12,7 @@ from confdiff_jax._support.errors import InputError, TrainingError
 from confdiff_jax.analysis.fitting import calibration
 from confdiff_jax.analysis.fitting.assessment.claims import assess_fit
 from confdiff_jax.analysis.fitting.assessment.forecast import Forecast
+from confdiff_jax.analysis.fitting.assessment.model_judges import ModelCheck, checks
 from confdiff_jax.analysis.fitting.calibration import Calibration
 from confdiff_jax.analysis.fitting.cross_fitting import CrossFit, Folds, scores_at
 from confdiff_jax.analysis.fitting.forecasting import forecast
@@ -102,6 +103,13 @@ class Fit:
         with threads_for(len(self.folds.problem.features)):
             learned, agreement = self.cross_fit.learned, self.quality.agreement.value
             return forecast(self.folds, self.adjustment, learned, agreement)
+
+    @functools.cached_property
+    def model_checks(self) -> list[ModelCheck]:
+        problem, judges = self.folds.problem, self.folds.judge_estimates.judges
+        return checks(
+            problem.judgments, judges, problem.model_judgments, problem.items, problem.item_rows
+        )
 
     def _calibrated(self, scores: np.ndarray) -> tuple[Calibration, np.ndarray | None, Warnings]:
         """Returns the line, its held-out call on any labels, and warnings."""

@@ -1,9 +1,8 @@
-"""What may be said about a result, and the two reports that say it.
+"""What may be said about a result, and the two reports that say it. It fits nothing.
 
-    The figures   summary (a model's, as saved), ranking_figures (a ranking's)
-    One voice     findings (the figures that advice needs), advice, verdicts, steps
+    One voice     advice, from a fit's findings and the user's circumstances; verdicts, steps
     The pages     classifier_page, ranking_page, pages (what they share), templates/
-    Their parts   showing, influence, contradictions, methods
+    Their parts   showing, model_judges, methods
 
 `advice` and what it imports are light, since the judging server loads them.
 """

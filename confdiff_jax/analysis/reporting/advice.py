@@ -5,8 +5,9 @@ The terminal, both reports and the organiser's page all show its words, so they 
 
 from typing import Any, NamedTuple
 
+from confdiff_jax.analysis.fitting.assessment.findings import Findings
 from confdiff_jax.analysis.reporting import verdicts
-from confdiff_jax.analysis.reporting.findings import Circumstances, Findings
+from confdiff_jax.analysis.reporting.circumstances import Circumstances
 from confdiff_jax.analysis.reporting.steps import Action, Planner, Step
 from confdiff_jax.analysis.reporting.verdicts import Verdict
 

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from confdiff_jax.analysis.encoders import Encoder, TableEncoder
+from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures
+from confdiff_jax.analysis.fitting.summary import Summary
 from confdiff_jax.analysis.reporting import pages
-from confdiff_jax.analysis.reporting.ranking_figures import RankingFigures
-from confdiff_jax.analysis.reporting.summary import Summary
 from confdiff_jax.analysis.reporting.words import counted, interval, percent
 
 _REFERENCES = {

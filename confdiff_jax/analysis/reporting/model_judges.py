@@ -3,33 +3,19 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-import pyarrow.compute as pc
-
-from confdiff_jax.analysis.appearance import Appearance
-from confdiff_jax.analysis.encoders import ItemRows
-from confdiff_jax.analysis.fitting.assessment import model_judges
-from confdiff_jax.analysis.fitting.assessment.consistency import judge_agreement
 from confdiff_jax.analysis.fitting.assessment.model_judges import ModelCheck
-from confdiff_jax.analysis.fitting.procedure import Fit
-from confdiff_jax.analysis.latent.judges import Judges
-from confdiff_jax.analysis.latent.posterior import threads_for
 from confdiff_jax.analysis.reporting.words import counted, interval, percent, roughly
-from confdiff_jax.analysis.tables import Table, cells
 from confdiff_jax.analysis.tables.columns import quote
 from confdiff_jax.held_out.quality import estimate_to_json
-from confdiff_jax.judgments import Judgments
-from confdiff_jax.metrics import Estimate
 
 _ENOUGH_ANSWERS, _NOTABLE_LEAN = 150, 0.05
 _LEAST_WORTH_FOR_AN_ITEM, _GOOD_AGREEMENT = 0.25, 0.75
 
 
 class ModelVerdict(NamedTuple):
-    """A model judge's figures, beside how often two people agree."""
+    """What a model judge's figures come to."""
 
     check: ModelCheck
-    between_people: Estimate | None
 
     @property
     def is_worth_using(self) -> bool | None:
@@ -52,7 +38,7 @@ class ModelVerdict(NamedTuple):
         return f"{name} is {'' if self.is_worth_using else 'not '}worth using for this question."
 
     def sentences(self) -> list[str]:
-        check, between = self.check, self.between_people
+        check, between = self.check, self.check.between_people
         if check.agreement is None:
             return []
         people = "Too few pairs were judged twice to say how often two people agree."
@@ -101,41 +87,9 @@ class ModelVerdict(NamedTuple):
         return found
 
 
-def verdicts(
-    people: Judgments,
-    judges: Judges,
-    models: Sequence[Judgments],
-    items: ItemRows | None,
-    rows: np.ndarray,
-) -> list[ModelVerdict]:
-    """Checks each model. The answers are about positions in `rows`, which are rows of `items`."""
-    if not models:
-        return []
-    lengths, people = _lengths(items), people.take(judges.is_unflagged(people))
-    between = judge_agreement(people)
-    with threads_for(len(rows)):
-        return [
-            ModelVerdict(
-                model_judges.check(people, own, None if lengths is None else lengths[rows]), between
-            )
-            for own in models
-        ]
+def verdicts(checks: Sequence[ModelCheck]) -> list[ModelVerdict]:
+    return [ModelVerdict(check) for check in checks]
 
 
-def of_fit(fit: Fit) -> list[ModelVerdict]:
-    problem, judges = fit.folds.problem, fit.folds.judge_estimates.judges
-    return verdicts(
-        problem.judgments, judges, problem.model_judgments, problem.items, problem.item_rows
-    )
-
-
-def lines(found: Sequence[ModelVerdict]) -> list[str]:
-    return [" ".join([each.headline, *each.sentences()]) for each in found]
-
-
-def _lengths(items: ItemRows | None) -> np.ndarray | None:
-    if not isinstance(items, Table):
-        return None
-    texts = [c for c in Appearance.of(items, items.columns).texts if cells.is_text(c.values.type)]
-    lengths = [pc.utf8_length(column.values).fill_null(0).to_numpy() for column in texts]
-    return np.sum(lengths, axis=0) if lengths else None
+def lines(checks: Sequence[ModelCheck]) -> list[str]:
+    return [" ".join([each.headline, *each.sentences()]) for each in verdicts(checks)]

@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 from confdiff_jax._support import replacing
 from confdiff_jax.analysis.appearance import direction
 from confdiff_jax.analysis.reporting import words
-from confdiff_jax.analysis.reporting.findings import Circumstances
+from confdiff_jax.analysis.reporting.circumstances import Circumstances
 
 TITLE = "<title>How far to trust this "
 """What every report has, by which one without a checksum is known."""

@@ -10,10 +10,10 @@ import pandas as pd
 
 from confdiff_jax.analysis.fitting.boundary import TOO_CLOSE
 from confdiff_jax.analysis.fitting.group_means import GroupMeans
+from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures, correlations
 from confdiff_jax.analysis.reporting import model_judges
 from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.reporting.pages import Source
-from confdiff_jax.analysis.reporting.ranking_figures import RankingFigures, correlations
 from confdiff_jax.analysis.tables import Table, cells
 from confdiff_jax.held_out.quality import estimate_to_json
 from confdiff_jax.metrics import Estimate
@@ -74,7 +74,7 @@ def _lines_of(ranking: RankingFigures, source: Source, is_one_of_several: bool) 
     if is_one_of_several:
         yield f"\n{ranking.question!r}:"
     yield from advise(ranking.findings, source.circumstances).lines()
-    yield from model_judges.lines(ranking.model_judges)
+    yield from model_judges.lines(ranking.model_checks)
     if ranking.by:
         yield from _lines_of_groups(ranking.by)
     if (boundary := ranking.boundary) and boundary.score:
@@ -128,7 +128,9 @@ def _json_of(ranking: RankingFigures, rows: pd.DataFrame, source: Source) -> dic
             "groups": [g._asdict() | {"mean": estimate_to_json(g.mean)} for g in by.groups],
             "gaps": [g._asdict() | {"gap": estimate_to_json(g.gap)} for g in by.gaps],
         },
-        "model_judge_checks": [each.to_json() for each in ranking.model_judges],
+        "model_judge_checks": [
+            each.to_json() for each in model_judges.verdicts(ranking.model_checks)
+        ],
         "judges": json.loads(ranking.judges.reset_index().to_json(orient="records")),
         "items": json.loads(rows.to_json(orient="records", default_handler=cells.spell)),
     }

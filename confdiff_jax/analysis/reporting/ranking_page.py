@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from confdiff_jax._support.sample import quantile
-from confdiff_jax.analysis.fitting.assessment import disputes
 from confdiff_jax.analysis.fitting.assessment.reliability import GOOD_ENOUGH, answers_to_reach
 from confdiff_jax.analysis.fitting.boundary import TOO_CLOSE
-from confdiff_jax.analysis.reporting import methods, pages
+from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures, correlations
+from confdiff_jax.analysis.reporting import methods, model_judges, pages
 from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.reporting.pages import Source
-from confdiff_jax.analysis.reporting.ranking_figures import RankingFigures, correlations
 from confdiff_jax.analysis.reporting.showing import Showcase
 from confdiff_jax.metrics import Estimate
 
@@ -71,6 +70,7 @@ class Part:
         self.advice = advise(found, source.circumstances)
         self.showcase = Showcase(ranking.items, ranking.names, fit.rows, characters=characters)
         self.judges = pages.people(ranking.judges)
+        self.model_judges = model_judges.verdicts(ranking.model_checks)
         self.axis = Axis(float(self._scores.min()), float(self._scores.max()))
         ends = [end for g in (ranking.by.groups if ranking.by else ()) for end in g.mean or ()]
         self.group_axis = Axis(min(ends, default=0), max(ends, default=0))
@@ -81,7 +81,7 @@ class Part:
         taste = ranking.taste if found.learned else None
         self.taste_share = None if taste is None else taste / (taste + ranking.order.spread)
         tastes_differ = (self.taste_share or 0) > _NOTABLE_TASTE
-        self.disputed = disputes.disputes(fit.model, _DISPUTED) if tastes_differ else []
+        self.disputed = ranking.disputed(_DISPUTED) if tastes_differ else []
         if (boundary := ranking.boundary) and boundary.score:
             close = np.flatnonzero(boundary.calls == TOO_CLOSE)
             close = close[np.argsort(np.abs(fit.scores[close] - boundary.score.value))]

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from confdiff_jax._support.progress import duration
+from confdiff_jax.analysis.fitting.assessment.findings import Findings
 from confdiff_jax.analysis.fitting.assessment.reliability import GOOD_ENOUGH, answers_to_reach
 from confdiff_jax.analysis.reporting import verdicts
-from confdiff_jax.analysis.reporting.findings import Circumstances, Findings
+from confdiff_jax.analysis.reporting.circumstances import Circumstances
 from confdiff_jax.analysis.reporting.words import counted, points, roughly
 from confdiff_jax.analysis.tables.columns import quote
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from confdiff_jax.analysis.reporting.findings import Findings
+from confdiff_jax.analysis.fitting.assessment.findings import Findings
 from confdiff_jax.analysis.reporting.words import counted, interval, percent
 
 FEWEST_ANSWERS = 150

@@ -1,13 +1,21 @@
 """How far a model judge is borne out by people. Only people's answers are ever the test."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from confdiff_jax._support.sample import Sample, quantile
+from confdiff_jax.analysis.appearance import Appearance
+from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.fitting.assessment.consistency import judge_agreement
+from confdiff_jax.analysis.latent.judges import Judges
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
+from confdiff_jax.analysis.latent.posterior import threads_for
 from confdiff_jax.analysis.latent.prior import ITEM_EFFECTS, ScorePrior
+from confdiff_jax.analysis.tables import Table, cells
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.metrics import Estimate
 
@@ -38,12 +46,29 @@ class ModelCheck(NamedTuple):
     compared: int
     first_share: float | None
     agreement: Estimate | None = None
+    between_people: Estimate | None = None
     worth: float | None = None
     longer: tuple[float, float, Estimate] | None = None
     differences: tuple[Difference, ...] = ()
 
 
-def check(people: Judgments, own: Judgments, lengths: np.ndarray | None) -> ModelCheck:
+def checks(
+    people: Judgments,
+    judges: Judges,
+    models: Sequence[Judgments],
+    items: ItemRows | None,
+    rows: np.ndarray,
+) -> list[ModelCheck]:
+    """Checks each model. The answers are about positions in `rows`, which are rows of `items`."""
+    if not models:
+        return []
+    lengths, people = _lengths(items), people.take(judges.is_unflagged(people))
+    lengths, between = None if lengths is None else lengths[rows], judge_agreement(people)
+    with threads_for(len(rows)):
+        return [_check(people, own, lengths)._replace(between_people=between) for own in models]
+
+
+def _check(people: Judgments, own: Judgments, lengths: np.ndarray | None) -> ModelCheck:
     """Checks a model's answers. `lengths` has the length of each row's text, if there is any."""
     judge, (rows, place) = int(own.judge[0]), np.unique(own.rows, return_inverse=True)
     signs = np.sign(own.answer[own.answer != 0])
@@ -98,3 +123,11 @@ def _differences(joint: LatentModel, rows: np.ndarray) -> tuple[Difference, ...]
     effects = joint.posterior.coefficients[joint.prior.basis.spans[ITEM_EFFECTS]]
     largest = np.argsort(-np.abs(effects))[:_DIFFERING_ITEMS]
     return tuple(Difference(int(rows[each]), bool(effects[each] > 0)) for each in largest)
+
+
+def _lengths(items: ItemRows | None) -> np.ndarray | None:
+    if not isinstance(items, Table):
+        return None
+    texts = [c for c in Appearance.of(items, items.columns).texts if cells.is_text(c.values.type)]
+    lengths = [pc.utf8_length(column.values).fill_null(0).to_numpy() for column in texts]
+    return np.sum(lengths, axis=0) if lengths else None

@@ -14,8 +14,8 @@ _CLEAR_PREDICTION, _LARGE_ERROR = 1.0, 2.0  # As multiples of their root mean sq
 _GROUPS = 10
 
 
-def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> np.ndarray:
-    """Returns the positions of up to `most` contradicted answers, the clearest first.
+def contradictions(answers: Judgments, judges: Judges, seed: int) -> np.ndarray:
+    """Returns the positions of the contradicted answers, the clearest first.
 
     Only the other answers are used, and neither the fitted model nor the features. A flagged
     judge's answers are left out, since the judge is reported already.
@@ -42,4 +42,4 @@ def contradictions(answers: Judgments, judges: Judges, seed: int, most: int) -> 
     )
     found = np.flatnonzero(is_contradicted)
     found = found[np.argsort((c * predicted)[found], kind="stable")]
-    return found[answers.take(found).first_of_each_source()[:most]]
+    return found[answers.take(found).first_of_each_source()]

@@ -15,12 +15,12 @@ from confdiff_jax.analysis.fitting.assessment import (
     reliability,
 )
 from confdiff_jax.analysis.fitting.assessment.consistency import judge_agreement
+from confdiff_jax.analysis.fitting.assessment.findings import Findings
+from confdiff_jax.analysis.fitting.assessment.model_judges import ModelCheck, checks
 from confdiff_jax.analysis.fitting.boundary import Boundary
 from confdiff_jax.analysis.fitting.group_means import GroupMeans
 from confdiff_jax.analysis.fitting.ranking import SEED, RankingFit
 from confdiff_jax.analysis.latent.posterior import threads_for
-from confdiff_jax.analysis.reporting.findings import Findings
-from confdiff_jax.analysis.reporting.model_judges import ModelVerdict, verdicts
 from confdiff_jax.analysis.tables import Column
 from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments
@@ -53,10 +53,10 @@ class RankingFigures:
         return judge_estimates.of(self.fit.model).table
 
     @functools.cached_property
-    def model_judges(self) -> list[ModelVerdict]:
+    def model_checks(self) -> list[ModelCheck]:
         model = self.fit.model
         answers = [each.answers for each in model.models]
-        return verdicts(model.answers, model.judges, answers, self.items, self.fit.rows)
+        return checks(model.answers, model.judges, answers, self.items, self.fit.rows)
 
     @functools.cached_property
     def warnings(self) -> Warnings:
@@ -94,6 +94,9 @@ class RankingFigures:
         """The variance of a judge's own view of an item, in the scores' unit."""
         variance = disputes.taste_variance(self.fit.model)
         return None if variance is None else variance * self.fit.unit**2
+
+    def disputed(self, most: int) -> list[disputes.Dispute]:
+        return disputes.disputes(self.fit.model, most)
 
     @functools.cached_property
     def findings(self) -> Findings:

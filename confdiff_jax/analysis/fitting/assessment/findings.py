@@ -1,4 +1,4 @@
-"""The two inputs of the advice: what a fit found, and what the user is able to do about it."""
+"""What a fit found, as far as the advice needs it."""
 
 import dataclasses
 from typing import Any, Literal, Self
@@ -70,25 +70,3 @@ class Findings:
         values: Any = {f.name: saved[f.name] for f in dataclasses.fields(cls) if f.name in saved}
         values |= {name: estimate_from_json(saved.get(name)) for name in _ESTIMATES}
         return cls(**values | {"forecast": saved.get("outlook") and Forecast(**saved["outlook"])})
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Circumstances:
-    """What a collection knows and a fit does not. The defaults are for answers in files.
-
-    Attributes:
-        answers: the pairs that are judged by now, which may be more than were fitted.
-        items: all that can be shown, judged or not.
-        pairs_left, labels_left: how many more its judges can be asked, or None for any number.
-        ranks, pairs_within: its purpose is a ranking; it pairs items only within groups.
-        pace: the seconds that an answer takes.
-    """
-
-    is_collection: bool = False
-    answers: int = 0
-    items: int = 0
-    pairs_left: int | None = None
-    labels_left: int | None = None
-    ranks: bool = False
-    pairs_within: bool = False
-    pace: float | None = None

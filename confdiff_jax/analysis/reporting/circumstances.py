@@ -1,0 +1,25 @@
+"""What the user is able to do about a result."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Circumstances:
+    """What a collection knows and a fit does not. The defaults are for answers in files.
+
+    Attributes:
+        answers: the pairs that are judged by now, which may be more than were fitted.
+        items: all that can be shown, judged or not.
+        pairs_left, labels_left: how many more its judges can be asked, or None for any number.
+        ranks, pairs_within: its purpose is a ranking; it pairs items only within groups.
+        pace: the seconds that an answer takes.
+    """
+
+    is_collection: bool = False
+    answers: int = 0
+    items: int = 0
+    pairs_left: int | None = None
+    labels_left: int | None = None
+    ranks: bool = False
+    pairs_within: bool = False
+    pace: float | None = None
