@@ -55,12 +55,14 @@ class Judgments:
         at_random: `(n,)`, true if the pair was drawn at random, and false if a model chose it.
         question: `(n,)` positions in `question_names`, or -1 where the question is not known.
         question_column: the column that names the questions, for messages.
+        given: `(n, 2)` the number of the rating, set or pair that each side comes from. Only a
+            pair made from ratings has two different numbers.
         source_row: `(n,)` the answer's row in its file, or its position in the caller's array.
         source_file: `(n,)` positions in `file_names`, which is empty if no file was read.
-        are_from_ratings: the pairs were made from ratings of single items. A pair's source row is
+        are_from_ratings: the pairs were made from ratings of single items. A pair's source is
             then the rating of its side b, which other pairs may share.
-        are_from_sets: the pairs were made from the best and the worst of a set of items. A set's
-            pairs have one source row.
+        are_from_sets: the pairs were made from the best and the worst of a set of items, which is
+            the source of them all.
         winner_is_second: the file's layout puts the winner on side b.
         kind_was_inferred: from the answers' values, so a part of them may be of another kind.
         model_judges: the positions in `judge_names` of the judges that are models, not people.
@@ -76,6 +78,7 @@ class Judgments:
     judge: np.ndarray
     at_random: np.ndarray
     question: np.ndarray
+    given: np.ndarray
     source_row: np.ndarray
     source_file: np.ndarray
     judge_names: tuple[str | int, ...] = ()
@@ -104,6 +107,8 @@ class Judgments:
         for name, default in _COLUMN_DEFAULTS.items():
             given = np.full(len(rows), default) if fields.get(name) is None else fields[name]
             fields[name] = np.asarray(given, default.dtype)
+        if fields.get("given") is None:
+            fields["given"] = np.repeat(np.arange(len(rows), dtype=np.int32)[:, None], 2, axis=1)
         fields.setdefault("source_row", np.arange(len(rows)))
         answer = np.sign(answer) if kind == "picks" else answer
         return cls(rows=rows, answer=answer, kind=kind, **fields)
@@ -127,12 +132,12 @@ class Judgments:
 
     def followed_by(self, other: Self) -> Self:
         """Returns these answers and then `other`'s, which must have the same judges and files."""
-        more = other._columns()
+        more = other._columns() | {"given": other.given + self.given.max(initial=-1) + 1}
         joined: Any = {name: np.concatenate([v, more[name]]) for name, v in self._columns().items()}
         return dataclasses.replace(self, **joined)
 
     def first_of_each_source(self) -> np.ndarray:
-        """Returns the position of the first answer from each source row, in order.
+        """Returns the position of the first answer from each source, in order.
 
         That is every position, unless the pairs were made from ratings or from sets.
         """
@@ -141,11 +146,10 @@ class Judgments:
         return np.sort(np.unique(self.source_numbers(), return_index=True)[1])
 
     def source_numbers(self) -> np.ndarray:
-        """Returns a number from 0 for each answer, which the pairs from one source row share."""
+        """Returns a number from 0 for each answer, which the pairs from one source share."""
         if not self.pairs_share_noise:
             return np.arange(len(self))
-        sources = self.source_file.astype(np.int64) << 32 | self.source_row
-        return np.unique(sources, return_inverse=True)[1]
+        return np.unique(self.given[:, 1], return_inverse=True)[1]
 
     @property
     def form(self) -> str:
@@ -173,9 +177,8 @@ class Judgments:
 
     def ratings(self) -> Ratings:
         """Returns the ratings that the pairs were made from, if they `are_from_ratings`."""
-        keys = self.judge[:, None].astype(np.int64) << 32 | self.rows
-        distinct, of_pair = np.unique(keys, return_inverse=True)
-        return Ratings(distinct >> 32, distinct & 0xFFFFFFFF, of_pair.reshape(-1, 2))
+        _, first, of_pair = np.unique(self.given, return_index=True, return_inverse=True)
+        return Ratings(self.judge[first // 2], self.rows.ravel()[first], of_pair.reshape(-1, 2))
 
     def taken_as(self, kind: AnswerKind, reason: str) -> Self:
         """Returns the same answers as picks, which keep only their sign, or as amounts."""
@@ -186,13 +189,16 @@ class Judgments:
     def with_unit_weights(self) -> Self:
         """Returns the same answers, with weights that add up to the number of independent ones.
 
-        A judge's m ratings count as m - 1 answers, since only their differences are used. The k
-        pairs of a best-worst set share its noise, and a weight of 4k/(k + 1)² makes the curvature
-        of their likelihood equal the variance of its slope, as it would be for independent pairs.
+        Only differences between items are used, so a rating counts for the share of its judge's
+        ratings that are of other items: m ratings of m items count as m - 1 answers. The k pairs
+        of a best-worst set share its noise, and a weight of 4k/(k + 1)² makes the curvature of
+        their likelihood equal the variance of its slope, as it would be for independent pairs.
         """
-        count = len(self)
+        count: float = len(self)
         if self.are_from_ratings:
-            count = len(self.ratings().judge) - len(np.unique(self.judge))
+            judge, item, _ = self.ratings()
+            of_same_item = _times_seen(judge.astype(np.int64) << 32 | item)
+            count = float(np.sum(1 - of_same_item / _times_seen(judge)))
         mean = self.weight.sum(dtype=float) / max(count, 1)
         weight = self.weight / np.float32(mean)
         if self.are_from_sets:
@@ -242,6 +248,11 @@ def pair_keys(rows: np.ndarray) -> np.ndarray:
     """Returns an integer for each of `(n, 2)` pairs, which is the same for (a, b) and (b, a)."""
     first, second = rows.astype(np.int64).T
     return np.minimum(first, second) << 32 | np.maximum(first, second)
+
+
+def _times_seen(values: np.ndarray) -> np.ndarray:
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return counts[place]
 
 
 def infer_kind(rows: np.ndarray, answer: np.ndarray) -> tuple[AnswerKind, str]:

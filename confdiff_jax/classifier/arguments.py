@@ -101,6 +101,7 @@ def check_answers(
     c: Any,
     *,
     kind: Any = None,
+    counts: Any = None,
     sample_weight: Any = None,
     judges: Any = None,
     at_random: Any = None,
@@ -114,22 +115,26 @@ def check_answers(
             f"c must be from -1 to 1, but c[{outside.argmax()}] is {c[outside][0]:g}. "
             "Divide it by the end of your scale, or clip it."
         )
-    weight = None if sample_weight is None else _numbers("sample_weight", sample_weight, len(rows))
-    if weight is not None and (weight.min() < 0 or not weight.any()):
-        raise InputError("sample_weight must be 0 or more, and not all 0.")
+    each = np.repeat(np.arange(len(rows)), 1 if counts is None else _counts(counts, len(rows)))
+    weight = None
+    if sample_weight is not None:
+        weight = _numbers("sample_weight", sample_weight, len(rows))[each]
+        if weight.min() < 0 or not weight.any():
+            raise InputError("sample_weight must be 0 or more, and not all 0.")
     if at_random is not None:
-        at_random = _numbers("at_random", at_random, len(rows))
+        at_random = _numbers("at_random", at_random, len(rows))[each]
         if not np.isin(at_random, (0, 1)).all():
             raise InputError("at_random must be True or False for each pair.")
-    judge, names = (None, ()) if judges is None else _judges(judges, len(rows))
+    judge, names = (None, ()) if judges is None else _judges(judges, len(rows), each)
     judgments = Judgments.of(
-        rows,
-        c,
+        rows[each],
+        c[each],
         kind=kind,
         weight=None if weight is None else weight / weight[weight > 0].mean(),
         judge=judge,
         judge_names=names,
         at_random=at_random,
+        source_row=each,
     )
     return with_model_judges(
         judgments, np.ravel([] if model_judges is None else model_judges).tolist()
@@ -173,12 +178,25 @@ def check_anchors(anchors: Any, count: int) -> LabelledRows | None:
     return LabelledRows(values, items=which)
 
 
-def _judges(judges: Any, count: int) -> tuple[np.ndarray, tuple[str | int, ...]]:
-    """Returns each answer's judge as a number, and their names. A blank name gets -1."""
+def _counts(counts: Any, pairs: int) -> np.ndarray:
+    values = _numbers("counts", counts, pairs)
+    if (bad := (values < 0) | (values % 1 != 0)).any():
+        raise InputError(
+            f"counts must be whole numbers from 0, but counts[{bad.argmax()}] is "
+            f"{values[bad][0]:g}. To say how much an answer matters, pass sample_weight."
+        )
+    if not values.any():
+        raise InputError("counts are all 0, so there are no answers.")
+    limits.COUNTED.check(values.sum(), "The sum of counts")
+    return values.astype(np.int64)
+
+
+def _judges(judges: Any, count: int, kept: np.ndarray) -> tuple[np.ndarray, tuple[str | int, ...]]:
+    """Returns each `kept` answer's judge as a number, and their names. A blank name gets -1."""
     names = np.asarray(judges, object)
     if names.shape != (count,):
         raise InputError(f"judges must have shape ({count},), not {names.shape}.")
-    judge, distinct = pd.factorize(pd.Series(names).replace("", None))
+    judge, distinct = pd.factorize(pd.Series(names[kept]).replace("", None))
     is_whole = [isinstance(name, numbers.Real) and float(name).is_integer() for name in distinct]
     return judge, tuple(
         int(n) if whole else str(n) for n, whole in zip(distinct, is_whole, strict=True)

@@ -113,6 +113,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         c: Any,
         items: Any = None,
         *,
+        counts: Any = None,
         sample_weight: Any = None,
         anchors: Any = None,
         item_ids: Any = None,
@@ -127,7 +128,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
             c: `(n,)` differences from -1 to 1.
             items: an array or a DataFrame with a row for each item. Pictures may also be a
                 folder, or a list of paths or of Pillow images.
-            sample_weight: `(n,)` weights. One of twice the mean counts as two answers.
+            counts: `(n,)` how many times each answer was given, as if its pair were repeated.
+            sample_weight: `(n,)` how much each answer matters, against their mean.
             anchors: a few labelled items chosen at random, as `(features, labels)` or
                 `(row numbers, labels)`.
             item_ids: which rows of `items` are the same item, if some are, as one product is
@@ -145,6 +147,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
             rows,
             c,
             kind=self.answers,
+            counts=counts,
             sample_weight=sample_weight,
             judges=judges,
             at_random=at_random,

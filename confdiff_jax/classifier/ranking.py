@@ -115,6 +115,7 @@ def rank(
     judges: Any = None,
     answers: str | None = None,
     *,
+    counts: Any = None,
     sample_weight: Any = None,
     encoder: str | None = None,
     model_judges: Sequence[str] | None = None,
@@ -130,7 +131,8 @@ def rank(
         items: an array or a DataFrame of features, which help items that have few answers.
         judges: `(n,)` the name of each answer's judge.
         answers: "picks" or "amounts". None infers it, and the result says which.
-        sample_weight: `(n,)` weights.
+        counts: `(n,)` how many times each answer was given, as if its row were repeated.
+        sample_weight: `(n,)` how much each answer matters, against their mean.
         encoder: a pretrained model for the items' text or pictures, as for the estimator.
         model_judges: the names of the judges that are models. They inform the score as far as
             people's answers bear them out.
@@ -143,7 +145,13 @@ def rank(
     anything = np.empty((np.iinfo(np.int32).max, 0))
     table, rows = arguments.check_pairs(rows, anything if items is None else items)
     judgments = arguments.check_answers(
-        rows, c, kind=answers, sample_weight=sample_weight, judges=judges, model_judges=model_judges
+        rows,
+        c,
+        kind=answers,
+        counts=counts,
+        sample_weight=sample_weight,
+        judges=judges,
+        model_judges=model_judges,
     )
     features = None if items is None else table
     ranking = Ranking.of(RankingFigures(RankingFit(judgments, features, None, encoder), features))

@@ -51,7 +51,8 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "col_rejected": _column("The column of the item that lost", "rejected"),
     "col_rating": _column("The column that rates single items", "rating"),
     "col_judge": _column("The column of judges", "judge, or its like"),
-    "col_weight": _column("The column of the pairs' weights", "weight"),
+    "col_count": _column("The column of how many times each answer was given", "count"),
+    "col_weight": _column("The column of how much each answer matters", "weight"),
     "col_label": _column("The column of labels", "label"),
     "scale": {
         "callback": _scale,

@@ -36,13 +36,13 @@ def test_generosity_cancels_and_a_rating_counts_once(worth, confdiff):
 @pytest.mark.parametrize("each", [2, 3, 5])
 def test_a_judge_s_few_ratings_count_as_one_answer_less(each):
     judge = np.repeat(np.arange(21), [each] * 20 + [4])
-    pairs, weight = ratings.pairing(judge)
+    pairs, weight = ratings.pairing(judge, np.arange(len(judge)))
     answers = Judgments.of(
         pairs,
         np.full(len(pairs), 0.5),
         weight=3 * weight,
         judge=judge[pairs[:, 0]],
-        source_row=pairs[:, 1],
+        given=pairs,
         are_from_ratings=True,
     )
     assert answers.with_unit_weights().weight.sum() == pytest.approx(len(judge) - 21)
@@ -60,3 +60,19 @@ def test_pairs_do_not_grade_labels_that_other_labels_have_set(worth, confdiff):
     figures = json.loads(confdiff("evaluate model ratings.csv --items items.csv --json").stdout)
     assert figures["accuracy"] is None
     assert figures["agreement"]["low"] > 0.5
+
+
+@pytest.mark.parametrize("each", [[30] * 6, [100, 100], [400, 20]])
+@pytest.mark.parametrize("judge", [{}, {"judge": "ann"}])
+def test_every_rating_of_an_item_counts_as_it_does_in_a_mean(confdiff, each, judge):
+    item = np.repeat(np.arange(len(each)), each)
+    rating = 30 + 8 * item + np.random.default_rng(0).normal(0, 6, len(item))
+    table = pd.DataFrame({"id": item, "rating": rating, **judge})
+    table.to_csv("ratings.csv", index=False)
+    found = pd.read_csv(io.StringIO(confdiff("rank ratings.csv --scale 0:100").stdout))
+    found, means = found.set_index("id").sort_index(), table.groupby("id").rating.mean() / 100
+    centring = np.eye(len(each)) - 1 / len(each)
+    errors = 0.06 * np.sqrt(centring**2 @ np.reciprocal(each, dtype=float))
+    assert found.comparisons.tolist() == each
+    np.testing.assert_array_less(np.abs(found.score - centring @ means), errors)
+    np.testing.assert_allclose(found.se, errors, rtol=0.2)

@@ -157,7 +157,7 @@ def test_bad_ratings_are_refused(file, items, content, scale, message):
 def test_each_rating_counts_about_once_at_a_linear_cost():
     counts = [1, 2, 3, 4, 8, 9, 10, 5000]
     judge = np.random.default_rng(0).permutation(np.repeat(np.arange(len(counts)), counts))
-    two, weight = ratings.pairing(judge)
+    two, weight = ratings.pairing(judge, np.arange(len(judge)))
     assert (judge[two[:, 0]] == judge[two[:, 1]]).all()
     assert len(np.unique(np.sort(two), axis=0)) == len(two) <= 4 * len(judge)
     share = np.bincount(two.ravel(), np.repeat(weight / 2, 2), len(judge))

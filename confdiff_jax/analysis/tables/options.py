@@ -15,7 +15,7 @@ class Options:
     """How to read a command's files. The defaults work everything out from the files.
 
     Attributes:
-        col_a, col_b, col_diff, col_weight, col_judge: columns of the pairs.
+        col_a, col_b, col_diff, col_count, col_weight, col_judge: columns of the pairs.
         col_chosen, col_rejected: the sides of pairs whose order is the answer.
         col_rating: the ratings, in a file that rates single items.
         col_id, col_label: columns of the items, and of labelled items.
@@ -40,6 +40,7 @@ class Options:
     col_a: str | None = None
     col_b: str | None = None
     col_diff: str | None = None
+    col_count: str | None = None
     col_weight: str | None = None
     col_judge: str | None = None
     col_chosen: str | None = None

@@ -17,6 +17,7 @@ from confdiff_jax.analysis.tables import (
     best_worst,
     cells,
     layouts,
+    limits,
     numbers,
     questions,
     ratings,
@@ -194,16 +195,18 @@ def _judgments(
     judge, judge_names = cells.numbered(read.judge)
     kind: AnswerKind | None = "picks" if read.picks_reason else None
     reason = read.picks_reason or ""
-    answer, weight, source = read.answer, read.weight, np.arange(len(read))
+    if read.count.max() > 1:
+        limits.COUNTED.check(read.count.sum(), read.source)
+    source, given = _each_time_given(read, source_file)
+    rows, answer, weight = rows[source], read.answer[source], read.weight[source]
     if read.are_ratings:
-        pairs, shares = ratings.pairing(judge * (len(asked.names) + 1) + asked.number)
-        differ = rows[pairs[:, 0], 0] != rows[pairs[:, 1], 0]
-        if not differ.any():
+        group = judge * (len(asked.names) + 1) + asked.number
+        given, shares = ratings.pairing(group[source], rows[:, 0])
+        if not len(given):
             raise InputError(f"{read.source}: no judge rated two items, so none can be compared.")
-        pairs, shares = pairs[differ], shares[differ]
-        answer = np.diff(answer[pairs])[:, 0] / ratings.span(answer, read.source, options, notices)
-        rows, weight, source = rows[pairs, 0], shares * weight[pairs].mean(axis=1), pairs[:, 1]
-        kind, reason = "amounts", "they are differences of ratings"
+        answer = np.diff(answer[given])[:, 0] / ratings.span(answer, read.source, options, notices)
+        rows, weight = rows[given, 0], shares * weight[given].mean(axis=1)
+        source, kind, reason = source[given[:, 1]], "amounts", "they are differences of ratings"
     if options.answers:
         kind, reason = options.answers, "--answers says so"
     return Judgments.of(
@@ -215,6 +218,7 @@ def _judgments(
         judge=judge[source],
         judge_names=judge_names,
         at_random=read.at_random[source],
+        given=given,
         source_row=read.source_row[source],
         source_file=source_file[source],
         file_names=file_names,
@@ -225,6 +229,20 @@ def _judgments(
         question_names=asked.names,
         question_column=asked.column,
     )
+
+
+def _each_time_given(read: Responses, file: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Returns each response's position as many times as its count, and for sets their numbers.
+
+    The order is that of a file with its rows repeated, where a set's pairs stay together.
+    """
+    source = np.repeat(np.arange(len(read)), read.count)
+    if not read.are_sets:
+        return source, None
+    repeat = np.arange(len(source)) - np.searchsorted(source, source)
+    number = distinct_rows([file[source], read.source_row[source], repeat], len(source))[0]
+    order = np.argsort(number, kind="stable")
+    return source[order], np.c_[number, number][order]
 
 
 def _check_spelling(items: Items, notices: list[str]) -> None:

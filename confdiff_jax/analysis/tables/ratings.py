@@ -40,11 +40,12 @@ def span(ratings: np.ndarray, source: str, options: Options, notices: list[str])
     return high - low if options.scale is None else 1.0
 
 
-def pairing(judge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the `(n, 2)` positions of pairs of ratings by the same judge, and their weights.
+def pairing(judge: np.ndarray, item: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the `(n, 2)` positions of one judge's ratings of two items, and the pairs' weights.
 
     Each judge's ratings are shuffled into a ring, and each is paired with its nearest neighbours. A
-    judge's m ratings hold m - 1 independent differences, so their pairs' weights add up to m - 1.
+    judge's m ratings hold m - 1 independent differences, so their pairs' weights add up to m - 1,
+    less the weight of those that are left out for being about one item.
     """
     rng = np.random.default_rng(0)
     order = rng.permutation(len(judge))
@@ -61,4 +62,24 @@ def pairing(judge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pairs = np.concatenate(rings)
     size = count[pairs[:, 0]]
     weight = (size - 1) / np.minimum(_OFFSETS * size, size * (size - 1) / 2)
-    return order[pairs], weight
+    differ = item[order[pairs[:, 0]]] != item[order[pairs[:, 1]]]
+    pairs, weight = order[pairs[differ]], weight[differ]
+    more, more_weight = _pairs_for_the_rest(judge, item, pairs, rng)
+    return np.concatenate([pairs, more]), np.concatenate([weight, more_weight])
+
+
+def _pairs_for_the_rest(
+    judge: np.ndarray, item: np.ndarray, pairs: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs each rating whose neighbours were all of its own item with a rating of another."""
+    alone = np.flatnonzero(np.bincount(pairs.ravel(), minlength=len(judge)) == 0)
+    keys = judge.astype(np.int64) << 32 | item
+    order = np.argsort(keys, kind="stable")
+
+    def run_of(values: np.ndarray) -> list[np.ndarray]:
+        return [np.searchsorted(values[order], values[alone], side) for side in ("left", "right")]
+
+    (start, end), (own_start, own_end) = run_of(judge), run_of(keys)
+    count, others = end - start, (end - start) - (own_end - own_start)
+    partner = start + (own_end - start + rng.integers(np.maximum(others, 1))) % count
+    return np.c_[alone, order[partner]][others > 0], (others / count)[others > 0]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,9 @@ from confdiff_jax.analysis.tables import (
     roles,
     scales,
     tools,
+    weights,
 )
-from confdiff_jax.analysis.tables.columns import Column, key, listed, quote, refuse
+from confdiff_jax.analysis.tables.columns import Column, key, listed, quote
 from confdiff_jax.analysis.tables.items import Items, id_names
 from confdiff_jax.analysis.tables.options import Options
 from confdiff_jax.analysis.tables.reading import read_table
@@ -46,6 +48,7 @@ class Responses:
         picks_reason: the reason, if the layout says that the answers are picks.
         judge: the judge's name, or null.
         question: the column that may name each row's question.
+        count: how many times the answer was given.
     """
 
     source: str
@@ -59,6 +62,7 @@ class Responses:
     picks_reason: str | None
     judge: pa.Array
     question: Column | None
+    count: np.ndarray
     weight: np.ndarray
     at_random: np.ndarray
     source_row: np.ndarray
@@ -115,7 +119,15 @@ def read(
     table = table.without(
         [*found.names, scales.parse(options.scale, table).column if found.names else None]
     )
-    table, weight = _pop_weights(table, options, notices, has_features=not (sides or items))
+    item_columns = items.features if items else sides.inline if sides else ()
+    table, count = weights.pop_counts(
+        table, options, notices, item_columns=item_columns, are_ratings=sides is None
+    )
+    if count is not None:
+        table, answer, count = table.take(count > 0), answer[count > 0], count[count > 0]
+    table, weight, weight_name = weights.pop_weights(
+        table, options, has_features=not (sides or items)
+    )
     table, at_random = _pop_at_random(table)
     ids, side_features, table = _pop_sides(table, sides, options, notices)
     table, judge = _pop_judges(table, tool, options, notices, are_ratings=sides is None)
@@ -125,7 +137,7 @@ def read(
         sides.check_alone(
             table, (name for name in rest if key(name) not in roles.asked_for(options))
         )
-    return Responses(
+    responses = Responses(
         source=table.source,
         names=[*all_names, *(sides.inline if sides else ())],
         ids=ids,
@@ -137,10 +149,33 @@ def read(
         picks_reason=picks_reason,
         judge=judge,
         question=question,
+        count=np.ones(len(table), np.int32) if count is None else count,
         weight=weight,
         at_random=at_random,
         source_row=table.frame.index.to_numpy(),
     )
+    if weight_name:
+        may_be_counts = count is None and options.col_weight is None
+        _settle_weights(responses, weight_name, notices, may_be_counts=may_be_counts)
+    return responses
+
+
+def _settle_weights(read: Responses, name: str, notices: list[str], *, may_be_counts: bool) -> None:
+    """Takes the weights as counts if the table can only be a tally, and says what they are."""
+    flag = shlex.quote(name)
+    if may_be_counts and not (read.are_ratings or read.are_sets):
+        sides = [read.ids] if read.ids else read.side_features.values()
+        shared = [cells.numbered(read.judge)[0], *filter(None, [read.question])]
+        if weights.is_tally(read.weight, read.answer, sides, shared):
+            read.count = weights.as_counts(read.weight, read.source, name)
+            read.weight = np.ones_like(read.weight)
+            notices.append(
+                f"{read.source} lists each outcome of a pair once, so {name!r} is taken as how "
+                f"many times it was given. If it is only a weight, pass --col-weight {flag}."
+            )
+            return
+    hint = f" If it says how many times each was given, pass --col-count {flag}."
+    notices.append(f"{read.source}: weighted each answer by {name!r}.{hint * may_be_counts}")
 
 
 def one_answer_a_row(table: Table, options: Options, notices: list[str]) -> tuple[Table, Tool]:
@@ -191,33 +226,6 @@ def _is_among(column: Column, values: list[str]) -> np.ndarray:
     return np.nan_to_num(found, nan="" in values) == 1
 
 
-def _pop_weights(
-    table: Table, options: Options, notices: list[str], *, has_features: bool
-) -> tuple[Table, np.ndarray]:
-    """Returns the table without its column of weights, and the checked weights or ones.
-
-    If it `has_features` under their plain names, as ratings may, `weight` could be one of those.
-    """
-    taken = roles.asked_for(options) | roles.keys(options.ignore)
-    name = table.find(options.col_weight, "--col-weight", *({"weight"} - taken))
-    if name is None:
-        return table, np.ones(len(table), np.float32)
-    if has_features and options.col_weight is None:
-        raise InputError(
-            f"{table.source}: if {name!r} says how much each rating counts, pass --col-weight "
-            f"{name}. If it describes the item, pass --kind {name}=number."
-        )
-    notices.append(f"{table.source}: weighted each pair by {name!r}.")
-    column = table[name]
-    values = numbers.parse(column)
-    refuse(column, np.isnan(values), "the weight is blank.")
-    refuse(column, values < 0, "the weight {} is negative.")
-    refuse(column, values > np.finfo(np.float32).max, "the weight {} is too large.")
-    if not values.astype(np.float32).any():
-        raise InputError(f"{table.source}: every weight in {name!r} is zero.")
-    return table.without([name]), values.astype(np.float32)
-
-
 def _pop_at_random(table: Table) -> tuple[Table, np.ndarray]:
     """Returns the table without `at_random`, and that column as a mask. The default is true."""
     if name := table.match(roles.AT_RANDOM):
@@ -253,7 +261,7 @@ def _pop_sides(
 ) -> tuple[list[Column], dict[str, list[Column]], Table]:
     """Returns the sides' ids, the sides' columns for each feature, and the remaining table."""
     if sides is None:
-        name = table.find(options.col_id, "--col-id", *roles.ID[::-1], "item")
+        name = table.find(options.col_id, "--col-id", *roles.RATED_ID)
         ids, side_features, taken = [table[name]] if name else [], {}, [name]
     else:
         ignored = roles.keys([*options.ignore, roles.EXACT_ID])
@@ -323,6 +331,7 @@ def joined(parts: Sequence[Responses], options: Options) -> Responses:
         judge=pa.concat_arrays([part.judge for part in parts]),
         question=questions.joined([part.question for part in parts], list(map(len, parts))),
         answer=np.concatenate([part.answer for part in parts]),
+        count=np.concatenate([part.count for part in parts]),
         weight=np.concatenate([part.weight for part in parts]),
         at_random=np.concatenate([part.at_random for part in parts]),
         source_row=np.concatenate([part.source_row for part in parts]),

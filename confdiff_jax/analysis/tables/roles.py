@@ -8,6 +8,7 @@ from confdiff_jax.analysis.tables.columns import key, listed, quote
 from confdiff_jax.analysis.tables.options import Options
 
 ID = ("id", "item_id")
+RATED_ID = ("item_id", "id", "item")  # In order of preference, as `id` may number the ratings.
 DIFF = ("diff", "difference", "margin", "answer.diff")
 WINNER = (
     "winner",
