@@ -48,7 +48,8 @@ class Command(click.Command):
         except TrainingError as error:
             raise click.ClickException(str(error)) from error
         except OSError as error:
-            cause = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            path = error.filename2 or error.filename  # The second is where a copy was going.
+            cause = f"{path}: {error.strerror}." if path else str(error)
             raise click.ClickException(cause) from error
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)

@@ -1,7 +1,14 @@
-"""The judging server: its pages, its store, and who gets which pair.
+"""Every way of getting answers: from a web page, from sheets, or from a language model.
+
+    showing/   what any judge is shown
+    sheets/    spreadsheets for judges to fill in, for `confdiff sample`
+    asking/    a language model's answers, for `confdiff ask`
+
+None of those loads a server library. The other modules are the server of `confdiff collect`:
 
     The folder       opening, collection (what is asked), backups
-    The items        items (their file), matching (which is which), inventory, purpose
+    The items        items (their file), matching (which is which), inventory, purpose,
+                     tomatoes (those of the demo)
     The database     database, tasks (the answers), links, crowd, assessments, reading, exports
     A judge's page   join_routes, judge_routes, assigning, wording, recordings (without tags)
     The organiser's  organiser_routes, overview, chart

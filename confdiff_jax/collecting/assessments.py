@@ -6,6 +6,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from confdiff_jax.analysis.fitting.assessment.findings import Findings
@@ -23,7 +24,10 @@ class Assessment:
         is_outdated: an earlier release made it, so it lacks figures that the advice needs.
         pairs: how many had been judged, which includes any that could not be used.
         top, reliability: a ranking's first places (name, score, low, high), and its two figures.
+        top_items: the numbers of the items in those places.
         model_judges: what is said of each.
+        item_count, absent: how many items a saved model's collection had, and those that were not
+            there to be scored. Earlier releases kept neither.
     """
 
     found: Findings
@@ -33,6 +37,9 @@ class Assessment:
     is_outdated: bool = False
     pairs: int = 0
     top: list[list[Any]] = dataclasses.field(default_factory=list)
+    top_items: list[int] = dataclasses.field(default_factory=list)
+    item_count: int | None = None
+    absent: list[int] = dataclasses.field(default_factory=list)
     model_judges: list[str] = dataclasses.field(default_factory=list)
     reliability: dict[str, float | None] = dataclasses.field(default_factory=dict)
 
@@ -42,6 +49,13 @@ class Assessment:
         flags = judges["flag"].dropna()
         agreements, flags = judges["agreement"].dropna().to_dict(), flags[flags != ""].to_dict()
         return cls(found=found, is_saved=is_saved, agreements=agreements, flags=flags, pairs=pairs)
+
+    def count_unscored(self, is_present: np.ndarray) -> int:
+        """Returns how many of the items that are present now a saved model's downloads lack."""
+        if self.item_count is None:
+            return 0
+        present = np.flatnonzero(is_present)
+        return int(np.sum((present >= self.item_count) | np.isin(present, self.absent)))
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"found": self.found.to_json()}

@@ -14,7 +14,7 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
 from confdiff_jax.analysis.reporting.advice import FIRST_FIGURES
 from confdiff_jax.collecting import assessments, assigning, database
-from confdiff_jax.collecting.collection import Collection
+from confdiff_jax.collecting.collection import Collection, fitted_files
 from confdiff_jax.collecting.database import Database
 from confdiff_jax.collecting.inventory import Inventory
 from confdiff_jax.collecting.worker import JobError, Worker
@@ -158,9 +158,11 @@ class Assessor(_Refit):
         super().__init__(folder, db)
         self._ranks = bool(collection.ranks)
         latest = assessments.latest(assessments.read(folder, of_ranking=self._ranks))
-        self._pairs = self._pairs_at_last_job = (
-            latest.pairs if latest and not latest.is_outdated else 0
-        )
+        is_lost = self._ranks and not fitted_files(
+            folder, collection
+        )  # A backup has no such files.
+        if latest and not (latest.is_outdated or is_lost):
+            self._pairs = self._pairs_at_last_job = latest.pairs
         self._last_change = time.monotonic()
         self._lock, self._is_only_measuring = threading.Lock(), False
         self.is_saving = False

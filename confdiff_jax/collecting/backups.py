@@ -47,12 +47,12 @@ def back_up(folder: Path, file: Path) -> int:
     if file.exists():
         raise InputError(f"{file} exists. Choose a new name, so that no backup is lost.")
     guard(folder)
-    with _copy_of(folder / DATABASE) as copy:
+    with _copy_of(folder / DATABASE) as copy, database.new_file(file) as partial:
         copy.executescript(f"{_DROP_TABLES} {_ADD_TABLES} INSERT INTO backup VALUES ({_VERSION})")
         for path in [folder / RECORD, *model_answers_in(folder)]:
             name = path.relative_to(folder).as_posix()
             copy.execute("INSERT INTO files VALUES (?, ?)", [name, path.read_bytes()])
-        return _save(copy, file)
+        return _save(copy, partial)
 
 
 def restore(folder: Path, file: Path) -> int:
@@ -76,10 +76,12 @@ def restore(folder: Path, file: Path) -> int:
             if record and json.loads(record)["question"] != Collection.read(folder).question:
                 _refuse_as_foreign(folder)
             set_aside_foreign_log(folder)
-            before = _keep_what_is_there(folder, links.organiser_token(backup))
+            before = _links_before(folder, links.organiser_token(backup))
             for name, content in kept.items():
                 keep_model_answers(folder, name, content)
-            count = _save(backup, folder / DATABASE)
+            with database.new_file(folder / DATABASE) as partial:
+                count = _save(backup, partial)  # First, so that a full disk changes nothing.
+                _keep_what_is_there(folder)
         _tell_of_links(before, _open_links(backup))
     if lacks_models and not model_answers_in(folder):
         notice("A backup of that release has no model's answers. Add any again, with --with.")
@@ -108,27 +110,34 @@ def set_aside_foreign_log(folder: Path) -> None:
     notice(f"{file} was replaced, so the old one's log was set aside as {kept.name}.")
 
 
-def _keep_what_is_there(folder: Path, token: str) -> dict[str, str] | None:
-    """Sets the database and its log aside, and returns its open links if it can be read.
+def _links_before(folder: Path, token: str) -> dict[str, str] | None:
+    """Returns the open links of the folder's database, if it can be read, and merges its log.
 
     It refuses another collection's backup.
     """
-    file, kept, open_links = folder / DATABASE, _dated(folder, "sqlite"), None
+    open_links = None
     with (
         contextlib.suppress(sqlite3.DatabaseError),
-        contextlib.closing(database.connect(file)) as db,
+        database.reporting_full_disk(folder / DATABASE),
+        contextlib.closing(database.connect(folder / DATABASE)) as db,
     ):
         if links.organiser_token(db) != token:
             _refuse_as_foreign(folder)
         open_links = _open_links(db)
         db.execute("PRAGMA journal_mode = DELETE")
+    return open_links
+
+
+def _keep_what_is_there(folder: Path) -> None:
+    """Sets the database and its log aside."""
+    file, kept = folder / DATABASE, _dated(folder, "sqlite")
     if file.exists():
-        shutil.copy(file, kept)
+        with database.new_file(kept) as partial:
+            partial.write_bytes(file.read_bytes())
         notice(f"What was there, with any later answers, is kept as {kept}.")
     if (folder / LOG).exists():
         (folder / LOG).replace(f"{kept}-wal")
     (folder / LOG_INDEX).unlink(missing_ok=True)
-    return open_links
 
 
 def _refuse_as_foreign(folder: Path) -> NoReturn:
@@ -166,23 +175,25 @@ def _copy_of(file: Path) -> Iterator[sqlite3.Connection]:
         yield copy
 
 
-def _save(db: sqlite3.Connection, target: Path) -> int:
+def _save(db: sqlite3.Connection, empty_file: Path) -> int:
     """Writes a database as a single file, and returns how many answers it has."""
     db.commit()
-    with files.atomic_path(target) as partial:
-        partial.touch(mode=0o600)
-        db.execute("VACUUM INTO ?", [str(partial)])
+    db.execute("VACUUM INTO ?", [str(empty_file)])
     return db.execute("SELECT count(answer) FROM tasks").fetchone()[0]
 
 
 def _is_sound(*parts: Path) -> bool:
     """Checks a database, with or without its log, on a copy, since opening it may change it."""
     with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(scratch, DATABASE)
         for part in parts:
             shutil.copy(part, scratch)
         try:
-            with contextlib.closing(database.connect(Path(scratch, DATABASE))) as connection:
-                database.check(connection)
+            with (
+                database.reporting_full_disk(copy),
+                contextlib.closing(database.connect(copy)) as db,
+            ):
+                database.check(db)
         except sqlite3.DatabaseError:
             return False
     return True

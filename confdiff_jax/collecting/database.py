@@ -1,6 +1,7 @@
 """The SQLite file of a collection: creating it, and committing to it durably."""
 
 import contextlib
+import errno
 import secrets
 import shutil
 import sqlite3
@@ -18,6 +19,9 @@ from confdiff_jax.analysis import contents
 from confdiff_jax.collecting.collection import DATABASE, LOG, VERSION
 from confdiff_jax.migrations import collections as migrations
 
+# A quota, or a full disk under the log's index, gives one of the last two.
+_FAILED_WRITES = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
+
 
 def new_token() -> str:
     """Returns 128 random bits in hexadecimal, which no mail or chat program cuts off a link."""
@@ -25,13 +29,20 @@ def new_token() -> str:
 
 
 def create(folder: Path) -> None:
-    """Creates an empty database. Only its owner can read it, since it holds the tokens."""
-    with files.atomic_path(folder / DATABASE) as partial:
-        partial.touch(mode=0o600)
+    """Creates an empty database."""
+    with new_file(folder / DATABASE) as partial:
         schema = resources.files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
         with contextlib.closing(sqlite3.connect(partial)) as connection, connection:
             connection.executescript(f"PRAGMA journal_mode = OFF; {schema}")
             connection.execute("INSERT INTO organiser (token) VALUES (?)", [new_token()])
+
+
+@contextlib.contextmanager
+def new_file(file: Path) -> Iterator[Path]:
+    """As `atomic_path`. Only its owner can read the file, since a database holds the tokens."""
+    with files.atomic_path(file) as partial, reporting_full_disk(file):
+        partial.touch(mode=0o600)
+        yield partial
 
 
 @contextlib.contextmanager
@@ -98,7 +109,7 @@ class Database:
         with self._lock:
             self.check_in_place()
             try:
-                with self._connection:
+                with reporting_full_disk(self._file), self._connection:
                     yield self._connection
             finally:
                 self._stamp = contents.stamp(self._file)  # A commit may have merged the log.
@@ -156,9 +167,21 @@ def check(connection: sqlite3.Connection) -> None:
 
 
 @contextlib.contextmanager
-def reporting_damage(file: Path) -> Iterator[None]:
+def reporting_full_disk(file: Path) -> Iterator[None]:
+    """Raises `OSError` for a write that failed, so that it never passes for damage."""
     try:
         yield
+    except sqlite3.OperationalError as error:
+        if getattr(error, "sqlite_errorname", None) not in _FAILED_WRITES:
+            raise
+        raise OSError(errno.ENOSPC, f"No room on the disk ({error})", str(file)) from error
+
+
+@contextlib.contextmanager
+def reporting_damage(file: Path) -> Iterator[None]:
+    try:
+        with reporting_full_disk(file):
+            yield
     except sqlite3.DatabaseError as error:
         raise InputError(f"{file} cannot be read: {error}.") from error
 

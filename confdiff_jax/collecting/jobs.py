@@ -104,17 +104,20 @@ class Jobs:
         else:
             fit = procedure.Fit(problem)
             model = FittedModel.of(fit)
-        found = Assessment.of(
-            model.figures(fit).findings, model.judges, len(snapshot.pairs), is_saved=save
+        figures = model.figures(fit)
+        return dataclasses.replace(
+            Assessment.of(figures.findings, model.judges, len(snapshot.pairs), is_saved=save),
+            model_judges=model_judges.lines(fit.model_checks),
+            item_count=len(snapshot.matching.stored),
+            absent=np.flatnonzero(~snapshot.matching.is_present).tolist() if save else [],
         )
-        return dataclasses.replace(found, model_judges=model_judges.lines(fit.model_checks))
 
     def _rank(self, snapshot: Snapshot) -> Assessment:
         collection, compared, judgments, labelled, _ = snapshot.for_ranking()
         (ranking,) = rank_files.rankings(
             compared, judgments, labelled, collection.kinds, collection.encoder
         )
-        table = ranking_output.table([ranking])
+        fit, table = ranking.fit, ranking_output.table([ranking])
         replacing.check_table(self._folder / RANKS, ranking_output.header_pattern(table))
         replacing.check_text(report := self._folder / RANKING_REPORT, TITLE)
         tables.write_table(table, self._folder / RANKS, bom=True)
@@ -123,6 +126,7 @@ class Jobs:
         return dataclasses.replace(
             Assessment.of(ranking.findings, ranking.judges, len(snapshot.pairs), is_saved=True),
             top=[[str(tables.cells.spell(name))[:_LONGEST_NAME], *scores] for name, *scores in top],
+            top_items=fit.rows[np.lexsort((fit.rows, -fit.scores))][: len(top)].tolist(),
             reliability=ranking.reliability,
             model_judges=model_judges.lines(ranking.model_checks),
         )

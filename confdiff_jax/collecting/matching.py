@@ -21,6 +21,7 @@ from confdiff_jax.analysis.tables.formats import NoRowsError
 from confdiff_jax.analysis.tables.table import stack
 from confdiff_jax.collecting import database
 from confdiff_jax.collecting.items import Source
+from confdiff_jax.collecting.showing.visible import repeats_in_a_list
 from confdiff_jax.migrations.collections import upgraded_items
 
 PRESENT, GONE, CHANGED, BROKEN = "present", "gone", "changed", "broken"
@@ -80,11 +81,11 @@ class Matching:
         return bool(self.stored.has_id.any())
 
     def with_new_items(self) -> Self:
-        """Adds the rows that are none of the collection's items yet, and lack no file."""
+        """Adds the rows that are not yet items, unless they repeat a row or lack a file."""
         source, stored = self.source, self.stored
         assert source is not None
         items, hashes = source.items, np.array(source.contents, object)
-        rows = np.setdiff1d(np.flatnonzero(pd.notna(hashes)), self.rows)
+        rows = np.setdiff1d(np.flatnonzero(pd.notna(hashes) & ~repeats_in_a_list(items)), self.rows)
         if items.ids is not None:
             ids = items.ids.to_numpy()[rows]
         elif len(stored):

@@ -39,6 +39,11 @@ _ITEMS_AND_PAIRS = (
     "SELECT ifnull(sum(size), 0), ifnull(sum(size * (size - 1) / 2), 0) "
     f"FROM (SELECT count(*) AS size FROM {_SHOWN} GROUP BY pair_group)"
 )
+_JUDGED_AND_NOT_SHOWN = (
+    "WITH pairs AS (SELECT item_a, item_b FROM tasks WHERE answer NOT NULL AND item_b NOT NULL) "
+    "SELECT state FROM items WHERE (state != 'present' OR is_retired) "
+    "AND position IN (SELECT item_a FROM pairs UNION SELECT item_b FROM pairs)"
+)
 _DONE = (
     "SELECT count(item_b) FILTER (WHERE token IS NOT NULL), count(*) - count(item_b) FROM tasks "
     f"JOIN judges ON judges.id = judge JOIN {_SHOWN} AS a ON a.position = item_a "
@@ -91,13 +96,15 @@ def circumstances(folder: Path, judges: pd.DataFrame | None = None) -> Circumsta
         link = crowd.OpenLink.read(db)
         items, pairs = db.execute(_ITEMS_AND_PAIRS).fetchone()
         pairs_done, singles_done = db.execute(_DONE).fetchone()
+        # A ranking has every judged item, and a classifier those that are still in their file.
+        former = [state for (state,) in db.execute(_JUDGED_AND_NOT_SHOWN)]
         # A judge gets no more pairs of an item that they have reported.
         pairs_done += db.execute(_REPORTS).fetchone()[0] * 2 * pairs // max(items, 1)
     is_endless = not open_judges or (link.is_open and link.joined < collection.most_judges)
     return Circumstances(
         is_collection=True,
         answers=int(judges.pairs.sum()),
-        items=items,
+        items=items + (len(former) if collection.ranks else former.count(PRESENT)),
         pairs_left=None if is_endless else max(open_judges * pairs - pairs_done, 0),
         labels_left=items - singles_done,
         ranks=bool(collection.ranks),

@@ -87,6 +87,10 @@ class Snapshot(NamedTuple):
         collection, items = self.collection, self.matching.all_items(self.collection.columns)
         collected = self._about(items, np.arange(len(items.features)))
         notices = [f"Warning: {self.trouble}"] if self.trouble else []
+        judged = np.unique(self.pairs[["item_a", "item_b"]])
+        if len(left := judged[~self.matching.is_shown[judged]]) and not self.trouble:
+            names = listed(map(label_of, self.matching.stored.loc[left].itertuples()), 5)
+            notices.append(f"Ranked too, though retired, gone or changed: {names}.")
         if collection.encoder and not self.matching.is_present.all():
             collection = dataclasses.replace(collection, encoder=None)
             notices.append("Some items have gone or changed, so the stored --encoder is not used.")

@@ -1,5 +1,6 @@
 """A backup is whole, and putting it back ruins nothing."""
 
+import contextlib
 import shutil
 import sqlite3
 from pathlib import Path
@@ -156,3 +157,43 @@ def test_a_file_copied_in_after_a_kill_opens_without_the_old_log(
         shutil.copy(copied, "study/answers.sqlite")
     count = len(start().download("answers.csv")) if first_use == "server" else pairs_in("study")
     assert count == (350 if copied == "nothing" else 20)
+
+
+@contextlib.contextmanager
+def room_for(size):
+    """No file of this process can grow beyond so many bytes, much as on a full disk."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_a_full_disk_is_blamed_for_a_backup_or_a_restore_and_leaves_nothing(start, confdiff):
+    study = start(ranks=True)
+    study.simulate("ann", 5)
+    confdiff("collect study --backup one.sqlite")
+    study.simulate("ann", 5)
+    shutil.copytree("study", "killed")  # Its last answers are only in the log.
+    start.close()
+    before = set(Path().rglob("*"))
+    with room_for(20_000):
+        assert "two.sqlite" in confdiff("collect study --backup two.sqlite", code=1).stderr
+        assert "disk" in confdiff("collect study --restore one.sqlite", code=1).stderr
+        confdiff("collect killed --restore one.sqlite", code=1)
+    assert set(Path().rglob("*")) == before
+    assert pairs_in("study") == pairs_in("killed") == 10
+
+
+@pytest.mark.parametrize("size", [20_000, 75_000])
+def test_a_full_disk_is_blamed_at_the_start_and_the_next_start_works(start, size):
+    items = Path("names.txt")
+    for answered in (0, 3):  # The second start has many new items to store.
+        items.write_text("".join(f"name {n}\n" for n in range(1_000 * (1 + answered))))
+        with room_for(size), pytest.raises(OSError, match="study"):
+            start(items, ranks=True)
+        start(items, ranks=True).simulate("ann", 3)
+        start.close()
+        assert pairs_in("study") == answered + 3

@@ -2,6 +2,8 @@
 
 import dataclasses
 import io
+import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -99,3 +101,58 @@ def test_a_ranking_does_without_the_stored_encoder_once_a_picture_has_gone(start
     assert "failed" not in fit(study) and len(study.download("fitted/ranks.csv")) == 6
     ranked = confdiff("rank study")
     assert len(pd.read_csv(io.StringIO(ranked.stdout))) == 6 and "--encoder" in ranked.stderr
+
+
+@pytest.mark.parametrize("ranks", [True, False])
+def test_a_restore_into_a_lost_folder_offers_no_file_that_is_lost(start, confdiff, ranks):
+    def offered(study):
+        names = set(re.findall(r'href="fitted/(.+?)"', study.page()))
+        assert all(fitted(study, name) for name in names)
+        return names
+
+    study = start(ranks=ranks)
+    study.simulate("ann", 60)
+    fit(study)
+    before = offered(study)
+    start.close()
+    confdiff("collect study --backup one.sqlite")
+    shutil.rmtree("study")
+    confdiff("collect --restore one.sqlite --out study")
+    study = start()
+    assert not offered(study) and 'id="lost"' in study.page()
+    study.site.assessor.step() if ranks else fit(study)  # A ranking comes back by itself.
+    assert offered(study) == before != set() and 'id="lost"' not in study.page()
+
+
+def test_the_page_counts_the_items_that_the_last_fit_did_not_score(start):
+    def unscored(study):
+        study.look_again()
+        return re.findall(r'id="unscored".*?(\d+)', study.page())
+
+    items = pd.read_csv(made_up.table(Path("items.csv")))
+    items[:-9].to_csv("items.csv", index=False)
+    study = start(Path("items.csv"))
+    study.simulate("ann", 60)
+    items[1:-9].to_csv("items.csv", index=False)
+    fit(study)
+    assert unscored(study) == []
+    items.drop(index=1).to_csv("items.csv", index=False)  # Nine come, one is back and one goes.
+    assert unscored(study) == ["10"]
+    fit(study)
+    assert unscored(study) == []
+
+
+def test_items_that_have_left_are_marked_and_hide_none_that_are_unjudged(start, confdiff):
+    names = [f"name {letter}" for letter in "abcdefghijklmnopqr"]
+    Path("names.csv").write_text("\n".join(["name", *names[:8]]))
+    study = start(Path("names.csv"))
+    for judge in ("ann", "bo"):
+        study.simulate(judge, 28)
+    fit(study)
+    study.form(**{"retire-named": "name h"})
+    Path("names.csv").write_text("\n".join(["name", *names[:6], *names[7:]]))
+    study.look_again()
+    marks = re.findall(r'<bdi>([\w ]+)</bdi> <span class="flag">(\w+)', study.page())
+    assert dict(marks) == {"name h": "retired", "name g": "gone"}
+    told = confdiff("rank study").stderr
+    assert "10 items" in study.page() and "10 items" in told and "'name g', 'name h'" in told

@@ -1,6 +1,7 @@
 """Collections whose purpose is a ranking: names, answers within a prompt, and recordings."""
 
 import io
+import itertools
 import re
 from pathlib import Path
 
@@ -132,15 +133,39 @@ def test_the_purpose_can_change_and_the_answers_stay(start, confdiff):
 
 
 def test_a_list_with_no_heading_is_asked_about_and_the_flag_loses_no_answer(start):
-    Path("names.txt").write_text("moss\nfern\nreed\n")
-    study = start(Path("names.txt"))
+    Path("names.csv").write_text("moss\nfern\nreed\n")
+    study = start(Path("names.csv"))
     assert "is 'moss' a heading, or an item?" in " ".join(study.site.notices)
     study.simulate("ann", 1)
     start.close()
-    study = start(Path("names.txt"), reading={"no_header": True})
+    study = start(Path("names.csv"), reading={"no_header": True})
     study.simulate("ann", 9)
     pairs = study.download("answers.csv")[["item_a", "item_b"]].to_numpy()
     assert sorted(map(sorted, pairs)) == [["fern", "moss"], ["fern", "reed"], ["moss", "reed"]]
+
+
+@pytest.mark.parametrize("heading", ["", "Name\n"])
+def test_a_text_file_is_a_list_with_each_name_once(start, confdiff, heading):
+    names = ["moss", "fern", "reed, tall"][: 2 if heading else 3]
+    Path("names.txt").write_text(heading + "\n".join([*names, "fern"]))
+    every_pair = sorted(map(sorted, itertools.combinations(names, 2)))
+    for _ in ("starts", "carries on"):
+        study = start(Path("names.txt"))
+        study.simulate("ann", 9)
+        pairs = study.download("answers.csv").filter(regex="(?i)^(item|name)_[ab]").to_numpy()
+        assert sorted(map(sorted, pairs)) == every_pair
+        start.close()
+    confdiff("sample names.txt --pairs 9 --out sheet.csv")
+    sheet = pd.read_csv("sheet.csv").iloc[:, :2].to_numpy()
+    assert set(map(frozenset, sheet)) == set(map(frozenset, every_pair))
+
+
+def test_a_text_file_s_first_line_stays_the_heading_that_a_collection_took_it_for(start):
+    Path("names.csv").write_text("moss\nfern\nreed\n")
+    start(Path("names.csv")).simulate("ann", 1)
+    start.close()
+    study = start(Path("names.csv").rename("names.txt"))
+    assert study.rows("SELECT state FROM items") == [("present",)] * 2
 
 
 def test_a_kind_for_a_hidden_column_offers_to_show_it(start, prompts, confdiff):

@@ -9,7 +9,7 @@ class Circumstances:
 
     Attributes:
         answers: the pairs that are judged by now, which may be more than were fitted.
-        items: all that can be shown, judged or not.
+        items: those that a fit would use, and those that are yet to be judged.
         pairs_left, labels_left: how many more its judges can be asked, or None for any number.
         ranks, pairs_within: its purpose is a ranking; it pairs items only within groups.
         pace: the seconds that an answer takes.

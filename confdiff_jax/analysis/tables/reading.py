@@ -99,7 +99,7 @@ def _format(path: Path, options: Options) -> ModuleType:
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(
         rb'\s*(\[\s*)?\{\s*"', start
     )
-    return records if is_json else delimited
+    return records if is_json else lines if lines.is_list(path, options) else delimited
 
 
 def _blocks(

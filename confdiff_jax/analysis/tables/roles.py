@@ -34,6 +34,7 @@ ANSWER = re.compile(
 )
 IDENTIFIER = re.compile(r"(.+[_.])?(id|uuid|guid)|(user|customer|item|patient)(id)?|zip(_?code)?")
 ROW_NUMBER = re.compile(r"unnamed:_\d+|_index_level_\d+_|index|row(_?(number|no|id))?|#")
+HEADING = re.compile(r"(.+_)?(id|item|name|title|text|word|option|review|picture|file|path)s?")
 QUESTION = re.compile(r"criteri(a|on)")
 JUDGES = tuple(  # In order of preference.
     re.compile(rf"({names})(_?(id|name|number|code))?")

@@ -22,7 +22,6 @@ from confdiff_jax.collecting.showing.display import Display
 SUBFOLDER = "folder"
 """What `--within` calls the subfolder of a picture or a recording."""
 
-_HEADING = re.compile(r"(.+_)?(id|item|name|title|text|word|option|review|picture|file|path)s?")
 _ASKS_YES_OR_NO = re.compile(
     r"(?i)\W*(is|are|was|were|do|does|did|has|have|had|can|could|will|would|should|might)\b"
 )
@@ -43,6 +42,9 @@ def read_visible(
     hidden. Lists of numbers stay, for a fit to learn from, though nobody is shown them.
     """
     items = tables.read_items(path, options)
+    if (is_repeat := repeats_in_a_list(items)).any():
+        names = listed(items.features[items.features.columns[0]].take(is_repeat).values.unique())
+        items = items.take(~is_repeat).with_notice(f"{path}: listed twice, and used once: {names}.")
     known = [*items.features, *items.ignored]
     roles.check_named("--ignore", options.ignore, known)
     roles.check_named("--kind", options.features, known)
@@ -63,7 +65,7 @@ def read_visible(
     items = _blinded(items, groups if within else None, show, options.features)
     _check_the_item_is_shown(items, left_out, whole)
     if len(known) == 1 and not (
-        options.no_header or path.is_dir() or _HEADING.fullmatch(key(known[0]))
+        options.no_header or path.is_dir() or roles.HEADING.fullmatch(key(known[0]))
     ):
         items = items.with_notice(
             f"Warning: {path}: is {quote(known[0])} a heading, or an item? It is taken as a "
@@ -71,6 +73,16 @@ def read_visible(
         )
     _check(items, groups, within)
     return items, groups
+
+
+def repeats_in_a_list(items: Items) -> np.ndarray:
+    """Returns which rows repeat an earlier one, if the file is only one column of texts."""
+    columns, count = [items.features[name] for name in items.features], len(items.features)
+    is_list = items.ids is None and len(columns) == 1 and not items.ignored
+    if not (is_list and cells.is_text(columns[0].values.type)):
+        return np.zeros(count, bool)
+    item, first = distinct_rows(columns, count)
+    return first[item] != np.arange(count)
 
 
 def _blinded(
