@@ -23,7 +23,7 @@ from confdiff_jax.analysis.tables import (
     roles,
 )
 from confdiff_jax.analysis.tables.columns import key, listed
-from confdiff_jax.analysis.tables.distinct import distinct_rows
+from confdiff_jax.analysis.tables.distinct import distinct_rows, is_constant_within
 from confdiff_jax.judgments import Judgments, Labels
 
 Tell = Callable[[Iterable[str]], None]
@@ -112,9 +112,7 @@ def _column_to_group_by(items: Items, by: str | None) -> Column | None:
         return None
     if name := items.features.match(by):
         column, identity = items.features[name], items.identity
-        if identity is not None and (
-            len(distinct_rows([identity, column], len(column))[1]) > len(np.unique(identity))
-        ):
+        if identity is not None and not is_constant_within(identity, column):
             raise InputError(
                 f"--by needs one value for each item, and an item has several in {name!r}. To "
                 f"rank the answers of one value, use --where."

@@ -23,7 +23,7 @@ Examples:
 
 
 @click.command(cls=Command, epilog=_EXAMPLES)
-@click.argument("items", type=table_flags.existing_items)
+@click.argument("items", type=table_flags.existing_path)
 @click.option("--question", required=True, metavar="TEXT", help="What people are asked, too.")
 @click.option(
     "--model",

@@ -28,9 +28,7 @@ _DEMO_FOLDER = Path("runs", "demo")
 
 
 @click.command(cls=Command, epilog=_EXAMPLES)
-@click.argument(
-    "source", metavar="ITEMS|FOLDER", type=click.Path(exists=True, path_type=Path), required=False
-)
+@click.argument("source", metavar="ITEMS|FOLDER", type=table_flags.existing_path, required=False)
 @click.option(
     "--demo",
     is_flag=True,

@@ -7,7 +7,7 @@ import click
 
 from confdiff_jax.cli import fitted, table_flags
 from confdiff_jax.cli.command import Command, json_option, print_json
-from confdiff_jax.cli.table_flags import existing_file, existing_items, tell
+from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
 
 _EXAMPLES = """\b
 Examples:
@@ -22,9 +22,9 @@ _SINGLE_FIGURES = {
 
 
 @click.command(cls=Command, epilog=_EXAMPLES)
-@click.argument("model", type=click.Path(exists=True, path_type=Path))
+@click.argument("model", type=existing_path)
 @click.argument("file", type=existing_file)
-@click.option("--items", type=existing_items, help="The items' features, unless FILE holds them.")
+@click.option("--items", type=existing_path, help="The items' features, unless FILE holds them.")
 @fitted.module_option
 @fitted.moved_encoder_option
 @table_flags.table_flags(*(name for name in table_flags.ALL_FLAGS if name != "context"))

@@ -9,7 +9,7 @@ from confdiff_jax._support import files, replacing
 from confdiff_jax._support.progress import notice
 from confdiff_jax.cli import command, fitted, pairs_argument, runtime, table_flags
 from confdiff_jax.cli.command import Command, json_option, print_json
-from confdiff_jax.cli.table_flags import existing_file, existing_items, tell
+from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
 
 _EXAMPLES = """\b
 Examples:
@@ -23,7 +23,7 @@ Examples:
 
 @click.command(cls=Command, epilog=_EXAMPLES)
 @pairs_argument.argument
-@click.option("--items", type=existing_items, help="The items' features, unless PAIRS holds them.")
+@click.option("--items", type=existing_path, help="The items' features, unless PAIRS holds them.")
 @click.option("--out", type=Path, required=True, help="A folder for the model and its report.")
 @click.option("--report", type=Path, metavar="FILE", help="Also write a report that shows items.")
 @click.option("--prior", type=float, help="The share of positives, if you know it.")

@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from confdiff_jax.collecting.reading import Collected
     from confdiff_jax.judgments import Judgments
 
-argument = click.argument(
-    "pairs", type=click.Path(exists=True, path_type=Path), nargs=-1, required=True
-)
+argument = click.argument("pairs", type=table_flags.existing_path, nargs=-1, required=True)
 
 
 class Read(NamedTuple):

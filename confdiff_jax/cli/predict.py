@@ -23,8 +23,8 @@ _HEADER = r"(id,)?(probability,label|(probability,label,)?score,low,high)"
 @click.command(
     cls=Command, epilog="\b\nExample:\n  confdiff predict model new_patients.csv --out risk.csv"
 )
-@click.argument("model", type=click.Path(exists=True, path_type=Path))
-@click.argument("items", type=table_flags.existing_items)
+@click.argument("model", type=table_flags.existing_path)
+@click.argument("items", type=table_flags.existing_path)
 @click.option(
     "--threshold",
     type=float,

@@ -8,7 +8,7 @@ import click
 from confdiff_jax._support import files, replacing
 from confdiff_jax.cli import fitted, pairs_argument, table_flags
 from confdiff_jax.cli.command import Command, json_option, print_json
-from confdiff_jax.cli.table_flags import existing_file, existing_items, tell
+from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
 
 _EXAMPLES = """\b
 Examples:
@@ -21,9 +21,7 @@ Examples:
 
 @click.command(cls=Command, epilog=_EXAMPLES)
 @pairs_argument.argument
-@click.option(
-    "--items", type=existing_items, help="The items, for --features, --by and the report."
-)
+@click.option("--items", type=existing_path, help="The items, for --features, --by and the report.")
 @click.option(
     "--features",
     multiple=True,

@@ -14,7 +14,7 @@ from confdiff_jax.cli import fitted, pairs_argument
 from confdiff_jax.cli.command import Command
 from confdiff_jax.cli.table_flags import (
     ITEM_FLAGS,
-    existing_items,
+    existing_path,
     options_of,
     show_option,
     table_flags,
@@ -47,14 +47,14 @@ _NO_FIT = (
 
 
 @click.command(cls=Command, epilog=_EXAMPLES)
-@click.argument("items", type=existing_items)
+@click.argument("items", type=existing_path)
 @click.option("--pairs", type=click.IntRange(1), required=True, help="How many pairs to draw.")
 @click.option(
     "--out", type=Path, required=True, help="A new .csv, .tsv, .xlsx, .parquet or .jsonl file."
 )
 @click.option(
     "--after",
-    type=click.Path(exists=True, path_type=Path),
+    type=existing_path,
     multiple=True,
     metavar="PAIRS",
     help="Answers so far, in files or a collection, to choose the most informative pairs by.",

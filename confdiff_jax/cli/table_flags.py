@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from confdiff_jax.analysis.tables import Options
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
-existing_items = click.Path(exists=True, path_type=Path)  # A folder holds pictures.
+existing_path = click.Path(exists=True, path_type=Path)  # Also a folder, of pictures or of answers.
 
 
 def column_names(_: Any, __: Any, texts: tuple[str, ...]) -> tuple[str, ...] | None:

@@ -26,9 +26,8 @@ def _why_only_to_rank(items: Items, collection: Collection) -> str | None:
 
     It tries the encoder, so that a fault in the items shows before the judges spend any time.
     """
-    from confdiff_jax.analysis.encoders import (
-        fit_encoder,  # It is slow to import, and a restart needs none.
-    )
+    # These are slow to import, and a restart needs neither.
+    from confdiff_jax.analysis.encoders import fit_encoder
     from confdiff_jax.analysis.encoders.table import NoFeaturesError
 
     if not items.features.columns:

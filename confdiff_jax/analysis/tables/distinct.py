@@ -24,6 +24,12 @@ def distinct_rows(
     return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
+def is_constant_within(group: Column | np.ndarray, column: Column) -> bool:
+    """Returns whether a column has one value in each group."""
+    both, alone = (distinct_rows(keys, len(column))[1] for keys in ([group, column], [group]))
+    return len(both) == len(alone)
+
+
 def _hashes(column: Column | np.ndarray) -> np.ndarray:
     if isinstance(column, np.ndarray):
         return pd.util.hash_array(column)

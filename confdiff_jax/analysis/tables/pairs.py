@@ -26,7 +26,7 @@ from confdiff_jax.analysis.tables import (
     tools,
 )
 from confdiff_jax.analysis.tables.columns import Column, key, listed, quote, refuse
-from confdiff_jax.analysis.tables.distinct import distinct_rows
+from confdiff_jax.analysis.tables.distinct import distinct_rows, is_constant_within
 from confdiff_jax.analysis.tables.items import Items
 from confdiff_jax.analysis.tables.options import DEFAULTS, Options
 from confdiff_jax.analysis.tables.reading import read_top
@@ -148,10 +148,9 @@ def _take_features_of_ratings(read: Responses, options: Options) -> None:
     item, first = distinct_rows(read.ids, len(read))
     items_recur = bool(read.ids) and len(first) < len(read)
     for name, column in list(read.other_columns.items()):
-        if items_recur:
-            describes = len(distinct_rows([item, column], len(read))[1]) == len(first)
-        else:
-            describes = not roles.is_bookkeeping(name)
+        describes = (
+            is_constant_within(item, column) if items_recur else not roles.is_bookkeeping(name)
+        )
         if describes or key(name) in roles.keys(options.features):
             read.side_features[name] = [read.other_columns.pop(name)]
 

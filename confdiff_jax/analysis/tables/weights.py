@@ -8,7 +8,7 @@ import numpy as np
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import limits, numbers, roles
 from confdiff_jax.analysis.tables.columns import Column, key, quote, refuse
-from confdiff_jax.analysis.tables.distinct import distinct_rows
+from confdiff_jax.analysis.tables.distinct import distinct_rows, is_constant_within
 from confdiff_jax.analysis.tables.options import Options
 from confdiff_jax.analysis.tables.table import Table, stack
 from confdiff_jax.judgments import pair_keys
@@ -112,7 +112,4 @@ def _checked(table: Table, name: str, what: str) -> np.ndarray:
 def _may_describe_items(ratings: Table, name: str, options: Options) -> bool:
     """Returns whether a column has one value for each rated item, as a feature would."""
     ids = ratings.find(options.col_id, "--col-id", *roles.RATED_ID)
-    if ids is None:
-        return True
-    item, first = distinct_rows([ratings[ids]], len(ratings))
-    return len(distinct_rows([item, ratings[name]], len(ratings))[1]) == len(first)
+    return ids is None or is_constant_within(ratings[ids], ratings[name])

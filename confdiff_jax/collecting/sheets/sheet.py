@@ -30,9 +30,6 @@ MOST_THUMBNAILS = 20_000
 
 def check_sheet(items: Items, path: Path, pairs: int) -> None:
     """Refuses a sheet that could not be written, before work is spent on choosing its pairs."""
-    count = len(items.features)
-    if pairs < 1 or count < 2:
-        raise InputError(f"A sheet needs at least one pair and two items, not {pairs} and {count}.")
     limits.ROWS.check(pairs, "The sheet")
     limits.CELLS.check(2 * pairs * len(items.features.columns), "The sheet")
     thumbnails = 2 * len(pictures.picture_columns(items.features))

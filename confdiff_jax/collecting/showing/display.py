@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from confdiff_jax.analysis.appearance import Appearance
 from confdiff_jax.analysis.tables import Column, Items, Table, cells, pictures
-from confdiff_jax.analysis.tables.distinct import distinct_rows
+from confdiff_jax.analysis.tables.distinct import is_constant_within
 
 CARD_PIXELS, ENLARGED_PIXELS = 1024, 3072
 
@@ -64,10 +64,7 @@ class Display:
         looks, shared = Appearance.of(table, table.columns), set()
         if groups is not None:
             codes = np.unique(groups, return_inverse=True)[1]
-            distinct = {
-                name: len(distinct_rows([codes, table[name]], len(table))[1]) for name in table
-            }
-            shared = {name for name in table if distinct[name] == codes.max() + 1}
+            shared = {name for name in table if is_constant_within(codes, table[name])}
             own = [column for column in looks.texts + looks.values if column.name not in shared]
             if len(own) == 1:  # A lone answer belongs on a card, however short it is.
                 texts = [c for c in looks.texts if c not in own] + own
