@@ -165,7 +165,8 @@ def _settle_weights(read: Responses, name: str, notices: list[str], *, may_be_co
     flag = shlex.quote(name)
     if may_be_counts and not (read.are_ratings or read.are_sets):
         sides = [read.ids] if read.ids else read.side_features.values()
-        shared = [cells.numbered(read.judge)[0], *filter(None, [read.question])]
+        judge = cells.numbered(read.judge)[0]
+        shared = (judge, read.question) if read.question else (judge,)
         if weights.is_tally(read.weight, read.answer, sides, shared):
             read.count = weights.as_counts(read.weight, read.source, name)
             read.weight = np.ones_like(read.weight)
