@@ -92,7 +92,7 @@ def rank(
         tables.write_table(table, out)
     if report:
         files.write_text(report, ranking_page.render(rankings, source))
-    tell(ranking_output.lines(rankings, source))
+    tell(["\n".join(ranking_output.lines(rankings, source))])
     if as_json:
         print_json(
             ranking_output.to_json(rankings, table, source) | {"report": report and str(report)}

@@ -50,10 +50,8 @@ def page(refusal: str | None = None) -> str:
     totals = judges[["pairs", "labels", "skipped"]].sum().astype(int).to_dict()
     with site.db.transaction() as db:
         open_link = crowd.OpenLink.read(db)
-    circumstances = overview.circumstances(site.folder, judges)
-    if latest:  # Pairs that the refit could not use have not come in since.
-        unused = latest.pairs - latest.found.answers
-        circumstances = dataclasses.replace(circumstances, answers=totals["pairs"] - max(unused, 0))
+    unmeasured = max(totals["pairs"] - (current.pairs if current else 0), 0)
+    at = dataclasses.replace(overview.circumstances(site.folder, judges), unmeasured=unmeasured)
     return flask.render_template(
         "organiser.html",
         site=site,
@@ -67,7 +65,7 @@ def page(refusal: str | None = None) -> str:
         totals=totals,
         latest=latest,
         saved=assessments.latest(history, saved=True),
-        advice=advise(current.found if current else None, circumstances),
+        advice=advise(current.found if current else None, at),
         chart=chart.of_history(history),
         longest_name=links.LONGEST_NAME,
         refusal=refusal,

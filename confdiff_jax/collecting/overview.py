@@ -103,7 +103,6 @@ def circumstances(folder: Path, judges: pd.DataFrame | None = None) -> Circumsta
     is_endless = not open_judges or (link.is_open and link.joined < collection.most_judges)
     return Circumstances(
         is_collection=True,
-        answers=int(judges.pairs.sum()),
         items=items + (len(former) if collection.ranks else former.count(PRESENT)),
         pairs_left=None if is_endless else max(open_judges * pairs - pairs_done, 0),
         labels_left=items - singles_done,

@@ -90,10 +90,11 @@ class ModelFigures:
         judged = judged[sample(len(judged), _MOST_ITEMS_SCORED)]
         # With a context, such as the user, one item's rows may rightly differ, so they stay apart.
         merged = answers if problem.grouping.context else answers.renumbered(problem.identity)
+        turned = judges.turned(merged)
         with threads_for(len(problem.features)):
             scores = scores_at(scorer, problem.features, judged)
             return Details(
-                influence.of_columns(problem.encoder, scorer, problem.features, judged),
+                influence.of_columns(problem.encoder, scorer, problem.features, judged, turned),
                 influence.of_words(problem, judged, scores),
                 judged[np.argsort(scores)],
                 contradictions(merged, judges, problem.seed),

@@ -8,15 +8,15 @@ class Circumstances:
     """What a collection knows and a fit does not. The defaults are for answers in files.
 
     Attributes:
-        answers: the pairs that are judged by now, which may be more than were fitted.
         items: those that a fit would use, and those that are yet to be judged.
+        unmeasured: the pairs that were judged since the figures were worked out.
         pairs_left, labels_left: how many more its judges can be asked, or None for any number.
         ranks, pairs_within: its purpose is a ranking; it pairs items only within groups.
         pace: the seconds that an answer takes.
     """
 
     is_collection: bool = False
-    answers: int = 0
+    unmeasured: int = 0
     items: int = 0
     pairs_left: int | None = None
     labels_left: int | None = None

@@ -49,9 +49,9 @@ class ModelVerdict(NamedTuple):
             f"({interval(check.agreement)}), where guessing gets 50%. {people}"
         ]
         if self.is_worth_using is not None and check.agreement.low > 0.5:
-            items, worth = counted(check.items, "item"), roughly(max(round(check.worth or 0), 1))
+            items, worth = counted(check.items, "item"), roughly(round(check.worth or 0), "answer")
             found.append(
-                f"By a rough estimate, it tells as much about its {items} as {worth} answers from "
+                f"By a rough estimate, it tells as much about its {items} as {worth} from "
                 "people would, features aside."
             )
         if self.is_worth_using is False:

@@ -1,22 +1,24 @@
-"""What the two reports share: where a result came from, the list of judges, and the templates."""
+"""What the two reports share: where a result came from, its advice and judges, and templates."""
 
 import datetime
 import re
 from collections.abc import Sequence
-from importlib import metadata
 from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
 from markupsafe import Markup, escape
+from scipy.special import bdtr
 
 from confdiff_jax._support import replacing
 from confdiff_jax.analysis.appearance import direction
-from confdiff_jax.analysis.reporting import words
+from confdiff_jax.analysis.reporting import methods, words
 from confdiff_jax.analysis.reporting.circumstances import Circumstances
 
 TITLE = "<title>How far to trust this "
 """What every report has, by which one without a checksum is known."""
+
+_FAR_BELOW, _BY_CHANCE, _NOTABLE_LEAN = 0.15, 0.05, 0.1
 
 
 class Source(NamedTuple):
@@ -28,44 +30,35 @@ class Source(NamedTuple):
 
 
 def people(judges: pd.DataFrame) -> list[Any]:
-    """Returns a row for each person who answered: the flagged first, and then the busiest."""
+    """Returns a row for each person who answered: those who need a look, and then the busiest."""
     rows = judges[judges["answers"] > 0].reset_index()
-    rows = rows.assign(remark=rows["flag"].astype(str), is_usual=rows["flag"] == "")
-    if "camp" in rows:  # An earlier release's model has no camps, own views or model judges.
-        rows = rows[~rows["is_model"].astype(bool)]
-        remark = rows["remark"].mask(rows["own_view"].astype(bool), "own view")
-        camps = rows["camp"].map({1: "larger camp", 2: "smaller camp"})
-        rows = rows.assign(remark=remark.mask(camps.notna() & rows["is_usual"], camps))
-    rows = rows.sort_values(["is_usual", "answers"], ascending=[True, False], kind="stable")
-    return list(rows.itertuples())
-
-
-def version() -> str:
-    try:
-        return metadata.version("confdiff-jax")
-    except metadata.PackageNotFoundError:  # It is run from a checkout that was not installed.
-        return "(version unknown)"
+    rows = rows.assign(**{name: 0 for name in ("is_model", "own_view", "camp") if name not in rows})
+    rows = rows[rows["is_model"] == 0]  # An earlier release's model lacks those three columns.
+    answers, agreement = rows["answers"].astype(int), rows["agreement"].astype(float)
+    usual = agreement.repeat(answers).median()
+    is_unlikely = bdtr((answers * agreement).round(), answers, usual) * len(rows) < _BY_CHANCE
+    rows["is_low"] = is_unlikely & (agreement < usual - _FAR_BELOW) & (rows["flag"] == "")
+    rows["leans"] = rows["side_bias"].abs() >= _NOTABLE_LEAN
+    rows["needs_a_look"] = (rows["flag"] != "") | rows["is_low"]
+    order = ["needs_a_look", "own_view", "leans", "answers"]
+    return list(rows.sort_values(order, ascending=False, kind="stable").itertuples())
 
 
 def render(template: str, **values: Any) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
+        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {
-        "percent": words.percent,
-        "interval": words.interval,
-        "roughly": words.roughly,
-        "counted": words.counted,
         "thousands": "{:,}".format,
-        "signed": lambda score: f"{score:z.2f}".replace("-", "−"),
+        "signed": "{:z.2f}".format,
         "direction": direction,
         "flags": _with_flags_as_code,
+        "references": methods.references,
+    } | {
+        each.__name__: each for each in (words.percent, words.interval, words.score, words.counted)
     }
-    today = datetime.date.today().isoformat()
-    page = environment.get_template(template).render(date=today, version=version(), **values)
-    return replacing.with_checksum(page, "<!-- {} -->")
+    values |= {"date": datetime.date.today().isoformat(), "version": methods.version()}
+    return replacing.with_checksum(environment.get_template(template).render(values), "<!-- {} -->")
 
 
 def _with_flags_as_code(text: str) -> Markup:

@@ -14,11 +14,11 @@ from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures, correl
 from confdiff_jax.analysis.reporting import model_judges
 from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.reporting.pages import Source
+from confdiff_jax.analysis.reporting.words import score
 from confdiff_jax.analysis.tables import Table, cells
 from confdiff_jax.held_out.quality import estimate_to_json
-from confdiff_jax.metrics import Estimate
 
-_GAPS_TOLD = 15
+_LINES_ABOUT_GROUPS = 15
 
 
 def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.DataFrame:
@@ -27,6 +27,8 @@ def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.Dat
     for ranking in rankings:
         fit, columns = ranking.fit, ranking.fit.columns()
         assert ranking.names is not None
+        for name in ("score", "low", "high", "se"):
+            columns[name] = columns[name].round(4) + 0  # Adding 0 turns -0 into 0.
         errors = columns.pop("se")
         columns = {"id": cells.for_pandas(ranking.names.take(fit.rows).values)} | columns
         columns |= {"group": fit.groups + 1} if has_groups else {}
@@ -39,8 +41,7 @@ def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.Dat
             assert isinstance(ranking.items, Table)
             own = f"context_{name}" if name in columns else name
             columns[own] = cells.for_pandas(ranking.items[name].take(fit.rows).values)
-        part = pd.DataFrame(columns).iloc[np.lexsort((fit.rows, -fit.scores))]
-        parts.append(part.round(dict.fromkeys(("score", "low", "high", "se"), 4)))
+        parts.append(pd.DataFrame(columns).iloc[np.lexsort((fit.rows, -fit.scores))])
     return pd.concat(parts, ignore_index=True)
 
 
@@ -51,9 +52,40 @@ def header_pattern(rows: pd.DataFrame) -> str:
     return f"id,score,low,high,comparisons(,group)?(,se(,call)?)?{ending}"
 
 
-def lines(rankings: list[RankingFigures], source: Source) -> list[str]:
-    """Returns the advice and the findings of each question, as one text for each."""
-    return ["\n".join(_lines_of(each, source, len(rankings) > 1)) for each in rankings]
+def lines(rankings: list[RankingFigures], source: Source) -> Iterator[str]:
+    """Yields the advice and the findings of each question."""
+    for ranking in rankings:
+        if len(rankings) > 1:
+            yield f"\n{ranking.question!r}:"
+        yield from advise(ranking.findings, source.circumstances).lines()
+        yield from model_judges.lines(ranking.model_checks)
+        if by := ranking.by:
+            means = [
+                f"{g.name!r} has a mean score of {score(g.mean)}." for g in by.groups if g.mean
+            ]
+            yield f"By {by.column!r}, with 95% intervals:"
+            for said in (means, list(about_groups(by))):
+                yield from (f"  {line}" for line in said[:_LINES_ABOUT_GROUPS])
+            if len(means) > _LINES_ABOUT_GROUPS:
+                yield "  The rest are in --report and --json."
+        if (boundary := ranking.boundary) and boundary.score:
+            close = np.sum(boundary.calls == TOO_CLOSE)
+            yield f"Yes begins at {score(boundary.score)}. Items too close to call: {close:,}."
+        elif boundary and not boundary.are_opposed:
+            yield f"Nothing shows where yes begins. {boundary.why_none}"
+
+
+def about_groups(by: GroupMeans) -> Iterator[str]:
+    """Yields a sentence on each gap between two groups, for the terminal and the report."""
+    if not all(each.gap for each in by.gaps):
+        which = "some" if any(each.gap for each in by.gaps) else "these"
+        yield f"The comparisons cannot tell how {which} groups compare: no pairs link them."
+    for each in by.gaps:
+        ahead, behind, gap = repr(each.ahead), repr(each.behind), each.gap and score(each.gap)
+        if each.is_clear:
+            yield f"{ahead} is ahead of {behind}, by {gap}."
+        elif gap:
+            yield f"The comparisons cannot tell {ahead} from {behind}: the gap is {gap}."
 
 
 def to_json(rankings: list[RankingFigures], rows: pd.DataFrame, source: Source) -> dict[str, Any]:
@@ -68,44 +100,6 @@ def to_json(rankings: list[RankingFigures], rows: pd.DataFrame, source: Source) 
     if len(each) == 1:
         return each[0]
     return {"questions": each, "correlations": json.loads(correlations(rankings).to_json())}
-
-
-def _lines_of(ranking: RankingFigures, source: Source, is_one_of_several: bool) -> Iterator[str]:
-    if is_one_of_several:
-        yield f"\n{ranking.question!r}:"
-    yield from advise(ranking.findings, source.circumstances).lines()
-    yield from model_judges.lines(ranking.model_checks)
-    if ranking.by:
-        yield from _lines_of_groups(ranking.by)
-    if (boundary := ranking.boundary) and boundary.score:
-        close = np.sum(boundary.calls == TOO_CLOSE)
-        yield f"Yes begins at {_score(boundary.score)}. Items too close to call: {close:,}."
-    elif boundary and not boundary.are_opposed:
-        yield f"Nothing shows where yes begins. {boundary.why_none}"
-
-
-def _lines_of_groups(by: GroupMeans) -> Iterator[str]:
-    yield f"By {by.column!r}, with 95% intervals:"
-    for group in by.groups[:_GAPS_TOLD]:
-        if group.mean:
-            yield f"  {group.name!r} has a mean score of {_score(group.mean)}."
-    linked = [each for each in by.gaps if each.gap]
-    for each in linked[:_GAPS_TOLD]:
-        assert each.gap is not None
-        if each.is_clear:
-            yield f"  {each.ahead!r} is ahead of {each.behind!r}, by {_score(each.gap)}."
-        else:
-            pair = f"{each.ahead!r} from {each.behind!r}"
-            yield f"  The comparisons cannot tell {pair}: the gap is {_score(each.gap)}."
-    if len(linked) < len(by.gaps):
-        which = "the other" if linked else "these"
-        yield f"  The comparisons cannot tell how {which} groups compare: no pairs link them."
-    if len(by.groups) > _GAPS_TOLD and linked:
-        yield "  The rest are in --report and --json."
-
-
-def _score(score: Estimate) -> str:
-    return f"{score.value:z.2f} ({score.low:z.2f} to {score.high:z.2f})"
 
 
 def _json_of(ranking: RankingFigures, rows: pd.DataFrame, source: Source) -> dict[str, Any]:

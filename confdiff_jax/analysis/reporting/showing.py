@@ -8,6 +8,7 @@ import numpy as np
 
 from confdiff_jax.analysis.appearance import Appearance
 from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.reporting.words import counted
 from confdiff_jax.analysis.tables import Column, Table, cells, picture_arrays, pictures
 
 _VALUES_SHOWN, _LONGEST_NAME = 4, 300
@@ -67,10 +68,10 @@ class Showcase:
 def _cell(column: Column, row: int, longest: int) -> str:
     value = column.values[row].as_py()
     is_small_number = isinstance(value, float) and abs(value) < 1e4
-    text = f"{value:.4g}" if is_small_number else cells.spell(value) or "blank"
+    text = f"{value:z.4g}" if is_small_number else cells.spell(value) or "blank"
     if len(text) <= longest:
         return text
-    return f"{text[:longest]}… ({len(text) - longest:,} more characters)"
+    return f"{text[:longest]}… ({counted(len(text) - longest, 'more character')})"
 
 
 def _address(column: Column) -> str:

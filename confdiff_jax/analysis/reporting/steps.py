@@ -1,4 +1,4 @@
-"""What to do next. Each step says how much of what, and what that should gain."""
+"""What to do next. Only one step ever says how much more to judge, and what that should gain."""
 
 import math
 import shlex
@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from confdiff_jax._support.progress import duration
 from confdiff_jax.analysis.fitting.assessment.findings import Findings
+from confdiff_jax.analysis.fitting.assessment.forecast import Forecast
 from confdiff_jax.analysis.fitting.assessment.reliability import GOOD_ENOUGH, answers_to_reach
 from confdiff_jax.analysis.reporting import verdicts
 from confdiff_jax.analysis.reporting.circumstances import Circumstances
@@ -15,290 +16,246 @@ from confdiff_jax.analysis.tables.columns import quote
 
 Action = Literal["check", "continue", "add items", "stop"]
 
-ENOUGH_LABELS = 50
+FIRST_FIGURES = 30
+"""A collection is first measured when this many pairs are judged."""
+
+_CHECKS = {"opposed judges": "Check the judges", "contradicted prior": "Check the prior"}
+_ABOUT_PAIRS = {"no people", "no signal", "few pairs", "leak", "opposite labels"}
+WARNINGS_COVERED = {*_CHECKS, *_ABOUT_PAIRS, "no cut", "signs only", "grades", "wide prior"}
+"""The warnings that give advice of their own. The steps speak in their place."""
+
 # A gain varies from one collection to the next by about its own size. So judging goes on well below
 # the gain that would matter, and only a part of the forecast is promised.
 _WORTHWHILE_GAIN, _PROMISED_SHARE = 0.013, 0.4
-_MANY_PAIRS_FOR_AN_ITEM = 10
-_ENOUGH_ITEMS = 100
-# Tuning gives weight to rare words only once there are answers enough, which no forecast foresees.
-_ANSWERS_FOR_WORDS = 500
+_SETTLED = 0.95  # Twice the answers mend 3 in 10 of the pairs that are out of order: 1.5 points.
+_ANSWERS_TO_EXPECT_LEARNING, _FOR_A_RANKING, _FOR_EACH_RANKED_ITEM = 500, 300, 5
+_ENOUGH_LABELS, _ENOUGH_ITEMS, _MANY_PAIRS_FOR_AN_ITEM = 50, 100, 10
+_NEARLY_ALL = 0.95  # A count is rounded, so judging as many as advised may fall this short.
 _LITTLE_ROOM, _CLOSE_PLACES = 0.03, 0.02
 
 
 class Step(NamedTuple):
-    """One thing to do.
+    """One thing to do. Its `action` is None if the judging can go on or stop regardless.
 
-    Attributes:
-        action: what it means for the judging, or None if the judging can go on or stop regardless.
-        gain: the agreement that it promises from twice the answers, if it does.
-        replaces: the keys of the warnings that it makes unnecessary.
+    `gain` is the agreement that it promises from twice the answers, if it does.
     """
 
     action: Action | None
     title: str
     text: str
     gain: float | None = None
-    replaces: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.title}. {self.text}"
 
 
-class Planner:
-    """Yields the steps for one result, the gravest first."""
+_MEASURING = Step("continue", "Measuring", "New figures are on their way. Judging can go on.")
 
-    def __init__(self, found: Findings, circumstances: Circumstances) -> None:
-        self._found, self._at = found, circumstances
-        self._items = max(found.items, circumstances.items)
-        self._can_continue = circumstances.pairs_left != 0
-        self._is_dense = found.answers >= _MANY_PAIRS_FOR_AN_ITEM * self._items
 
-    def steps(self) -> Iterator[Step]:
-        found = self._found
-        if "no people" in found.warnings:
-            text = (
-                "Have people judge about 100 pairs, drawn at random, and give their answers beside "
-                "the model's. That shows whether to trust it, and corrects it where it is wrong."
-            )
-            yield Step("continue", "Ask people", text, replaces=("no people",))
-            return
-        yield from self._faults()
-        if not found.learned:
-            yield from self._after_learning_nothing()
-        elif found.purpose == "ranking":
-            yield from self._for_a_ranking()
-        elif not (found.labels_are_opposed or found.leaks):
-            yield from self._encoder()
-            yield from self._for_a_model()
-            yield from self._labels()
+def before_any_figures(at: Circumstances) -> Step:
+    if not at.unmeasured:
+        return Step("continue", "Send the judges their links", "Nobody has answered yet.")
+    if at.unmeasured >= FIRST_FIGURES or (at.pairs_left == 0 and at.ranks):
+        return _MEASURING
+    if at.pairs_left == 0:
+        return _more_items(at.items, at)
+    return Step("continue", "Keep going", f"The first figures come after {FIRST_FIGURES} pairs.")
 
-    def _faults(self) -> Iterator[Step]:
-        found, is_collection = self._found, self._at.is_collection
-        if found.labels_are_opposed:
-            remedy = (
-                "Check that the yes/no question asks what the comparing one does."
-                if is_collection
-                else "Run it again with --reverse, or correct the labels."
-            )
-            text = f"The items that the judges put ahead are mostly labelled no. {remedy}"
-            yield Step("check", "Check the labels", text, replaces=("opposite labels",))
-        for name, kind in found.leaks.items():
-            hide, accept = (
-                f"--ignore {shlex.quote(name)}",
-                f"--kind {shlex.quote(f'{name}={kind}')}",
-            )
-            text = (
-                f"If the judges should not see it, start a new collection with {hide}. If it truly "
-                f"decides the answer, restart confdiff collect with {accept}"
-                if is_collection
-                else f"If it was filled in from them, fit again with {hide}. If it truly decides "
-                f"the answer, fit again with {accept}."
-            )
-            text = f"{quote(name)} reproduces the answers almost exactly. {text}"
-            yield Step("check", "Check a column", text, replaces=("leak",))
-        if opposed := found.warnings.get("opposed judges"):
-            yield Step("check", "Check the judges", opposed, replaces=("opposed judges",))
 
-    def _after_learning_nothing(self) -> Iterator[Step]:
-        found, said = self._found, ("no signal", "few pairs")
-        enough = verdicts.answers_to_expect_learning(found, self._items)
-        is_model = found.purpose == "classifier"
-        if found.answers < enough and self._can_continue and not (is_model and self._is_dense):
-            text = f"{self._judge(enough - found.answers)} That should show whether there is"
-            yield from self._encoder()
-            yield Step("continue", "Keep going", f"{text} anything to learn.", replaces=said)
-            return
-        between = found.judge_agreement
-        judges_agree = between is not None and between.low > 0.5
-        if is_model and found.items < _ENOUGH_ITEMS and (judges_agree or between is None):
-            yield from self._encoder()
-            yield self._enough_items()._replace(replaces=said)
-        elif is_model and judges_agree:
-            yield from self._encoder()
-            yield Step(
-                "check",
-                "Check the items' features",
-                "The judges agree with each other, so they see something that the model cannot. "
-                "Give it columns that show that. More pairs are unlikely to help until then.",
-                replaces=said,
-            )
-        elif found.answers < enough:
-            yield self._more_judges("That should show whether they agree.")._replace(replaces=said)
-        else:
-            yield Step(
-                "check",
-                "Check the question and the items",
-                f"After {counted(found.answers, 'answer')}, there is no sign that the judges agree"
-                f"{', or that the features show what they see' * is_model}. Answer a few pairs "
-                "yourself, and make the question more precise. More pairs are unlikely to help.",
-                replaces=said,
-            )
-            yield from self._encoder()
+def after(found: Findings, at: Circumstances) -> list[Step]:
+    """Returns the steps, the gravest first. After a fault, it is too soon to stop or spend more."""
+    if faults := list(_faults(found, at)):
+        return faults
+    if not verdicts.order_shown(found):
+        return [_to_show_an_order(found, at), *_encoder(found, at)]
+    if found.purpose == "ranking":
+        return [_for_a_ranking(found, at)]
+    pairs, labels = _for_a_model(found, at), list(_labels(found, at))
+    if pairs and pairs.action == "stop" and labels:  # The judges' work is not over.
+        pairs = pairs._replace(title="There are enough pairs")
+    steps = [pairs, *labels] if pairs and pairs.action == "continue" else [*labels, pairs]
+    return [*filter(None, steps), *_threshold(found), *_encoder(found, at)]
 
-    def _for_a_model(self) -> Iterator[Step]:
-        found, forecast = self._found, self._found.forecast
-        is_early = verdicts.is_too_early(found)
-        if is_early and (self._is_dense or not self._can_continue):
-            yield self._enough_items()
-        elif is_early:
-            more = max(verdicts.FEWEST_ANSWERS - found.answers, found.answers)
-            text = f"{self._judge(more)} That will show more exactly how good the model is."
-            yield Step("continue", "Keep going", text, replaces=("few pairs",))
-        elif forecast is None:  # A loaded model has no answers to forecast from.
-            return
-        elif forecast.more_pairs >= _WORTHWHILE_GAIN and self._can_continue:
-            yield self._twice_the_answers(forecast.more_pairs)
-        elif found.could_use_encoder and found.answers < _ANSWERS_FOR_WORDS and self._can_continue:
-            text = self._judge(max(_ANSWERS_FOR_WORDS - found.answers, found.answers // 2))
-            why = "A model of words or pixels often improves late, so it is too soon to tell."
-            yield Step("continue", "Keep going", f"{text} {why}")
-        elif (gain := forecast.new_items or 0) >= _WORTHWHILE_GAIN:
-            spent = (
-                "More pairs of these items would add little"
-                if self._can_continue
-                else "The judges have seen every pair"
-            )
-            yield Step(
-                "add items",
-                "Add new items",
-                f"{spent}. About {roughly(found.items)} new items, in {roughly(found.answers)} "
-                f"pairs, should add {points(_PROMISED_SHARE * gain)} of agreement or more.",
-            )
-        else:
-            yield self._enough()
 
-    def _for_a_ranking(self) -> Iterator[Step]:
-        found, forecast = self._found, self._found.forecast
-        assert forecast is not None
-        wanted: list[Step] = []
-        if (unseen := self._items - found.items) > 0:
-            text = f"{counted(unseen, 'item')} had no answer yet. {self._judge(found.answers)}"
-            wanted.append(Step("continue", "Keep going", text))
-        elif forecast.more_pairs >= _WORTHWHILE_GAIN or verdicts.is_too_early(found):
-            wanted.append(self._twice_the_answers(forecast.more_pairs))
-        if found.separation is not None and found.separation < GOOD_ENOUGH:
-            more = answers_to_reach(GOOD_ENOUGH, found.separation, found.answers)
-            text = f"The scale separation reliability is {found.separation:.2f}"
-            if more is not None:
-                text += (
-                    f", and about {roughly(more)} more answers should bring it to {GOOD_ENOUGH}."
-                )
-                wanted.append(Step("continue", f"Reach a reliability of {GOOD_ENOUGH}", text))
-        gain = forecast.new_judges or 0
-        why = f"That should put {points(gain)} more of the pairs of items in the true order."
-        if wanted and not self._can_continue:
-            yield self._more_judges(why if gain else "The order is still settling.")
-            return
-        yield from wanted or [self._enough()]
-        if gain >= _CLOSE_PLACES:
-            yield Step(
-                None,
-                "Ask more judges",
-                "Most of the doubt that is left comes from these judges' own tastes. Ask "
-                f"{counted(found.judges, 'new judge')} for as many answers again. {why}",
-            )
-
-    def _encoder(self) -> Iterator[Step]:
-        """Judges who agree a share a of the time leave a model at most (1 + √(2a − 1))/2."""
-        found, is_collection = self._found, self._at.is_collection
-        agreement, between = found.agreement, found.judge_agreement
-        best = (1 + math.sqrt(max(2 * between.high - 1, 0))) / 2 if between else 1.0
-        room = best - (agreement.value if agreement and found.learned else 0.5)
-        if not found.could_use_encoder or room < _LITTLE_ROOM:
-            return
-        how = "Restart confdiff collect with" if is_collection else "Fit again with"
-        yield Step(
-            None,
-            "Try a pretrained encoder",
-            f"{how} --encoder pretrained (a download). It needs no more answers, and often adds "
-            "several points for text and pictures."
-            + f" How far the judges agree leaves room for up to {100 * room:.0f} points."
-            * bool(between),
+def _faults(found: Findings, at: Circumstances) -> Iterator[Step]:
+    if "no people" in found.warnings:
+        text = (
+            "Have people judge about 100 pairs, drawn at random, and give their answers beside "
+            "the model's. That shows whether to trust it, and corrects it where it is wrong."
         )
-
-    def _labels(self) -> Iterator[Step]:
-        found, at = self._found, self._at
-        if (always := verdicts.constant_label(found)) and found.positives:
-            yield Step(
-                None,
-                "Move the threshold",
-                f"No judged item is {'less' if always == 'yes' else 'more'} likely than not to be "
-                "positive. To pick out those above the average, pass --threshold "
-                f"{found.positives.value:.2g} to confdiff predict.",
-            )
-        if found.level_from == "prior" and found.prior_is_doubtful:
-            text = (
-                "The data do not bear out the --prior that you gave. Correct it, or leave it out."
-            )
-            yield Step(
-                "check", "Check the share of positives", text, replaces=("contradicted prior",)
-            )
-        is_settled = found.accuracy is not None and not found.prior_is_doubtful
-        wanted = min(
-            ENOUGH_LABELS - found.labels,
-            ENOUGH_LABELS if at.labels_left is None else at.labels_left,
-        )
-        if is_settled or wanted <= 0 or (at.is_collection and not self._can_continue):
-            return
-        gain = "how often the model's labels are right"
-        if found.level_from != "prior":
-            gain = f"what share of the items are positive, and {gain}"
+        yield Step("continue", "Ask people", text)
+    if found.labels_are_opposed and verdicts.order_shown(found):
+        remedy = "Run it again with --reverse, or correct the labels."
         if at.is_collection:
-            text = (
-                f"It takes about {found.labels + wanted} yes/no answers to show {gain}, and the "
-                f"last fit could use {found.labels}. They come among the pairs. If a ranking is "
-                "all that you need, do without them."
-            )
-        else:
-            more = " more" * bool(found.labels)
-            each = ", with some from each group," * found.within_groups
-            text = (
-                f"Mark {wanted}{more} items, drawn at random{each} as positive or not, and "
-                f"{'add them to' if found.labels else 'pass them as'} --labels. That shows {gain}."
-            )
-        if found.level_from is None:
-            text += " Until then the model gives only scores."
-            text += " If you know the share, pass it as --prior." * (not at.is_collection)
-        said = ("no cut", "signs only", "grades", *("wide prior",) * (not found.labels))
-        yield Step("continue", "Get some yes/no labels", text, replaces=said)
-
-    def _twice_the_answers(self, forecast: float) -> Step:
-        gain = math.floor(200 * _PROMISED_SHARE * forecast) / 200
-        text = self._judge(self._found.answers)
-        if not gain or (self._at.pairs_left or math.inf) < self._found.answers:
-            return Step("continue", "Keep going", f"{text} The order is still settling.")
-        text += f" That should add {points(gain)} of agreement with the judges, or more."
-        return Step("continue", "Keep going", text, gain)
-
-    def _enough(self) -> Step:
-        text = "Twice the answers would probably add under 1.5 points of agreement with the judges."
-        if (
-            gain := self._found.forecast and self._found.forecast.in_order
-        ) and gain >= _CLOSE_PLACES:
-            text += (
-                f" They would still put {points(gain)} more of the pairs of items in the true "
-                "order, so go on if close places matter."
-            )
-        return Step("stop", "You can stop judging", text)
-
-    def _enough_items(self) -> Step:
-        more = max(_ENOUGH_ITEMS - self._items, self._items)
-        to_rank = "restart with --rank" if self._at.is_collection else "use confdiff rank"
-        return Step(
-            "add items",
-            "Add new items",
-            f"A model is tested on items that it has not seen, and {self._found.items:,} are too "
-            f"few for that. Add about {roughly(more)}, with some five pairs for each. To order "
-            f"just these items, {to_rank}.",
+            remedy = "Check that the yes/no question asks what the comparing one does."
+        text = f"The items that the judges put ahead are mostly labelled no. {remedy}"
+        yield Step("check", "Check the labels", text)
+    for name, kind in found.leaks.items():
+        anew = "start a new collection" if at.is_collection else "fit again"
+        text = (
+            f"{quote(name)} reproduces the answers almost exactly. If it gives them away, {anew} "
+            f"with --ignore {shlex.quote(name)}. If it truly decides them, {_again(at)} with "
+            f"--kind {shlex.quote(f'{name}={kind}')}."
         )
+        yield Step("check", "Check a column", text)
+    for key, title in _CHECKS.items():
+        if key in found.warnings:
+            yield Step("check", title, found.warnings[key])
 
-    def _more_judges(self, gain: str) -> Step:
-        count = counted(max(self._found.judges, 1), "more judge")
-        return Step("check", "Add judges", f"The judges have seen every pair. Add {count}. {gain}")
 
-    def _judge(self, count: int) -> str:
-        """Asks for this many more pairs than were fitted, less those that have come in since."""
-        at, form = self._at, self._found.form
-        count = max(count - max(at.answers - self._found.answers, 0), 1)
-        count = min(count, at.pairs_left or count)
-        cost = f", which is {duration(count * at.pace)} of judging" if at.pace else ""
-        verb = "Collect" if form == "ratings" else "Judge"
-        return f"{verb} about {roughly(count)} more {form}{cost}."
+def _to_show_an_order(found: Findings, at: Circumstances) -> Step:
+    is_model, items = found.purpose == "classifier", max(found.items, at.items)
+    enough = max(_FOR_A_RANKING, _FOR_EACH_RANKED_ITEM * items)
+    if (missing := (_ANSWERS_TO_EXPECT_LEARNING if is_model else enough) - found.answers) > 0:
+        return _to_know_more(found, at, missing, "That should show whether there is an order.")
+    judges_agree = found.judge_agreement and found.judge_agreement.low > 0.5
+    if is_model and items < _ENOUGH_ITEMS and (judges_agree or not found.judge_agreement):
+        return _more_items(items, at)
+    if is_model and judges_agree:
+        text = (
+            "The judges agree with each other, so they see something that the model cannot. "
+            "Give it columns that show that. More pairs are unlikely to help until then."
+        )
+        return Step("check", "Check the items' features", text)
+    text = (
+        f"There is no sign that the judges agree{', or that the features show why' * is_model}. "
+        "Answer a few pairs yourself, and make the question more precise. More pairs are unlikely "
+        "to help."
+    )
+    return Step("check", "Check the question and the items", text)
+
+
+def _for_a_model(found: Findings, at: Circumstances) -> Step | None:
+    if verdicts.is_too_early(found):
+        count = max(verdicts.FEWEST_ANSWERS - found.answers, found.answers)
+        return _to_know_more(found, at, count, "That will show more exactly how good the model is.")
+    if (forecast := found.forecast) is None:  # A loaded model has no answers to forecast from.
+        return None
+    if forecast.more_pairs >= _WORTHWHILE_GAIN:
+        return _twice_the_answers(found, at, forecast)
+    # Tuning gives weight to rare words only once there are answers enough, which no forecast sees.
+    if found.could_use_encoder and (missing := _ANSWERS_TO_EXPECT_LEARNING - found.answers) > 0:
+        why = "A model of words or pixels often improves late, so it is too soon to tell."
+        return _more_answers(found, at, max(missing, found.answers // 2), why)
+    if (gain := forecast.new_items or 0) >= _WORTHWHILE_GAIN:
+        text = (
+            f"More pairs of these would add little. About {roughly(found.items, 'new item')}, in "
+            f"{roughly(found.answers, 'pair')}, should add {points(_PROMISED_SHARE * gain)} of "
+            "agreement or more."
+        )
+        return Step("add items", "Add new items", text)
+    return _enough(forecast)
+
+
+def _for_a_ranking(found: Findings, at: Circumstances) -> Step:
+    assert found.forecast and found.in_order
+    if (unseen := at.items - found.items) > 0:
+        return _more_answers(found, at, found.answers, f"{counted(unseen, 'item')} had none yet.")
+    is_early, separation = verdicts.is_too_early(found), found.separation
+    if round(found.in_order.value, 2) >= _SETTLED and not is_early:
+        return _enough(found.forecast)
+    wants_twice = is_early or found.forecast.more_pairs >= _WORTHWHILE_GAIN
+    count = separation and answers_to_reach(GOOD_ENOUGH, separation, found.answers)
+    if count and (count > found.answers or not wants_twice):
+        why = f"That should bring the scale separation reliability from {separation:.2f} to 0.8."
+        return _more_answers(found, at, count, why)
+    return _twice_the_answers(found, at, found.forecast) if wants_twice else _enough(found.forecast)
+
+
+def _twice_the_answers(found: Findings, at: Circumstances, forecast: Forecast) -> Step:
+    gain = math.floor(200 * _PROMISED_SHARE * forecast.more_pairs) / 200
+    why = f"That should add {points(gain)} of agreement with the judges, or more."
+    why = why if gain else "The order is still settling."
+    return _more_answers(found, at, found.answers, why)._replace(gain=gain)
+
+
+def _to_know_more(found: Findings, at: Circumstances, count: int, why: str) -> Step:
+    """More answers measure a model better only while its items have few each."""
+    items = max(found.items, at.items)
+    if found.purpose == "classifier" and found.answers >= _MANY_PAIRS_FOR_AN_ITEM * items:
+        return _more_items(items, at)
+    return _more_answers(found, at, count, why)
+
+
+def _more_answers(found: Findings, at: Circumstances, count: int, why: str) -> Step:
+    """Asks for this many more than were measured, or for what would let the judges give them."""
+    if at.unmeasured and (at.unmeasured >= _NEARLY_ALL * count or at.pairs_left == 0):
+        return _MEASURING
+    if at.pairs_left == 0 and found.purpose == "classifier":
+        return _more_items(max(found.items, at.items), at)
+    if at.pairs_left == 0:
+        more = counted(max(found.judges, 1), "more judge")
+        return Step("check", "Add judges", f"The judges have seen every pair. Add {more}.")
+    count -= at.unmeasured
+    if at.pairs_left and at.pairs_left < count:
+        count, why = at.pairs_left, "Those are all that these judges have left."
+    ask = f"{'Collect' if found.form == 'ratings' else 'Judge'} about "
+    ask += roughly(count, f"more {found.form.removesuffix('s')}")
+    ask += f", which is {duration(count * at.pace)} of judging" if at.pace else ""
+    if found.forecast and found.forecast.new_judges:
+        why += " Ask new judges, since most of the doubt comes from these judges' own tastes."
+    return Step("continue", "Keep going", f"{ask}. {why}")
+
+
+def _more_items(items: int, at: Circumstances) -> Step:
+    to_rank = "restart with --rank" if at.is_collection else "use confdiff rank"
+    text = (
+        "A model is tested on items that it has not seen, and more pairs of these will not do. Add "
+        f"about {roughly(max(_ENOUGH_ITEMS - items, items), 'item')}, with some five pairs for "
+        f"each. To order just these items, {to_rank}."
+    )
+    return Step("add items", "Add new items", text)
+
+
+def _enough(forecast: Forecast) -> Step:
+    text = "Twice the answers would probably add under 1.5 points of agreement with the judges."
+    if (gain := forecast.new_judges or forecast.in_order or 0) >= _CLOSE_PLACES:
+        who = "As many again from new judges" if forecast.new_judges else "They"
+        text += f" {who} would settle only close places: {points(gain)} more of pairs in order."
+    return Step("stop", "You can stop judging", text)
+
+
+def _labels(found: Findings, at: Circumstances) -> Iterator[Step]:
+    left = _ENOUGH_LABELS if at.labels_left is None else at.labels_left
+    wanted = min(_ENOUGH_LABELS - found.labels, left)
+    if wanted <= 0 or at.pairs_left == 0 or (found.accuracy and not found.prior_is_doubtful):
+        return
+    gain = "what share of the items are positive, and " * (found.level_from != "prior")
+    gain += "how often the model's labels are right"
+    if at.is_collection:
+        text = (
+            f"It takes about {counted(found.labels + wanted, 'yes/no answer')} to show {gain}, and "
+            f"the last fit could use {found.labels}. They come among the pairs. If a ranking is "
+            "all that you need, do without them."
+        )
+    else:
+        text = (
+            f"Draw {counted(wanted, 'more item' if found.labels else 'item')} at random"
+            f"{', with some from each group' * found.within_groups}. Mark each as positive or not, "
+            f"and pass all the labels as --labels. That shows {gain}."
+        )
+        text += " If you know the share, pass it as --prior." * (found.level_from is None)
+    yield Step("continue", "Get some yes/no labels", text)
+
+
+def _threshold(found: Findings) -> Iterator[Step]:
+    if verdicts.constant_label(found) and found.positives:
+        flag = f"--threshold {found.positives.value:.2g}"
+        text = f"To pick out the items that are above the average, pass {flag} to confdiff predict."
+        yield Step(None, "Move the threshold", text)
+
+
+def _encoder(found: Findings, at: Circumstances) -> Iterator[Step]:
+    """Judges who agree a share a of the time leave a model at most (1 + √(2a − 1))/2."""
+    order, between = verdicts.order_shown(found), found.judge_agreement
+    best = (1 + math.sqrt(max(2 * between.high - 1, 0))) / 2 if between else 1.0
+    if found.could_use_encoder and best - (order.value if order else 0.5) >= _LITTLE_ROOM:
+        text = (
+            f"{_again(at).capitalize()} with --encoder pretrained (a download). It needs no more "
+            "answers, and often adds several points for text and pictures."
+        )
+        yield Step(None, "Try a pretrained encoder", text)
+
+
+def _again(at: Circumstances) -> str:
+    return "restart confdiff collect" if at.is_collection else "fit again"

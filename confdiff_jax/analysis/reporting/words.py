@@ -1,4 +1,4 @@
-"""Numbers as the advice and the reports write them."""
+"""Numbers as the advice and the reports write them. None is ever a negative zero."""
 
 import math
 
@@ -7,32 +7,34 @@ from confdiff_jax.metrics import Estimate
 
 def percent(share: float) -> str:
     """Returns a whole percentage, or one with a decimal if it is close to 0% or 100%."""
-    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.015 else f"{share:.0%}"
+    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.015 else f"{share:z.0%}"
 
 
 def interval(share: Estimate) -> str:
     return f"{percent(share.low)} to {percent(share.high)}"
 
 
-def points(gain: float) -> str:
-    """Returns a gain in percentage points, rounded down to a half.
+def score(estimate: Estimate) -> str:
+    return f"{estimate.value:z.2f} ({estimate.low:z.2f} to {estimate.high:z.2f})"
 
-    >>> points(0.003), points(0.007), points(0.012), points(0.038)
-    ('under half a point', 'about half a point', 'about 1 point', 'about 3.5 points')
+
+def points(gain: float) -> str:
+    """Returns a gain of at least half a percentage point, rounded down to a half.
+
+    >>> points(0.007), points(0.012), points(0.038)
+    ('about half a point', 'about 1 point', 'about 3.5 points')
     """
     halves = math.floor(200 * gain + 1e-9)
-    if halves < 2:
-        return f"{'about' if halves > 0 else 'under'} half a point"
-    return f"about {halves / 2:g} point{'s' * (halves > 2)}"
+    return f"about {halves / 2:g} point{'s' * (halves > 2)}" if halves > 1 else "about half a point"
 
 
-def roughly(count: float) -> str:
-    """Returns a count to two significant figures.
+def roughly(count: float, noun: str) -> str:
+    """Returns a count to two significant figures, with its noun.
 
-    >>> roughly(7), roughly(1234)
-    ('7', '1,200')
+    >>> roughly(1, "more pair"), roughly(1234, "item")
+    ('1 more pair', '1,200 items')
     """
-    return f"{int(float(f'{max(count, 1):.2g}')):,}"
+    return counted(int(float(f"{max(count, 1):.2g}")), noun)
 
 
 def counted(count: int, noun: str) -> str:

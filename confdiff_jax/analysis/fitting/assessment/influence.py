@@ -15,10 +15,11 @@ from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.learners.learner import Scorer
 from confdiff_jax.analysis.fitting.problem import Problem
 from confdiff_jax.analysis.tables import Table
+from confdiff_jax.judgments import Judgments
 
 _SHOWN_COLUMNS, _SHOWN_WORDS = 8, 12
 _ROWS_SCORED, _ITEMS_SHUFFLED = 6_000, (30, 150)
-_CLEAR_CORRELATION = 0.3
+_CLEAR_CORRELATION, _CLEAR = 0.3, 3.0  # The second is in standard errors.
 _MOST_TEXTS, _MOST_CHARACTERS, _FEWEST_TEXTS_WITH_A_WORD = 3_000, 6_000_000, 3
 _DIRECTIONS = {Number: ("lower", "higher"), Boolean: ("no", "yes"), Date: ("earlier", "later")}
 
@@ -41,7 +42,7 @@ class WordInfluence(NamedTuple):
 
 
 def of_columns(
-    encoder: Encoder, scorer: Scorer, features: Features, rows: np.ndarray
+    encoder: Encoder, scorer: Scorer, features: Features, rows: np.ndarray, answers: Judgments
 ) -> list[ColumnInfluence]:
     """Shuffles each column among some items, and measures how far their scores move."""
     if not isinstance(encoder, TableEncoder) or len(encoder.columns) < 2:
@@ -59,6 +60,8 @@ def of_columns(
         raises = None
         if words := _DIRECTIONS.get(type(encoder.kinds[name])):
             raises = _direction((dense - some.dense)[:, span.start], moves, words)
+            support = _support(features.dense[:, span.start], answers)
+            raises = raises if abs(support) > _CLEAR and raises == words[support > 0] else None
         found.append(ColumnInfluence(name, float(np.sqrt(np.mean(moves**2))), raises))
     found = sorted((each for each in found if each.size > 0), key=lambda each: -each.size)
     return [each._replace(size=each.size / found[0].size) for each in found[:_SHOWN_COLUMNS]]
@@ -98,6 +101,17 @@ def _of_texts(column: str, whole_texts: list[str], scores: np.ndarray) -> WordIn
 
     by_length = _direction(length - length.mean(), scores - scores.mean(), ("shorter", "longer"))
     return WordInfluence(column, strongest(effects), strongest(-effects), by_length)
+
+
+def _support(values: np.ndarray, answers: Judgments) -> float:
+    """Returns how clearly items with higher values win, in standard errors.
+
+    A model gives some weight to a column of noise too, so its own slope shows nothing.
+    """
+    leads = np.outer(answers.answer * answers.weight, [-1, 1]).ravel()
+    rows, item = np.unique(answers.rows.ravel(), return_inverse=True)
+    each = np.bincount(item, leads) * (values[rows] - values[rows].mean())
+    return float(each.sum() / (np.linalg.norm(each) + 1e-12))
 
 
 def _direction(changes: np.ndarray, moves: np.ndarray, words: tuple[str, str]) -> str | None:
