@@ -90,7 +90,7 @@ class ModelFigures:
         judged = judged[sample(len(judged), _MOST_ITEMS_SCORED)]
         # With a context, such as the user, one item's rows may rightly differ, so they stay apart.
         merged = answers if problem.grouping.context else answers.renumbered(problem.identity)
-        turned = judges.turned(merged)
+        turned = judges.turned(answers)
         with threads_for(len(problem.features)):
             scores = scores_at(scorer, problem.features, judged)
             return Details(

@@ -47,9 +47,9 @@ def of_model(summary: Summary, encoder: Encoder) -> str:
     people = None if "no people" in quality.warnings else summary.judges
     sentences = [
         _of_data(people, summary.model_judges, summary.answers_given, summary.items),
-        f"The answers were treated as {meaning}. A classifier was fitted with confdiff-jax {version()}, "
-        f"as {summary.learner_description}{' (Chu and Ghahramani, 2005)' * is_process} on the "
-        f"items' features{f', with those of the pretrained {encoders}' * bool(encoders)}.",
+        f"The answers were treated as {meaning}. A classifier was fitted with confdiff-jax "
+        f"{version()}, as {summary.learner_description}{' (Chu and Ghahramani, 2005)' * is_process}"
+        f" on the items' features{f', with those of the pretrained {encoders}' * bool(encoders)}.",
         "Each judge's scale and side bias were allowed for." * (summary.judges > 1),
         f"Its probabilities were calibrated on {counted(summary.anchors, 'labelled item')}."
         * bool(summary.anchors and "one class" not in quality.warnings),
@@ -81,7 +81,7 @@ def of_rankings(rankings: list[RankingFigures]) -> str:
         "Each best-worst set entered as the pairs that it implies, weighted down for their shared "
         "error." * answers.are_from_sets,
         f"Scores were estimated {f'for each of {len(rankings)} questions ' * several}with "
-        f"confdiff-jax {version()}, from {kind}, with {prior} whose variance was fitted to the data.",
+        f"confdiff-jax {version()}, from {kind}, with {prior} whose variance was estimated.",
         "Each judge's scale, side bias and own view of each item were allowed for."
         * ((people or 0) > 1 and not answers.pairs_share_noise),
         "Intervals are 95% posterior intervals, by Laplace's approximation.",

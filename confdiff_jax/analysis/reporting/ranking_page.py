@@ -11,6 +11,7 @@ from confdiff_jax.analysis.fitting.boundary import TOO_CLOSE
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures, correlations
 from confdiff_jax.analysis.reporting import methods, model_judges, pages
 from confdiff_jax.analysis.reporting.advice import advise
+from confdiff_jax.analysis.reporting.pages import Source
 from confdiff_jax.analysis.reporting.ranking_output import about_groups
 from confdiff_jax.analysis.reporting.showing import Showcase
 from confdiff_jax.metrics import Estimate
@@ -32,7 +33,7 @@ class Row(NamedTuple):
     below: int
 
 
-def render(rankings: list[RankingFigures], source: pages.Source) -> str:
+def render(rankings: list[RankingFigures], source: Source) -> str:
     """Returns the page. Its size does not grow with the items, since it lists only so many."""
     most = max(_ROWS_ON_A_PAGE // len(rankings), _FEWEST_ROWS)
     characters = _CHARACTERS_ON_A_PAGE // (len(rankings) * (most + _DISPUTED + _TOO_CLOSE_SHOWN))
@@ -50,7 +51,7 @@ def render(rankings: list[RankingFigures], source: pages.Source) -> str:
 class Part:
     """What the template needs for one question. It lists at `most` so many of the items."""
 
-    def __init__(self, ranking: RankingFigures, source: pages.Source, most: int, characters: int):
+    def __init__(self, ranking: RankingFigures, source: Source, most: int, characters: int) -> None:
         fit, found, columns = ranking.fit, ranking.findings, ranking.fit.columns()
         self.ranking, self.found, self.advice = ranking, found, advise(found, source.circumstances)
         self.showcase = Showcase(ranking.items, ranking.names, fit.rows, characters=characters)
