@@ -47,6 +47,16 @@ def test_names_are_ranked_from_the_first_answer_to_the_downloads(start, monkeypa
         assert "Which is the better name?" in report.text
 
 
+def test_after_the_advised_pairs_the_page_waits_for_the_refit(start, monkeypatch):
+    monkeypatch.setattr(background, "_SECONDS_OF_QUIET", -1)
+    Path("names.csv").write_text("\n".join(["name", *NAMES]))
+    study = start(Path("names.csv"), judges=["ann"])
+    study.simulate("ann", 5)
+    study.site.assessor.step()
+    study.simulate("ann", int(re.search(r"about (\d+) more pair", study.page())[1]))
+    assert "Measuring" in study.page() and "Add judges" not in study.page()
+
+
 def test_two_items_and_one_answer_give_a_ranking_and_no_failure(start, monkeypatch):
     monkeypatch.setattr(background, "_SECONDS_OF_QUIET", -1)
     Path("names.csv").write_text("name\nAsh\nOak")

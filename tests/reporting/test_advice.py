@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def test_25_careful_answers_are_too_few_wherever_it_is_said(confdiff, tmp_path):
     study(25, noise=0.01, features=1)
     advice, terminal = told(confdiff)
     sentence = advice["verdict"].partition(". ")[0]
-    assert "too few to trust" in sentence and advice["action"] == "continue"
+    assert "25 answers" in sentence and advice["action"] == "continue"
     assert f"<h1>{sentence}" in (tmp_path / "model/report.html").read_text(encoding="utf-8")
     assert sentence in terminal and sentence in confdiff("predict model items.csv").stderr
 
@@ -105,6 +106,7 @@ ANY_FINDINGS = st.builds(
     labels=st.integers(0, 80),
     in_order=shares(),
     separation=st.none() | st.floats(0, 1),
+    level_from=st.sampled_from([None, "labels"]),
 )
 
 
@@ -114,6 +116,19 @@ def test_judges_who_have_seen_every_pair_are_never_told_to_go_on(found):
     advice = advise(found, Circumstances(is_collection=True, items=found.items, pairs_left=0))
     assert advice.action != "continue" and advice.steps and advice.verdict.sentence
     assert Findings.from_json(json.loads(json.dumps(found.to_json()))) == found
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(ANY_FINDINGS)
+def test_the_advice_speaks_with_one_voice(found):
+    advice = advise(found)
+    said = " ".join(map(str, advice.steps))
+    assert len(re.findall(r"\d more (?:pair|answer)", said)) <= 1
+    assert not re.search(r"\b1 (more |new )?(pair|answer|item|judge)s", " ".join(advice.lines()))
+    if advice.action == "stop":
+        assert not advice.verdict.is_grave
+    else:
+        assert "stop judging" not in said
 
 
 GOOD = Findings(
@@ -133,9 +148,30 @@ def test_the_grade_goes_by_the_interval():
 
 
 def test_a_collection_is_told_the_labels_that_could_be_used_and_what_judging_costs():
-    at = Circumstances(is_collection=True, answers=700, labels_left=200, pace=6)
+    at = Circumstances(is_collection=True, unmeasured=100, labels_left=200, pace=6)
     found = dataclasses.replace(GOOD, labels=44, forecast=Forecast(0.04))
     pairs, labels = advise(found, at).steps
     assert "about 500 more pairs, which is 50 min" in pairs.text
     assert "could use 44" in labels.text
-    assert advise(None, dataclasses.replace(at, answers=3_062)).headline == "Measuring"
+
+
+@pytest.mark.parametrize("agreement", [Estimate(0.47, 0.43, 0.52), Estimate(0.55, 0.51, 0.59)])
+def test_labels_and_a_lucky_lead_do_not_end_the_judging(agreement):
+    accuracy = Estimate(0.86, 0.74, 0.93)
+    advice = advise(dataclasses.replace(GOOD, agreement=agreement, labels=50, accuracy=accuracy))
+    assert advice.verdict.is_grave and advice.action != "stop"
+
+
+@pytest.mark.parametrize(("in_order", "action"), [(0.96, "stop"), (0.9, "continue")])
+def test_a_ranking_that_is_nearly_all_in_order_is_finished(in_order, action):
+    order = Estimate(in_order, in_order - 0.02, in_order + 0.02)
+    found = dataclasses.replace(GOOD, purpose="ranking", in_order=order, forecast=Forecast(0.02))
+    assert advise(found).action == action
+
+
+@pytest.mark.parametrize("answers", [604, 600, 596])
+def test_judging_as_many_as_advised_leads_to_measuring(answers):
+    found = dataclasses.replace(GOOD, answers=answers, forecast=Forecast(0.04))
+    advised = int(re.search(r"about (\d+) more", advise(found).steps[0].text)[1])
+    at = Circumstances(is_collection=True, unmeasured=advised)
+    assert advise(found, at).steps[0] == advise(None, at).steps[0]

@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 
 from confdiff_jax import ConfDiffClassifier
+from confdiff_jax.analysis.reporting import pages
 from tests.warned import allowing
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -52,7 +53,7 @@ def reviews(confdiff):
 def test_picks_from_several_judges_get_a_whole_report(reviews, confdiff, tmp_path):
     items, worth, rows, c, _ = reviews
     result = confdiff("fit pairs.csv --items items.csv --out model --report full.html")
-    assert "taken as picks" in result.stderr and "gives only scores" in result.stderr
+    assert "taken as picks" in result.stderr and "no probabilities" in result.stderr
     page = (tmp_path / "full.html").read_text(encoding="utf-8")
     found = sections(page)
     assert "<img" not in page
@@ -114,6 +115,21 @@ def test_many_like_columns_take_one_line_and_the_telling_ones_come_first(tmp_pat
     assert found["What matters most to the model"].startswith(
         "x7 higher raises the score x21 lower"
     )
+    assert found["What matters most to the model"].count("raises the score") == 2
+
+
+def test_judges_who_need_a_look_come_first_whether_flagged_or_not():
+    """It has only the columns that the first release saved."""
+    judges = pd.DataFrame(
+        {"answers": 200, "agreement": 0.85, "side_bias": 0.0, "weight": 1.0, "flag": ""},
+        pd.Index(range(30), name="judge"),
+    )
+    judges.loc[[25, 26, 27], "answers"] = [2, 18, 40]
+    judges.loc[[25, 26], "agreement"] = [0.0, 0.39]  # Two misses can be chance.
+    judges.loc[27, "side_bias"] = -0.3
+    listed = pages.people(judges)
+    assert [each.judge for each in listed[:2]] == [26, 27]
+    assert [each.judge for each in listed if each.needs_a_look] == [26]
 
 
 @allowing("leak", "no signal")

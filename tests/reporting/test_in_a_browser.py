@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -57,21 +58,26 @@ def test_it_names_its_source_and_text_stays_text(page, reports):
     assert "confdiff-jax" in page.locator("h2:text('Methods') + p").inner_text()
 
 
-def test_nothing_is_cut_off_on_a_phone(page):
+def test_on_a_phone_all_can_be_unfolded_and_nothing_is_cut_off_or_scrolls(page):
+    assert page.locator("td", has_text="reversed").is_visible()
+    page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
+    text = page.locator("body").inner_text()
+    assert all(name in text for name in JUDGES) and "THE END" in text
+    scrolling = """[...document.querySelectorAll('body div, ul, details')].filter((each) =>
+        each.scrollHeight > each.clientHeight + 4).length"""
+    assert page.evaluate(scrolling) == 0
     too_wide = """[...document.querySelectorAll('body *')].filter((each) =>
         each.getBoundingClientRect().right > 390 || (!each.closest('svg') &&
         each.clientWidth && each.scrollWidth > each.clientWidth + 1)).map((e) => e.outerHTML)"""
     assert page.evaluate(too_wide) == []
-    assert page.locator("td", has_text="reversed").count() == 1
+    narrowest = """Math.min(...[...document.querySelectorAll('.ranked .band')].map((each) =>
+        each.getBoundingClientRect().width))"""
+    assert page.evaluate(narrowest) > 6
 
 
-def test_print_shows_every_judge_whole_texts_and_bars_without_backgrounds(page):
+def test_print_takes_a_few_pages_and_shows_bars_without_backgrounds(page):
+    assert 0 < len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 6
     page.emulate_media(media="print")
-    hidden = """[...document.querySelectorAll('body div, ul')].filter((each) =>
-        each.scrollHeight > each.clientHeight + 4).length"""
-    assert page.evaluate(hidden) == 0
-    text = page.locator("body").inner_text()
-    assert all(name in text for name in JUDGES) and "THE END" in text
     page.add_style_tag(content="* { background: none !important }")  # As a printer does.
     bars = Image.open(io.BytesIO(page.locator(".bars:has(.other)").screenshot())).convert("RGB")
     assert (np.asarray(bars) == BAR).all(axis=2).sum() > 300

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -48,11 +49,11 @@ def test_the_answers_that_are_said_to_reach_a_reliability_do(confdiff):
     rng = np.random.default_rng(0)
     truth, rows = rng.normal(0, 0.8, 200), rng.integers(200, size=(9_000, 2))
     c = picks(truth, rows, rng)
-    write(rows[:1_500], c[:1_500])
+    write(rows[:1_200], c[:1_200])
     first = ranked(confdiff)
     assert first["reliability"]["ssr"] < 0.72 and first["reliability"]["split_half"] is None
-    (step,) = (step for step in first["steps"] if "bring it to 0.8" in step)
-    count = 1_500 + int(step.split("about ")[1].split()[0].replace(",", ""))
+    (step,) = first["steps"]
+    count = 1_200 + int(step.split("about ")[1].split()[0].replace(",", ""))
     write(rows[:count], c[:count])
     assert ranked(confdiff)["reliability"]["ssr"] == pytest.approx(0.8, abs=0.04)
 
@@ -79,7 +80,18 @@ def test_noise_and_a_few_answers_earn_no_trust(confdiff):
     noise = ranked(confdiff)
     assert noise["verdict"].startswith("Do not use") and noise["action"] == "check"
     write(rows[:25], np.sign(np.diff(rows[:25])[:, 0]))
-    assert "oo few" in ranked(confdiff)["verdict"]
+    assert "too soon" in ranked(confdiff)["verdict"]
+
+
+def test_the_top_of_the_page_names_a_model_judge_and_a_lean_is_shown(tmp_path):
+    rng = np.random.default_rng(0)
+    rows, judges = rng.integers(20, size=(1_200, 2)), np.tile(["ann", "bo", "cy", "robot"], 300)
+    c = picks(rng.normal(0, 1.5, 20), rows, rng, taste=-1.2 * (judges == "bo"))
+    rank(rows, c, judges=judges, model_judges=["robot"]).write_report(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "robot" in page.partition("<h2>")[0]
+    leaning = [row for row in page.split("<tr") if "leans to side" in row]
+    assert len(leaning) == 1 and ">bo<" in leaning[0] and "side a" in leaning[0]
 
 
 @pytest.fixture
@@ -170,5 +182,6 @@ def test_the_smallest_rankings_have_a_report(c, tmp_path):
     ranking = rank([[0, 1]] * len(c), c, judges=["ann", "bo"][: len(c)])
     ranking.write_report(tmp_path / "r.html", names=["tea", "coffee"], question="Better?")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert "Too few answers" in page and "coffee" in page and "nan" not in page
+    assert "too soon" in page and "coffee" in page
+    assert not re.search(r"nan|[-−]0\.00\b|\b1 (answer|judge|item)s", page)
     assert ranking.reliability["split_half"] is None
