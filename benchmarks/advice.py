@@ -11,6 +11,7 @@ import argparse
 import collections
 import itertools
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -141,12 +142,18 @@ def stage(world: World, count: int) -> tuple[Advice, float]:
     return advice, world.test(model.decision_function(world.new_items))
 
 
+def promise_of(advice: Advice) -> float | None:
+    """Returns the gain that the user is told to expect from twice the answers, if any."""
+    told = re.search(r"That should add about (half a|[\d.]+) point", " ".join(advice.lines()))
+    return told and float(told[1].replace("half a", "0.5")) / 100
+
+
 def follow(world: World, outcomes: dict[str, list[bool]]) -> None:
     count, said = FIRST_ANSWERS, []
     advice, now = stage(world, count)
     while advice.action in ("continue", "stop") and count < min(MOST_ANSWERS, len(world.c)):
         later, then = stage(world, 2 * count)
-        promised = next((step.gain for step in advice.steps if step.gain), None)
+        promised = promise_of(advice)
         if 2 * count <= len(world.c) and advice.action == "stop":
             outcomes['after "stop", twice the answers add under 1.5 points'].append(
                 then - now < 0.015

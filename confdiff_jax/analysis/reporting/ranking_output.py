@@ -90,15 +90,10 @@ def about_groups(by: GroupMeans) -> Iterator[str]:
 
 def to_json(rankings: list[RankingFigures], rows: pd.DataFrame, source: Source) -> dict[str, Any]:
     """Returns one ranking's figures, or else `questions` with each one's, and `correlations`."""
-    ends = np.cumsum([len(each.fit.rows) for each in rankings])
-    if len(rankings) > 1:  # Each keeps its own question.
-        source = source._replace(question=None)
-    each = [
-        _json_of(ranking, rows.iloc[end - len(ranking.fit.rows) : end], source)
-        for ranking, end in zip(rankings, ends, strict=True)
-    ]
-    if len(each) == 1:
-        return each[0]
+    if len(rankings) == 1:
+        return _json_of(rankings[0], rows, source)
+    source = source._replace(question=None)  # Each keeps its own question.
+    each = [_json_of(one, rows[rows["question"] == one.question], source) for one in rankings]
     return {"questions": each, "correlations": json.loads(correlations(rankings).to_json())}
 
 

@@ -35,15 +35,11 @@ _LITTLE_ROOM, _CLOSE_PLACES = 0.03, 0.02
 
 
 class Step(NamedTuple):
-    """One thing to do. Its `action` is None if the judging can go on or stop regardless.
-
-    `gain` is the agreement that it promises from twice the answers, if it does.
-    """
+    """One thing to do. Its `action` is None if the judging can go on or stop regardless."""
 
     action: Action | None
     title: str
     text: str
-    gain: float | None = None
 
     def __str__(self) -> str:
         return f"{self.title}. {self.text}"
@@ -151,10 +147,11 @@ def _for_a_ranking(found: Findings, at: Circumstances) -> Step:
     assert found.forecast and found.in_order
     if (unseen := at.items - found.items) > 0:
         return _more_answers(found, at, found.answers, f"{counted(unseen, 'item')} had none yet.")
-    is_early, separation = verdicts.is_too_early(found), found.separation
-    if round(found.in_order.value, 2) >= _SETTLED and not is_early:
+    if verdicts.is_too_early(found):
+        return _more_answers(found, at, found.answers, "The order is still settling.")
+    if round(found.in_order.value, 2) >= _SETTLED:
         return _enough(found.forecast)
-    wants_twice = is_early or found.forecast.more_pairs >= _WORTHWHILE_GAIN
+    wants_twice, separation = found.forecast.more_pairs >= _WORTHWHILE_GAIN, found.separation
     count = separation and answers_to_reach(GOOD_ENOUGH, separation, found.answers)
     if count and (count > found.answers or not wants_twice):
         why = f"That should bring the scale separation reliability from {separation:.2f} to 0.8."
@@ -163,10 +160,9 @@ def _for_a_ranking(found: Findings, at: Circumstances) -> Step:
 
 
 def _twice_the_answers(found: Findings, at: Circumstances, forecast: Forecast) -> Step:
-    gain = math.floor(200 * _PROMISED_SHARE * forecast.more_pairs) / 200
+    gain = _PROMISED_SHARE * forecast.more_pairs
     why = f"That should add {points(gain)} of agreement with the judges, or more."
-    why = why if gain else "The order is still settling."
-    return _more_answers(found, at, found.answers, why)._replace(gain=gain)
+    return _more_answers(found, at, found.answers, why)
 
 
 def _to_know_more(found: Findings, at: Circumstances, count: int, why: str) -> Step:
