@@ -48,8 +48,16 @@ def test_counts_in_python_are_the_same_as_repeating_the_pairs():
         rank(rows, c, judges=judges, counts=counts).items,
         rank(rows[each], c[each], judges=judges[each]).items,
     )
-    fitted = ConfDiffClassifier(model="gp").fit(rows, c, X, counts=counts)
-    assert fitted.summary_["answers_given"] == counts.sum()
+
+
+@pytest.mark.filterwarnings("ignore::confdiff_jax.ConfDiffWarning")
+def test_a_fit_counts_every_answer_and_its_report_lists_a_doubtful_row_once(tmp_path):
+    rows, counts = np.transpose(np.triu_indices(12, 1)).tolist(), [8] * 66 + [3]
+    X, c = np.sort(np.random.default_rng(0).normal(size=(12, 2)), axis=0), [1] * 66 + [-1]
+    fitted = ConfDiffClassifier(model="gp").fit([*rows, [0, 11]], c, X, counts=counts)
+    assert fitted.summary_["answers_given"] == sum(counts)
+    fitted.write_report(tmp_path / "r.html", pair_names=["usual"] * 66 + ["the slip"])
+    assert (tmp_path / "r.html").read_text().count("the slip") == 1
 
 
 @pytest.mark.parametrize("count", ["1.5", "-1", "", "5000000", "1e300"])

@@ -42,4 +42,7 @@ def contradictions(answers: Judgments, judges: Judges, seed: int) -> np.ndarray:
     )
     found = np.flatnonzero(is_contradicted)
     found = found[np.argsort((c * predicted)[found], kind="stable")]
-    return found[answers.take(found).first_of_each_source()]
+    found = found[answers.take(found).first_of_each_source()]
+    # A row with a count stands for several answers, and is listed once.
+    cells = np.c_[answers.source_file, answers.source_row, answers.rows][found]
+    return found[np.sort(np.unique(cells, axis=0, return_index=True)[1])]
