@@ -1,7 +1,6 @@
 """A paragraph on how a result was made, with its references, to paste into a paper."""
 
-from importlib import metadata
-
+from confdiff_jax._support.version import version
 from confdiff_jax.analysis.encoders import Encoder, TableEncoder
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures
 from confdiff_jax.analysis.fitting.summary import Summary
@@ -22,13 +21,6 @@ _REFERENCES = {
     "(2023). Binary classification with confidence difference. Advances in Neural Information "
     "Processing Systems, 36.",
 }
-
-
-def version() -> str:
-    try:
-        return metadata.version("confdiff-jax")
-    except metadata.PackageNotFoundError:  # It is run from a checkout that was not installed.
-        return "(version unknown)"
 
 
 def references(paragraph: str) -> list[str]:
@@ -86,15 +78,10 @@ def of_rankings(rankings: list[RankingFigures]) -> str:
         * ((people or 0) > 1 and not answers.pairs_share_noise),
         "Intervals are 95% posterior intervals, by Laplace's approximation.",
         _of_reliability(rankings) if people is not None else "",
+        first.by and f"Mean scores by {first.by.column} come from a fit with a level for each.",
+        "Their intervals are the wider of the posterior's and a jackknife's over judges."
+        * bool(first.by and first.by.judges > 1),
     ]
-    if first.by:
-        text = (
-            f"Mean scores by {first.by.column} come from a second fit with a level for each group"
-        )
-        wider = (
-            ", and their intervals are the wider of the posterior's and a jackknife's over judges"
-        )
-        sentences.append(f"{text}{wider * (first.by.judges > 1)}.")
     return " ".join(filter(None, sentences))
 
 

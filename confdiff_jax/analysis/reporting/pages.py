@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from scipy.special import bdtr
 
 from confdiff_jax._support import replacing
+from confdiff_jax._support.version import version
 from confdiff_jax.analysis.appearance import direction
 from confdiff_jax.analysis.reporting import methods, words
 from confdiff_jax.analysis.reporting.circumstances import Circumstances
@@ -57,7 +58,7 @@ def render(template: str, **values: Any) -> str:
     } | {
         each.__name__: each for each in (words.percent, words.interval, words.score, words.counted)
     }
-    values |= {"date": datetime.date.today().isoformat(), "version": methods.version()}
+    values |= {"date": datetime.date.today().isoformat(), "version": version()}
     return replacing.with_checksum(environment.get_template(template).render(values), "<!-- {} -->")
 
 

@@ -25,14 +25,12 @@ def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.Dat
     """Returns a row for each item and question, the best first."""
     has_groups, parts = any(each.fit.groups.any() for each in rankings), []
     for ranking in rankings:
-        fit, columns = ranking.fit, ranking.fit.columns()
         assert ranking.names is not None
-        for name in ("score", "low", "high", "se"):
-            columns[name] = columns[name].round(4) + 0  # Adding 0 turns -0 into 0.
-        errors = columns.pop("se")
-        columns = {"id": cells.for_pandas(ranking.names.take(fit.rows).values)} | columns
-        columns |= {"group": fit.groups + 1} if has_groups else {}
-        columns["se"] = errors
+        fit = ranking.fit
+        columns = pd.DataFrame(fit.columns()).round(4) + 0  # Adding 0 turns -0 into 0.
+        columns.insert(0, "id", cells.for_pandas(ranking.names.take(fit.rows).values))
+        if has_groups:
+            columns.insert(columns.columns.get_loc("se"), "group", fit.groups + 1)
         if ranking.boundary and ranking.boundary.score:
             columns["call"] = ranking.boundary.calls
         if len(rankings) > 1:
@@ -41,7 +39,7 @@ def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.Dat
             assert isinstance(ranking.items, Table)
             own = f"context_{name}" if name in columns else name
             columns[own] = cells.for_pandas(ranking.items[name].take(fit.rows).values)
-        parts.append(pd.DataFrame(columns).iloc[np.lexsort((fit.rows, -fit.scores))])
+        parts.append(columns.iloc[np.lexsort((fit.rows, -fit.scores))])
     return pd.concat(parts, ignore_index=True)
 
 
@@ -60,9 +58,7 @@ def lines(rankings: list[RankingFigures], source: Source) -> Iterator[str]:
         yield from advise(ranking.findings, source.circumstances).lines()
         yield from model_judges.lines(ranking.model_checks)
         if by := ranking.by:
-            means = [
-                f"{g.name!r} has a mean score of {score(g.mean)}." for g in by.groups if g.mean
-            ]
+            means = [f"{name!r} has a mean score of {score(m)}." for name, _, m in by.groups if m]
             yield f"By {by.column!r}, with 95% intervals:"
             for said in (means, list(about_groups(by))):
                 yield from (f"  {line}" for line in said[:_LINES_ABOUT_GROUPS])

@@ -57,11 +57,7 @@ class Showcase:
             name,
             [text for text in texts if text != name],
             [(c.name, _cell(c, row, _LONGEST_NAME)) for c in looks.values[:_VALUES_SHOWN]],
-            [
-                _address(c.take(np.array([row])))
-                for c in looks.pictures[:2]
-                if c.values[row].is_valid
-            ],
+            [_address(c, row) for c in looks.pictures[:2] if c.values[row].is_valid],
         )
 
 
@@ -74,8 +70,8 @@ def _cell(column: Column, row: int, longest: int) -> str:
     return f"{text[:longest]}… ({counted(len(text) - longest, 'more character')})"
 
 
-def _address(column: Column) -> str:
-    content = base64.b64encode(pictures.thumbnail(column, 0, _THUMBNAIL))
+def _address(column: Column, row: int) -> str:
+    content = base64.b64encode(pictures.thumbnail(column, row, _THUMBNAIL))
     return f"data:image/jpeg;base64,{content.decode()}"
 
 
@@ -88,4 +84,4 @@ def _as_picture(item: object) -> list[str]:
     if item.dtype != np.uint8:
         item = item.astype(float)
         item = (item - item.min()) / (np.ptp(item) or 1)
-    return [_address(picture_arrays.as_table(item[None])[pictures.COLUMN])]
+    return [_address(picture_arrays.as_table(item[None])[pictures.COLUMN], 0)]

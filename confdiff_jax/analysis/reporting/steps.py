@@ -20,8 +20,8 @@ FIRST_FIGURES = 30
 """A collection is first measured when this many pairs are judged."""
 
 _CHECKS = {"opposed judges": "Check the judges", "contradicted prior": "Check the prior"}
-_ABOUT_PAIRS = {"no people", "no signal", "few pairs", "leak", "opposite labels"}
-WARNINGS_COVERED = {*_CHECKS, *_ABOUT_PAIRS, "no cut", "signs only", "grades", "wide prior"}
+_FOR_LABELS = {"no cut", "signs only", "grades", "wide prior", "opposite labels"}
+WARNINGS_COVERED = {*_CHECKS, *_FOR_LABELS, "no people", "no signal", "few pairs", "leak"}
 """The warnings that give advice of their own. The steps speak in their place."""
 
 # A gain varies from one collection to the next by about its own size. So judging goes on well below
@@ -64,9 +64,7 @@ def after(found: Findings, at: Circumstances) -> list[Step]:
         return faults
     if not verdicts.order_shown(found):
         return [_to_show_an_order(found, at), *_encoder(found, at)]
-    if found.purpose == "ranking":
-        return [_for_a_ranking(found, at)]
-    pairs, labels = _for_a_model(found, at), list(_labels(found, at))
+    pairs, labels = _to_improve_the_order(found, at), list(_labels(found, at))
     if pairs and pairs.action == "stop" and labels:  # The judges' work is not over.
         pairs = pairs._replace(title="There are enough pairs")
     steps = [pairs, *labels] if pairs and pairs.action == "continue" else [*labels, pairs]
@@ -103,7 +101,8 @@ def _to_show_an_order(found: Findings, at: Circumstances) -> Step:
     is_model, items = found.purpose == "classifier", max(found.items, at.items)
     enough = max(_FOR_A_RANKING, _FOR_EACH_RANKED_ITEM * items)
     if (missing := (_ANSWERS_TO_EXPECT_LEARNING if is_model else enough) - found.answers) > 0:
-        return _to_know_more(found, at, missing, "That should show whether there is an order.")
+        count = max(missing, found.answers // 2)
+        return _more_answers(found, at, count, "That should show whether there is an order.")
     judges_agree = found.judge_agreement and found.judge_agreement.low > 0.5
     if is_model and items < _ENOUGH_ITEMS and (judges_agree or not found.judge_agreement):
         return _more_items(items, at)
@@ -114,21 +113,33 @@ def _to_show_an_order(found: Findings, at: Circumstances) -> Step:
         )
         return Step("check", "Check the items' features", text)
     text = (
-        f"There is no sign that the judges agree{', or that the features show why' * is_model}. "
-        "Answer a few pairs yourself, and make the question more precise. More pairs are unlikely "
-        "to help."
+        f"Nothing shows that the judges agree{', or that the features matter' * is_model}. Answer "
+        "a few pairs yourself, and make the question more precise. More pairs are unlikely to help."
     )
     return Step("check", "Check the question and the items", text)
 
 
-def _for_a_model(found: Findings, at: Circumstances) -> Step | None:
+def _to_improve_the_order(found: Findings, at: Circumstances) -> Step | None:
+    is_model, forecast, separation = found.purpose == "classifier", found.forecast, found.separation
+    if not is_model and (unseen := at.items - found.items) > 0:
+        why = f"{counted(unseen, 'item')} had no answer yet."
+        return _more_answers(found, at, found.answers, why)
     if verdicts.is_too_early(found):
-        count = max(verdicts.FEWEST_ANSWERS - found.answers, found.answers)
-        return _to_know_more(found, at, count, "That will show more exactly how good the model is.")
-    if (forecast := found.forecast) is None:  # A loaded model has no answers to forecast from.
+        count = max(verdicts.FEWEST_ANSWERS * is_model - found.answers, found.answers)
+        return _more_answers(found, at, count, "That will show more exactly how good the order is.")
+    if forecast is None:  # A loaded model has no answers to forecast from.
         return None
-    if forecast.more_pairs >= _WORTHWHILE_GAIN:
-        return _twice_the_answers(found, at, forecast)
+    if found.in_order and round(found.in_order.value, 2) >= _SETTLED:
+        return _enough(forecast)
+    wants_twice = forecast.more_pairs >= _WORTHWHILE_GAIN
+    to_reach = separation and answers_to_reach(GOOD_ENOUGH, separation, found.answers)
+    if to_reach and (to_reach > found.answers or not wants_twice):
+        why = f"That should bring the scale separation reliability from {separation:.2f} to 0.8."
+        return _more_answers(found, at, to_reach, why)
+    if wants_twice:
+        promise = points(_PROMISED_SHARE * forecast.more_pairs)
+        why = f"That should add {promise} of agreement with the judges, or more."
+        return _more_answers(found, at, found.answers, why)
     # Tuning gives weight to rare words only once there are answers enough, which no forecast sees.
     if found.could_use_encoder and (missing := _ANSWERS_TO_EXPECT_LEARNING - found.answers) > 0:
         why = "A model of words or pixels often improves late, so it is too soon to tell."
@@ -143,42 +154,16 @@ def _for_a_model(found: Findings, at: Circumstances) -> Step | None:
     return _enough(forecast)
 
 
-def _for_a_ranking(found: Findings, at: Circumstances) -> Step:
-    assert found.forecast and found.in_order
-    if (unseen := at.items - found.items) > 0:
-        return _more_answers(found, at, found.answers, f"{counted(unseen, 'item')} had none yet.")
-    if verdicts.is_too_early(found):
-        return _more_answers(found, at, found.answers, "The order is still settling.")
-    if round(found.in_order.value, 2) >= _SETTLED:
-        return _enough(found.forecast)
-    wants_twice, separation = found.forecast.more_pairs >= _WORTHWHILE_GAIN, found.separation
-    count = separation and answers_to_reach(GOOD_ENOUGH, separation, found.answers)
-    if count and (count > found.answers or not wants_twice):
-        why = f"That should bring the scale separation reliability from {separation:.2f} to 0.8."
-        return _more_answers(found, at, count, why)
-    return _twice_the_answers(found, at, found.forecast) if wants_twice else _enough(found.forecast)
-
-
-def _twice_the_answers(found: Findings, at: Circumstances, forecast: Forecast) -> Step:
-    gain = _PROMISED_SHARE * forecast.more_pairs
-    why = f"That should add {points(gain)} of agreement with the judges, or more."
-    return _more_answers(found, at, found.answers, why)
-
-
-def _to_know_more(found: Findings, at: Circumstances, count: int, why: str) -> Step:
-    """More answers measure a model better only while its items have few each."""
-    items = max(found.items, at.items)
-    if found.purpose == "classifier" and found.answers >= _MANY_PAIRS_FOR_AN_ITEM * items:
-        return _more_items(items, at)
-    return _more_answers(found, at, count, why)
-
-
 def _more_answers(found: Findings, at: Circumstances, count: int, why: str) -> Step:
     """Asks for this many more than were measured, or for what would let the judges give them."""
     if at.unmeasured and (at.unmeasured >= _NEARLY_ALL * count or at.pairs_left == 0):
         return _MEASURING
-    if at.pairs_left == 0 and found.purpose == "classifier":
-        return _more_items(max(found.items, at.items), at)
+    items = max(found.items, at.items)
+    # Once each item has many answers, only new items can show whether a model works.
+    is_untested = verdicts.is_too_early(found) or not verdicts.order_shown(found)
+    lacks_items = is_untested and found.answers >= _MANY_PAIRS_FOR_AN_ITEM * items
+    if found.purpose == "classifier" and (lacks_items or at.pairs_left == 0):
+        return _more_items(items, at)
     if at.pairs_left == 0:
         more = counted(max(found.judges, 1), "more judge")
         return Step("check", "Add judges", f"The judges have seen every pair. Add {more}.")
@@ -214,7 +199,8 @@ def _enough(forecast: Forecast) -> Step:
 def _labels(found: Findings, at: Circumstances) -> Iterator[Step]:
     left = _ENOUGH_LABELS if at.labels_left is None else at.labels_left
     wanted = min(_ENOUGH_LABELS - found.labels, left)
-    if wanted <= 0 or at.pairs_left == 0 or (found.accuracy and not found.prior_is_doubtful):
+    is_settled = found.purpose == "ranking" or (found.accuracy and not found.prior_is_doubtful)
+    if is_settled or wanted <= 0 or at.pairs_left == 0:
         return
     gain = "what share of the items are positive, and " * (found.level_from != "prior")
     gain += "how often the model's labels are right"
@@ -235,7 +221,7 @@ def _labels(found: Findings, at: Circumstances) -> Iterator[Step]:
 
 
 def _threshold(found: Findings) -> Iterator[Step]:
-    if verdicts.constant_label(found) and found.positives:
+    if found.called_positive in (0, 1) and found.positives:
         flag = f"--threshold {found.positives.value:.2g}"
         text = f"To pick out the items that are above the average, pass {flag} to confdiff predict."
         yield Step(None, "Move the threshold", text)

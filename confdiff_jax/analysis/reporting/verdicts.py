@@ -44,11 +44,6 @@ def is_too_early(found: Findings) -> bool:
     return found.answers < FEWEST_ANSWERS or bool(is_vague)
 
 
-def constant_label(found: Findings) -> str | None:
-    """Returns "yes" or "no" if the model gives every judged item that label."""
-    return {0.0: "no", 1.0: "yes", None: None}.get(found.called_positive)
-
-
 def of(found: Findings) -> Verdict:
     """Returns the verdict on a model or a ranking: the gravest one that holds."""
     what, order = "this ranking" if found.purpose == "ranking" else "this model", order_shown(found)
@@ -75,7 +70,8 @@ def of(found: Findings) -> Verdict:
         grade = next(words for least, words in grades if low >= least)
         return Verdict(f"This ranking is {grade}: {figure}", is_grave=False)
     within = " within a group" * found.within_groups
-    if always := constant_label(found):
+    if found.called_positive in (0, 1):
+        always = "yes" if found.called_positive else "no"
         sentence = f"Use this model only to rank{within}: it says {always} to every judged item."
         return Verdict(sentence, figure.capitalize())
     grade = next(words for least, words in _MODEL_GRADES if low >= least)

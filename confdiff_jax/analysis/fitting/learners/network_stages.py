@@ -4,10 +4,8 @@ A stage is stored under a hash of all that decides its outcome, so it is never t
 `HASH/` has the checkpoints of a stage in training, and `HASH.npz` the outcome of a finished one.
 """
 
-import contextlib
 import dataclasses
 import hashlib
-import importlib.metadata
 import re
 import shutil
 from collections.abc import Callable, Sequence
@@ -19,6 +17,7 @@ from flax import linen as nn
 
 from confdiff_jax._support import files
 from confdiff_jax._support.progress import notice
+from confdiff_jax._support.version import version
 from confdiff_jax.analysis.fitting.learners.learner import Learned, Training, prefixed, unprefixed
 from confdiff_jax.analysis.fitting.learners.network_scoring import NetworkScorer
 from confdiff_jax.training import network
@@ -47,7 +46,7 @@ class Stage:
         method, (leaves, structure) = self.method, jax.tree.flatten(list(self.lanes))
         hooks = (method.risk, method.init, method.after_step, method.finalize)
         settings = (
-            (_VERSION, _package_version()),
+            (_VERSION, version()),
             (method.name, method.version, source_digest(*hooks)),
             _describe(self.module, self.items.shape[1:]),
             (self.recipe, self.stop_after, self.patience, str(structure)),
@@ -121,9 +120,3 @@ def _describe(module: nn.Module, item_shape: tuple[int, ...]) -> str:
     x = jax.ShapeDtypeStruct((2, *item_shape), np.float32)
     program = jax.jit(both_modes).lower(jax.random.key(0), x).as_text()
     return f"{source_digest(type(module))} {program}"
-
-
-def _package_version() -> str | None:
-    with contextlib.suppress(importlib.metadata.PackageNotFoundError):  # As in a bare checkout.
-        return importlib.metadata.version("confdiff-jax")
-    return None
