@@ -85,12 +85,10 @@ def caveat(found: Findings) -> str | None:
         return verdict.sentence
     if found.level_from is None:
         return None
-    if found.within_groups and not found.labels:
-        return "This model ranks items within a group, but its labels are not to be trusted."
     if found.level_from == "median":
         return "This model gives a ranking, cut at the median of the judged items."
-    if found.only_ranks and not found.labels:
-        return "This model's probabilities only rank the items."
+    if (found.only_ranks or found.within_groups) and not found.labels:
+        return f"This model's probabilities only rank items{' in one group' * found.within_groups}."
     if found.prior_is_doubtful and found.positives:
         return f"The share of positives is uncertain: the data allow {interval(found.positives)}."
     return None
