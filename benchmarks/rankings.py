@@ -43,9 +43,10 @@ def reliability() -> None:
     for each in read("panels", "panels").itertuples():
         rows, c, judges = panel(each.panel)
         ranking = rank(rows, c, judges=judges)
-        ours, figures = ranking.reliability, ranking._figures
+        ours, figures = pd.Series(ranking.reliability, dtype=float), ranking._figures
         found.append(
             {
+                "panel": each.panel,
                 "adaptive": each.adaptive,
                 "ssr": abs(ours["ssr"] - each.published_ssr),
                 "split_half": abs(ours["split_half"] - each.published_split_half),
@@ -54,12 +55,13 @@ def reliability() -> None:
             }
         )
     summary = {
-        "ssr": "median",
+        "ssr": ["count", "median", "max"],
         "split_half": "median",
         "warned": "sum",
         "learned": ["sum", "count"],
     }
     print(pd.DataFrame(found).groupby("adaptive").agg(summary).round(4))
+    print("Not given:", *(each["panel"] for each in found if np.isnan(each["ssr"])))
 
 
 def study(rng: np.random.Generator, items: int, judges: int, answers: int, kind: str) -> tuple:

@@ -24,6 +24,10 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def as_share(self) -> "Estimate":
+        """Returns it with the interval cut to what a share can be, from 0 to 1."""
+        return Estimate(self.value, max(self.low, 0.0), min(self.high, 1.0))
+
 
 class Metrics(NamedTuple):
     """A classifier's quality on the population that the pairs were drawn from."""
@@ -158,7 +162,7 @@ def agreement(
     value = sample.mean(right) / share
     variance = sample.variance((right - value * decided) / share)
     margin = sample.margin(variance, quantile(confidence), scale=1 / share)
-    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
+    return Estimate(value, value - margin, value + margin).as_share()
 
 
 # How much each item counts if it is truly positive, and if it is truly negative.
@@ -179,4 +183,4 @@ def _ratio(pairs: HeldOut, prior: float, top: _Counted, bottom: _Counted, z: flo
     variance = pairs.variance(above - value * below, -sample.mean(slope))
     margin = sample.margin(variance, z) / divisor
     value = min(max(value, 0.0), 1.0)
-    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
+    return Estimate(value, value - margin, value + margin).as_share()

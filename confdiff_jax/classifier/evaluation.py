@@ -14,6 +14,7 @@ from confdiff_jax.analysis.fitting.assessment.labels import against_labels
 from confdiff_jax.analysis.fitting.groups import grouping_of
 from confdiff_jax.analysis.latent import amounts
 from confdiff_jax.analysis.tables import Items, LabelledItems
+from confdiff_jax.analysis.tables.columns import key
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.held_out import warnings
 from confdiff_jax.held_out.quality import estimate_to_json, of_order
@@ -92,9 +93,9 @@ def _as_in_the_fit(model: FittedModel, answers: Judgments) -> tuple[Judgments, W
     """Leaves out the fit's model judges and guessers, and turns its reversed judges round."""
     flags = {str(name): flag for name, flag in model.judges["flag"].items()}
     flags |= dict.fromkeys(model.summary.model_judges, "model")
-    flag = np.array([*(flags.get(str(name), "") for name in answers.judge_names), ""])[
-        answers.judge
-    ]
+    loosely = {key(name): flag for name, flag in flags.items()}  # Whatever the case or spacing.
+    own = (flags.get(str(name), loosely.get(key(name), "")) for name in answers.judge_names)
+    flag = np.array([*own, ""])[answers.judge]
     is_kept, is_reversed = ~np.isin(flag, ("model", "random")), flag == "reversed"
     if not is_kept.any() or (is_kept.all() and not is_reversed.any()):
         return answers, {}

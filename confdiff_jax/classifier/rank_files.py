@@ -28,6 +28,8 @@ from confdiff_jax.judgments import Judgments, Labels
 
 Tell = Callable[[Iterable[str]], None]
 
+_MOST_GROUPS = 200
+
 
 def rankings(
     items: Items,
@@ -49,7 +51,9 @@ def rankings(
     parts = judgments.renumbered(same_item).by_question()
     if len(parts) > 1:
         _announce_questions(judgments, labelled, tell)
-    column, used = _column_to_group_by(items, by), _features(items, features, kinds, encoder)
+    if column := _column_to_group_by(items, by):
+        _refuse_many_groups(column, parts)
+    used = _features(items, features, kinds, encoder)
     kinds = {name: kind for name, kind in (kinds or {}).items() if used.match(name)}
     if used.columns:
         tell([f"The ranking also learns from {listed(used.columns)}."])
@@ -123,6 +127,15 @@ def _column_to_group_by(items: Items, by: str | None) -> Column | None:
     if not items.features.columns:
         raise InputError(f"--by needs the items' column {by!r}. Pass --items with a table of them.")
     raise items.features.missing(by, "Check --by.")
+
+
+def _refuse_many_groups(column: Column, parts: list[Judgments]) -> None:
+    count = max(len(cells.text(column.take(np.unique(each.rows))).unique()) for each in parts)
+    if count > _MOST_GROUPS:
+        raise InputError(
+            f"--by takes a column with at most {_MOST_GROUPS} values, and {column.name!r} has "
+            f"{count:,}."
+        )
 
 
 def _names(items: Items, tell: Tell) -> Column:

@@ -63,10 +63,11 @@ class Ranking:
 
     @property
     def reliability(self) -> dict[str, float | None]:
-        """The scale separation reliability, "ssr", and the "split_half" one, over the judges.
+        """The reliabilities "overall", "ssr" and "split_half". One that may mislead is None.
 
-        The second is None without two judges. Both are as studies of comparative judgement report
-        them, so they use only who won.
+        The first estimates the scores' squared correlation with the true ones. The scale separation
+        reliability and the split-half one, over the judges, are as studies of comparative judgement
+        report them. They use only who won, and need about eight comparisons for each item.
         """
         return dict(self._reliability or self._fitted().reliability)
 

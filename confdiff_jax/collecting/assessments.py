@@ -23,7 +23,7 @@ class Assessment:
         agreements, flags: each judge's agreement and flag, by name, for the judges who have one.
         is_outdated: an earlier release made it, so it lacks figures that the advice needs.
         pairs: how many had been judged, which includes any that could not be used.
-        top, reliability: a ranking's first places (name, score, low, high), and its two figures.
+        top, reliability: a ranking's first places (name, score, low, high), and reliabilities.
         top_items: the numbers of the items in those places.
         model_judges: what is said of each.
         item_count, absent: how many items a saved model's collection had, and those that were not

@@ -13,6 +13,7 @@ from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.metrics import Estimate
 
 _SMALL_SPAN, _SPAN_QUANTILE = 0.7, 0.99
+_STRICTER = 1.3  # Than the 95% interval, which pure noise would pass once in forty times.
 SHARES = ("accuracy", "precision", "recall")
 _ESTIMATES = ("r_squared", "agreement", *SHARES)
 
@@ -104,6 +105,11 @@ def estimate_from_json(saved: dict[str, Any] | None) -> Estimate | None:
     return Estimate(float(saved["value"]), low, float(saved["high"]))
 
 
+def beats_chance(agreement: Estimate) -> bool:
+    """Returns whether an agreement is above a half by more than one run of noise in 200 is."""
+    return agreement.value - 0.5 > _STRICTER * (agreement.value - agreement.low)
+
+
 def assess(held_out: HeldOutScores | None, given_prior: float | None) -> Quality:
     """Returns a model's quality, where the answers are known to be differences of probabilities.
 
@@ -128,7 +134,7 @@ def of_order(
     are_amounts, sample = held_out.answers.kind == "amounts", held_out.drawn_at_random() or held_out
     explains_amounts = are_amounts and held_out.r_squared().low > 0
     quality = Quality(
-        learned=bool(explains_amounts or (is_ranking and held_out.agreement().low > 0.5)),
+        learned=bool(explains_amounts or (is_ranking and beats_chance(held_out.agreement()))),
         prior=given_prior or (0.5 if is_ranking else held_out.mean_probability),
         r_squared=sample.r_squared() if are_amounts else None,
         agreement=sample.agreement(),

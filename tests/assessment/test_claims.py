@@ -1,6 +1,7 @@
 """A fit states only what the answers and the labels can back."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -105,6 +106,33 @@ def test_many_labels_confirm_what_few_pairs_cannot(world, tmp_path):
     fitted = ConfDiffClassifier().fit(rows, np.sign(c), X, anchors=drawn_labels(posterior, 200))
     fitted.write_report(tmp_path / "report.html")
     assert fitted.summary_["learned"] and fitted.summary_["accuracy"]["low"] > 0.7
+
+
+@allowing("no signal")
+def test_true_labels_do_not_make_coin_flips_a_model(world):
+    X, posterior, rows, _ = world(150, 300, slope=8)
+    flips = np.random.default_rng(0).choice([-1, 1], len(rows))
+    summary = (
+        ConfDiffClassifier().fit(rows, flips, X, anchors=drawn_labels(posterior, 150)).summary_
+    )
+    assert not summary["learned"] and summary["accuracy"] is None
+
+
+@allowing("signs only")
+def test_evaluate_knows_the_fit_s_judges_in_any_case(world, confdiff):
+    X, posterior, rows, _ = world(100, 400)
+    judge = np.resize(["Ann", "Bo", "Cy", "Di"], len(rows))
+    c = np.where((np.diff(posterior[rows])[:, 0] > 0) != (judge == "Di"), 1, -1)
+    items = pd.DataFrame(X).add_prefix("x")
+    with pytest.warns(ConfDiffWarning, match="Di"):
+        ConfDiffClassifier(prior=0.5).fit(rows, c, items, judges=judge).save("model")
+    items.to_csv("items.csv", index_label="id")
+    pairs = pd.DataFrame(rows, columns=["item_a", "item_b"]).assign(
+        diff=c, judge=np.char.lower(judge)
+    )
+    pairs.query("item_a != item_b").to_csv("pairs.csv", index=False)
+    found = json.loads(confdiff("evaluate model pairs.csv --items items.csv --json").stdout)
+    assert found["agreement"]["value"] > 0.9
 
 
 @allowing("few pairs", "sorted pairs", "untested")

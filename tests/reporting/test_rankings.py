@@ -33,7 +33,7 @@ def ranked(confdiff, flags=""):
 
 @pytest.mark.skipif(not PANELS.is_dir(), reason="set CONFDIFF_DATA_DIR to use the panels")
 @pytest.mark.filterwarnings("ignore::confdiff_jax._support.errors.ConfDiffWarning")
-@pytest.mark.parametrize("name", ["Bisson2019", "Bramley2018_1a", "Luckett2018_cola"])
+@pytest.mark.parametrize("name", ["Bisson2019", "Jones2013b", "Luckett2018_cola"])
 def test_the_reliabilities_are_the_published_ones(name, confdiff):
     published = pd.read_parquet(PANELS / "panels.parquet").set_index("panel").loc[name]
     answers = pd.read_parquet(PANELS / "judgments.parquet")
@@ -43,6 +43,49 @@ def test_the_reliabilities_are_the_published_ones(name, confdiff):
     halves = found["reliability"]["split_half"]
     assert halves == pytest.approx(published.published_split_half, abs=0.02)
     assert found["pairs_were_chosen"] == (published.adaptive == "yes")
+
+
+@pytest.mark.filterwarnings("ignore:The comparisons fall")
+@pytest.mark.parametrize(("count", "spread"), [(25, 1.5), (100, 0), (2_500, 0), (500, 1.5)])
+def test_sparse_or_random_answers_get_a_true_reliability_or_none(count, spread, tmp_path):
+    rng = np.random.default_rng(0)
+    truth, rows = rng.normal(0, spread, 300), rng.integers(300, size=(count, 2))
+    ranking = rank(rows, picks(truth, rows, rng), judges=np.arange(count) % 10)
+    ranking.write_report(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    overall = None
+    if count == 500:
+        true = np.corrcoef(ranking.items.score, truth[ranking.items.index])[0, 1] ** 2
+        overall = pytest.approx(true, abs=0.15)
+    assert ranking.reliability == {"overall": overall, "ssr": None, "split_half": None}
+    shown = re.findall(r"reliability[^.]*? was (\d\.\d\d)", page)
+    assert list(map(float, shown)) == [overall] * (count == 500)
+
+
+def test_ratings_that_are_mostly_the_lowest_get_their_true_reliability(confdiff):
+    rng = np.random.default_rng(0)
+    truth, item, judge = rng.normal(size=150), np.arange(1_500) % 150, rng.integers(30, size=1_500)
+    seen = 1 + rng.normal(size=30)[judge] + truth[item] + rng.normal(0, 0.8, 1_500)
+    ratings = {"id": item, "judge": judge, "rating": np.clip(np.round(seen), 1, 5)}
+    pd.DataFrame(ratings).to_csv("pairs.csv", index=False)
+    found = ranked(confdiff)
+    items = pd.DataFrame(found["items"])
+    true = np.corrcoef(items.score, truth[items.id.astype(int)])[0, 1] ** 2
+    assert found["reliability"]["overall"] == pytest.approx(true, abs=0.15)
+    assert found["reliability"]["ssr"] is None
+
+
+def test_features_earn_no_claim_about_items_that_no_answers_link(confdiff):
+    x = np.random.default_rng(0).normal(size=400)
+    pd.DataFrame({"id": range(400), "x": x}).to_csv("items.csv", index=False)
+    write(np.arange(400).reshape(-1, 2), np.sign(x[1::2] - x[::2]))
+    assert "in one group" in ranked(confdiff, "--items items.csv --features x")["verdict"]
+
+
+def test_too_many_groups_are_refused_before_any_fit(confdiff, monkeypatch):
+    monkeypatch.delattr("confdiff_jax.classifier.rank_files.RankingFit")
+    write(np.arange(202).reshape(-1, 2), [1, -1] * 50 + [1])
+    assert "202" in confdiff("rank pairs.csv --by id", code=2).stderr
 
 
 def test_the_answers_that_are_said_to_reach_a_reliability_do(confdiff):

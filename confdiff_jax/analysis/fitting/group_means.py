@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.sample import quantile
 from confdiff_jax.analysis.fitting.groups import components
 from confdiff_jax.analysis.fitting.ranking import RankingFit
@@ -22,7 +21,6 @@ from confdiff_jax.analysis.latent.posterior import Hessian, threads_for
 from confdiff_jax.analysis.latent.prior import ScorePrior
 from confdiff_jax.metrics import Estimate
 
-MOST_GROUPS = 200
 _MOST_FOR_ALL_GAPS = 6  # With more groups, only neighbours in the order are compared.
 _JACKKNIFE_PARTS = 20
 
@@ -59,11 +57,6 @@ class GroupMeans(NamedTuple):
 def group_means(fit: RankingFit, column: str, values: Sequence[str]) -> GroupMeans:
     """Returns the means and the gaps, with 95% intervals. `values` has each item's group."""
     group, names = pd.factorize(np.asarray(values, object), sort=True)
-    if len(names) > MOST_GROUPS:
-        raise InputError(
-            f"--by takes a column with at most {MOST_GROUPS} values, and {column!r} has "
-            f"{len(names):,}."
-        )
     answers, member = fit.model.answers, np.eye(len(names), dtype=np.float32)[group]
     sets, sizes = components(answers.rows, len(group)), np.bincount(group)
     with threads_for(len(group)):

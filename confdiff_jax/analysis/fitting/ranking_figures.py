@@ -16,7 +16,7 @@ from confdiff_jax.analysis.fitting.assessment import (
 )
 from confdiff_jax.analysis.fitting.assessment.consistency import judge_agreement
 from confdiff_jax.analysis.fitting.assessment.findings import Findings
-from confdiff_jax.analysis.fitting.assessment.model_judges import ModelCheck, checks
+from confdiff_jax.analysis.fitting.assessment.model_judges import ModelCheck, checks, lean_warning
 from confdiff_jax.analysis.fitting.boundary import Boundary
 from confdiff_jax.analysis.fitting.group_means import GroupMeans
 from confdiff_jax.analysis.fitting.ranking import SEED, RankingFit
@@ -24,6 +24,7 @@ from confdiff_jax.analysis.latent.posterior import threads_for
 from confdiff_jax.analysis.tables import Column
 from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments
+from confdiff_jax.metrics import Estimate
 
 _FEWEST_TO_LOOK_SORTED = 10
 _VALUES_DRAWN, _FEWEST_DRAWS, _MOST_DRAWS = 2_000_000, 24, 400
@@ -54,9 +55,7 @@ class RankingFigures:
 
     @functools.cached_property
     def model_checks(self) -> list[ModelCheck]:
-        model = self.fit.model
-        answers = [each.answers for each in model.models]
-        return checks(model.answers, model.judges, answers, self.items, self.fit.rows)
+        return checks(self.fit.model, self.items, self.fit.rows)
 
     @functools.cached_property
     def warnings(self) -> Warnings:
@@ -64,16 +63,35 @@ class RankingFigures:
             _all_alike_warning(self.answers)
             | _unconnected_warning(self.fit.groups, has_features=self.fit.has_features)
             | judge_warnings.of(self.judges, only_models=self.answers.are_only_models)
+            | lean_warning(self.answers, [each.answers for each in self.fit.model.models])
         )
 
     @functools.cached_property
-    def separation(self) -> float:
-        return reliability.scale_separation(self.answers)
+    def agreement(self) -> Estimate | None:
+        with threads_for(len(self.fit.rows)):
+            return ranking_quality.held_out_agreement(self.fit.model)
+
+    @functools.cached_property
+    def learned(self) -> bool:
+        return ranking_quality.shows_an_order(self.answers, self.agreement)
+
+    @functools.cached_property
+    def _checked_reliabilities(self) -> tuple[float | None, float | None]:
+        """The overall and the scale separation reliability."""
+        if not self.learned:
+            return None, None
+        halves = reliability.by_halves(self.fit.model.judges.turned(self.answers))
+        centred = _centred(np.c_[self.fit.scores, self.draws.T], self.fit.groups).T
+        overall = reliability.overall(centred[0], centred[1:], halves)
+        return overall, reliability.scale_separation(self.answers, halves, overall)
 
     @functools.cached_property
     def reliability(self) -> dict[str, float | None]:
-        halves = reliability.split_half(self.answers, np.random.default_rng(SEED))
-        return {"ssr": self.separation, "split_half": halves}
+        """As `Ranking.reliability`."""
+        overall, ssr = self._checked_reliabilities
+        named = self.answers.take(self.answers.judge >= 0)
+        halves = None if ssr is None else reliability.split_half(named, named.judge)
+        return {"overall": overall, "ssr": ssr, "split_half": halves}
 
     @functools.cached_property
     def pairs_were_chosen(self) -> bool:
@@ -87,7 +105,8 @@ class RankingFigures:
 
     @functools.cached_property
     def order(self) -> ranking_quality.Order:
-        return ranking_quality.order_of(self.fit.scores, self.draws, self.fit.comparable)
+        """It is of linked items, since no answer tests how features order the others."""
+        return ranking_quality.order_of(self.fit.scores, self.draws, self.fit.groups)
 
     @functools.cached_property
     def taste(self) -> float | None:
@@ -100,22 +119,20 @@ class RankingFigures:
 
     @functools.cached_property
     def findings(self) -> Findings:
-        answers, judges = self.answers, self.fit.model.judges
-        with threads_for(len(self.fit.rows)):
-            agreement = ranking_quality.held_out_agreement(self.fit.model)
+        answers, judges, agreement = self.answers, self.fit.model.judges, self.agreement
         found = Findings(
             purpose="ranking",
             answers=answers.count_given(),
             form=answers.form,
             items=len(self.fit.rows),
             judges=int(np.count_nonzero(judges.answers)),
-            learned=ranking_quality.shows_an_order(answers, agreement),
+            learned=self.learned,
             agreement=agreement,
             judge_agreement=judge_agreement(answers.take(judges.is_unflagged(answers))),
             warnings=self.warnings,
             labels=self.boundary.labels if self.boundary else 0,
             labels_are_opposed=bool(self.boundary and self.boundary.are_opposed),
-            within_groups=bool(self.fit.comparable.any()),
+            within_groups=bool(self.fit.groups.any()),
         )
         if not (found.learned and agreement):
             return found
@@ -123,7 +140,7 @@ class RankingFigures:
         return dataclasses.replace(
             found,
             in_order=self.order.in_order,
-            separation=self.separation if is_plain else None,
+            separation=self._checked_reliabilities[1] if is_plain else None,
             forecast=ranking_quality.forecast(
                 self.order, agreement.value, self.taste or 0, answers
             ),
@@ -135,12 +152,18 @@ def correlations(rankings: list[RankingFigures]) -> pd.DataFrame:
 
     Scores are centred within each set of linked items, since nothing compares the sets.
     """
+    scores = {
+        each.question: pd.Series(_centred(each.fit.scores, each.fit.comparable), each.fit.rows)
+        for each in rankings
+    }
+    return pd.DataFrame(scores).corr(min_periods=3)
 
-    def centred(fit: RankingFit) -> pd.Series:
-        scores = pd.Series(fit.scores, fit.rows)
-        return scores - scores.groupby(fit.comparable).transform("mean")
 
-    return pd.DataFrame({each.question: centred(each.fit) for each in rankings}).corr(min_periods=3)
+def _centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Subtracts each group's mean from its rows."""
+    return values - pd.DataFrame(values).groupby(groups).mean().to_numpy()[groups].reshape(
+        values.shape
+    )
 
 
 def _all_alike_warning(answers: Judgments) -> Warnings:

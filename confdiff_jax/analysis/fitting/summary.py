@@ -12,6 +12,7 @@ from confdiff_jax.analysis.fitting.assessment.consistency import (
     is_clearly_below_half,
     judge_agreement,
 )
+from confdiff_jax.analysis.fitting.assessment.model_judges import lean_warning
 from confdiff_jax.analysis.fitting.procedure import Fit, LevelSource
 from confdiff_jax.analysis.latent.amounts import AmountsAre, Meaning
 from confdiff_jax.held_out import warnings
@@ -86,6 +87,7 @@ class Summary:
         judges, table, _ = fit.folds.judge_estimates
         between_judges = judge_agreement(by_identity.take(judges.is_unflagged(answers)))
         found = problem.warnings | judge_warnings.of(table, only_models=answers.are_only_models)
+        found |= lean_warning(answers, problem.model_judgments)
         if between_judges and is_clearly_below_half(between_judges):
             found |= warnings.OPPOSED_JUDGES
         return cls(

@@ -102,9 +102,19 @@ def _of_data(people: int | None, models: list[str], answers: int, items: int) ->
 
 
 def _of_reliability(rankings: list[RankingFigures]) -> str:
-    names = {"ssr": "scale separation", "split_half": "split-half"}
-    known = {key: value for key, value in rankings[0].reliability.items() if value is not None}
-    said = " and ".join(f"the {names[key]} reliability was {known[key]:z.2f}" for key in known)
-    said = "reliabilities were computed as usual" if len(rankings) > 1 else said
+    wordings = {
+        "overall": "the overall reliability (the lower of the scores' expected squared correlation "
+        "with the true scores, and a split-half estimate with Spearman and Brown's correction)",
+        "ssr": "the scale separation reliability (Kinnear, Jones and Davies, 2025)",
+        "split_half": "the split-half reliability",
+    }
+    said = []
+    for name, wording in wordings.items():
+        values = [each.reliability[name] for each in rankings]
+        if known := [f"{value:z.2f}" for value in sorted(v for v in values if v is not None)]:
+            span = known[0] if known[0] == known[-1] else f"{known[0]} to {known[-1]}"
+            some = f" for {len(known)} of the questions" * (len(known) < len(values))
+            said.append(f"{wording} was {span}{some}")
+    text = "; ".join(said)
     chosen = "; adaptively chosen pairs may have inflated this" * rankings[0].pairs_were_chosen
-    return said and f"{said.capitalize()} (Kinnear, Jones and Davies, 2025){chosen}."
+    return text and f"{text[0].upper()}{text[1:]}{chosen}."

@@ -20,6 +20,7 @@ ENOUGH_LABELS = 20
 """From this many, the accuracy comes from the labels even where the pairs could give one."""
 
 _OPPOSITE, _CLEAR = -2.0, 3.0  # Standard errors.
+_GOOD_AGREEMENT = 0.7
 
 
 def assess_fit(
@@ -42,9 +43,9 @@ def assess_fit(
     quality = of_order(held_out, given_prior, is_ranking=is_ranking)
     support = support_from(labels) if labels else 0.0
     if not quality.learned:
-        if support < _CLEAR:
+        # With few pairs, labels can show that a model works. They cannot overrule many pairs.
+        if support < _CLEAR or (quality.agreement and quality.agreement.high < _GOOD_AGREEMENT):
             return quality
-        # Many labels can confirm what few pairs cannot.
         quality = dataclasses.replace(quality, learned=True, withheld=None, warnings={})
     sample = held_out and dataclasses.replace(held_out, labels=None).drawn_at_random()
     if sample is None:
@@ -72,7 +73,7 @@ def assess_fit(
     if by_pairs.accuracy and len(positive) < ENOUGH_LABELS:
         figures: Any = {name: getattr(by_pairs, name) for name in SHARES}
         return dataclasses.replace(quality, accuracy_from="pairs", **figures)
-    figures = against_labels(predicted_labels, positive)
+    figures = against_labels(predicted_labels, positive, are_held_out=True)
     return dataclasses.replace(quality, accuracy_from="labels", **figures)
 
 

@@ -45,4 +45,4 @@ def judge_agreement(answers: Judgments) -> Estimate | None:
     rows[pair] = answers.rows
     sample = Sample(np.bincount(pair)[repeated], rows[repeated])
     value, margin = sample.mean(agreeing), sample.margin(sample.variance(agreeing), quantile(0.95))
-    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
+    return Estimate(value, value - margin, value + margin).as_share()

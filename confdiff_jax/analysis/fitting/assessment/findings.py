@@ -32,7 +32,7 @@ class Findings:
         only_ranks: the answers are picks or grades, which say nothing of probabilities.
         within_groups: pairs compare items only within groups, such as users or topics.
         in_order: the share of pairs of items that a ranking has in their true order.
-        separation: a ranking's scale separation reliability, unless features shaped its scores.
+        separation: a ranking's scale separation reliability, if it is sound and describes it.
     """
 
     purpose: Purpose

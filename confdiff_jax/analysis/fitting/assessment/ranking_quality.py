@@ -9,13 +9,13 @@ from scipy import sparse
 from confdiff_jax._support.sample import Sample, quantile
 from confdiff_jax.analysis.fitting.assessment.forecast import Forecast, agreement_at
 from confdiff_jax.analysis.latent.model import LatentModel
+from confdiff_jax.held_out.quality import beats_chance
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.metrics import Estimate
 
 _PARTS = 10
 _PAIRS_SAMPLED = 4_000
 _TOSSES, _MOST_VALUES_TOSSED, _BY_CHANCE = 1_000, 5_000_000, 0.01
-_STRICTER = 1.3  # Than the 95% interval, so that noise seldom passes for an order.
 _NEAR_NEIGHBOURS, _CLEAR = 0.25, 3.0  # A correlation, and standard errors.
 
 
@@ -51,15 +51,12 @@ def held_out_agreement(model: LatentModel) -> Estimate | None:
     # Each two answers about an item predict each other, so chance agreement is counted twice.
     variance = max(by_judge.variance(is_right), 2 * (np.var(is_right) + 1 / count) / count)
     value, margin = by_judge.mean(is_right), quantile(0.95) * math.sqrt(variance)
-    return Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
+    return Estimate(value, value - margin, value + margin).as_share()
 
 
 def shows_an_order(answers: Judgments, agreement: Estimate | None) -> bool:
     """Returns whether the answers agree with each other clearly more than by chance."""
-    if agreement is None:
-        return False
-    lead, margin = agreement.value - 0.5, agreement.value - agreement.low
-    return lead > _STRICTER * margin or _judges_concur(answers)
+    return agreement is not None and (beats_chance(agreement) or _judges_concur(answers))
 
 
 def _judges_concur(answers: Judgments) -> bool:
@@ -91,7 +88,7 @@ def order_of(scores: np.ndarray, draws: np.ndarray, groups: np.ndarray) -> Order
     from_spread = math.sqrt(noise * 2 / len(scores)) / (2 * math.pi)
     value = float(shares.mean())
     margin = quantile(0.95) * math.hypot(shares.std(), from_spread)
-    in_order = Estimate(value, max(value - margin, 0.0), min(value + margin, 1.0))
+    in_order = Estimate(value, value - margin, value + margin).as_share()
     return Order(in_order, noise, float(signal + error) / 2)
 
 
