@@ -169,6 +169,13 @@ def test_a_ranking_that_is_nearly_all_in_order_is_finished(in_order, action):
     assert advise(found).action == action
 
 
+@pytest.mark.parametrize("low", ["reliability", "separation"])
+def test_a_ranking_is_not_called_reliable_above_a_low_reliability(low):
+    found = dataclasses.replace(GOOD, purpose="ranking", in_order=Estimate(0.89, 0.86, 0.92))
+    assert "is reliable" in advise(found).verdict.sentence
+    assert "is reliable" not in advise(dataclasses.replace(found, **{low: 0.6})).verdict.sentence
+
+
 @pytest.mark.parametrize("answers", [604, 600, 596])
 def test_judging_as_many_as_advised_leads_to_measuring(answers):
     found = dataclasses.replace(GOOD, answers=answers, forecast=Forecast(0.04))

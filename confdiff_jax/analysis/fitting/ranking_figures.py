@@ -140,6 +140,7 @@ class RankingFigures:
         return dataclasses.replace(
             found,
             in_order=self.order.in_order,
+            reliability=self._checked_reliabilities[0],
             separation=self._checked_reliabilities[1] if is_plain else None,
             forecast=ranking_quality.forecast(
                 self.order, agreement.value, self.taste or 0, answers

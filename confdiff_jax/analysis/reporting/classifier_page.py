@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from confdiff_jax.analysis.fitting.model_figures import ModelFigures
+from confdiff_jax.analysis.fitting.model_figures import Details, ModelFigures
 from confdiff_jax.analysis.reporting import methods, model_judges, pages
 from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.reporting.showing import Showcase
@@ -27,13 +25,12 @@ def render(
     Unless it `shows_items`, it has their `ids`, and none of their cells or pictures.
     """
     summary, found, details = model.summary, model.findings, model.details()
-    showcase, contradicted = None, []
+    showcase, contradicted = None, None
     if problem := model.fit and model.fit.folds.problem:
         telling = [column.name for column in details.columns] if details else []
         items, columns = problem.items if shows_items else None, telling + problem.encoder.columns
         showcase = Showcase(items, ids, problem.item_rows, columns=columns)
-    if problem and details:
-        contradicted = list(_contradicted(problem.judgments, details.contradicted, pair_names))
+        contradicted = details and list(_contradicted(problem.judgments, details, pair_names))
     return pages.render(
         "classifier.html",
         source=source,
@@ -52,10 +49,10 @@ def render(
 
 
 def _contradicted(
-    answers: Judgments, positions: np.ndarray, pair_names: Sequence[str] | None
+    answers: Judgments, details: Details, pair_names: Sequence[str] | None
 ) -> Iterator[tuple[str, object, int, int]]:
     """Yields each answer's place and judge, the item that it put ahead, and the other."""
-    for at in positions[:_CONTRADICTED_ANSWERS]:
+    for at in details.contradicted[:_CONTRADICTED_ANSWERS]:
         behind, ahead = answers.rows[at][:: 1 if answers.answer[at] > 0 else -1]
         place = answers.where(at) if pair_names is None else pair_names[answers.source_row[at]]
         yield place, (*answers.judge_names, None)[answers.judge[at]], ahead, behind

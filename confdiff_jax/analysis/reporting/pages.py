@@ -19,7 +19,8 @@ from confdiff_jax.analysis.reporting.circumstances import Circumstances
 TITLE = "<title>How far to trust this "
 """What every report has, by which one without a checksum is known."""
 
-_FAR_BELOW, _BY_CHANCE, _NOTABLE_LEAN = 0.15, 0.05, 0.1
+_FAR_BELOW, _BY_CHANCE = 0.15, 0.05
+_NOTABLE_LEAN, _CLEAR = 0.1, 1.5  # Chance gives a lean of about 1 / √answers.
 
 
 class Source(NamedTuple):
@@ -36,10 +37,10 @@ def people(judges: pd.DataFrame) -> list[Any]:
     rows = rows.assign(**{name: 0 for name in ("is_model", "own_view", "camp") if name not in rows})
     rows = rows[rows["is_model"] == 0]  # An earlier release's model lacks those three columns.
     answers, agreement = rows["answers"].astype(int), rows["agreement"].astype(float)
-    usual = agreement.repeat(answers).median()
+    usual = (answers * agreement).sum() / max(answers[agreement.notna()].sum(), 1)
     is_unlikely = bdtr((answers * agreement).round(), answers, usual) * len(rows) < _BY_CHANCE
     rows["is_low"] = is_unlikely & (agreement < usual - _FAR_BELOW) & (rows["flag"] == "")
-    rows["leans"] = rows["side_bias"].abs() >= _NOTABLE_LEAN
+    rows["leans"] = rows["side_bias"].abs() >= (_CLEAR / answers**0.5).clip(_NOTABLE_LEAN)
     rows["needs_a_look"] = (rows["flag"] != "") | rows["is_low"]
     order = ["needs_a_look", "own_view", "leans", "answers"]
     return list(rows.sort_values(order, ascending=False, kind="stable").itertuples())

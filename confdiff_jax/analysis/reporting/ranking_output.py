@@ -95,6 +95,7 @@ def to_json(rankings: list[RankingFigures], rows: pd.DataFrame, source: Source) 
 
 def _json_of(ranking: RankingFigures, rows: pd.DataFrame, source: Source) -> dict[str, Any]:
     found, by, boundary = ranking.findings, ranking.by, ranking.boundary
+    checks = model_judges.verdicts(ranking.model_checks)
     return {
         "question": source.question or ranking.question,
         **advise(found, source.circumstances).to_json(),
@@ -113,9 +114,7 @@ def _json_of(ranking: RankingFigures, rows: pd.DataFrame, source: Source) -> dic
             "groups": [g._asdict() | {"mean": estimate_to_json(g.mean)} for g in by.groups],
             "gaps": [g._asdict() | {"gap": estimate_to_json(g.gap)} for g in by.gaps],
         },
-        "model_judge_checks": [
-            each.to_json() for each in model_judges.verdicts(ranking.model_checks)
-        ],
+        "model_judge_checks": [each.to_json() for each in checks],
         "judges": json.loads(ranking.judges.reset_index().to_json(orient="records")),
         "items": json.loads(rows.to_json(orient="records", default_handler=cells.spell)),
     }

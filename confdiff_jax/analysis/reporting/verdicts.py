@@ -65,8 +65,8 @@ def of(found: Findings) -> Verdict:
         return Verdict(f"Do not use {what}: {amount} do not show that it beats guessing.")
     figure, low = _figure(found, order), round(order.low, 2)
     if found.purpose == "ranking":
-        may_be_best = found.separation is None or found.separation >= GOOD_ENOUGH
-        grades = _RANKING_GRADES if may_be_best else _RANKING_GRADES[1:]
+        lowest = min((r for r in (found.reliability, found.separation) if r is not None), default=1)
+        grades = _RANKING_GRADES if lowest >= GOOD_ENOUGH else _RANKING_GRADES[1:]
         grade = next(words for least, words in grades if low >= least)
         return Verdict(f"This ranking is {grade}: {figure}", is_grave=False)
     within = " within a group" * found.within_groups

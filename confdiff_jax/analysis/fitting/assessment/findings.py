@@ -33,6 +33,7 @@ class Findings:
         within_groups: pairs compare items only within groups, such as users or topics.
         in_order: the share of pairs of items that a ranking has in their true order.
         separation: a ranking's scale separation reliability, if it is sound and describes it.
+        reliability: its overall reliability, if that is given.
     """
 
     purpose: Purpose
@@ -58,6 +59,7 @@ class Findings:
     within_groups: bool = False
     in_order: Estimate | None = None
     separation: float | None = None
+    reliability: float | None = None
 
     def to_json(self) -> dict[str, Any]:
         estimates = {name: estimate_to_json(getattr(self, name)) for name in _ESTIMATES}
