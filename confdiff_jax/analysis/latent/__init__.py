@@ -1,8 +1,8 @@
-"""The latent model of people's answers. Start at `model.LatentModel`.
+"""The latent model: an answer is a likelihood on a sum of effects. Start at `model.LatentModel`.
 
-The score      prior, kernels, basis
+The effects    effects, prior (those of a score), kernels, landmarks, graph
 The answers    likelihoods, observations, amounts
-The judges     judges, tastes
-The inference  posterior, evidence, order
+The judges     scales (their part in the fit), judges (what is said of them), profiles
+The inference  basis, posterior, solving, evidence
 Its uses       intervals, information
 """

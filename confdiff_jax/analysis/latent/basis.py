@@ -1,89 +1,69 @@
-"""The score as a weighted sum of basis functions, in parts that each have one prior variance.
+"""All the effects side by side, as one linear map from coefficients to latent values.
 
 With g = Σ Fₖθₖ and θₖ ~ N(0, vₖ), the score is a Gaussian process whose kernel is Σ vₖFₖFₖᵀ.
 """
 
-import copy
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+import itertools
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 
-
-class Part(NamedTuple):
-    """A group of coefficients that share one prior variance.
-
-    Attributes:
-        values: `(items, width)` the basis functions' values at every item, dense or sparse.
-        variance: what the prior variance is expected to be. It stays that unless it `is_tuned`.
-    """
-
-    values: Any
-    variance: float
-    is_tuned: bool = True
+from confdiff_jax.analysis.latent.effects import AnswerEffect, Effect
 
 
 class Basis:
-    """Maps coefficients to the latent values: each item's score, and then the judges' effects.
-
-    The coefficients of the dense parts come first, then those of the sparse parts, and then the
-    judges' effects, each of which is its own value.
+    """The latent values are each item's score, and then the coefficients of the answers' effects.
 
     Attributes:
-        spans: each part's coefficients, by its name.
-        expected_variances, is_tuned: for each part, in the order of `spans`.
-        part_of_column: each coefficient's part, as a position in `spans`.
+        effects: the scores' dense ones, their sparse ones, and then those `of_answers`.
+        spans: each effect's coefficients.
+        effect_of_column: each coefficient's position in `effects`.
     """
 
-    def __init__(self, items: int, parts: Mapping[str, Part]) -> None:
-        self.items = items
-        self.spans: dict[str, slice] = {}
-        self.expected_variances, self.is_tuned = np.empty(0), np.empty(0, bool)
-        self.part_of_column = np.empty(0, np.int16)
-        dense = {name: part for name, part in parts.items() if not sparse.issparse(part.values)}
-        wide = {name: part for name, part in parts.items() if name not in dense}
-        self._append(dense | wide)
-        self.dense = np.hstack([part.values for part in dense.values()], dtype=np.float32)
-        self.sparse = sparse.hstack([part.values for part in wide.values()], "csr", np.float32)
+    def __init__(self, of_scores: Sequence[Effect], of_answers: Sequence[AnswerEffect]) -> None:
+        dense = [each for each in of_scores if not sparse.issparse(each.values)]
+        wide = [each for each in of_scores if each not in dense]
+        self.effects, self.of_answers = [*dense, *wide, *of_answers], of_answers
+        widths = [each.values.shape[1] for each in self.effects]
+        edges = itertools.pairwise(np.cumsum([0, *widths]))
+        self.spans = dict(zip(self.effects, itertools.starmap(slice, edges), strict=True))
+        self.effect_of_column = np.repeat(np.arange(len(widths), dtype=np.int16), widths)
+        self.dense = np.hstack([each.values for each in dense], dtype=np.float32)
+        for each in dense:  # So that they are not in memory twice.
+            each.values = self.dense[:, self.spans[each]]
+        self.sparse = sparse.hstack([each.values for each in wide], "csr", np.float32)
         self._transposed, self._squares = self.sparse.T, self.sparse.power(2).T
+        self.items, self.width = len(self.dense), sum(widths)
+        self.score_width = self.dense.shape[1] + self.sparse.shape[1]
 
-    @property
-    def width(self) -> int:
-        return len(self.part_of_column)
+    def each(self, attribute: str) -> np.ndarray:
+        """Returns this attribute of every effect."""
+        return np.array([getattr(each, attribute) for each in self.effects])
 
-    def with_effects(self, effects: Mapping[str, Part]) -> Self:
-        """Returns a copy with the judges' effects. Only the width of their `values` is used."""
-        extended = copy.copy(self)
-        extended._append(effects)
-        return extended
+    def has(self, kind: type[Effect]) -> np.ndarray:
+        """Returns a mask of the effects of this class."""
+        return np.array([isinstance(each, kind) for each in self.effects])
 
-    def with_values(self, name: str, values: np.ndarray) -> Self:
-        """Returns a copy in which a dense part has other values."""
-        changed = copy.copy(self)
-        changed.dense = self.dense.copy()
-        changed.dense[:, self.spans[name]] = values
-        return changed
+    def columns(self, kind: type[Effect]) -> np.ndarray:
+        """Returns a mask of the coefficients of the effects of this class."""
+        return self.has(kind)[self.effect_of_column]
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
         """Returns the latent values, for a vector of coefficients or for each of its columns."""
-        ends = np.cumsum([self.dense.shape[1], self.sparse.shape[1]])
-        dense, wide, effects = np.split(coefficients.astype(np.float32, copy=False), ends)
-        return np.concatenate([self.dense @ dense + self.sparse @ wide, effects])
+        ends = [self.dense.shape[1], self.score_width]
+        dense, wide, others = np.split(coefficients.astype(np.float32, copy=False), ends)
+        return np.concatenate([self.dense @ dense + self.sparse @ wide, others])
 
     def transposed_times(self, by_value: np.ndarray) -> np.ndarray:
         """Turns a gradient in the latent values into one in the coefficients."""
-        by_item, effects = np.split(by_value.astype(np.float32, copy=False), [self.items])
-        return np.concatenate([self.dense.T @ by_item, self._transposed @ by_item, effects])
+        by_item, others = np.split(by_value.astype(np.float32, copy=False), [self.items])
+        return np.concatenate([self.dense.T @ by_item, self._transposed @ by_item, others])
+
+    def of_scores(self, weights: np.ndarray) -> np.ndarray:
+        """Turns `(items, sums)` weights on the scores into weights on the coefficients."""
+        return self.transposed_times(np.pad(weights, ((0, self.width - self.score_width), (0, 0))))
 
     def sparse_curvature(self, by_value: np.ndarray) -> np.ndarray:
-        """Turns a diagonal curvature in the latent values into that of all but the dense parts."""
+        """Turns a diagonal curvature in the latent values into that of all but the dense effects."""
         return np.concatenate([self._squares @ by_value[: self.items], by_value[self.items :]])
-
-    def _append(self, parts: Mapping[str, Part]) -> None:
-        for name, (values, variance, is_tuned) in parts.items():
-            own = np.full(values.shape[1], len(self.spans), np.int16)
-            self.spans = self.spans | {name: slice(self.width, self.width + len(own))}
-            self.part_of_column = np.append(self.part_of_column, own)
-            self.expected_variances = np.append(self.expected_variances, variance)
-            self.is_tuned = np.append(self.is_tuned, is_tuned)

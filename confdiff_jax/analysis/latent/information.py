@@ -19,7 +19,8 @@ from scipy.special import expit
 from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER, moderation_factor
 from confdiff_jax.analysis.latent.model import LatentModel
 from confdiff_jax.analysis.latent.posterior import Posterior
-from confdiff_jax.analysis.latent.prior import ITEM_EFFECTS
+from confdiff_jax.analysis.latent.effects import ItemEffects, MatchedPairs
+from confdiff_jax.analysis.latent.graph import design
 
 _RANK = 300
 _LEAST_CERTAIN_SHARE = 0.1  # Of the pool. Half of the candidates come from these items.
@@ -33,7 +34,7 @@ class Uncertainty:
         fitted, rows = model.posterior, model.answers.rows
         scores, self._likelihood = fitted.scores, fitted.answers.likelihood
         self._pool, self._scores, self._as_probabilities = pool, scores, model.as_probabilities
-        self._item_variance = fitted.variance_of(ITEM_EFFECTS)
+        self._item_variance = fitted.variance_of(ItemEffects)
         self._pairs_of_item = np.bincount(rows.ravel(), minlength=len(scores))
 
         # A row of loadings maps latent coordinates to an item's score. They are whitened below, so
@@ -114,11 +115,9 @@ def best_for_ranking(model: LatentModel, candidates: np.ndarray, count: int) -> 
     first, second = place.reshape(-1, 2).T
 
     weight = model.judges.corrected(model.answers).weight * information(np.diff(scores[rows])[:, 0])
-    signs = np.sqrt(weight)[:, None] * [-1, 1]
-    answer = np.repeat(np.arange(len(rows)), 2)
-    design = sparse.csc_array((signs.ravel(), (answer, rows.ravel())), (len(rows), len(scores)))
-    variance = max(fitted.variance_of(ITEM_EFFECTS), _LEAST_SHARE_UNEXPLAINED * scores.var(), 1e-6)
-    precision = (design[:, pool].T @ design[:, pool]).toarray() + np.eye(len(pool)) / variance
+    root = design(rows, np.outer(np.sqrt(weight), [-1, 1]), len(scores))[:, pool].astype(float)
+    variance = max(fitted.variance_of(ItemEffects) + fitted.variance_of(MatchedPairs), _LEAST_SHARE_UNEXPLAINED * scores.var())
+    precision = (root.T @ root).toarray() + np.eye(len(pool)) / variance
     loadings = linalg.solve_triangular(linalg.cholesky(precision), np.eye(len(pool)))
 
     gradients = loadings[second] - loadings[first]
@@ -168,11 +167,10 @@ def _prior_root(fitted: Posterior, rng: np.random.Generator) -> np.ndarray:
     It is Nyström's approximation from random projections (Halko, Martinsson and Tropp, 2011).
     """
     basis = fitted.basis
-    variances = fitted.variances[basis.part_of_column, None].astype(np.float32)
-    variances[basis.spans[ITEM_EFFECTS]] = 0
+    variances = fitted.variances[basis.effect_of_column, None].astype(np.float32)
+    variances[basis.columns(ItemEffects)] = 0
     probes = rng.standard_normal((basis.items, min(_RANK, basis.items)), np.float32)
-    padded = np.pad(probes, ((0, len(fitted.values) - basis.items), (0, 0)))
-    projected = basis.times(variances * basis.transposed_times(padded))[: basis.items]
+    projected = basis.times(variances * basis.of_scores(probes))[: basis.items]
     values, vectors = linalg.eigh(probes.T @ projected)
     kept = values > 1e-6 * values[-1]
     return projected @ (vectors[:, kept] / np.sqrt(values[kept]))

@@ -3,10 +3,9 @@
 import numpy as np
 
 from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
-from confdiff_jax.analysis.latent.prior import ITEM_EFFECTS
+from confdiff_jax.analysis.latent.effects import ItemEffects
 
 _GAPS_AT_ONCE = 4_000_000
-_GAPS_DRAWN, _FEWEST_DRAWS, _MOST_DRAWS = 8_000_000, 32, 256
 
 
 def score_variances(posterior: Posterior, rng: np.random.Generator) -> np.ndarray:
@@ -19,20 +18,18 @@ def score_variances(posterior: Posterior, rng: np.random.Generator) -> np.ndarra
     basis, hessian = posterior.basis, Hessian(posterior)
     items, size = basis.items, max(len(hessian.slope), basis.width)
     if items * size <= _GAPS_AT_ONCE:
-        centring = np.zeros((len(posterior.values), items), np.float32)
-        centring[:items] = np.eye(items) - 1 / items
-        targets = basis.transposed_times(centring)
+        targets = basis.of_scores(np.eye(items, dtype=np.float32) - 1 / items)
         return np.sum(targets * hessian.solve(targets, accuracy=1e-3), axis=0, dtype=float)
 
-    item_precision = 1 / posterior.variance_of(ITEM_EFFECTS)
+    item_precision = 1 / posterior.variance_of(ItemEffects)
     precision = hessian.value_curvature[:items] + item_precision
-    count, at_once = np.clip(_GAPS_DRAWN // size, _FEWEST_DRAWS, _MOST_DRAWS), 8
+    count, at_once = np.clip(2 * _GAPS_AT_ONCE // size, 32, 256), 8
     squares = np.zeros(items)
     for _ in range(count // at_once):
         draws = hessian.draws(at_once, rng)
         values = basis.times(draws)
         by_gap = hessian.curvature[:, None] * (hessian.jacobian @ values)
-        from_prior = item_precision * draws[basis.spans[ITEM_EFFECTS]]
+        from_prior = item_precision * draws[basis.columns(ItemEffects)]
         gradient = (hessian.jacobian.T @ by_gap)[:items] + from_prior
         centred = values[:items] - values[:items].mean(axis=0)
         squares += np.sum((centred - gradient / precision[:, None]) ** 2, axis=1)

@@ -11,7 +11,7 @@ from scipy import linalg, sparse
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.features import Features
-from confdiff_jax.analysis.latent.basis import Part
+from confdiff_jax.analysis.latent.effects import MINOR, USUAL, Effect
 from confdiff_jax.analysis.latent.landmarks import landmarks_for, squared_distances
 
 DENSE = -1
@@ -27,7 +27,7 @@ _SMALLEST_EIGENVALUE = 1e-5  # As a share of the largest.
 _TOPICS, _TEXTS_PER_TOPIC, _COMPONENTS = 40, 4, 32
 _ROWS_AT_ONCE, _VALUES_AT_ONCE = 2_000, 10_000_000
 _ENTRIES_PER_PAIR_OF_ITEMS = 3  # Texts with more are quicker to solve within the items' span.
-_TEXT_VARIANCE, _MINOR_VARIANCE, _TABLE_VARIANCE = 0.3, 0.1, 1.0
+_TEXT_VARIANCE = 0.3
 # For each kind of block: the decay rate, the eigenvectors to keep, and the initial variance.
 _RADIAL_BLOCKS = {"pixels": (1.0, 100, 0.1), "pretrained": (1.0, 600, 1.0)}
 
@@ -76,28 +76,20 @@ class Term:
         )
 
 
-class Kernel(NamedTuple):
-    """A kernel's basis functions, and the initial prior variance of their coefficients.
+class Kernel(Effect):
+    """An effect of the features, which can be applied to new items as a `term`.
 
     For a radial kernel, `functions.weights` has a column for each basis function. For a linear one,
     the basis functions are the features, and it is a single scale factor.
     """
 
-    functions: Term
-    first_variance: float
-    span: "_Span | None" = None
+    starts_large = False
 
-    def part(self, features: Features) -> Part:
-        """Returns the basis functions' values at these items."""
-        functions = self.functions
-        if self.span:
-            return Part(self.span.values, self.first_variance)
-        if functions.landmarks is not None:
-            return Part(functions(features), self.first_variance)
-        scaled = _values(features, functions.source) * functions.weights
-        return Part(
-            scaled if sparse.issparse(scaled) else scaled - functions.mean, self.first_variance
-        )
+    def __init__(
+        self, functions: Term, values: Any, expected_variance: float, span: "_Span | None" = None
+    ) -> None:
+        super().__init__(values, expected_variance)
+        self.functions, self.span = functions, span
 
     def term(self, coefficients: np.ndarray) -> Term:
         """Returns the weighted sum of the basis functions, or one for each column, as a term."""
@@ -145,18 +137,18 @@ def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:
                 f"is {_MOST_BASIS_VALUES // _FEWEST_FUNCTIONS:,}. Use the model 'mlp'."
             )
         if inputs <= min(_MOST_LINEAR_INPUTS, budget / 2):
-            kernels += _linear(features, DENSE, _TABLE_VARIANCE)
+            kernels += _linear(features, DENSE, USUAL)
             budget -= inputs
         share = min(1, budget / sum(kept for _, kept in _WIDTHS))
         widths = tuple((sharpness, int(share * kept)) for sharpness, kept in _WIDTHS)
-        kernels += _radial(features, DENSE, widths, _LANDMARKS, _TABLE_VARIANCE, rng)
+        kernels += _radial(features, DENSE, widths, _LANDMARKS, USUAL, rng)
     for source, block in enumerate(features.blocks):
         if block.kind == "length":
             kernels += _radial(
-                features, source, ((1.0, 10),), _LENGTH_LANDMARKS, _MINOR_VARIANCE, rng
+                features, source, ((1.0, 10),), _LENGTH_LANDMARKS, MINOR, rng
             )
         elif block.kind == "style":
-            kernels += _radial(features, source, ((0.5, 40),), 200, _MINOR_VARIANCE, rng)
+            kernels += _radial(features, source, ((0.5, 40),), 200, MINOR, rng)
         elif block.kind in _RADIAL_BLOCKS:
             sharpness, kept, variance = _RADIAL_BLOCKS[block.kind]
             widths = ((sharpness, min(kept, _MOST_BASIS_VALUES // len(features))),)
@@ -204,10 +196,10 @@ def _topics(features: Features, source: int, rng: np.random.Generator) -> list[K
     )[2]
     # The first component is common to all texts.
     projection = np.ascontiguousarray(components[1:].T)
-    return _radial(features, source, ((1.0, 150),), 400, _MINOR_VARIANCE, rng, projection)
+    return _radial(features, source, ((1.0, 150),), 400, MINOR, rng, projection)
 
 
-def _linear(features: Features, source: int, first_variance: float) -> list[Kernel]:
+def _linear(features: Features, source: int, expected_variance: float) -> list[Kernel]:
     """Returns the linear kernel of a source, or no kernel if its features are constant."""
     values = _values(features, source)
     mean = values.mean(axis=0, dtype=np.float64)
@@ -215,13 +207,13 @@ def _linear(features: Features, source: int, first_variance: float) -> list[Kern
     if variance < 1e-6:
         return []
     factor = np.asarray(variance**-0.5, np.float32)
+    if not sparse.issparse(values):
+        centre = (factor * mean).astype(np.float32)
+        return [Kernel(Term(source, factor, centre), values * factor - centre, expected_variance)]
     # Centring would make a sparse matrix dense, and a constant cancels in differences anyway.
-    centre = np.zeros(()) if sparse.issparse(values) else (factor * mean).astype(np.float32)
-    are_long = (
-        sparse.issparse(values) and values.nnz > _ENTRIES_PER_PAIR_OF_ITEMS * len(features) ** 2
-    )
-    span = _Span.of(values * factor) if are_long else None
-    return [Kernel(Term(source, factor, centre), first_variance, span)]
+    values, term = values * factor, Term(source, factor, np.zeros(()))
+    span = _Span.of(values) if values.nnz > _ENTRIES_PER_PAIR_OF_ITEMS * len(features) ** 2 else None
+    return [Kernel(term, span.values if span else values, expected_variance, span)]
 
 
 def _radial(
@@ -229,7 +221,7 @@ def _radial(
     source: int,
     widths: tuple[tuple[float, int], ...],
     most_landmarks: int,
-    first_variance: float,
+    expected_variance: float,
     rng: np.random.Generator,
     projection: np.ndarray | None = None,
 ) -> list[Kernel]:
@@ -257,7 +249,7 @@ def _radial(
         spread = np.sqrt(at_items.var(axis=0).sum())
         weights, mean = weights / spread, at_items.mean(axis=0) / spread
         term = Term(source, weights, mean, landmarks, np.array([rate]), projection)
-        kernels.append(Kernel(term, first_variance))
+        kernels.append(Kernel(term, term(features), expected_variance))
     return kernels
 
 

@@ -1,25 +1,29 @@
 """How likely an answer is, given the gap that its judge sees between the two items.
 
-A new kind of answer is a subclass of `Likelihood`, which `observations.likelihood_for` returns.
+A new kind of answer is a subclass of `Likelihood`, which `likelihood_for` returns.
 """
 
 import abc
 import dataclasses
 import functools
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 from scipy import optimize
 from scipy.special import expit, logit
 
+from confdiff_jax.judgments import Judgments
+
 GAP_PER_ANSWER = 4.0
 """The gap that an amount of 1 stands for. The sigmoid's slope at 0 is one over this."""
 
-_FIRST_NOISE = (0.3 * GAP_PER_ANSWER) ** 2
 _LEAST_NOISE = (0.04 * GAP_PER_ANSWER) ** 2  # Exact answers would make the problem singular.
 _LEAST_CURVATURE = 1e-4
-_FIRST_GAP_VARIANCE = 6.0  # Places the first cut points.
+_MOST_BUTTONS = 10  # On each side of a tie.
 _ANSWERS_FOR_CUTS = 2_000
+_PER_ANSWER = ("answer", "weight", "boldness", "extra_noise", "uncertainty")
+
+Values = np.ndarray | float
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,20 +32,18 @@ class Likelihood(abc.ABC):
 
     Attributes:
         answer: `(n,)` from -1 to 1.
-        weight: how many answers each counts for. The loss and its derivatives must be multiplied
-            by it, since a fold holds an answer out by giving it a weight of 0.
-        blur: the variance of the judge's own view, where that has no coefficient. It is added to
-            the noise.
+        weight: how many answers each counts for. The derivatives must be multiplied by it, since a
+            fold holds an answer out by giving it a weight of 0.
+        boldness: the judge multiplies what they see by this, noise and all.
+        extra_noise: the variance of the effects that have no coefficient.
         uncertainty: the posterior variance of each gap.
     """
 
     answer: np.ndarray
     weight: np.ndarray
-    blur: np.ndarray | float = 0.0
-    uncertainty: np.ndarray | float = 0.0
-
-    weighs_by_noise: ClassVar[bool] = True
-    """Whether a judge whose answers stray further from the others' counts for less."""
+    boldness: Values = 1.0
+    extra_noise: Values = 0.0
+    uncertainty: Values = 0.0
 
     @property
     @abc.abstractmethod
@@ -49,8 +51,8 @@ class Likelihood(abc.ABC):
         """What a report's methods paragraph calls this model."""
 
     @abc.abstractmethod
-    def loss(self, gaps: np.ndarray) -> float:
-        """Returns the negative log-likelihood, up to a constant."""
+    def log_densities(self, gaps: np.ndarray) -> np.ndarray:
+        """Returns each answer's log-likelihood."""
 
     @abc.abstractmethod
     def derivatives(self, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -61,44 +63,55 @@ class Likelihood(abc.ABC):
         """Returns a copy that suits these gaps, whose fit used this many effective parameters."""
 
     @abc.abstractmethod
-    def expected(self, gaps: np.ndarray, blur: float = 0.0) -> np.ndarray:
+    def expected(
+        self, gaps: np.ndarray, extra_noise: Values = 0.0, boldness: Values = 1.0
+    ) -> np.ndarray:
         """Returns the mean answer at each gap."""
 
     @abc.abstractmethod
     def information(self, gaps: np.ndarray) -> np.ndarray:
         """Returns the curvature to expect from a new answer at each gap."""
 
+    def loss(self, gaps: np.ndarray) -> float:
+        return -float(self.weight @ self.log_densities(gaps))
+
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Gaussian(Likelihood):
-    """An answer is in proportion to the gap, plus normal noise: sliders, ratings, differences."""
+    """An answer is in proportion to the gap, plus normal noise: sliders, ratings, differences.
 
-    noise: float = _FIRST_NOISE
+    The first `noise` goes on counting as one answer.
+    """
+
+    noise: float = (0.3 * GAP_PER_ANSWER) ** 2
 
     @property
     def description(self) -> str:
         return "a linear model of paired comparisons with normal errors"
 
-    def loss(self, gaps: np.ndarray) -> float:
-        return float(self._precision @ (gaps - GAP_PER_ANSWER * self.answer) ** 2) / 2
+    def log_densities(self, gaps: np.ndarray) -> np.ndarray:
+        variance = self.noise + self.extra_noise
+        return -(self._errors(gaps) ** 2 / variance + np.log(variance * self.boldness**2)) / 2
 
     def derivatives(self, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._precision * (gaps - GAP_PER_ANSWER * self.answer), self._precision
+        precision = self.weight / (self.noise + self.extra_noise)
+        return precision * self._errors(gaps), precision
 
     def tuned(self, gaps: np.ndarray, parameters: float) -> Self:
-        squares = 2 * self.noise * self.loss(gaps) + _FIRST_NOISE
-        noise = squares / (max(float(self.weight.sum()) - parameters, 0) + 1)
+        squares = self.noise * self.derivatives(gaps)[0] @ self._errors(gaps) + Gaussian.noise
+        noise = float(squares) / (max(float(self.weight.sum()) - parameters, 0) + 1)
         return dataclasses.replace(self, noise=max(noise, _LEAST_NOISE))
 
-    def expected(self, gaps: np.ndarray, blur: float = 0.0) -> np.ndarray:
-        return gaps / GAP_PER_ANSWER
+    def expected(
+        self, gaps: np.ndarray, extra_noise: Values = 0.0, boldness: Values = 1.0
+    ) -> np.ndarray:
+        return boldness * gaps / GAP_PER_ANSWER
 
     def information(self, gaps: np.ndarray) -> np.ndarray:
-        return np.full(len(gaps), 1 / (self.noise + np.mean(self.blur)))
+        return np.full(len(gaps), 1 / (self.noise + np.mean(self.extra_noise)))
 
-    @functools.cached_property
-    def _precision(self) -> np.ndarray:
-        return self.weight / (self.noise + self.blur)
+    def _errors(self, gaps: np.ndarray) -> np.ndarray:
+        return gaps - GAP_PER_ANSWER * self.answer / self.boldness
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -117,16 +130,13 @@ class Ordered(Likelihood):
     sizes: np.ndarray
     cuts: np.ndarray
 
-    weighs_by_noise = False  # On real judges' buttons, it made the ranking worse.
-
     @classmethod
     def of(cls, answer: np.ndarray, weight: np.ndarray) -> Self:
-        """Returns the likelihood with first cut points that give each answer its frequency."""
+        """Returns the likelihood with first cut points, for gaps that are as large as the noise."""
         sizes = np.unique(np.abs(answer[answer != 0])) if answer.any() else np.ones(1)
         counts = np.bincount(np.searchsorted(sizes, np.abs(answer), "right"), None, len(sizes) + 1)
         below = np.cumsum(counts)[:-1] / (len(answer) + 1)
-        cuts = logit((1 + below) / 2) / moderation_factor(_FIRST_GAP_VARIANCE)
-        return cls(answer=answer, weight=weight, sizes=sizes, cuts=cuts)
+        return cls(answer=answer, weight=weight, sizes=sizes, cuts=2 * logit((1 + below) / 2))
 
     @property
     def description(self) -> str:
@@ -134,10 +144,12 @@ class Ordered(Likelihood):
             return "a Bradley-Terry model (Bradley and Terry, 1952)"
         return "a cumulative logit model of paired comparisons (McCullagh, 1980)"
 
-    def loss(self, gaps: np.ndarray) -> float:
-        (below, above), inner = self._overshoots(gaps), self._bounds[2]
-        weight = self.weight / self._averaging
-        return float(weight @ np.logaddexp(0, below) + weight[inner] @ np.logaddexp(0, above))
+    def log_densities(self, gaps: np.ndarray) -> np.ndarray:
+        (below, above), (lower, upper, inner) = self._overshoots(gaps), self._bounds
+        found = -_softplus(below) / self._averaging
+        room = self._sharpness[inner] * (upper - lower[inner])
+        found[inner] += np.log(-np.expm1(-room)) - _softplus(above) / self._averaging[inner]
+        return found
 
     def derivatives(self, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         (below, above), inner = map(expit, self._overshoots(gaps)), self._bounds[2]
@@ -153,27 +165,26 @@ class Ordered(Likelihood):
         if not (is_free := widths > 0).any():
             return self
         some = slice(None, None, 1 + len(gaps) // _ANSWERS_FOR_CUTS)
-        fields = ("answer", "weight", "blur", "uncertainty")
-        sample = {name: np.broadcast_to(getattr(self, name), len(gaps))[some] for name in fields}
+        few = {name: np.broadcast_to(getattr(self, name), len(gaps))[some] for name in _PER_ANSWER}
 
         def cuts(log_widths: np.ndarray) -> np.ndarray:
             widths[is_free] = np.exp(log_widths)
             return np.cumsum(widths)
 
         def loss(log_widths: np.ndarray) -> float:
-            tried = dataclasses.replace(self, cuts=cuts(log_widths), **sample)
-            lower, upper, inner = tried._bounds
-            room = tried._sharpness[inner] * (upper - lower[inner])
-            return tried.loss(gaps[some]) - tried.weight[inner] @ np.log(-np.expm1(-room))
+            return dataclasses.replace(self, cuts=cuts(log_widths), **few).loss(gaps[some])
 
         start = np.log(widths[is_free])
         best = optimize.minimize(loss, start, bounds=[(-5, 4)] * len(start), tol=1e-4)
         return dataclasses.replace(self, cuts=cuts(best.x))
 
-    def expected(self, gaps: np.ndarray, blur: float = 0.0) -> np.ndarray:
-        sharpness, mean = moderation_factor(blur), np.zeros(len(gaps))
+    def expected(
+        self, gaps: np.ndarray, extra_noise: Values = 0.0, boldness: Values = 1.0
+    ) -> np.ndarray:
+        sharpness, mean = moderation_factor(extra_noise), np.zeros(len(gaps))
         for step, cut in zip(np.diff(self.sizes, prepend=0), self.cuts, strict=True):
-            mean += step * (expit(sharpness * (gaps - cut)) - expit(sharpness * (-gaps - cut)))
+            ahead, behind = (expit(sharpness * (each - cut / boldness)) for each in (gaps, -gaps))
+            mean += step * (ahead - behind)
         return mean
 
     def information(self, gaps: np.ndarray) -> np.ndarray:
@@ -192,7 +203,9 @@ class Ordered(Likelihood):
         """Each answer's lower cut, the upper cuts, and the positions of the answers with one."""
         level = np.searchsorted(self.sizes, np.abs(self.answer), "right")
         inner = np.flatnonzero(level < len(self.cuts))
-        return np.append(-self.cuts[0], self.cuts)[level], self.cuts[level[inner]], inner
+        boldness = np.broadcast_to(self.boldness, len(level))
+        lower = np.append(-self.cuts[0], self.cuts)[level] / boldness
+        return lower, self.cuts[level[inner]] / boldness[inner], inner
 
     @functools.cached_property
     def _side(self) -> np.ndarray:
@@ -200,16 +213,34 @@ class Ordered(Likelihood):
 
     @functools.cached_property
     def _sharpness(self) -> np.ndarray:
-        return np.broadcast_to(moderation_factor(self.blur), len(self.answer))
+        return np.broadcast_to(moderation_factor(self.extra_noise), len(self.answer))
 
     @functools.cached_property
     def _averaging(self) -> np.ndarray:
         return moderation_factor(self._sharpness**2 * self.uncertainty)
 
 
-def moderation_factor(variance: np.ndarray | float) -> np.ndarray:
+def likelihood_for(answers: Judgments, *, as_probabilities: bool) -> Likelihood:
+    """Returns the likelihood that suits these answers, before it is tuned.
+
+    Amounts are from buttons if they take few values, each of them several times.
+    """
+    buttons = len(np.unique(np.abs(answers.answer[answers.answer != 0])))
+    are_buttons = buttons <= min(_MOST_BUTTONS, len(answers) / 5)
+    are_graded = are_buttons and not (as_probabilities or answers.are_from_ratings)
+    if answers.kind == "picks" or are_graded:
+        return Ordered.of(answers.answer, answers.weight)
+    return Gaussian(answer=answers.answer, weight=answers.weight)
+
+
+def moderation_factor(variance: Values) -> np.ndarray:
     """Returns κ such that E[sigmoid(g + e)] ≈ sigmoid(κg), for normal e of this variance.
 
     The approximation is MacKay's (1992).
     """
     return 1 / np.sqrt(1 + np.pi / 8 * variance)
+
+
+def _softplus(x: np.ndarray) -> np.ndarray:
+    """Equals `np.logaddexp(0, x)`, and is several times as fast."""
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))

@@ -1,6 +1,15 @@
-"""The latent model: tuned once to all the answers, and then conditioned on any part of them."""
+"""The latent model: tuned once to all the answers, and then conditioned on any part of them.
+
+Judge j sees the gap between items a and b as
+
+    care_j · (g(b) − g(a)) + the effects of that judge and of the sides
+
+where the score g is a sum of effects too. For differences of probabilities, sigmoid(g) takes its
+place. The answer is a likelihood on that gap.
+"""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Self
 
@@ -8,21 +17,23 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from confdiff_jax.analysis.latent import amounts, evidence, observations
+from confdiff_jax.analysis.latent import amounts, effects, evidence, scales
 from confdiff_jax.analysis.latent.amounts import Meaning
 from confdiff_jax.analysis.latent.basis import Basis
-from confdiff_jax.analysis.latent.judges import Judges, Panel
-from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER
-from confdiff_jax.analysis.latent.observations import ITEM_VIEWS, Observations
+from confdiff_jax.analysis.latent.effects import Intercept, OutsideScores, SideBiases
+from confdiff_jax.analysis.latent.judges import Judges
+from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER, Likelihood, likelihood_for
+from confdiff_jax.analysis.latent.observations import Observations, design_of_answers
 from confdiff_jax.analysis.latent.posterior import Posterior
-from confdiff_jax.analysis.latent.prior import INTERCEPT, ITEM_EFFECTS, OUTSIDE_SCORES, ScorePrior
+from confdiff_jax.analysis.latent.prior import ScorePrior
+from confdiff_jax.analysis.latent.profiles import Profiles
+from confdiff_jax.analysis.latent.scales import Scales
 from confdiff_jax.judgments import Judgments
 
 GRADES = Meaning("grades", "a ranking needs no probabilities")
 
-_FIRST_VIEW_VARIANCE = 0.5  # Tuning lowers a variance sooner than it raises one.
-_FIRST_ROUNDS, _LAST_ROUNDS, _MOST_JUDGE_ROUNDS = 2, 6, 3
-_GROUPS = 5
+_FIRST_ROUNDS, _JUDGE_ROUNDS, _LAST_ROUNDS = 2, 3, 6
+_GROUPS = 5  # Of answers or of judges, which are left out in turn.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,8 +42,8 @@ class LatentModel:
 
     Attributes:
         meaning: of amounts. It is None for picks.
-        models: the same model of each model judge's answers alone. Their scores enter the people's
-            score as features, so only people's answers decide how much each counts.
+        models: the same model of each model judge's answers alone. Their scores are an effect in
+            the people's score, so only people's answers decide how much each counts.
         spread: the standard deviation of the scores, given all the answers.
     """
 
@@ -59,36 +70,30 @@ class LatentModel:
         `on_probabilities` are more observations, which apply if the scores are log-odds.
         """
         models = [cls.fit(prior, each, GRADES) for each in model_answers]
+        basis = _basis(prior, models, effects.of_judges(answers, prior.components))
+        profiles = Profiles(answers, prior.components) if answers.has_several_judges else None
+
+        def started(own: Scales, as_probabilities: bool) -> Posterior:
+            likelihood = likelihood_for(answers, as_probabilities=as_probabilities)
+            observed = _observed(answers, basis, own, likelihood, as_probabilities)
+            others = on_probabilities if as_probabilities else ()
+            return evidence.tuned(Posterior.start(basis, (observed, *others)), _FIRST_ROUNDS)
+
         is_open = answers.kind == "amounts" and meaning is None
         meaning = None if answers.kind == "picks" else meaning or Meaning("undecided", "")
-
-        def started(judges: Judges, meaning: Meaning | None) -> "LatentModel":
-            as_probabilities = bool(meaning and meaning.as_probabilities)
-            likelihood = observations.likelihood_for(answers, as_probabilities=as_probabilities)
-            observed, effects = observations.of_answers(
-                answers, judges, likelihood, prior.components, as_probabilities
-            )
-            basis = _with_scores_of(models, prior.basis).with_effects(effects)
-            variances = basis.expected_variances.copy()
-            variances[basis.part_of_column[prior.basis.width :]] = _FIRST_VIEW_VARIANCE
-            others = on_probabilities if as_probabilities else ()
-            start = Posterior(basis, (observed, *others), variances, np.zeros(basis.width))
-            posterior = evidence.tuned(start, _FIRST_ROUNDS)
-            return cls(prior, answers, meaning, judges, posterior, models)
-
-        if len(np.unique(answers.judge[answers.judge >= 0])) > 1:
-            panel = Panel(answers, prior.components)
-            model = started(panel.first_guess(), meaning)._with_judges_of(panel)
-        else:
-            model = started(Judges.typical(answers), meaning)
+        own = scales.first_guess(answers, profiles) if profiles else Scales.typical(answers)
+        posterior, predicted = started(own, bool(meaning and meaning.as_probabilities)), 0 * answers.answer
+        if profiles:
+            for _ in range(_JUDGE_ROUNDS):
+                posterior, own, predicted = _with_new_scales(posterior, answers, profiles)
         if is_open:
-            scores = model.scores_without(np.arange(len(answers)) % _GROUPS)
-            meaning = amounts.decide(model.judges.corrected(answers), scores)
-            model = dataclasses.replace(model, meaning=meaning)
-            if not meaning.as_probabilities:
-                model = started(model.judges, meaning)
-        posterior = evidence.tuned(model.posterior, _LAST_ROUNDS).maximised()
-        return dataclasses.replace(model, posterior=posterior, spread=posterior.scores.std() + 1e-6)
+            group = np.arange(len(answers)) % _GROUPS
+            scores = posterior.scores_without(group)[answers.rows, group[:, None]]
+            meaning = amounts.decide(Judges.of(answers, own).corrected(answers), scores)
+            posterior = posterior if meaning.as_probabilities else started(own, False)
+        posterior = evidence.tuned(posterior, _LAST_ROUNDS).maximised()
+        judges = Judges.of(answers, own, _leans(posterior), predicted, profiles)
+        return cls(prior, answers, meaning, judges, posterior, models, posterior.scores.std() + 1e-6)
 
     @property
     def as_probabilities(self) -> bool:
@@ -108,8 +113,8 @@ class LatentModel:
         models = [model.given(own) for model, own in zip(self.models, model_weights, strict=True)]
         tuned = self.posterior
         answers = tuned.answers.with_likelihood(weight=tuned.answers.likelihood.weight * weight)
-        basis = _with_scores_of(models, tuned.basis)
-        variances = np.where(basis.is_tuned, tuned.variances, basis.expected_variances)
+        basis = _basis(self.prior, models, tuned.basis.of_answers) if models else tuned.basis
+        variances = np.where(basis.each("is_tuned"), tuned.variances, basis.each("expected_variance"))
         keeps_all = all(np.all(each) for each in (weight, *model_weights))
         coefficients = tuned.coefficients * keeps_all
         start = Posterior(basis, (answers, *others), variances, coefficients, tuned.inverse)
@@ -120,64 +125,101 @@ class LatentModel:
         return self.posterior.scores_without(group)[self.answers.rows, group[:, None]]
 
     def expected_answers(self, scores: np.ndarray) -> np.ndarray:
-        """Returns what a new, typical judge would answer on average, for `(n, 2)` scores."""
-        gaps = np.diff(GAP_PER_ANSWER * expit(scores) if self.as_probabilities else scores)[:, 0]
-        has_views = np.count_nonzero(self.judges.answers) > 1
-        views = 2 * self.posterior.variance_of(ITEM_VIEWS) * has_views
-        return self.posterior.answers.likelihood.expected(gaps, views)
+        """Returns what a new judge of the median care would answer, for `(n, 2)` scores."""
+        noise = float(np.mean(self.posterior.variance_of_answer_effects()))
+        return self.posterior.answers.likelihood.expected(_gaps(self.posterior, scores), noise)
 
     def unit(self) -> float:
-        """Returns the factor that makes a gap the log-odds of a pick, or the amount to expect."""
-        if not self.answers.answer.any():  # Ties alone show no scale.
-            return 1.0 if self.answers.kind == "picks" else 1 / GAP_PER_ANSWER
-        scores = self.posterior.scores[self.answers.rows] + [0, 1e-3]  # Never all equal.
-        gaps, expected = np.diff(scores)[:, 0], self.expected_answers(scores)
-        if self.answers.kind == "picks":
-            expected = 2 * np.arctanh(np.clip(expected, -1 + 1e-12, 1 - 1e-12))
-        return float(gaps @ expected / (gaps @ gaps))
+        """Returns the factor that makes a gap the log-odds of a pick, or the amount to expect.
+
+        That is for these pairs, put to judges like those who answered them and are not flagged.
+        """
+        answers, posterior, judges = self.answers, self.posterior, self.judges
+        if not answers.answer.any():  # Ties alone show no scale.
+            return 1.0 if answers.kind == "picks" else 1 / GAP_PER_ANSWER
+        care, boldness, weight = judges.scales.of_answers(answers)
+        turned = judges.turned(dataclasses.replace(answers, answer=care))
+        gaps = np.diff(posterior.scores[answers.rows])[:, 0] + 1e-3  # Never all 0.
+        mean = posterior.answers.likelihood.expected(
+            turned.answer * gaps, posterior.variance_of_answer_effects(), boldness
+        )
+        total, unit = gaps @ (mean * weight * (turned.weight > 0)), 0.0
+        for _ in range(20):  # Newton's steps of a regression: logistic for picks, or else linear.
+            fitted = np.tanh(unit * gaps / 2) if answers.kind == "picks" else unit * gaps
+            slope = (1 - fitted**2) / 2 if answers.kind == "picks" else 1.0
+            step = (total - gaps @ (turned.weight * fitted)) / (gaps**2 @ (turned.weight * slope) + 1e-12)
+            unit += step
+            if abs(step) < 1e-3 * unit:
+                break
+        return max(float(unit), 1e-3)
 
     def outside_slopes(self) -> np.ndarray:
         """Returns what one standard deviation of each outside score adds to an item's."""
-        return self.posterior.coefficients[self.prior.basis.spans[OUTSIDE_SCORES]]
+        return self.posterior.coefficients[self.posterior.basis.columns(OutsideScores)]
 
-    def for_new_items(self) -> np.ndarray:
-        """Returns the coefficients that score a new item, which has no item effect.
+    def for_new_items(self) -> dict[effects.Effect, np.ndarray]:
+        """Returns the coefficients of each effect of the prior that can score a new item.
 
         No model judge has seen that item, so their scores come from its features too.
         """
-        spans = self.prior.basis.spans
-        coefficients = self.posterior.coefficients[: self.prior.basis.width].copy()
-        for model, weight in zip(self.models, self.outside_slopes(), strict=False):
-            own = model.for_new_items()
-            own[spans[INTERCEPT]] -= model.posterior.scores.mean()
-            coefficients += weight / model.spread * own
-        coefficients[spans[ITEM_EFFECTS]] = 0
-        return coefficients
-
-    def _with_judges_of(self, panel: Panel) -> Self:
-        """Estimates the judges and the scores in turn, until the flags settle."""
-        judge = pd.factorize(self.answers.judge)[0]
-        # A judge's answers are left out together, so that nobody confirms themselves.
-        group = np.argsort(np.argsort(-np.bincount(judge), kind="stable"))[judge] % _GROUPS
-        model = self
-        for _ in range(_MOST_JUDGE_ROUNDS):
-            judges = panel.estimate(model.expected_answers(model.scores_without(group)))
-            old, *others = model.posterior.observations
-            observed, _ = observations.of_answers(
-                self.answers, judges, old.likelihood, self.prior.components, self.as_probabilities
-            )
-            moved = dataclasses.replace(model.posterior, observations=(observed, *others))
-            is_settled = np.array_equal(judges.flag, model.judges.flag)
-            posterior = evidence.tuned(evidence.with_blur(moved), 1)
-            model = dataclasses.replace(model, judges=judges, posterior=posterior)
-            if is_settled:
-                break
-        return model
+        found = self.posterior.by_effect(self.posterior.coefficients)
+        found = {each: found[each] for each in self.prior.effects if each.reaches_new_items}
+        for model, slope in zip(self.models, self.outside_slopes(), strict=False):
+            for each, own in model.for_new_items().items():
+                centre = model.posterior.scores.mean() * isinstance(each, Intercept)
+                found[each] = found[each] + slope / model.spread * (own - centre)
+        return found
 
 
-def _with_scores_of(models: Sequence[LatentModel], basis: Basis) -> Basis:
-    """Returns the basis with the model judges' scores, standardised, as its outside scores."""
-    if not models:
-        return basis
-    scores = np.transpose([model.posterior.scores / model.spread for model in models])
-    return basis.with_values(OUTSIDE_SCORES, scores - scores.mean(axis=0))
+def _basis(
+    prior: ScorePrior, models: Sequence[LatentModel], of_answers: Sequence[effects.AnswerEffect]
+) -> Basis:
+    """Returns all the effects, with the model judges' scores, standardised, among them."""
+    if models:
+        scores = np.transpose([model.posterior.scores / model.spread for model in models])
+        prior = prior.plus(OutsideScores(scores - scores.mean(axis=0)))
+    return Basis(prior.effects, of_answers)
+
+
+def _observed(
+    answers: Judgments, basis: Basis, own: Scales, likelihood: Likelihood, as_probabilities: bool
+) -> Observations:
+    care, boldness, weight = own.of_answers(answers)
+    return Observations(
+        design_of_answers(answers, basis.items, care, basis.of_answers),
+        dataclasses.replace(likelihood, weight=weight, boldness=boldness),
+        basis.items * as_probabilities,
+    )
+
+
+def _with_new_scales(
+    posterior: Posterior, answers: Judgments, profiles: Profiles
+) -> tuple[Posterior, Scales, np.ndarray]:
+    """Estimates the judges, and tunes the rest to them. It also returns the gaps that it used."""
+    judge = pd.factorize(answers.judge)[0]
+    # A judge's answers are left out together, so that nobody confirms themselves.
+    group = np.argsort(np.argsort(-np.bincount(judge), kind="stable"))[judge] % _GROUPS
+    gaps = _gaps(posterior, posterior.scores_without(group)[answers.rows, group[:, None]])
+    observed, *others = posterior.observations
+    # The doubt about those gaps is what the judge's own answers removed, and what is still left.
+    moved = (_gaps(posterior, posterior.scores[answers.rows]) - gaps) ** 2
+    doubt = (np.bincount(judge, moved) / np.bincount(judge))[judge] + np.mean(observed.likelihood.uncertainty)
+    noise = posterior.variance_of_answer_effects()
+    own = scales.estimate(answers, profiles, observed.likelihood, gaps, doubt, noise)
+    observed = _observed(answers, posterior.basis, own, observed.likelihood, bool(observed.through_sigmoid))
+    posterior = dataclasses.replace(posterior, observations=(observed, *others))
+    return evidence.tuned(posterior, 1), own, gaps
+
+
+def _gaps(posterior: Posterior, scores: np.ndarray) -> np.ndarray:
+    """Returns the gaps between `(n, 2)` scores, on the likelihood's scale."""
+    is_through_sigmoid = posterior.answers.through_sigmoid
+    return np.diff(GAP_PER_ANSWER * expit(scores) if is_through_sigmoid else scores)[:, 0]
+
+
+def _leans(posterior: Posterior) -> np.ndarray:
+    """Returns what the side biases add to each expected answer."""
+    observed, likelihood, basis = posterior.answers, posterior.answers.likelihood, posterior.basis
+    unbiased = basis.times(posterior.coefficients * ~basis.columns(SideBiases))
+    expected = functools.partial(likelihood.expected, boldness=likelihood.boldness)
+    return expected(observed.gaps(posterior.values)) - expected(observed.gaps(unbiased))

@@ -1,42 +1,28 @@
 """The posterior of the coefficients, as a normal distribution around the best ones.
 
-Gauss-Newton steps find those. Each step is solved by conjugate gradients, so a part may be sparse
+Gauss-Newton steps find those. Each step is solved by conjugate gradients, so an effect may be sparse
 and very wide. The solver knows no likelihood by name.
 """
 
-import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import threadpoolctl
 from scipy import linalg, sparse
 
-from confdiff_jax._support.errors import TrainingError
 from confdiff_jax.analysis.latent.basis import Basis
+from confdiff_jax.analysis.latent.effects import USUAL, Effect
 from confdiff_jax.analysis.latent.observations import Observations
+from confdiff_jax.analysis.latent.solving import LOOSE, TIGHT, check_finite, conjugate_gradients
 
-Operator = Callable[[np.ndarray], np.ndarray]
-
-_MOST_STEPS, _MOST_ITERATIONS, _MOST_HALVINGS = 60, 200, 30
-_STEP_ACCURACY, _ACCURACY, _TIGHT_ACCURACY = 0.1, 0.05, 0.01
-# Steps stop when the log-posterior rises by less than this much, or this share, whichever is more.
-_NEGLIGIBLE_GAIN, _NEGLIGIBLE_SHARE = 0.02, 2e-3
-_LARGE_LOSS = 5_000.0
+_MOST_STEPS = 60
 _ITERATIONS_BEFORE_REFACTORING = 15
-_ITEMS_WORTH_THREADS = 10_000
-
-
-def threads_for(items: int) -> contextlib.AbstractContextManager[Any]:
-    """Returns a context that limits BLAS to one thread for small fits, where more only wait."""
-    return threadpoolctl.threadpool_limits(1 if items < _ITEMS_WORTH_THREADS else None, "blas")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Posterior:
-    """The coefficients, given the observations and each part's prior variance.
+    """The coefficients, given the observations and each effect's prior variance.
 
     Attributes:
         observations: the answers first, and then any labels or level.
@@ -51,9 +37,15 @@ class Posterior:
     inverse: np.ndarray | None = None
     prior_mean: np.ndarray | float = 0.0
 
+    @classmethod
+    def start(cls, basis: Basis, observations: tuple[Observations, ...]) -> Self:
+        """Gives every effect room at first, since tuning lowers a variance sooner than it raises."""
+        variances = np.maximum(basis.each("expected_variance"), USUAL / 2 * basis.each("starts_large"))
+        return cls(basis, observations, variances, np.zeros(basis.width))
+
     @functools.cached_property
     def values(self) -> np.ndarray:
-        """The latent values: each item's score, and then the judges' effects."""
+        """The latent values: each item's score, and then the answers' effects."""
         return self.basis.times(self.coefficients).astype(float)
 
     @property
@@ -64,12 +56,21 @@ class Posterior:
     def answers(self) -> Observations:
         return self.observations[0]
 
-    def variance_of(self, part: str) -> float:
-        return float(self.variances[list(self.basis.spans).index(part)])
+    def variance_of(self, kind: type[Effect]) -> float:
+        """Returns the prior variance of the effects of this class, or 0 if there are none."""
+        return float(self.variances @ self.basis.has(kind))
+
+    def by_effect(self, coefficients: np.ndarray) -> dict[Effect, np.ndarray]:
+        return {effect: coefficients[span] for effect, span in self.basis.spans.items()}
+
+    def variance_of_answer_effects(self, *, only_lone: bool = False) -> np.ndarray:
+        """Returns the prior variance that the answers' own effects add to each gap."""
+        own = zip(self.basis.of_answers, self.variances[-len(self.basis.of_answers) :], strict=True)
+        return np.sum([np.float32(v) * (e.lone if only_lone else e.squares) for e, v in own], axis=0)
 
     def maximised(self, most_steps: int = _MOST_STEPS) -> Self:
         """Returns the posterior at its mode, by steps with a backtracking line search."""
-        posterior, precision = self, (1 / self.variances)[self.basis.part_of_column]
+        posterior, precision = self, (1 / self.variances)[self.basis.effect_of_column]
         coefficients, values = self.coefficients, self.values
 
         def loss_at(coefficients: np.ndarray, values: np.ndarray) -> float:
@@ -81,9 +82,9 @@ class Posterior:
             hessian, before = Hessian(posterior), loss
             from_prior = precision * (coefficients - self.prior_mean)
             gradient = hessian.to_coefficients(hessian.slope) + from_prior
-            step = hessian.solve(-gradient[:, None], _STEP_ACCURACY)[:, 0]
+            step = hessian.solve(-gradient[:, None], LOOSE)[:, 0]
             by_value = self.basis.times(step)
-            for size in 0.5 ** np.arange(_MOST_HALVINGS):
+            for size in 0.5 ** np.arange(30):
                 moved = coefficients + size * step, values + size * by_value
                 if (tried := loss_at(*moved)) < loss:
                     (coefficients, values), loss = moved, tried
@@ -91,7 +92,7 @@ class Posterior:
             is_stale = hessian.iterations >= _ITERATIONS_BEFORE_REFACTORING
             inverse = None if is_stale else hessian.inverse
             posterior = dataclasses.replace(self, coefficients=coefficients, inverse=inverse)
-            if before - loss < max(_NEGLIGIBLE_GAIN, _NEGLIGIBLE_SHARE * min(loss, _LARGE_LOSS)):
+            if before - loss < np.clip(len(hessian.slope) / 1_000, 0.02, 10):
                 break
         return posterior
 
@@ -108,7 +109,7 @@ class Posterior:
         targets = hessian.to_coefficients(is_kept * pull[:, None].astype(np.float32))
         targets += hessian.precision * np.reshape(self.prior_mean, (-1, 1))
         # Telling the shared weights from judges' views of them takes a tight solve.
-        coefficients = hessian.solve(targets, _TIGHT_ACCURACY, is_kept, is_from_zero=True)
+        coefficients = hessian.solve(targets, TIGHT, is_kept, is_from_zero=True)
         return self.basis.times(coefficients)[: self.basis.items]
 
 
@@ -125,7 +126,7 @@ class Hessian:
     def __init__(self, posterior: Posterior) -> None:
         self.basis, values, self.iterations = posterior.basis, posterior.values, 0
         precision = (1 / posterior.variances).astype(np.float32)
-        self.precision = precision[self.basis.part_of_column, None]
+        self.precision = precision[self.basis.effect_of_column, None]
         jacobians = [each.jacobian(values) for each in posterior.observations]
         self.jacobian = sparse.vstack(jacobians, "csr") if len(jacobians) > 1 else jacobians[0]
         self._transposed = self.jacobian.T
@@ -147,7 +148,7 @@ class Hessian:
     def solve(
         self,
         targets: np.ndarray,
-        accuracy: float = _ACCURACY,
+        accuracy: float = LOOSE / 2,
         weight: np.ndarray | float = 1.0,
         *,
         is_from_zero: bool = False,
@@ -168,7 +169,7 @@ class Hessian:
 
         # One well-measured direction, such as the level, must not hide the error in all others.
         largest = len(self.curvature) if is_from_zero else np.inf
-        solution, self.iterations = _conjugate_gradients(
+        solution, self.iterations = conjugate_gradients(
             times, precondition, targets, accuracy, largest
         )
         return solution
@@ -185,7 +186,7 @@ class Hessian:
         """Returns `(width, count)` draws from the posterior, less its mean."""
         by_prior, by_noise = self._random(count, rng)
         # This has the Hessian as its covariance, so the solution has the Hessian's inverse.
-        return self.solve(self.to_coefficients(by_noise) + by_prior, _TIGHT_ACCURACY)
+        return self.solve(self.to_coefficients(by_noise) + by_prior, TIGHT)
 
     def _random(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Returns noise whose variances are the prior's precisions, and the gaps' curvatures."""
@@ -196,7 +197,7 @@ class Hessian:
         return by_prior, by_noise
 
     def _dense_inverse(self) -> np.ndarray:
-        """Returns the inverse of the Hessian's block for the dense parts, as a preconditioner."""
+        """Returns the inverse of the Hessian's block for the dense effects, as a preconditioner."""
         dense, step = self.basis.dense, 128
         block = np.diag(self.precision[: dense.shape[1], 0])
         root = sparse.diags_array(np.sqrt(self.curvature)) @ self.jacobian[:, : len(dense)]
@@ -207,7 +208,7 @@ class Hessian:
             for start in range(0, len(block), step):
                 columns = slice(start, start + step)
                 block[:, columns] += dense.T @ (root.T @ (root @ dense[:, columns]))
-        _check_finite(block)
+        check_finite(block)
         # Jitter, so that rounding cannot make it indefinite.
         block[np.diag_indices_from(block)] *= 1.001
         factor, failed = linalg.lapack.spotrf(block, lower=True)
@@ -215,40 +216,3 @@ class Hessian:
             return np.diag(1 / np.diag(block))
         root = linalg.lapack.strtri(factor, lower=True)[0]
         return root.T @ root
-
-
-def _conjugate_gradients(
-    times: Operator, precondition: Operator, targets: np.ndarray, accuracy: float, largest: float
-) -> tuple[np.ndarray, int]:
-    """Returns the solution for each column of `targets`, and the number of iterations.
-
-    SciPy's solver takes one right-hand side. Solving several at once shares each pass over the
-    basis.
-    """
-
-    def dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.einsum("ij,ij->j", first, second) + np.float32(1e-30)
-
-    solution, residual = np.zeros(targets.shape, np.float32), targets.astype(np.float32)
-    direction = precondition(residual)
-    size = dots(residual, direction)
-    goal, iterations = accuracy**2 * np.minimum(size, largest) + np.float32(1e-12), 0
-    while iterations < _MOST_ITERATIONS and (size > goal).any():
-        curved = times(direction)
-        distance = size / dots(direction, curved)
-        solution += distance * direction
-        residual -= distance * curved
-        preconditioned = precondition(residual)
-        size, previous = dots(residual, preconditioned), size
-        direction = preconditioned + size / previous * direction
-        iterations += 1
-    _check_finite(size, solution)
-    return solution, iterations
-
-
-def _check_finite(*arrays: np.ndarray) -> None:
-    if not all(np.isfinite(array).all() for array in arrays):
-        raise TrainingError(
-            "The model could not be solved: a value became NaN or infinite. "
-            "Check the weights for extreme values, or use the model 'mlp'."
-        )

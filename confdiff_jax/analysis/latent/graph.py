@@ -1,0 +1,67 @@
+"""The graph of comparisons, in which an item is a node and a pair is an edge."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import aslinearoperator, lsqr
+
+from confdiff_jax.analysis.latent.solving import conjugate_gradients
+
+_TRENDS = 12
+
+
+def design(columns: np.ndarray, values: ArrayLike, width: int) -> sparse.csr_array:
+    """Returns a matrix with `values` at each row's `columns`, except those below 0."""
+    is_used = columns >= 0
+    data = np.broadcast_to(np.asarray(values, np.float32), columns.shape)[is_used]
+    starts = np.append(0, np.cumsum(is_used.sum(axis=1))).astype(np.int32)
+    return sparse.csr_array(
+        (data, columns[is_used].astype(np.int32), starts), (len(columns), width)
+    )
+
+
+def components(rows: np.ndarray, count: int) -> np.ndarray:
+    """Returns a number for each of `count` items, equal where a chain of pairs links two."""
+    graph = sparse.coo_array((np.ones(len(rows), bool), rows.T), shape=(count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def slow_trends(rows: np.ndarray, items: int) -> np.ndarray:
+    """Returns `(items, few)` the low eigenvectors of the Laplacian, over their eigenvalues.
+
+    Their variances add up to nearly 1 for a long chain, and to little for random pairs, where no
+    eigenvalue stands out. Inverse iteration finds them.
+    """
+    pairs, group = design(rows, [-1, 1], items), components(rows, items)
+    degree = np.maximum(np.bincount(rows.ravel(), minlength=items), 1).astype(np.float32)[:, None]
+    # The small shift makes it invertible.
+    laplacian = (pairs.T @ pairs + sparse.diags_array(degree[:, 0] / 10_000)).tocsr()
+    member = design(group[:, None], 1, group.max() + 1).T
+
+    def centred(vectors: np.ndarray) -> np.ndarray:
+        """Removes each linked group's level, of which the pairs say nothing."""
+        return vectors - (member @ (degree * vectors) / (member @ degree))[group]
+
+    if not (count := min(_TRENDS, items - member.shape[0])):
+        return np.empty((items, 0))
+    vectors = centred(np.random.default_rng(0).standard_normal((items, count), np.float32))
+    for _ in range(3):
+        solved, _ = conjugate_gradients(laplacian.dot, lambda x: x / degree, degree * vectors)
+        vectors = linalg.qr(centred(solved) * degree**0.5, mode="economic")[0] / degree**0.5
+    eigenvalues, rotation = linalg.eigh(vectors.T @ (laplacian @ vectors))
+    vectors, variances = vectors @ rotation, eigenvalues**-2.0
+    return vectors / vectors.std(axis=0) * np.sqrt((variances - variances[-1]) / variances.sum())
+
+
+def mixing_of_sides(rows: np.ndarray, components: np.ndarray) -> float:
+    """Returns 1 if the sides are random, and near 0 if the items or their features foretell them.
+
+    Half of the pairs are used to learn which of two items goes on side b, and half to test that.
+    """
+    items = len(components)
+    inputs = aslinearoperator(sparse.hstack([sparse.eye_array(items), components], "csr"))
+    learn, test = (aslinearoperator(design(rows[n::2], [-1, 1], items)) @ inputs for n in (0, 1))
+    ahead = test @ lsqr(learn, np.ones(learn.shape[0]), damp=1, atol=1e-3, btol=1e-3)[0]
+    explained = max(ahead.sum(), 0) ** 2 / (len(ahead) * (ahead @ ahead) + 1e-12)
+    return float(1 - explained) ** 4
