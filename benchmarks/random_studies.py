@@ -55,18 +55,19 @@ def baselines(study: Study) -> list[np.ndarray]:
     return [inputs @ fit.coef_.ravel() for fit in fits]
 
 
-def ours(study: Study) -> pd.DataFrame:
-    """Returns `score`, `low` and `high` by item: the new ones for a fit, or else the judged."""
+def ours(study: Study) -> tuple[pd.DataFrame, str]:
+    """Returns `score`, `low` and `high` by item, and the kind that the answers were taken as."""
     design = study.design
     X = None if design.features == "none" else study.X[: design.items]
     judges = study.judge if design.are_named else None
     if design.task == "fit":
         fitted = ConfDiffClassifier().fit(study.shown, study.given, X, judges=judges)
         found = fitted.predict_score(study.X[design.items :])
-        return found.set_axis(range(design.items, len(study.X)))
+        return found.set_axis(range(design.items, len(study.X))), fitted.summary_["answers"]
     if study.shown.shape[1] == 2:
-        return rank(study.shown, study.given, X, judges).items
-    return from_files(study)
+        ranking = rank(study.shown, study.given, X, judges)
+        return ranking.items, ranking.answers
+    return from_files(study), "amounts" if design.answer == "ratings" else "picks"
 
 
 def from_files(study: Study) -> pd.DataFrame:
@@ -99,7 +100,7 @@ def run(design: Design) -> dict:
     """Returns the design, both Spearman correlations with the truth, and the share covered."""
     study = simulate(design)
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
-        found, plain = ours(study), baselines(study)
+        (found, kind), plain = ours(study), baselines(study)
     rows = found.index.to_numpy()
     group = study.group[rows] if design.task == "rank" else 0 * rows
 
@@ -108,7 +109,7 @@ def run(design: Design) -> dict:
         return values - pd.Series(values).groupby(group).transform("mean").to_numpy()
 
     truth, scores = centred(study.truth[rows]), centred(found["score"].to_numpy())
-    error = study.unit * truth - scores
+    error = study.units[kind] * truth - scores
     is_held = (found["low"] - found["score"] <= error) & (error <= found["high"] - found["score"])
     with warnings.catch_warnings(action="ignore"):
         own, *others = np.nan_to_num(

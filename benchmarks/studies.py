@@ -85,7 +85,7 @@ class Study(NamedTuple):
     Attributes:
         truth, X: of the judged items, and then of new ones.
         given: a rating, a pair's answer from -1 to 1, or the places of the best and the worst.
-        unit: the log-odds, or the amount, that a true gap of 1 gives with careful judges.
+        units: what a true gap of 1 gives: the log-odds for "picks", and the mean of "amounts".
         group: equal for items that the pairing may compare.
     """
 
@@ -95,7 +95,7 @@ class Study(NamedTuple):
     shown: np.ndarray
     given: np.ndarray
     judge: np.ndarray
-    unit: float
+    units: dict[str, float]
     group: np.ndarray
 
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -140,20 +140,21 @@ class _Judges:
             return np.clip(np.round(gap), -3, 3) / 3
         return np.sign(gap) * (np.abs(gap) > 0.4 * (kind == "ties"))
 
-    def unit(self, shown: np.ndarray, judge: np.ndarray, truth: np.ndarray) -> float:
-        """Asks the same questions many times more, of those who do not guess, the right way up."""
+    def units(self, shown: np.ndarray, judge: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+        """Asks the same questions many times more, with the reversed judges turned round.
+
+        Guessers are left out if they are named, and gave enough answers to be flagged.
+        """
         direction, self.direction = self.direction, np.abs(self.direction)
-        again = np.resize(np.flatnonzero(direction[judge]), 30_000)
-        judge = judge[again]
+        is_known = (np.bincount(judge) >= 20) & self.design.are_named
+        judge = np.resize(judge[(direction != 0)[judge] | ~is_known[judge]], 30_000)
         shown = shown[self.rng.integers(len(shown), size=len(judge))]
         rows, c = _as_pairs(self.design.answer, shown, self.answer(shown, judge), judge)
         self.direction, gaps, unit = direction, np.diff(truth[rows])[:, 0], 0.0
-        if self.design.answer in ("buttons", "ratings"):
-            return float(gaps @ c / (gaps @ gaps))
         for _ in range(20):  # Newton's steps of a logistic regression. A tie is half a win.
             mean = np.tanh(unit * gaps / 2)
             unit += 2 * gaps @ (c - mean) / (gaps**2 @ (1 - mean**2))
-        return float(unit)
+        return {"picks": unit, "amounts": gaps @ c / (gaps @ gaps)}
 
 
 def simulate(design: Design) -> Study:
@@ -185,7 +186,7 @@ def simulate(design: Design) -> Study:
         more = _sets(design, standing, group, some, size, rng)
         answers = judges.answer(more, some)
         shown, given = np.r_[shown, more], answers if given is None else np.r_[given, answers]
-    return Study(design, truth, X, shown, given, judge, judges.unit(shown, judge, truth), group)
+    return Study(design, truth, X, shown, given, judge, judges.units(shown, judge, truth), group)
 
 
 def _sets(

@@ -122,6 +122,11 @@ class Judgments:
         return bool(np.isin(self.judge, self.model_judges).all())
 
     @property
+    def has_several_judges(self) -> bool:
+        """Whether two or more named judges gave the answers."""
+        return bool(np.count_nonzero(np.bincount(self.judge + 1)[1:]) > 1)
+
+    @property
     def pairs_share_noise(self) -> bool:
         """Whether one answer of a judge's is behind several of the pairs."""
         return self.are_from_ratings or self.are_from_sets

@@ -6,15 +6,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders import ItemRows
-from confdiff_jax.analysis.fitting.model_judges import people_and_models
-from confdiff_jax.analysis.fitting.ranking import usable_features
+from confdiff_jax.analysis.fitting.preparation import Prepared, usable_encoder
 from confdiff_jax.analysis.latent.information import Uncertainty, best_for_ranking
-from confdiff_jax.analysis.latent.model import GRADES, LatentModel
-from confdiff_jax.analysis.latent.posterior import threads_for
-from confdiff_jax.analysis.latent.prior import ScorePrior
+from confdiff_jax.analysis.latent.solving import threads_for
 from confdiff_jax.judgments import Judgments, pair_keys
 
 RANDOM_SHARE = 0.2
@@ -145,15 +143,15 @@ class _Chooser:
     def for_classifier(self, offered: np.ndarray | None, count: int) -> np.ndarray:
         rng = self.rng
         pool = rng.permutation(len(self.items))[:_POOL] if offered is None else np.unique(offered)
-        used, model = self._fitted(pool, as_ranking=False)
-        if not model.prior.kernels:
-            return self.for_ranking(offered, count)
-        with threads_for(len(used)):
-            uncertainty = Uncertainty(model, np.searchsorted(used, pool), rng)
+        prepared = self._prepared(pool)
+        with threads_for(len(prepared.features)):
+            if not (prior := prepared.score_prior()).kernels:
+                return self.for_ranking(offered, count)
+            uncertainty = Uncertainty(prepared.fit(None, prior), prepared.positions(pool), rng)
             if offered is None:
                 drawn = uncertainty.candidates(max(_CANDIDATES, _CANDIDATES_PER_PAIR * count), rng)
-                offered = _only_new(used[drawn], self.taken)
-            return offered[uncertainty.best(np.searchsorted(used, offered), count)]
+                offered = _only_new(prepared.item_rows[drawn], self.taken)
+            return offered[uncertainty.best(prepared.positions(offered), count)]
 
     def for_ranking(self, offered: np.ndarray | None, count: int) -> np.ndarray:
         """The work is cubic in the items, so of very many it takes those with few answers."""
@@ -169,28 +167,22 @@ class _Chooser:
             offered = offered[: np.r_[first_seen, len(offered)][: _RANKING_POOL + 1][-1]]
         if not len(offered):
             return offered
-        used, model = self._fitted(np.unique(offered), as_ranking=True)
-        with threads_for(len(used)):
-            return offered[best_for_ranking(model, np.searchsorted(used, offered), count)]
-
-    def _fitted(self, pool: np.ndarray, *, as_ranking: bool) -> tuple[np.ndarray, LatentModel]:
-        """Returns the rows of the pool and of the answers, and a model of those rows."""
-        samples = [
-            each.take(self.rng.permutation(len(each))[:_MOST_ANSWERS])
-            for people, models in [
-                people_and_models(self.judgments.take(self.judgments.weight > 0))
+        prepared = self._prepared(np.unique(offered))
+        with threads_for(len(prepared.features)):
+            return offered[
+                best_for_ranking(prepared.fit_ranking(), prepared.positions(offered), count)
             ]
-            for each in (people, *models)
-        ]
-        used = np.union1d(pool, np.concatenate([each.rows for each in samples]))
-        people, *models = (
-            dataclasses.replace(each, rows=np.searchsorted(used, each.rows)) for each in samples
+
+    def _prepared(self, pool: np.ndarray) -> Prepared:
+        """Returns the pool, with a sample of people's answers and of each model judge's."""
+        answers = self.judgments.take(self.rng.permutation(len(self.judgments)))
+        source = np.where(np.isin(answers.judge, answers.model_judges), answers.judge, -1)
+        answers = answers.take(
+            pd.Series(source).groupby(source).cumcount().to_numpy() < _MOST_ANSWERS
         )
-        features, _ = usable_features(self.items, used, self.kinds, self.encoder)
-        with threads_for(len(used)):
-            prior = ScorePrior.of(len(used), features, int(self.rng.integers(2**31)), len(models))
-            meaning = GRADES if as_ranking else None
-            return used, LatentModel.fit(prior, people, meaning, model_answers=models)
+        rows = np.append(pool, answers.rows)
+        encoder = usable_encoder(self.items, rows, self.kinds, self.encoder)
+        return Prepared(answers, self.items, encoder, also=pool, seed=int(self.rng.integers(2**31)))
 
 
 def is_new(rows: np.ndarray, taken: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Fitting with items held out, and scoring each item by the model that never saw it."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Sequence
@@ -15,7 +16,6 @@ from confdiff_jax.analysis.fitting.learners.learner import Fold, Learned, Scorer
 from confdiff_jax.analysis.fitting.problem import Problem
 from confdiff_jax.analysis.latent import observations
 from confdiff_jax.analysis.latent.model import LatentModel
-from confdiff_jax.analysis.latent.prior import ScorePrior
 from confdiff_jax.held_out.adjustments import Adjustment
 from confdiff_jax.held_out.scores import HeldOutScores, ScoredLabels
 from confdiff_jax.judgments import Judgments, Labels
@@ -121,22 +121,14 @@ class Folds:
 
     def _latent(self, shrinkage: float) -> LatentModel:
         """Tunes the latent model to the answers, divided by the shrinkage."""
-        problem, items, known = self.problem, len(self.problem.features), []
-        if shrinkage == 1:
-            count = len(problem.model_judgments)
-            score_prior = ScorePrior.of(items, problem.features, problem.seed, count)
-        else:
-            score_prior = self.latent(1.0).prior
+        problem, items, known = copy.copy(self.problem), len(self.problem.features), []
+        problem.judgments = _divided(problem.judgments, shrinkage)
         if problem.prior:
             known.append(observations.of_level(problem.prior, problem.judgments, items))
         if labels := problem.labels_to_train_on:
             known.append(observations.of_labels(labels, 1.0, 0.0, items))
-        return LatentModel.fit(
-            score_prior,
-            _divided(problem.judgments, shrinkage),
-            problem.meaning,
-            model_answers=problem.model_judgments,
-            on_probabilities=known,
+        return problem.fit(
+            problem.meaning, None if shrinkage == 1 else self.latent(1.0).prior, known
         )
 
     def _level_and_labels(

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from confdiff_jax.analysis.features import Features
-from confdiff_jax.analysis.fitting.groups import components
+from confdiff_jax.analysis.latent.graph import components
 
 _DIMENSIONS, _MOST_COPIES = 16, 32
 _JUMP, _HUGE_JUMP = 2.5, 25.0

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.fitting.groups import components
 from confdiff_jax.analysis.fitting.problem import Problem
+from confdiff_jax.analysis.latent.graph import components
 
 FOLDS = 5
 # Fewer folds are fitted as the data grow, while they still hold out about this many.

@@ -14,11 +14,13 @@ import pandas as pd
 from scipy import sparse, special
 
 from confdiff_jax._support.sample import quantile
-from confdiff_jax.analysis.fitting.groups import components
 from confdiff_jax.analysis.fitting.ranking import RankingFit
+from confdiff_jax.analysis.latent.effects import Levels, MatchedPairs
+from confdiff_jax.analysis.latent.graph import components
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
-from confdiff_jax.analysis.latent.posterior import Hessian, threads_for
+from confdiff_jax.analysis.latent.posterior import Hessian
 from confdiff_jax.analysis.latent.prior import ScorePrior
+from confdiff_jax.analysis.latent.solving import threads_for
 from confdiff_jax.metrics import Estimate
 
 _MOST_FOR_ALL_GAPS = 6  # With more groups, only neighbours in the order are compared.
@@ -60,7 +62,8 @@ def group_means(fit: RankingFit, column: str, values: Sequence[str]) -> GroupMea
     answers, member = fit.model.answers, np.eye(len(names), dtype=np.float32)[group]
     sets, sizes = components(answers.rows, len(group)), np.bincount(group)
     with threads_for(len(group)):
-        model = LatentModel.fit(ScorePrior.with_levels(member), answers, GRADES)
+        prior = ScorePrior.of(len(group)).plus(Levels(member), MatchedPairs(len(group), answers))
+        model = LatentModel.fit(prior, answers, GRADES)
         weights = _weights_of_means(member, sets)
         means = _Means(model, weights - weights @ (sizes / sizes.sum())[:, None])
     # Two groups are linked if a chain of sets, each with items of two groups, leads between them.
@@ -95,8 +98,7 @@ class _Means:
         posterior, judge = model.posterior, pd.factorize(model.answers.judge)[0]
         weights = model.unit() * weights
         self.values, self.judges = posterior.scores @ weights, int(judge.max()) + 1
-        padded = np.pad(weights, ((0, len(posterior.values) - len(weights)), (0, 0)))
-        targets = posterior.basis.transposed_times(padded)
+        targets = posterior.basis.of_scores(weights)
         size = np.linalg.norm(targets) or 1.0
         self._covariance = size * targets.T @ Hessian(posterior).solve(targets / size, 1e-3)
         self._left_out = None

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from confdiff_jax.analysis.encoders import Encoder, ItemRows, TableEncoder
 from confdiff_jax.analysis.tables import Column, Table
@@ -49,12 +47,6 @@ def grouping_of(items: ItemRows, rows: np.ndarray, encoder: Encoder) -> Grouping
     if shared and crossing.sum() < _FEWEST_CROSSING_PAIRS:
         return Grouping(tuple(map(str, shared)), everything)
     return Grouping((), crossing)
-
-
-def components(rows: np.ndarray, count: int) -> np.ndarray:
-    """Returns a number for each of `count` items, equal where a chain of pairs links two."""
-    graph = coo_array((np.ones(len(rows), bool), rows.T), shape=(count, count))
-    return connected_components(graph, directed=False)[1]
 
 
 def _values(column: Column, rows: np.ndarray) -> np.ndarray:

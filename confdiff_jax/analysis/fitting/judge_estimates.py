@@ -1,16 +1,16 @@
 """What the latent model found about each judge, whether a person or a model."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.analysis.fitting.problem import Problem
+from confdiff_jax.analysis.fitting.preparation import Prepared
+from confdiff_jax.analysis.latent.effects import AnswerEffect
 from confdiff_jax.analysis.latent.judges import Judges
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
-from confdiff_jax.analysis.latent.prior import ScorePrior
+from confdiff_jax.analysis.latent.scales import Scales
 
 _MOST_ANSWERS_FOR_A_NETWORK = 50_000
 
@@ -33,13 +33,12 @@ class JudgeEstimates(NamedTuple):
 
 def of(model: LatentModel) -> JudgeEstimates:
     """Returns what this model found."""
-    answers, judges, weights = model.answers, model.judges, []
-    if answers.kind == "amounts" and not model.posterior.answers.likelihood.weighs_by_noise:
-        judges = judges.weighed_by_scale_alone()
-    table = judges.table(answers)
-    # Each part's functions have a variance of 1, so the parts' variances add up to the score's.
-    parts = len(model.prior.basis.spans)
-    rest = model.posterior.variances[:parts] @ model.prior.basis.is_tuned
+    answers, posterior, weights = model.answers, model.posterior, []
+    table = model.judges.table(answers)
+    # Each effect's values have a variance of 1, so the effects' variances add up to the score's.
+    rest = posterior.variances @ (
+        posterior.basis.each("is_tuned") & ~posterior.basis.has(AnswerEffect)
+    )
     slopes = model.outside_slopes()
     for own, slope in zip(model.models, slopes, strict=True):
         signs = np.sign(np.diff(own.posterior.scores[answers.rows])[:, 0] * answers.answer)
@@ -51,21 +50,12 @@ def of(model: LatentModel) -> JudgeEstimates:
     return JudgeEstimates(model.judges, table, weights)
 
 
-def for_network(problem: Problem) -> JudgeEstimates:
+def for_network(problem: Prepared) -> JudgeEstimates:
     """Returns the findings for a learner that does not need the latent model for anything else."""
-    answers, typical = problem.judgments, Judges.typical(problem.judgments)
-    if np.count_nonzero(typical.answers) < 2 and not problem.model_judgments:
+    answers = problem.judgments
+    typical = Judges.of(answers, Scales.typical(answers))
+    if not (answers.has_several_judges or problem.model_judgments):
         return JudgeEstimates(typical, typical.table(answers))
-    samples = [
-        each.take(slice(_MOST_ANSWERS_FOR_A_NETWORK))
-        for each in (answers, *problem.model_judgments)
-    ]
-    used = np.unique(np.concatenate([each.rows for each in samples]))
-    people, *models = (dataclasses.replace(s, rows=np.searchsorted(used, s.rows)) for s in samples)
-    features = None if problem.features.are_images else problem.features.take(used)
-    prior = ScorePrior.of(len(used), features, problem.seed, len(models))
-    found = of(LatentModel.fit(prior, people, GRADES, model_answers=models))
-    is_person = ~found.table["is_model"].to_numpy()  # A network's answers are weighed by noise too.
-    found.table.loc[is_person, "weight"] = found.judges.table(people)["weight"][is_person]
+    found = of(problem.sample(_MOST_ANSWERS_FOR_A_NETWORK).fit(GRADES))
     found.table["answers"] = np.maximum(found.table["answers"], typical.answers)
     return found

@@ -14,7 +14,7 @@ from confdiff_jax.analysis.fitting.assessment.findings import Findings
 from confdiff_jax.analysis.fitting.cross_fitting import scores_at
 from confdiff_jax.analysis.fitting.procedure import Fit
 from confdiff_jax.analysis.fitting.summary import Summary
-from confdiff_jax.analysis.latent.posterior import threads_for
+from confdiff_jax.analysis.latent.solving import threads_for
 from confdiff_jax.held_out import level
 from confdiff_jax.metrics import Estimate
 

@@ -1,4 +1,4 @@
-"""Preparing a fit: encoding the items, checking the answers, and choosing the learner."""
+"""What a classifier needs beyond a ranking: its checks, its labels and its learner."""
 
 import copy
 import math
@@ -11,22 +11,20 @@ from sklearn.utils import check_random_state
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
-from confdiff_jax.analysis.encoders import ItemRows, TableEncoder, equality, fit_encoder, take
+from confdiff_jax.analysis.encoders import ItemRows, TableEncoder, equality, fit_encoder
 from confdiff_jax.analysis.encoders.encoder import for_predicting
 from confdiff_jax.analysis.fitting import method
 from confdiff_jax.analysis.fitting.duplicates import near_duplicates
 from confdiff_jax.analysis.fitting.groups import grouping_of
 from confdiff_jax.analysis.fitting.leaks import find_leaks
-from confdiff_jax.analysis.fitting.model_judges import people_and_models
+from confdiff_jax.analysis.fitting.preparation import MOST_VALUES_TO_COPY, Prepared
 from confdiff_jax.analysis.fitting.settings import MATCH, Settings
 from confdiff_jax.analysis.latent.amounts import Meaning
-from confdiff_jax.analysis.latent.order import standard_order
 from confdiff_jax.analysis.tables import Table
 from confdiff_jax.analysis.tables.columns import listed
 from confdiff_jax.held_out import warnings
 from confdiff_jax.judgments import Judgments, Labels
 
-_MOST_VALUES_TO_REORDER = 50_000_000
 _OF_A_MODEL = Meaning("grades", "a model's confidences are not taken as true probabilities")
 _SLOW_ITEMS, _SLOW_BYTES_OF_TEXT = 10_000, 2_000_000
 
@@ -43,15 +41,12 @@ class LabelledRows(NamedTuple):
     judges: np.ndarray | None = None
 
 
-class Problem:
+class Problem(Prepared):
     """Everything that `procedure.Fit` needs: the encoded items, the answers and the learner.
 
     Attributes:
         items: as the user gave them.
-        item_rows: the position in `items` of each row of `features`. Labelled items that came
-            separately follow those rows.
-        judgments, model_judgments, labels: people's answers, each model judge's, and the labels.
-            Their rows are those of `features`.
+        labels: of rows of `features`, at whose end are any labelled items that came separately.
         identity: an item number for each row of `features`. Rows with one number are the same item.
         held_out_together: the same, with one number for near-duplicates too.
         meaning: what amounts are, if the user has said so.
@@ -73,7 +68,7 @@ class Problem:
         judgments = _enough_with_weight(judgments)
         self.settings, self.items, self.rescale = settings, items, settings.rescale
         self.prior = None if settings.prior is None else float(settings.prior)
-        self.seed = int(check_random_state(settings.random_state).randint(2**31))
+        seed = int(check_random_state(settings.random_state).randint(2**31))
         self.shows_progress = settings.verbose and _are_slow_to_encode(items)
         if self.shows_progress:
             notice(f"Encoding {len(items):,} items.")
@@ -92,9 +87,18 @@ class Problem:
             hashes = hashes if encoder.columns == columns else equality.item_hashes(items, encoder)
         self.encoder = for_predicting(encoder)
 
-        item_order, answer_order = standard_order(judgments, hashes)
-        people, models = people_and_models(judgments.take(answer_order))
-        choice = method.choose_method(settings, people, self.seed)
+        is_used = np.zeros(len(items), bool)
+        is_used[judgments.rows] = True
+        self.sketch = equality.Sketch.of(hashes[is_used])
+        also = labelled.rows if labelled else None
+        # Very many items stay as they are, unused ones too, since a copy would take more memory.
+        if math.prod(items.shape) > MOST_VALUES_TO_COPY and is_used.mean() > 0.5:
+            also = np.arange(len(items))
+        super().__init__(judgments, items, encoder, also=also, hashes=hashes, seed=seed)
+
+        people = self.judgments.renumbered(self.item_rows)
+        choice = method.choose_method(settings, self.judgments, seed)
+        self.judgments, identity = choice.judgments, identity[self.item_rows]
         self.method, self.grouping = choice.name, grouping_of(items, people.rows, encoder)
         are_amounts = choice.judgments.kind == "amounts"
         if labelled and self.grouping.context and are_amounts and self.method != MATCH:
@@ -111,30 +115,14 @@ class Problem:
             self.leaks = find_leaks(suspects, people)
         self.warnings = warnings.leaking(self.leaks) | choice.warnings
 
-        is_used = np.zeros(len(items), bool)
-        is_used[judgments.rows] = True
-        self.sketch = equality.Sketch.of(hashes[is_used])
-        if labelled and labelled.rows is not None:
-            is_used[labelled.rows] = True
-        # Very many items stay as they are, unused ones too, since a copy would take more memory.
-        if math.prod(items.shape) > _MOST_VALUES_TO_REORDER and is_used.mean() > 0.5:
-            self.item_rows, self.features = np.arange(len(items)), encoder.transform(items)
-        else:
-            self.item_rows = item_order[is_used[item_order]]
-            self.features = encoder.transform(take(items, self.item_rows))
-        new_row = np.empty(len(items), int)
-        new_row[self.item_rows] = np.arange(len(self.item_rows))
-        self.judgments, identity = choice.judgments.renumbered(new_row), identity[self.item_rows]
-        self.model_judgments = [each.renumbered(new_row) for each in models]
-
         self.labels, self.label_judges = None, labelled.judges if labelled else None
         if labelled and labelled.items is not None:
             self.labels = Labels(len(identity) + np.arange(len(labelled.values)), labelled.values)
             self.features = self.features.followed_by(encoder.transform(labelled.items))
             own_hashes = equality.item_hashes(labelled.items, encoder)
             identity = _identity_with_labelled(identity, hashes[self.item_rows], own_hashes)
-        elif labelled:
-            self.labels = Labels(new_row[labelled.rows], labelled.values)
+        elif labelled and labelled.rows is not None:
+            self.labels = Labels(self.positions(labelled.rows), labelled.values)
         self.identity = pd.factorize(identity)[0]
         self.held_out_together = near_duplicates(self.features, self.identity)
         self.learner = settings.learner(self.features, self.judgments, choice.method, self.seed)

@@ -23,7 +23,7 @@ from confdiff_jax.analysis.latent import amounts
 from confdiff_jax.analysis.latent.amounts import Meaning
 from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
-from confdiff_jax.analysis.latent.posterior import threads_for
+from confdiff_jax.analysis.latent.solving import threads_for
 from confdiff_jax.analysis.latent.prior import ScorePrior
 from confdiff_jax.held_out import adjustments, warnings
 from confdiff_jax.held_out.adjustments import Adjustment

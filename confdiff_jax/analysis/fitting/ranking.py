@@ -1,24 +1,19 @@
 """Fitting a ranking: the latent model's posterior for the judged items, with nothing held out."""
 
-import dataclasses
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.sample import quantile
-from confdiff_jax.analysis.encoders import ItemRows, equality, fit_encoder, take
-from confdiff_jax.analysis.encoders.table import NoFeaturesError
-from confdiff_jax.analysis.features import Features
-from confdiff_jax.analysis.fitting.groups import components
-from confdiff_jax.analysis.fitting.model_judges import people_and_models
+from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.fitting.preparation import Prepared, usable_encoder
+from confdiff_jax.analysis.latent.graph import components
 from confdiff_jax.analysis.latent.intervals import score_variances
-from confdiff_jax.analysis.latent.model import GRADES, LatentModel
-from confdiff_jax.analysis.latent.order import standard_order
-from confdiff_jax.analysis.latent.posterior import Hessian, threads_for
-from confdiff_jax.analysis.latent.prior import ScorePrior
+from confdiff_jax.analysis.latent.posterior import Hessian
+from confdiff_jax.analysis.latent.solving import threads_for
 from confdiff_jax.judgments import Judgments
 
 SEED = 0
@@ -48,20 +43,19 @@ class RankingFit:
         judgments = judgments.take((judgments.weight > 0) & is_about_two)
         if not len(judgments):
             raise InputError("A ranking needs at least one answer about two different items.")
-        judged, rows = np.unique(judgments.rows, return_inverse=True)
-        judgments, count = dataclasses.replace(judgments, rows=rows.reshape(-1, 2)), len(judged)
-        with threads_for(count):
-            features, hashes = usable_features(items, judged, kinds, encoder)
-            order, answer_order = standard_order(judgments, hashes)
-            in_order = judgments.take(answer_order).renumbered(np.argsort(order))
-            people, models = people_and_models(in_order)
-            prior = ScorePrior.of(count, features and features.take(order), SEED, len(models))
-            self.model = LatentModel.fit(prior, people, GRADES, model_answers=models)
+        with threads_for(int(judgments.rows.max())):
+            fitted_encoder = usable_encoder(items, judgments.rows, kinds, encoder)
+            prepared = Prepared(judgments, items, fitted_encoder)
+            self.model = prepared.fit_ranking()
             variances = score_variances(self.model.posterior, np.random.default_rng(SEED))
+        people, count = prepared.judgments, len(prepared.item_rows)
         self.unit, scores = self.model.unit(), self.model.posterior.scores
         self.scores = self.unit * (scores - scores.mean())
         self.errors = self.unit * np.sqrt(variances)
-        self.rows, self.groups = judged[order], components(judgments.rows, count)[order]
+        self.rows = prepared.item_rows
+        groups = components(prepared.positions(judgments.rows), count)
+        in_table = np.argsort(self.rows)  # The groups are numbered in the user's order.
+        self.groups = pd.factorize(groups[in_table])[0][np.argsort(in_table)]
         answered = people.ratings().item if people.are_from_ratings else people.rows
         self.comparisons = np.bincount(answered.ravel(), minlength=count)
 
@@ -101,18 +95,3 @@ class RankingFit:
                 errors = values[: len(self.rows)].T
                 found.append(self.scores + self.unit * (errors - errors.mean(axis=1)[:, None]))
         return np.concatenate(found)
-
-
-def usable_features(
-    items: ItemRows | None, rows: np.ndarray, kinds: Mapping[str, str] | None, encoder: str | None
-) -> tuple[Features | None, np.ndarray]:
-    """Returns the features of these rows, or None if no column is usable, and their hashes."""
-    if items is not None and math.prod(items.shape):
-        items = take(items, rows)
-        try:
-            fitted = fit_encoder(items, kinds, pretrained=encoder)
-            return fitted.transform(items), equality.item_hashes(items, fitted)
-        except NoFeaturesError:
-            if encoder is not None:
-                raise
-    return None, np.zeros(len(rows), np.uint64)

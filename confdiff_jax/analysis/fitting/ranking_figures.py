@@ -20,7 +20,7 @@ from confdiff_jax.analysis.fitting.assessment.model_judges import ModelCheck, ch
 from confdiff_jax.analysis.fitting.boundary import Boundary
 from confdiff_jax.analysis.fitting.group_means import GroupMeans
 from confdiff_jax.analysis.fitting.ranking import SEED, RankingFit
-from confdiff_jax.analysis.latent.posterior import threads_for
+from confdiff_jax.analysis.latent.solving import threads_for
 from confdiff_jax.analysis.tables import Column
 from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments

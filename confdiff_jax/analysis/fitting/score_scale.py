@@ -10,9 +10,10 @@ from confdiff_jax._support.sample import quantile
 from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.learners.gaussian_process import ProcessScorer
 from confdiff_jax.analysis.fitting.problem import Problem
+from confdiff_jax.analysis.latent.effects import ItemEffects
 from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
-from confdiff_jax.analysis.latent.prior import ITEM_EFFECTS, ScorePrior
+from confdiff_jax.analysis.latent.prior import ScorePrior
 from confdiff_jax.held_out.scores import HeldOutScores
 from confdiff_jax.judgments import Judgments
 
@@ -55,7 +56,7 @@ class ScoreScale:
         if model:
             distinct = len(np.unique(problem.held_out_together))
             errors = ProcessScorer.of_errors(model, distinct, problem.seed)
-            own = model.posterior.variance_of(ITEM_EFFECTS)
+            own = model.posterior.variance_of(ItemEffects)
             unit = 1.0 if model.as_probabilities else model.unit()
             scale = cls(model.as_probabilities, unit, item_variance=own, errors=errors)
             variance = own + np.mean(errors.score(problem.features.take(slice(_MOST_ITEMS))) ** 2)
@@ -104,4 +105,4 @@ def _squared_error(held_out: HeldOutScores, scores: np.ndarray, expected_varianc
     scores, gap = scores[some].ravel()[first], 1.0 if are_picks else GAP_PER_ANSWER
     model = LatentModel.fit(ScorePrior.around(gap * scores, expected_variance), answers, GRADES)
     of_slope = (model.unit() * gap * model.outside_slopes()[0] - 1) ** 2 * scores.var()
-    return float(model.unit() ** 2 * model.posterior.variance_of(ITEM_EFFECTS) + of_slope)
+    return float(model.unit() ** 2 * model.posterior.variance_of(ItemEffects) + of_slope)

@@ -30,7 +30,6 @@ class Effect:
     """
 
     is_tuned = True
-    starts_large = True
     reaches_new_items = True
 
     def __init__(self, values: Any, expected_variance: float = MINOR) -> None:
@@ -56,25 +55,35 @@ class MatchedPairs(Effect):
     reaches_new_items = False
 
     def __init__(self, items: int, answers: Judgments) -> None:
-        super().__init__(graph.slow_trends(answers.rows[answers.at_random], items))
+        super().__init__(
+            graph.slow_trends(answers.rows[answers.at_random], items),
+            float(__import__("os").environ.get("MV", 2)),
+        )
 
 
-class Intercept(Effect):
-    """The mean score, which only differences of probabilities and labels can show."""
+class Levels(Effect):
+    """A free mean score for each group of items. `member` is `(items, groups)`."""
 
     is_tuned = False
 
+    def __init__(self, member: np.ndarray) -> None:
+        super().__init__(member, FREE)
+
+
+class Intercept(Levels):
+    """The mean of all the scores, which only differences of probabilities and labels can show."""
+
     def __init__(self, items: int) -> None:
-        super().__init__(np.ones((items, 1)), FREE)
+        super().__init__(np.ones((items, 1)))
 
 
 class OutsideScores(Effect):
-    """Scores from elsewhere, such as each model judge's, with a free slope on each."""
+    """Scores from elsewhere, such as each model judge's, with a slope on each."""
 
     is_tuned = False
 
     def __init__(self, scores: np.ndarray) -> None:
-        super().__init__(scores, FREE)
+        super().__init__(scores, 2 * USUAL)
 
 
 class AnswerEffect(Effect):

@@ -33,7 +33,10 @@ def tuned(posterior: Posterior, most_rounds: int) -> Posterior:
         answers, *others = posterior.observations
         noise = posterior.variance_of_answer_effects(only_lone=True)
         observations = answers.with_likelihood(extra_noise=noise), *others
-        posterior, step = dataclasses.replace(posterior, observations=observations), change + momentum
+        posterior, step = (
+            dataclasses.replace(posterior, observations=observations),
+            change + momentum,
+        )
         if parameters @ change**2 < _SETTLED_GAIN or np.abs(change).max() < 0.02:
             break
     return posterior

@@ -13,14 +13,14 @@ whatever the answer is, so a whole batch can be chosen in advance (Cohn, Ghahram
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.special import expit
 
+from confdiff_jax.analysis.latent.effects import ItemEffects, MatchedPairs
+from confdiff_jax.analysis.latent.graph import design
 from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER, moderation_factor
 from confdiff_jax.analysis.latent.model import LatentModel
 from confdiff_jax.analysis.latent.posterior import Posterior
-from confdiff_jax.analysis.latent.effects import ItemEffects, MatchedPairs
-from confdiff_jax.analysis.latent.graph import design
 
 _RANK = 300
 _LEAST_CERTAIN_SHARE = 0.1  # Of the pool. Half of the candidates come from these items.
@@ -116,7 +116,10 @@ def best_for_ranking(model: LatentModel, candidates: np.ndarray, count: int) -> 
 
     weight = model.judges.corrected(model.answers).weight * information(np.diff(scores[rows])[:, 0])
     root = design(rows, np.outer(np.sqrt(weight), [-1, 1]), len(scores))[:, pool].astype(float)
-    variance = max(fitted.variance_of(ItemEffects) + fitted.variance_of(MatchedPairs), _LEAST_SHARE_UNEXPLAINED * scores.var())
+    variance = max(
+        fitted.variance_of(ItemEffects) + fitted.variance_of(MatchedPairs),
+        _LEAST_SHARE_UNEXPLAINED * scores.var(),
+    )
     precision = (root.T @ root).toarray() + np.eye(len(pool)) / variance
     loadings = linalg.solve_triangular(linalg.cholesky(precision), np.eye(len(pool)))
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
 from confdiff_jax.analysis.latent.effects import ItemEffects
+from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
 
 _GAPS_AT_ONCE = 4_000_000
 

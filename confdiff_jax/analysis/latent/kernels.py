@@ -83,8 +83,6 @@ class Kernel(Effect):
     the basis functions are the features, and it is a single scale factor.
     """
 
-    starts_large = False
-
     def __init__(
         self, functions: Term, values: Any, expected_variance: float, span: "_Span | None" = None
     ) -> None:
@@ -144,9 +142,7 @@ def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:
         kernels += _radial(features, DENSE, widths, _LANDMARKS, USUAL, rng)
     for source, block in enumerate(features.blocks):
         if block.kind == "length":
-            kernels += _radial(
-                features, source, ((1.0, 10),), _LENGTH_LANDMARKS, MINOR, rng
-            )
+            kernels += _radial(features, source, ((1.0, 10),), _LENGTH_LANDMARKS, MINOR, rng)
         elif block.kind == "style":
             kernels += _radial(features, source, ((0.5, 40),), 200, MINOR, rng)
         elif block.kind in _RADIAL_BLOCKS:
@@ -212,7 +208,9 @@ def _linear(features: Features, source: int, expected_variance: float) -> list[K
         return [Kernel(Term(source, factor, centre), values * factor - centre, expected_variance)]
     # Centring would make a sparse matrix dense, and a constant cancels in differences anyway.
     values, term = values * factor, Term(source, factor, np.zeros(()))
-    span = _Span.of(values) if values.nnz > _ENTRIES_PER_PAIR_OF_ITEMS * len(features) ** 2 else None
+    span = (
+        _Span.of(values) if values.nnz > _ENTRIES_PER_PAIR_OF_ITEMS * len(features) ** 2 else None
+    )
     return [Kernel(term, span.values if span else values, expected_variance, span)]
 
 

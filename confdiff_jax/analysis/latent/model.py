@@ -10,7 +10,7 @@ place. The answer is a likelihood on that gap.
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
@@ -32,6 +32,7 @@ from confdiff_jax.judgments import Judgments
 
 GRADES = Meaning("grades", "a ranking needs no probabilities")
 
+_OPEN = Meaning("undecided", "that is still to be decided")
 _FIRST_ROUNDS, _JUDGE_ROUNDS, _LAST_ROUNDS = 2, 3, 6
 _GROUPS = 5  # Of answers or of judges, which are left out in turn.
 
@@ -73,27 +74,31 @@ class LatentModel:
         basis = _basis(prior, models, effects.of_judges(answers, prior.components))
         profiles = Profiles(answers, prior.components) if answers.has_several_judges else None
 
-        def started(own: Scales, as_probabilities: bool) -> Posterior:
+        def start(own: Scales, as_probabilities: bool = False) -> Posterior:
             likelihood = likelihood_for(answers, as_probabilities=as_probabilities)
             observed = _observed(answers, basis, own, likelihood, as_probabilities)
-            others = on_probabilities if as_probabilities else ()
-            return evidence.tuned(Posterior.start(basis, (observed, *others)), _FIRST_ROUNDS)
+            return Posterior.start(
+                basis, (observed, *(on_probabilities if as_probabilities else ()))
+            )
 
-        is_open = answers.kind == "amounts" and meaning is None
-        meaning = None if answers.kind == "picks" else meaning or Meaning("undecided", "")
-        own = scales.first_guess(answers, profiles) if profiles else Scales.typical(answers)
-        posterior, predicted = started(own, bool(meaning and meaning.as_probabilities)), 0 * answers.answer
+        own, predicted = Scales.typical(answers), np.zeros(len(answers))
         if profiles:
-            for _ in range(_JUDGE_ROUNDS):
-                posterior, own, predicted = _with_new_scales(posterior, answers, profiles)
-        if is_open:
+            own, predicted = _scales(answers, profiles, start)
+        meaning = None if answers.kind == "picks" else meaning or _OPEN
+        posterior = evidence.tuned(
+            start(own, bool(meaning and meaning.as_probabilities)), _FIRST_ROUNDS
+        )
+        if meaning is _OPEN:
             group = np.arange(len(answers)) % _GROUPS
             scores = posterior.scores_without(group)[answers.rows, group[:, None]]
             meaning = amounts.decide(Judges.of(answers, own).corrected(answers), scores)
-            posterior = posterior if meaning.as_probabilities else started(own, False)
+            if not meaning.as_probabilities:
+                posterior = evidence.tuned(start(own), _FIRST_ROUNDS)
         posterior = evidence.tuned(posterior, _LAST_ROUNDS).maximised()
         judges = Judges.of(answers, own, _leans(posterior), predicted, profiles)
-        return cls(prior, answers, meaning, judges, posterior, models, posterior.scores.std() + 1e-6)
+        return cls(
+            prior, answers, meaning, judges, posterior, models, posterior.scores.std() + 1e-6
+        )
 
     @property
     def as_probabilities(self) -> bool:
@@ -114,7 +119,9 @@ class LatentModel:
         tuned = self.posterior
         answers = tuned.answers.with_likelihood(weight=tuned.answers.likelihood.weight * weight)
         basis = _basis(self.prior, models, tuned.basis.of_answers) if models else tuned.basis
-        variances = np.where(basis.each("is_tuned"), tuned.variances, basis.each("expected_variance"))
+        variances = np.where(
+            basis.each("is_tuned"), tuned.variances, basis.each("expected_variance")
+        )
         keeps_all = all(np.all(each) for each in (weight, *model_weights))
         coefficients = tuned.coefficients * keeps_all
         start = Posterior(basis, (answers, *others), variances, coefficients, tuned.inverse)
@@ -127,7 +134,8 @@ class LatentModel:
     def expected_answers(self, scores: np.ndarray) -> np.ndarray:
         """Returns what a new judge of the median care would answer, for `(n, 2)` scores."""
         noise = float(np.mean(self.posterior.variance_of_answer_effects()))
-        return self.posterior.answers.likelihood.expected(_gaps(self.posterior, scores), noise)
+        gaps = np.diff(GAP_PER_ANSWER * expit(scores) if self.as_probabilities else scores)[:, 0]
+        return self.posterior.answers.likelihood.expected(gaps, noise)
 
     def unit(self) -> float:
         """Returns the factor that makes a gap the log-odds of a pick, or the amount to expect.
@@ -137,20 +145,19 @@ class LatentModel:
         answers, posterior, judges = self.answers, self.posterior, self.judges
         if not answers.answer.any():  # Ties alone show no scale.
             return 1.0 if answers.kind == "picks" else 1 / GAP_PER_ANSWER
-        care, boldness, weight = judges.scales.of_answers(answers)
-        turned = judges.turned(dataclasses.replace(answers, answer=care))
+        care, boldness, attentive = judges.scales.of_answers(answers)
+        turned = care * np.append(1 - 2 * judges.scales.reversal, 1)[answers.judge]
+        weight = judges.turned(answers).weight
         gaps = np.diff(posterior.scores[answers.rows])[:, 0] + 1e-3  # Never all 0.
-        mean = posterior.answers.likelihood.expected(
-            turned.answer * gaps, posterior.variance_of_answer_effects(), boldness
-        )
-        total, unit = gaps @ (mean * weight * (turned.weight > 0)), 0.0
-        for _ in range(20):  # Newton's steps of a regression: logistic for picks, or else linear.
-            fitted = np.tanh(unit * gaps / 2) if answers.kind == "picks" else unit * gaps
-            slope = (1 - fitted**2) / 2 if answers.kind == "picks" else 1.0
-            step = (total - gaps @ (turned.weight * fitted)) / (gaps**2 @ (turned.weight * slope) + 1e-12)
-            unit += step
-            if abs(step) < 1e-3 * unit:
-                break
+        noise = posterior.variance_of_answer_effects()
+        mean = posterior.answers.likelihood.expected(turned * gaps, noise, boldness)
+        total, pull = gaps @ (mean * attentive * (weight > 0)), gaps * weight
+        if answers.kind == "amounts":
+            return max(float(total / (pull @ gaps + 1e-12)), 1e-3)
+        unit = 1e-3
+        for _ in range(8):  # Newton's steps of a logistic regression.
+            fitted = np.tanh(unit * gaps / 2)
+            unit += 2 * (total - pull @ fitted) / (pull @ (gaps * (1 - fitted**2)) + 1e-12)
         return max(float(unit), 1e-3)
 
     def outside_slopes(self) -> np.ndarray:
@@ -192,29 +199,34 @@ def _observed(
     )
 
 
-def _with_new_scales(
-    posterior: Posterior, answers: Judgments, profiles: Profiles
-) -> tuple[Posterior, Scales, np.ndarray]:
-    """Estimates the judges, and tunes the rest to them. It also returns the gaps that it used."""
+def _scales(
+    answers: Judgments, profiles: Profiles, start: Callable[[Scales], Posterior]
+) -> tuple[Scales, np.ndarray]:
+    """Estimates the judges and the scores in turn. It also returns the gaps that others imply."""
+
+    def log_evidence(own: Scales) -> float:
+        """Leaves out the Hessian's determinant, which turning a judge round hardly changes."""
+        best = start(own).maximised()
+        return -best.loss_at(best.coefficients, best.values)
+
     judge = pd.factorize(answers.judge)[0]
     # A judge's answers are left out together, so that nobody confirms themselves.
     group = np.argsort(np.argsort(-np.bincount(judge), kind="stable"))[judge] % _GROUPS
-    gaps = _gaps(posterior, posterior.scores_without(group)[answers.rows, group[:, None]])
-    observed, *others = posterior.observations
-    # The doubt about those gaps is what the judge's own answers removed, and what is still left.
-    moved = (_gaps(posterior, posterior.scores[answers.rows]) - gaps) ** 2
-    doubt = (np.bincount(judge, moved) / np.bincount(judge))[judge] + np.mean(observed.likelihood.uncertainty)
-    noise = posterior.variance_of_answer_effects()
-    own = scales.estimate(answers, profiles, observed.likelihood, gaps, doubt, noise)
-    observed = _observed(answers, posterior.basis, own, observed.likelihood, bool(observed.through_sigmoid))
-    posterior = dataclasses.replace(posterior, observations=(observed, *others))
-    return evidence.tuned(posterior, 1), own, gaps
-
-
-def _gaps(posterior: Posterior, scores: np.ndarray) -> np.ndarray:
-    """Returns the gaps between `(n, 2)` scores, on the likelihood's scale."""
-    is_through_sigmoid = posterior.answers.through_sigmoid
-    return np.diff(GAP_PER_ANSWER * expit(scores) if is_through_sigmoid else scores)[:, 0]
+    posterior = evidence.tuned(start(scales.first_guess(answers, profiles, log_evidence)), 1)
+    for _ in range(_JUDGE_ROUNDS):
+        posterior = evidence.tuned(posterior, 1)
+        likelihood = posterior.answers.likelihood
+        gaps = np.diff(posterior.scores_without(group)[answers.rows, group[:, None]])[:, 0]
+        # The doubt about those gaps is what the judge's own answers removed, and what is left.
+        moved = (np.diff(posterior.scores[answers.rows])[:, 0] - gaps) ** 2
+        doubt = (np.bincount(judge, moved) / np.bincount(judge))[judge] + np.mean(
+            likelihood.uncertainty
+        )
+        noise = posterior.variance_of_answer_effects()
+        own = scales.estimate(answers, profiles, likelihood, gaps, doubt, noise)
+        observed = _observed(answers, posterior.basis, own, likelihood, False)
+        posterior = dataclasses.replace(posterior, observations=(observed,))
+    return own, gaps
 
 
 def _leans(posterior: Posterior) -> np.ndarray:

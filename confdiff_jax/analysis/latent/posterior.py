@@ -12,11 +12,14 @@ import numpy as np
 from scipy import linalg, sparse
 
 from confdiff_jax.analysis.latent.basis import Basis
-from confdiff_jax.analysis.latent.effects import USUAL, Effect
+from confdiff_jax.analysis.latent.effects import AnswerEffect, Effect
 from confdiff_jax.analysis.latent.observations import Observations
 from confdiff_jax.analysis.latent.solving import LOOSE, TIGHT, check_finite, conjugate_gradients
 
 _MOST_STEPS = 60
+import os
+
+START = float(os.environ.get("START", 4))
 _ITERATIONS_BEFORE_REFACTORING = 15
 
 
@@ -39,8 +42,7 @@ class Posterior:
 
     @classmethod
     def start(cls, basis: Basis, observations: tuple[Observations, ...]) -> Self:
-        """Gives every effect room at first, since tuning lowers a variance sooner than it raises."""
-        variances = np.maximum(basis.each("expected_variance"), USUAL / 2 * basis.each("starts_large"))
+        variances = basis.each("expected_variance") * np.where(basis.has(AnswerEffect), START, 1)
         return cls(basis, observations, variances, np.zeros(basis.width))
 
     @functools.cached_property
@@ -66,18 +68,24 @@ class Posterior:
     def variance_of_answer_effects(self, *, only_lone: bool = False) -> np.ndarray:
         """Returns the prior variance that the answers' own effects add to each gap."""
         own = zip(self.basis.of_answers, self.variances[-len(self.basis.of_answers) :], strict=True)
-        return np.sum([np.float32(v) * (e.lone if only_lone else e.squares) for e, v in own], axis=0)
+        return np.sum(
+            [np.float32(v) * (e.lone if only_lone else e.squares) for e, v in own], axis=0
+        )
+
+    def loss_at(self, coefficients: np.ndarray, values: np.ndarray) -> float:
+        """Returns the negative log posterior of these coefficients, which have these values."""
+        squares = np.bincount(
+            self.basis.effect_of_column, (coefficients - self.prior_mean) ** 2, len(self.variances)
+        )
+        of_data = sum(each.likelihood.loss(each.gaps(values)) for each in self.observations)
+        return of_data + float(np.sum(squares / self.variances)) / 2
 
     def maximised(self, most_steps: int = _MOST_STEPS) -> Self:
         """Returns the posterior at its mode, by steps with a backtracking line search."""
         posterior, precision = self, (1 / self.variances)[self.basis.effect_of_column]
         coefficients, values = self.coefficients, self.values
 
-        def loss_at(coefficients: np.ndarray, values: np.ndarray) -> float:
-            of_data = sum(each.likelihood.loss(each.gaps(values)) for each in self.observations)
-            return of_data + float(precision @ (coefficients - self.prior_mean) ** 2) / 2
-
-        loss = loss_at(coefficients, values)
+        loss = self.loss_at(coefficients, values)
         for _ in range(most_steps):
             hessian, before = Hessian(posterior), loss
             from_prior = precision * (coefficients - self.prior_mean)
@@ -86,7 +94,7 @@ class Posterior:
             by_value = self.basis.times(step)
             for size in 0.5 ** np.arange(30):
                 moved = coefficients + size * step, values + size * by_value
-                if (tried := loss_at(*moved)) < loss:
+                if (tried := self.loss_at(*moved)) < loss:
                     (coefficients, values), loss = moved, tried
                     break
             is_stale = hessian.iterations >= _ITERATIONS_BEFORE_REFACTORING

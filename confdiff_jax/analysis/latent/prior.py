@@ -5,7 +5,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from confdiff_jax.analysis.features import Features
-from confdiff_jax.analysis.latent.effects import MINOR, USUAL, Effect, Intercept, ItemEffects
+from confdiff_jax.analysis.latent.effects import (
+    MINOR,
+    USUAL,
+    Effect,
+    Intercept,
+    ItemEffects,
+    OutsideScores,
+)
 from confdiff_jax.analysis.latent.kernels import Kernel, kernels_for, principal_components
 
 
@@ -24,6 +31,12 @@ class ScorePrior(NamedTuple):
             components = principal_components(features, seed)
         own = ItemEffects(items, MINOR if kernels else USUAL)
         return cls((*kernels, own, Intercept(items)), components.astype(np.float32))
+
+    @classmethod
+    def around(cls, scores: np.ndarray, item_variance: float) -> Self:
+        """Returns the prior of scores that are a multiple of these, plus item effects."""
+        effects = ItemEffects(len(scores), item_variance), OutsideScores(scores[:, None])
+        return cls(effects, np.empty((len(scores), 0), np.float32))
 
     @property
     def kernels(self) -> list[Kernel]:

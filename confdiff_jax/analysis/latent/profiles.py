@@ -57,7 +57,9 @@ class Profiles:
         variance = 2 * (all_terms - self._by_judge @ _squared(squared).sum(axis=1))
         return excess / np.sqrt(np.maximum(variance, all_terms / 100) + 1e-30)
 
-    def agreement(self, values: np.ndarray, among: np.ndarray, half: int | None = None) -> Agreement:
+    def agreement(
+        self, values: np.ndarray, among: np.ndarray, half: int | None = None
+    ) -> Agreement:
         """Compares the judges in the mask `among`, on all their answers or on half 0 or 1."""
         counts = self._by_judge.sum(axis=1) * among
         judges = np.argsort(-counts, kind="stable")[: min(_MOST_JUDGES, np.count_nonzero(counts))]
@@ -72,7 +74,9 @@ class Profiles:
 
     def _rows(self, values: np.ndarray) -> sparse.csr_array:
         terms = np.outer(values * self._answers.weight, [-1, 1]).astype(np.float32).ravel()
-        items = self._answers.rows.max() + 1 if self._directions is None else self._directions.shape[0]
+        items = (
+            self._answers.rows.max() + 1 if self._directions is None else self._directions.shape[0]
+        )
         places = self._source.ravel(), self._answers.rows.ravel()
         rows = sparse.csr_array((terms, places), (self._by_judge.shape[1], items))
         return rows if self._directions is None else rows @ self._directions

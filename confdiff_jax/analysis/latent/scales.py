@@ -6,6 +6,7 @@ care is normal, their mirror images, and guessers, whose care is 0. The evidence
 """
 
 import dataclasses
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -54,26 +55,25 @@ class Scales(NamedTuple):
         return care, boldness, attention * answers.weight
 
 
-def first_guess(answers: Judgments, profiles: Profiles) -> Scales:
-    """Returns typical judges, except that a minority who oppose the rest start turned round.
+def first_guess(
+    answers: Judgments, profiles: Profiles, log_evidence: Callable[[Scales], float]
+) -> Scales:
+    """Returns typical judges, except that a minority who oppose the rest may start turned round.
 
     From a start that trusts everyone, a fit would take a large reversed minority for noise. The
-    leading eigenvector of the judges' agreement finds it, and is used if it is the more probable.
+    leading eigenvector of the judges' agreement finds it, and the more probable start is taken.
     """
-    scales = Scales.typical(answers)
-    found = profiles.agreement(answers.answer, scales.care > 0)
-    z, side = found.z_scores, np.sign(np.linalg.eigh(found.z_scores)[1][:, -1])
-    is_opposed = side * (side * np.linalg.norm(z, axis=1)).sum() < 0
-    is_opposed = side * side.sum() < 0 if side.sum() else is_opposed
-
-    def log_probability(is_opposed: np.ndarray) -> float:
-        sign, counts = 1 - 2 * is_opposed, np.bincount(is_opposed, minlength=2)
-        lead = max(sign @ z @ sign, 0) ** 2 / (2 * np.count_nonzero(z) + 1e-9)
-        return lead / 2 + betaln(*(counts + _KINDS[:2]))
-
-    if log_probability(is_opposed) > log_probability(is_opposed & False):
-        return scales._replace(care=1 - 2.0 * np.isin(range(len(scales.care)), found.judges[is_opposed]))
-    return scales
+    trusting = Scales.typical(answers)
+    found = profiles.agreement(answers.answer, trusting.care > 0)
+    side = np.linalg.eigh(found.z_scores)[1][:, -1].round(6)
+    is_opposed = side * (np.sign(side).sum() or side[0]) < 0
+    if not (count := is_opposed.sum()):
+        return trusting
+    turned = trusting._replace(care=trusting.care.copy())
+    turned.care[found.judges[is_opposed]] = -1
+    counts = _KINDS[:2] + [len(side), 0]
+    prior_odds = betaln(*(counts + [-count, count])) - betaln(*counts)
+    return turned if log_evidence(turned) + prior_odds > log_evidence(trusting) else trusting
 
 
 def estimate(
@@ -106,7 +106,9 @@ def estimate(
     likelihoods = softmax(np.concatenate([logs, logs_of_guessing[:, None]], axis=1), axis=(1, 2))
     # Turning every judge and every score round fits as well. Fewer reversed judges are likelier.
     mirrored = likelihoods[:, np.r_[len(_CARE) - 1 : -1 : -1, -1]]
-    _, chances, boldness = max((_posterior(e, count > 0) for e in (likelihoods, mirrored)), key=lambda f: f[0])
+    _, chances, boldness = max(
+        (_posterior(e, count > 0) for e in (likelihoods, mirrored)), key=lambda f: f[0]
+    )
     kinds = chances.sum(axis=2)
     care = chances[:, :2, :-1].sum(axis=1) @ _CARE / (kinds[:, :2].sum(axis=1) + 1e-300)
     is_attentive = (1 - kinds[:, 2]) * (count > 0)
@@ -123,7 +125,11 @@ def _log_likelihoods(
 ) -> np.ndarray:
     """Returns `(judges, care, boldness)`. Answers that are nearly alike are worked out together."""
     size, ahead = np.abs(answers.answer), np.where(answers.answer < 0, -gaps, gaps)
-    steps = 40 * size, 4 * ahead / (gaps.std() + 1e-9), *(3 * np.log1p(v) for v in (gap_variance, extra_noise))
+    steps = (
+        40 * size,
+        4 * ahead / (gaps.std() + 1e-9),
+        *(3 * np.log1p(v) for v in (gap_variance, extra_noise)),
+    )
     cell = pd.factorize(sum(np.rint(s).astype(np.int64) << 15 * n for n, s in enumerate(steps)))[0]
     sizes = np.zeros(cell.max() + 1, size.dtype)
     sizes[cell] = size
@@ -131,7 +137,8 @@ def _log_likelihoods(
         np.bincount(cell, each) / np.bincount(cell) for each in (ahead, gap_variance, extra_noise)
     )
     care, boldness, each = (
-        a.ravel() for a in np.meshgrid(_CARE, np.exp(_LOG_BOLDNESS), range(len(sizes)), indexing="ij")
+        a.ravel()
+        for a in np.meshgrid(_CARE, np.exp(_LOG_BOLDNESS), range(len(sizes)), indexing="ij")
     )
     tried = dataclasses.replace(
         likelihood,
@@ -146,7 +153,9 @@ def _log_likelihoods(
     return (counts @ table.T).reshape(-1, len(_CARE), len(_LOG_BOLDNESS))
 
 
-def _posterior(likelihoods: np.ndarray, has_answers: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+def _posterior(
+    likelihoods: np.ndarray, has_answers: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
     """Fits the prior by expectation-maximisation. The last care in `likelihoods` is for guessing.
 
     Returns the log evidence, `(judges, kinds, care)` probabilities, and each judge's boldness.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from confdiff_jax.analysis.latent.effects import FeatureViews, ItemViews
 from confdiff_jax.analysis.latent.model import LatentModel
-from confdiff_jax.analysis.latent.observations import FEATURE_VIEWS, ITEM_VIEWS
 
 _FEWEST_VIEWS, _CLEAR = 20, 3.0
 
@@ -33,14 +33,10 @@ def taste_variance(model: LatentModel) -> float | None:
     Returns None unless judges saw items again, since a view is otherwise just more noise.
     """
     posterior = model.posterior
-
-    def width(part: str) -> int:
-        return len(posterior.coefficients[posterior.basis.spans[part]])
-
-    if width(ITEM_VIEWS) < _FEWEST_VIEWS:
+    if posterior.basis.columns(ItemViews).sum() < _FEWEST_VIEWS:
         return None
-    of_features = posterior.variance_of(FEATURE_VIEWS) * model.prior.components.var(axis=0).sum()
-    return posterior.variance_of(ITEM_VIEWS) + float(of_features) * (width(FEATURE_VIEWS) > 0)
+    of_features = posterior.variance_of(FeatureViews) * model.prior.components.var(axis=0).sum()
+    return posterior.variance_of(ItemViews) + float(of_features)
 
 
 def disputes(model: LatentModel, most: int) -> list[Dispute]:

@@ -16,11 +16,11 @@ from confdiff_jax.analysis.fitting.learners.learner import (
     prefixed,
     unprefixed,
 )
+from confdiff_jax.analysis.latent.effects import Effect, Intercept, ItemEffects
 from confdiff_jax.analysis.latent.kernels import DENSE, Term
 from confdiff_jax.analysis.latent.likelihoods import moderation_factor
 from confdiff_jax.analysis.latent.model import LatentModel
 from confdiff_jax.analysis.latent.posterior import Hessian
-from confdiff_jax.analysis.latent.prior import INTERCEPT, ITEM_EFFECTS
 
 _MOST_DRAWS, _ITEMS_PER_DRAW = 16, 4
 
@@ -39,10 +39,11 @@ class ProcessScorer:
     @classmethod
     def of_mean(cls, model: LatentModel) -> Self:
         """Returns the posterior mean of a new item's score."""
-        coefficients = model.for_new_items()
-        if model.as_probabilities:  # Averaging over the unknown item effect flattens the sigmoid.
-            coefficients *= moderation_factor(model.posterior.variance_of(ITEM_EFFECTS))
-        return cls._of(model, coefficients)
+        # Averaging over the unknown item effect flattens the sigmoid.
+        factor = moderation_factor(
+            model.posterior.variance_of(ItemEffects) * model.as_probabilities
+        )
+        return cls._of(model, {effect: factor * c for effect, c in model.for_new_items().items()})
 
     @classmethod
     def of_errors(cls, model: LatentModel, distinct_items: int, seed: int) -> Self:
@@ -51,18 +52,21 @@ class ProcessScorer:
         A draw's weights are a mixture of the items' features, so as many draws as items could be
         solved for them.
         """
-        basis, count = model.prior.basis, min(_MOST_DRAWS, 1 + distinct_items // _ITEMS_PER_DRAW)
-        draws = Hessian(model.posterior).draws(count, np.random.default_rng(seed))[: basis.width]
-        draws[basis.spans[ITEM_EFFECTS]] = 0
-        return cls._of(model, draws)
+        posterior, count = model.posterior, min(_MOST_DRAWS, 1 + distinct_items // _ITEMS_PER_DRAW)
+        draws = Hessian(posterior).draws(count, np.random.default_rng(seed))
+        return cls._of(model, posterior.by_effect(draws))
 
     @classmethod
-    def _of(cls, model: LatentModel, coefficients: np.ndarray) -> Self:
-        kernels, basis = model.prior.kernels, model.prior.basis
-        intercept = coefficients[basis.spans[INTERCEPT]][0]
+    def _of(cls, model: LatentModel, coefficients: dict[Effect, np.ndarray]) -> Self:
+        kernels = model.prior.kernels
+        intercept = next(
+            c[0] for effect, c in coefficients.items() if isinstance(effect, Intercept)
+        )
         if not model.as_probabilities:  # Only gaps are known, so the scores are centred.
-            intercept = intercept - basis.times(coefficients).mean(axis=0)
-        terms = [kernel.term(coefficients[basis.spans[name]]) for name, kernel in kernels.items()]
+            intercept = 0 * intercept - sum(
+                k.values.mean(axis=0) @ coefficients[k] for k in kernels
+            )
+        terms = [kernel.term(coefficients[kernel]) for kernel in kernels]
         radial = [term for term in terms if term.source == DENSE and term.rates is not None]
         others = [term for term in terms if term not in radial]
         merged = [functools.reduce(Term.plus, radial)] if radial else []

@@ -171,7 +171,8 @@ def _targets(model: LatentModel) -> np.ndarray:
     likelihood = observed.likelihood
     root = np.sqrt(likelihood.weight)
     gaps = sparse.diags_array(root) @ observed.design[:, : len(scores)]
-    errors = root * (likelihood.answer - likelihood.expected(observed.gaps(model.posterior.values)))
+    expected = likelihood.expected(observed.gaps(model.posterior.values), 0, likelihood.boldness)
+    errors = root * (likelihood.answer - expected) / likelihood.boldness
     move = lsqr(gaps, errors, damp=_PROCESS_WEIGHT**0.5, atol=1e-3, btol=1e-3)[0]
     if model.as_probabilities:
         return np.clip(expit(scores) + move, 0, 1)
