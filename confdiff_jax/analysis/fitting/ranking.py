@@ -11,7 +11,7 @@ from confdiff_jax._support.sample import quantile
 from confdiff_jax.analysis.encoders import ItemRows
 from confdiff_jax.analysis.fitting.preparation import Prepared, usable_encoder
 from confdiff_jax.analysis.latent.graph import components
-from confdiff_jax.analysis.latent.intervals import score_variances
+from confdiff_jax.analysis.latent.intervals import cautious, score_variances
 from confdiff_jax.analysis.latent.posterior import Hessian
 from confdiff_jax.analysis.latent.solving import threads_for
 from confdiff_jax.judgments import Judgments
@@ -47,7 +47,7 @@ class RankingFit:
             fitted_encoder = usable_encoder(items, judgments.rows, kinds, encoder)
             prepared = Prepared(judgments, items, fitted_encoder)
             self.model = prepared.fit_ranking()
-            variances = score_variances(self.model.posterior, np.random.default_rng(SEED))
+            variances = score_variances(cautious(self.model.posterior), np.random.default_rng(SEED))
         people, count = prepared.judgments, len(prepared.item_rows)
         self.unit, scores = self.model.unit(), self.model.posterior.scores
         self.scores = self.unit * (scores - scores.mean())
@@ -86,7 +86,7 @@ class RankingFit:
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Returns `(count, items)` draws of the centred scores from their posterior."""
-        posterior = self.model.posterior
+        posterior = cautious(self.model.posterior)
         hessian, found = Hessian(posterior), []
         at_once = max(_VALUES_AT_ONCE // max(len(hessian.slope), posterior.basis.width), 8)
         with threads_for(len(self.rows)):

@@ -49,6 +49,10 @@ class Basis:
         """Returns a mask of the coefficients of the effects of this class."""
         return self.has(kind)[self.effect_of_column]
 
+    def by_effect(self, values: np.ndarray) -> np.ndarray:
+        """Returns each effect's sum of these values, which are for the coefficients."""
+        return np.bincount(self.effect_of_column, values, len(self.effects))
+
     def times(self, coefficients: np.ndarray) -> np.ndarray:
         """Returns the latent values, for a vector of coefficients or for each of its columns."""
         ends = [self.dense.shape[1], self.score_width]

@@ -55,10 +55,11 @@ class MatchedPairs(Effect):
     reaches_new_items = False
 
     def __init__(self, items: int, answers: Judgments) -> None:
-        super().__init__(
-            graph.slow_trends(answers.rows[answers.at_random], items),
-            float(__import__("os").environ.get("MV", 2)),
+        answers = answers.take(answers.at_random)
+        each = (
+            2 * answers.weight.sum() / max(np.count_nonzero(np.bincount(answers.rows.ravel())), 1)
         )
+        super().__init__(graph.slow_trends(answers.rows, items, each), 3 * USUAL)
 
 
 class Levels(Effect):
@@ -99,7 +100,7 @@ class AnswerEffect(Effect):
         """`owner` is `(answers, few)` numbers for the coefficients that each uses, or below 0."""
         is_used = (owner >= 0) & (np.asarray(values) != 0)
         number = pd.factorize(owner[is_used])[0]  # As they appear, so that names change nothing.
-        source = np.broadcast_to(answers.source_numbers()[:, None], owner.shape)[is_used]
+        source = answers.given[:, np.arange(owner.shape[1]) % 2][is_used]
         any_source = np.zeros(number.max(initial=0) + 1, source.dtype)
         any_source[number] = source
         is_shared = np.bincount(number, source != any_source[number], len(any_source)) > 0
@@ -111,11 +112,10 @@ class AnswerEffect(Effect):
 
 
 class ItemViews(AnswerEffect):
-    """Each judge's own view of each item. In a rating, that is the noise itself."""
+    """Each judge's own view of each item."""
 
     def __init__(self, answers: Judgments, judge: np.ndarray) -> None:
-        signs = np.array([-1, 1]) * (not answers.are_from_ratings)
-        super().__init__(answers, judge[:, None] << 32 | answers.rows, signs)
+        super().__init__(answers, judge[:, None] << 32 | answers.rows, [-1, 1])
 
 
 class FeatureViews(AnswerEffect):

@@ -51,12 +51,8 @@ def _round(posterior: Posterior) -> tuple[Posterior, np.ndarray]:
     basis, hessian, (answers, *others) = posterior.basis, Hessian(posterior), posterior.observations
     count = np.clip(_SIMULATED_GAPS // len(hessian.slope), 2, 32)
     simulated = hessian.simulated_fits(count, np.random.default_rng(0))
-
-    def by_effect(values: np.ndarray) -> np.ndarray:
-        return np.bincount(basis.effect_of_column, values, len(basis.effects))
-
-    parameters = by_effect(np.mean(simulated**2, axis=1)) / posterior.variances
-    variances = (by_effect(posterior.coefficients**2) + basis.each("expected_variance")) / (
+    parameters = basis.by_effect(np.mean(simulated**2, axis=1)) / posterior.variances
+    variances = (basis.by_effect(posterior.coefficients**2) + basis.each("expected_variance")) / (
         parameters + 1 + np.sqrt(posterior.variances) / _SPREAD
     )
     uncertainty = _uncertainty(posterior, hessian, parameters.sum())

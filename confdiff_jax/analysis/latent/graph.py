@@ -27,11 +27,11 @@ def components(rows: np.ndarray, count: int) -> np.ndarray:
     return connected_components(graph, directed=False)[1]
 
 
-def slow_trends(rows: np.ndarray, items: int) -> np.ndarray:
+def slow_trends(rows: np.ndarray, items: int, answers_per_item: float) -> np.ndarray:
     """Returns `(items, few)` the low eigenvectors of the Laplacian, over their eigenvalues.
 
-    Their variances add up to nearly 1 for a long chain, and to little for random pairs, where no
-    eigenvalue stands out. Inverse iteration finds them.
+    What as many random pairs would give is taken off their variances. Those then add up to nearly 1
+    for a long chain, and to about 0 for random pairs. Inverse iteration finds them.
     """
     pairs, group = design(rows, [-1, 1], items), components(rows, items)
     degree = np.maximum(np.bincount(rows.ravel(), minlength=items), 1).astype(np.float32)[:, None]
@@ -50,8 +50,11 @@ def slow_trends(rows: np.ndarray, items: int) -> np.ndarray:
         solved, _ = conjugate_gradients(laplacian.dot, lambda x: x / degree, degree * vectors)
         vectors = linalg.qr(centred(solved) * degree**0.5, mode="economic")[0] / degree**0.5
     eigenvalues, rotation = linalg.eigh(vectors.T @ (laplacian @ vectors))
-    vectors, variances = vectors @ rotation, eigenvalues**-2.0
-    return vectors / vectors.std(axis=0) * np.sqrt((variances - variances[-1]) / variances.sum())
+    # The lowest eigenvalue of a random graph (Alon and Boppana's bound).
+    by_chance = 1 - 2 * np.sqrt(max(answers_per_item - 1, 1)) / max(answers_per_item, 2)
+    excess = 1 - (eigenvalues / np.clip(by_chance, 1e-9, eigenvalues[-1])) ** 2
+    variances, vectors = excess / eigenvalues**2 / np.sum(eigenvalues**-2.0), vectors @ rotation
+    return (vectors / vectors.std(axis=0))[:, variances > 0] * np.sqrt(variances[variances > 0])
 
 
 def mixing_of_sides(rows: np.ndarray, components: np.ndarray) -> float:

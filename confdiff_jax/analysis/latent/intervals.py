@@ -1,11 +1,31 @@
 """How uncertain the judged items' scores are."""
 
+import dataclasses
+
 import numpy as np
 
 from confdiff_jax.analysis.latent.effects import ItemEffects
 from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
 
 _GAPS_AT_ONCE = 4_000_000
+
+
+def cautious(posterior: Posterior) -> Posterior:
+    """Returns the posterior to take errors from, with each tuned variance at its upper 95% limit.
+
+    The variances are estimates too, and one that came out too low would hide its effect's error.
+    """
+    basis = posterior.basis
+    # The effective numbers of parameters are just these where the evidence is greatest.
+    parameters = basis.by_effect(posterior.coefficients**2) / posterior.variances
+    margin = (
+        float(__import__("os").environ.get("UP", 2))
+        * np.sqrt(2 / (parameters + 1))
+        * basis.each("is_tuned")
+    )
+    return dataclasses.replace(
+        posterior, variances=posterior.variances * (1 + margin), inverse=None
+    )
 
 
 def score_variances(posterior: Posterior, rng: np.random.Generator) -> np.ndarray:

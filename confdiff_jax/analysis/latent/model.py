@@ -169,7 +169,7 @@ class LatentModel:
 
         No model judge has seen that item, so their scores come from its features too.
         """
-        found = self.posterior.by_effect(self.posterior.coefficients)
+        found = self.posterior.split(self.posterior.coefficients)
         found = {each: found[each] for each in self.prior.effects if each.reaches_new_items}
         for model, slope in zip(self.models, self.outside_slopes(), strict=False):
             for each, own in model.for_new_items().items():
@@ -212,7 +212,7 @@ def _scales(
     judge = pd.factorize(answers.judge)[0]
     # A judge's answers are left out together, so that nobody confirms themselves.
     group = np.argsort(np.argsort(-np.bincount(judge), kind="stable"))[judge] % _GROUPS
-    posterior = evidence.tuned(start(scales.first_guess(answers, profiles, log_evidence)), 1)
+    posterior = start(scales.first_guess(answers, profiles, log_evidence))
     for _ in range(_JUDGE_ROUNDS):
         posterior = evidence.tuned(posterior, 1)
         likelihood = posterior.answers.likelihood

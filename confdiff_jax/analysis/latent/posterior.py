@@ -62,7 +62,7 @@ class Posterior:
         """Returns the prior variance of the effects of this class, or 0 if there are none."""
         return float(self.variances @ self.basis.has(kind))
 
-    def by_effect(self, coefficients: np.ndarray) -> dict[Effect, np.ndarray]:
+    def split(self, coefficients: np.ndarray) -> dict[Effect, np.ndarray]:
         return {effect: coefficients[span] for effect, span in self.basis.spans.items()}
 
     def variance_of_answer_effects(self, *, only_lone: bool = False) -> np.ndarray:
@@ -74,9 +74,7 @@ class Posterior:
 
     def loss_at(self, coefficients: np.ndarray, values: np.ndarray) -> float:
         """Returns the negative log posterior of these coefficients, which have these values."""
-        squares = np.bincount(
-            self.basis.effect_of_column, (coefficients - self.prior_mean) ** 2, len(self.variances)
-        )
+        squares = self.basis.by_effect((coefficients - self.prior_mean) ** 2)
         of_data = sum(each.likelihood.loss(each.gaps(values)) for each in self.observations)
         return of_data + float(np.sum(squares / self.variances)) / 2
 

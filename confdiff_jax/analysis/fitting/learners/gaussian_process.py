@@ -54,7 +54,7 @@ class ProcessScorer:
         """
         posterior, count = model.posterior, min(_MOST_DRAWS, 1 + distinct_items // _ITEMS_PER_DRAW)
         draws = Hessian(posterior).draws(count, np.random.default_rng(seed))
-        return cls._of(model, posterior.by_effect(draws))
+        return cls._of(model, posterior.split(draws))
 
     @classmethod
     def _of(cls, model: LatentModel, coefficients: dict[Effect, np.ndarray]) -> Self:
