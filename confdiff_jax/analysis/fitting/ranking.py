@@ -51,7 +51,9 @@ class RankingFit:
         people, count = prepared.judgments, len(prepared.item_rows)
         self.unit, scores = self.model.unit(), self.model.posterior.scores
         self.scores = self.unit * (scores - scores.mean())
-        self.errors = self.unit * np.sqrt(variances)
+        self.errors = np.hypot(
+            self.unit * np.sqrt(variances), self.model.error_of_unit() * self.scores
+        )
         self.rows = prepared.item_rows
         groups = components(prepared.positions(judgments.rows), count)
         in_table = np.argsort(self.rows)  # The groups are numbered in the user's order.

@@ -56,7 +56,11 @@ class Judges:
         side_bias = (attention * total(leans) + scales.guessing * mixed * total(c)) / count
         size = np.sqrt(total(c**2) / count)
         is_one_sided = np.abs(side_bias) > size * np.maximum(0.55, _CLEAR / np.sqrt(count))
-        found = [is_one_sided, scales.reversal > _SURE, scales.guessing > _SURE]
+        found = [
+            is_one_sided,
+            scales.reversal * (scales.opposition < 0.5) > _SURE,
+            scales.guessing > _SURE,
+        ]
         is_regular = given * total(c != 0) / count >= _FEWEST_ANSWERS - 1e-3
         flag = np.where(is_regular, np.select(found, [ONE_SIDED, REVERSED, RANDOM], ""), "")
         with np.errstate(invalid="ignore"):

@@ -34,6 +34,7 @@ GRADES = Meaning("grades", "a ranking needs no probabilities")
 
 _OPEN = Meaning("undecided", "that is still to be decided")
 _FIRST_ROUNDS, _JUDGE_ROUNDS, _LAST_ROUNDS = 2, 3, 6
+LINK = 0.1
 _GROUPS = 5  # Of answers or of judges, which are left out in turn.
 
 
@@ -146,7 +147,12 @@ class LatentModel:
         if not answers.answer.any():  # Ties alone show no scale.
             return 1.0 if answers.kind == "picks" else 1 / GAP_PER_ANSWER
         care, boldness, attentive = judges.scales.of_answers(answers)
-        turned = care * np.append(1 - 2 * judges.scales.reversal, 1)[answers.judge]
+        turned = (
+            care
+            * np.append(1 - 2 * judges.scales.reversal * (1 - judges.scales.opposition), 1)[
+                answers.judge
+            ]
+        )
         weight = judges.turned(answers).weight
         gaps = np.diff(posterior.scores[answers.rows])[:, 0] + 1e-3  # Never all 0.
         noise = posterior.variance_of_answer_effects()
@@ -159,6 +165,19 @@ class LatentModel:
             fitted = np.tanh(unit * gaps / 2)
             unit += 2 * (total - pull @ fitted) / (pull @ (gaps * (1 - fitted**2)) + 1e-12)
         return max(float(unit), 1e-3)
+
+    def error_of_unit(self) -> float:
+        """Returns the unit's relative standard error: other judges would be more or less sure."""
+        weight = self.judges.turned(self.answers).weight
+        care, boldness, attentive = self.judges.scales.of_answers(self.answers)
+        shares = np.bincount(self.answers.judge + 1, weight)[1:] / weight.sum()
+        sizes = np.abs(care) * boldness * attentive / self.answers.weight
+        mean = np.average(sizes, weights=weight)
+        return float(
+            np.sqrt(
+                np.average((sizes / mean - 1) ** 2, weights=weight) * (shares @ shares) + LINK**2
+            )
+        )
 
     def outside_slopes(self) -> np.ndarray:
         """Returns what one standard deviation of each outside score adds to an item's."""
@@ -226,7 +245,7 @@ def _scales(
         own = scales.estimate(answers, profiles, likelihood, gaps, doubt, noise)
         observed = _observed(answers, posterior.basis, own, likelihood, False)
         posterior = dataclasses.replace(posterior, observations=(observed,))
-    return own, gaps
+    return own.with_tastes_kept(), gaps
 
 
 def _leans(posterior: Posterior) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Each judge's care and boldness, from the evidence: the likelihood of all the answers.
 
 As a function of one judge's parameters, that is the likelihood of their answers given everybody
-else's. It is worked out on a grid. The prior is that of three kinds of judge: typical ones, whose
-care is normal, their mirror images, and guessers, whose care is 0. The evidence sets that too.
+else's. It is worked out on a grid. The prior has three kinds of judge: typical ones, whose care is
+normal; their mirror images; and those whose care is 0. The evidence sets that prior too.
 """
 
 import dataclasses
@@ -12,17 +12,16 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import betaln, softmax
+from scipy.special import betaln, expit, log_expit, softmax
 
 from confdiff_jax.analysis.latent.likelihoods import Likelihood
 from confdiff_jax.analysis.latent.profiles import Profiles
 from confdiff_jax.judgments import Judgments
 
 _CARE, _LOG_BOLDNESS = np.arange(-20, 21) / 7, np.arange(-5, 6) / 4
-# What is expected before any answers: typical, reversed and guessing judges among twenty; and the
-# spread of care and of the logarithm of boldness, which counts as this many judges.
-_KINDS = np.array([17.0, 1.0, 2.0])
-_SPREAD, _JUDGES_OF_SPREAD = 0.25, 4
+_KINDS = np.array([17, 1, 2])  # How many of twenty judges are expected to be of each kind.
+_SPREAD = 0.25  # Expected of care and of the logarithm of boldness. It counts as four judges.
+_ODDS_OF_CAMPS = 0.003  # That opposed judges have a taste, before counting them.
 
 
 class Scales(NamedTuple):
@@ -31,8 +30,9 @@ class Scales(NamedTuple):
     Attributes:
         care: how strongly they follow the scores if they do not guess. The median judge's is 1.
         boldness: how much of the scale they use. The median judge's is 1.
-        guessing, reversal: the probabilities that they are a judge of that kind.
+        guessing, reversal: the probabilities that they guess, and have the question backwards.
         consistency: how far they keep to a view that the others do not share, in standard errors.
+        opposition: one probability: that nobody is reversed, and some have the opposite taste.
     """
 
     care: np.ndarray
@@ -40,6 +40,7 @@ class Scales(NamedTuple):
     guessing: np.ndarray
     reversal: np.ndarray
     consistency: np.ndarray
+    opposition: float = 0.0
 
     @classmethod
     def typical(cls, answers: Judgments) -> Self:
@@ -53,6 +54,10 @@ class Scales(NamedTuple):
             for each in (self.care, self.boldness, 1 - self.guessing)
         )
         return care, boldness, attention * answers.weight
+
+    def with_tastes_kept(self) -> Self:
+        """As far as opposed judges have a taste, they count like the others, and it is a view."""
+        return self._replace(care=self.care + self.opposition * (1 - self.care))
 
 
 def first_guess(
@@ -71,8 +76,8 @@ def first_guess(
         return trusting
     turned = trusting._replace(care=trusting.care.copy())
     turned.care[found.judges[is_opposed]] = -1
-    counts = _KINDS[:2] + [len(side), 0]
-    prior_odds = betaln(*(counts + [-count, count])) - betaln(*counts)
+    typical, reversed_ = _KINDS[0] + len(side), _KINDS[1]
+    prior_odds = betaln(typical - count, reversed_ + count) - betaln(typical, reversed_)
     return turned if log_evidence(turned) + prior_odds > log_evidence(trusting) else trusting
 
 
@@ -94,26 +99,27 @@ def estimate(
 
     predicted, count = likelihood.expected(gaps, extra_noise), total(1.0)[1:]
     slope = total(predicted * answers.answer) / (total(predicted**2) + 1e-12)
-    consistency = profiles.consistency(answers.answer - slope[answers.judge + 1] * predicted)
-    consistency = np.maximum(consistency, 0)
+    errors = answers.answer - slope[answers.judge + 1] * predicted
+    consistency, alike = (np.maximum(profiles.consistency(each), 0) for each in (errors, predicted))
     # Errors that repeat each other, along the same directions as the predictions, are fewer
-    # independent looks at the judge than they seem. This is the design effect of that clustering.
-    repetition = 1 + 2 * consistency * np.maximum(profiles.consistency(predicted), 0) / (count + 1)
+    # independent looks at a judge than they seem. This is the design effect of that clustering.
+    repetition = 1 + 2 * consistency * alike / (count + 1)
     logs = _log_likelihoods(answers, likelihood, gaps, gap_variance, extra_noise)
-    logs /= repetition[:, None, None]
-    # Guesses would not confirm each other, beyond the standard error that chance gives.
-    logs_of_guessing = logs[:, len(_CARE) // 2] - np.maximum(consistency - 1, 0)[:, None] ** 2 / 2
-    likelihoods = softmax(np.concatenate([logs, logs_of_guessing[:, None]], axis=1), axis=(1, 2))
-    # Turning every judge and every score round fits as well. Fewer reversed judges are likelier.
-    mirrored = likelihoods[:, np.r_[len(_CARE) - 1 : -1 : -1, -1]]
-    _, chances, boldness = max(
-        (_posterior(e, count > 0) for e in (likelihoods, mirrored)), key=lambda f: f[0]
-    )
-    kinds = chances.sum(axis=2)
-    care = chances[:, :2, :-1].sum(axis=1) @ _CARE / (kinds[:, :2].sum(axis=1) + 1e-300)
-    is_attentive = (1 - kinds[:, 2]) * (count > 0)
-    care, boldness = (each / _median(np.abs(each), is_attentive) for each in (care, boldness))
-    return Scales(care, boldness, kinds[:, 2], kinds[:, 1], consistency)
+    likelihoods = softmax(logs / repetition[:, None, None], axis=(1, 2))
+    # Turning every judge and every score round fits as well, but fewer reversed ones are likelier.
+    both = (_posterior(each, count > 0) for each in (likelihoods, likelihoods[:, ::-1]))
+    mirrored, best = sorted(both, key=lambda found: found.log_evidence)
+
+    # One who does not follow the others is no guesser if they agree with themselves.
+    for_a_view = np.maximum(consistency - 1, 0) ** 2 / 2
+    guessing = best.unrelated * expit(np.log(_KINDS[0]) - for_a_view)
+    care = (best.care + best.unrelated - guessing + 1e-9) / (1 - guessing + 1e-9)
+    attention = (1 - guessing) * (count > 0)
+    care, boldness = (each / _median(np.abs(each), attention) for each in (care, best.boldness))
+    # The opposed are not turned round if they may as well be the ones who are right.
+    tie = (2 * expit(mirrored.log_evidence - best.log_evidence)) ** 2
+    opposition = max(tie, _of_camps(best.opposed[count > 0], for_a_view))
+    return Scales(care, boldness, guessing, best.reversed, consistency, opposition)
 
 
 def _log_likelihoods(
@@ -125,27 +131,18 @@ def _log_likelihoods(
 ) -> np.ndarray:
     """Returns `(judges, care, boldness)`. Answers that are nearly alike are worked out together."""
     size, ahead = np.abs(answers.answer), np.where(answers.answer < 0, -gaps, gaps)
-    steps = (
-        40 * size,
-        4 * ahead / (gaps.std() + 1e-9),
-        *(3 * np.log1p(v) for v in (gap_variance, extra_noise)),
-    )
-    cell = pd.factorize(sum(np.rint(s).astype(np.int64) << 15 * n for n, s in enumerate(steps)))[0]
+    steps = 20 * size, 3 * ahead / (gaps.std() + 1e-9), 2 * np.log1p(gap_variance + extra_noise)
+    cell = pd.factorize(sum(np.rint(s).astype(np.int64) << 20 * n for n, s in enumerate(steps)))[0]
     sizes = np.zeros(cell.max() + 1, size.dtype)
     sizes[cell] = size
     ahead, variance, noise = (
         np.bincount(cell, each) / np.bincount(cell) for each in (ahead, gap_variance, extra_noise)
     )
-    care, boldness, each = (
-        a.ravel()
-        for a in np.meshgrid(_CARE, np.exp(_LOG_BOLDNESS), range(len(sizes)), indexing="ij")
-    )
+    grid = np.meshgrid(_CARE, np.exp(_LOG_BOLDNESS), range(len(sizes)), indexing="ij")
+    care, boldness, each = (axis.ravel() for axis in grid)
+    noise = noise[each] + care**2 * variance[each]
     tried = dataclasses.replace(
-        likelihood,
-        answer=sizes[each],
-        boldness=boldness,
-        extra_noise=noise[each] + care**2 * variance[each],
-        uncertainty=0.0,
+        likelihood, answer=sizes[each], boldness=boldness, extra_noise=noise, uncertainty=0.0
     )
     table = tried.log_densities(care * ahead[each]).reshape(-1, len(sizes))
     shape = len(answers.judge_names) + 1, len(sizes)
@@ -153,40 +150,59 @@ def _log_likelihoods(
     return (counts @ table.T).reshape(-1, len(_CARE), len(_LOG_BOLDNESS))
 
 
-def _posterior(
-    likelihoods: np.ndarray, has_answers: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """Fits the prior by expectation-maximisation. The last care in `likelihoods` is for guessing.
+class _Posterior(NamedTuple):
+    """Each judge's mean care and boldness, and the probabilities of two kinds and of a care < 0."""
 
-    Returns the log evidence, `(judges, kinds, care)` probabilities, and each judge's boldness.
-    """
-    shares, of_care, of_boldness = _KINDS, (1.0, _SPREAD), (0.0, _SPREAD)
+    log_evidence: float
+    care: np.ndarray
+    boldness: np.ndarray
+    reversed: np.ndarray
+    unrelated: np.ndarray
+    opposed: np.ndarray
+
+
+def _posterior(likelihoods: np.ndarray, has_answers: np.ndarray) -> _Posterior:
+    """Fits the prior by expectation-maximisation."""
+    shares, typical, bold = (
+        _KINDS,
+        _normal(_CARE, 0 * _CARE, 1),
+        _normal(_LOG_BOLDNESS, 0 * _LOG_BOLDNESS, 0),
+    )
     for _ in range(10):
-        typical, bold = _normal(_CARE, *of_care), _normal(_LOG_BOLDNESS, *of_boldness)
-        prior = np.zeros((3, len(_CARE) + 1))
-        prior[0, :-1], prior[1, :-1], prior[2, -1] = typical, typical[::-1], 1
-        prior *= shares[:, None] / shares.sum()
+        prior = np.stack([typical, typical[::-1], _CARE == 0]) * shares[:, None] / shares.sum()
         by_care = likelihoods @ bold + 1e-300
         evidence = by_care @ prior.sum(axis=0)
-        counts = prior * ((has_answers / evidence) @ by_care)
+        by_care /= evidence[:, None]
         by_boldness = (prior.sum(axis=0) @ likelihoods + 1e-300) * bold / evidence[:, None]
+        counts = prior * (has_answers @ by_care)
         shares = _KINDS + counts.sum(axis=1)
-        of_care = _moments(_CARE, counts[0, :-1] + counts[1, -2::-1], 1.0)
-        of_boldness = _moments(_LOG_BOLDNESS, has_answers @ by_boldness, 0.0)
+        typical = _normal(_CARE, counts[0] + counts[1, ::-1], 1)
+        bold = _normal(_LOG_BOLDNESS, has_answers @ by_boldness, 0)
     log_evidence = np.log(evidence).sum() + _KINDS @ np.log(shares / shares.sum())
-    chances = prior * (by_care / evidence[:, None])[:, None]
-    return log_evidence, chances, np.exp(by_boldness @ _LOG_BOLDNESS)
+    care, opposed = (by_care @ (prior.sum(axis=0) * each) for each in (_CARE, _CARE < 0))
+    boldness = np.exp(by_boldness @ _LOG_BOLDNESS)
+    return _Posterior(log_evidence, care, boldness, by_care @ prior[1], by_care @ prior[2], opposed)
 
 
-def _normal(grid: np.ndarray, mean: float, spread: float) -> np.ndarray:
-    return softmax(-(((grid - mean) / spread) ** 2) / 2)
-
-
-def _moments(grid: np.ndarray, counts: np.ndarray, expected: float) -> tuple[float, float]:
-    """Returns the judges' mean and spread, each pulled toward what was expected."""
+def _normal(grid: np.ndarray, counts: np.ndarray, expected: float) -> np.ndarray:
+    """Returns the normal distribution that fits these counts, pulled toward what was expected."""
     mean = (counts @ grid + expected) / (counts.sum() + 1)
-    squares = counts @ (grid - mean) ** 2 + _JUDGES_OF_SPREAD * _SPREAD**2
-    return mean, np.sqrt(squares / (counts.sum() + _JUDGES_OF_SPREAD))
+    variance = (counts @ (grid - mean) ** 2 + 4 * _SPREAD**2) / (counts.sum() + 4)
+    return softmax(-((grid - mean) ** 2) / variance / 2)
+
+
+def _of_camps(opposed: np.ndarray, for_a_view: np.ndarray) -> float:
+    """Returns the probability that the opposed judges differ in taste.
+
+    Few people misread a question, whereas a camp may have any size. But a camp needs a panel in
+    which some judges, say one in five, show views of their own.
+    """
+    count, others, misreading = opposed.sum(), np.sum(1 - opposed), _KINDS[1] / _KINDS.sum()
+    for_a_camp = betaln(count + 1, others + 1) - [count, others] @ np.log(
+        [misreading, 1 - misreading]
+    )
+    for_views = np.sum(np.logaddexp(np.log(0.8), np.log(0.2) + for_a_view - 2))
+    return float(expit(np.log(_ODDS_OF_CAMPS) + for_a_camp + log_expit(for_views)))
 
 
 def _median(values: np.ndarray, weights: np.ndarray) -> float:
