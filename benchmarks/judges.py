@@ -97,11 +97,11 @@ def busy() -> None:
     print("Spearman without the busy judge {:.3f}, and with them {:.3f}".format(*np.mean(found, 0)))
 
 
-def panels() -> None:
+def panels(adaptive: str = "no") -> None:
     """Ranks each half of a panel's judges alone, for ten random halvings."""
     answers, known = people_data.read("panels", "judgments"), people_data.read("panels", "panels")
     means, reversed_halvings = [], 0
-    for name in known["panel"][known["adaptive"] == "no"]:
+    for name in known["panel"][known["adaptive"] == adaptive]:
         own, rng, found = answers[answers["panel"] == name], np.random.default_rng(0), []
         rows = pd.factorize(own[["rejected", "chosen"]].to_numpy().ravel())[0].reshape(-1, 2)
         c, judges = np.ones(len(rows)), own["judge"].to_numpy(str)
@@ -126,6 +126,11 @@ def panels() -> None:
         )
     print("Mean: intervals agree {:.3f}, correlation {:.3f}".format(*np.mean(means, axis=0)))
     print(f"Halvings with a correlation below 0: {reversed_halvings} of {10 * len(means)}")
+
+
+def adaptive() -> None:
+    """The same for panels whose pairs were chosen from earlier answers, which flatters them."""
+    panels("yes")
 
 
 def simulate(
@@ -201,7 +206,9 @@ def overhead() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (movies, busy, panels, coverage, size, overhead)}
+    parts = {
+        part.__name__: part for part in (movies, busy, panels, adaptive, coverage, size, overhead)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     warnings.simplefilter("ignore", ConfDiffWarning)

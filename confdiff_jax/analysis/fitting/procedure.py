@@ -22,9 +22,9 @@ from confdiff_jax.analysis.fitting.score_scale import ScoreScale
 from confdiff_jax.analysis.latent import amounts
 from confdiff_jax.analysis.latent.amounts import Meaning
 from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER
-from confdiff_jax.analysis.latent.model import GRADES, LatentModel
-from confdiff_jax.analysis.latent.solving import threads_for
+from confdiff_jax.analysis.latent.model import GRADES
 from confdiff_jax.analysis.latent.prior import ScorePrior
+from confdiff_jax.analysis.latent.solving import threads_for
 from confdiff_jax.held_out import adjustments, warnings
 from confdiff_jax.held_out.adjustments import Adjustment
 from confdiff_jax.held_out.scores import HeldOutScores
@@ -112,8 +112,7 @@ class Fit:
         if not (own := problem.model_judgments):
             return []
         if problem.learner.is_network:  # It has no latent model, and the checks need no features.
-            prior = ScorePrior.of(len(problem.features), None, problem.seed, len(own))
-            model = LatentModel.fit(prior, problem.judgments, GRADES, model_answers=own)
+            model = problem.fit(GRADES, ScorePrior.of(len(problem.features)))
         else:
             model = self.folds.latent(1.0)
         return checks(model, problem.items, problem.item_rows)

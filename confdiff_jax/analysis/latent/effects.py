@@ -59,7 +59,10 @@ class MatchedPairs(Effect):
         each = (
             2 * answers.weight.sum() / max(np.count_nonzero(np.bincount(answers.rows.ravel())), 1)
         )
-        super().__init__(graph.slow_trends(answers.rows, items, each), 3 * USUAL)
+        super().__init__(
+            graph.slow_trends(answers.rows, items, each),
+            float(__import__("os").environ.get("MV", 3)),
+        )
 
 
 class Levels(Effect):

@@ -146,17 +146,11 @@ class LatentModel:
         answers, posterior, judges = self.answers, self.posterior, self.judges
         if not answers.answer.any():  # Ties alone show no scale.
             return 1.0 if answers.kind == "picks" else 1 / GAP_PER_ANSWER
-        care, boldness, attentive = judges.scales.of_answers(answers)
-        turned = (
-            care
-            * np.append(1 - 2 * judges.scales.reversal * (1 - judges.scales.opposition), 1)[
-                answers.judge
-            ]
-        )
+        care, boldness, attentive = self._turned_scales()
         weight = judges.turned(answers).weight
         gaps = np.diff(posterior.scores[answers.rows])[:, 0] + 1e-3  # Never all 0.
         noise = posterior.variance_of_answer_effects()
-        mean = posterior.answers.likelihood.expected(turned * gaps, noise, boldness)
+        mean = posterior.answers.likelihood.expected(care * gaps, noise, boldness)
         total, pull = gaps @ (mean * attentive * (weight > 0)), gaps * weight
         if answers.kind == "amounts":
             return max(float(total / (pull @ gaps + 1e-12)), 1e-3)
@@ -169,15 +163,21 @@ class LatentModel:
     def error_of_unit(self) -> float:
         """Returns the unit's relative standard error: other judges would be more or less sure."""
         weight = self.judges.turned(self.answers).weight
-        care, boldness, attentive = self.judges.scales.of_answers(self.answers)
+        care, boldness, attentive = self._turned_scales()
         shares = np.bincount(self.answers.judge + 1, weight)[1:] / weight.sum()
-        sizes = np.abs(care) * boldness * attentive / self.answers.weight
+        sizes = care * boldness * attentive / self.answers.weight
         mean = np.average(sizes, weights=weight)
         return float(
             np.sqrt(
                 np.average((sizes / mean - 1) ** 2, weights=weight) * (shares @ shares) + LINK**2
             )
         )
+
+    def _turned_scales(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Returns `Scales.of_answers`, with those who are surely reversed turned round."""
+        own = self.judges.scales
+        sign = 1 - 2 * own.reversal**4 * (1 - own.opposition)
+        return own._replace(care=sign * own.care).of_answers(self.answers)
 
     def outside_slopes(self) -> np.ndarray:
         """Returns what one standard deviation of each outside score adds to an item's."""

@@ -21,7 +21,7 @@ from confdiff_jax.judgments import Judgments
 _CARE, _LOG_BOLDNESS = np.arange(-20, 21) / 7, np.arange(-5, 6) / 4
 _KINDS = np.array([17, 1, 2])  # How many of twenty judges are expected to be of each kind.
 _SPREAD = 0.25  # Expected of care and of the logarithm of boldness. It counts as four judges.
-_ODDS_OF_CAMPS = 0.003  # That opposed judges have a taste, before counting them.
+_ODDS_OF_CAMPS = 0.02  # That opposed judges have a taste, before counting them.
 
 
 class Scales(NamedTuple):
@@ -118,7 +118,9 @@ def estimate(
     care, boldness = (each / _median(np.abs(each), attention) for each in (care, best.boldness))
     # The opposed are not turned round if they may as well be the ones who are right.
     tie = (2 * expit(mirrored.log_evidence - best.log_evidence)) ** 2
-    opposition = max(tie, _of_camps(best.opposed[count > 0], for_a_view))
+    opposition = max(
+        tie, _of_camps((best.opposed + best.unrelated - guessing)[count > 0] ** 4, for_a_view)
+    )
     return Scales(care, boldness, guessing, best.reversed, consistency, opposition)
 
 
@@ -179,7 +181,9 @@ def _posterior(likelihoods: np.ndarray, has_answers: np.ndarray) -> _Posterior:
         typical = _normal(_CARE, counts[0] + counts[1, ::-1], 1)
         bold = _normal(_LOG_BOLDNESS, has_answers @ by_boldness, 0)
     log_evidence = np.log(evidence).sum() + _KINDS @ np.log(shares / shares.sum())
-    care, opposed = (by_care @ (prior.sum(axis=0) * each) for each in (_CARE, _CARE < 0))
+    care, opposed = (
+        by_care @ (prior.sum(axis=0) * each) for each in (_CARE, (_CARE < 0.5) & (_CARE != 0))
+    )
     boldness = np.exp(by_boldness @ _LOG_BOLDNESS)
     return _Posterior(log_evidence, care, boldness, by_care @ prior[1], by_care @ prior[2], opposed)
 
@@ -195,13 +199,13 @@ def _of_camps(opposed: np.ndarray, for_a_view: np.ndarray) -> float:
     """Returns the probability that the opposed judges differ in taste.
 
     Few people misread a question, whereas a camp may have any size. But a camp needs a panel in
-    which some judges, say one in five, show views of their own.
+    which many judges show views of their own.
     """
     count, others, misreading = opposed.sum(), np.sum(1 - opposed), _KINDS[1] / _KINDS.sum()
     for_a_camp = betaln(count + 1, others + 1) - [count, others] @ np.log(
         [misreading, 1 - misreading]
     )
-    for_views = np.sum(np.logaddexp(np.log(0.8), np.log(0.2) + for_a_view - 2))
+    for_views = np.sum(np.logaddexp(0, for_a_view - 2) - np.log(2))
     return float(expit(np.log(_ODDS_OF_CAMPS) + for_a_camp + log_expit(for_views)))
 
 
