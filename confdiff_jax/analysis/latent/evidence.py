@@ -31,7 +31,7 @@ def tuned(posterior: Posterior, most_rounds: int) -> Posterior:
         momentum = np.clip(_MOMENTUM * step, -0.5, 0.5) * (step * change > 0)
         posterior = dataclasses.replace(posterior, variances=posterior.variances * np.exp(momentum))
         answers, *others = posterior.observations
-        noise = posterior.variance_of_answer_effects(only_lone=True)
+        noise = answers.care**2 * posterior.variance_of_answer_effects(only_lone=True)
         observations = answers.with_likelihood(extra_noise=noise), *others
         posterior, step = (
             dataclasses.replace(posterior, observations=observations),

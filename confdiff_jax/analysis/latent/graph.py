@@ -54,7 +54,9 @@ def slow_trends(rows: np.ndarray, items: int, answers_per_item: float) -> np.nda
     by_chance = 1 - 2 * np.sqrt(max(answers_per_item - 1, 1)) / max(answers_per_item, 2)
     excess = 1 - (eigenvalues / np.clip(by_chance, 1e-9, eigenvalues[-1])) ** 2
     variances, vectors = excess / eigenvalues**2 / np.sum(eigenvalues**-2.0), vectors @ rotation
-    return (vectors / vectors.std(axis=0))[:, variances > 0] * np.sqrt(variances[variances > 0])
+    return (vectors / np.abs(vectors).max(axis=0))[:, variances > 0] * np.sqrt(
+        2 * variances[variances > 0]
+    )
 
 
 def mixing_of_sides(rows: np.ndarray, components: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 Judge j sees the gap between items a and b as
 
-    care_j · (g(b) − g(a)) + the effects of that judge and of the sides
+    care_j · (g(b) − g(a) + the effects of that judge and of the sides)
 
 where the score g is a sum of effects too. For differences of probabilities, sigmoid(g) takes its
 place. The answer is a likelihood on that gap.
@@ -22,8 +22,8 @@ from confdiff_jax.analysis.latent.amounts import Meaning
 from confdiff_jax.analysis.latent.basis import Basis
 from confdiff_jax.analysis.latent.effects import Intercept, OutsideScores, SideBiases
 from confdiff_jax.analysis.latent.judges import Judges
-from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER, Likelihood, likelihood_for
-from confdiff_jax.analysis.latent.observations import Observations, design_of_answers
+from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER, likelihood_for
+from confdiff_jax.analysis.latent.observations import Observations, of_answers
 from confdiff_jax.analysis.latent.posterior import Posterior
 from confdiff_jax.analysis.latent.prior import ScorePrior
 from confdiff_jax.analysis.latent.profiles import Profiles
@@ -77,7 +77,7 @@ class LatentModel:
 
         def start(own: Scales, as_probabilities: bool = False) -> Posterior:
             likelihood = likelihood_for(answers, as_probabilities=as_probabilities)
-            observed = _observed(answers, basis, own, likelihood, as_probabilities)
+            observed = of_answers(answers, basis, own, likelihood, as_probabilities)
             return Posterior.start(
                 basis, (observed, *(on_probabilities if as_probabilities else ()))
             )
@@ -149,7 +149,7 @@ class LatentModel:
         care, boldness, attentive = self._turned_scales()
         weight = judges.turned(answers).weight
         gaps = np.diff(posterior.scores[answers.rows])[:, 0] + 1e-3  # Never all 0.
-        noise = posterior.variance_of_answer_effects()
+        noise = care**2 * posterior.variance_of_answer_effects()
         mean = posterior.answers.likelihood.expected(care * gaps, noise, boldness)
         total, pull = gaps @ (mean * attentive * (weight > 0)), gaps * weight
         if answers.kind == "amounts":
@@ -207,17 +207,6 @@ def _basis(
     return Basis(prior.effects, of_answers)
 
 
-def _observed(
-    answers: Judgments, basis: Basis, own: Scales, likelihood: Likelihood, as_probabilities: bool
-) -> Observations:
-    care, boldness, weight = own.of_answers(answers)
-    return Observations(
-        design_of_answers(answers, basis.items, care, basis.of_answers),
-        dataclasses.replace(likelihood, weight=weight, boldness=boldness),
-        basis.items * as_probabilities,
-    )
-
-
 def _scales(
     answers: Judgments, profiles: Profiles, start: Callable[[Scales], Posterior]
 ) -> tuple[Scales, np.ndarray]:
@@ -242,8 +231,8 @@ def _scales(
             likelihood.uncertainty
         )
         noise = posterior.variance_of_answer_effects()
-        own = scales.estimate(answers, profiles, likelihood, gaps, doubt, noise)
-        observed = _observed(answers, posterior.basis, own, likelihood, False)
+        own = scales.estimate(answers, profiles, likelihood, gaps, doubt + noise)
+        observed = of_answers(answers, posterior.basis, own, likelihood, False)
         posterior = dataclasses.replace(posterior, observations=(observed,))
     return own.with_tastes_kept(), gaps
 

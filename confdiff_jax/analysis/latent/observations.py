@@ -1,16 +1,16 @@
 """Answers, labels and a known share of positives, each as a likelihood on the latent values."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from confdiff_jax.analysis.latent.effects import AnswerEffect
+from confdiff_jax.analysis.latent.basis import Basis
 from confdiff_jax.analysis.latent.graph import design
 from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER, Gaussian, Likelihood, Ordered
+from confdiff_jax.analysis.latent.scales import Scales
 from confdiff_jax.judgments import Judgments, Labels
 
 # A given share of positives is trusted as much as the labels of this many times the judged items.
@@ -25,12 +25,14 @@ class Observations:
         through_sigmoid: the number of leading values, the items' scores, that go through the
             sigmoid first. It is 0 unless the answers are about probabilities.
         offset: is added to every gap.
+        care: the factor in each row of the design.
     """
 
     design: sparse.csr_array
     likelihood: Likelihood
     through_sigmoid: int = 0
     offset: float = 0.0
+    care: np.ndarray | float = 1.0
 
     def gaps(self, values: np.ndarray) -> np.ndarray:
         values = values[: self.design.shape[1]].astype(float)
@@ -51,12 +53,16 @@ class Observations:
         return dataclasses.replace(self, likelihood=dataclasses.replace(self.likelihood, **changes))
 
 
-def design_of_answers(
-    answers: Judgments, items: int, care: np.ndarray, effects: Sequence[AnswerEffect]
-) -> sparse.csr_array:
-    """Returns the design of each answer's gap: care · (g(b) − g(a)), plus the effects."""
-    on_scores = design(answers.rows, np.outer(care, [-1, 1]), items)
-    return sparse.hstack([on_scores, *(each.values for each in effects)], "csr")
+def of_answers(
+    answers: Judgments, basis: Basis, scales: Scales, likelihood: Likelihood, as_probabilities: bool
+) -> Observations:
+    """Returns the answers, as judges with these scales give them under this likelihood."""
+    care, boldness, weight = scales.of_answers(answers)
+    on_scores = design(answers.rows, [-1, 1], basis.items)
+    whole = sparse.hstack([on_scores, *(each.values for each in basis.of_answers)], "csr")
+    whole.data *= np.repeat(care, np.diff(whole.indptr))
+    likelihood = dataclasses.replace(likelihood, weight=weight, boldness=boldness)
+    return Observations(whole, likelihood, basis.items * as_probabilities, care=care)
 
 
 def of_labels(labels: Labels, slope: float, threshold: float, items: int) -> Observations:

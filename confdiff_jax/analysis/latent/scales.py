@@ -21,6 +21,7 @@ from confdiff_jax.judgments import Judgments
 _CARE, _LOG_BOLDNESS = np.arange(-20, 21) / 7, np.arange(-5, 6) / 4
 _KINDS = np.array([17, 1, 2])  # How many of twenty judges are expected to be of each kind.
 _SPREAD = 0.25  # Expected of care and of the logarithm of boldness. It counts as four judges.
+_FEW_ANSWERS = 8  # So few count for half, or weighting them would mostly inflate the lead.
 _ODDS_OF_CAMPS = 0.02  # That opposed judges have a taste, before counting them.
 
 
@@ -87,24 +88,23 @@ def estimate(
     likelihood: Likelihood,
     gaps: np.ndarray,
     gap_variance: np.ndarray,
-    extra_noise: np.ndarray,
 ) -> Scales:
     """Returns the posterior of each judge, given the `gaps` that the other judges' answers imply.
 
-    `gap_variance` is that of their errors, and `extra_noise` that of the judge's other effects.
+    `gap_variance` is that of their errors, and of the judge's own effects.
     """
 
     def total(values: np.ndarray | float) -> np.ndarray:
         return np.bincount(answers.judge + 1, answers.weight * values, len(answers.judge_names) + 1)
 
-    predicted, count = likelihood.expected(gaps, extra_noise), total(1.0)[1:]
+    predicted, count = likelihood.expected(gaps, gap_variance), total(1.0)[1:]
     slope = total(predicted * answers.answer) / (total(predicted**2) + 1e-12)
     errors = answers.answer - slope[answers.judge + 1] * predicted
     consistency, alike = (np.maximum(profiles.consistency(each), 0) for each in (errors, predicted))
     # Errors that repeat each other, along the same directions as the predictions, are fewer
     # independent looks at a judge than they seem. This is the design effect of that clustering.
-    repetition = 1 + 2 * consistency * alike / (count + 1)
-    logs = _log_likelihoods(answers, likelihood, gaps, gap_variance, extra_noise)
+    repetition = 1 + (2 * consistency * alike + _FEW_ANSWERS) / (count + 1)
+    logs = _log_likelihoods(answers, likelihood, gaps, gap_variance)
     likelihoods = softmax(logs / repetition[:, None, None], axis=(1, 2))
     # Turning every judge and every score round fits as well, but fewer reversed ones are likelier.
     both = (_posterior(each, count > 0) for each in (likelihoods, likelihoods[:, ::-1]))
@@ -129,20 +129,19 @@ def _log_likelihoods(
     likelihood: Likelihood,
     gaps: np.ndarray,
     gap_variance: np.ndarray,
-    extra_noise: np.ndarray,
 ) -> np.ndarray:
     """Returns `(judges, care, boldness)`. Answers that are nearly alike are worked out together."""
     size, ahead = np.abs(answers.answer), np.where(answers.answer < 0, -gaps, gaps)
-    steps = 20 * size, 3 * ahead / (gaps.std() + 1e-9), 2 * np.log1p(gap_variance + extra_noise)
+    steps = 20 * size, 3 * ahead / (gaps.std() + 1e-9), 2 * np.log1p(gap_variance)
     cell = pd.factorize(sum(np.rint(s).astype(np.int64) << 20 * n for n, s in enumerate(steps)))[0]
     sizes = np.zeros(cell.max() + 1, size.dtype)
     sizes[cell] = size
-    ahead, variance, noise = (
-        np.bincount(cell, each) / np.bincount(cell) for each in (ahead, gap_variance, extra_noise)
+    ahead, variance = (
+        np.bincount(cell, each) / np.bincount(cell) for each in (ahead, gap_variance)
     )
     grid = np.meshgrid(_CARE, np.exp(_LOG_BOLDNESS), range(len(sizes)), indexing="ij")
     care, boldness, each = (axis.ravel() for axis in grid)
-    noise = noise[each] + care**2 * variance[each]
+    noise = care**2 * variance[each]
     tried = dataclasses.replace(
         likelihood, answer=sizes[each], boldness=boldness, extra_noise=noise, uncertainty=0.0
     )
