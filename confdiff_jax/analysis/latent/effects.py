@@ -61,7 +61,7 @@ class MatchedPairs(Effect):
         )
         super().__init__(
             graph.slow_trends(answers.rows, items, each),
-            float(__import__("os").environ.get("MV", 3)),
+            3 * USUAL,
         )
 
 

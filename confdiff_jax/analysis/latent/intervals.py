@@ -18,11 +18,7 @@ def cautious(posterior: Posterior) -> Posterior:
     basis = posterior.basis
     # The effective numbers of parameters are just these where the evidence is greatest.
     parameters = basis.by_effect(posterior.coefficients**2) / posterior.variances
-    margin = (
-        float(__import__("os").environ.get("UP", 2))
-        * np.sqrt(2 / (parameters + 1))
-        * basis.each("is_tuned")
-    )
+    margin = 2 * np.sqrt(2 / (parameters + 1)) * basis.each("is_tuned")
     return dataclasses.replace(
         posterior, variances=posterior.variances * (1 + margin), inverse=None
     )

@@ -17,9 +17,6 @@ from confdiff_jax.analysis.latent.observations import Observations
 from confdiff_jax.analysis.latent.solving import LOOSE, TIGHT, check_finite, conjugate_gradients
 
 _MOST_STEPS = 60
-import os
-
-START = float(os.environ.get("START", 4))
 _ITERATIONS_BEFORE_REFACTORING = 15
 
 
@@ -42,7 +39,8 @@ class Posterior:
 
     @classmethod
     def start(cls, basis: Basis, observations: tuple[Observations, ...]) -> Self:
-        variances = basis.each("expected_variance") * np.where(basis.has(AnswerEffect), START, 1)
+        """Gives the answers' effects room, since tuning lowers a variance sooner than it raises."""
+        variances = basis.each("expected_variance") * np.where(basis.has(AnswerEffect), 6, 1)
         return cls(basis, observations, variances, np.zeros(basis.width))
 
     @functools.cached_property

@@ -22,7 +22,7 @@ _CARE, _LOG_BOLDNESS = np.arange(-20, 21) / 7, np.arange(-5, 6) / 4
 _KINDS = np.array([17, 1, 2])  # How many of twenty judges are expected to be of each kind.
 _SPREAD = 0.25  # Expected of care and of the logarithm of boldness. It counts as four judges.
 _FEW_ANSWERS = 8  # So few count for half, or weighting them would mostly inflate the lead.
-_ODDS_OF_CAMPS = 0.02  # That opposed judges have a taste, before counting them.
+_ODDS_OF_CAMPS = 0.005  # That opposed judges have a taste, before counting them.
 
 
 class Scales(NamedTuple):
@@ -104,6 +104,8 @@ def estimate(
     # Errors that repeat each other, along the same directions as the predictions, are fewer
     # independent looks at a judge than they seem. This is the design effect of that clustering.
     repetition = 1 + (2 * consistency * alike + _FEW_ANSWERS) / (count + 1)
+    # Nor can any number of answers tell a careless judge from one whose own view is just larger.
+    repetition += (consistency / 3) ** 2
     logs = _log_likelihoods(answers, likelihood, gaps, gap_variance)
     likelihoods = softmax(logs / repetition[:, None, None], axis=(1, 2))
     # Turning every judge and every score round fits as well, but fewer reversed ones are likelier.
@@ -119,7 +121,7 @@ def estimate(
     # The opposed are not turned round if they may as well be the ones who are right.
     tie = (2 * expit(mirrored.log_evidence - best.log_evidence)) ** 2
     opposition = max(
-        tie, _of_camps((best.opposed + best.unrelated - guessing)[count > 0] ** 4, for_a_view)
+        tie, _of_camps((best.opposed + best.unrelated - guessing)[count > 0] ** 2, for_a_view)
     )
     return Scales(care, boldness, guessing, best.reversed, consistency, opposition)
 
@@ -141,7 +143,8 @@ def _log_likelihoods(
     )
     grid = np.meshgrid(_CARE, np.exp(_LOG_BOLDNESS), range(len(sizes)), indexing="ij")
     care, boldness, each = (axis.ravel() for axis in grid)
-    noise = care**2 * variance[each]
+    # One whose care is 0 answers as if to another pair.
+    noise = np.where(care == 0, np.mean(gaps**2) + variance[each], care**2 * variance[each])
     tried = dataclasses.replace(
         likelihood, answer=sizes[each], boldness=boldness, extra_noise=noise, uncertainty=0.0
     )

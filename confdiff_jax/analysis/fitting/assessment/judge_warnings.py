@@ -47,7 +47,12 @@ def of(judges: pd.DataFrame, *, only_models: bool) -> Warnings:
             "That is taken as a view of their own, and not as noise."
         )
     is_busy = people["answers"] >= max(_BUSY_SHARE * people["answers"].sum(), _BUSY_ANSWERS)
-    if (is_discounted := is_busy & ~is_flagged & (people["weight"] < _LOW_WEIGHT)).any():
+    if (
+        is_discounted := is_busy
+        & ~is_flagged
+        & ~people["own_view"]
+        & (people["weight"] < _LOW_WEIGHT)
+    ).any():
         share = people["answers"][is_discounted].sum() / people["answers"].sum()
         weight = people["weight"][is_discounted].mean()
         found["busy judges"] = (
