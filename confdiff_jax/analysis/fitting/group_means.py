@@ -96,7 +96,7 @@ class _Means:
 
     def __init__(self, model: LatentModel, weights: np.ndarray) -> None:
         posterior, judge = model.posterior, pd.factorize(model.answers.judge)[0]
-        weights = model.unit() * weights
+        weights = model.unit.factor * weights
         self.values, self.judges = posterior.scores @ weights, int(judge.max()) + 1
         targets = posterior.basis.of_scores(weights)
         size = np.linalg.norm(targets) or 1.0

@@ -49,15 +49,13 @@ class RankingFit:
             self.model = prepared.fit_ranking()
             variances = score_variances(cautious(self.model.posterior), np.random.default_rng(SEED))
         people, count = prepared.judgments, len(prepared.item_rows)
-        self.unit, scores = self.model.unit(), self.model.posterior.scores
+        (self.unit, self._unit_error), scores = self.model.unit, self.model.posterior.scores
         self.scores = self.unit * (scores - scores.mean())
-        self.errors = np.hypot(
-            self.unit * np.sqrt(variances), self.model.error_of_unit() * self.scores
-        )
+        self.errors = np.hypot(self.unit * np.sqrt(variances), self._unit_error * self.scores)
         self.rows = prepared.item_rows
-        groups = components(prepared.positions(judgments.rows), count)
+        linked = np.concatenate([each.rows for each in (people, *prepared.model_judgments)])
         in_table = np.argsort(self.rows)  # The groups are numbered in the user's order.
-        self.groups = pd.factorize(groups[in_table])[0][np.argsort(in_table)]
+        self.groups = pd.factorize(components(linked, count)[in_table])[0][np.argsort(in_table)]
         answered = people.ratings().item if people.are_from_ratings else people.rows
         self.comparisons = np.bincount(answered.ravel(), minlength=count)
 
@@ -95,5 +93,5 @@ class RankingFit:
             for start in range(0, count, at_once):
                 values = posterior.basis.times(hessian.draws(min(at_once, count - start), rng))
                 errors = values[: len(self.rows)].T
-                found.append(self.scores + self.unit * (errors - errors.mean(axis=1)[:, None]))
-        return np.concatenate(found)
+                found.append(self.unit * (errors - errors.mean(axis=1)[:, None]))
+        return np.outer(rng.normal(1, self._unit_error, count), self.scores) + np.concatenate(found)

@@ -57,7 +57,7 @@ class ScoreScale:
             distinct = len(np.unique(problem.held_out_together))
             errors = ProcessScorer.of_errors(model, distinct, problem.seed)
             own = model.posterior.variance_of(ItemEffects)
-            unit = 1.0 if model.as_probabilities else model.unit()
+            unit = 1.0 if model.as_probabilities else model.unit.factor
             scale = cls(model.as_probabilities, unit, item_variance=own, errors=errors)
             variance = own + np.mean(errors.score(problem.features.take(slice(_MOST_ITEMS))) ** 2)
         scale = dataclasses.replace(scale, centre=float(scale(outputs).mean()))
@@ -104,5 +104,5 @@ def _squared_error(held_out: HeldOutScores, scores: np.ndarray, expected_varianc
     )
     scores, gap = scores[some].ravel()[first], 1.0 if are_picks else GAP_PER_ANSWER
     model = LatentModel.fit(ScorePrior.around(gap * scores, expected_variance), answers, GRADES)
-    of_slope = (model.unit() * gap * model.outside_slopes()[0] - 1) ** 2 * scores.var()
-    return float(model.unit() ** 2 * model.posterior.variance_of(ItemEffects) + of_slope)
+    of_slope = (model.unit.factor * gap * model.outside_slopes()[0] - 1) ** 2 * scores.var()
+    return float(model.unit.factor**2 * model.posterior.variance_of(ItemEffects) + of_slope)

@@ -74,7 +74,7 @@ class Judges:
         return cls(
             answers=given,
             agreement=agreement,
-            scale=attention * scales.care * (scales.boldness if answers.kind == "amounts" else 1),
+            scale=scales.influence * (scales.boldness if answers.kind == "amounts" else 1),
             side_bias=side_bias,
             weight=np.minimum(weight, 2) * ~is_left_out,
             flag=flag.astype(object),

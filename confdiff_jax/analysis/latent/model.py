@@ -28,13 +28,14 @@ from confdiff_jax.analysis.latent.posterior import Posterior
 from confdiff_jax.analysis.latent.prior import ScorePrior
 from confdiff_jax.analysis.latent.profiles import Profiles
 from confdiff_jax.analysis.latent.scales import Scales
+from confdiff_jax.analysis.latent.units import Unit, unit_of
 from confdiff_jax.judgments import Judgments
 
 GRADES = Meaning("grades", "a ranking needs no probabilities")
 
 _OPEN = Meaning("undecided", "that is still to be decided")
 _FIRST_ROUNDS, _JUDGE_ROUNDS, _LAST_ROUNDS = 2, 3, 6
-LINK = 0.1
+_SETTLED = 0.07  # A change in the judges' influence that is not worth another round.
 _GROUPS = 5  # Of answers or of judges, which are left out in turn.
 
 
@@ -78,17 +79,16 @@ class LatentModel:
         def start(own: Scales, as_probabilities: bool = False) -> Posterior:
             likelihood = likelihood_for(answers, as_probabilities=as_probabilities)
             observed = of_answers(answers, basis, own, likelihood, as_probabilities)
-            return Posterior.start(
-                basis, (observed, *(on_probabilities if as_probabilities else ()))
-            )
+            others = on_probabilities if as_probabilities else ()
+            return Posterior.start(basis, (observed, *others))
 
         own, predicted = Scales.typical(answers), np.zeros(len(answers))
         if profiles:
             own, predicted = _scales(answers, profiles, start)
+        # Tuning starts afresh, since it would be slow to undo what it made of bad judges.
         meaning = None if answers.kind == "picks" else meaning or _OPEN
-        posterior = evidence.tuned(
-            start(own, bool(meaning and meaning.as_probabilities)), _FIRST_ROUNDS
-        )
+        posterior = start(own, bool(meaning and meaning.as_probabilities))
+        posterior = evidence.tuned(posterior, _FIRST_ROUNDS)
         if meaning is _OPEN:
             group = np.arange(len(answers)) % _GROUPS
             scores = posterior.scores_without(group)[answers.rows, group[:, None]]
@@ -138,46 +138,9 @@ class LatentModel:
         gaps = np.diff(GAP_PER_ANSWER * expit(scores) if self.as_probabilities else scores)[:, 0]
         return self.posterior.answers.likelihood.expected(gaps, noise)
 
-    def unit(self) -> float:
-        """Returns the factor that makes a gap the log-odds of a pick, or the amount to expect.
-
-        That is for these pairs, put to judges like those who answered them and are not flagged.
-        """
-        answers, posterior, judges = self.answers, self.posterior, self.judges
-        if not answers.answer.any():  # Ties alone show no scale.
-            return 1.0 if answers.kind == "picks" else 1 / GAP_PER_ANSWER
-        care, boldness, attentive = self._turned_scales()
-        weight = judges.turned(answers).weight
-        gaps = np.diff(posterior.scores[answers.rows])[:, 0] + 1e-3  # Never all 0.
-        noise = care**2 * posterior.variance_of_answer_effects()
-        mean = posterior.answers.likelihood.expected(care * gaps, noise, boldness)
-        total, pull = gaps @ (mean * attentive * (weight > 0)), gaps * weight
-        if answers.kind == "amounts":
-            return max(float(total / (pull @ gaps + 1e-12)), 1e-3)
-        unit = 1e-3
-        for _ in range(8):  # Newton's steps of a logistic regression.
-            fitted = np.tanh(unit * gaps / 2)
-            unit += 2 * (total - pull @ fitted) / (pull @ (gaps * (1 - fitted**2)) + 1e-12)
-        return max(float(unit), 1e-3)
-
-    def error_of_unit(self) -> float:
-        """Returns the unit's relative standard error: other judges would be more or less sure."""
-        weight = self.judges.turned(self.answers).weight
-        care, boldness, attentive = self._turned_scales()
-        shares = np.bincount(self.answers.judge + 1, weight)[1:] / weight.sum()
-        sizes = care * boldness * attentive / self.answers.weight
-        mean = np.average(sizes, weights=weight)
-        return float(
-            np.sqrt(
-                np.average((sizes / mean - 1) ** 2, weights=weight) * (shares @ shares) + LINK**2
-            )
-        )
-
-    def _turned_scales(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Returns `Scales.of_answers`, with those who are surely reversed turned round."""
-        own = self.judges.scales
-        sign = 1 - 2 * own.reversal**4 * (1 - own.opposition)
-        return own._replace(care=sign * own.care).of_answers(self.answers)
+    @functools.cached_property
+    def unit(self) -> Unit:
+        return unit_of(self.answers, self.judges, self.posterior)
 
     def outside_slopes(self) -> np.ndarray:
         """Returns what one standard deviation of each outside score adds to an item's."""
@@ -220,18 +183,19 @@ def _scales(
     judge = pd.factorize(answers.judge)[0]
     # A judge's answers are left out together, so that nobody confirms themselves.
     group = np.argsort(np.argsort(-np.bincount(judge), kind="stable"))[judge] % _GROUPS
-    posterior = start(scales.first_guess(answers, profiles, log_evidence))
+    own = scales.first_guess(answers, profiles, log_evidence)
+    posterior = start(own)
     for _ in range(_JUDGE_ROUNDS):
         posterior = evidence.tuned(posterior, 1)
         likelihood = posterior.answers.likelihood
         gaps = np.diff(posterior.scores_without(group)[answers.rows, group[:, None]])[:, 0]
         # The doubt about those gaps is what the judge's own answers removed, and what is left.
         moved = (np.diff(posterior.scores[answers.rows])[:, 0] - gaps) ** 2
-        doubt = (np.bincount(judge, moved) / np.bincount(judge))[judge] + np.mean(
-            likelihood.uncertainty
-        )
-        noise = posterior.variance_of_answer_effects()
-        own = scales.estimate(answers, profiles, likelihood, gaps, doubt + noise)
+        doubt = (np.bincount(judge, moved) / np.bincount(judge))[judge]
+        doubt += np.mean(likelihood.uncertainty) + posterior.variance_of_answer_effects()
+        before, own = own, scales.estimate(answers, profiles, likelihood, gaps, doubt)
+        if np.std((own.influence - before.influence)[answers.judge]) < _SETTLED:
+            break
         observed = of_answers(answers, posterior.basis, own, likelihood, False)
         posterior = dataclasses.replace(posterior, observations=(observed,))
     return own.with_tastes_kept(), gaps

@@ -48,6 +48,11 @@ class Scales(NamedTuple):
         ones = np.ones(len(answers.judge_names))
         return cls(ones, ones, 0 * ones, 0 * ones, 0 * ones)
 
+    @property
+    def influence(self) -> np.ndarray:
+        """How far each judge's answers move the scores."""
+        return (1 - self.guessing) * self.care
+
     def of_answers(self, answers: Judgments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Returns each answer's care, boldness and weight. An unknown judge is a typical one."""
         care, boldness, attention = (
@@ -73,11 +78,11 @@ def first_guess(
     found = profiles.agreement(answers.answer, trusting.care > 0)
     side = np.linalg.eigh(found.z_scores)[1][:, -1].round(6)
     is_opposed = side * (np.sign(side).sum() or side[0]) < 0
-    if not (count := is_opposed.sum()):
+    if found.z_scores[np.ix_(is_opposed, ~is_opposed)].sum() >= 0:
         return trusting
     turned = trusting._replace(care=trusting.care.copy())
     turned.care[found.judges[is_opposed]] = -1
-    typical, reversed_ = _KINDS[0] + len(side), _KINDS[1]
+    count, typical, reversed_ = is_opposed.sum(), _KINDS[0] + len(side), _KINDS[1]
     prior_odds = betaln(typical - count, reversed_ + count) - betaln(typical, reversed_)
     return turned if log_evidence(turned) + prior_odds > log_evidence(trusting) else trusting
 

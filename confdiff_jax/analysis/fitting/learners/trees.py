@@ -176,7 +176,7 @@ def _targets(model: LatentModel) -> np.ndarray:
     move = lsqr(gaps, errors, damp=_PROCESS_WEIGHT**0.5, atol=1e-3, btol=1e-3)[0]
     if model.as_probabilities:
         return np.clip(expit(scores) + move, 0, 1)
-    return scores - scores.mean() + move / model.unit()
+    return scores - scores.mean() + move / model.unit.factor
 
 
 def _grow(
