@@ -12,12 +12,13 @@ from confdiff_jax import TrainingError
 from confdiff_jax.analysis.features import Block, Features
 from confdiff_jax.analysis.fitting import judge_estimates
 from confdiff_jax.analysis.latent import evidence, intervals, kernels, observations
-from confdiff_jax.analysis.latent.basis import Basis, Part
-from confdiff_jax.analysis.latent.judges import Judges
-from confdiff_jax.analysis.latent.likelihoods import Likelihood, Ordered
+from confdiff_jax.analysis.latent.basis import Basis
+from confdiff_jax.analysis.latent.effects import Effect, ItemEffects, SideBiases
+from confdiff_jax.analysis.latent.likelihoods import Likelihood, Ordered, likelihood_for
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
 from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
-from confdiff_jax.analysis.latent.prior import ITEM_EFFECTS, ScorePrior
+from confdiff_jax.analysis.latent.prior import ScorePrior
+from confdiff_jax.analysis.latent.scales import Scales
 from confdiff_jax.judgments import Judgments, Labels
 
 ITEMS, PAIRS = 60, 300
@@ -34,13 +35,12 @@ def data():
 
 
 def unfitted(X, answers, *, as_probabilities=False):
-    likelihood = observations.likelihood_for(answers, as_probabilities=as_probabilities)
-    observed, effects = observations.of_answers(
-        answers, Judges.typical(answers), likelihood, np.empty((ITEMS, 0)), as_probabilities
-    )
-    parts = {"linear": Part(X, 1.0), ITEM_EFFECTS: Part(sparse.eye_array(ITEMS), 1.0)}
-    basis = Basis(ITEMS, parts).with_effects(effects)
-    return Posterior(basis, (observed,), basis.expected_variances, np.zeros(basis.width))
+    likelihood = likelihood_for(answers, as_probabilities=as_probabilities)
+    no_lean = SideBiases(answers, answers.judge, mixed=0)
+    basis = Basis([Effect(X, 1.0), ItemEffects(ITEMS, 1.0)], [no_lean])
+    scales = Scales.typical(answers)
+    observed = observations.of_answers(answers, basis, scales, likelihood, as_probabilities)
+    return Posterior.start(basis, (observed,))
 
 
 def exact(posterior, X, D, c):
@@ -103,10 +103,11 @@ def test_each_observation_s_derivatives_are_those_of_its_loss(data, name):
     c = {"picks": np.sign(c), "buttons": np.round(3 * np.clip(c, -1, 1)) / 3}.get(name, c)
     answers = Judgments.of(rows, c, weight=rng.random(len(c)))
     observed = unfitted(X, answers, as_probabilities=name == "probabilities").answers
+    varied = {key: 0.5 + rng.random(len(c)) for key in ("extra_noise", "uncertainty", "boldness")}
     observed = {
         "labels": observations.of_labels(Labels(np.arange(3), np.eye(3)[0]), 2.0, 0.5, ITEMS),
         "level": observations.of_level(0.3, answers, ITEMS),
-    }.get(name, observed.with_likelihood(blur=rng.random(len(c)), uncertainty=rng.random(len(c))))
+    }.get(name, observed.with_likelihood(**varied))
     scores, likelihood = rng.normal(size=ITEMS), observed.likelihood
     gaps = observed.gaps(scores)
     slope, curvature = likelihood.derivatives(gaps)
@@ -145,11 +146,11 @@ def test_a_noisy_judge_counts_for_as_much_as_is_reported(steps):
     c = np.diff(rng.normal(size=60)[rows])[:, 0] / 3 + rng.normal(size=800) * noise
     c = np.round(steps * c.clip(-1, 1)) / steps
     answers = Judgments.of(rows, c, judge=judge, judge_names=tuple("abcd"))
-    model = LatentModel.fit(ScorePrior.of(60, None, 0, 0), answers, GRADES)
+    model = LatentModel.fit(ScorePrior.of(60), answers, GRADES)
     used = model.posterior.answers.likelihood.weight[judge == 3].mean()
     reported = judge_estimates.of(model).table.weight["d"]
-    assert reported == pytest.approx(used * model.judges.scale[3] ** 2, rel=1e-3)
-    assert (reported < 0.3) == (steps > 3)
+    assert reported == pytest.approx(used * model.judges.scales.care[3] ** 2, rel=1e-3)
+    assert reported < 0.3
 
 
 def test_a_label_is_bernoulli_on_its_line():
@@ -165,8 +166,8 @@ def test_long_texts_get_the_same_kernel_within_their_span(monkeypatch):
     (kernel,) = kernels.kernels_for(features, rng)
     monkeypatch.setattr(kernels, "_ENTRIES_PER_PAIR_OF_ITEMS", 1_000)
     plain, within = (
-        kernels.kernels_for(features, rng)[0].part(features).values,
-        kernel.part(features).values,
+        kernels.kernels_for(features, rng)[0].values,
+        kernel.values,
     )
     np.testing.assert_allclose(within @ within.T, (plain @ plain.T).toarray(), atol=1e-4)
     coefficients = rng.normal(size=20)

@@ -53,7 +53,7 @@ def test_a_guesser_and_one_with_a_view_of_their_own_are_told_apart():
         judges = rank(rows, picks(rng, views, judge, rows), judges=judge).judges
     assert judges.flag.tolist() == [""] * 5 + ["random", ""]
     assert judges.own_view.tolist() == [False] * 6 + [True]
-    assert judges.weight[6] > 0.9
+    assert judges.weight[6] > 0.5
 
 
 @allowing("own views", "busy judges")

@@ -14,7 +14,7 @@ from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.model_judges import people_and_models
 from confdiff_jax.analysis.fitting.order import standard_order
 from confdiff_jax.analysis.latent.amounts import Meaning
-from confdiff_jax.analysis.latent.effects import MatchedPairs
+from confdiff_jax.analysis.latent.effects import USUAL, MatchedPairs
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
 from confdiff_jax.analysis.latent.observations import Observations
 from confdiff_jax.analysis.latent.prior import ScorePrior
@@ -99,7 +99,9 @@ class Prepared:
     def fit_ranking(self) -> LatentModel:
         """Returns the model for scoring these very items, of which the pairing can tell too."""
         matching = MatchedPairs(len(self.features), self.judgments)
-        return self.fit(GRADES, self.score_prior().plus(matching))
+        # Features may be useless, and a ranking must then do as well as it would without them.
+        prior = ScorePrior.of(len(self.features), self.features, self.seed, USUAL)
+        return self.fit(GRADES, prior.plus(matching))
 
 
 def usable_encoder(

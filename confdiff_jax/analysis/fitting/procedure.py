@@ -109,7 +109,7 @@ class Fit:
     @functools.cached_property
     def model_checks(self) -> list[ModelCheck]:
         problem = self.folds.problem
-        if not (own := problem.model_judgments):
+        if not problem.model_judgments:
             return []
         if problem.learner.is_network:  # It has no latent model, and the checks need no features.
             model = problem.fit(GRADES, ScorePrior.of(len(problem.features)))

@@ -69,5 +69,5 @@ class Basis:
         return self.transposed_times(np.pad(weights, ((0, self.width - self.score_width), (0, 0))))
 
     def sparse_curvature(self, by_value: np.ndarray) -> np.ndarray:
-        """Turns a diagonal curvature in the latent values into that of all but the dense effects."""
+        """Turns a diagonal curvature in the latent values into that of all but the dense ones."""
         return np.concatenate([self._squares @ by_value[: self.items], by_value[self.items :]])

@@ -18,10 +18,8 @@ def cautious(posterior: Posterior) -> Posterior:
     basis = posterior.basis
     # The effective numbers of parameters are just these where the evidence is greatest.
     parameters = basis.by_effect(posterior.coefficients**2) / posterior.variances
-    margin = 2 * np.sqrt(2 / (parameters + 1)) * basis.each("is_tuned")
-    return dataclasses.replace(
-        posterior, variances=posterior.variances * (1 + margin), inverse=None
-    )
+    factor = np.exp(1.645 * np.sqrt(2 / (parameters + 1)) * basis.each("is_tuned"))
+    return dataclasses.replace(posterior, variances=posterior.variances * factor, inverse=None)
 
 
 def score_variances(posterior: Posterior, rng: np.random.Generator) -> np.ndarray:

@@ -20,7 +20,7 @@ from scipy.special import expit
 from confdiff_jax.analysis.latent import amounts, effects, evidence, scales
 from confdiff_jax.analysis.latent.amounts import Meaning
 from confdiff_jax.analysis.latent.basis import Basis
-from confdiff_jax.analysis.latent.effects import Intercept, OutsideScores, SideBiases
+from confdiff_jax.analysis.latent.effects import AnswerEffect, Intercept, OutsideScores, SideBiases
 from confdiff_jax.analysis.latent.judges import Judges
 from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER, likelihood_for
 from confdiff_jax.analysis.latent.observations import Observations, of_answers
@@ -90,9 +90,7 @@ class LatentModel:
         posterior = start(own, bool(meaning and meaning.as_probabilities))
         posterior = evidence.tuned(posterior, _FIRST_ROUNDS)
         if meaning is _OPEN:
-            group = np.arange(len(answers)) % _GROUPS
-            scores = posterior.scores_without(group)[answers.rows, group[:, None]]
-            meaning = amounts.decide(Judges.of(answers, own).corrected(answers), scores)
+            meaning = _decided(posterior, Judges.of(answers, own).corrected(answers))
             if not meaning.as_probabilities:
                 posterior = evidence.tuned(start(own), _FIRST_ROUNDS)
         posterior = evidence.tuned(posterior, _LAST_ROUNDS).maximised()
@@ -161,7 +159,7 @@ class LatentModel:
 
 
 def _basis(
-    prior: ScorePrior, models: Sequence[LatentModel], of_answers: Sequence[effects.AnswerEffect]
+    prior: ScorePrior, models: Sequence[LatentModel], of_answers: Sequence[AnswerEffect]
 ) -> Basis:
     """Returns all the effects, with the model judges' scores, standardised, among them."""
     if models:
@@ -199,6 +197,17 @@ def _scales(
         observed = of_answers(answers, posterior.basis, own, likelihood, False)
         posterior = dataclasses.replace(posterior, observations=(observed,))
     return own.with_tastes_kept(), gaps
+
+
+def _decided(posterior: Posterior, corrected: Judgments) -> Meaning:
+    """Returns what the amounts are, from a fit that takes them as differences of probabilities."""
+    if corrected.has_several_judges:  # Their views are linear, and would hide that grades are too.
+        variances = posterior.variances / np.where(posterior.basis.has(AnswerEffect), 1_000, 1)
+        posterior = dataclasses.replace(posterior, variances=variances).maximised(most_steps=3)
+    group = np.arange(len(corrected)) % _GROUPS
+    return amounts.decide(
+        corrected, posterior.scores_without(group)[corrected.rows, group[:, None]]
+    )
 
 
 def _leans(posterior: Posterior) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The posterior of the coefficients, as a normal distribution around the best ones.
 
-Gauss-Newton steps find those. Each step is solved by conjugate gradients, so an effect may be sparse
-and very wide. The solver knows no likelihood by name.
+Gauss-Newton steps find those. Each step is solved by conjugate gradients, so an effect may be
+sparse and very wide. The solver knows no likelihood by name.
 """
 
 import dataclasses

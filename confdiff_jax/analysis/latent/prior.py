@@ -23,13 +23,22 @@ class ScorePrior(NamedTuple):
     components: np.ndarray
 
     @classmethod
-    def of(cls, items: int, features: Features | None = None, seed: int = 0) -> Self:
-        """Returns the features' kernels, an effect of each item, and an intercept."""
+    def of(
+        cls,
+        items: int,
+        features: Features | None = None,
+        seed: int = 0,
+        item_variance: float = MINOR,
+    ) -> Self:
+        """Returns the features' kernels, an effect of each item, and an intercept.
+
+        `item_variance` is what the items' effects are expected to be beside features.
+        """
         kernels, components = [], np.empty((items, 0))
         if features is not None:
             kernels = kernels_for(features, np.random.default_rng(seed))
             components = principal_components(features, seed)
-        own = ItemEffects(items, MINOR if kernels else USUAL)
+        own = ItemEffects(items, item_variance if kernels else USUAL)
         return cls((*kernels, own, Intercept(items)), components.astype(np.float32))
 
     @classmethod

@@ -22,6 +22,7 @@ _CARE, _LOG_BOLDNESS = np.arange(-20, 21) / 7, np.arange(-5, 6) / 4
 _KINDS = np.array([17, 1, 2])  # How many of twenty judges are expected to be of each kind.
 _SPREAD = 0.25  # Expected of care and of the logarithm of boldness. It counts as four judges.
 _FEW_ANSWERS = 8  # So few count for half, or weighting them would mostly inflate the lead.
+_STRONG_VIEW = 8  # In standard errors.
 _ODDS_OF_CAMPS = 0.005  # That opposed judges have a taste, before counting them.
 
 
@@ -109,13 +110,11 @@ def estimate(
     # Errors that repeat each other, along the same directions as the predictions, are fewer
     # independent looks at a judge than they seem. This is the design effect of that clustering.
     repetition = 1 + (2 * consistency * alike + _FEW_ANSWERS) / (count + 1)
-    # Nor can any number of answers tell a careless judge from one whose own view is just larger.
-    repetition += (consistency / 3) ** 2
     logs = _log_likelihoods(answers, likelihood, gaps, gap_variance)
     likelihoods = softmax(logs / repetition[:, None, None], axis=(1, 2))
     # Turning every judge and every score round fits as well, but fewer reversed ones are likelier.
     both = (_posterior(each, count > 0) for each in (likelihoods, likelihoods[:, ::-1]))
-    mirrored, best = sorted(both, key=lambda found: found.log_evidence)
+    best = max(both, key=lambda found: found.log_evidence)
 
     # One who does not follow the others is no guesser if they agree with themselves.
     for_a_view = np.maximum(consistency - 1, 0) ** 2 / 2
@@ -123,8 +122,14 @@ def estimate(
     care = (best.care + best.unrelated - guessing + 1e-9) / (1 - guessing + 1e-9)
     attention = (1 - guessing) * (count > 0)
     care, boldness = (each / _median(np.abs(each), attention) for each in (care, best.boldness))
+    # No number of answers can tell a careless judge from one whose own view is just larger.
+    trust = 1 / (1 + (consistency / _STRONG_VIEW) ** 2)
+    care, boldness = trust * care + (1 - trust) * (1 - 2 * best.reversed), boldness**trust
     # The opposed are not turned round if they may as well be the ones who are right.
-    tie = (2 * expit(mirrored.log_evidence - best.log_evidence)) ** 2
+    heads = np.array([attention @ np.clip(sign * care, 0, 1) for sign in (1, -1)])
+    tie = (
+        min(2 * expit(betaln(*(_KINDS[:2] + heads[::-1])) - betaln(*(_KINDS[:2] + heads))), 1) ** 2
+    )
     opposition = max(
         tie, _of_camps((best.opposed + best.unrelated - guessing)[count > 0] ** 2, for_a_view)
     )
@@ -198,6 +203,7 @@ def _posterior(likelihoods: np.ndarray, has_answers: np.ndarray) -> _Posterior:
 def _normal(grid: np.ndarray, counts: np.ndarray, expected: float) -> np.ndarray:
     """Returns the normal distribution that fits these counts, pulled toward what was expected."""
     mean = (counts @ grid + expected) / (counts.sum() + 1)
+    mean = max(mean, expected / 4)  # Typical judges cannot be the reversed ones.
     variance = (counts @ (grid - mean) ** 2 + 4 * _SPREAD**2) / (counts.sum() + 4)
     return softmax(-((grid - mean) ** 2) / variance / 2)
 
