@@ -13,7 +13,9 @@ from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.metrics import Estimate
 
 _SMALL_SPAN, _SPAN_QUANTILE = 0.7, 0.99
-_STRICTER = 1.3  # Than the 95% interval, which pure noise would pass once in forty times.
+# Pure noise would pass a 95% interval once in forty times, so its margin is made this much wider.
+# A very wide one is from few items, and is cautious already.
+_STRICTER, _MOST_STRICTER = 0.3, 0.05
 SHARES = ("accuracy", "precision", "recall")
 _ESTIMATES = ("r_squared", "agreement", *SHARES)
 
@@ -107,7 +109,7 @@ def estimate_from_json(saved: dict[str, Any] | None) -> Estimate | None:
 
 def beats_chance(agreement: Estimate) -> bool:
     """Returns whether an agreement is above a half by more than one run of noise in 200 is."""
-    return agreement.value - 0.5 > _STRICTER * (agreement.value - agreement.low)
+    return agreement.low - 0.5 > min(_STRICTER * (agreement.value - agreement.low), _MOST_STRICTER)
 
 
 def assess(held_out: HeldOutScores | None, given_prior: float | None) -> Quality:

@@ -100,7 +100,7 @@ def test_the_radial_basis_reproduces_its_kernel():
     distances = np.sum((features.dense[:, None] - features.dense) ** 2, axis=2)
     centring = np.eye(80) - 1 / 80
     expected = centring @ np.exp(-kernel.functions.rates[0] * distances) @ centring
-    values = kernel.part(features).values
+    values = kernel.values
     assert np.abs(values @ values.T - expected / np.diag(expected).mean()).mean() < 0.005
 
 

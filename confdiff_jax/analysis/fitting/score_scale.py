@@ -11,6 +11,7 @@ from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.learners.gaussian_process import ProcessScorer
 from confdiff_jax.analysis.fitting.problem import Problem
 from confdiff_jax.analysis.latent.effects import ItemEffects
+from confdiff_jax.analysis.latent.intervals import cautious
 from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
 from confdiff_jax.analysis.latent.prior import ScorePrior
@@ -65,7 +66,7 @@ class ScoreScale:
             return scale
         measured = _squared_error(held_out, scale(held_out.scores), variance or _NETWORK_VARIANCE)
         expected = variance * np.mean((scale(outputs + 0.5) - scale(outputs - 0.5)) ** 2)
-        more = float(max(measured - expected, 0))
+        more = float(max(measured**0.5 - expected**0.5, 0) ** 2)  # The two margins are added.
         return dataclasses.replace(
             scale, item_variance=scale.item_variance or 0.0, score_variance=more
         )
@@ -105,4 +106,6 @@ def _squared_error(held_out: HeldOutScores, scores: np.ndarray, expected_varianc
     scores, gap = scores[some].ravel()[first], 1.0 if are_picks else GAP_PER_ANSWER
     model = LatentModel.fit(ScorePrior.around(gap * scores, expected_variance), answers, GRADES)
     of_slope = (model.unit.factor * gap * model.outside_slopes()[0] - 1) ** 2 * scores.var()
-    return float(model.unit.factor**2 * model.posterior.variance_of(ItemEffects) + of_slope)
+    return float(
+        model.unit.factor**2 * cautious(model.posterior).variance_of(ItemEffects) + of_slope
+    )

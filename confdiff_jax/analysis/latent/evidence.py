@@ -14,8 +14,8 @@ from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
 _SETTLED_GAIN = 0.1  # Tuning stops when the log evidence rises by less than about this.
 _MOMENTUM = 0.8
 _SPREAD = 1.5  # The mean of the exponential prior on each effect's standard deviation.
-# Small fits are simulated more often, since one simulation of them is both cheap and noisy.
-_SIMULATED_GAPS = 3_000
+# Small fits get more probes, since one probe of them is both cheap and noisy.
+_PROBED_GAPS = 3_000
 
 
 def tuned(posterior: Posterior, most_rounds: int) -> Posterior:
@@ -43,15 +43,14 @@ def tuned(posterior: Posterior, most_rounds: int) -> Posterior:
 
 
 def _round(posterior: Posterior) -> tuple[Posterior, np.ndarray]:
-    """Sets each variance so that simulated fits have coefficients as large as the real fit has.
+    """Sets each variance to its coefficients' sum of squares, over their effective number.
 
     The prior on its root keeps it finite when the answers hold no upset. It also returns each
     effect's effective number of parameters.
     """
     basis, hessian, (answers, *others) = posterior.basis, Hessian(posterior), posterior.observations
-    count = np.clip(_SIMULATED_GAPS // len(hessian.slope), 2, 32)
-    simulated = hessian.simulated_fits(count, np.random.default_rng(0))
-    parameters = basis.by_effect(np.mean(simulated**2, axis=1)) / posterior.variances
+    count = np.clip(_PROBED_GAPS // len(hessian.slope), 2, 32)
+    parameters = hessian.effective_parameters(count, np.random.default_rng(0))
     variances = (basis.by_effect(posterior.coefficients**2) + basis.each("expected_variance")) / (
         parameters + 1 + np.sqrt(posterior.variances) / _SPREAD
     )

@@ -96,7 +96,7 @@ class Posterior:
             is_stale = hessian.iterations >= _ITERATIONS_BEFORE_REFACTORING
             inverse = None if is_stale else hessian.inverse
             posterior = dataclasses.replace(self, coefficients=coefficients, inverse=inverse)
-            if before - loss < np.clip(len(hessian.slope) / 1_000, 0.02, 10):
+            if before - loss < np.clip(loss / 500, 0.02, 10):
                 break
         return posterior
 
@@ -178,27 +178,25 @@ class Hessian:
         )
         return solution
 
-    def simulated_fits(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Returns `(width, count)` coefficients, fitted to answers simulated from the prior."""
-        by_prior, by_noise = self._random(count, rng)
-        gaps = self.to_gaps(by_prior / self.precision)
-        return self.solve(
-            self.to_coefficients(self.curvature[:, None] * gaps + by_noise), is_from_zero=True
-        )
+    def effective_parameters(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Returns how many of each effect's coefficients the observations determine.
+
+        That is the trace of I − H⁻¹·precision, estimated from `count` probes (Hutchinson, 1989).
+        """
+        signs = 2 * rng.integers(2, size=(self.basis.width, count), dtype=np.int8) - 1
+        probes = signs / np.sqrt(self.precision)
+        pull = self.to_coefficients(self.curvature[:, None] * self.to_gaps(probes))
+        recovered = self.solve(pull, is_from_zero=True) / probes
+        return np.maximum(self.basis.by_effect(recovered.mean(axis=1)), 0)
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Returns `(width, count)` draws from the posterior, less its mean."""
-        by_prior, by_noise = self._random(count, rng)
-        # This has the Hessian as its covariance, so the solution has the Hessian's inverse.
-        return self.solve(self.to_coefficients(by_noise) + by_prior, TIGHT)
-
-    def _random(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Returns noise whose variances are the prior's precisions, and the gaps' curvatures."""
         by_prior, by_noise = (
             np.sqrt(variance) * rng.standard_normal((len(variance), count), np.float32)
             for variance in (self.precision, self.curvature[:, None])
         )
-        return by_prior, by_noise
+        # This has the Hessian as its covariance, so the solution has the Hessian's inverse.
+        return self.solve(self.to_coefficients(by_noise) + by_prior, TIGHT)
 
     def _dense_inverse(self) -> np.ndarray:
         """Returns the inverse of the Hessian's block for the dense effects, as a preconditioner."""

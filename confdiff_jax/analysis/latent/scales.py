@@ -114,26 +114,27 @@ def estimate(
     likelihoods = softmax(logs / repetition[:, None, None], axis=(1, 2))
     # Turning every judge and every score round fits as well, but fewer reversed ones are likelier.
     both = (_posterior(each, count > 0) for each in (likelihoods, likelihoods[:, ::-1]))
-    best = max(both, key=lambda found: found.log_evidence)
+    return _summary(max(both, key=lambda found: found.log_odds), consistency, count > 0)
 
+
+def _summary(found: "_Posterior", consistency: np.ndarray, has_answers: np.ndarray) -> Scales:
+    """Returns the scales to fit with, allowing for what `found` does not know of: own views."""
     # One who does not follow the others is no guesser if they agree with themselves.
-    for_a_view = np.maximum(consistency - 1, 0) ** 2 / 2
-    guessing = best.unrelated * expit(np.log(_KINDS[0]) - for_a_view)
-    care = (best.care + best.unrelated - guessing + 1e-9) / (1 - guessing + 1e-9)
-    attention = (1 - guessing) * (count > 0)
-    care, boldness = (each / _median(np.abs(each), attention) for each in (care, best.boldness))
+    log_odds_of_view = np.maximum(consistency - 1, 0) ** 2 / 2 - 3
+    own_view = found.unrelated * expit(log_odds_of_view)
+    guessing = found.unrelated - own_view
+    care = (found.care + own_view + 1e-9) / (1 - guessing + 1e-9)
+    attention = (1 - guessing) * has_answers
+    care, boldness = (each / _median(np.abs(each), attention) for each in (care, found.boldness))
     # No number of answers can tell a careless judge from one whose own view is just larger.
     trust = 1 / (1 + (consistency / _STRONG_VIEW) ** 2)
-    care, boldness = trust * care + (1 - trust) * (1 - 2 * best.reversed), boldness**trust
-    # The opposed are not turned round if they may as well be the ones who are right.
-    heads = np.array([attention @ np.clip(sign * care, 0, 1) for sign in (1, -1)])
-    tie = (
-        min(2 * expit(betaln(*(_KINDS[:2] + heads[::-1])) - betaln(*(_KINDS[:2] + heads))), 1) ** 2
-    )
-    opposition = max(
-        tie, _of_camps((best.opposed + best.unrelated - guessing)[count > 0] ** 2, for_a_view)
-    )
-    return Scales(care, boldness, guessing, best.reversed, consistency, opposition)
+    care, boldness = trust * care + (1 - trust) * (1 - 2 * found.reversed), boldness**trust
+    # Where nobody can be predicted, there is nothing to compare a judge with.
+    is_signal = expit(np.logaddexp(found.log_odds - 3, log_odds_of_view.max() - np.log(len(care))))
+    care, guessing = 1 + is_signal * (care - 1), is_signal * guessing
+    differing = (found.differing + own_view)[has_answers]
+    opposition = max(_of_a_tie(attention, care), _of_camps(differing, log_odds_of_view))
+    return Scales(care, boldness, guessing, is_signal * found.reversed, consistency, opposition)
 
 
 def _log_likelihoods(
@@ -165,39 +166,42 @@ def _log_likelihoods(
 
 
 class _Posterior(NamedTuple):
-    """Each judge's mean care and boldness, and the probabilities of two kinds and of a care < 0."""
+    """Each judge's mean care and boldness, and the probabilities of their kinds.
 
-    log_evidence: float
+    Attributes:
+        log_odds: the evidence for this posterior, over that for a care of 0 in every judge.
+        differing: the probability of a care that is under a half, and not 0.
+    """
+
+    log_odds: float
     care: np.ndarray
     boldness: np.ndarray
     reversed: np.ndarray
     unrelated: np.ndarray
-    opposed: np.ndarray
+    differing: np.ndarray
 
 
 def _posterior(likelihoods: np.ndarray, has_answers: np.ndarray) -> _Posterior:
     """Fits the prior by expectation-maximisation."""
-    shares, typical, bold = (
-        _KINDS,
-        _normal(_CARE, 0 * _CARE, 1),
-        _normal(_LOG_BOLDNESS, 0 * _LOG_BOLDNESS, 0),
-    )
+    counts, of_boldness = np.zeros((3, len(_CARE))), 0 * _LOG_BOLDNESS
     for _ in range(10):
-        prior = np.stack([typical, typical[::-1], _CARE == 0]) * shares[:, None] / shares.sum()
-        by_care = likelihoods @ bold + 1e-300
-        evidence = by_care @ prior.sum(axis=0)
-        by_care /= evidence[:, None]
-        by_boldness = (prior.sum(axis=0) @ likelihoods + 1e-300) * bold / evidence[:, None]
-        counts = prior * (has_answers @ by_care)
-        shares = _KINDS + counts.sum(axis=1)
-        typical = _normal(_CARE, counts[0] + counts[1, ::-1], 1)
-        bold = _normal(_LOG_BOLDNESS, has_answers @ by_boldness, 0)
-    log_evidence = np.log(evidence).sum() + _KINDS @ np.log(shares / shares.sum())
-    care, opposed = (
-        by_care @ (prior.sum(axis=0) * each) for each in (_CARE, (_CARE < 0.5) & (_CARE != 0))
+        shares = softmax(np.log(_KINDS + counts.sum(axis=1)))
+        typical = _normal(_CARE, counts[0] + counts[1, ::-1], expected=1)
+        bold = _normal(_LOG_BOLDNESS, of_boldness, expected=0)
+        of_kinds = np.stack([typical, typical[::-1], _CARE == 0]) * shares[:, None]
+        prior, by_care = of_kinds.sum(axis=0), likelihoods @ bold + 1e-300
+        evidence = (by_care @ prior)[:, None]
+        by_care, by_boldness = by_care / evidence, (prior @ likelihoods + 1e-300) * bold / evidence
+        counts, of_boldness = of_kinds * (has_answers @ by_care), has_answers @ by_boldness
+    of_shares = _KINDS @ np.log(shares * _KINDS.sum() / _KINDS)
+    return _Posterior(
+        log_odds=of_shares - np.log(by_care[:, _CARE == 0]).sum(),
+        care=by_care @ (prior * _CARE),
+        boldness=np.exp(by_boldness @ _LOG_BOLDNESS),
+        reversed=by_care @ of_kinds[1],
+        unrelated=by_care @ of_kinds[2],
+        differing=by_care @ (prior * (_CARE < 0.5) * (_CARE != 0)),
     )
-    boldness = np.exp(by_boldness @ _LOG_BOLDNESS)
-    return _Posterior(log_evidence, care, boldness, by_care @ prior[1], by_care @ prior[2], opposed)
 
 
 def _normal(grid: np.ndarray, counts: np.ndarray, expected: float) -> np.ndarray:
@@ -208,17 +212,23 @@ def _normal(grid: np.ndarray, counts: np.ndarray, expected: float) -> np.ndarray
     return softmax(-((grid - mean) ** 2) / variance / 2)
 
 
-def _of_camps(opposed: np.ndarray, for_a_view: np.ndarray) -> float:
-    """Returns the probability that the opposed judges differ in taste.
+def _of_a_tie(attention: np.ndarray, care: np.ndarray) -> float:
+    """Returns 1 if as many judges oppose the scores as follow them, and soon 0 if fewer do."""
+    heads = np.array([attention @ np.clip(sign * care, 0, 1) for sign in (1, -1)])
+    log_odds = betaln(*(_KINDS[:2] + heads[::-1])) - betaln(*(_KINDS[:2] + heads))
+    return float(min(2 * expit(log_odds), 1) ** 2)
+
+
+def _of_camps(differing: np.ndarray, log_odds_of_view: np.ndarray) -> float:
+    """Returns the probability that the judges who differ do so by taste.
 
     Few people misread a question, whereas a camp may have any size. But a camp needs a panel in
     which many judges show views of their own.
     """
-    count, others, misreading = opposed.sum(), np.sum(1 - opposed), _KINDS[1] / _KINDS.sum()
-    for_a_camp = betaln(count + 1, others + 1) - [count, others] @ np.log(
-        [misreading, 1 - misreading]
-    )
-    for_views = np.sum(np.logaddexp(0, for_a_view - 2) - np.log(2))
+    count, misreading = np.sum(differing**2), _KINDS[1] / _KINDS.sum()
+    sizes = np.array([count, len(differing) - count])
+    for_a_camp = betaln(*(sizes + 1)) - sizes @ np.log([misreading, 1 - misreading])
+    for_views = np.sum(np.logaddexp(0, log_odds_of_view + 1) - np.log(2))
     return float(expit(np.log(_ODDS_OF_CAMPS) + for_a_camp + log_expit(for_views)))
 
 

@@ -20,17 +20,16 @@ class Unit(NamedTuple):
 
 
 def unit_of(answers: Judgments, judges: Judges, posterior: Posterior) -> Unit:
-    """Returns the unit for these pairs, put again to judges like those who are not flagged."""
+    """Returns the unit for these pairs, put again to judges like those who do not guess."""
     if not answers.answer.any():  # Ties alone show no scale.
         return Unit(1.0 if answers.kind == "picks" else 1 / GAP_PER_ANSWER, 0.0)
-    scales, weight = judges.scales, judges.turned(answers).weight
+    scales = judges.scales
     # Only those who are all but surely reversed are turned round.
     sign = 1 - 2 * scales.reversal**4 * (1 - scales.opposition)
-    care, boldness, attentive = scales._replace(care=sign * scales.care).of_answers(answers)
-    attention = attentive / answers.weight
+    care, boldness, weight = scales._replace(care=sign * scales.care).of_answers(answers)
     gaps = np.diff(posterior.scores[answers.rows])[:, 0] + 1e-3  # Never all 0.
     noise = care**2 * posterior.variance_of_answer_effects()
-    means = attention * posterior.answers.likelihood.expected(care * gaps, noise, boldness)
+    means = posterior.answers.likelihood.expected(care * gaps, noise, boldness)
     factor, pull = 0.0, weight * gaps
     if answers.kind == "amounts":
         factor = pull @ means / (pull @ gaps + 1e-12)
@@ -40,7 +39,7 @@ def unit_of(answers: Judgments, judges: Judges, posterior: Posterior) -> Unit:
             factor += 2 * pull @ (means - fitted) / (pull @ (gaps * (1 - fitted**2)) + 1e-12)
 
     # Other judges would be more or less sure than these.
-    sizes, shares = attention * care * boldness, weight / (weight.sum() + 1e-12)
+    sizes, shares = care * boldness, weight / (weight.sum() + 1e-12)
     of_judges = np.bincount(answers.judge + 1, shares * (sizes - shares @ sizes))[1:]
     relative = np.linalg.norm(of_judges) / max(shares @ sizes, 1e-3)
     unseen = max(1 - np.mean(gaps**2) / (2 * posterior.scores[answers.rows].var() + 1e-12), 0)
