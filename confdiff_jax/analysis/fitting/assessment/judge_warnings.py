@@ -11,7 +11,7 @@ _FLAG_PHRASES = {
     "one-sided": "favoured one side",
 }
 _NAMES_SHOWN = 5
-_BUSY_SHARE, _BUSY_ANSWERS, _LOW_WEIGHT = 0.1, 100, 0.8
+_BUSY_SHARE, _BUSY_ANSWERS, _LOW_WEIGHT = 0.1, 100, 0.6
 
 
 def of(judges: pd.DataFrame, *, only_models: bool) -> Warnings:
