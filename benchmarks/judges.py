@@ -83,6 +83,20 @@ def movies() -> None:
         print(f"Flagged, of the busy {title} judges: {sum(outcomes)} of {len(outcomes)}")
 
 
+def calibration() -> None:
+    """A gap is said to be the log-odds of a pick. This tests that on answers that were held out."""
+    items, answers = people_data.read("movie_pairs", "items"), people_data.answers_of("movie_pairs")
+    rows, judges = people_data.rows_of(items, answers), answers["judge"].to_numpy(object)
+    c, fold, found = answers["diff"].to_numpy(float), np.arange(len(rows)) % 5, []
+    for is_out in (fold == number for number in range(5)):
+        ranking = rank(rows[~is_out], c[~is_out], judges=judges[~is_out])
+        is_out &= ~np.isin(judges, ranking.judges.query("flag != ''").index)
+        gaps = np.diff(ranking.items["score"].reindex(range(len(items))).to_numpy()[rows[is_out]])
+        found.append(np.c_[expit(np.abs(gaps)), gaps[:, 0] * c[is_out] > 0])
+    table = pd.DataFrame(np.concatenate(found), columns=["implied", "won"]).dropna()
+    print(table.groupby(pd.qcut(table["implied"], 4), observed=True).mean().round(3))
+
+
 def busy() -> None:
     """One judge gives most of the answers, with a simulated taste as strong as the truth."""
     found = []
@@ -206,9 +220,8 @@ def overhead() -> None:
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (movies, busy, panels, adaptive, coverage, size, overhead)
-    }
+    each = movies, calibration, busy, panels, adaptive, coverage, size, overhead
+    parts = {part.__name__: part for part in each}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     warnings.simplefilter("ignore", ConfDiffWarning)

@@ -81,7 +81,7 @@ def from_files(study: Study) -> pd.DataFrame:
         table[["best", "worst"]] = np.take_along_axis(shown, study.given, axis=1)
     if design.are_named:
         table["judge"] = study.judge
-    with tempfile.TemporaryDirectory() as name, contextlib.redirect_stderr(io.StringIO()):
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         table.to_csv(folder / "answers.csv", index=False)
         if design.features != "none":
@@ -99,7 +99,9 @@ def from_files(study: Study) -> pd.DataFrame:
 def run(design: Design) -> dict:
     """Returns the design, both Spearman correlations with the truth, and the share covered."""
     study = simulate(design)
-    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+    printed = contextlib.redirect_stderr(io.StringIO())
+    with warnings.catch_warnings(record=True) as caught, printed as text, threadpool_limits(1):
+        warnings.simplefilter("always")
         (found, kind), plain = ours(study), baselines(study)
     rows = found.index.to_numpy()
     group = study.group[rows] if design.task == "rank" else 0 * rows
@@ -116,7 +118,9 @@ def run(design: Design) -> dict:
             [spearmanr(each, truth)[0] for each in (scores, *(centred(p[rows]) for p in plain))]
         )
     figures = {"ours": own, "baseline": max(others), "middle penalty": others[1]}
-    return dataclasses.asdict(design) | figures | {"coverage": is_held.mean()}
+    said = " ".join([text.getvalue(), *(str(each.message) for each in caught)])
+    figures |= {"coverage": is_held.mean(), "camps": "two groups of judges" in said}
+    return dataclasses.asdict(design) | figures
 
 
 def run_all(designs: Sequence[Design], processes: int) -> pd.DataFrame:
@@ -134,10 +138,14 @@ def summarise(runs: pd.DataFrame, worst: int = 5) -> None:
         f"{WORTH_BEATING}, over {FAR_BEHIND} behind it: {sum(hard['lead'] < -FAR_BEHIND)}, or "
         f"{sum(hard['ours'] - hard['middle penalty'] < -FAR_BEHIND)} with its penalty fixed."
     )
+    good = runs[runs["ours"] > WORTH_BEATING]
+    print(f"Of the {len(good)} where ours does, the baseline is: {sum(good['lead'] > FAR_BEHIND)}.")
+    crowds = runs.query("judges >= 4 and are_named and reversed == 0")
+    print(f"Of {len(crowds)} single crowds, called two camps: {crowds['camps'].sum()}.")
     for column in ("pairing", "answer", "task"):
         figures = {"lead": ["mean", "min"], "coverage": "mean"}
         print(runs.groupby(column).agg(figures).round(3).to_string(header=False))
-    shown = runs.drop(columns=["last_share", "middle penalty"]).round(2)
+    shown = runs.drop(columns=["last_share", "middle penalty", "camps"]).round(2)
     print("Furthest behind:", shown.loc[hard["lead"].nsmallest(worst).index].to_string(index=False))
     print("Least covered:", shown.nsmallest(worst, "coverage").to_string(index=False))
 

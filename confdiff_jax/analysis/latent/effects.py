@@ -56,13 +56,9 @@ class MatchedPairs(Effect):
 
     def __init__(self, items: int, answers: Judgments) -> None:
         answers = answers.take(answers.at_random)
-        each = (
-            2 * answers.weight.sum() / max(np.count_nonzero(np.bincount(answers.rows.ravel())), 1)
-        )
-        super().__init__(
-            graph.slow_trends(answers.rows, items, each),
-            3 * USUAL,
-        )
+        judged = max(np.count_nonzero(np.bincount(answers.rows.ravel())), 1)
+        trends = graph.slow_trends(answers.rows, items, 2 * answers.weight.sum() / judged)
+        super().__init__(trends, 3 * USUAL)
 
 
 class Levels(Effect):

@@ -18,18 +18,23 @@ _SPREAD = 1.5  # The mean of the exponential prior on each effect's standard dev
 _PROBED_GAPS = 3_000
 
 
-def tuned(posterior: Posterior, most_rounds: int) -> Posterior:
+def tuned(posterior: Posterior, most_rounds: int, limits: np.ndarray | float = np.inf) -> Posterior:
     """Returns the posterior after some rounds of tuning. It is not quite at its mode.
 
     A variance that is only weakly seen moves a little in each round, so its steps gather momentum.
+    No variance exceeds its limit.
     """
     step = np.zeros(len(posterior.variances))
+    posterior = dataclasses.replace(posterior, variances=np.minimum(posterior.variances, limits))
     for _ in range(most_rounds):
         before = posterior.variances
         posterior, parameters = _round(posterior.maximised(most_steps=3))
-        change = np.log(posterior.variances / before) * posterior.basis.each("is_tuned")
+        change = np.log(np.minimum(posterior.variances, limits) / before) * posterior.basis.each(
+            "is_tuned"
+        )
         momentum = np.clip(_MOMENTUM * step, -0.5, 0.5) * (step * change > 0)
-        posterior = dataclasses.replace(posterior, variances=posterior.variances * np.exp(momentum))
+        variances = np.minimum(posterior.variances * np.exp(momentum), limits)
+        posterior = dataclasses.replace(posterior, variances=variances)
         answers, *others = posterior.observations
         noise = answers.care**2 * posterior.variance_of_answer_effects(only_lone=True)
         observations = answers.with_likelihood(extra_noise=noise), *others

@@ -67,6 +67,6 @@ def mixing_of_sides(rows: np.ndarray, components: np.ndarray) -> float:
     items = len(components)
     inputs = aslinearoperator(sparse.hstack([sparse.eye_array(items), components], "csr"))
     learn, test = (aslinearoperator(design(rows[n::2], [-1, 1], items)) @ inputs for n in (0, 1))
-    ahead = test @ lsqr(learn, np.ones(learn.shape[0]), damp=1, atol=1e-3, btol=1e-3)[0]
+    ahead = test @ lsqr(learn, np.ones(learn.shape[0]), damp=0.1, atol=1e-3, iter_lim=100)[0]
     explained = max(ahead.sum(), 0) ** 2 / (len(ahead) * (ahead @ ahead) + 1e-12)
     return float(1 - explained) ** 4

@@ -78,7 +78,7 @@ class Judges:
             side_bias=side_bias,
             weight=np.minimum(weight, 2) * ~is_left_out,
             flag=flag.astype(object),
-            own_view=is_regular & (flag == "") & follows_poorly & (scales.consistency > _CLEAR),
+            own_view=is_regular & (flag == "") & follows_poorly & (scales.consistency > _CLEAR + 1),
             camp=_camps(profiles, turned, is_regular & ~is_left_out),
             scales=scales,
         )

@@ -17,19 +17,35 @@ from confdiff_jax.analysis.latent.landmarks import landmarks_for, squared_distan
 DENSE = -1
 """The `source` of a kernel on the dense features. Any other is a position in `Features.blocks`."""
 
-# For each radial kernel on a table: its decay rate, in units of one over the mean squared distance
-# between items, and the number of eigenvectors to keep.
-_WIDTHS = ((0.5, 200), (2.0, 500), (6.0, 500))
-_LANDMARKS, _LENGTH_LANDMARKS = 1_000, 100
 _MOST_BASIS_VALUES, _FEWEST_FUNCTIONS = 150_000_000, 150  # The basis is in memory twice.
 _MOST_LINEAR_INPUTS = 300  # Beyond that, the widest radial kernel stands in for the linear one.
 _SMALLEST_EIGENVALUE = 1e-5  # As a share of the largest.
 _TOPICS, _TEXTS_PER_TOPIC, _COMPONENTS = 40, 4, 32
-_ROWS_AT_ONCE, _VALUES_AT_ONCE = 2_000, 10_000_000
+_VALUES_AT_ONCE = 2_000_000
 _ENTRIES_PER_PAIR_OF_ITEMS = 3  # Texts with more are quicker to solve within the items' span.
-_TEXT_VARIANCE = 0.3
-# For each kind of block: the decay rate, the eigenvectors to keep, and the initial variance.
-_RADIAL_BLOCKS = {"pixels": (1.0, 100, 0.1), "pretrained": (1.0, 600, 1.0)}
+
+
+class _Radial(NamedTuple):
+    """The radial kernels on one source of features.
+
+    Attributes:
+        widths: each kernel's decay rate, in units of one over the mean squared distance between
+            items, and the number of its eigenvectors to keep.
+    """
+
+    widths: dict[float, int]
+    landmarks: int
+    expected_variance: float
+
+
+_RADIAL = {
+    "table": _Radial({0.5: 200, 2.0: 500, 6.0: 500}, 1_000, USUAL),
+    "pretrained": _Radial({1.0: 600}, 1_000, USUAL),
+    "pixels": _Radial({1.0: 100}, 1_000, MINOR),
+    "topics": _Radial({1.0: 150}, 400, MINOR),
+    "style": _Radial({0.5: 40}, 200, MINOR),
+    "length": _Radial({1.0: 10}, 100, MINOR),
+}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -55,8 +71,7 @@ class Term:
             return values @ self.weights - self.mean
         weights = np.split(self.weights, len(self.rates))
         result = np.zeros((len(values), *self.weights.shape[1:]), self.weights.dtype)
-        for start in range(0, len(values), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        for rows in _chunks(len(values), len(self.landmarks)):
             distances = squared_distances(values[rows], self.landmarks)
             for rate, weights_at_rate in zip(self.rates, weights, strict=True):
                 result[rows] += (
@@ -116,8 +131,8 @@ class _Span(NamedTuple):
 
     @classmethod
     def of(cls, features: Any) -> Self:
-        step, by_column = 1 + _VALUES_AT_ONCE // features.shape[0], features.tocsc()
-        parts = (by_column[:, n : n + step].toarray() for n in range(0, features.shape[1], step))
+        by_column = features.tocsc()
+        parts = (by_column[:, some].toarray() for some in _chunks(*features.shape[::-1]))
         sizes, vectors = linalg.eigh(sum(part @ part.T for part in parts))
         kept = sizes > _SMALLEST_EIGENVALUE * sizes[-1]
         mixtures = vectors[:, kept] / np.sqrt(sizes[kept])
@@ -127,8 +142,8 @@ class _Span(NamedTuple):
 def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:
     """Returns a linear and three radial kernels for dense features, and those of each block."""
     kernels: list[Kernel] = []
+    budget = _MOST_BASIS_VALUES // len(features)
     if inputs := int(np.prod(features.dense.shape[1:])):
-        budget = _MOST_BASIS_VALUES // len(features)
         if budget < _FEWEST_FUNCTIONS:
             raise InputError(
                 f"A Gaussian process on {len(features):,} items would not fit in memory: its limit "
@@ -137,22 +152,14 @@ def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:
         if inputs <= min(_MOST_LINEAR_INPUTS, budget / 2):
             kernels += _linear(features, DENSE, USUAL)
             budget -= inputs
-        share = min(1, budget / sum(kept for _, kept in _WIDTHS))
-        widths = tuple((sharpness, int(share * kept)) for sharpness, kept in _WIDTHS)
-        kernels += _radial(features, DENSE, widths, _LANDMARKS, USUAL, rng)
+        kernels += _radial(features, DENSE, _RADIAL["table"], budget, rng)
     for source, block in enumerate(features.blocks):
-        if block.kind == "length":
-            kernels += _radial(features, source, ((1.0, 10),), _LENGTH_LANDMARKS, MINOR, rng)
-        elif block.kind == "style":
-            kernels += _radial(features, source, ((0.5, 40),), 200, MINOR, rng)
-        elif block.kind in _RADIAL_BLOCKS:
-            sharpness, kept, variance = _RADIAL_BLOCKS[block.kind]
-            widths = ((sharpness, min(kept, _MOST_BASIS_VALUES // len(features))),)
-            kernels += _radial(features, source, widths, _LANDMARKS, variance, rng)
+        if block.kind in _RADIAL:
+            kernels += _radial(features, source, _RADIAL[block.kind], budget, rng)
         else:
-            kernels += _linear(features, source, _TEXT_VARIANCE)
+            kernels += _linear(features, source, 3 * MINOR)
         if block.kind == "characters":
-            kernels += _topics(features, source, rng)
+            kernels += _topics(features, source, budget, rng)
     return kernels
 
 
@@ -174,7 +181,7 @@ def principal_components(features: Features, seed: int) -> np.ndarray:
     return np.hstack(parts) / np.sqrt(max(len(parts) - 1, 1))
 
 
-def _topics(features: Features, source: int, rng: np.random.Generator) -> list[Kernel]:
+def _topics(features: Features, source: int, budget: int, rng: np.random.Generator) -> list[Kernel]:
     """Returns a radial kernel on a text's topics, from latent semantic analysis.
 
     Two texts can then be similar without sharing their rare terms. A topic is a mixture of texts,
@@ -192,7 +199,7 @@ def _topics(features: Features, source: int, rng: np.random.Generator) -> list[K
     )[2]
     # The first component is common to all texts.
     projection = np.ascontiguousarray(components[1:].T)
-    return _radial(features, source, ((1.0, 150),), 400, MINOR, rng, projection)
+    return _radial(features, source, _RADIAL["topics"], budget, rng, projection)
 
 
 def _linear(features: Features, source: int, expected_variance: float) -> list[Kernel]:
@@ -217,16 +224,17 @@ def _linear(features: Features, source: int, expected_variance: float) -> list[K
 def _radial(
     features: Features,
     source: int,
-    widths: tuple[tuple[float, int], ...],
-    most_landmarks: int,
-    expected_variance: float,
+    radial: _Radial,
+    budget: int,
     rng: np.random.Generator,
     projection: np.ndarray | None = None,
 ) -> list[Kernel]:
-    """Returns a radial (RBF) kernel for each of the `widths`, or none if too few items differ.
+    """Returns radial (RBF) kernels of at most `budget` functions, or none if few items differ.
 
     Nyström's method gives the basis: the kernel's leading eigenvectors among the landmarks.
     """
+    widths, most_landmarks, expected_variance = radial
+    share = min(1, budget / sum(widths.values()))
     chosen = rng.permutation(len(features))[: 2 * most_landmarks]
     points = _values(features.take(chosen), source, projection)
     if (landmarks := landmarks_for(points, most_landmarks, rng)) is None:
@@ -234,13 +242,13 @@ def _radial(
     mean_distance = 2 * points.var(axis=0, dtype=np.float64).sum()
     between, from_items = (squared_distances(each, landmarks) for each in (landmarks, points))
     kernels = []
-    for sharpness, most_kept in widths:
+    for sharpness, most_kept in widths.items():
         rate = sharpness / mean_distance
         similarity = np.exp(-rate * between).astype(np.float32)
         means = similarity.mean(axis=0)
         centred = similarity - means - means[:, None] + means.mean()
         values, vectors = linalg.eigh(centred, driver="evd", check_finite=False)
-        kept = np.flatnonzero(values > _SMALLEST_EIGENVALUE * values[-1])[-most_kept:]
+        kept = np.flatnonzero(values > _SMALLEST_EIGENVALUE * values[-1])[-int(share * most_kept) :]
         weights = vectors[:, kept] / np.sqrt(values[kept])
         weights -= weights.mean(axis=0)  # Removes what rounding left of the constant direction.
         at_items = np.exp(-rate * from_items).astype(np.float32) @ weights
@@ -249,6 +257,11 @@ def _radial(
         term = Term(source, weights, mean, landmarks, np.array([rate]), projection)
         kernels.append(Kernel(term, term(features), expected_variance))
     return kernels
+
+
+def _chunks(count: int, width: int) -> list[slice]:
+    step = 1 + _VALUES_AT_ONCE // width
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def _values(features: Features, source: int, projection: np.ndarray | None = None) -> Any:

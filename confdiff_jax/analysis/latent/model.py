@@ -85,15 +85,24 @@ class LatentModel:
         own, predicted = Scales.typical(answers), np.zeros(len(answers))
         if profiles:
             own, predicted = _scales(answers, profiles, start)
-        # Tuning starts afresh, since it would be slow to undo what it made of bad judges.
+
+        @functools.cache
+        def graded() -> Posterior:
+            """Tuning starts afresh, since it would be slow to undo what it made of bad judges."""
+            return evidence.tuned(start(own), _FIRST_ROUNDS + _LAST_ROUNDS)
+
         meaning = None if answers.kind == "picks" else meaning or _OPEN
-        posterior = start(own, bool(meaning and meaning.as_probabilities))
-        posterior = evidence.tuned(posterior, _FIRST_ROUNDS)
+        if meaning and meaning.as_probabilities:
+            limits = _limits_on_probabilities(graded()) if profiles else np.inf
+            posterior = evidence.tuned(start(own, True), _FIRST_ROUNDS, limits)
         if meaning is _OPEN:
-            meaning = _decided(posterior, Judges.of(answers, own).corrected(answers))
-            if not meaning.as_probabilities:
-                posterior = evidence.tuned(start(own), _FIRST_ROUNDS)
-        posterior = evidence.tuned(posterior, _LAST_ROUNDS).maximised()
+            group = np.arange(len(answers)) % _GROUPS
+            scores = posterior.scores_without(group)[answers.rows, group[:, None]]
+            meaning = amounts.decide(Judges.of(answers, own).corrected(answers), scores)
+        if meaning and meaning.as_probabilities:
+            posterior = evidence.tuned(posterior, _LAST_ROUNDS, limits).maximised()
+        else:
+            posterior = graded().maximised()
         judges = Judges.of(answers, own, _leans(posterior), predicted, profiles)
         return cls(
             prior, answers, meaning, judges, posterior, models, posterior.scores.std() + 1e-6
@@ -171,7 +180,10 @@ def _basis(
 def _scales(
     answers: Judgments, profiles: Profiles, start: Callable[[Scales], Posterior]
 ) -> tuple[Scales, np.ndarray]:
-    """Estimates the judges and the scores in turn. It also returns the gaps that others imply."""
+    """Estimates the judges and the scores in turn, with any amounts taken as grades.
+
+    It also returns the gap that the other judges imply for each answer.
+    """
 
     def log_evidence(own: Scales) -> float:
         """Leaves out the Hessian's determinant, which turning a judge round hardly changes."""
@@ -199,15 +211,14 @@ def _scales(
     return own.with_tastes_kept(), gaps
 
 
-def _decided(posterior: Posterior, corrected: Judgments) -> Meaning:
-    """Returns what the amounts are, from a fit that takes them as differences of probabilities."""
-    if corrected.has_several_judges:  # Their views are linear, and would hide that grades are too.
-        variances = posterior.variances / np.where(posterior.basis.has(AnswerEffect), 1_000, 1)
-        posterior = dataclasses.replace(posterior, variances=variances).maximised(most_steps=3)
-    group = np.arange(len(corrected)) % _GROUPS
-    return amounts.decide(
-        corrected, posterior.scores_without(group)[corrected.rows, group[:, None]]
-    )
+def _limits_on_probabilities(graded: Posterior) -> np.ndarray:
+    """Returns the most that the answers' effects may vary: as much as in this fit of grades.
+
+    They do not go through the sigmoid, so where that fits badly, they would take over the score.
+    """
+    gaps = graded.answers.gaps(graded.values)
+    slope = GAP_PER_ANSWER * (gaps @ graded.answers.likelihood.answer) / (gaps @ gaps + 1e-12)
+    return np.where(graded.basis.has(AnswerEffect), slope**2 * graded.variances + 1e-6, np.inf)
 
 
 def _leans(posterior: Posterior) -> np.ndarray:
