@@ -23,8 +23,7 @@ from scipy.special import expit
 from simulated_judges import JUDGES, KINDS, Kind, Study
 
 from confdiff_jax import ConfDiffClassifier, rank
-from confdiff_jax.analysis.reporting.advice import Advice, advise
-from confdiff_jax.analysis.reporting.circumstances import Circumstances
+from confdiff_jax.analysis.reporting.advice import Advice, Circumstances, advise
 
 FIRST_ANSWERS, MOST_ANSWERS, TEST_PAIRS = 50, 60_000, 40_000
 SIZES = (20, 100, 500, 2_000)

@@ -26,7 +26,6 @@ from scipy.stats import spearmanr
 from confdiff_jax import ConfDiffClassifier, rank
 from confdiff_jax._support import files
 from confdiff_jax.analysis import tables
-from confdiff_jax.analysis.reporting.model_judges import verdicts
 from confdiff_jax.collecting.asking import joining
 
 MODEL, MOST_ITEMS = "google/flan-t5-base", 800
@@ -147,11 +146,10 @@ def search_answers(_: range) -> None:
         found = rank(
             rows_of(items, answers), answers["diff"], judges=answers.judge, model_judges=names
         )
-        for each in verdicts(found._figures.model_checks):
-            check = each.check
+        for check in found._figures.model_checks:
             print(
                 f"{question}, {check.name}: agrees {check.agreement.value:.3f}, people "
-                f"{check.between_people.value:.3f}, worth {check.worth:.0f}: {each.is_worth_using}"
+                f"{check.between_people.value:.3f}, worth {check.worth:.0f}: {check.is_worth_using}"
             )
 
 

@@ -23,7 +23,7 @@ from scipy.stats import kendalltau, spearmanr
 
 from confdiff_jax import rank
 from confdiff_jax.analysis import tables
-from confdiff_jax.analysis.fitting.boundary import TOO_CLOSE, YES, boundary
+from confdiff_jax.analysis.fitting.calibration import TOO_CLOSE, YES, boundary
 from confdiff_jax.analysis.fitting.group_means import group_means
 from confdiff_jax.classifier import rank_files
 from confdiff_jax.judgments import Labels

@@ -3,7 +3,7 @@
 import pytest
 
 _STARTS = {
-    "busy judges": ".* of the answers, and followed the others less closely",
+    "low agreement": ".* followed the other judges much less closely",
     "camps": "There are two groups of judges",
     "chosen pairs": "No held-out pair was drawn at random",
     "context": "Both items of every pair have the same|The pairs stay within groups",

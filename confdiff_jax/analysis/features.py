@@ -1,6 +1,7 @@
 """What an encoder hands to a learner: a row of numbers for each item."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -80,6 +81,10 @@ class Features:
         """Returns the features of the items at these positions."""
         blocks = tuple(block._replace(values=block.values[rows]) for block in self.blocks)
         return dataclasses.replace(self, dense=self.dense[rows], blocks=blocks)
+
+    def in_parts(self, size: int) -> Iterator[Self]:
+        """Yields the features of so many items at a time, and at least one part."""
+        return (self.take(slice(start, start + size)) for start in range(0, len(self) or 1, size))
 
     def followed_by(self, other: Self) -> Self:
         """Returns the features of these items, and then of the other ones."""

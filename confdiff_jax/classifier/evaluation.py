@@ -8,16 +8,16 @@ from sklearn.metrics import roc_auc_score
 
 from confdiff_jax._support.sample import sigmoid
 from confdiff_jax.analysis.encoders import ItemRows
-from confdiff_jax.analysis.fitting.assessment.claims import assess_fit
-from confdiff_jax.analysis.fitting.assessment.consistency import judge_agreement
-from confdiff_jax.analysis.fitting.assessment.labels import against_labels
-from confdiff_jax.analysis.fitting.groups import grouping_of
+from confdiff_jax.analysis.fitting.assessment.claims import against_labels, assess_fit
+from confdiff_jax.analysis.fitting.assessment.judges import judge_agreement
+from confdiff_jax.analysis.fitting.screening import grouping_of
 from confdiff_jax.analysis.latent import amounts
 from confdiff_jax.analysis.tables import Items, LabelledItems
 from confdiff_jax.analysis.tables.columns import key
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.held_out import warnings
-from confdiff_jax.held_out.quality import estimate_to_json, of_order
+from confdiff_jax.held_out.quality import of_order
+from confdiff_jax.held_out.records import to_json
 from confdiff_jax.held_out.scores import HeldOutScores
 from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments
@@ -34,7 +34,7 @@ def on_labels(model: FittedModel, labelled: LabelledItems) -> dict[str, Any]:
     positive = labelled.labels > 0
     shares = against_labels(log_odds >= 0, positive)
     figures = {
-        **{name: estimate_to_json(estimate) for name, estimate in shares.items()},
+        **to_json(shares),
         "brier": float(np.mean((sigmoid(log_odds) - positive) ** 2)),
     }
     has_both = 0 < positive.sum() < len(positive)
@@ -81,10 +81,10 @@ def on_pairs(model: FittedModel, compared: Items, answers: Judgments) -> dict[st
         "pairs": len(answers),
         "answers": answers.kind,
         "prior_given": summary.prior_given,
-        **quality.warning(known | _if_seen(model, items)).to_json(),
+        **to_json(quality.warning(known | _if_seen(model, items))),
         "auc": _auroc(np.diff(outputs)[:, 0], answers),
         "chance": CHANCE,
-        "judge_agreement": estimate_to_json(judge_agreement(answers)),
+        "judge_agreement": to_json(judge_agreement(answers)),
         "mean_squared_error": float(np.average(errors**2, weights=answers.weight)),
     }
 

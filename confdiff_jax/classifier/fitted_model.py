@@ -17,10 +17,9 @@ from confdiff_jax.analysis.encoders.kinds import Embedding
 from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.calibration import Calibration
 from confdiff_jax.analysis.fitting.learners.learner import Scorer
-from confdiff_jax.analysis.fitting.model_figures import ModelFigures
+from confdiff_jax.analysis.fitting.model_figures import ModelFigures, Summary
 from confdiff_jax.analysis.fitting.procedure import Fit
 from confdiff_jax.analysis.fitting.score_scale import ScoreScale
-from confdiff_jax.analysis.fitting.summary import Summary
 from confdiff_jax.analysis.tables import Table, pictures
 from confdiff_jax.held_out.warnings import NO_CUT
 
@@ -53,14 +52,14 @@ class FittedModel:
 
         `reading` holds the flags, such as `--scale`, with which the files of answers were read.
         """
-        problem, settings = fit.folds.problem, fit.folds.problem.settings
+        problem, settings = fit.problem, fit.problem.settings
         parameters = {name: _plain(value) for name, value in vars(settings).items()}
         return cls(
             encoder=problem.encoder,
             scorer=fit.final.scorers[0],
             calibration=fit.calibration,
             scale=fit.scale,
-            judges=fit.folds.judge_estimates.table,
+            judges=fit.folds.judge_table,
             summary=Summary.of(fit, reading or {}),
             sketch=problem.sketch,
             parameters={**parameters, "method": getattr(settings.method, "name", settings.method)},

@@ -8,8 +8,8 @@ import pandas as pd
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders import TableEncoder
-from confdiff_jax.analysis.fitting import judge_estimates
-from confdiff_jax.analysis.fitting.boundary import boundary
+from confdiff_jax.analysis.fitting.assessment.judges import flagged, judge_table
+from confdiff_jax.analysis.fitting.calibration import boundary
 from confdiff_jax.analysis.fitting.group_means import group_means
 from confdiff_jax.analysis.fitting.ranking import RankingFit
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures
@@ -69,7 +69,7 @@ def rankings(
         if labelled and labelled.rows is not None:
             labels = Labels(same_item[labelled.rows], labelled.labels)
             if labelled.judges is not None:
-                is_flagged = pd.Series(labelled.judges).isin(judge_estimates.of(fit.model).flagged)
+                is_flagged = pd.Series(labelled.judges).isin(flagged(judge_table(fit.model)))
                 labels = labels.take(~is_flagged.to_numpy())
             cut = boundary(fit, labels)
         found.append(RankingFigures(fit, items.features, names, by=means, boundary=cut))

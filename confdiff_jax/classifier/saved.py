@@ -28,8 +28,8 @@ from confdiff_jax.analysis.fitting.calibration import Calibration
 from confdiff_jax.analysis.fitting.learners import catalogue
 from confdiff_jax.analysis.fitting.learners.gaussian_process import ProcessScorer
 from confdiff_jax.analysis.fitting.learners.learner import Arrays, prefixed, unprefixed
+from confdiff_jax.analysis.fitting.model_figures import Summary
 from confdiff_jax.analysis.fitting.score_scale import ScoreScale
-from confdiff_jax.analysis.fitting.summary import Summary
 from confdiff_jax.analysis.latent import judges
 from confdiff_jax.analysis.reporting import pages
 from confdiff_jax.classifier.fitted_model import FittedModel

@@ -120,7 +120,7 @@ def fit(
     )
     if as_json:
         places = {"model": str(out), "report": str(report)}
-        checks = {"model_judge_checks": [each.to_json() for each in checking.verdicts(checked)]}
+        checks = {"model_judge_checks": [checking.to_json(each) for each in checked]}
         print_json(summary | advice.to_json() | checks | places)
     else:
         click.echo("\n".join([*fitted.figure_lines(summary), f"{'report':10} {report}"]))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
-from confdiff_jax.analysis.reporting.steps import FIRST_FIGURES
+from confdiff_jax.analysis.reporting.advice import FIRST_FIGURES
 from confdiff_jax.collecting import assessments, assigning, database
 from confdiff_jax.collecting.collection import Collection, fitted_files
 from confdiff_jax.collecting.database import Database

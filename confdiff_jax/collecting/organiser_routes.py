@@ -1,6 +1,5 @@
 """The organiser's page, its forms and its downloads."""
 
-import dataclasses
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -51,7 +50,7 @@ def page(refusal: str | None = None) -> str:
     with site.db.transaction() as db:
         open_link = crowd.OpenLink.read(db)
     unmeasured = max(totals["pairs"] - (current.pairs if current else 0), 0)
-    at = dataclasses.replace(overview.circumstances(site.folder, judges), unmeasured=unmeasured)
+    at = overview.circumstances(site.folder, judges)._replace(unmeasured=unmeasured)
     return flask.render_template(
         "organiser.html",
         site=site,

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from confdiff_jax.analysis.reporting.circumstances import Circumstances
+from confdiff_jax.analysis.reporting.advice import Circumstances
 from confdiff_jax.collecting import crowd, database
 from confdiff_jax.collecting.assessments import Assessment
 from confdiff_jax.collecting.collection import Collection

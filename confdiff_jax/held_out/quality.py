@@ -1,7 +1,6 @@
 """A model's quality, as far as held-out answers can show it."""
 
 import dataclasses
-import math
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -17,7 +16,6 @@ _SMALL_SPAN, _SPAN_QUANTILE = 0.7, 0.99
 # A very wide one is from few items, and is cautious already.
 _STRICTER, _MOST_STRICTER = 0.3, 0.05
 SHARES = ("accuracy", "precision", "recall")
-_ESTIMATES = ("r_squared", "agreement", *SHARES)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -71,40 +69,6 @@ class Quality:
         return dataclasses.replace(
             self.warning(warnings.NO_CUT if self.learned else {}), prior=None
         )
-
-    def to_json(self) -> dict[str, Any]:
-        """Returns the figures as JSON values."""
-        estimates = {name: estimate_to_json(getattr(self, name)) for name in _ESTIMATES}
-        return {
-            **vars(self),
-            **estimates,
-            "prior_interval": list(self.prior_interval),
-            "warnings": dict(self.warnings),
-        }
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
-        """Undoes `to_json`, and ignores other keys."""
-        low, high = map(float, saved["prior_interval"])
-        values = {f.name: saved[f.name] for f in dataclasses.fields(cls)}
-        values |= {name: estimate_from_json(saved[name]) for name in _ESTIMATES}
-        values |= {"prior_interval": (low, high), "warnings": dict(saved["warnings"])}
-        return cls(**values)
-
-
-def estimate_to_json(estimate: Estimate | None) -> dict[str, float | None] | None:
-    """Returns the value and its bounds, with null for one that is infinite."""
-    if estimate is None:
-        return None
-    return {name: float(v) if math.isfinite(v) else None for name, v in estimate._asdict().items()}
-
-
-def estimate_from_json(saved: dict[str, Any] | None) -> Estimate | None:
-    """Undoes `estimate_to_json`. Only a lower bound can be infinite."""
-    if saved is None:
-        return None
-    low = -math.inf if saved["low"] is None else float(saved["low"])
-    return Estimate(float(saved["value"]), low, float(saved["high"]))
 
 
 def beats_chance(agreement: Estimate) -> bool:

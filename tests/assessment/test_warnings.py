@@ -6,7 +6,7 @@ from scipy.special import expit
 from scipy.stats import binomtest
 
 from confdiff_jax import ConfDiffClassifier
-from confdiff_jax.analysis.fitting.assessment.labels import share
+from confdiff_jax.analysis.fitting.assessment.claims import share
 from confdiff_jax.held_out.quality import assess
 from confdiff_jax.held_out.scores import HeldOutScores
 from confdiff_jax.judgments import Judgments

@@ -93,7 +93,7 @@ class Own(nn.Module):
 def stage():
     examples = Examples.of(np.array([[0, 1], [1, 2]]), np.array([0.5, -0.5]))
     return Stage(
-        module=models.MLP(),
+        model=models.MLP(),
         method=find_method("confdiff-match"),
         recipe=Recipe(batch_size=2),
         items=np.zeros((3, 2), np.float32),
@@ -106,7 +106,7 @@ def stage():
 def test_everything_that_decides_a_stage_changes_its_key(stage):
     lane, other_answers = stage.lanes[0], Examples.of(np.array([[0, 1], [1, 2]]), np.zeros(2))
     changes = [
-        {"module": models.MLP(widths=(5,))},
+        {"model": models.MLP(widths=(5,))},
         {"method": find_method("confdiff-abs")},
         {"recipe": Recipe(batch_size=3)},
         {"items": stage.items + 1},
@@ -122,7 +122,7 @@ def test_everything_that_decides_a_stage_changes_its_key(stage):
 
 
 def test_a_constant_from_outside_a_user_s_module_changes_the_key(stage, monkeypatch):
-    own = dataclasses.replace(stage, module=Own())
+    own = dataclasses.replace(stage, model=Own())
     before = own.key()
     assert own.key() == before
     monkeypatch.setitem(CONSTANTS, "gain", np.float32(np.arange(2_000) != 1_000))

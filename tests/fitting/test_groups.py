@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from confdiff_jax.analysis.encoders import fit_encoder
-from confdiff_jax.analysis.fitting.groups import grouping_of
+from confdiff_jax.analysis.fitting.screening import grouping_of
 from confdiff_jax.analysis.tables import Table
 
 

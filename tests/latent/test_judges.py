@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, metrics, rank
-from confdiff_jax.analysis.fitting.assessment.consistency import judge_agreement
+from confdiff_jax.analysis.fitting.assessment.judges import judge_agreement
 from confdiff_jax.judgments import Judgments
 from tests.warned import allowing
 
@@ -54,7 +54,7 @@ def test_bad_judges_are_flagged_and_do_no_harm(world, kind, settings):
         assert pooled.summary_["accuracy"] is None
 
 
-@allowing("busy judges")
+@allowing("low agreement")
 def test_a_cautious_judge_is_rescaled_and_not_flagged(world):
     _, _, rows, c = world(100, 1_200)
     judge = np.arange(1_200) % 6

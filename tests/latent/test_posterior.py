@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from confdiff_jax import TrainingError
 from confdiff_jax.analysis.features import Block, Features
-from confdiff_jax.analysis.fitting import judge_estimates
+from confdiff_jax.analysis.fitting.assessment.judges import judge_table
 from confdiff_jax.analysis.latent import evidence, intervals, kernels, observations
 from confdiff_jax.analysis.latent.basis import Basis
 from confdiff_jax.analysis.latent.effects import Effect, ItemEffects, SideBiases
@@ -148,7 +148,7 @@ def test_a_noisy_judge_counts_for_as_much_as_is_reported(steps):
     answers = Judgments.of(rows, c, judge=judge, judge_names=tuple("abcd"))
     model = LatentModel.fit(ScorePrior.of(60), answers, GRADES)
     used = model.posterior.answers.likelihood.weight[judge == 3].mean()
-    reported = judge_estimates.of(model).table.weight["d"]
+    reported = judge_table(model).weight["d"]
     assert reported == pytest.approx(used * model.judges.scales.care[3] ** 2, rel=1e-3)
     assert reported < 0.3
 

@@ -56,7 +56,7 @@ def test_a_guesser_and_one_with_a_view_of_their_own_are_told_apart():
     assert judges.weight[6] > 0.5
 
 
-@allowing("own views", "busy judges")
+@allowing("own views", "low agreement")
 def test_a_busy_judge_s_taste_does_not_swamp_the_rest():
     rng = np.random.default_rng(0)
     truth, rows = rng.normal(0, 1.5, 60), pairs_of(rng, 60, 3_600)
@@ -70,7 +70,7 @@ def test_a_busy_judge_s_taste_does_not_swamp_the_rest():
     assert named > 0.83 > 0.75 > pooled
 
 
-@allowing("own views", "camps", "busy judges")
+@allowing("own views", "camps", "low agreement")
 def test_intervals_allow_for_tastes():
     held = {"named": [], "pooled": []}
     for seed in range(4):

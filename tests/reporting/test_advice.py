@@ -13,8 +13,7 @@ from scipy.special import expit
 
 from confdiff_jax.analysis.fitting.assessment.findings import Findings
 from confdiff_jax.analysis.fitting.assessment.forecast import Forecast, agreement_at
-from confdiff_jax.analysis.reporting.advice import advise
-from confdiff_jax.analysis.reporting.circumstances import Circumstances
+from confdiff_jax.analysis.reporting.advice import Circumstances, advise
 from confdiff_jax.metrics import Estimate
 
 

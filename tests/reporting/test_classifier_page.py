@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 from confdiff_jax import ConfDiffClassifier
-from confdiff_jax.analysis.reporting import pages
+from confdiff_jax.analysis.fitting.assessment.judges import people
 from tests.warned import allowing
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -127,9 +127,9 @@ def test_judges_who_need_a_look_come_first_whether_flagged_or_not():
     judges.loc[[25, 26, 27], "answers"] = [2, 18, 40]
     judges.loc[[25, 26], "agreement"] = [0.0, 0.39]  # Two misses can be chance.
     judges.loc[27, "side_bias"] = -0.3
-    listed = pages.people(judges)
-    assert [each.judge for each in listed[:2]] == [26, 27]
-    assert [each.judge for each in listed if each.needs_a_look] == [26]
+    listed = people(judges)
+    assert list(listed.index[:2]) == [26, 27]
+    assert list(listed.index[listed.needs_a_look]) == [26]
 
 
 @allowing("leak", "no signal")

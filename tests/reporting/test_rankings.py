@@ -13,6 +13,7 @@ import pytest
 from scipy.special import expit
 
 from confdiff_jax import InputError, rank
+from tests.warned import allowing
 
 PANELS = Path(os.environ.get("CONFDIFF_DATA_DIR", "absent"), "people", "panels")
 
@@ -137,6 +138,29 @@ def test_the_top_of_the_page_names_a_model_judge_and_a_lean_is_shown(tmp_path):
     assert len(leaning) == 1 and ">bo<" in leaning[0] and "side a" in leaning[0]
 
 
+def test_the_terminal_names_a_judge_with_low_agreement_who_has_too_few_answers_to_flag(confdiff):
+    rng = np.random.default_rng(0)
+    rows, judge = rng.integers(20, size=(600, 2)), np.resize(["ann", "bo", "cy", "di"], 600)
+    c = picks(np.arange(20) / 2, rows, rng)
+    c[:16], judge[:16] = rng.permutation(np.resize([1, -1], 16)) * c[:16], "ed"
+    write(rows, c, judge=judge)
+    said = confdiff("rank pairs.csv").stderr
+    assert "'ed'" in said and "'ann'" not in said
+
+
+@allowing("own views")
+def test_the_item_that_two_judges_see_in_opposite_ways_is_disputed_most():
+    rng = np.random.default_rng(0)
+    rows, judge = rng.integers(12, size=(1_500, 2)), np.arange(1_500) % 5
+    views = rng.normal(size=12) + rng.normal(0, 0.4, (5, 12))
+    views[[1, 3], 7] = 4, -4
+    c = picks(np.zeros(12), rows, rng, np.diff(views[judge[:, None], rows])[:, 0])
+    figures = rank(rows, c, judges=judge)._figures
+    (item, favours, opposes), *_ = figures.disputed(5)
+    assert (figures.fit.rows[item], favours.judge, opposes.judge) == (7, 1, 3)
+    assert favours.answers == np.sum((rows[judge == 1] == 7).sum(axis=1) == 1)
+
+
 @pytest.fixture
 def topics(confdiff):
     """Pairs within topics. Author x is 1 ahead of y, and wrote mostly on the worse topics."""
@@ -153,7 +177,9 @@ def topics(confdiff):
 def test_groups_are_compared_within_topics_and_topics_are_not(topics, confdiff):
     truth, rows, _, rng = topics
     write(rows, picks(truth, rows, rng), judge=np.arange(3_000) % 30)
-    (gap,) = ranked(confdiff, "--items items.csv --by author")["by"]["gaps"]
+    found = ranked(confdiff, "--items items.csv --by author")
+    assert "cross" not in found["warnings"]["unconnected"]  # Only a step may ask for more pairs.
+    (gap,) = found["by"]["gaps"]
     assert gap["ahead"] == "x" and 0.6 < gap["gap"]["low"] < 1 < gap["gap"]["high"] < 1.4
     assert "cannot tell how these" in confdiff("rank pairs.csv --items items.csv --by topic").stderr
     assert "no column 'who'" in confdiff("rank pairs.csv --items items.csv --by who", 2).stderr

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 from confdiff_jax import ConfDiffClassifier, InputError
-from confdiff_jax.analysis.fitting.leaks import find_leaks
+from confdiff_jax.analysis.fitting.screening import find_leaks
 from confdiff_jax.analysis.tables import Options, Table, read_items, read_pairs
 from confdiff_jax.judgments import Judgments
 

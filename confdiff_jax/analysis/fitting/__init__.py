@@ -1,7 +1,7 @@
 """The procedure that turns answers into a scorer, for every learner. Start at `procedure.Fit`.
 
-Preparing   settings, problem, method, model_judges, judge_estimates, groups, duplicates
-Fitting     procedure, folds, cross_fitting, calibration, score_scale
-Figures     model_figures, summary, ranking_figures, forecasting, assessment/
+Preparing   preparation, order, model_judges; for a classifier settings, problem, method, screening
+Fitting     procedure, folds, cross_fitting, calibration, score_scale, learners/
+Figures     model_figures, ranking_figures, group_means, forecasting, assessment/
 Other uses  ranking, choosing
 """

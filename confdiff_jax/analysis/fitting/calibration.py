@@ -1,14 +1,20 @@
-"""The line from a score to the log-odds of being positive. Labels fit it, if there are any."""
+"""From scores to yes and no: a classifier's line to the log-odds, and a ranking's boundary."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+import pandas as pd
 from scipy.special import expit, logit, logsumexp, softmax
 
+from confdiff_jax._support.sample import quantile
+from confdiff_jax.analysis.fitting.assessment.claims import support_from
+from confdiff_jax.analysis.fitting.ranking import RankingFit
 from confdiff_jax.held_out.scores import ScoredLabels
+from confdiff_jax.judgments import Labels
 from confdiff_jax.metrics import Estimate
 
+YES, NO, TOO_CLOSE = "yes", "no", "too close"
+_CLEAR = 2.0  # Standard errors.
 _SAME_SCORE = 1e-5
 _SHARES = expit(np.linspace(-5, 5, 81))
 # The log-odds' standard deviation over the items has a log-normal prior.
@@ -27,63 +33,82 @@ class Calibration(NamedTuple):
         return np.float32(self.slope) * (scores - np.float32(self.threshold))
 
 
-def from_labels(
-    labels: ScoredLabels, scores: np.ndarray, prior: float | None, *, are_log_odds: bool
-) -> tuple[Calibration, np.ndarray]:
-    """Returns the line, and each label's probability under the line that the other labels give.
+class Lines:
+    """The posterior over a grid of lines, given some labels. `best` is its mean.
 
-    It averages over a grid of slopes and of shares of positives among the items with these
-    `scores`. A `prior` fixes the share. If the scores `are_log_odds` already, half of the prior
-    weight is on leaving them so, and the labels move them only as far as they give reason to.
+    The grid is of slopes, and of shares of positives among the items with these `scores`. A `prior`
+    fixes the share. If the scores `are_log_odds` already, half of the prior weight is on leaving
+    them so, and the labels move them only as far as they give reason to.
     """
-    scores, sign = _quantiles(scores), 2 * labels.values[:, None] - 1
-    slope, threshold, share, weight = _lines(scores, prior, are_log_odds=are_log_odds)
-    surprise, some = _surprise(labels, slope, threshold), slice(_MOST_LABELS)
-    log_posterior = np.log(weight) - surprise.sum(axis=0)
-    posterior = softmax(log_posterior)
-    best_slope = float(np.exp(posterior @ np.log(slope)))
-    best = Calibration(best_slope, _threshold_for_mean(scores, best_slope, posterior @ share))
 
-    probabilities = expit(best(labels.scores))
-    # Dividing a label's likelihood out of the posterior leaves the posterior without it.
-    of_own_label = np.exp(logsumexp(log_posterior) - logsumexp(log_posterior + surprise, axis=1))
-    probabilities[some] = np.where(sign[some, 0] > 0, of_own_label, 1 - of_own_label)
-    return best, probabilities
+    def __init__(
+        self, labels: ScoredLabels, scores: np.ndarray, prior: float | None, are_log_odds: bool
+    ) -> None:
+        scores = np.quantile(scores, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+        shares = _SHARES if prior is None else np.array([prior])
+        slopes = _USUAL_SPREAD * np.exp(_LOG_SPREADS) / max(scores.std(), _SAME_SCORE)
+        of_slopes = np.exp(-((_LOG_SPREADS / _LOG_SPREAD_ERROR) ** 2) / 2)
+        thresholds = [_thresholds_for(scores, slope, shares) for slope in slopes]
+        grid = slopes[:, None], thresholds, shares, np.outer(of_slopes, shares * (1 - shares))
+        lines = np.reshape(np.broadcast_arrays(*grid), (4, -1))
+        if are_log_odds:
+            lines = np.c_[lines, [1, 0, prior or expit(scores).mean(), lines[3].sum()]]
+        slope, self._threshold, share, weight = lines
 
+        self._labels, (own, values) = labels, (each[:_MOST_LABELS, None] for each in labels)
+        self._surprise = np.logaddexp(0, (1 - 2 * values) * slope * (own - self._threshold))
+        self._log_posterior = np.log(weight) - self._surprise.sum(axis=0)
+        posterior = softmax(self._log_posterior)
+        slope = float(np.exp(posterior @ np.log(slope)))
+        self.best = Calibration(slope, float(_thresholds_for(scores, slope, posterior @ share)))
 
-def even_odds(labels: ScoredLabels, scores: np.ndarray) -> Estimate:
-    """Returns the score at which a label is as likely yes as no, with its 95% interval."""
-    slope, threshold, _, weight = _lines(_quantiles(scores), None, are_log_odds=False)
-    posterior = softmax(np.log(weight) - _surprise(labels, slope, threshold).sum(axis=0))
-    order = np.argsort(threshold)
-    found = np.interp([0.5, 0.025, 0.975], np.cumsum(posterior[order]), threshold[order])
-    return Estimate(*map(float, found))
+    def held_out_probabilities(self) -> np.ndarray:
+        """Returns each label's probability of a yes, under the line that the other labels give."""
+        found, some = expit(self.best(self._labels.scores)), slice(_MOST_LABELS)
+        # Dividing a label's likelihood out of the posterior leaves the posterior without it.
+        without = logsumexp(self._log_posterior + self._surprise, axis=1)
+        of_own_label = np.exp(logsumexp(self._log_posterior) - without)
+        found[some] = np.where(self._labels.values[some] > 0, of_own_label, 1 - of_own_label)
+        return found
 
-
-def _quantiles(scores: np.ndarray) -> np.ndarray:
-    return np.quantile(scores, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
-
-
-def _lines(scores: np.ndarray, prior: float | None, *, are_log_odds: bool) -> np.ndarray:
-    """Returns a grid of lines as four rows: slope, threshold, share of positives, prior weight."""
-    shares = _SHARES if prior is None else np.array([prior])
-    slopes = _USUAL_SPREAD * np.exp(_LOG_SPREADS) / max(scores.std(), _SAME_SCORE)
-    thresholds = np.concatenate([_thresholds_for(scores, slope, shares) for slope in slopes])
-    weights = np.outer(
-        np.exp(-((_LOG_SPREADS / _LOG_SPREAD_ERROR) ** 2) / 2), shares * (1 - shares)
-    )
-    lines = np.c_[
-        np.repeat(slopes, len(shares)), thresholds, np.resize(shares, weights.size), weights.ravel()
-    ]
-    if are_log_odds:
-        lines = np.r_[lines, [[1, 0, prior or expit(scores).mean(), weights.sum()]]]
-    return lines.T
+    def even_odds(self) -> Estimate:
+        """Returns the score at which a label is as likely yes as no, with its 95% interval."""
+        order = np.argsort(self._threshold)
+        below = np.cumsum(softmax(self._log_posterior)[order])
+        return Estimate(*np.interp([0.5, 0.025, 0.975], below, self._threshold[order]).tolist())
 
 
-def _surprise(labels: ScoredLabels, slope: np.ndarray, threshold: np.ndarray) -> np.ndarray:
-    """Returns `(labels, lines)` negative log-likelihoods."""
-    scores, values = (each[:_MOST_LABELS, None] for each in labels)
-    return np.logaddexp(0, (1 - 2 * values) * slope * (scores - threshold))
+class Boundary(NamedTuple):
+    """The score at which yes and no are equally likely, or else why the labels show none.
+
+    `calls` has `YES`, `NO` or `TOO_CLOSE` for each item, or "" if there is no boundary.
+    """
+
+    labels: int
+    score: Estimate | None
+    calls: np.ndarray
+    why_none: str = ""
+    are_opposed: bool = False
+
+
+def boundary(fit: RankingFit, labels: Labels) -> Boundary:
+    """Returns the boundary. Labels of items that were not judged are not used."""
+    place = pd.Index(fit.rows).get_indexer(labels.rows)
+    scored = ScoredLabels(fit.scores[place[place >= 0]], labels.values[place >= 0])
+    none = Boundary(len(scored.values), None, np.full(len(fit.scores), "", object))
+    if len(np.unique(scored.values)) < 2:
+        return none._replace(why_none="The labels of the ranked items do not hold a yes and a no.")
+    if (support := support_from(scored)) < -_CLEAR:
+        why = "The items that the judges put ahead are mostly labelled no."
+        return none._replace(why_none=why, are_opposed=True)
+    if support < _CLEAR:
+        return none._replace(why_none="The items labelled yes do not clearly score higher.")
+    score = Lines(scored, fit.scores, None, are_log_odds=False).even_odds()
+    lead = fit.scores - score.value
+    reach = np.where(lead > 0, score.high - score.value, score.value - score.low)
+    is_clear = np.abs(lead) > np.hypot(quantile(0.95) * fit.errors, reach)
+    calls = np.where(is_clear, np.where(lead > 0, YES, NO), TOO_CLOSE)
+    return Boundary(len(scored.values), score, calls.astype(object))
 
 
 def threshold_for_share(scores: np.ndarray, share_above: float) -> float:
@@ -99,18 +124,8 @@ def threshold_for_share(scores: np.ndarray, share_above: float) -> float:
     return float(scores[nearest : nearest + 2].mean())
 
 
-def _threshold_for_mean(scores: np.ndarray, slope: float, share: float) -> float:
-    """Returns the threshold at which these items' mean probability is `share`."""
-
-    def excess(threshold: float) -> float:
-        return float(expit(slope * (scores - threshold)).mean()) - share
-
-    return optimize.brentq(excess, scores.min() - 50 / slope, scores.max() + 50 / slope)
-
-
 def _thresholds_for(scores: np.ndarray, slope: float, shares: np.ndarray) -> np.ndarray:
-    """Does roughly the same for many shares, by interpolation."""
-    tried = np.linspace(scores.max() + 7 / slope, scores.min() - 7 / slope, 100)
-    return np.interp(
-        logit(shares), logit(expit(slope * (scores - tried[:, None])).mean(axis=1)), tried
-    )
+    """Returns the thresholds at which these items' mean probability is each of the `shares`."""
+    tried = np.linspace(scores.max() + 12 / slope, scores.min() - 12 / slope, 100)
+    means = expit(slope * (scores - tried[:, None])).mean(axis=1)
+    return np.interp(logit(shares), logit(means), tried)

@@ -3,24 +3,25 @@
 import copy
 import dataclasses
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from confdiff_jax.analysis.features import Features
-from confdiff_jax.analysis.fitting import calibration, judge_estimates
-from confdiff_jax.analysis.fitting.folds import fold_of_rows
+from confdiff_jax.analysis.fitting import calibration
+from confdiff_jax.analysis.fitting.assessment.judges import flagged, judge_table
 from confdiff_jax.analysis.fitting.learners.learner import Fold, Learned, Scorer
 from confdiff_jax.analysis.fitting.problem import Problem
 from confdiff_jax.analysis.latent import observations
-from confdiff_jax.analysis.latent.model import LatentModel
+from confdiff_jax.analysis.latent.judges import Judges
+from confdiff_jax.analysis.latent.model import GRADES, LatentModel
+from confdiff_jax.analysis.latent.scales import Scales
 from confdiff_jax.held_out.adjustments import Adjustment
 from confdiff_jax.held_out.scores import HeldOutScores, ScoredLabels
 from confdiff_jax.judgments import Judgments, Labels
 
-_ROWS_AT_ONCE = 8_192
+_ROWS_AT_ONCE, _ANSWERS_TO_ESTIMATE_JUDGES = 8_192, 50_000
 
 
 class CrossFit(NamedTuple):
@@ -38,22 +39,27 @@ class Folds:
     """A problem's folds. They share the latent model's tuning, and so its judges."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.fold_of_row = problem, fold_of_rows(problem)
+        self.problem, self.fold_of_row, answers = problem, problem.fold_of_row, problem.judgments
         self.count = int(self.fold_of_row.max()) + 1
         self.latent = functools.cache(self._latent)
-        self.judge_estimates = (
-            judge_estimates.for_network(problem)
-            if problem.learner.is_network
-            else judge_estimates.of(self.latent(1.0))
-        )
-        self.problem = problem.without_labels_of(self.judge_estimates.flagged)
+        self.judges = Judges.of(answers, Scales.typical(answers))
+        self.judge_table = self.judges.table(answers)
+        is_network = problem.learner.is_network  # It needs the latent model only to compare judges.
+        if not is_network or answers.has_several_judges or problem.model_judgments:
+            sample = problem.sample(_ANSWERS_TO_ESTIMATE_JUDGES) if is_network else None
+            model, counts = sample.fit(GRADES) if sample else self.latent(1.0), self.judges.answers
+            self.judges, self.judge_table = model.judges, judge_table(model)
+            self.judge_table["answers"] = np.maximum(self.judge_table["answers"], counts)
+        problem.drop_labels_of(flagged(self.judge_table))
 
     def cross_fit(self, adjustment: Adjustment) -> CrossFit:
         """Fits a model for each fold, and returns the models with their held-out scores."""
-        folds = [self.fold(number, adjustment, self.problem.prior) for number in range(self.count)]
-        learned = self.problem.learner.fit(self.problem.features, folds)
-        labels = self._held_out_labels(learned.scorers)
-        return CrossFit(learned, self._held_out_scores(learned, adjustment, labels), labels)
+        problem, labels, scored = self.problem, self.problem.labels, None
+        folds = [self.fold(number, adjustment, problem.prior) for number in range(self.count)]
+        learned = problem.learner.fit(problem.features, folds)
+        if labels and len((labels := labels.take(self.fold_of_row[labels.rows] >= 0)).rows):
+            scored = ScoredLabels(self._scores(learned, labels.rows), labels.values)
+        return CrossFit(learned, self._held_out_scores(learned, adjustment, scored), scored)
 
     def fold(
         self,
@@ -62,20 +68,15 @@ class Folds:
         prior: float | None,
         weight: np.ndarray | float = 1.0,
     ) -> Fold:
-        """Returns the fold that learns nothing about its own items. Fold None learns everything.
-
-        `weight` thins its answers.
-        """
+        """Returns a fold, whose answers `weight` thins. Fold None holds nothing out."""
         problem, is_out = self.problem, self.fold_of_row == number
-        answers = _divided(
-            self.judge_estimates.judges.corrected(problem.judgments), adjustment.shrinkage
-        )
+        answers = _divided(self.judges.corrected(problem.judgments), adjustment.shrinkage)
         answers = dataclasses.replace(answers, weight=(answers.weight * weight).astype(np.float32))
         labels = problem.labels and problem.labels.take(~is_out[problem.labels.rows])
-        if problem.learner.is_network:
-            shares = self.judge_estimates.training_weights
-            for own, share in zip(problem.model_judgments, shares, strict=True):
-                answers = answers.followed_by(dataclasses.replace(own, weight=own.weight * share))
+        for own in problem.model_judgments if problem.learner.is_network else ():
+            share = self.judge_table["weight"].iloc[own.judge[0]]
+            share = np.float32(share * min(1, len(problem.judgments) / len(own)))
+            answers = answers.followed_by(dataclasses.replace(own, weight=own.weight * share))
         has_weight, is_held_out = answers.weight > 0, is_out[answers.rows].any(axis=1)
         watched = is_held_out & has_weight if (is_held_out & has_weight).any() else is_held_out
         train = answers.take(has_weight & ~is_held_out)
@@ -83,14 +84,10 @@ class Folds:
 
         @functools.cache
         def latent() -> LatentModel:
-            def kept(answers: Judgments) -> np.ndarray:
-                return ~is_out[answers.rows].any(axis=1)
-
             model = self.latent(adjustment.shrinkage)
+            kept, *of_models = (~is_out[m.answers.rows].any(axis=1) for m in (model, *model.models))
             others = self._level_and_labels(model, prior, labels)
-            return model.given(
-                weight * kept(model.answers), [kept(m.answers) for m in model.models], others
-            )
+            return model.given(weight * kept, of_models, others)
 
         to_train_on = problem.labels_to_train_on and labels
         return Fold(train, latent, held_out, prior, adjustment.start, to_train_on)
@@ -99,7 +96,7 @@ class Folds:
         self, learned: Learned, adjustment: Adjustment, labels: ScoredLabels | None
     ) -> HeldOutScores | None:
         """Returns the answers whose items were both held out, if there are any, with the scores."""
-        problem, judges = self.problem, self.judge_estimates.judges
+        problem, judges = self.problem, self.judges
         first, second = self.fold_of_row[problem.judgments.rows].T
         # With a context, each fold's model gives each group an arbitrary offset, so both items must
         # be scored by the same model.
@@ -113,7 +110,7 @@ class Folds:
         answer = corrected.answer / np.float32(adjustment.shrinkage)
         return HeldOutScores(
             dataclasses.replace(turned, answer=answer).renumbered(problem.identity),
-            self._scores(learned.scorers, turned.rows),
+            self._scores(learned, turned.rows),
             np.sign(turned.answer),
             labels=labels,
             was_still_improving=learned.training.was_still_improving,
@@ -127,9 +124,8 @@ class Folds:
             known.append(observations.of_level(problem.prior, problem.judgments, items))
         if labels := problem.labels_to_train_on:
             known.append(observations.of_labels(labels, 1.0, 0.0, items))
-        return problem.fit(
-            problem.meaning, None if shrinkage == 1 else self.latent(1.0).prior, known
-        )
+        score_prior = None if shrinkage == 1 else self.latent(1.0).prior
+        return problem.fit(problem.meaning, score_prior, known)
 
     def _level_and_labels(
         self, model: LatentModel, prior: float | None, labels: Labels | None
@@ -143,24 +139,14 @@ class Folds:
             found.append(observations.of_level(level, model.answers, len(scores)))
         if labels and len(labels.rows):
             scored = ScoredLabels(scores[labels.rows], labels.values)
-            line, _ = calibration.from_labels(
-                scored, sample, self.problem.prior, are_log_odds=model.as_probabilities
-            )
-            found.append(observations.of_labels(labels, *line, len(scores)))
+            lines = calibration.Lines(scored, sample, self.problem.prior, model.as_probabilities)
+            found.append(observations.of_labels(labels, *lines.best, len(scores)))
         return found
 
-    def _held_out_labels(self, scorers: Sequence[Scorer]) -> ScoredLabels | None:
-        """Returns the labelled items that some fold did not train on, with that fold's scores."""
-        labels = self.problem.labels
-        labels = labels and labels.take(self.fold_of_row[labels.rows] >= 0)
-        if not (labels and len(labels.rows)):
-            return None
-        return ScoredLabels(self._scores(scorers, labels.rows), labels.values)
-
-    def _scores(self, scorers: Sequence[Scorer], rows: np.ndarray) -> np.ndarray:
+    def _scores(self, learned: Learned, rows: np.ndarray) -> np.ndarray:
         """Returns each row's score from the fold that held it out."""
         scores, fold = np.empty(rows.shape), self.fold_of_row[rows]
-        for number, scorer in enumerate(scorers):
+        for number, scorer in enumerate(learned.scorers):
             scores[fold == number] = scores_at(scorer, self.problem.features, rows[fold == number])
         return scores
 

@@ -1,7 +1,7 @@
 """Choosing the training method that fits the kind of answers, and converting them if needed."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,20 +14,10 @@ FEWEST_PAIRS, _FEW_PAIRS = 10, 100
 _SORTED_SHARE = 0.8
 
 
-class MethodChoice(NamedTuple):
-    """The method (a name or a `Method`), the answers as it needs them, and what to warn of."""
+def choose_method(settings: Settings, judgments: Judgments) -> tuple[Any, Judgments, Warnings]:
+    """Returns the method, or its name, the answers in the form that it needs, and any warning.
 
-    method: Any
-    name: str
-    judgments: Judgments
-    warnings: Warnings
-
-
-def choose_method(settings: Settings, judgments: Judgments, seed: int) -> MethodChoice:
-    """Returns the method to use, with the answers in the form that it needs.
-
-    Picks always use `bradley-terry`, and asking for that method turns amounts into picks. The
-    papers' risks assume that sides are in random order, so sorted pairs are shuffled for them.
+    Picks always use `bradley-terry`, and asking for that method turns amounts into picks.
     """
     method, name, warnings = settings.method, settings.method, {}
     wants_picks, needs_prior = method == BRADLEY_TERRY, False
@@ -55,39 +45,30 @@ def choose_method(settings: Settings, judgments: Judgments, seed: int) -> Method
         raise InputError(
             f"The method is {name}. It needs the prior, which is the share of positives: give it."
         )
+    return method, judgments, warnings
 
-    pair, _ = judgments.distinct_pairs()
-    if (count := min(int(pair.max()) + 1, len(judgments.first_of_each_source()))) < _FEW_PAIRS:
+
+def checked_pairs(answers: Judgments, method: str, seed: int) -> tuple[Judgments, Warnings]:
+    """Warns of few or sorted pairs. The papers' risks need random sides, so get them swapped."""
+    (pair, _), warnings = answers.distinct_pairs(), {}
+    if (count := min(int(pair.max()) + 1, len(answers.first_of_each_source()))) < _FEW_PAIRS:
         warnings["few pairs"] = (
             f"{count} different pairs are very few. Expect a weak model and wide intervals below "
             f"{_FEW_PAIRS}; several hundred serve far better."
         )
-    if not judgments.are_from_sets and (imbalance := _side_imbalance(pair, judgments.answer)):
-        if name == MATCH or judgments.kind == "picks":
-            warnings["sorted pairs"] = f"{imbalance} That does not matter to {name}."
-        else:
-            judgments = _in_random_order(judgments, seed)
-            warnings["sorted pairs"] = (
-                f"{imbalance} {name} needs random order, so sides were swapped at random."
-            )
-    return MethodChoice(method, name, judgments, warnings)
-
-
-def _side_imbalance(pair: np.ndarray, answer: np.ndarray) -> str | None:
-    """Returns a sentence if one side wins too often for chance. A repeated pair counts once."""
-    signs = np.sign(np.bincount(pair, np.sign(answer)))
+    signs = np.sign(np.bincount(pair, np.sign(answers.answer)))  # A repeated pair counts once.
     excess, decided = abs(signs.sum()), np.count_nonzero(signs)
-    if not (excess > 4 * np.sqrt(decided) or excess == decided >= FEWEST_PAIRS):
-        return None
+    is_uneven = excess > 4 * np.sqrt(decided) or excess == decided >= FEWEST_PAIRS
+    if answers.are_from_sets or not is_uneven:
+        return answers, warnings
     share = (1 + excess / decided) / 2
     start = "The pairs are sorted: one" if share >= _SORTED_SHARE else "One"
-    return f"{start} side is ahead in {share:.0%} of the pairs, far more than chance allows."
-
-
-def _in_random_order(judgments: Judgments, seed: int) -> Judgments:
-    swap = np.random.default_rng([seed, 1]).random(len(judgments)) < 0.5
-    return dataclasses.replace(
-        judgments,
-        rows=np.where(swap[:, None], judgments.rows[:, ::-1], judgments.rows),
-        answer=np.where(swap, -judgments.answer, judgments.answer),
-    )
+    said = f"{start} side is ahead in {share:.0%} of the pairs, far more than chance allows."
+    remedy = "The fit needs no random order, and allows for any lean of the judges that it finds."
+    if method != MATCH and answers.kind == "amounts":
+        remedy = f"{method} needs random order, so sides were swapped at random."
+        swap = np.random.default_rng([seed, 1]).random(len(answers)) < 0.5
+        rows = np.where(swap[:, None], answers.rows[:, ::-1], answers.rows)
+        answer = np.where(swap, -answers.answer, answers.answer)
+        answers = dataclasses.replace(answers, rows=rows, answer=answer)
+    return answers, warnings | {"sorted pairs": f"{said} {remedy}"}

@@ -1,9 +1,8 @@
 """What a classifier needs beyond a ranking: its checks, its labels and its learner."""
 
-import copy
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,10 +13,9 @@ from confdiff_jax._support.progress import notice
 from confdiff_jax.analysis.encoders import ItemRows, TableEncoder, equality, fit_encoder
 from confdiff_jax.analysis.encoders.encoder import for_predicting
 from confdiff_jax.analysis.fitting import method
-from confdiff_jax.analysis.fitting.duplicates import near_duplicates
-from confdiff_jax.analysis.fitting.groups import grouping_of
-from confdiff_jax.analysis.fitting.leaks import find_leaks
+from confdiff_jax.analysis.fitting.folds import fold_of_rows, near_duplicates
 from confdiff_jax.analysis.fitting.preparation import MOST_VALUES_TO_COPY, Prepared
+from confdiff_jax.analysis.fitting.screening import find_leaks, grouping_of
 from confdiff_jax.analysis.fitting.settings import MATCH, Settings
 from confdiff_jax.analysis.latent.amounts import Meaning
 from confdiff_jax.analysis.tables import Table
@@ -49,6 +47,7 @@ class Problem(Prepared):
         labels: of rows of `features`, at whose end are any labelled items that came separately.
         identity: an item number for each row of `features`. Rows with one number are the same item.
         held_out_together: the same, with one number for near-duplicates too.
+        fold_of_row: the fold that holds out each row, or -1 if none does.
         meaning: what amounts are, if the user has said so.
         sketch: a sample of the judged items' hashes, to warn later of evaluating on them.
         prior: the share of positives, if it was given.
@@ -66,7 +65,7 @@ class Problem(Prepared):
     ) -> None:
         """`identity` numbers the items. By default, rows with equal values are one item."""
         judgments = _enough_with_weight(judgments)
-        self.settings, self.items, self.rescale = settings, items, settings.rescale
+        self.settings, self.items = settings, items
         self.prior = None if settings.prior is None else float(settings.prior)
         seed = int(check_random_state(settings.random_state).randint(2**31))
         self.shows_progress = settings.verbose and _are_slow_to_encode(items)
@@ -97,14 +96,14 @@ class Problem(Prepared):
         super().__init__(judgments, items, encoder, also=also, hashes=hashes, seed=seed)
 
         people = self.judgments.renumbered(self.item_rows)
-        choice = method.choose_method(settings, self.judgments, seed)
-        self.judgments, identity = choice.judgments, identity[self.item_rows]
-        self.method, self.grouping = choice.name, grouping_of(items, people.rows, encoder)
-        are_amounts = choice.judgments.kind == "amounts"
-        if labelled and self.grouping.context and are_amounts and self.method != MATCH:
-            raise InputError(
-                f"Only {MATCH} can learn the level of each context from labelled items."
-            )
+        risk, answers, of_method = method.choose_method(settings, self.judgments)
+        self.method = getattr(risk, "name", risk)
+        self.judgments, of_pairs = method.checked_pairs(answers, self.method, seed)
+        self.grouping, identity = grouping_of(items, people.rows, encoder), identity[self.item_rows]
+        # Amounts within groups need a level for each group, which only labels can give.
+        self._needs_levels = self.grouping.context and answers.kind == "amounts"
+        if labelled and self._needs_levels and self.method != MATCH:
+            raise InputError(f"Only {MATCH} can learn each context's level from labelled items.")
         only_asked_models = people.are_only_models and people.asked_judges
         self.meaning = settings.meaning or (_OF_A_MODEL if only_asked_models else None)
 
@@ -113,9 +112,9 @@ class Problem(Prepared):
             named_by_user = {items.match(name) for name in settings.kinds or ()}
             suspects = items.without(set(items) - set(encoder.columns) | named_by_user)
             self.leaks = find_leaks(suspects, people)
-        self.warnings = warnings.leaking(self.leaks) | choice.warnings
+        self.warnings = warnings.leaking(self.leaks) | of_method | of_pairs
 
-        self.labels, self.label_judges = None, labelled.judges if labelled else None
+        self.labels, self._label_judges = None, pd.Series(labelled.judges if labelled else None)
         if labelled and labelled.items is not None:
             self.labels = Labels(len(identity) + np.arange(len(labelled.values)), labelled.values)
             self.features = self.features.followed_by(encoder.transform(labelled.items))
@@ -125,40 +124,28 @@ class Problem(Prepared):
             self.labels = Labels(self.positions(labelled.rows), labelled.values)
         self.identity = pd.factorize(identity)[0]
         self.held_out_together = near_duplicates(self.features, self.identity)
-        self.learner = settings.learner(self.features, self.judgments, choice.method, self.seed)
+        self.fold_of_row = fold_of_rows(self.held_out_together, answers.rows, self.labels, seed)
+        self.learner = settings.learner(self.features, self.judgments, risk, self.seed)
 
     def describe(self) -> str:
         """Returns a summary, to print, of the features, the kind of answers and the learner."""
-        return "\n".join(
-            [
-                "\n  ".join(["The features:", *self.encoder.describe()]),
-                self.judgments.describe_kind(),
-                f"The model is {self.learner.description} ({self.learner.name}).",
-            ]
-        )
+        features = "\n  ".join(["The features:", *self.encoder.describe()])
+        model = f"The model is {self.learner.description} ({self.learner.name})."
+        return f"{features}\n{self.judgments.describe_kind()}\n{model}"
 
-    def without_labels_of(self, judges: Sequence[str]) -> Self:
+    def drop_labels_of(self, judges: Sequence[str]) -> None:
         """A fit corrects a flagged judge's pairs but trusts every label, so theirs must go."""
-        if self.labels is None or self.label_judges is None:
-            return self
-        is_kept = ~pd.Series(self.label_judges).isin(judges).to_numpy()
-        if is_kept.all():
-            return self
-        whose = listed(pd.unique(self.label_judges[~is_kept]))
-        said = f"The yes/no answers of {whose} were left out, since their pairs are flagged."
-        problem = copy.copy(self)
-        problem.labels = self.labels.take(is_kept) if is_kept.any() else None
-        problem.label_judges = self.label_judges[is_kept]
-        problem.warnings = self.warnings | {"flagged labels": said}
-        return problem
+        if self.labels and (is_theirs := self._label_judges.isin(judges).to_numpy()).any():
+            self.labels = None if is_theirs.all() else self.labels.take(~is_theirs)
+            self.warnings["flagged labels"] = (
+                f"The yes/no answers of {listed(self._label_judges[is_theirs].unique())} were left "
+                "out, since their pairs are flagged."
+            )
 
     @property
     def labels_to_train_on(self) -> Labels | None:
-        """The labels that the tuning and a network learn from, which is usually None.
-
-        Amounts within groups need an offset for each group, which only labels can give.
-        """
-        return self.labels if self.grouping.context and self.judgments.kind == "amounts" else None
+        """The labels that the tuning and a network learn from, which is usually None."""
+        return self.labels if self._needs_levels else None
 
 
 def _enough_with_weight(judgments: Judgments) -> Judgments:

@@ -11,7 +11,9 @@ from confdiff_jax._support import progress
 from confdiff_jax._support.errors import InputError, TrainingError
 from confdiff_jax.analysis.fitting import calibration
 from confdiff_jax.analysis.fitting.assessment.claims import assess_fit
+from confdiff_jax.analysis.fitting.assessment.disputes import contradictions
 from confdiff_jax.analysis.fitting.assessment.forecast import Forecast
+from confdiff_jax.analysis.fitting.assessment.influence import Influence
 from confdiff_jax.analysis.fitting.assessment.model_judges import ModelCheck, checks
 from confdiff_jax.analysis.fitting.calibration import Calibration
 from confdiff_jax.analysis.fitting.cross_fitting import CrossFit, Folds, scores_at
@@ -47,13 +49,13 @@ class Fit:
 
     def __init__(self, problem: Problem) -> None:
         """Tunes the latent model, fits the folds and the final model, calibrates and assesses."""
+        self.problem = problem
         with (
             threads_for(len(problem.features)),
             progress.bar("Fitting", 3, show=problem.shows_progress) as update,
         ):
             update(0, "judges and answers")
             self.folds = Folds(problem)
-            problem = self.folds.problem
             update(1, "held-out items")
             self.adjustment, prior, self.cross_fit = _cross_validated(self.folds)
             learned, held_out, labels = self.cross_fit
@@ -83,7 +85,7 @@ class Fit:
     @property
     def level_from(self) -> LevelSource | None:
         """What backs the probabilities and labels. With nothing, the model gives only scores."""
-        problem, labels = self.folds.problem, self.cross_fit.labels
+        problem, labels = self.problem, self.cross_fit.labels
         if problem.prior:
             return "prior"
         if labels and np.ptp(labels.values):
@@ -102,13 +104,13 @@ class Fit:
         """What more answers would add. It needs more fits, so it is computed on first use."""
         if not (self.quality.learned and self.quality.agreement):
             return None
-        with threads_for(len(self.folds.problem.features)):
+        with threads_for(len(self.problem.features)):
             learned, agreement = self.cross_fit.learned, self.quality.agreement.value
             return forecast(self.folds, self.adjustment, learned, agreement)
 
     @functools.cached_property
     def model_checks(self) -> list[ModelCheck]:
-        problem = self.folds.problem
+        problem = self.problem
         if not problem.model_judgments:
             return []
         if problem.learner.is_network:  # It has no latent model, and the checks need no features.
@@ -117,17 +119,27 @@ class Fit:
             model = self.folds.latent(1.0)
         return checks(model, problem.items, problem.item_rows)
 
+    def influence(self) -> Influence:
+        with threads_for(len(self.problem.features)):
+            answers = self.folds.judges.turned(self.problem.judgments)
+            return Influence(self.problem, self.final.scorers[0], answers)
+
+    def contradictions(self) -> np.ndarray:
+        problem, answers = self.problem, self.problem.judgments
+        # With a context, such as the user, one item's rows may rightly differ, so they stay apart.
+        answers = answers if problem.grouping.context else answers.renumbered(problem.identity)
+        with threads_for(len(problem.features)):
+            return contradictions(answers, self.folds.judges)
+
     def _calibrated(self, scores: np.ndarray) -> tuple[Calibration, np.ndarray | None, Warnings]:
         """Returns the line, its held-out call on any labels, and warnings."""
-        prior, (_, held_out, labels) = self.folds.problem.prior, self.cross_fit
+        prior, (_, held_out, labels) = self.problem.prior, self.cross_fit
         are_log_odds = self.meaning is not None and self.meaning.as_probabilities
         if labels and np.ptp(labels.values):
             sample = held_out and held_out.drawn_at_random()
             population = np.r_[labels.scores, sample.scores.ravel() if sample else scores]
-            line, probabilities = calibration.from_labels(
-                labels, population, prior, are_log_odds=are_log_odds
-            )
-            return line, probabilities >= 0.5, {}
+            lines = calibration.Lines(labels, population, prior, are_log_odds)
+            return lines.best, lines.held_out_probabilities() >= 0.5, {}
         if are_log_odds:
             return Calibration(), None, {}
         are_grades = self.meaning and not self.scale.through_sigmoid
@@ -153,7 +165,7 @@ def _cross_validated(folds: Folds) -> tuple[Adjustment, float | None, CrossFit]:
         held_out_fit,
         1,
         prior=problem.prior,
-        rescale=problem.rescale,
+        rescale=problem.settings.rescale,
         depends_on_start=is_network,
         context=problem.grouping.context,
     )

@@ -49,12 +49,9 @@ class Settings:
             raise InputError("rescale is for differences of probabilities. Grades need none.")
         for name in _NETWORK_SETTINGS:
             value, is_count = getattr(self, name), name in ("epochs", "batch_size")
-            if value is None or (name == "weight_decay" and value == 0):
-                continue
-            if not (
-                isinstance(value, numbers.Integral if is_count else numbers.Real)
-                and 0 < float(value) < math.inf
-            ):
+            is_number = isinstance(value, numbers.Integral if is_count else numbers.Real)
+            is_off = value is None or (name == "weight_decay" and value == 0)
+            if not (is_off or (is_number and 0 < value < math.inf)):
                 kind = "whole number" if is_count else "number"
                 raise InputError(f"{name} must be a positive {kind}, not {value!r}.")
         if self._names_a_learner and (setting := self._network_setting):
@@ -83,10 +80,9 @@ class Settings:
     def learner(self, features: Features, judgments: Judgments, method: Any, seed: int) -> Learner:
         """Returns the learner that was asked for, or else the default for these data."""
         model = self.model
-        if model is None and self.asks_for_network:
-            model = catalogue.default_network(features)
-        elif model is None:
-            model = catalogue.default_model(features, judgments)
+        if model is None:
+            is_asked = self.asks_for_network
+            model = catalogue.default_model(features, judgments, must_be_network=is_asked)
         if isinstance(model, str) and model in catalogue.LEARNERS:
             return catalogue.LEARNERS[model](seed)
 
@@ -99,15 +95,8 @@ class Settings:
         except InputError as error:
             others = f"Besides networks, there are {', '.join(catalogue.LEARNERS)}."
             raise InputError(f"{error} {others}" if isinstance(model, str) else error) from None
-        return Network(
-            name=model if isinstance(model, str) else catalogue.OWN_MODULE,
-            module=module,
-            method=find_method(method),
-            seed=seed,
-            pairs=len(judgments),
-            verbose=self.verbose,
-            **{name: getattr(self, name) for name in _NETWORK_SETTINGS},
-        )
+        name = model if isinstance(model, str) else catalogue.OWN_MODULE
+        return Network(name, module, find_method(method), seed, len(judgments), self)
 
     @property
     def _names_a_learner(self) -> bool:

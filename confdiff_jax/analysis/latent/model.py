@@ -67,13 +67,15 @@ class LatentModel:
         *,
         model_answers: Sequence[Judgments] = (),
         on_probabilities: Sequence[Observations] = (),
+        more_effects: Sequence[AnswerEffect] = (),
     ) -> "LatentModel":
         """Tunes the model, and decides the `meaning` of amounts unless that is given.
 
         `on_probabilities` are more observations, which apply if the scores are log-odds.
         """
         models = [cls.fit(prior, each, GRADES) for each in model_answers]
-        basis = _basis(prior, models, effects.of_judges(answers, prior.components))
+        of_judges = effects.of_judges(answers, prior.components)
+        basis = _basis(prior, models, [*of_judges, *more_effects])
         profiles = Profiles(answers, prior.components) if answers.has_several_judges else None
 
         def start(own: Scales, as_probabilities: bool = False) -> Posterior:

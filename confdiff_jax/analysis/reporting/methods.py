@@ -2,9 +2,9 @@
 
 from confdiff_jax._support.version import version
 from confdiff_jax.analysis.encoders import Encoder, TableEncoder
+from confdiff_jax.analysis.fitting.model_figures import Summary
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures
-from confdiff_jax.analysis.fitting.summary import Summary
-from confdiff_jax.analysis.reporting.words import counted, interval, percent
+from confdiff_jax.analysis.reporting.words import counted, interval, percent, with_interval
 
 _REFERENCES = {
     "Bradley and Terry, 1952": "Bradley, R. A. and Terry, M. E. (1952). Rank analysis of "
@@ -37,12 +37,15 @@ def of_model(summary: Summary, encoder: Encoder) -> str:
     pretrained = encoder.pretrained.values() if isinstance(encoder, TableEncoder) else ()
     encoders = ", ".join(sorted({each.name for each in pretrained}))
     people = None if "no people" in quality.warnings else summary.judges
+    of_judges = _of_judges(summary.judges, summary.form)
+    if summary.epochs:  # A network knows nothing of the judges.
+        of_judges = "Each judge's care and side bias were corrected first." * (summary.judges > 1)
     sentences = [
         _of_data(people, summary.model_judges, summary.answers_given, summary.items),
         f"The answers were treated as {meaning}. A classifier was fitted with confdiff-jax "
         f"{version()}, as {summary.learner_description}{' (Chu and Ghahramani, 2005)' * is_process}"
         f" on the items' features{f', with those of the pretrained {encoders}' * bool(encoders)}.",
-        "Each judge's scale and side bias were allowed for." * (summary.judges > 1),
+        of_judges,
         f"Its probabilities were calibrated on {counted(summary.anchors, 'labelled item')}."
         * bool(summary.anchors and "one class" not in quality.warnings),
         f"The share of positives was set to {quality.prior:g}." if summary.prior_given else "",
@@ -53,18 +56,18 @@ def of_model(summary: Summary, encoder: Encoder) -> str:
             f"judges' order (95% interval {interval(agreement)}, clustered by item and by judge)."
         )
     if quality.accuracy and quality.accuracy_from == "labels":
-        accuracy = f"{percent(quality.accuracy.value)} ({interval(quality.accuracy)})"
+        accuracy = with_interval(quality.accuracy)
         sentences.append(f"Its accuracy on the labelled items, each held out, was {accuracy}.")
     return " ".join(filter(None, sentences))
 
 
 def of_rankings(rankings: list[RankingFigures]) -> str:
     first, answers, several = rankings[0], rankings[0].answers, len(rankings) > 1
-    models = names_of(rankings, are_models=True)
+    models, by = names_of(rankings, are_models=True), first.by
     people = None if answers.are_only_models else len(names_of(rankings, are_models=False))
     items = {row for each in rankings for row in each.fit.rows[each.answers.rows].flat}
     kind = first.fit.model.posterior.answers.likelihood.description
-    prior = "a normal prior"
+    prior, views = "a normal prior", ", and each judge's view of it" * answers.has_several_judges
     if first.fit.has_features:
         prior = "a Gaussian-process prior on the items' features (Chu and Ghahramani, 2005)"
     sentences = [
@@ -74,13 +77,12 @@ def of_rankings(rankings: list[RankingFigures]) -> str:
         "error." * answers.are_from_sets,
         f"Scores were estimated {f'for each of {len(rankings)} questions ' * several}with "
         f"confdiff-jax {version()}, from {kind}, with {prior} whose variance was estimated.",
-        "Each judge's scale, side bias and own view of each item were allowed for."
-        * ((people or 0) > 1 and not answers.pairs_share_noise),
-        "Intervals are 95% posterior intervals, by Laplace's approximation.",
+        "The prior had a trend along the graph of comparisons, in case like was paired with like.",
+        _of_judges(people or 0, answers.form),
+        "Intervals are 95% posterior intervals, by Laplace's approximation, with each estimated "
+        "variance at its upper 95% limit.",
         _of_reliability(rankings) if people is not None else "",
-        first.by and f"Mean scores by {first.by.column} come from a fit with a level for each.",
-        "Their intervals are the wider of the posterior's and a jackknife's over judges."
-        * bool(first.by and first.by.judges > 1),
+        by and f"Mean scores by {by.column} come from a fit with a level for each{views}.",
     ]
     return " ".join(filter(None, sentences))
 
@@ -99,6 +101,12 @@ def _of_data(people: int | None, models: list[str], answers: int, items: int) ->
     who = f"{counted(people, 'judge')} gave" if people else "The data were"
     also = f" The scores also drew on {by_models}, with a weight fitted to the people's answers."
     return f"{who} {counted(answers, 'answer')} about {about}.{also * bool(models)}"
+
+
+def _of_judges(count: int, form: str) -> str:
+    effects = ["each judge's care, use of the scale and own view of the items"] * (count > 1)
+    effects += ["any bias toward one side"] * (form == "pairs")
+    return f"The model allowed for {', and for '.join(effects)}." * bool(effects)
 
 
 def _of_reliability(rankings: list[RankingFigures]) -> str:

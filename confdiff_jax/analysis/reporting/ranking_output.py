@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.analysis.fitting.boundary import TOO_CLOSE
+from confdiff_jax.analysis.fitting.calibration import TOO_CLOSE
 from confdiff_jax.analysis.fitting.group_means import GroupMeans
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures, correlations
 from confdiff_jax.analysis.reporting import model_judges
@@ -16,9 +16,10 @@ from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.reporting.pages import Source
 from confdiff_jax.analysis.reporting.words import score
 from confdiff_jax.analysis.tables import Table, cells
-from confdiff_jax.held_out.quality import estimate_to_json
+from confdiff_jax.held_out import records
 
 _LINES_ABOUT_GROUPS = 15
+_FINDINGS_IN_JSON = ("warnings", "learned", "agreement", "judge_agreement", "in_order")
 
 
 def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.DataFrame:
@@ -76,12 +77,11 @@ def about_groups(by: GroupMeans) -> Iterator[str]:
     if not all(each.gap for each in by.gaps):
         which = "some" if any(each.gap for each in by.gaps) else "these"
         yield f"The comparisons cannot tell how {which} groups compare: no pairs link them."
-    for each in by.gaps:
-        ahead, behind, gap = repr(each.ahead), repr(each.behind), each.gap and score(each.gap)
-        if each.is_clear:
-            yield f"{ahead} is ahead of {behind}, by {gap}."
+    for ahead, behind, gap in by.gaps:
+        if gap and gap.low > 0:
+            yield f"{ahead!r} is ahead of {behind!r}, by {score(gap)}."
         elif gap:
-            yield f"The comparisons cannot tell {ahead} from {behind}: the gap is {gap}."
+            yield f"The comparisons cannot tell {ahead!r} from {behind!r}: the gap is {score(gap)}."
 
 
 def to_json(rankings: list[RankingFigures], rows: pd.DataFrame, source: Source) -> dict[str, Any]:
@@ -94,27 +94,17 @@ def to_json(rankings: list[RankingFigures], rows: pd.DataFrame, source: Source) 
 
 
 def _json_of(ranking: RankingFigures, rows: pd.DataFrame, source: Source) -> dict[str, Any]:
-    found, by, boundary = ranking.findings, ranking.by, ranking.boundary
-    checks = model_judges.verdicts(ranking.model_checks)
+    found = ranking.findings
     return {
         "question": source.question or ranking.question,
         **advise(found, source.circumstances).to_json(),
-        "warnings": found.warnings,
+        **{name: records.to_json(getattr(found, name)) for name in _FINDINGS_IN_JSON},
         "answers": ranking.answers.kind,
-        "learned": found.learned,
-        "agreement": estimate_to_json(found.agreement),
-        "judge_agreement": estimate_to_json(found.judge_agreement),
-        "in_order": estimate_to_json(found.in_order),
         "reliability": ranking.reliability,
         "pairs_were_chosen": ranking.pairs_were_chosen,
-        "boundary": estimate_to_json(boundary.score if boundary else None),
-        "by": by
-        and {
-            "column": by.column,
-            "groups": [g._asdict() | {"mean": estimate_to_json(g.mean)} for g in by.groups],
-            "gaps": [g._asdict() | {"gap": estimate_to_json(g.gap)} for g in by.gaps],
-        },
-        "model_judge_checks": [each.to_json() for each in checks],
+        "boundary": records.to_json(ranking.boundary and ranking.boundary.score),
+        "by": records.to_json(ranking.by),
+        "model_judge_checks": [model_judges.to_json(each) for each in ranking.model_checks],
         "judges": json.loads(ranking.judges.reset_index().to_json(orient="records")),
         "items": json.loads(rows.to_json(orient="records", default_handler=cells.spell)),
     }

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from confdiff_jax._support.sample import quantile
-from confdiff_jax.analysis.fitting.boundary import TOO_CLOSE
+from confdiff_jax.analysis.fitting.assessment.judges import people
+from confdiff_jax.analysis.fitting.calibration import TOO_CLOSE
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures, correlations
-from confdiff_jax.analysis.reporting import methods, model_judges, pages
+from confdiff_jax.analysis.reporting import methods, pages
 from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.reporting.pages import Source
 from confdiff_jax.analysis.reporting.ranking_output import about_groups
@@ -55,8 +56,7 @@ class Part:
         fit, found, columns = ranking.fit, ranking.findings, ranking.fit.columns()
         self.ranking, self.found, self.advice = ranking, found, advise(found, source.circumstances)
         self.showcase = Showcase(ranking.items, ranking.names, fit.rows, characters=characters)
-        self.judges = pages.people(ranking.judges)
-        self.model_judges = model_judges.verdicts(ranking.model_checks)
+        self.judges = people(ranking.judges)
         self.about_groups = ranking.by and list(about_groups(ranking.by))
         self._scores = np.column_stack([columns[name] for name in ("score", "low", "high")])
         self.axis = self._scores.min(), self._scores.max()
@@ -64,8 +64,8 @@ class Part:
         self.groups, self.rows = int(fit.comparable.max()) + 1, list(self._rows(most))
         marks = np.unique(np.linspace(0, len(fit.rows) - 1, _MARKS_IN_THE_OVERVIEW).astype(int))
         self.overview = [Estimate(*score) for score in self._scores[self._best_first[marks]]]
-        taste = ranking.taste if found.learned else None
-        self.taste_share = None if taste is None else taste / (taste + ranking.order.spread)
+        taste = ranking.order.taste if found.learned else None
+        self.taste_share = taste and taste / (1 + taste)
         tastes_differ = (self.taste_share or 0) > _NOTABLE_TASTE
         self.disputed = ranking.disputed(_DISPUTED) if tastes_differ else []
         if (boundary := ranking.boundary) and boundary.score:
@@ -92,6 +92,6 @@ class Part:
         """Returns how many of the others come before the first that clearly differs."""
         ranking, others = self.ranking, others[:_PLACES_COMPARED]
         gaps = ranking.fit.scores[others] - ranking.fit.scores[item]
-        drawn = ranking.draws[:, others] - ranking.draws[:, [item]]
+        drawn = ranking.order.draws[:, others] - ranking.order.draws[:, [item]]
         is_clear = gaps**2 > quantile(0.95) ** 2 * np.mean((drawn - gaps) ** 2, axis=0)
         return int(np.argmax(np.append(is_clear, True)))

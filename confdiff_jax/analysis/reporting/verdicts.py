@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from confdiff_jax.analysis.fitting.assessment.findings import Findings
-from confdiff_jax.analysis.fitting.assessment.reliability import GOOD_ENOUGH
-from confdiff_jax.analysis.reporting.words import counted, interval, percent
+from confdiff_jax.analysis.reporting.words import counted, interval, percent, with_interval
 from confdiff_jax.metrics import Estimate
 
 FEWEST_ANSWERS = 150
 """With fewer, a model is not graded, since its interval rests on too little."""
+GOOD_RELIABILITY = 0.8
+"""What studies of comparative judgement ask for."""
 
 _FEWEST_FOR_A_RANKING, _FEWEST_FOR_EACH_ITEM = 50, 2
 _WIDEST_FOR_A_MODEL, _WIDEST_FOR_A_RANKING = 0.2, 0.1
@@ -66,7 +67,7 @@ def of(found: Findings) -> Verdict:
     figure, low = _figure(found, order), round(order.low, 2)
     if found.purpose == "ranking":
         lowest = min((r for r in (found.reliability, found.separation) if r is not None), default=1)
-        grades = _RANKING_GRADES if lowest >= GOOD_ENOUGH else _RANKING_GRADES[1:]
+        grades = _RANKING_GRADES if lowest >= GOOD_RELIABILITY else _RANKING_GRADES[1:]
         grade = next(words for least, words in grades if low >= least)
         return Verdict(f"This ranking is {grade}: {figure}", is_grave=False)
     within = " within a group" * found.within_groups
@@ -95,12 +96,13 @@ def caveat(found: Findings) -> str | None:
 
 
 def _figure(found: Findings, order: Estimate) -> str:
-    share, bounds = f"{percent(order.value)} of pairs", f"({interval(order)})"
     if found.purpose == "classifier":
-        return f"it puts {share} {bounds} in the judges' order, where guessing gets 50%."
+        share = with_interval(order, " of pairs")
+        return f"it puts {share} in the judges' order, where guessing gets 50%."
     whose = "this judge" if found.judges == 1 else "many such judges"
-    items = f"of items{' in one group' * found.within_groups}"
-    return f"{share} {items} {bounds} are in the order that {whose} would give in the long run."
+    items = f" of pairs of judged items{' in one group' * found.within_groups}"
+    share = with_interval(order, items)
+    return f"{share} are in the order that {whose} would give in the long run."
 
 
 def _of_labels(found: Findings) -> str:
@@ -110,9 +112,9 @@ def _of_labels(found: Findings) -> str:
     if found.accuracy is None or found.positives is None:
         return "How often its yes/no labels are right is not known."
     accuracy, positives = found.accuracy, found.positives.value
-    right = f"Its yes/no labels are right for {percent(accuracy.value)} ({interval(accuracy)})"
+    right = f"Its yes/no labels are right for {with_interval(accuracy)} of items."
     if accuracy.low > (commonest := max(positives, 1 - positives)):
-        return f"{right} of items."
+        return right
     always = "yes" if positives > 0.5 else "no"
     simplest = f"always saying {always} would get, which is {percent(commonest)}"
-    return f"{right} of items. That is not clearly more than {simplest}."
+    return f"{right} That is not clearly more than {simplest}."

@@ -14,6 +14,10 @@ def interval(share: Estimate) -> str:
     return f"{percent(share.low)} to {percent(share.high)}"
 
 
+def with_interval(share: Estimate, of: str = "") -> str:
+    return f"{percent(share.value)}{of} ({interval(share)})"
+
+
 def score(estimate: Estimate) -> str:
     return f"{estimate.value:z.2f} ({estimate.low:z.2f} to {estimate.high:z.2f})"
 

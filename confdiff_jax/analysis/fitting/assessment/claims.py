@@ -1,11 +1,12 @@
 """Which figures people's answers and labels can back, and why any other is withheld."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
 
-from confdiff_jax.analysis.fitting.assessment.labels import against_labels, share
+from confdiff_jax._support.sample import quantile
 from confdiff_jax.held_out import level, warnings
 from confdiff_jax.held_out.quality import (
     SHARES,
@@ -15,12 +16,12 @@ from confdiff_jax.held_out.quality import (
     with_level_and_accuracy,
 )
 from confdiff_jax.held_out.scores import HeldOutScores, ScoredLabels
+from confdiff_jax.metrics import Estimate
 
-ENOUGH_LABELS = 20
-"""From this many, the accuracy comes from the labels even where the pairs could give one."""
-
+_ENOUGH_LABELS = 20  # From this many they give the accuracy, even where the pairs could.
 _OPPOSITE, _CLEAR = -2.0, 3.0  # Standard errors.
 _GOOD_AGREEMENT = 0.7
+_SHARED_ERROR = 2.0  # In simulations, 20 labels varied 1.4 times as much as independent ones.
 
 
 def assess_fit(
@@ -53,72 +54,57 @@ def assess_fit(
     elif is_ranking:
         reason = warnings.GRADES if amounts_are else warnings.PICKS
         by_pairs = quality.withholding(warnings.within_groups(context) if context else reason)
-    elif amounts_are == "undecided":
-        by_pairs = _with_open_level(quality.warning(small_differences(sample, given_prior)))
     else:
-        by_pairs = _from_pairs(quality, sample, given_prior)
+        by_pairs = _from_pairs(quality, sample, given_prior, amounts_are == "probabilities")
     if labels is None:
         return by_pairs
 
     quality = quality.warning(warnings.LABELS_FIX_GROUPS if context else {})
     quality = quality.warning(warnings.NONE_AT_RANDOM if held_out and sample is None else {})
-    positive = labels.values > 0
+    pairs_tell_more = by_pairs.accuracy and len(labels.values) < _ENOUGH_LABELS
     if predicted_labels is None:
-        if by_pairs.accuracy and len(positive) < ENOUGH_LABELS:
-            return by_pairs
-        return quality.withholding(warnings.ONE_CLASS)
-    quality = _with_share_of_positives(quality, labels, held_out, by_pairs, given_prior)
+        return by_pairs if pairs_tell_more else quality.withholding(warnings.ONE_CLASS)
+
+    # The labels' share of positives is narrowed by the pairs', if the two agree.
+    prior, low, high = share(labels.values > 0)
+    least, most = by_pairs.prior_interval
+    if sample and not by_pairs.level_is_open and least < prior < most:
+        sample = dataclasses.replace(sample, labels=labels)
+        low, high = both = level.prior_interval(sample)
+        prior = level.estimated_prior(sample, both)
+    quality = dataclasses.replace(quality, prior=given_prior or prior, prior_interval=(low, high))
+    if given_prior and level.is_outside(given_prior, (low, high)):
+        quality = quality.warning(warnings.contradicted_prior(given_prior, (low, high), "labels"))
+
     if support < _OPPOSITE:
         return quality.withholding(warnings.OPPOSITE_LABELS)
-    if by_pairs.accuracy and len(positive) < ENOUGH_LABELS:
+    if pairs_tell_more:
         figures: Any = {name: getattr(by_pairs, name) for name in SHARES}
         return dataclasses.replace(quality, accuracy_from="pairs", **figures)
-    figures = against_labels(predicted_labels, positive, are_held_out=True)
+    figures = against_labels(predicted_labels, labels.values > 0, are_held_out=True)
     return dataclasses.replace(quality, accuracy_from="labels", **figures)
 
 
-def _from_pairs(quality: Quality, sample: HeldOutScores, given_prior: float | None) -> Quality:
-    """Adds an accuracy if the pairs fix the share of positives, and so show the whole scale."""
-    found = with_level_and_accuracy(quality, sample, given_prior)
-    if found.level_is_open:
-        return _with_open_level(found)
-    # Noise that meets the end of the scale shrinks the answers, so the intervals cover that too.
-    answers = sample.answers
-    answers = dataclasses.replace(answers, answer=answers.answer / level.shrinkage(sample, None))
-    stretched = with_level_and_accuracy(
-        quality, dataclasses.replace(sample, answers=answers), given_prior
-    )
-    both = {name: (getattr(found, name), getattr(stretched, name)) for name in SHARES}
-    figures = {
-        name: a._replace(low=min(a.low, b.low), high=max(a.high, b.high))
-        for name, (a, b) in both.items()
-    }
-    return dataclasses.replace(found, **figures)
-
-
-def _with_open_level(quality: Quality) -> Quality:
-    no_figures: Any = dict.fromkeys([*SHARES, "accuracy_from"])
-    return dataclasses.replace(quality, withheld=warnings.OPEN_LEVEL, **no_figures)
-
-
-def _with_share_of_positives(
-    quality: Quality,
-    labels: ScoredLabels,
-    held_out: HeldOutScores | None,
-    by_pairs: Quality,
-    given_prior: float | None,
+def _from_pairs(
+    quality: Quality, sample: HeldOutScores, given_prior: float | None, are_probabilities: bool
 ) -> Quality:
-    """Adds the share of positives from the labels, narrowed by the pairs if the two agree."""
-    positives = share(labels.values > 0)
-    assert positives is not None
-    prior, interval = positives.value, (positives.low, positives.high)
-    (low, high), sample = by_pairs.prior_interval, held_out and held_out.drawn_at_random()
-    if sample and not by_pairs.level_is_open and low < prior < high:
-        both = level.prior_interval(sample)
-        prior, interval = level.estimated_prior(sample, both), (both.low, both.high)
-    if given_prior and level.is_outside(given_prior, interval):
-        quality = quality.warning(warnings.contradicted_prior(given_prior, interval, by="labels"))
-    return dataclasses.replace(quality, prior=given_prior or prior, prior_interval=interval)
+    """Adds an accuracy if the pairs fix the share of positives, and so show the whole scale."""
+    if are_probabilities:
+        found = with_level_and_accuracy(quality, sample, given_prior)
+    else:  # Nothing is claimed of the level, so it stays open.
+        found = quality.warning(small_differences(sample, given_prior))
+    figures: Any = dict.fromkeys([*SHARES, "accuracy_from"])
+    if found.level_is_open:
+        return dataclasses.replace(found, withheld=warnings.OPEN_LEVEL, **figures)
+    # Noise that meets the end of the scale shrinks the answers, so the intervals cover that too.
+    answer = sample.answers.answer / level.shrinkage(sample, None)
+    sample = dataclasses.replace(sample, answers=dataclasses.replace(sample.answers, answer=answer))
+    stretched = with_level_and_accuracy(quality, sample, given_prior)
+    figures = {}
+    for name in SHARES:
+        a, b = getattr(found, name), getattr(stretched, name)
+        figures[name] = a._replace(low=min(a.low, b.low), high=max(a.high, b.high))
+    return dataclasses.replace(found, **figures)
 
 
 def support_from(labels: ScoredLabels) -> float:
@@ -127,3 +113,24 @@ def support_from(labels: ScoredLabels) -> float:
     if not (ranks.std() and labels.values.std()):
         return 0.0
     return float(np.corrcoef(ranks, labels.values)[0, 1] * np.sqrt(len(ranks) - 1))
+
+
+def against_labels(
+    predicted: np.ndarray, positive: np.ndarray, *, are_held_out: bool = False
+) -> dict[str, Estimate | None]:
+    """Returns accuracy, precision and recall with intervals, or None for one that is 0/0.
+
+    If the labels `are_held_out` of one fit in turn, each prediction rests on the other labels. The
+    errors are then correlated, the more so the fewer the labels, so the intervals are wider.
+    """
+    inflation = 1 + _SHARED_ERROR / math.sqrt(len(positive)) * are_held_out
+    hits = predicted == positive, positive[predicted], predicted[positive]
+    return {k: share(v, inflation) if len(v) else None for k, v in zip(SHARES, hits, strict=True)}
+
+
+def share(hits: np.ndarray, inflation: float = 1.0) -> Estimate:
+    """Returns the share of hits, with Wilson's 95% interval. `inflation` is of the variance."""
+    value, k = float(hits.mean()), inflation * quantile(0.95) ** 2 / len(hits)
+    middle, margin = value + k / 2, math.sqrt(k * value * (1 - value) + k**2 / 4)
+    low, high = (middle - margin) / (1 + k), (middle + margin) / (1 + k)
+    return Estimate(value, min(max(low, 0.0), value), max(min(high, 1.0), value))

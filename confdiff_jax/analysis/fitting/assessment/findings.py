@@ -4,11 +4,8 @@ import dataclasses
 from typing import Any, Literal, Self
 
 from confdiff_jax.analysis.fitting.assessment.forecast import Forecast
-from confdiff_jax.held_out.quality import estimate_from_json, estimate_to_json
+from confdiff_jax.held_out import records
 from confdiff_jax.metrics import Estimate
-
-Purpose = Literal["classifier", "ranking"]
-_ESTIMATES = ("agreement", "judge_agreement", "accuracy", "positives", "in_order")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -36,7 +33,7 @@ class Findings:
         reliability: its overall reliability, if that is given.
     """
 
-    purpose: Purpose
+    purpose: Literal["classifier", "ranking"]
     answers: int
     items: int
     learned: bool
@@ -62,13 +59,10 @@ class Findings:
     reliability: float | None = None
 
     def to_json(self) -> dict[str, Any]:
-        estimates = {name: estimate_to_json(getattr(self, name)) for name in _ESTIMATES}
-        values: dict[str, Any] = vars(self) | estimates
-        forecast = values.pop("forecast")  # Collections store it under this older name.
-        return values | {"outlook": forecast and forecast._asdict()}
+        values = records.to_json(self)
+        values["outlook"] = values.pop("forecast")  # Collections store it under this older name.
+        return values
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        values: Any = {f.name: saved[f.name] for f in dataclasses.fields(cls) if f.name in saved}
-        values |= {name: estimate_from_json(saved.get(name)) for name in _ESTIMATES}
-        return cls(**values | {"forecast": saved.get("outlook") and Forecast(**saved["outlook"])})
+        return records.from_json(cls, saved | {"forecast": saved.get("outlook")})

@@ -38,3 +38,17 @@ def agreement_at(noise: float, *, measured: float, at_noise: float) -> float:
     correlation = math.sin(math.pi * max(measured - 0.5, 0))
     without_noise = min(correlation * math.sqrt(1 + at_noise), 1)
     return 0.5 + math.asin(without_noise / math.sqrt(1 + noise)) / math.pi
+
+
+def answers_to_reach(goal: float, reliability: float, answers: int) -> int | None:
+    """Returns how many more answers would reach the goal, by Spearman and Brown's formula.
+
+    Returns None if the reliability is too low to extrapolate from.
+
+    >>> answers_to_reach(0.8, 0.5, 100), answers_to_reach(0.8, 0.9, 100)
+    (300, 0)
+    """
+    if reliability < 0.2:
+        return None
+    factor = goal * (1 - reliability) / (reliability * (1 - goal))
+    return max(round(answers * (factor - 1)), 0)

@@ -1,52 +1,59 @@
 """Which columns and words move the model's scores most. It works alike for every learner."""
 
 import dataclasses
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from confdiff_jax.analysis.encoders import Encoder, TableEncoder
+from confdiff_jax.analysis.encoders import TableEncoder
 from confdiff_jax.analysis.encoders.kinds import Boolean, Date, Number, Text
 from confdiff_jax.analysis.encoders.ngrams import TOKEN, Ngrams, plain_texts
 from confdiff_jax.analysis.encoders.scaling import sample
 from confdiff_jax.analysis.features import Features
+from confdiff_jax.analysis.fitting.cross_fitting import scores_at
 from confdiff_jax.analysis.fitting.learners.learner import Scorer
 from confdiff_jax.analysis.fitting.problem import Problem
 from confdiff_jax.analysis.tables import Table
 from confdiff_jax.judgments import Judgments
 
 _SHOWN_COLUMNS, _SHOWN_WORDS = 8, 12
-_ROWS_SCORED, _ITEMS_SHUFFLED = 6_000, (30, 150)
+_MOST_ITEMS, _ROWS_SCORED, _ITEMS_SHUFFLED = 20_000, 6_000, (30, 150)
 _CLEAR_CORRELATION, _CLEAR = 0.3, 3.0  # The second is in standard errors.
 _MOST_TEXTS, _MOST_CHARACTERS, _FEWEST_TEXTS_WITH_A_WORD = 3_000, 6_000_000, 3
+_WORD = rf"[a-z]+['’][a-z]+|{TOKEN}"
 _DIRECTIONS = {Number: ("lower", "higher"), Boolean: ("no", "yes"), Date: ("earlier", "later")}
 
 
-class ColumnInfluence(NamedTuple):
-    """A column's effect, as a share of the largest, and which of its values raise the score."""
+class Influence:
+    """What a classifier goes by. `answers` are people's, with reversed judges' turned round.
 
-    name: str
-    size: float
-    raises: str | None
+    Attributes:
+        by_score: rows of the judged items' features, the lowest score first.
+        columns: for each, its name, its effect as a share of the largest, and which of its values
+            raise the score, if that is clear.
+        words: for each column of text, its name, the words that raise the score, those that lower
+            it, and "longer" or "shorter" if such texts score higher.
+    """
+
+    def __init__(self, problem: Problem, scorer: Scorer, answers: Judgments) -> None:
+        encoder, items, rows = problem.encoder, problem.items, np.unique(answers.rows)
+        rows = rows[np.sort(np.unique(problem.identity[rows], return_index=True)[1])]
+        rows = rows[sample(len(rows), _MOST_ITEMS)]
+        scores, some = scores_at(scorer, problem.features, rows), sample(len(rows), _MOST_TEXTS)
+        self.by_score, self.columns, self.words = rows[np.argsort(scores)], [], []
+        if isinstance(encoder, TableEncoder) and len(encoder.columns) > 1:
+            self.columns = _of_columns(encoder, scorer, problem.features, rows, answers)
+        for name, kind in encoder.kinds.items() if isinstance(encoder, TableEncoder) else ():
+            if isinstance(kind, Ngrams | Text) and isinstance(items, Table):
+                texts = plain_texts(items[name].take(problem.item_rows[rows[some]]))
+                self.words.append((name, *_of_texts(texts, scores[some])))
 
 
-class WordInfluence(NamedTuple):
-    """The words of one column. `length` is "longer" or "shorter" if such texts score higher."""
-
-    column: str
-    raising: list[str]
-    lowering: list[str]
-    length: str | None
-
-
-def of_columns(
-    encoder: Encoder, scorer: Scorer, features: Features, rows: np.ndarray, answers: Judgments
-) -> list[ColumnInfluence]:
+def _of_columns(
+    encoder: TableEncoder, scorer: Scorer, features: Features, rows: np.ndarray, answers: Judgments
+) -> list[tuple[str, float, str | None]]:
     """Shuffles each column among some items, and measures how far their scores move."""
-    if not isinstance(encoder, TableEncoder) or len(encoder.columns) < 2:
-        return []
     count = int(np.clip(_ROWS_SCORED // len(encoder.columns), *_ITEMS_SHUFFLED))
     some = features.take(np.random.default_rng(0).permutation(rows)[:count])
     others = some.take(np.roll(np.arange(len(some)), 1))
@@ -62,31 +69,17 @@ def of_columns(
             raises = _direction((dense - some.dense)[:, span.start], moves, words)
             support = _support(features.dense[:, span.start], answers)
             raises = raises if abs(support) > _CLEAR and raises == words[support > 0] else None
-        found.append(ColumnInfluence(name, float(np.sqrt(np.mean(moves**2))), raises))
-    found = sorted((each for each in found if each.size > 0), key=lambda each: -each.size)
-    return [each._replace(size=each.size / found[0].size) for each in found[:_SHOWN_COLUMNS]]
+        found.append((name, float(np.sqrt(np.mean(moves**2))), raises))
+    found = sorted(found, key=lambda each: -each[1])[:_SHOWN_COLUMNS]
+    return [(name, size / found[0][1], raises) for name, size, raises in found if size > 0]
 
 
-def of_words(problem: Problem, rows: np.ndarray, scores: np.ndarray) -> list[WordInfluence]:
+def _of_texts(whole_texts: list[str], scores: np.ndarray) -> tuple[list, list, str | None]:
     """Regresses the items' scores on which words their texts have, and on their length."""
-    encoder, items = problem.encoder, problem.items
-    if not (isinstance(encoder, TableEncoder) and isinstance(items, Table)):
-        return []
-    some = sample(len(rows), _MOST_TEXTS)
-    return [
-        _of_texts(name, plain_texts(items[name].take(problem.item_rows[rows[some]])), scores[some])
-        for name, kind in encoder.kinds.items()
-        if isinstance(kind, Ngrams | Text)
-    ]
-
-
-def _of_texts(column: str, whole_texts: list[str], scores: np.ndarray) -> WordInfluence:
     from sklearn.feature_extraction.text import CountVectorizer
 
     texts = [text[: _MOST_CHARACTERS // len(whole_texts)] for text in whole_texts]
-    counter = CountVectorizer(
-        token_pattern=rf"[a-z]+['’][a-z]+|{TOKEN}", lowercase=False, binary=True
-    )
+    counter = CountVectorizer(token_pattern=_WORD, lowercase=False, binary=True)
     has_word, words = counter.fit_transform([*texts, "blank"])[:-1], counter.get_feature_names_out()
     length = np.log1p([len(text) for text in whole_texts])
     # Length is an input too, or else common words such as "the" would show its effect.
@@ -100,7 +93,7 @@ def _of_texts(column: str, whole_texts: list[str], scores: np.ndarray) -> WordIn
         return [words[n] for n in np.argsort(-effects)[:_SHOWN_WORDS] if effects[n] > 0]
 
     by_length = _direction(length - length.mean(), scores - scores.mean(), ("shorter", "longer"))
-    return WordInfluence(column, strongest(effects), strongest(-effects), by_length)
+    return strongest(effects), strongest(-effects), by_length
 
 
 def _support(values: np.ndarray, answers: Judgments) -> float:

@@ -1,36 +1,65 @@
 """How good a ranking is: whether it predicts answers, and how much of its order is settled."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from confdiff_jax._support.sample import Sample, quantile
 from confdiff_jax.analysis.fitting.assessment.forecast import Forecast, agreement_at
+from confdiff_jax.analysis.fitting.ranking import SEED, RankingFit
+from confdiff_jax.analysis.latent.effects import FeatureViews, ItemViews
 from confdiff_jax.analysis.latent.model import LatentModel
-from confdiff_jax.held_out.quality import beats_chance
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.metrics import Estimate
 
-_PARTS = 10
-_PAIRS_SAMPLED = 4_000
+_PARTS, _PAIRS_SAMPLED, _FEWEST_VIEWS = 10, 4_000, 20
+_VALUES_DRAWN, _DRAWS = 2_000_000, (24, 400)
 _TOSSES, _MOST_VALUES_TOSSED, _BY_CHANCE = 1_000, 5_000_000, 0.01
-_NEAR_NEIGHBOURS, _CLEAR = 0.25, 3.0  # A correlation, and standard errors.
 
 
-class Order(NamedTuple):
-    """What posterior draws say of the order, over pairs of items that comparisons link.
+class Order:
+    """What a ranking's posterior `draws` say of its order, over pairs that comparisons link.
 
     Attributes:
         in_order: the share of those pairs that are in the order that many judges would give.
-        noise: the variance of a gap's error, over that of the estimated gaps.
-        spread: the variance of the true scores.
+        taste: the variance of a judge's own view of an item, over that of the true scores. It is
+            None unless judges saw items again, since a view is otherwise just more noise.
     """
 
-    in_order: Estimate
-    noise: float
-    spread: float
+    def __init__(self, fit: RankingFit) -> None:
+        self._answers, posterior, scores = fit.model.answers, fit.model.posterior, fit.scores
+        count = _VALUES_DRAWN // max(len(self._answers), posterior.basis.width)
+        self.draws = fit.draws(int(np.clip(count, *_DRAWS)), np.random.default_rng(SEED))
+        first, second = _linked_pairs(fit.groups).T
+        gaps, drawn = scores[second] - scores[first], self.draws[:, second] - self.draws[:, first]
+        shares = np.mean(1 + np.sign(gaps * drawn), axis=1) / 2
+        signal, error = np.mean(gaps**2) + 1e-12, np.mean((drawn - gaps) ** 2)
+        self._noise, value, self.taste = float(error / signal), float(shares.mean()), None
+        # The draws take the spread of the scores as known, though it is estimated from these items.
+        from_spread = math.sqrt(self._noise * 2 / len(scores)) / (2 * math.pi)
+        margin = quantile(0.95) * math.hypot(shares.std(), from_spread)
+        self.in_order = Estimate(value, value - margin, value + margin).as_share()
+        if posterior.basis.columns(ItemViews).sum() >= _FEWEST_VIEWS:
+            views = posterior.variance_of(FeatureViews) * fit.model.prior.components.var(0).sum()
+            views += posterior.variance_of(ItemViews)
+            self.taste = float(views * fit.unit**2 / ((signal + error) / 2))
+
+    def forecast(self, agreement: float) -> Forecast:
+        """The same judges' tastes do not average out, so only new judges remove that noise."""
+        efforts, now = (
+            np.bincount(self._answers.judge + 1) / len(self._answers),
+            self.in_order.value,
+        )
+        from_tastes = min((self.taste or 0) * float(efforts @ efforts), self._noise)
+        noise = self._noise - from_tastes
+        held_out = {"measured": agreement, "at_noise": noise * _PARTS / (_PARTS - 1)}
+        same_judges, new_judges = (
+            agreement_at(left, measured=now, at_noise=self._noise) - now
+            for left in (from_tastes + noise / 2, self._noise / 2)
+        )
+        gain = agreement_at(noise / 2, **held_out) - agreement_at(noise, **held_out)
+        return Forecast(gain, None, same_judges, new_judges if from_tastes > noise else None)
 
 
 def held_out_agreement(model: LatentModel) -> Estimate | None:
@@ -54,12 +83,7 @@ def held_out_agreement(model: LatentModel) -> Estimate | None:
     return Estimate(value, value - margin, value + margin).as_share()
 
 
-def shows_an_order(answers: Judgments, agreement: Estimate | None) -> bool:
-    """Returns whether the answers agree with each other clearly more than by chance."""
-    return agreement is not None and (beats_chance(agreement) or _judges_concur(answers))
-
-
-def _judges_concur(answers: Judgments) -> bool:
+def judges_concur(answers: Judgments) -> bool:
     """Returns whether the items' net wins differ more than if each judge's signs were a toss.
 
     With few items, this shows an order that held-out answers are too blunt to confirm. An answer
@@ -75,52 +99,6 @@ def _judges_concur(answers: Judgments) -> bool:
     signs[:, 0] = 1
     spread = np.sum((net_wins @ signs) ** 2, axis=0)
     return bool(np.mean(spread >= spread[0] - 1e-9) < _BY_CHANCE)
-
-
-def order_of(scores: np.ndarray, draws: np.ndarray, groups: np.ndarray) -> Order:
-    """Returns the figures of the order. `draws` are `(draws, items)`."""
-    first, second = _linked_pairs(groups).T
-    gaps, drawn = scores[second] - scores[first], draws[:, second] - draws[:, first]
-    shares = np.mean(1 + np.sign(gaps * drawn), axis=1) / 2
-    signal, error = np.mean(gaps**2) + 1e-12, np.mean((drawn - gaps) ** 2)
-    noise = float(error / signal)
-    # The draws take the spread of the scores as known, though it is estimated from these items.
-    from_spread = math.sqrt(noise * 2 / len(scores)) / (2 * math.pi)
-    value = float(shares.mean())
-    margin = quantile(0.95) * math.hypot(shares.std(), from_spread)
-    in_order = Estimate(value, value - margin, value + margin).as_share()
-    return Order(in_order, noise, float(signal + error) / 2)
-
-
-def forecast(order: Order, agreement: float, taste: float, answers: Judgments) -> Forecast:
-    """Returns what as many answers again would add. `taste` is the variance of judges' views.
-
-    The same judges' tastes do not average out, so only new judges remove that part of the noise.
-    """
-    efforts = np.bincount(answers.judge + 1) / len(answers)
-    from_tastes = min(taste * float(efforts @ efforts) / order.spread, order.noise)
-    noise = order.noise - from_tastes
-    held_out = {"measured": agreement, "at_noise": noise * _PARTS / (_PARTS - 1)}
-    in_order = {"measured": order.in_order.value, "at_noise": order.noise}
-    return Forecast(
-        more_pairs=agreement_at(noise / 2, **held_out) - agreement_at(noise, **held_out),
-        in_order=agreement_at(from_tastes + noise / 2, **in_order) - order.in_order.value,
-        new_judges=agreement_at(order.noise / 2, **in_order) - order.in_order.value
-        if from_tastes > noise
-        else None,
-    )
-
-
-def pairs_were_chosen(answers: Judgments, scores: np.ndarray, groups: np.ndarray) -> bool:
-    """Returns whether pairs are marked as chosen, or match items of like score, as those do."""
-    if not answers.at_random.all():
-        return True
-    is_judged = np.isin(np.arange(len(scores)), answers.rows)  # Only a model saw the others.
-    means = np.bincount(groups, scores * is_judged) / np.maximum(np.bincount(groups, is_judged), 1)
-    centred = scores - means[groups]
-    first, second = centred[answers.rows].T
-    alike = 2 * (first @ second) / (first @ first + second @ second + 1e-12)
-    return bool(alike > max(_NEAR_NEIGHBOURS, _CLEAR / math.sqrt(len(first))))
 
 
 def _linked_pairs(groups: np.ndarray) -> np.ndarray:

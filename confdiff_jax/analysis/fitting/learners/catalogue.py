@@ -4,30 +4,38 @@ Any model that is not in `LEARNERS` is a network. Networks are imported only whe
 since JAX is slow to load.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.features import Features
-from confdiff_jax.analysis.fitting.learners.gaussian_process import GaussianProcess, ProcessScorer
-from confdiff_jax.analysis.fitting.learners.learner import Arrays, Learner, Scorer
-from confdiff_jax.analysis.fitting.learners.trees import Blend, BlendScorer, Forest, Trees
+from confdiff_jax.analysis.fitting.learners.gaussian_process import ProcessScorer
+from confdiff_jax.analysis.fitting.learners.learner import Arrays, Fold, Learned, Learner, Scorer
+from confdiff_jax.analysis.fitting.learners.trees import Blend, Forest
 from confdiff_jax.judgments import Judgments
 
-LEARNERS: dict[str, Callable[[int], Learner]] = {
-    "gp": GaussianProcess,
-    "trees": Trees,
-    "blend": Blend,
-}
-"""Each builds a learner from a seed."""
 
-SCORERS: dict[str, Callable[[Arrays], Scorer]] = {
-    "gp": ProcessScorer.from_arrays,
-    "trees": Forest.from_arrays,
-    "blend": BlendScorer.from_arrays,
-}
+class FromLatent:
+    """The learner that makes one of the built-in scorers from each fold's latent model."""
+
+    is_network = False
+
+    def __init__(self, scorer: type[ProcessScorer | Forest | Blend], seed: int) -> None:
+        self.name, self.description = scorer.kind, scorer.description
+        self._scorer_of = functools.partial(scorer.of, seed=seed)
+
+    def fit(self, features: Features, folds: Sequence[Fold], tuning: None = None) -> Learned:
+        return Learned([self._scorer_of(features, fold) for fold in folds])
+
+
+_BUILT_IN = ProcessScorer, Forest, Blend
+LEARNERS: dict[str, Callable[[int], Learner]]
+LEARNERS = {each.kind: functools.partial(FromLatent, each) for each in _BUILT_IN}
+"""Each builds a learner from a seed."""
+SCORERS: dict[str, Callable[[Arrays], Scorer]] = {each.kind: each.from_arrays for each in _BUILT_IN}
 NETWORK = "network"
 """What a saved model calls its scorer, if that is a network."""
 OWN_MODULE = "own module"
@@ -38,20 +46,14 @@ _ITEMS_FOR_A_NETWORK = 250_000
 _SMALLEST_IMAGE_TO_CONVOLVE = 24
 
 
-def default_model(features: Features, judgments: Judgments) -> str:
+def default_model(features: Features, judgments: Judgments, *, must_be_network: bool) -> str:
     """Returns a model's name. It ignores the answers' values, so held-out figures stay fair."""
-    if features.blocks:
-        return "gp"
-    if features.are_images or len(np.unique(judgments.rows)) >= _ITEMS_FOR_A_NETWORK:
-        return default_network(features)
-    return "blend" if judgments.kind == "amounts" else "gp"
-
-
-def default_network(features: Features) -> str:
-    """Returns the name of the network that suits these items."""
-    shape = features.dense.shape[1:]
-    is_image = len(shape) in (2, 3) and min(shape[:2]) >= _SMALLEST_IMAGE_TO_CONVOLVE
-    return "convnet" if is_image else "mlp"
+    suits_network = features.are_images or len(np.unique(judgments.rows)) >= _ITEMS_FOR_A_NETWORK
+    if must_be_network or (suits_network and not features.blocks):
+        shape = features.dense.shape[1:]
+        is_image = len(shape) in (2, 3) and min(shape[:2]) >= _SMALLEST_IMAGE_TO_CONVOLVE
+        return "convnet" if is_image else "mlp"
+    return "blend" if judgments.kind == "amounts" and not features.blocks else "gp"
 
 
 def open_scorer(kind: str, arrays: Arrays, blank: Features, network: Any) -> Scorer:

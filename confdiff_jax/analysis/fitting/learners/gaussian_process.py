@@ -3,19 +3,12 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
 
 from confdiff_jax.analysis.features import Features
-from confdiff_jax.analysis.fitting.learners.learner import (
-    Arrays,
-    Fold,
-    Learned,
-    prefixed,
-    unprefixed,
-)
+from confdiff_jax.analysis.fitting.learners.learner import Arrays, Fold, prefixed, unprefixed
 from confdiff_jax.analysis.latent.effects import Effect, Intercept, ItemEffects
 from confdiff_jax.analysis.latent.kernels import DENSE, Term
 from confdiff_jax.analysis.latent.likelihoods import moderation_factor
@@ -35,14 +28,14 @@ class ProcessScorer:
     terms: tuple[Term, ...]
     intercept: np.ndarray
     kind: ClassVar[str] = "gp"
+    description = "a Gaussian process"
 
     @classmethod
-    def of_mean(cls, model: LatentModel) -> Self:
+    def of(cls, features: Features, fold: Fold, seed: int) -> Self:
         """Returns the posterior mean of a new item's score."""
-        # Averaging over the unknown item effect flattens the sigmoid.
-        factor = moderation_factor(
-            model.posterior.variance_of(ItemEffects) * model.as_probabilities
-        )
+        model = fold.latent()
+        unknown = model.posterior.variance_of(ItemEffects) * model.as_probabilities
+        factor = moderation_factor(unknown)  # Averaging over the item effect flattens the sigmoid.
         return cls._of(model, {effect: factor * c for effect, c in model.for_new_items().items()})
 
     @classmethod
@@ -59,13 +52,10 @@ class ProcessScorer:
     @classmethod
     def _of(cls, model: LatentModel, coefficients: dict[Effect, np.ndarray]) -> Self:
         kernels = model.prior.kernels
-        intercept = next(
-            c[0] for effect, c in coefficients.items() if isinstance(effect, Intercept)
-        )
+        (intercept,) = (c[0] for effect, c in coefficients.items() if isinstance(effect, Intercept))
         if not model.as_probabilities:  # Only gaps are known, so the scores are centred.
-            intercept = 0 * intercept - sum(
-                k.values.mean(axis=0) @ coefficients[k] for k in kernels
-            )
+            means = (kernel.values.mean(axis=0) @ coefficients[kernel] for kernel in kernels)
+            intercept = 0 * intercept - sum(means)
         terms = [kernel.term(coefficients[kernel]) for kernel in kernels]
         radial = [term for term in terms if term.source == DENSE and term.rates is not None]
         others = [term for term in terms if term not in radial]
@@ -88,16 +78,3 @@ class ProcessScorer:
         saved = itertools.takewhile(bool, (unprefixed(str(n), arrays) for n in itertools.count()))
         terms = tuple(Term(int(fields.pop("source")), **fields) for fields in saved)
         return cls(terms, arrays["intercept"])
-
-
-@dataclasses.dataclass
-class GaussianProcess:
-    """The learner that adds nothing to the latent model."""
-
-    seed: int
-    name = "gp"
-    description = "a Gaussian process"
-    is_network = False
-
-    def fit(self, features: Features, folds: Sequence[Fold], tuning: None = None) -> Learned:
-        return Learned([ProcessScorer.of_mean(fold.latent()) for fold in folds])

@@ -68,16 +68,16 @@ class Learned(NamedTuple):
 
 
 class Learner(Protocol):
-    """Fits all folds at once, so that they can share work or train side by side."""
+    """Fits all folds at once, so that they can share work or train side by side.
+
+    Attributes:
+        name, description: what the summary calls it, and the report: "gp", "a Gaussian process".
+        is_network: it trains in epochs from `Fold.start`, and has no use for `Fold.latent`.
+    """
 
     name: str
-    """What the summary calls it."""
-
     description: str
-    """What the report calls it, such as "a Gaussian process"."""
-
     is_network: bool
-    """Whether it trains in epochs from `Fold.start`, and has no use for `Fold.latent`."""
 
     def fit(self, features: Features, folds: Sequence[Fold], tuning: Any = None) -> Learned:
         """Fits each fold. Given the `tuning` of an earlier call, it keeps those settings."""

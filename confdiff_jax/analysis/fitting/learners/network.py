@@ -14,6 +14,7 @@ from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.learners.learner import Fold, Learned, Training
 from confdiff_jax.analysis.fitting.learners.network_scoring import NetworkScorer
 from confdiff_jax.analysis.fitting.learners.network_stages import Stage, resumed
+from confdiff_jax.analysis.fitting.settings import Settings
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.pairs import Examples
 from confdiff_jax.training import fast
@@ -27,7 +28,7 @@ _LEAST_PATIENCE, _PATIENCE_SHARE = 5, 0.15
 _LATE_SHARE_OF_THE_FALL = 0.1
 
 
-@dataclasses.dataclass(kw_only=True)
+@dataclasses.dataclass
 class Network:
     """A setting of None takes the fast recipe's value for this many `pairs`.
 
@@ -40,11 +41,7 @@ class Network:
     method: Method
     seed: int
     pairs: int
-    epochs: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    weight_decay: float | None = None
-    verbose: bool = False
+    settings: Settings
     checkpoints: Path | None = None
     description = "a neural network"
     is_network = True
@@ -56,15 +53,15 @@ class Network:
         is_final = folds[0].held_out is None
         patience = max(_LEAST_PATIENCE, math.ceil(_PATIENCE_SHARE * lanes[0].epochs))
         stage = Stage(
-            module=self.module,
+            model=self.module,
             method=self.method,
-            recipe=family.for_engine(self.batch_size),
+            recipe=family.for_engine(self.settings.batch_size),
             items=features.dense,
             lanes=lanes,
             stop_after=tuning if is_final else None,
             patience=None if is_final else patience,
         )
-        title = ("final fit" if is_final else "held-out fit") if self.verbose else None
+        title = ("final fit" if is_final else "held-out fit") if self.settings.verbose else None
         if self.checkpoints is None:
             return self._train(stage, title, None)
         return resumed(stage, self.checkpoints, title, self._train)
@@ -72,25 +69,11 @@ class Network:
     def _train(self, stage: Stage, title: str | None, saving: Saving | None) -> Learned:
         lanes = stage.lanes
         epochs, is_final = lanes[0].epochs, lanes[0].held_out is None
-        trained = train(
-            stage.module,
-            stage.method,
-            stage.recipe,
-            stage.items,
-            lanes,
-            saving=saving,
-            title=title,
-            stop_after=stage.stop_after,
-            patience=stage.patience,
-        )
+        trained = train(**vars(stage), saving=saving, title=title)
         kept_epoch, epochs_run = int(np.median(trained.kept.epoch)), len(trained.history["risk"])
         is_cut_short = not is_final and kept_epoch == epochs
-        training = Training(
-            epochs,
-            kept_epoch,
-            trained.seconds / epochs_run,
-            is_cut_short and _is_still_falling(trained.history["held_out_loss"].mean(axis=1)),
-        )
+        is_improving = is_cut_short and _is_still_falling(trained.history["held_out_loss"])
+        training = Training(epochs, kept_epoch, trained.seconds / epochs_run, is_improving)
         scorers = [self._last_scorer(stage, trained, number) for number in range(len(lanes))]
         return Learned(scorers, kept_epoch, training)
 
@@ -111,7 +94,7 @@ class Network:
         return dataclasses.replace(scorer, threshold=threshold)
 
     def _lane(self, features: Features, fold: Fold, family: fast.FastRecipe) -> Lane:
-        held_out = None
+        settings, decay, held_out = self.settings, self.settings.weight_decay, None
         if fold.held_out is not None:
             held_out = self._padded(_examples(fold.held_out.take(slice(_MOST_WATCHED_PAIRS))))
         examples = _examples(fold.train)
@@ -125,9 +108,9 @@ class Network:
             seed=self.seed,
             train=self._padded(examples),
             held_out=held_out,
-            epochs=self.epochs or family.epochs(self.pairs),
-            learning_rate=self.learning_rate or family.lr,
-            weight_decay=family.weight_decay if self.weight_decay is None else self.weight_decay,
+            epochs=settings.epochs or family.epochs(self.pairs),
+            learning_rate=settings.learning_rate or family.lr,
+            weight_decay=family.weight_decay if decay is None else decay,
             # Training on picks ends by cutting the scores at the prior, so it needs one.
             prior=0.5 if fold.prior is None and fold.train.kind == "picks" else fold.prior,
             start=fold.start,
@@ -140,7 +123,7 @@ class Network:
 
     def _padded(self, examples: Examples) -> Examples:
         """Pads to whole batches, so that folds of about the same size share a compilation."""
-        batch_size = self.batch_size or fast.BATCH_SIZE
+        batch_size = self.settings.batch_size or fast.BATCH_SIZE
         return examples.padded(examples.size + -examples.size % batch_size)
 
 
@@ -149,7 +132,8 @@ def _examples(answers: Judgments) -> Examples:
 
 
 def _is_still_falling(losses: np.ndarray) -> bool:
-    """Returns whether the loss fell in every epoch of the second half, and not just slightly."""
+    """Returns whether the lanes' loss fell in every epoch of the second half, and not slightly."""
+    losses = losses.mean(axis=1)
     late = losses[(len(losses) - 1) // 2 :]
     late_fall, whole_fall = late[0] - late[-1], losses[0] - losses[-1]
     return bool(np.all(np.diff(late) < 0) and late_fall >= _LATE_SHARE_OF_THE_FALL * whole_fall)

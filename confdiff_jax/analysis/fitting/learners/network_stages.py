@@ -28,12 +28,14 @@ from confdiff_jax.training.recipe import Lane, Recipe
 
 _VERSION = 1
 
+Train = Callable[["Stage", str | None, Saving], Learned]
+
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Stage:
     """The arguments of one call of `training.loop.train` that decide its outcome."""
 
-    module: nn.Module
+    model: nn.Module
     method: Method
     recipe: Recipe
     items: np.ndarray
@@ -48,7 +50,7 @@ class Stage:
         settings = (
             (_VERSION, version()),
             (method.name, method.version, source_digest(*hooks)),
-            _describe(self.module, self.items.shape[1:]),
+            _describe(self.model, self.items.shape[1:]),
             (self.recipe, self.stop_after, self.patience, str(structure)),
         )
         digest = hashlib.sha256(repr(settings).encode())
@@ -58,18 +60,13 @@ class Stage:
         return digest.hexdigest()[:20]
 
 
-def resumed(
-    stage: Stage,
-    folder: Path,
-    title: str | None,
-    train: Callable[[Stage, str | None, Saving], Learned],
-) -> Learned:
+def resumed(stage: Stage, folder: Path, title: str | None, train: Train) -> Learned:
     """Returns the stage's stored outcome, or else trains from its last checkpoint and stores it."""
     checkpoints = folder / stage.key()
     outcome = checkpoints.with_suffix(".npz")
     if outcome.exists():
         try:
-            learned = read(outcome, stage.module, stage.items.shape[1:])
+            learned = read(outcome, stage.model, stage.items.shape[1:])
         except Exception as error:  # NumPy and zipfile raise many kinds for a damaged file.
             notice(f"{outcome} cannot be used, so its stage is trained again: {error!s:.300}")
         else:

@@ -9,7 +9,6 @@ single items could be matched across trees by their values, and the thresholds w
 """
 
 import dataclasses
-from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -19,13 +18,7 @@ from scipy.special import expit, logit
 
 from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.learners.gaussian_process import ProcessScorer
-from confdiff_jax.analysis.fitting.learners.learner import (
-    Arrays,
-    Fold,
-    Learned,
-    prefixed,
-    unprefixed,
-)
+from confdiff_jax.analysis.fitting.learners.learner import Arrays, Fold, prefixed, unprefixed
 from confdiff_jax.analysis.latent.landmarks import SMALLEST_GROUP, rounded
 from confdiff_jax.analysis.latent.model import LatentModel
 
@@ -60,17 +53,24 @@ class Forest:
     block_inputs: np.ndarray
     holds_probabilities: np.ndarray
     kind: ClassVar[str] = "trees"
+    description = "randomised trees"
+
+    @staticmethod
+    def of(features: Features, fold: Fold, seed: int) -> "Forest":
+        """Returns a forest that is fitted to the items of the fold's answers."""
+        model, count = fold.latent(), _TREES if fold.held_out is None else _TREES_IN_A_FOLD
+        models = model, *model.models
+        heard = [m.answers.rows[m.posterior.answers.likelihood.weight > 0] for m in models]
+        rows = np.unique(np.concatenate(heard))
+        targets = _targets(model)[rows]
+        return _grow(features.take(rows), targets, model.as_probabilities, count, seed)
 
     def score(self, features: Features) -> np.ndarray:
-        mean = np.empty(len(features))
-        for start in range(0, len(features), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            mean[rows] = self._mean_leaf(_inputs(features.take(rows), self.block_inputs))
-        return (
-            logit(np.clip(mean, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
-            if self.holds_probabilities
-            else mean
-        )
+        parts = features.in_parts(_ROWS_AT_ONCE)
+        mean = np.concatenate([self._mean_leaf(_inputs(part, self.block_inputs)) for part in parts])
+        if self.holds_probabilities:
+            return logit(np.clip(mean, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
+        return mean
 
     def to_arrays(self) -> Arrays:
         return dict(vars(self))
@@ -99,12 +99,17 @@ class Forest:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class BlendScorer:
-    """The unweighted average of a Gaussian process and a forest."""
+class Blend:
+    """The two weights are equal and not tuned, so they cannot bias the held-out figures."""
 
     process: ProcessScorer
     forest: Forest
     kind: ClassVar[str] = "blend"
+    description = "the average of a Gaussian process and randomised trees"
+
+    @classmethod
+    def of(cls, features: Features, fold: Fold, seed: int) -> Self:
+        return cls(ProcessScorer.of(features, fold, seed), Forest.of(features, fold, seed))
 
     def score(self, features: Features) -> np.ndarray:
         both = np.stack([self.process.score(features), self.forest.score(features)])
@@ -117,50 +122,6 @@ class BlendScorer:
     def from_arrays(cls, arrays: Arrays) -> Self:
         process = ProcessScorer.from_arrays(unprefixed("gp", arrays))
         return cls(process, Forest.from_arrays(unprefixed("trees", arrays)))
-
-
-@dataclasses.dataclass
-class Trees:
-    """The learner that fits a forest to the latent model's scores."""
-
-    seed: int
-    name = "trees"
-    description = "randomised trees"
-    is_network = False
-
-    def fit(self, features: Features, folds: Sequence[Fold], tuning: None = None) -> Learned:
-        return Learned([_forest(features, fold, self.seed) for fold in folds])
-
-
-@dataclasses.dataclass
-class Blend:
-    """Averages a Gaussian process and a forest.
-
-    The weights are equal and not tuned, so they cannot bias the held-out figures.
-    """
-
-    seed: int
-    name = "blend"
-    description = "the average of a Gaussian process and randomised trees"
-    is_network = False
-
-    def fit(self, features: Features, folds: Sequence[Fold], tuning: None = None) -> Learned:
-        processes = (ProcessScorer.of_mean(fold.latent()) for fold in folds)
-        forests = (_forest(features, fold, self.seed) for fold in folds)
-        return Learned(list(map(BlendScorer, processes, forests)))
-
-
-def _forest(features: Features, fold: Fold, seed: int) -> Forest:
-    model = fold.latent()
-    heard = (
-        m.answers.rows[m.posterior.answers.likelihood.weight > 0] for m in (model, *model.models)
-    )
-    rows, count = (
-        np.unique(np.concatenate(list(heard))),
-        _TREES if fold.held_out is None else _TREES_IN_A_FOLD,
-    )
-    targets = _targets(model)[rows]
-    return _grow(features.take(rows), targets, model.as_probabilities, count, seed)
 
 
 def _targets(model: LatentModel) -> np.ndarray:
