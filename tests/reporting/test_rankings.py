@@ -157,8 +157,8 @@ def test_the_item_that_two_judges_see_in_opposite_ways_is_disputed_most():
     c = picks(np.zeros(12), rows, rng, np.diff(views[judge[:, None], rows])[:, 0])
     figures = rank(rows, c, judges=judge)._figures
     (item, favours, opposes), *_ = figures.disputed(5)
-    assert (figures.fit.rows[item], favours.judge, opposes.judge) == (7, 1, 3)
-    assert favours.answers == np.sum((rows[judge == 1] == 7).sum(axis=1) == 1)
+    assert (figures.fit.rows[item], favours[0], opposes[0]) == (7, 1, 3)
+    assert favours[2] == np.sum((rows[judge == 1] == 7).sum(axis=1) == 1)
 
 
 @pytest.fixture

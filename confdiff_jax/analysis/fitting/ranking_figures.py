@@ -8,7 +8,7 @@ import pandas as pd
 
 from confdiff_jax.analysis.encoders import ItemRows
 from confdiff_jax.analysis.fitting.assessment import reliability
-from confdiff_jax.analysis.fitting.assessment.disputes import disputes
+from confdiff_jax.analysis.fitting.assessment.disputes import Stance, disputes
 from confdiff_jax.analysis.fitting.assessment.findings import Findings
 from confdiff_jax.analysis.fitting.assessment.judges import (
     judge_agreement,
@@ -137,7 +137,7 @@ class RankingFigures:
             forecast=self.order.forecast(agreement.value) if agreement and learned else None,
         )
 
-    def disputed(self, most: int) -> list[tuple[int, pd.Series, pd.Series]]:
+    def disputed(self, most: int) -> list[tuple[int, Stance, Stance]]:
         return disputes(self.fit.model, most)
 
 

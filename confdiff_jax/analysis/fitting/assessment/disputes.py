@@ -5,7 +5,6 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from confdiff_jax.analysis.latent.effects import ItemViews
 from confdiff_jax.analysis.latent.judges import Judges
 from confdiff_jax.analysis.latent.model import GRADES, LatentModel
 from confdiff_jax.analysis.latent.prior import ScorePrior
@@ -13,8 +12,10 @@ from confdiff_jax.judgments import Judgments
 
 _FEWEST_OTHER_ANSWERS = 2  # About each of the two items.
 _CLEAR_PREDICTION, _LARGE_ERROR = 1.0, 2.0  # As multiples of their root mean squares.
-_GROUPS = 10
-_FAR_APART = 2.0  # In standard deviations of a judge's view.
+_GROUPS, _CLEAR = 10, 3.0  # The second is in standard errors.
+
+Stance = tuple[str | int, int, int]
+"""A judge, who put an item ahead in so many of so many answers, ties aside."""
 
 
 def contradictions(answers: Judgments, judges: Judges) -> np.ndarray:
@@ -51,22 +52,26 @@ def contradictions(answers: Judgments, judges: Judges) -> np.ndarray:
     return found[np.sort(np.unique(cells, axis=0, return_index=True)[1])]
 
 
-def disputes(model: LatentModel, most: int) -> list[tuple[int, pd.Series, pd.Series]]:
-    """Returns the items of which two judges' views lie furthest apart, with those two.
+def disputes(model: LatentModel, most: int) -> list[tuple[int, Stance, Stance]]:
+    """Returns the items that judges most clearly differ on, with who is most for and against each.
 
-    Each has a `judge`, who put the item `ahead` in so many of their `answers`, ties aside.
+    It goes by the errors, since the fitted views hide those of a judge who gets little weight.
     """
-    answers, posterior = model.judges.turned(model.answers), model.posterior
-    (views,) = (each for each in posterior.basis.of_answers if isinstance(each, ItemViews))
-    own = posterior.split(posterior.coefficients)[views]
-    seen = np.transpose([(side * views.values > 0) @ own for side in (-1, 1)]).ravel()
-    won = np.outer(np.sign(answers.answer * answers.weight), [-1, 1]).ravel()
-    judge = np.array([*answers.judge_names, None])[np.repeat(answers.judge, 2)]
-    sides = pd.DataFrame({"item": answers.rows.ravel(), "judge": judge, "view": seen})
-    sides = sides.assign(ahead=won > 0, answers=won != 0).groupby(["item", "judge"], sort=False)
-    stances = sides.agg({"view": "first", "ahead": "sum", "answers": "sum"}).reset_index("judge")
-    favours = stances.query("2 * ahead > answers").sort_values("view").groupby("item").last()
-    opposes = stances.query("2 * ahead < answers").sort_values("view").groupby("item").first()
-    gaps = (favours.view - opposes.view) / np.sqrt(posterior.variance_of(ItemViews))
-    found = gaps[gaps > _FAR_APART].nlargest(most).index
-    return [(item, favours.loc[item], opposes.loc[item]) for item in found]
+    answers = model.judges.turned(model.answers)
+    error = answers.answer - model.expected_answers(model.posterior.scores[answers.rows])
+    error, won = (np.outer(each, [-1, 1]).ravel() for each in (error, np.sign(answers.answer)))
+    is_used = np.repeat((answers.judge >= 0) & (answers.weight > 0), 2)
+    columns = {"error": error, "square": error**2, "fourth": error**4}
+    columns |= {"ahead": won > 0, "answers": won != 0}
+    keys = [answers.rows.ravel()[is_used], np.repeat(answers.judge, 2)[is_used]]
+    views = pd.DataFrame(columns)[is_used].groupby(keys).sum()
+    # A judge's errors about one item confirm each other only if that judge has a view of it.
+    excess = (views.error**2 - views.square).groupby(level=0).sum()
+    variance = 2 * (views.square**2 - views.fourth).groupby(level=0).sum()
+    clearness, found = excess / np.sqrt(variance + 1e-6), []
+    for item in clearness[clearness > _CLEAR].nlargest(4 * most).index:
+        ends = views.loc[item].sort_values("error").iloc[[-1, 0]].itertuples()
+        favours, opposes = ((answers.judge_names[v.Index], v.ahead, v.answers) for v in ends)
+        if 2 * favours[1] > favours[2] and 2 * opposes[1] < opposes[2]:
+            found.append((item, favours, opposes))
+    return found[:most]
