@@ -79,6 +79,31 @@ def test_a_single_judge_s_lean_is_shown():
     )
 
 
+def test_files_that_list_the_winner_second_can_be_joined_with_others():
+    rng = np.random.default_rng(0)
+    truth, rows, judge = (
+        rng.normal(size=200),
+        rng.integers(200, size=(3_000, 2)),
+        np.arange(3_000) % 10,
+    )
+    c = np.where(rng.random(3_000) < expit(np.diff(truth[rows])[:, 0]), 1, -1)
+    swap = (c < 0) & (judge < 7)
+    for names in (judge, None):
+        found = rank(
+            np.where(swap[:, None], rows[:, ::-1], rows), np.where(swap, 1, c), judges=names
+        )
+        assert np.corrcoef(found.items.score, rank(rows, c).items.score)[0, 1] > 0.99
+        assert not found.judges.flag.any()
+
+
+def test_a_few_answers_under_another_name_change_little():
+    rng = np.random.default_rng(0)
+    truth, rows = rng.normal(size=60), rng.integers(60, size=(1_500, 2))
+    c = np.where(rng.random(1_500) < expit(np.diff(truth[rows])[:, 0]), 1, -1)
+    one, two = (rank(rows, c, judges=np.arange(1_500) < n).items for n in (0, 5))
+    np.testing.assert_allclose(two[["low", "high"]], one[["low", "high"]], atol=0.1)
+
+
 def test_a_side_that_each_item_keeps_to_is_no_lean():
     found = rank([[0, 1]] * 100, [1] * 80 + [-1] * 20, judges=["ann"] * 100)
     assert expit(np.diff(found.items.score)[0]) == pytest.approx(0.8, abs=0.03)

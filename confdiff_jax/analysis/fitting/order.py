@@ -5,6 +5,7 @@ gets the same numbers whatever it is called, and wherever it stands in its file.
 """
 
 import numpy as np
+import pandas as pd
 from pandas.util import hash_array
 
 from confdiff_jax.judgments import Judgments
@@ -28,4 +29,7 @@ def standard_order(answers: Judgments, content: np.ndarray) -> tuple[np.ndarray,
         np.add.at(item, first, hashes)
         np.add.at(item, second, hash_array(hashes))
         np.add.at(judge, answers.judge, hashes)
+    # Copies of an answer are scattered, so that the first answers are a fair sample of all.
+    copy = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.uint64)
+    hashes = np.where(copy > 0, hash_array(hashes + copy), hashes)
     return np.argsort(item, kind="stable"), np.argsort(hashes, kind="stable")

@@ -76,6 +76,7 @@ class Prepared:
         # A network's raw pictures are too many values for kernels.
         features = Features(np.empty((len(self.features), 0))) if self.features.are_images else None
         sample.features = (features or self.features).take(used)
+        sample.item_rows = self.item_rows[used]
         return sample
 
     def score_prior(self) -> ScorePrior:

@@ -18,6 +18,7 @@ from confdiff_jax.judgments import Judgments
 # Expected variances, in squared log-odds: of an effect that is usually there, of one that must show
 # itself in the answers, and of one that is left free.
 USUAL, MINOR, FREE = 1.0, 0.1, 9.0
+_ANSWERS_TO_SHOW_VIEWS = 30
 
 
 class Effect:
@@ -113,8 +114,8 @@ class AnswerEffect(Effect):
 class ItemViews(AnswerEffect):
     """Each judge's own view of each item."""
 
-    def __init__(self, answers: Judgments, judge: np.ndarray) -> None:
-        super().__init__(answers, judge[:, None] << 32 | answers.rows, [-1, 1])
+    def __init__(self, answers: Judgments, judge: np.ndarray, size: float) -> None:
+        super().__init__(answers, judge[:, None] << 32 | answers.rows, [-size, size])
 
 
 class FeatureViews(AnswerEffect):
@@ -126,17 +127,18 @@ class FeatureViews(AnswerEffect):
 
 
 class SideBiases(AnswerEffect):
-    """Each judge's lean toward side b, or everybody's if all have the same number.
+    """A lean toward side b for each `owner`, which is a judge or everybody.
 
     A file may put the winner on one side, or keep each item to one. A lean would then take over
-    what the answers say of the items. So it fades out as one side comes to win every time, and as
-    far as the sides are not `mixed`.
+    what the answers say of the items. So it fades out as one side comes to win all of a judge's
+    answers, and as far as the sides are not `mixed`.
     """
 
-    def __init__(self, answers: Judgments, judge: np.ndarray, mixed: float) -> None:
-        signs = np.sign(answers.answer)
-        lean = np.bincount(judge + 1, signs) / np.maximum(np.bincount(judge + 1, signs**2), 1)
-        super().__init__(answers, judge[:, None], mixed * (1 - lean**2)[judge + 1, None])
+    def __init__(self, answers: Judgments, owner: np.ndarray, mixed: float) -> None:
+        signs, judge = np.sign(answers.answer), answers.judge + 1
+        lean = np.bincount(judge, signs) / (np.bincount(judge, signs**2) + 1)
+        self.mixed = mixed * (1 - (signs.sum() / max(signs @ signs, 1)) ** 4)
+        super().__init__(answers, owner[:, None], self.mixed * (1 - lean**2)[judge, None])
 
 
 def of_judges(answers: Judgments, components: np.ndarray) -> list[AnswerEffect]:
@@ -144,7 +146,10 @@ def of_judges(answers: Judgments, components: np.ndarray) -> list[AnswerEffect]:
     judge = answers.judge.astype(np.int64)
     mixed = 0.0 if answers.pairs_share_noise else graph.mixing_of_sides(answers.rows, components)
     found: list[AnswerEffect] = [SideBiases(answers, 0 * judge, mixed)]
-    if not answers.has_several_judges:  # One judge's view could not be told from the score.
+    if not answers.has_several_judges:
         return found
-    views = ItemViews(answers, judge), FeatureViews(answers, judge, components)
+    # One judge's view could not be told from the score, so views fade in with the others' answers.
+    counts = np.bincount(judge + 1)[1:]
+    size = float(1 - 1 / (1 + (counts.sum() - counts.max()) / _ANSWERS_TO_SHOW_VIEWS))
+    views = ItemViews(answers, judge, size), FeatureViews(answers, judge, size * components)
     return [*found, SideBiases(answers, judge, mixed), *views]

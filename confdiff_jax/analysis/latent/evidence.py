@@ -13,7 +13,7 @@ from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
 
 _SETTLED_GAIN = 0.1  # Tuning stops when the log evidence rises by less than about this.
 _MOMENTUM = 0.8
-_SPREAD = 1.5  # The mean of the exponential prior on each effect's standard deviation.
+_MEAN_DEVIATION = 1.5  # The mean of the exponential prior on each effect's standard deviation.
 # Small fits get more probes, since one probe of them is both cheap and noisy.
 _PROBED_GAPS = 3_000
 
@@ -57,7 +57,7 @@ def _round(posterior: Posterior) -> tuple[Posterior, np.ndarray]:
     count = np.clip(_PROBED_GAPS // len(hessian.slope), 2, 32)
     parameters = hessian.effective_parameters(count, np.random.default_rng(0))
     variances = (basis.by_effect(posterior.coefficients**2) + basis.each("expected_variance")) / (
-        parameters + 1 + np.sqrt(posterior.variances) / _SPREAD
+        parameters + 1 + np.sqrt(posterior.variances) / _MEAN_DEVIATION
     )
     uncertainty = _uncertainty(posterior, hessian, parameters.sum())
     likelihood = dataclasses.replace(answers.likelihood, uncertainty=uncertainty)

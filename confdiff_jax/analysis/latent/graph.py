@@ -1,10 +1,14 @@
 """The graph of comparisons, in which an item is a node and a pair is an edge."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import aslinearoperator, lsqr
+from scipy.sparse.linalg import lsqr
+from scipy.special import expit
 
 from confdiff_jax.analysis.latent.solving import conjugate_gradients
 
@@ -49,24 +53,36 @@ def slow_trends(rows: np.ndarray, items: int, answers_per_item: float) -> np.nda
     for _ in range(3):
         solved, _ = conjugate_gradients(laplacian.dot, lambda x: x / degree, degree * vectors)
         vectors = linalg.qr(centred(solved) * degree**0.5, mode="economic")[0] / degree**0.5
-    eigenvalues, rotation = linalg.eigh(vectors.T @ (laplacian @ vectors))
-    # The lowest eigenvalue of a random graph (Alon and Boppana's bound).
+    gaps = (pairs @ vectors).astype(float)
+    eigenvalues, rotation = linalg.eigh(gaps.T @ gaps)
+    # The lowest eigenvalue of a random graph (Alon and Boppana's bound). A sparse one's is small.
     by_chance = 1 - 2 * np.sqrt(max(answers_per_item - 1, 1)) / max(answers_per_item, 2)
-    excess = 1 - (eigenvalues / np.clip(by_chance, 1e-9, eigenvalues[-1])) ** 2
+    excess = 1 - (eigenvalues / np.clip(by_chance, 0.005, eigenvalues[-1])) ** 2
     variances, vectors = excess / eigenvalues**2 / np.sum(eigenvalues**-2.0), vectors @ rotation
     return (vectors / np.abs(vectors).max(axis=0))[:, variances > 0] * np.sqrt(
         2 * variances[variances > 0]
     )
 
 
-def mixing_of_sides(rows: np.ndarray, components: np.ndarray) -> float:
-    """Returns 1 if the sides are random, and near 0 if the items or their features foretell them.
+def mixing_of_sides(rows: np.ndarray, features: np.ndarray) -> float:
+    """Returns 1 if the sides look random, and 0 if items or their `features` keep to a side.
 
-    Half of the pairs are used to learn which of two items goes on side b, and half to test that.
+    It is also 0 where nothing could show that, since no item was on both sides.
     """
-    items = len(components)
-    inputs = aslinearoperator(sparse.hstack([sparse.eye_array(items), components], "csr"))
-    learn, test = (aslinearoperator(design(rows[n::2], [-1, 1], items)) @ inputs for n in (0, 1))
+    if not (features.size or np.isin(rows[:, 0], rows[:, 1]).any()):
+        return 0.0
+    pairs = design(rows[~pd.DataFrame(rows).duplicated()], [-1, 1], len(features))
+    excess = max(_excess(pairs), _excess(pairs @ features))
+    # In a ladder, each item is on both sides, and the stronger still comes first. So half of the
+    # pairs are used to learn which of two items goes on side b, and half to test that.
+    learn, test = pairs[::2], pairs[1::2]
     ahead = test @ lsqr(learn, np.ones(learn.shape[0]), damp=0.1, atol=1e-3, iter_lim=100)[0]
     explained = max(ahead.sum(), 0) ** 2 / (len(ahead) * (ahead @ ahead) + 1e-12)
-    return float(1 - explained) ** 4
+    return float(expit(3 * (2.5 - excess)) * (1 - explained) ** 4)
+
+
+def _excess(values: Any) -> float:
+    """Returns how far the columns' sums exceed those of random signs, in standard errors."""
+    sums, squares = (each.sum(axis=0, dtype=float) for each in (values, values**2))
+    variance = 2 * (squares @ squares - (values**4).sum(dtype=float))
+    return (sums @ sums - squares.sum()) / np.sqrt(variance + 1)

@@ -51,9 +51,7 @@ class Judges:
         each = answers.take(answers.first_of_each_source()) if answers.are_from_sets else answers
         judge = answers.ratings().judge if answers.are_from_ratings else each.judge
         given, count = np.bincount(judge + 1, minlength=names + 1)[1:], total(1.0) + 1e-9
-        # A guesser's mean answer is all lean, unless the file puts the winners on one side.
-        mixed = (1 - np.mean(np.sign(c)) ** 2) * (not answers.pairs_share_noise)
-        side_bias = (attention * total(leans) + scales.guessing * mixed * total(c)) / count
+        side_bias = total(leans) / count
         size = np.sqrt(total(c**2) / count)
         is_one_sided = np.abs(side_bias) > size * np.maximum(0.55, _CLEAR / np.sqrt(count))
         found = [
@@ -65,7 +63,8 @@ class Judges:
         flag = np.where(is_regular, np.select(found, [ONE_SIDED, REVERSED, RANDOM], ""), "")
         with np.errstate(invalid="ignore"):
             agreement = total(c * predicted > 0) / total(c * predicted != 0)
-        usual = np.sum(total(c * predicted > 0)) / (np.sum(total(c * predicted != 0)) + 1e-9)
+        known = agreement[is_regular & ~np.isnan(agreement)]
+        usual = max(np.median(known), 0.5) if len(known) > 1 else np.nan
         follows_poorly = agreement - 0.5 < (usual - 0.5) / 2
         # An amount is divided by the care, and so its noise by the square. A pick cannot be.
         weight = attention * np.abs(scales.care) ** (2 if answers.kind == "amounts" else 1)

@@ -32,8 +32,8 @@ class Likelihood(abc.ABC):
 
     Attributes:
         answer: `(n,)` from -1 to 1.
-        weight: how many answers each counts for. The derivatives must be multiplied by it, since a
-            fold holds an answer out by giving it a weight of 0.
+        weight: how many answers each counts for. A subclass multiplies its derivatives by it,
+            since a fold holds an answer out by giving it a weight of 0.
         boldness: the judge multiplies what they see by this, noise and all.
         extra_noise: the variance of the effects that have no coefficient.
         uncertainty: the posterior variance of each gap.

@@ -36,7 +36,7 @@ GRADES = Meaning("grades", "a ranking needs no probabilities")
 _OPEN = Meaning("undecided", "that is still to be decided")
 _FIRST_ROUNDS, _JUDGE_ROUNDS, _LAST_ROUNDS = 2, 3, 6
 _SETTLED = 0.07  # A change in the judges' influence that is not worth another round.
-_GROUPS = 5  # Of answers or of judges, which are left out in turn.
+_GROUPS = 5  # Each of these groups of answers, or of judges, is predicted from the others.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -105,7 +105,7 @@ class LatentModel:
             posterior = evidence.tuned(posterior, _LAST_ROUNDS, limits).maximised()
         else:
             posterior = graded().maximised()
-        judges = Judges.of(answers, own, _leans(posterior), predicted, profiles)
+        judges = Judges.of(answers, own, _leans(posterior, answers), predicted, profiles)
         return cls(
             prior, answers, meaning, judges, posterior, models, posterior.scores.std() + 1e-6
         )
@@ -223,9 +223,13 @@ def _limits_on_probabilities(graded: Posterior) -> np.ndarray:
     return np.where(graded.basis.has(AnswerEffect), slope**2 * graded.variances + 1e-6, np.inf)
 
 
-def _leans(posterior: Posterior) -> np.ndarray:
+def _leans(posterior: Posterior, answers: Judgments) -> np.ndarray:
     """Returns what the side biases add to each expected answer."""
     observed, likelihood, basis = posterior.answers, posterior.answers.likelihood, posterior.basis
     unbiased = basis.times(posterior.coefficients * ~basis.columns(SideBiases))
     expected = functools.partial(likelihood.expected, boldness=likelihood.boldness)
-    return expected(observed.gaps(posterior.values)) - expected(observed.gaps(unbiased))
+    fitted = expected(observed.gaps(posterior.values)) - expected(observed.gaps(unbiased))
+    # A guess is all lean, unless the file puts the winners on one side.
+    mixed = next(each.mixed for each in basis.effects if isinstance(each, SideBiases))
+    attention = likelihood.weight / answers.weight
+    return attention * fitted + (1 - attention) * mixed * answers.answer

@@ -159,7 +159,8 @@ class Hessian:
     ) -> np.ndarray:
         """Returns H⁻¹·targets. `weight` multiplies the observations' curvature, for each column.
 
-        A whole fit that `is_from_zero` is solved to a share of the noise, and not of its own size.
+        `is_from_zero` says that the solution is a whole fit and not a step. Its accuracy is then a
+        share of the answers' noise, and not of its own size.
         """
         split, curvature = len(self.inverse), self.curvature[:, None] * weight
         diagonal = self.basis.sparse_curvature(self.value_curvature)[:, None]

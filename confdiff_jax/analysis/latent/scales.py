@@ -23,6 +23,7 @@ _KINDS = np.array([17, 1, 2])  # How many of twenty judges are expected to be of
 _SPREAD = 0.25  # Expected of care and of the logarithm of boldness. It counts as four judges.
 _FEW_ANSWERS = 8  # So few count for half, or weighting them would mostly inflate the lead.
 _STRONG_VIEW = 8  # In standard errors.
+_MOST_JUDGES = 10_000
 _ODDS_OF_CAMPS = 0.005  # That opposed judges have a taste, before counting them.
 
 
@@ -110,21 +111,26 @@ def estimate(
     # Errors that repeat each other, along the same directions as the predictions, are fewer
     # independent looks at a judge than they seem. This is the design effect of that clustering.
     repetition = 1 + (2 * consistency * alike + _FEW_ANSWERS) / (count + 1)
-    logs = _log_likelihoods(answers, likelihood, gaps, gap_variance)
-    likelihoods = softmax(logs / repetition[:, None, None], axis=(1, 2))
+    # Any further judges have so few answers that they may as well be typical, which saves memory.
+    busiest = np.argsort(-count, kind="stable")[: min(np.count_nonzero(count), _MOST_JUDGES)]
+    logs = _log_likelihoods(answers, likelihood, gaps, gap_variance, busiest)
+    likelihoods = softmax(logs / repetition[busiest, None, None], axis=(1, 2))
     # Turning every judge and every score round fits as well, but fewer reversed ones are likelier.
-    both = (_posterior(each, count > 0) for each in (likelihoods, likelihoods[:, ::-1]))
-    return _summary(max(both, key=lambda found: found.log_odds), consistency, count > 0)
+    both = (_posterior(each) for each in (likelihoods, likelihoods[:, ::-1]))
+    *found, opposition = _summary(max(both, key=lambda each: each.log_odds), consistency[busiest])
+    everybody = np.array(Scales.typical(answers)[:-1])
+    everybody[:, busiest] = found
+    return Scales._make([*everybody, opposition])
 
 
-def _summary(found: "_Posterior", consistency: np.ndarray, has_answers: np.ndarray) -> Scales:
+def _summary(found: "_Posterior", consistency: np.ndarray) -> Scales:
     """Returns the scales to fit with, allowing for what `found` does not know of: own views."""
     # One who does not follow the others is no guesser if they agree with themselves.
     log_odds_of_view = np.maximum(consistency - 1, 0) ** 2 / 2 - 3
     own_view = found.unrelated * expit(log_odds_of_view)
     guessing = found.unrelated - own_view
     care = (found.care + own_view + 1e-9) / (1 - guessing + 1e-9)
-    attention = (1 - guessing) * has_answers
+    attention = 1 - guessing
     care, boldness = (each / _median(np.abs(each), attention) for each in (care, found.boldness))
     # No number of answers can tell a careless judge from one whose own view is just larger.
     trust = 1 / (1 + (consistency / _STRONG_VIEW) ** 2)
@@ -132,7 +138,7 @@ def _summary(found: "_Posterior", consistency: np.ndarray, has_answers: np.ndarr
     # Where nobody can be predicted, there is nothing to compare a judge with.
     is_signal = expit(np.logaddexp(found.log_odds - 3, log_odds_of_view.max() - np.log(len(care))))
     care, guessing = 1 + is_signal * (care - 1), is_signal * guessing
-    differing = (found.differing + own_view)[has_answers]
+    differing = found.differing + own_view
     opposition = max(_of_a_tie(attention, care), _of_camps(differing, log_odds_of_view))
     return Scales(care, boldness, guessing, is_signal * found.reversed, consistency, opposition)
 
@@ -142,6 +148,7 @@ def _log_likelihoods(
     likelihood: Likelihood,
     gaps: np.ndarray,
     gap_variance: np.ndarray,
+    judges: np.ndarray,
 ) -> np.ndarray:
     """Returns `(judges, care, boldness)`. Answers that are nearly alike are worked out together."""
     size, ahead = np.abs(answers.answer), np.where(answers.answer < 0, -gaps, gaps)
@@ -161,7 +168,7 @@ def _log_likelihoods(
     )
     table = tried.log_densities(care * ahead[each]).reshape(-1, len(sizes))
     shape = len(answers.judge_names) + 1, len(sizes)
-    counts = sparse.csr_array((answers.weight, (answers.judge + 1, cell)), shape)[1:]
+    counts = sparse.csr_array((answers.weight, (answers.judge + 1, cell)), shape)[judges + 1]
     return (counts @ table.T).reshape(-1, len(_CARE), len(_LOG_BOLDNESS))
 
 
@@ -181,7 +188,7 @@ class _Posterior(NamedTuple):
     differing: np.ndarray
 
 
-def _posterior(likelihoods: np.ndarray, has_answers: np.ndarray) -> _Posterior:
+def _posterior(likelihoods: np.ndarray) -> _Posterior:
     """Fits the prior by expectation-maximisation."""
     counts, of_boldness = np.zeros((3, len(_CARE))), 0 * _LOG_BOLDNESS
     for _ in range(10):
@@ -192,7 +199,7 @@ def _posterior(likelihoods: np.ndarray, has_answers: np.ndarray) -> _Posterior:
         prior, by_care = of_kinds.sum(axis=0), likelihoods @ bold + 1e-300
         evidence = (by_care @ prior)[:, None]
         by_care, by_boldness = by_care / evidence, (prior @ likelihoods + 1e-300) * bold / evidence
-        counts, of_boldness = of_kinds * (has_answers @ by_care), has_answers @ by_boldness
+        counts, of_boldness = of_kinds * by_care.sum(axis=0), by_boldness.sum(axis=0)
     of_shares = _KINDS @ np.log(shares * _KINDS.sum() / _KINDS)
     return _Posterior(
         log_odds=of_shares - np.log(by_care[:, _CARE == 0]).sum(),

@@ -27,6 +27,7 @@ def unit_of(answers: Judgments, judges: Judges, posterior: Posterior) -> Unit:
     # Only those who are all but surely reversed are turned round.
     sign = 1 - 2 * scales.reversal**4 * (1 - scales.opposition)
     care, boldness, weight = scales._replace(care=sign * scales.care).of_answers(answers)
+    weight *= np.minimum(3 * np.abs(care), 1)  # One who only ever ties is no judge either.
     gaps = np.diff(posterior.scores[answers.rows])[:, 0] + 1e-3  # Never all 0.
     noise = care**2 * posterior.variance_of_answer_effects()
     means = posterior.answers.likelihood.expected(care * gaps, noise, boldness)
