@@ -101,7 +101,8 @@ def test_a_few_answers_under_another_name_change_little():
     truth, rows = rng.normal(size=60), rng.integers(60, size=(1_500, 2))
     c = np.where(rng.random(1_500) < expit(np.diff(truth[rows])[:, 0]), 1, -1)
     one, two = (rank(rows, c, judges=np.arange(1_500) < n).items for n in (0, 5))
-    np.testing.assert_allclose(two[["low", "high"]], one[["low", "high"]], atol=0.1)
+    assert np.std(two.score - one.score) < 0.05
+    assert two.se.mean() == pytest.approx(one.se.mean(), rel=0.1)
 
 
 def test_a_side_that_each_item_keeps_to_is_no_lean():
