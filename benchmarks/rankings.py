@@ -26,6 +26,7 @@ from confdiff_jax.analysis import tables
 from confdiff_jax.analysis.fitting.calibration import TOO_CLOSE, YES, boundary
 from confdiff_jax.analysis.fitting.group_means import group_means
 from confdiff_jax.classifier import rank_files
+from confdiff_jax.classifier.judged import Judged
 from confdiff_jax.judgments import Labels
 
 RUNS = 25
@@ -128,7 +129,7 @@ def best_worst() -> None:
         with tempfile.TemporaryDirectory() as folder:
             sets.to_csv(path := Path(folder) / "sets.csv", index=False)
             items, judgments, _ = tables.read_pairs(path, features_required=False)
-        (figures,) = rank_files.rankings(items, judgments)
+        (figures,) = rank_files.rankings(Judged(items, judgments))
         return pd.DataFrame(figures.fit.columns(), items.ids.take(figures.fit.rows).tolist())
 
     def counted(sets: pd.DataFrame) -> pd.Series:

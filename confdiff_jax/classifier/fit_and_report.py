@@ -13,22 +13,21 @@ from confdiff_jax.analysis.fitting.problem import LabelledRows, Problem
 from confdiff_jax.analysis.fitting.settings import Settings
 from confdiff_jax.analysis.reporting import classifier_page
 from confdiff_jax.analysis.reporting.pages import Source
-from confdiff_jax.analysis.tables import Items, LabelledItems
+from confdiff_jax.analysis.tables import Items
 from confdiff_jax.classifier import saved
 from confdiff_jax.classifier.fitted_model import FittedModel
-from confdiff_jax.judgments import Judgments
+from confdiff_jax.classifier.judged import Judged
 
 _STAGE = re.compile(r"[0-9a-f]{20}(\.npz)?")
 
 
-def problem_of(
-    settings: Settings, items: Items, judgments: Judgments, labelled: LabelledItems | None
-) -> Problem:
-    """Builds the problem to fit from the items, answers and labels that were read from files."""
-    anchors = None
+def problem_of(judged: Judged, **settings: Any) -> Problem:
+    """Builds the problem to fit. `settings` are any more fields of `Settings`."""
+    items, labelled, anchors = judged.items, judged.labelled, None
     if labelled:
         anchors = LabelledRows(labelled.labels, None, labelled.items.features, labelled.judges)
-    return Problem(settings, items.features, judgments, anchors, items.identity)
+    whole = Settings(kinds=judged.kinds, encoder=judged.encoder, **settings)
+    return Problem(whole, items.features, judged.judgments, anchors, items.identity)
 
 
 def fit_into(
@@ -45,10 +44,8 @@ def fit_into(
         fit = procedure.Fit(problem)
         fit.refuse_opposed_labels()
         model = FittedModel.of(fit, reading)
-        report = classifier_page.render(
-            model.figures(fit), source, ids=items.ids, shows_items=False
-        )
-        saved.write(folder, model, report)
+        page = classifier_page.render(model.figures(fit), source, ids=items.ids, shows_items=False)
+        saved.write(folder, model, page)
     return model, fit
 
 

@@ -108,7 +108,7 @@ class FittedModel:
         return self.calibration(self.outputs(items))
 
     def predictions(
-        self, items: ItemRows, *, threshold: float = 0.5, with_scores: bool = False
+        self, items: ItemRows, threshold: float | None = None, *, with_scores: bool = False
     ) -> dict[str, np.ndarray]:
         """Returns the columns that `confdiff predict` writes. With no cut, those are the scores."""
         features, columns = self._features(items), {}
@@ -116,7 +116,9 @@ class FittedModel:
         if self.has_cut:
             probability = sigmoid(self.calibration(outputs))
             columns["probability"] = probability.astype(np.float32)
-            columns["label"] = (probability >= threshold).astype(int)
+            columns["label"] = (probability >= (0.5 if threshold is None else threshold)).astype(
+                int
+            )
         if with_scores or not self.has_cut:
             scores = self.scale.with_intervals(outputs, features)
             columns |= {name: values.astype(np.float32) for name, values in scores.items()}

@@ -1,7 +1,7 @@
 """Ranking what was read from files, for `confdiff rank` and `collect` alike."""
 
 import shlex
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,17 +13,10 @@ from confdiff_jax.analysis.fitting.calibration import boundary
 from confdiff_jax.analysis.fitting.group_means import group_means
 from confdiff_jax.analysis.fitting.ranking import RankingFit
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures
-from confdiff_jax.analysis.tables import (
-    Column,
-    Items,
-    LabelledItems,
-    Table,
-    cells,
-    questions,
-    roles,
-)
+from confdiff_jax.analysis.tables import Column, Items, Table, cells, questions, roles
 from confdiff_jax.analysis.tables.columns import key, listed
 from confdiff_jax.analysis.tables.distinct import distinct_rows, is_constant_within
+from confdiff_jax.classifier.judged import Judged
 from confdiff_jax.judgments import Judgments, Labels
 
 Tell = Callable[[Iterable[str]], None]
@@ -32,11 +25,7 @@ _MOST_GROUPS = 200
 
 
 def rankings(
-    items: Items,
-    judgments: Judgments,
-    labelled: LabelledItems | None = None,
-    kinds: Mapping[str, str] | None = None,
-    encoder: str | None = None,
+    judged: Judged,
     *,
     features: Sequence[str] = (),
     by: str | None = None,
@@ -47,14 +36,15 @@ def rankings(
     It learns only from the columns that `features` names and, with an `encoder`, from texts and
     pictures. Any other might be an earlier ranking, or a verdict that the judges did not give.
     """
+    items, judgments, _, labelled, kinds, encoder = judged
     same_item = _first_row_of_each_item(items)
     parts = judgments.renumbered(same_item).by_question()
     if len(parts) > 1:
-        _announce_questions(judgments, labelled, tell)
+        _announce_questions(judged, tell)
     if column := _column_to_group_by(items, by):
         _refuse_many_groups(column, parts)
-    used = _features(items, features, kinds, encoder)
-    kinds = {name: kind for name, kind in (kinds or {}).items() if used.match(name)}
+    used = _features(judged, features)
+    kinds = {name: kind for name, kind in kinds.items() if used.match(name)}
     if used.columns:
         tell([f"The ranking also learns from {listed(used.columns)}."])
     elif items.features.columns:
@@ -80,29 +70,24 @@ def _first_row_of_each_item(items: Items) -> np.ndarray:
     """An item whose features differ between rows is still one, unless its context differs."""
     if items.identity is None:
         return np.arange(len(items.features))
-    keys: list[Column | np.ndarray] = [
-        items.identity,
-        *(items.features[name] for name in items.context),
-    ]
-    item, first_row = distinct_rows(keys, len(items.identity))
+    context = [items.features[name] for name in items.context]
+    item, first_row = distinct_rows([items.identity, *context], len(items.identity))
     return first_row[item]
 
 
-def _features(
-    items: Items, named: Sequence[str], kinds: Mapping[str, str] | None, encoder: str | None
-) -> Table:
-    table = items.features
+def _features(judged: Judged, named: Sequence[str]) -> Table:
+    table = judged.items.features
     roles.check_named("--features", named, table)
     # Only the columns' kinds are needed here, and `for_network` spares counting every n-gram.
-    media = TableEncoder.fit(table, kinds, for_network=True).media if encoder else {}
+    media = TableEncoder.fit(table, judged.kinds, for_network=True).media if judged.encoder else {}
     wanted = roles.keys([*named, *media])
-    wanted |= roles.keys(items.context if wanted else ())
+    wanted |= roles.keys(judged.items.context if wanted else ())
     return table.without(name for name in table if key(name) not in wanted)
 
 
-def _announce_questions(judgments: Judgments, labelled: LabelledItems | None, tell: Tell) -> None:
-    column, names = judgments.question_column, judgments.question_names
-    if labelled:
+def _announce_questions(judged: Judged, tell: Tell) -> None:
+    column, names = judged.judgments.question_column, judged.judgments.question_names
+    if judged.labelled:
         raise InputError(
             f"Labels are for one question, and the answers are to {listed(names)}. Choose it, as "
             f"in --where {shlex.quote(f'{column}={names[0]}')}."

@@ -14,15 +14,8 @@ from confdiff_jax.cli.command import Command
 if TYPE_CHECKING:
     from confdiff_jax.collecting.asking.prompts import Prompter
 
-_EXAMPLES = """\b
-Examples:
-  confdiff ask reviews.csv --question "Is this kind?" --model google/flan-t5-base --out t5.csv
-  confdiff ask answers.csv --question "Which answer is clearer?" --within prompt \\
-      --model llama3.2 --url http://localhost:11434/v1 --out llama.csv
-"""
 
-
-@click.command(cls=Command, epilog=_EXAMPLES)
+@click.command(cls=Command)
 @click.argument("items", type=table_flags.existing_path)
 @click.option("--question", required=True, metavar="TEXT", help="What people are asked, too.")
 @click.option(
@@ -84,6 +77,11 @@ def ask(
     """Ask a language model about ITEMS, as one more judge for fit, rank or collect.
 
     If it is stopped, the same command carries on.
+
+    Examples:
+      confdiff ask reviews.csv --question "Is this kind?" --model google/flan-t5-base --out t5.csv
+      confdiff ask answers.csv --question "Which answer is clearer?" --within prompt \\
+          --model llama3.2 --url http://localhost:11434/v1 --out llama.csv
     """
     from confdiff_jax.analysis import contents
     from confdiff_jax.collecting.asking import answer_file, plan

@@ -15,19 +15,10 @@ from confdiff_jax.cli.command import Command
 if TYPE_CHECKING:
     from confdiff_jax.collecting.site import Site
 
-_EXAMPLES = """\b
-Examples:
-  confdiff collect photos --question "Is this plant diseased?" --judges ann,bo --out study
-  confdiff collect names.csv --question "Which name is better?" --rank --out study
-  confdiff collect answers.csv --question "Which is clearer?" --within prompt --out study
-  confdiff collect study --open-link --quota 60 --completion C1A2B3C4
-  confdiff collect study --backup monday.sqlite
-  confdiff collect --demo
-"""
 _DEMO_FOLDER = Path("runs", "demo")
 
 
-@click.command(cls=Command, epilog=_EXAMPLES)
+@click.command(cls=Command)
 @click.argument("source", metavar="ITEMS|FOLDER", type=table_flags.existing_path, required=False)
 @click.option(
     "--demo",
@@ -99,6 +90,14 @@ def collect(
 
     ITEMS is a table, or a folder of pictures or recordings. It prints a link for each judge, and
     one for the organiser's page, which says when to stop and gives the model or the ranking.
+
+    Examples:
+      confdiff collect photos --question "Is this plant diseased?" --judges ann,bo --out study
+      confdiff collect names.csv --question "Which name is better?" --rank --out study
+      confdiff collect answers.csv --question "Which is clearer?" --within prompt --out study
+      confdiff collect study --open-link --quota 60 --completion C1A2B3C4
+      confdiff collect study --backup monday.sqlite
+      confdiff collect --demo
     """
     from confdiff_jax.collecting.collection import is_collection
 

@@ -1,6 +1,7 @@
 """What all commands share: how they print, how they fail, and how they stop."""
 
 import contextlib
+import inspect
 import json
 import sys
 from typing import Any
@@ -26,6 +27,9 @@ class Command(click.Command):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.context_settings.update(max_content_width=100, help_option_names=["-h", "--help"])
+        # The docstring's examples go below the flags, where \b stops Click from joining the lines.
+        self.help, _, examples = inspect.cleandoc(self.help or "").partition("\n\nExamples:")
+        self.epilog = f"{self.epilog or ''}\n\n\b\nExamples:{examples}".lstrip("\n")
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # A pipe on Windows has a legacy encoding, which lacks most letters, and alters line ends
@@ -56,9 +60,7 @@ class Command(click.Command):
             ctx.exit(_INTERRUPTED)
         except stopping.Terminated as stop:
             resumes = self.name in _RESUMING_COMMANDS or ctx.meta.get(_RESUMES)
-            notice(
-                "Stopped by SIGTERM." + (" Run the same command to carry on." if resumes else "")
-            )
+            notice("Stopped by SIGTERM." + " Run the same command to carry on." * bool(resumes))
             runtime.exit_unless_hosts_agreed(stop)
             raise
         except MemoryError as error:
@@ -78,6 +80,6 @@ json_option = click.option(
 )
 
 
-def print_json(value: dict[str, Any]) -> None:
-    """Prints strict JSON on one line."""
-    click.echo(json.dumps(value, allow_nan=False))
+def json_line(value: dict[str, Any]) -> str:
+    """Returns strict JSON on one line."""
+    return json.dumps(value, allow_nan=False)

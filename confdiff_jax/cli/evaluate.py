@@ -6,14 +6,9 @@ from typing import Any
 import click
 
 from confdiff_jax.cli import fitted, table_flags
-from confdiff_jax.cli.command import Command, json_option, print_json
+from confdiff_jax.cli.command import Command, json_line, json_option
 from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
 
-_EXAMPLES = """\b
-Examples:
-  confdiff evaluate model labelled.csv
-  confdiff evaluate model new_pairs.csv --items new_patients.csv
-"""
 _SINGLE_FIGURES = {
     "auc": ("AUC", "the area under the ROC curve; chance is 0.5"),
     "brier": ("Brier", "the mean squared error of the probabilities"),
@@ -21,7 +16,7 @@ _SINGLE_FIGURES = {
 }
 
 
-@click.command(cls=Command, epilog=_EXAMPLES)
+@click.command(cls=Command)
 @click.argument("model", type=existing_path)
 @click.argument("file", type=existing_file)
 @click.option("--items", type=existing_path, help="The items' features, unless FILE holds them.")
@@ -38,7 +33,12 @@ def evaluate(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Check MODEL on new items: a FILE of their labels, or of judged pairs of them."""
+    """Check MODEL on new items: a FILE of their labels, or of judged pairs of them.
+
+    Examples:
+      confdiff evaluate model labelled.csv
+      confdiff evaluate model new_pairs.csv --items new_patients.csv
+    """
     from confdiff_jax.analysis import tables
     from confdiff_jax.analysis.encoders import pretrained
     from confdiff_jax.classifier import evaluation, saved
@@ -59,12 +59,10 @@ def evaluate(
             notices, figures = labelled.notices, evaluation.on_labels(opened, labelled)
 
     tell([*notices, *(f"Warning: {text}" for text in figures["warnings"].values())])
-    if as_json:
-        print_json(figures)
-        return
     single = [
         f"{title:10} {figures[name]:.3f}  {meaning}"
         for name, (title, meaning) in _SINGLE_FIGURES.items()
         if figures.get(name) is not None
     ]
-    click.echo("\n".join([*fitted.figure_lines(figures), *single]))
+    lines = [*fitted.figure_lines(figures), *single]
+    click.echo(json_line(figures) if as_json else "\n".join(lines))

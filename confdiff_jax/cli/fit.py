@@ -8,20 +8,13 @@ import click
 from confdiff_jax._support import files, replacing
 from confdiff_jax._support.progress import notice
 from confdiff_jax.cli import command, fitted, pairs_argument, runtime, table_flags
-from confdiff_jax.cli.command import Command, json_option, print_json
+from confdiff_jax.cli.command import Command, json_line, json_option
 from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
 
-_EXAMPLES = """\b
-Examples:
-  confdiff fit pairs.csv --items patients.csv --out model
-  confdiff fit sheet.xlsx --scale 3 --prior 0.3 --out model
-  confdiff fit ann.xlsx bo.xlsx --scale 3 --out model
-  confdiff fit pairs.csv --items photos --encoder pretrained --out model
-  confdiff fit study --out model
-"""
+_SETTINGS = ("prior", "method", "model", "epochs", "random_state", "rescale", "amounts", "answers")
 
 
-@click.command(cls=Command, epilog=_EXAMPLES)
+@click.command(cls=Command)
 @pairs_argument.argument
 @click.option("--items", type=existing_path, help="The items' features, unless PAIRS holds them.")
 @click.option("--out", type=Path, required=True, help="A folder for the model and its report.")
@@ -43,7 +36,9 @@ Examples:
     type=click.IntRange(1),
     help="A network's most epochs.  [default: by the number of pairs]",
 )
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@click.option(
+    "--seed", "random_state", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True
+)
 @click.option(
     "--rescale", is_flag=True, help="Estimate how far the judges understate, and undo it."
 )
@@ -66,37 +61,35 @@ def fit(
     report: Path | None,
     labels: Path | None,
     question: str | None,
-    seed: int,
     as_json: bool,
-    model_judges: tuple[str, ...],
     **flags: Any,
 ) -> None:
     """Learn a classifier from judged PAIRS, and write a report on how far to trust it.
 
     If a network's fit is interrupted, the same command resumes it.
+
+    Examples:
+      confdiff fit pairs.csv --items patients.csv --out model
+      confdiff fit sheet.xlsx --scale 3 --prior 0.3 --out model
+      confdiff fit ann.xlsx bo.xlsx --scale 3 --out model
+      confdiff fit pairs.csv --items photos --encoder pretrained --out model
+      confdiff fit study --out model
     """
-    reading = {name: flags.pop(name) for name in table_flags.ALL_FLAGS}
-    options = table_flags.options_of(reading, features=tuple(flags["kinds"]))
-    compared, judgments, labelled, flags["kinds"], flags["encoder"] = pairs_argument.read(
-        pairs, items, options, kinds=flags["kinds"], encoder=flags["encoder"], labels=labels
-    )
+    options = table_flags.options_of(flags, features=tuple(flags["kinds"]))
+    judged = pairs_argument.read(pairs, items, labels, options, flags)
 
     from confdiff_jax.analysis.encoders import TableEncoder, pretrained
     from confdiff_jax.analysis.fitting import folds
-    from confdiff_jax.analysis.fitting.model_judges import with_model_judges
-    from confdiff_jax.analysis.fitting.settings import Settings
-    from confdiff_jax.analysis.reporting import classifier_page, pages
-    from confdiff_jax.analysis.reporting import model_judges as checking
+    from confdiff_jax.analysis.reporting import classifier_page, model_judges, pages
     from confdiff_jax.analysis.reporting.advice import advise
     from confdiff_jax.classifier import fit_and_report, saved
 
     saved.check_destination(out)
     replacing.check_text(report, pages.TITLE)
-    judgments = with_model_judges(judgments, model_judges)
     flags["model"] = fitted.own_module(flags["model"])
-    settings = Settings(answers=reading["answers"], random_state=seed, verbose=True, **flags)
+    settings = {name: flags[name] for name in _SETTINGS}
     with pretrained.reporting():
-        problem = fit_and_report.problem_of(settings, compared, judgments, labelled)
+        problem = fit_and_report.problem_of(judged, **settings, verbose=True)
     notice(problem.describe())
     encoder = problem.encoder
     if isinstance(encoder, TableEncoder) and encoder.media and not encoder.pretrained:
@@ -105,22 +98,20 @@ def fit(
     if problem.learner.is_network:
         command.say_that_it_resumes()
         runtime.start_jax(lanes=folds.FOLDS)
-    remembered = pairs_argument.worth_remembering(reading, pairs)
+    remembered = pairs_argument.worth_remembering(flags, pairs)
     source = pairs_argument.source(pairs, [items, labels], question)
-    model, done = fit_and_report.fit_into(out, problem, compared, remembered, source)
+    model, done = fit_and_report.fit_into(out, problem, judged.items, remembered, source)
     figures = model.figures(done)
     if report:
-        files.write_text(report, classifier_page.render(figures, source, ids=compared.ids))
+        files.write_text(report, classifier_page.render(figures, source, ids=judged.items.ids))
     report = report or out / saved.REPORT
 
     summary, advice = model.summary.to_json(), advise(figures.findings, source.circumstances)
-    checked = done.model_checks
-    tell(
-        filter(None, [model.summary.describe_amounts(), *advice.lines(), *checking.lines(checked)])
-    )
+    amounts, checked = model.summary.describe_amounts(), done.model_checks
+    tell(filter(None, [amounts, *advice.lines(), *model_judges.lines(checked)]))
     if as_json:
         places = {"model": str(out), "report": str(report)}
-        checks = {"model_judge_checks": [checking.to_json(each) for each in checked]}
-        print_json(summary | advice.to_json() | checks | places)
+        checks = {"model_judge_checks": [model_judges.to_json(each) for each in checked]}
+        click.echo(json_line(summary | advice.to_json() | checks | places))
     else:
         click.echo("\n".join([*fitted.figure_lines(summary), f"{'report':10} {report}"]))

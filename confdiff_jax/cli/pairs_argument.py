@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,56 +11,46 @@ from confdiff_jax.cli import table_flags
 
 if TYPE_CHECKING:
     from confdiff_jax.analysis.reporting.pages import Source
-    from confdiff_jax.analysis.tables import Items, LabelledItems, Options
-    from confdiff_jax.collecting.reading import Collected
-    from confdiff_jax.judgments import Judgments
+    from confdiff_jax.analysis.tables import Items, Options
+    from confdiff_jax.classifier.judged import Judged
 
 argument = click.argument("pairs", type=table_flags.existing_path, nargs=-1, required=True)
-
-
-class Read(NamedTuple):
-    """What PAIRS holds. A collection supplies `kinds` and `encoder` where no flag gave them."""
-
-    items: "Items"
-    judgments: "Judgments"
-    labelled: "LabelledItems | None"
-    kinds: dict[str, str]
-    encoder: str | None
 
 
 def read(
     pairs: tuple[Path, ...],
     items: Path | None,
+    labels: Path | None,
     options: "Options",
+    flags: dict[str, Any],
     *,
-    kinds: dict[str, str],
-    encoder: str | None,
-    labels: Path | None = None,
-    features_required: bool = True,
-) -> Read:
-    """Prints the readers' notices. A file of `labels` takes the place of a collection's own."""
+    for_ranking: bool = False,
+) -> "Judged":
+    """Prints the readers' notices. `flags` and a file of `labels` win over a collection's own."""
     from confdiff_jax.analysis import tables
+    from confdiff_jax.analysis.fitting.model_judges import with_model_judges
 
-    table, labelled = tables.read_items(items, options) if items else None, None
-    if not any(path.is_dir() for path in pairs):
-        compared, judgments, notices = _read_files(pairs, table, options, features_required)
-    else:
-        collection, compared, judgments, labelled, notices = read_collection(
-            pairs, table, options, for_ranking=not features_required
-        )
-        kinds = {
-            n: kind for n, kind in collection.kinds.items() if compared.features.match(n)
-        } | kinds
-        encoder = encoder or collection.encoder
-    if labels:
-        labelled = tables.read_labels(labels, table or compared, options)
-    table_flags.tell([*notices, *(labelled.notices if labelled else ())])
-    return Read(compared, judgments, labelled, kinds, encoder)
+    table = tables.read_items(items, options) if items else None
+    reader = read_collection if any(path.is_dir() for path in pairs) else _read_files
+    found = reader(pairs, table, options, for_ranking)
+    labelled = found.labelled
+    if labels and for_ranking:
+        labelled = tables.read_labels_by_id(labels, found.items, options)
+    elif labels:
+        labelled = tables.read_labels(labels, table or found.items, options)
+    table_flags.tell([*found.notices, *(labelled.notices if labelled else ())])
+    kinds = {name: kind for name, kind in found.kinds.items() if found.items.features.match(name)}
+    return found._replace(
+        judgments=with_model_judges(found.judgments, flags["model_judges"]),
+        labelled=labelled,
+        kinds=kinds | flags["kinds"],
+        encoder=flags["encoder"] or found.encoder,
+    )
 
 
 def read_collection(
-    pairs: tuple[Path, ...], items: "Items | None", options: "Options", *, for_ranking: bool = False
-) -> "Collected":
+    pairs: tuple[Path, ...], items: "Items | None", options: "Options", for_ranking: bool = False
+) -> "Judged":
     """Reads the collection among PAIRS."""
     from confdiff_jax.collecting.reading import read_folder
 
@@ -75,25 +65,26 @@ def read_collection(
 
 
 def _read_files(
-    pairs: tuple[Path, ...], items: "Items | None", options: "Options", features_required: bool
-) -> "tuple[Items, Judgments, tuple[str, ...]]":
+    pairs: tuple[Path, ...], items: "Items | None", options: "Options", for_ranking: bool
+) -> "Judged":
     from confdiff_jax.analysis import tables
+    from confdiff_jax.classifier.judged import Judged
     from confdiff_jax.collecting.asking import joining
 
     (others, asked), judgments, notices = _apart(pairs), None, list(items.notices if items else ())
-    if items and others and features_required:
+    if items and others and not for_ranking:
         items = _as_the_sheets_showed(items, others, options)
     if others:
         items, judgments, told = tables.read_pairs(
-            others, items, options, features_required=features_required
+            others, items, options, features_required=not for_ranking
         )
         notices += told
-    elif features_required and items is None:
+    elif items is None and not for_ranking:
         raise InputError(f"{asked[0]} has no features. Pass --items with a table of them.")
     items, judgments = joining.with_answers_of(asked, items, judgments, notices)
     if options.reverse and not others:  # Beside people's answers, the flag describes theirs.
         judgments = dataclasses.replace(judgments, answer=-judgments.answer)
-    return items, judgments, tuple(notices)
+    return Judged(items, judgments, tuple(notices))
 
 
 def _as_the_sheets_showed(items: "Items", paths: list[Path], options: "Options") -> "Items":

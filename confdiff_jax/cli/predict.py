@@ -20,15 +20,11 @@ _ROWS_FOR_AN_ENCODER = 256
 _HEADER = r"(id,)?(probability,label|(probability,label,)?score,low,high)"
 
 
-@click.command(
-    cls=Command, epilog="\b\nExample:\n  confdiff predict model new_patients.csv --out risk.csv"
-)
+@click.command(cls=Command)
 @click.argument("model", type=table_flags.existing_path)
 @click.argument("items", type=table_flags.existing_path)
 @click.option(
-    "--threshold",
-    type=float,
-    help="The probability from which the label is 1.  [default: 0.5]",
+    "--threshold", type=float, help="The probability from which the label is 1.  [default: 0.5]"
 )
 @click.option(
     "--scores", is_flag=True, help="Add each score on the scale of rank, with its 95% interval."
@@ -52,6 +48,9 @@ def predict(
     """Write the probability and the label of each of ITEMS, in their order.
 
     If nothing in the fit showed where yes begins, it writes scores in their place.
+
+    Examples:
+      confdiff predict model new_patients.csv --out risk.csv
     """
     if threshold is not None and not 0 <= threshold <= 1:
         raise InputError(f"--threshold is a probability from 0 to 1, not {threshold}.")
@@ -80,11 +79,7 @@ def predict(
     def predictions() -> Iterator[Any]:
         for number, chunk in enumerate(_chunks(items, options, opened.encoder)):
             table_flags.tell(chunk.notices if number == 0 else ())
-            columns = opened.predictions(
-                chunk.features,
-                threshold=0.5 if threshold is None else threshold,
-                with_scores=scores,
-            )
+            columns = opened.predictions(chunk.features, threshold, with_scores=scores)
             checks.see(chunk.features)
             yield chunk.with_columns(**columns)
         if not extrapolate:

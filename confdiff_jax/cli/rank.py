@@ -7,26 +7,16 @@ import click
 
 from confdiff_jax._support import files, replacing
 from confdiff_jax.cli import fitted, pairs_argument, table_flags
-from confdiff_jax.cli.command import Command, json_option, print_json
+from confdiff_jax.cli.command import Command, json_line, json_option
 from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
 
-_EXAMPLES = """\b
-Examples:
-  confdiff rank picks.csv --out ranking.csv --report ranking.html
-  confdiff rank ann.xlsx bo.xlsx --items reviews.csv --features text --scale 3
-  confdiff rank picks.csv --items answers.csv --by author
-  confdiff rank study
-"""
 
-
-@click.command(cls=Command, epilog=_EXAMPLES)
+@click.command(cls=Command)
 @pairs_argument.argument
 @click.option("--items", type=existing_path, help="The items, for --features, --by and the report.")
 @click.option(
     "--features",
-    multiple=True,
-    callback=table_flags.column_names,
-    metavar="COLUMNS",
+    **table_flags.COLUMN_LIST,
     help="Columns that help to place items with few answers.  [default: none]",
 )
 @fitted.table_out_option
@@ -50,43 +40,35 @@ def rank(
     by: str | None,
     labels: Path | None,
     question: str | None,
-    encoder: str | None,
-    kinds: dict[str, str],
-    model_judges: tuple[str, ...],
     as_json: bool,
     **flags: Any,
 ) -> None:
     """Write a score and its 95% interval for each item in PAIRS, the best first.
 
     A file with several questions is ranked for each.
+
+    Examples:
+      confdiff rank picks.csv --out ranking.csv --report ranking.html
+      confdiff rank ann.xlsx bo.xlsx --items reviews.csv --features text --scale 3
+      confdiff rank picks.csv --items answers.csv --by author
+      confdiff rank study
     """
-    options = table_flags.options_of(
-        flags,
-        features=(*(features or ()), *kinds, *filter(None, [by])),
-        context=flags["context"] or (),
-        each_question=True,
-    )
+    features, context = features or (), flags["context"] or ()
+    named = (*features, *flags["kinds"], *filter(None, [by]))
+    options = table_flags.options_of(flags, features=named, context=context, each_question=True)
     from confdiff_jax.analysis import tables
     from confdiff_jax.analysis.encoders import pretrained
-    from confdiff_jax.analysis.fitting.model_judges import people_and_models, with_model_judges
+    from confdiff_jax.analysis.fitting.model_judges import people_and_models
     from confdiff_jax.analysis.reporting import pages, ranking_output, ranking_page
     from confdiff_jax.classifier import rank_files
 
     replacing.check_text(report, pages.TITLE)
-    compared, judgments, labelled, kinds, encoder = pairs_argument.read(
-        pairs, items, options, kinds=kinds, encoder=encoder, features_required=False
-    )
-    if labels:
-        labelled = tables.read_labels_by_id(labels, compared, options)
-        tell(labelled.notices)
-    judgments = with_model_judges(judgments, model_judges)
-    tell([people_and_models(judgments)[0].describe_kind()])
+    judged = pairs_argument.read(pairs, items, labels, options, flags, for_ranking=True)
+    tell([people_and_models(judged.judgments)[0].describe_kind()])
     with pretrained.reporting():
-        rankings = rank_files.rankings(
-            compared, judgments, labelled, kinds, encoder, features=features or (), by=by, tell=tell
-        )
+        rankings = rank_files.rankings(judged, features=features, by=by, tell=tell)
     source = pairs_argument.source(pairs, [items, labels], question)
-    table = ranking_output.table(rankings, compared.context)
+    table = ranking_output.table(rankings, judged.items.context)
     if out or not as_json:
         replacing.check_table(out, ranking_output.header_pattern(table))
         tables.write_table(table, out)
@@ -94,6 +76,5 @@ def rank(
         files.write_text(report, ranking_page.render(rankings, source))
     tell(["\n".join(ranking_output.lines(rankings, source))])
     if as_json:
-        print_json(
-            ranking_output.to_json(rankings, table, source) | {"report": report and str(report)}
-        )
+        values = ranking_output.to_json(rankings, table, source)
+        click.echo(json_line(values | {"report": report and str(report)}))

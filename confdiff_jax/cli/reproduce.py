@@ -10,16 +10,7 @@ from confdiff_jax.cli import runtime
 from confdiff_jax.cli.command import Command
 from confdiff_jax.papers.reproduce.targets import TARGETS
 
-_EPILOG = "\n".join(
-    [
-        "\b\nTargets:",
-        *(f"  {name:12} {target.title}" for name, target in TARGETS.items()),
-        "\n\b\nExamples:",
-        "  confdiff reproduce table2 --dataset optdigits --prior 0.5",
-        "  confdiff reproduce table2 --method my_module:my_method",
-        "  confdiff reproduce table1 --shard $SLURM_ARRAY_TASK_ID/8",
-    ]
-)
+_TARGET_LINES = "".join(f"\n  {name:12} {target.title}" for name, target in TARGETS.items())
 
 
 def _shard(_: Any, __: Any, text: str) -> slice:
@@ -29,7 +20,7 @@ def _shard(_: Any, __: Any, text: str) -> slice:
     return slice(int(match[1]) % int(match[2]), None, int(match[2]))
 
 
-@click.command(cls=Command, epilog=_EPILOG)
+@click.command(cls=Command, epilog=f"\b\nTargets:{_TARGET_LINES}")
 @click.argument("name", metavar="TARGET", type=click.Choice(list(TARGETS)))
 @click.option(
     "--out",
@@ -60,21 +51,19 @@ def _shard(_: Any, __: Any, text: str) -> slice:
 )
 @click.option("--dry-run", is_flag=True, help="List the missing cells and the time expected.")
 @click.option("--no-run", is_flag=True, help="Only write the tables and figures of stored cells.")
-@click.option(
-    "--data-dir", type=Path, help="One folder for each data set.  [env: CONFDIFF_DATA_DIR]"
-)
-@click.option(
-    "--mirror", metavar="URL", help="Download from URL/DATASET/FILE.  [env: CONFDIFF_MIRROR]"
-)
-@click.option("--devices", type=int, help="Devices to use on this host.  [default: all]")
 @click.option("--quiet", is_flag=True, help="Show no progress within a cell.")
-@runtime.host_options
+@runtime.machine_options
 def reproduce(
     name: str, out: Path, shard: slice, dry_run: bool, no_run: bool, **flags: Any
 ) -> None:
     """Run the missing cells of a table or figure, and write it as Markdown, CSV and LaTeX.
 
     Each cell is stored as it finishes, so the same command carries on after an interruption.
+
+    Examples:
+      confdiff reproduce table2 --dataset optdigits --prior 0.5
+      confdiff reproduce table2 --method my_module:my_method
+      confdiff reproduce table1 --shard $SLURM_ARRAY_TASK_ID/8
     """
     host_flags = {flag: flags.pop(flag) for flag in runtime.HOST_FLAGS}
     chosen = TARGETS[name].narrowed(**flags)

@@ -7,17 +7,9 @@ from typing import Any
 import click
 
 from confdiff_jax.cli import runtime
-from confdiff_jax.cli.command import Command, json_option, print_json
+from confdiff_jax.cli.command import Command, json_line, json_option
 from confdiff_jax.papers.config import PRESETS, Config
 from confdiff_jax.papers.result import Result
-
-_EXAMPLES = """\b
-Examples:
-  confdiff run --dataset digits
-  confdiff run --dataset cifar10 --prior 0.8 --preset fast
-  confdiff run --dataset pendigits --preset release --method pcomp-teacher
-  confdiff run --method confdiff-abs --method my_module:my_method
-"""
 
 
 def _class_indices(_: Any, __: Any, text: str | None) -> tuple[int, ...] | None:
@@ -34,7 +26,7 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
         raise click.BadParameter("give NAME=NUMBER, like consistency=10.") from None
 
 
-@click.command(cls=Command, epilog=_EXAMPLES)
+@click.command(cls=Command)
 @click.option(
     "--dataset",
     help="digits (default), mnist, kmnist, fashion, cifar10, optdigits, usps, "
@@ -60,12 +52,6 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 @click.option("--pairs", type=int, help="Pairs to draw.")
 @click.option("--seeds", type=int, help="Seeds that train side by side.  [default: 5]")
 @click.option("--seed", type=int, help="The first seed.  [default: 0]")
-@click.option(
-    "--data-dir", type=Path, help="One folder for each data set.  [env: CONFDIFF_DATA_DIR]"
-)
-@click.option(
-    "--mirror", metavar="URL", help="Download from URL/DATASET/FILE.  [env: CONFDIFF_MIRROR]"
-)
 @click.option(
     "--out", type=Path, help="The output folder.  [default: under runs/, named after the config]"
 )
@@ -123,51 +109,49 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 @click.option("--scale-points", type=int, help="Round c to a scale with this many points.")
 @click.option("--random-share", type=float, help="Replace this share of c by random answers.")
 @click.option("--sort-pairs", is_flag=True, help="Put the more positive item of each pair second.")
-@click.option("--devices", type=int, help="Devices to use on this host.  [default: all]")
 @click.option(
     "--split",
     help="batch: devices share each batch. seeds: each takes whole seeds.  [default: auto]",
 )
 @click.option("--memory-gb", type=float, help="Plan for this much memory on a device.")
-@runtime.host_options
+@runtime.machine_options
 def run(as_json: bool, method: tuple[str, ...], **flags: Any) -> None:
     """Run the ConfDiff experiment on a benchmark, and print the test accuracy.
 
     Trains a simulated labeller, draws pairs, and trains all seeds together. After an
     interruption, the same command resumes.
+
+    Examples:
+      confdiff run --dataset digits
+      confdiff run --dataset cifar10 --prior 0.8 --preset fast
+      confdiff run --dataset pendigits --preset release --method pcomp-teacher
+      confdiff run --method confdiff-abs --method my_module:my_method
     """
     started = time.perf_counter()
-    hosts = {name: flags.pop(name) for name in runtime.HOST_FLAGS}
+    host_flags = {name: flags.pop(name) for name in runtime.HOST_FLAGS}
     methods = list(dict.fromkeys(method))
     flags["method"] = next(iter(methods), None)
     config = Config(**{name: value for name, value in flags.items() if value is not None})
     runtime.keep_freed_memory()
-    runtime.start_jax(
-        lanes=config.seeds * (5 if config.tune else 1), devices=config.devices, **hosts
-    )
+    lanes = config.seeds * (5 if config.tune else 1)
+    runtime.start_jax(lanes=lanes, devices=config.devices, **host_flags)
 
-    from confdiff_jax.papers import identity
+    from confdiff_jax.papers import identity, running
     from confdiff_jax.papers.experiment import Experiment
-    from confdiff_jax.papers.running import run_prepared
     from confdiff_jax.training.hosts import is_leader
 
     if len(methods) > 1:
         from confdiff_jax.papers.comparison import compare
 
         comparison = compare(config, methods)
-        if is_leader() and as_json:
-            print_json(comparison.to_dict())
-        elif is_leader():
-            click.echo(f"{comparison.table()}\nfiles  {comparison.out}")
-        return
-    experiment = Experiment.prepare(config)
-    out = Path(config.out or identity.default_folder(identity.settings(experiment.config)))
-    result = run_prepared(experiment, out, started)
+        values, text = comparison.to_dict(), f"{comparison.table()}\nfiles  {comparison.out}"
+    else:
+        experiment = Experiment.prepare(config)
+        out = Path(config.out or identity.default_folder(identity.settings(experiment.config)))
+        result = running.run_prepared(experiment, out, started)
+        values, text = result.to_dict() | {"out": str(out)}, _summary(result, out)
     if is_leader():
-        if as_json:
-            print_json({**result.to_dict(), "out": str(out)})
-        else:
-            click.echo(_summary(result, out))
+        click.echo(json_line(values) if as_json else text)
 
 
 def _summary(result: Result, out: Path) -> str:

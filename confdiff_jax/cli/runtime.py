@@ -5,6 +5,7 @@ import os
 import platform
 import signal
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,7 +18,14 @@ _HEARTBEAT_SECONDS = 30
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 
 HOST_FLAGS = ("distributed", "coordinator", "processes", "process_id")
-_HOST_OPTIONS = (
+_MACHINE_OPTIONS = (
+    click.option(
+        "--data-dir", type=Path, help="One folder for each data set.  [env: CONFDIFF_DATA_DIR]"
+    ),
+    click.option(
+        "--mirror", metavar="URL", help="Download from URL/DATASET/FILE.  [env: CONFDIFF_MIRROR]"
+    ),
+    click.option("--devices", type=int, help="Devices to use on this host.  [default: all]"),
     click.option(
         "--distributed", is_flag=True, help="Join the other hosts of a Slurm job or TPU pod."
     ),
@@ -33,9 +41,9 @@ _HOST_OPTIONS = (
 )
 
 
-def host_options(command: Any) -> Any:
-    """Adds the flags that `start_jax` takes for many hosts."""
-    for option in reversed(_HOST_OPTIONS):
+def machine_options(command: Any) -> Any:
+    """Adds the flags that say where an experiment's data are, and on what it runs."""
+    for option in reversed(_MACHINE_OPTIONS):
         command = option(command)
     return command
 
@@ -116,7 +124,7 @@ def _join_hosts(coordinator: str | None, processes: int | None, process_id: int 
 
     from confdiff_jax.training import hosts
 
-    hosts.meet()
+    hosts.on_any_host(False)  # On CPUs, a first exchange fails if hosts reach it 30 seconds apart.
 
 
 def _gpus_of_a_whole_slurm_node() -> list[int] | None:

@@ -10,27 +10,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.cli import fitted, pairs_argument
+from confdiff_jax.cli import fitted, pairs_argument, table_flags
 from confdiff_jax.cli.command import Command
-from confdiff_jax.cli.table_flags import (
-    ITEM_FLAGS,
-    existing_path,
-    options_of,
-    show_option,
-    table_flags,
-    tell,
-)
+from confdiff_jax.cli.table_flags import ITEM_FLAGS, existing_path, tell
 
 if TYPE_CHECKING:
     from confdiff_jax.analysis.tables import Items, Options, Table
     from confdiff_jax.judgments import AnswerKind, Judgments
 
-_EXAMPLES = """\b
-Examples:
-  confdiff sample patients.csv --pairs 500 --out sheet.xlsx
-  confdiff sample photos --pairs 300 --question "Which is sharper?" --out sheet.xlsx
-  confdiff sample patients.csv --pairs 100 --after sheet.xlsx --judges ann,bo --out next.xlsx
-"""
 _FLAGS_OF_EARLIER_ANSWERS = (
     *("col_a", "col_b", "col_diff", "col_chosen", "col_rejected", "col_judge"),
     *("scale", "where", "shown", "reverse"),
@@ -46,7 +33,7 @@ _NO_FIT = (
 )
 
 
-@click.command(cls=Command, epilog=_EXAMPLES)
+@click.command(cls=Command)
 @click.argument("items", type=existing_path)
 @click.option("--pairs", type=click.IntRange(1), required=True, help="How many pairs to draw.")
 @click.option(
@@ -77,10 +64,10 @@ _NO_FIT = (
 )
 @click.option("--rank", "for_ranking", is_flag=True, help="Choose for a ranking, not a classifier.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-@show_option
+@table_flags.show_option
 @fitted.encoder_option
 @fitted.kind_option
-@table_flags(*ITEM_FLAGS, "ignore", *_FLAGS_OF_EARLIER_ANSWERS)
+@table_flags.table_flags(*ITEM_FLAGS, "ignore", *_FLAGS_OF_EARLIER_ANSWERS)
 def sample(
     items: Path,
     pairs: int,
@@ -97,14 +84,20 @@ def sample(
     kinds: dict[str, str],
     **flags: Any,
 ) -> None:
-    """Write a sheet of pairs of ITEMS, a table or a folder of pictures, to fill in."""
+    """Write a sheet of pairs of ITEMS, a table or a folder of pictures, to fill in.
+
+    Examples:
+      confdiff sample patients.csv --pairs 500 --out sheet.xlsx
+      confdiff sample photos --pairs 300 --question "Which is sharper?" --out sheet.xlsx
+      confdiff sample patients.csv --pairs 100 --after sheet.xlsx --judges ann,bo --out next.xlsx
+    """
     from confdiff_jax.analysis.appearance import Appearance
     from confdiff_jax.analysis.encoders import pretrained
     from confdiff_jax.analysis.fitting import choosing
     from confdiff_jax.collecting.sheets import sharing, sheet
     from confdiff_jax.collecting.showing.visible import read_visible
 
-    options = options_of(flags, features=tuple(kinds), context=())
+    options = table_flags.options_of(flags, features=tuple(kinds), context=())
     paths = {None: out} if judges is None else _sheet_of_each(judges, out)
     table, _ = read_visible(items, options, None, show=show, may_show_ids=True)
     tell(table.notices)

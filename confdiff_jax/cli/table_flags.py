@@ -15,19 +15,9 @@ existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 existing_path = click.Path(exists=True, path_type=Path)  # Also a folder, of pictures or of answers.
 
 
-def column_names(_: Any, __: Any, texts: tuple[str, ...]) -> tuple[str, ...] | None:
-    if not texts:
-        return None
-    return tuple(name.strip() for text in texts for name in text.split(",") if name.strip())
-
-
-show_option = click.option(
-    "--show",
-    multiple=True,
-    callback=lambda *given: column_names(*given) or (),
-    metavar="COLUMNS",
-    help="More columns for judges to see beside a text, picture or recording.",
-)
+def _column_names(_: Any, __: Any, texts: tuple[str, ...]) -> tuple[str, ...] | None:
+    names = tuple(name.strip() for text in texts for name in text.split(",") if name.strip())
+    return names if texts else None
 
 
 def _scale(_: Any, __: Any, text: str | None) -> float | str | None:
@@ -41,7 +31,13 @@ def _column(what: str, default: str) -> dict[str, Any]:
     return {"metavar": "NAME", "help": f"{what}.  [default: {default}]"}
 
 
-_COLUMN_LIST = {"multiple": True, "callback": column_names, "metavar": "COLUMNS"}
+COLUMN_LIST: dict[str, Any] = {"multiple": True, "callback": _column_names, "metavar": "COLUMNS"}
+show_option = click.option(
+    "--show",
+    **COLUMN_LIST | {"callback": lambda *given: _column_names(*given) or ()},
+    help="More columns for judges to see beside a text, picture or recording.",
+)
+_SWITCH = {"is_flag": True, "default": None}  # None lets a remembered flag take its place.
 _FLAGS: dict[str, dict[str, Any]] = {
     "col_id": _column("The items' column of ids", "id"),
     "col_a": _column("The pairs' column of first ids", "item_a"),
@@ -74,16 +70,12 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "type": existing_file,
         "help": "For a survey with a column for each pair: a table of column, item_a and item_b.",
     },
-    "reverse": {"default": None, "help": "A positive difference favours a, not b."},
-    "context": {**_COLUMN_LIST, "help": "Columns that both sides share, such as the user."},
-    "ignore": {**_COLUMN_LIST, "help": "Columns to leave out, separated by commas."},
+    "reverse": _SWITCH | {"help": "A positive difference favours a, not b."},
+    "context": {**COLUMN_LIST, "help": "Columns that both sides share, such as the user."},
+    "ignore": {**COLUMN_LIST, "help": "Columns to leave out, separated by commas."},
     "sheet": {"metavar": "NAME", "help": "The worksheet to read."},
     "items_sheet": {"metavar": "NAME", "help": "The worksheet of --items.  [default: --sheet]"},
-    "no_header": {
-        "is_flag": True,
-        "default": None,
-        "help": "The items are a plain list, one on each line.",
-    },
+    "no_header": _SWITCH | {"help": "The items are a plain list, one on each line."},
     "decimal": {"metavar": "MARK", "help": "The decimal mark, if the numbers do not show it."},
     "encoding": {"metavar": "NAME", "help": "The encoding of a file that is not Unicode."},
 }
@@ -110,10 +102,11 @@ def table_flags(*names: str) -> Callable[[Any], Any]:
 
 
 def options_of(flags: dict[str, Any], **more: Any) -> "Options":
-    """Returns the reader's options. A flag that was not given keeps its default."""
+    """Returns the reader's options, from its own among `flags`. One not given keeps its default."""
     from confdiff_jax.analysis.tables import Options
 
-    return Options(**{name: value for name, value in (flags | more).items() if value is not None})
+    own = {name: flags[name] for name in _FLAGS if name in flags} | more
+    return Options(**{name: value for name, value in own.items() if value is not None})
 
 
 def worth_remembering(flags: dict[str, Any], pairs: Path | None = None) -> dict[str, Any]:

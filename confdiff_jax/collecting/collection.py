@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import enum
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,15 +15,20 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax.judgments import AnswerKind
 from confdiff_jax.migrations.collections import upgraded_settings
 
-RECORD, DATABASE, MODEL = "collection.json", "answers.sqlite", "model"
+RECORD, DATABASE = "collection.json", "answers.sqlite"
 LOG, LOG_INDEX = f"{DATABASE}-wal", f"{DATABASE}-shm"  # SQLite keeps these while it is open.
-MODEL_ARCHIVE, MODEL_REPORT = "model.zip", "report.html"
-PROBABILITIES, SCORES = "probabilities.csv", "scores.csv"  # A model with no cut gives the second.
-RANKS, RANKING_REPORT = "ranks.csv", "ranking.html"
 MODEL_ANSWERS, UNTAGGED = "model-answers", ".untagged"
 MOST_JUDGES = 500
 _LOCK, _HEADING = ".lock", ("format", "version")
 _FORMAT, VERSION = "confdiff-collection", 2  # The version covers the database's tables too.
+
+
+class Fitted(enum.StrEnum):
+    """What a fit or a ranking writes into the folder."""
+
+    MODEL, MODEL_ARCHIVE, MODEL_REPORT = "model", "model.zip", "report.html"
+    PROBABILITIES, SCORES = "probabilities.csv", "scores.csv"
+    RANKS, RANKING_REPORT = "ranks.csv", "ranking.html"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -94,14 +100,14 @@ def is_collection(path: Path) -> bool:
 
 def fitted_files(folder: Path, collection: Collection) -> dict[str, Path]:
     """Returns what the last fit or ranking wrote, by the names under which it is downloaded."""
-    # Until its next fit, the collection of an earlier release has only the report in its model.
-    report = MODEL_REPORT if (folder / MODEL_REPORT).exists() else f"{MODEL}/{MODEL_REPORT}"
-    found = {"report.html": report} | {
-        name: name for name in (MODEL_ARCHIVE, PROBABILITIES, SCORES)
-    }
-    if collection.ranks:
-        found = {"report.html": RANKING_REPORT, RANKS: RANKS}
-    return {name: folder / path for name, path in found.items() if (folder / path).is_file()}
+    report, others = folder / Fitted.RANKING_REPORT, [Fitted.RANKS]
+    if not collection.ranks:
+        others = [Fitted.MODEL_ARCHIVE, Fitted.PROBABILITIES, Fitted.SCORES]
+        # Until its next fit, the collection of an earlier release has only the report in its model.
+        if not (report := folder / Fitted.MODEL_REPORT).exists():
+            report = folder / Fitted.MODEL / Fitted.MODEL_REPORT
+    found = {"report.html": report} | {name: folder / name for name in others}
+    return {name: path for name, path in found.items() if path.is_file()}
 
 
 def model_answers_in(folder: Path) -> list[Path]:

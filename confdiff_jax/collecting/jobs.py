@@ -12,7 +12,6 @@ import pandas as pd
 from confdiff_jax._support import files, replacing
 from confdiff_jax.analysis import tables
 from confdiff_jax.analysis.fitting import choosing, procedure
-from confdiff_jax.analysis.fitting.settings import Settings
 from confdiff_jax.analysis.reporting import (
     classifier_page,
     model_judges,
@@ -24,19 +23,11 @@ from confdiff_jax.classifier import fit_and_report, rank_files
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.collecting import exports, items, overview
 from confdiff_jax.collecting.assessments import Assessment
-from confdiff_jax.collecting.collection import (
-    MODEL,
-    MODEL_ARCHIVE,
-    MODEL_REPORT,
-    PROBABILITIES,
-    RANKING_REPORT,
-    RANKS,
-    SCORES,
-    Collection,
-)
+from confdiff_jax.collecting.collection import Collection, Fitted
 from confdiff_jax.collecting.reading import Snapshot
 
 _PLACES_ON_THE_PAGE, _LONGEST_NAME = 20, 120
+_PREDICTIONS = Fitted.PROBABILITIES, Fitted.SCORES  # A model with no cut gives the second.
 _PREDICTED = "(id,)?(probability,label|score,low,high)"
 
 
@@ -63,8 +54,8 @@ class Jobs:
             count,
             read.judgments,
             seed=0,
-            kinds=collection.kinds,
-            encoder=collection.encoder,
+            kinds=read.kinds,
+            encoder=read.encoder,
             candidates=candidates,
             for_ranking=bool(collection.ranks),
         )
@@ -82,45 +73,43 @@ class Jobs:
 
     def _snapshot(self) -> Snapshot:
         collection = Collection.read(self._folder)
-        return Snapshot.of(self._folder, collection, lambda: self._read_items(collection))
 
-    def _read_items(self, collection: Collection) -> items.Source | None:
-        """It reads them again only if they have changed."""
-        if (stamps := items.stamps(self._folder, collection, self._source)) != self._stamps:
-            self._source, self._stamps = items.read_again(self._folder, collection), stamps
-        return self._source
+        def read_items_if_changed() -> items.Source | None:
+            if (stamps := items.stamps(self._folder, collection, self._source)) != self._stamps:
+                self._source, self._stamps = items.read_again(self._folder, collection), stamps
+            return self._source
+
+        return Snapshot.of(self._folder, collection, read_items_if_changed)
 
     def _fit(self, snapshot: Snapshot, save: bool) -> Assessment:
-        collection, compared, judgments, labelled, _ = snapshot.for_fit()
-        settings = Settings(kinds=collection.kinds, encoder=collection.encoder)
-        problem = fit_and_report.problem_of(settings, compared, judgments, labelled)
+        judged, collection = snapshot.for_fit(), snapshot.collection
+        problem, compared = fit_and_report.problem_of(judged), judged.items
         if save:
             folder, reading, origin = self._folder, collection.flags_for_predict, self._origin()
             self._check_nothing_was_edited(collection)
-            model, fit = fit_and_report.fit_into(folder / MODEL, problem, compared, reading, origin)
+            model, fit = fit_and_report.fit_into(
+                folder / Fitted.MODEL, problem, compared, reading, origin
+            )
             page = classifier_page.render(model.figures(fit), origin, ids=compared.ids)
-            files.write_text(folder / MODEL_REPORT, page)
+            files.write_text(folder / Fitted.MODEL_REPORT, page)
             self._write_downloads(snapshot, model)
         else:
             fit = procedure.Fit(problem)
             model = FittedModel.of(fit)
-        figures = model.figures(fit)
+        found = model.figures(fit).findings
         return dataclasses.replace(
-            Assessment.of(figures.findings, model.judges, len(snapshot.pairs), is_saved=save),
+            Assessment.of(found, model.judges, len(snapshot.pairs), is_saved=save),
             model_judges=model_judges.lines(fit.model_checks),
             item_count=len(snapshot.matching.stored),
             absent=np.flatnonzero(~snapshot.matching.is_present).tolist() if save else [],
         )
 
     def _rank(self, snapshot: Snapshot) -> Assessment:
-        collection, compared, judgments, labelled, _ = snapshot.for_ranking()
-        (ranking,) = rank_files.rankings(
-            compared, judgments, labelled, collection.kinds, collection.encoder
-        )
+        (ranking,) = rank_files.rankings(snapshot.for_ranking())
         fit, table = ranking.fit, ranking_output.table([ranking])
-        replacing.check_table(self._folder / RANKS, ranking_output.header_pattern(table))
-        replacing.check_text(report := self._folder / RANKING_REPORT, TITLE)
-        tables.write_table(table, self._folder / RANKS, bom=True)
+        replacing.check_table(self._folder / Fitted.RANKS, ranking_output.header_pattern(table))
+        replacing.check_text(report := self._folder / Fitted.RANKING_REPORT, TITLE)
+        tables.write_table(table, self._folder / Fitted.RANKS, bom=True)
         files.write_text(report, ranking_page.render([ranking], self._origin()))
         top = table[["id", "score", "low", "high"]].head(_PLACES_ON_THE_PAGE).to_numpy().tolist()
         return dataclasses.replace(
@@ -138,11 +127,10 @@ class Jobs:
     def _check_nothing_was_edited(self, collection: Collection) -> None:
         # Items with no ids come with their own columns. A quote guards a name like a formula.
         own = "|".join(map(re.escape, collection.columns))
-        for name in (PROBABILITIES, SCORES):
-            replacing.check_table(
-                self._folder / name, f"{_PREDICTED}(,id(,('|item_)?(?i:{own}))*)?"
-            )
-        replacing.check_text(self._folder / MODEL_REPORT, TITLE)
+        header = f"{_PREDICTED}(,id(,('|item_)?(?i:{own}))*)?"
+        for name in _PREDICTIONS:
+            replacing.check_table(self._folder / name, header)
+        replacing.check_text(self._folder / Fitted.MODEL_REPORT, TITLE)
 
     def _write_downloads(self, snapshot: Snapshot, model: FittedModel) -> None:
         folder, matching = self._folder, snapshot.matching
@@ -155,12 +143,12 @@ class Jobs:
         # An item's own column must not pass for one of ours.
         named = named.rename(columns={name: f"item_{name}" for name in replacing.OUR_COLUMNS})
         parts = [named, found] if matching.has_ids else [found, named]
-        new, outdated = (PROBABILITIES, SCORES) if model.has_cut else (SCORES, PROBABILITIES)
+        new, outdated = _PREDICTIONS if model.has_cut else reversed(_PREDICTIONS)
         tables.write_table(pd.concat(parts, axis=1), folder / new, bom=True)
         (folder / outdated).unlink(missing_ok=True)
         with (
-            files.atomic_path(folder / MODEL_ARCHIVE) as partial,
+            files.atomic_path(folder / Fitted.MODEL_ARCHIVE) as partial,
             zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
         ):
-            for path in folder.glob(f"{MODEL}/[!.]*"):
+            for path in folder.glob(f"{Fitted.MODEL}/[!.]*"):
                 archive.write(path, path.relative_to(folder))

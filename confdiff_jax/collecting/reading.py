@@ -15,6 +15,7 @@ from confdiff_jax.analysis.tables import Items, LabelledItems, Options, cells, r
 from confdiff_jax.analysis.tables.columns import listed, quote
 from confdiff_jax.analysis.tables.formats import NoRowsError
 from confdiff_jax.analysis.tables.options import DEFAULTS
+from confdiff_jax.classifier.judged import Judged
 from confdiff_jax.collecting import backups, database
 from confdiff_jax.collecting.asking import joining
 from confdiff_jax.collecting.collection import Collection, model_answers_in
@@ -26,33 +27,14 @@ from confdiff_jax.migrations import collections as migrations
 
 ANSWERS_CSV = "answers.csv"
 _FIRST_ROW = 2  # The first row of data in that file, as a spreadsheet counts.
-_FLAGS_FOR_ITEMS = {
-    "col_id",
-    "sheet",
-    "items_sheet",
-    "decimal",
-    "encoding",
-    "no_header",
-    "ignore",
-    "features",
-}
-_FLAGS_THAT_APPLY = {*_FLAGS_FOR_ITEMS, "col_label", "answers", "reverse", "each_question"}
+_FLAGS_FOR_ITEMS = {"col_id", "sheet", "items_sheet", "decimal", "encoding", "no_header"}
+_OTHERS_THAT_APPLY = {"ignore", "features", "col_label", "answers", "reverse", "each_question"}
 _ANSWERS = (
     "SELECT item_a, ifnull(item_b, -1) AS item_b, answer, name AS judge, at_random, seconds, "
     "finished_at FROM tasks JOIN judges ON judges.id = tasks.judge WHERE answer IS NOT NULL "
     "ORDER BY finished_at, tasks.id"
 )
 _TYPES = {"item_a": int, "item_b": int, "answer": int, "seconds": float, "finished_at": float}
-
-
-class Collected(NamedTuple):
-    """What was read from a collection. `labelled` has the yes/no answers, if there are any."""
-
-    collection: Collection
-    items: Items
-    judgments: Judgments
-    labelled: LabelledItems | None
-    notices: tuple[str, ...]
 
 
 class Snapshot(NamedTuple):
@@ -82,21 +64,21 @@ class Snapshot(NamedTuple):
         except InputError as error:
             return cls(folder, collection, Matching.of(stored, None), pairs, singles, error)
 
-    def for_ranking(self) -> Collected:
+    def for_ranking(self) -> Judged:
         """Returns every answer. Items that have gone are ranked too, from the answers alone."""
-        collection, items = self.collection, self.matching.all_items(self.collection.columns)
+        items = self.matching.all_items(self.collection.columns)
         collected = self._about(items, np.arange(len(items.features)))
         notices = [f"Warning: {self.trouble}"] if self.trouble else []
         judged = np.unique(self.pairs[["item_a", "item_b"]])
         if len(left := judged[~self.matching.is_shown[judged]]) and not self.trouble:
             names = listed(map(label_of, self.matching.stored.loc[left].itertuples()), 5)
             notices.append(f"Ranked too, though retired, gone or changed: {names}.")
-        if collection.encoder and not self.matching.is_present.all():
-            collection = dataclasses.replace(collection, encoder=None)
+        if collected.encoder and not self.matching.is_present.all():
+            collected = collected._replace(encoder=None)
             notices.append("Some items have gone or changed, so the stored --encoder is not used.")
-        return collected._replace(collection=collection, notices=(*notices, *collected.notices))
+        return collected._replace(notices=(*notices, *collected.notices))
 
-    def for_fit(self, is_wanted: np.ndarray | None = None) -> Collected:
+    def for_fit(self, is_wanted: np.ndarray | None = None) -> Judged:
         """Returns the answers about the items that are present, or else about those wanted."""
         if (source := self.matching.source) is None:
             raise InputError(f"{self.trouble} confdiff rank needs no items.")
@@ -104,7 +86,7 @@ class Snapshot(NamedTuple):
         rows = np.where(is_wanted, np.cumsum(is_wanted) - 1, -1)
         return self._about(source.items.take(self.matching.rows[is_wanted]), rows)
 
-    def for_other(self, items: Items) -> Collected:
+    def for_other(self, items: Items) -> Judged:
         """Returns the answers as being about the rows of another table of the same items."""
         stored, shown = self.matching.stored, self.collection.columns
         judged = np.unique(np.r_[self.pairs.item_a, self.pairs.item_b])
@@ -133,7 +115,7 @@ class Snapshot(NamedTuple):
             rows = np.where(differs & (stored.state == CHANGED), -1, rows)
         return self._about(items, rows)
 
-    def _about(self, items: Items, row_of: np.ndarray) -> Collected:
+    def _about(self, items: Items, row_of: np.ndarray) -> Judged:
         """`row_of` has each item's row in `items`, or -1."""
         pairs, singles, stored = self.pairs, self.singles, self.matching.stored
         own = model_answers_in(self.folder)
@@ -170,7 +152,8 @@ class Snapshot(NamedTuple):
             _, judgments = joining.with_answers_of(
                 asked, items, judgments if len(judgments) else None, notices, optional=own
             )
-        return Collected(self.collection, items, judgments, labelled, tuple(notices))
+        kinds, encoder = self.collection.kinds, self.collection.encoder
+        return Judged(items, judgments, tuple(notices), labelled, kinds, encoder)
 
 
 def read_folder(
@@ -180,10 +163,10 @@ def read_folder(
     *,
     for_ranking: bool = False,
     model_answers: Sequence[Path] = (),
-) -> Collected:
+) -> Judged:
     """Returns a collection's items and its answers so far. Any `items` replace its own."""
     for name, value in vars(options).items():
-        if value and name not in _FLAGS_THAT_APPLY:
+        if value and name not in _FLAGS_FOR_ITEMS | _OTHERS_THAT_APPLY:
             raise InputError(
                 f"--{name.replace('_', '-')} is for files of pairs, and {folder} is a collection. "
                 f"Leave it out, or download {ANSWERS_CSV} from the organiser's page."

@@ -18,11 +18,6 @@ def are_many() -> bool:
     return jax.distributed.is_initialized() and jax.process_count() > 1
 
 
-def meet() -> None:
-    """Connects the hosts. On CPUs, a first exchange fails if they reach it 30 seconds apart."""
-    on_any_host(False)
-
-
 def is_leader() -> bool:
     """Returns whether this process is the one that reads and writes the output folder."""
     return jax.process_index() == 0
