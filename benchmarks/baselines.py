@@ -17,7 +17,7 @@ from confdiff_jax.cli.runtime import start_jax
 from confdiff_jax.pairs import Examples
 from confdiff_jax.papers import datasets
 from confdiff_jax.papers.experiment import Experiment
-from confdiff_jax.papers.reproduce.published import published
+from confdiff_jax.papers.reproduce.outcomes import published
 from confdiff_jax.training.loop import Trained
 from confdiff_jax.training.recipe import Recipe
 

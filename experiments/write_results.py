@@ -7,8 +7,7 @@ from pathlib import Path
 from confdiff_jax._support import files, plotting
 from confdiff_jax.papers.reproduce import documents
 from confdiff_jax.papers.reproduce.findings import findings, legend
-from confdiff_jax.papers.reproduce.outcomes import gather
-from confdiff_jax.papers.reproduce.published import BEST_METHOD, published
+from confdiff_jax.papers.reproduce.outcomes import BEST_METHOD, gather, published
 from confdiff_jax.papers.reproduce.store import Store
 from confdiff_jax.papers.reproduce.targets import TARGETS
 

@@ -143,10 +143,14 @@ def check_room(folder: Path, size: int) -> None:
                 raise OSError(error.errno, error.strerror, str(folder)) from None
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_path(path) as partial:
+        partial.write_bytes(content)
+
+
 def write_text(path: Path, text: str) -> None:
     """Writes UTF-8 text atomically."""
-    with atomic_path(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+    write_bytes(path, text.encode())
 
 
 def write_document(
@@ -170,14 +174,19 @@ def read_document(path: Path, kind: str, newest: int, *, sealed: bool = False) -
     version = document.get("version")
     if not isinstance(version, int):
         raise InputError(f"{path} is damaged: it has no format version.")
-    if version > newest:
-        raise NewerFormatError(
-            f"{path} has format version {version}, and this confdiff-jax reads up to {newest}. "
-            "Upgrade confdiff-jax."
-        )
+    check_version(path, version, newest)
     if sealed and document.pop("seal", None) != _seal(document):
         raise InputError(f"{path} is damaged, or was edited: it does not match its checksum.")
     return document
+
+
+def check_version(what: str | Path, version: int, newest: int) -> None:
+    """Refuses what a later release stored."""
+    if version > newest:
+        raise NewerFormatError(
+            f"{what} has format version {version}, and this confdiff-jax reads up to {newest}. "
+            "Upgrade confdiff-jax."
+        )
 
 
 def _seal(document: dict[str, Any]) -> int:

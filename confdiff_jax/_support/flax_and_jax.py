@@ -1,9 +1,10 @@
 """Keeping the installed Flax and JAX working together."""
 
 import re
-from importlib import metadata
 
 import jax
+
+from confdiff_jax._support.version import version
 
 
 def bridge() -> None:
@@ -20,13 +21,9 @@ def bridge() -> None:
 
 
 def flax_version() -> str:
-    """Returns the installed version, without importing Flax."""
-    try:
-        return metadata.version("flax")
-    except metadata.PackageNotFoundError:  # The risks need no Flax.
-        return "0"
+    return version("flax", if_absent="0")  # The risks need no Flax.
 
 
-def numbers_of(version: str) -> tuple[int, ...]:
+def numbers_of(text: str) -> tuple[int, ...]:
     """Returns a version's first three numbers, to compare."""
-    return tuple(map(int, re.findall(r"\d+", version)[:3]))
+    return tuple(map(int, re.findall(r"\d+", text)[:3]))

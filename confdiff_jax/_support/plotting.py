@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from confdiff_jax._support import files
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -22,22 +20,6 @@ def panels(rows: int, columns: int, size: tuple[float, float] = (4.0, 3.2)) -> t
         axis.spines[["top", "right"]].set_visible(False)
         axis.grid(alpha=0.25)
     return figure, axes
-
-
-def band(axis: Any, x: np.ndarray, runs: np.ndarray, label: str) -> None:
-    """Draws the mean over runs of `(len(x), runs)` values, and shades their whole range."""
-    (line,) = axis.plot(x, runs.mean(axis=1), label=label, marker="o" if len(x) < 8 else None)
-    axis.fill_between(
-        x, runs.min(axis=1), runs.max(axis=1), color=line.get_color(), alpha=0.2, lw=0
-    )
-
-
-def label_epochs(axis: Any, title: str) -> None:
-    """Gives a panel its title, an x-axis of whole epochs, and a legend if it needs one."""
-    axis.set(title=title, xlabel="epoch")
-    axis.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1, nbins=6)
-    if axis.get_legend_handles_labels()[1]:
-        axis.legend(frameon=False)
 
 
 def save(figure: Any, path: Path) -> None:

@@ -1,10 +1,11 @@
-"""This package's own version."""
+"""The versions that are installed."""
 
 from importlib import metadata
 
 
-def version() -> str:
+def version(package: str = "confdiff-jax", if_absent: str = "(version unknown)") -> str:
+    """It does not import the package. A checkout that was not installed has no version."""
     try:
-        return metadata.version("confdiff-jax")
-    except metadata.PackageNotFoundError:  # It is run from a checkout that was not installed.
-        return "(version unknown)"
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return if_absent

@@ -42,14 +42,9 @@ def as_table(items: Any, text_column: str | None = None, kept: Iterable[str] = (
         items = items.items
     if isinstance(items, str | Path):
         return read_items(Path(items), Options(features=tuple(kept))).features
-    if (
-        text_column
-        and _is_list(items)
-        and all(isinstance(each, str) or pd.isna(each) is True for each in items)
-    ):
-        items = pd.DataFrame({text_column: pd.Series(list(items), dtype=object)})
-    if _is_list_of_pictures(items):
-        items = pd.DataFrame({pictures.COLUMN: pd.Series(list(items), dtype=object)})
+    column = text_column if text_column and _is_list_of_texts(items) else None
+    if column or _is_list_of_pictures(items):
+        items = pd.DataFrame({column or pictures.COLUMN: pd.Series(list(items), dtype=object)})
     if isinstance(items, Table | pd.DataFrame):
         return pictures.with_plain_cells(Table.of(items))
     if sparse.issparse(items):  # Centring each column would fill in the zeros anyway.
@@ -66,6 +61,10 @@ def as_table(items: Any, text_column: str | None = None, kept: Iterable[str] = (
 
 def _is_list(items: Any) -> bool:
     return isinstance(items, list | tuple) or getattr(items, "ndim", None) == 1
+
+
+def _is_list_of_texts(items: Any) -> bool:
+    return _is_list(items) and all(isinstance(each, str) or pd.isna(each) is True for each in items)
 
 
 def _is_list_of_pictures(items: Any) -> bool:
@@ -136,9 +135,8 @@ def check_answers(
         at_random=at_random,
         source_row=each,
     )
-    return with_model_judges(
-        judgments, np.ravel([] if model_judges is None else model_judges).tolist()
-    )
+    models = [] if model_judges is None else np.ravel(model_judges).tolist()
+    return with_model_judges(judgments, models)
 
 
 def check_item_ids(item_ids: Any, count: int) -> np.ndarray | None:
@@ -173,9 +171,7 @@ def check_anchors(anchors: Any, count: int) -> LabelledRows | None:
     if not len(labels) or not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):
         raise InputError("The anchors' labels must be 0 and 1, or -1 and +1, and at least one.")
     values = (labels > 0).astype(np.float32)
-    if by_row:
-        return LabelledRows(values, rows=np.asarray(which))
-    return LabelledRows(values, items=which)
+    return LabelledRows(values, np.asarray(which)) if by_row else LabelledRows(values, items=which)
 
 
 def _counts(counts: Any, pairs: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """`ConfDiffClassifier`: the fit as a scikit-learn estimator."""
 
 import contextlib
+import dataclasses
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,8 +23,7 @@ from confdiff_jax.analysis.fitting.learners.catalogue import OWN_MODULE
 from confdiff_jax.analysis.fitting.problem import Problem
 from confdiff_jax.analysis.fitting.settings import Settings
 from confdiff_jax.analysis.reporting import classifier_page, pages
-from confdiff_jax.analysis.reporting.pages import Source
-from confdiff_jax.classifier import arguments, pickling, saved
+from confdiff_jax.classifier import arguments, saved
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.migrations import addresses, pickles
 
@@ -40,6 +40,7 @@ _SET_BY_A_FIT = {
 addresses.install()  # A pickle imports this module before it names any class of the fitted model.
 
 
+@dataclasses.dataclass(repr=False, eq=False)  # scikit-learn has its own repr, and hashes by id.
 class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
     """A binary classifier learned from pairs and their confidence differences.
 
@@ -74,38 +75,21 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         summary_: what the report says, as JSON values: accuracy and its interval, warnings...
     """
 
-    def __init__(
-        self,
-        method: "str | Method" = "confdiff-match",
-        prior: float | None = None,
-        *,
-        model: "str | nn.Module | None" = None,
-        answers: str | None = None,
-        amounts: str | None = None,
-        encoder: str | Path | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        weight_decay: float | None = None,
-        rescale: bool = False,
-        kinds: Mapping[str, str] | None = None,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.method = method
-        self.prior = prior
-        self.model = model
-        self.answers = answers
-        self.amounts = amounts
-        self.encoder = encoder
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.rescale = rescale
-        self.kinds = kinds
-        self.random_state = random_state
-        self.verbose = verbose
+    method: "str | Method" = "confdiff-match"
+    prior: float | None = None
+    _: dataclasses.KW_ONLY
+    model: "str | nn.Module | None" = None
+    answers: str | None = None
+    amounts: str | None = None
+    encoder: str | Path | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    rescale: bool = False
+    kinds: Mapping[str, str] | None = None
+    random_state: Any = 0
+    verbose: bool = False
 
     def fit(
         self,
@@ -227,10 +211,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self)
         replacing.check_text(Path(path), pages.TITLE)
-        page = classifier_page.render(
-            self._fitted.figures(self._fit), Source(question), pair_names=pair_names
-        )
-        files.write_text(Path(path), page)
+        figures, source = self._fitted.figures(self._fit), pages.Source(question)
+        files.write_text(Path(path), classifier_page.render(figures, source, pair_names=pair_names))
 
     def save(self, path: str | Path) -> None:
         """Saves to a folder, atomically. It replaces an earlier model, and nothing else."""
@@ -270,17 +252,17 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         """Returns the parameters, and the fitted model in the form that `save` writes."""
         state = {k: v for k, v in super().__getstate__().items() if k not in _SET_BY_A_FIT}
         if hasattr(self, "_fitted"):
-            state[pickling.KEY] = pickling.packed(self._fitted)
+            state[saved.PICKLE_KEY] = saved.packed(self._fitted)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Undoes `__getstate__`, of this release or of any earlier one."""
         state = dict(pickles.upgraded(state))
-        packed = state.pop(pickling.KEY, None)
+        packed = state.pop(saved.PICKLE_KEY, None)
         ConfDiffClassifier.__init__(self)  # Gives defaults to the parameters added since.
         super().__setstate__(state)
         if packed:
-            fitted, items = pickling.unpacked(packed)
+            fitted, items = saved.unpacked(packed)
             self._hold(fitted, None, items)
 
     def _new_items(self, X: Any) -> ItemRows:
@@ -293,13 +275,12 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         """Refuses an array with the wrong number of columns, in scikit-learn's own words."""
         if hasattr(self, "feature_names_in_") or not hasattr(self, "n_features_in_"):
             return  # The encoder's messages say more about named columns and pictures.
-        if isinstance(items, np.ndarray) and items.ndim == 2:
-            width, expected = items.shape[1], self.n_features_in_
-            if width != expected:
-                raise InputError(
-                    f"X has {width} features, but {type(self).__name__} is expecting {expected} "
-                    "features as input."
-                )
+        is_matrix, expected = isinstance(items, np.ndarray) and items.ndim == 2, self.n_features_in_
+        if is_matrix and items.shape[1] != expected:
+            raise InputError(
+                f"X has {items.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{expected} features as input."
+            )
 
     def _hold(self, fitted: FittedModel, fit: procedure.Fit | None, items: ItemRows | None) -> None:
         self._fitted, self._fit, self._items = fitted, fit, items

@@ -19,7 +19,6 @@ from confdiff_jax.held_out import warnings
 from confdiff_jax.held_out.quality import of_order
 from confdiff_jax.held_out.records import to_json
 from confdiff_jax.held_out.scores import HeldOutScores
-from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments
 
 CHANCE = 0.5
@@ -89,7 +88,7 @@ def on_pairs(model: FittedModel, compared: Items, answers: Judgments) -> dict[st
     }
 
 
-def _as_in_the_fit(model: FittedModel, answers: Judgments) -> tuple[Judgments, Warnings]:
+def _as_in_the_fit(model: FittedModel, answers: Judgments) -> tuple[Judgments, warnings.Warnings]:
     """Leaves out the fit's model judges and guessers, and turns its reversed judges round."""
     flags = {str(name): flag for name, flag in model.judges["flag"].items()}
     flags |= dict.fromkeys(model.summary.model_judges, "model")
@@ -99,10 +98,8 @@ def _as_in_the_fit(model: FittedModel, answers: Judgments) -> tuple[Judgments, W
     is_kept, is_reversed = ~np.isin(flag, ("model", "random")), flag == "reversed"
     if not is_kept.any() or (is_kept.all() and not is_reversed.any()):
         return answers, {}
-    turned = dataclasses.replace(
-        answers, answer=np.where(is_reversed, -answers.answer, answers.answer)
-    )
-    return turned.take(is_kept), {
+    turned = np.where(is_reversed, -answers.answer, answers.answer)
+    return dataclasses.replace(answers, answer=turned).take(is_kept), {
         "judges": f"As in the fit, {np.sum(~is_kept):,} answers by models or by judges who guessed "
         f"are left out, and {is_reversed.sum():,} by reversed judges are turned round."
     }
@@ -114,12 +111,11 @@ def _auroc(gaps: np.ndarray, answers: Judgments) -> float | None:
     if not decided.any():
         return None
     gaps, is_b, weight = gaps[decided], answers.answer[decided] > 0, answers.weight[decided]
-    return float(
-        roc_auc_score(np.r_[is_b, ~is_b], np.r_[gaps, -gaps], sample_weight=np.tile(weight, 2))
-    )
+    both_orders = np.r_[is_b, ~is_b], np.r_[gaps, -gaps]
+    return float(roc_auc_score(*both_orders, sample_weight=np.tile(weight, 2)))
 
 
-def _if_seen(model: FittedModel, items: ItemRows) -> Warnings:
+def _if_seen(model: FittedModel, items: ItemRows) -> warnings.Warnings:
     share = model.sketch.share_of(items, model.encoder)
     if share <= _HARMLESS_OVERLAP:
         return {}

@@ -16,7 +16,6 @@ from confdiff_jax._support.errors import ConfDiffWarning, InputError
 from confdiff_jax.analysis.fitting.ranking import RankingFit
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures
 from confdiff_jax.analysis.reporting import pages, ranking_page
-from confdiff_jax.analysis.reporting.pages import Source
 from confdiff_jax.classifier import arguments
 from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import AnswerKind
@@ -97,7 +96,7 @@ class Ranking:
         if names is not None:
             column = arguments.check_names(names, int(figures.fit.rows.max()) + 1)
             figures = dataclasses.replace(figures, names=column)
-        files.write_text(Path(path), ranking_page.render([figures], Source(question)))
+        files.write_text(Path(path), ranking_page.render([figures], pages.Source(question)))
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "_figures"}

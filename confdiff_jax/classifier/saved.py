@@ -21,17 +21,20 @@ import pandas as pd
 
 from confdiff_jax._support import files, replacing
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.encoders import encoder_from_json
-from confdiff_jax.analysis.encoders.encoder import with_model_at
+from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.encoders.encoder import encoder_from_json, with_model_at
 from confdiff_jax.analysis.encoders.equality import Sketch
 from confdiff_jax.analysis.fitting.calibration import Calibration
 from confdiff_jax.analysis.fitting.learners import catalogue
+from confdiff_jax.analysis.fitting.learners.catalogue import OWN_MODULE
 from confdiff_jax.analysis.fitting.learners.gaussian_process import ProcessScorer
 from confdiff_jax.analysis.fitting.learners.learner import Arrays, prefixed, unprefixed
 from confdiff_jax.analysis.fitting.model_figures import Summary
 from confdiff_jax.analysis.fitting.score_scale import ScoreScale
 from confdiff_jax.analysis.latent import judges
 from confdiff_jax.analysis.reporting import pages
+from confdiff_jax.analysis.tables import Table
+from confdiff_jax.classifier import arguments
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.migrations.records import upgraded
 
@@ -39,8 +42,9 @@ RECORD, REPORT, CHECKPOINTS = "model.json", "report.html", "fit-checkpoints"
 _FORMAT, VERSION = "confdiff-model", 4
 _ERRORS = "score errors"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.npz")
-_PENDING = re.compile(r"model-[0-9a-f]{16}\.pending")
+_WEIGHTS_OR_PENDING = re.compile(rf"{_WEIGHTS.pattern}|model-[0-9a-f]{{16}}\.pending")
 _SIGNS_OF_DAMAGE = (KeyError, TypeError, ValueError, IndexError, AttributeError, OverflowError)
+PICKLE_KEY = "_saved_model"  # Where the estimator's state holds the result of `packed`.
 
 
 def check_destination(folder: Path) -> None:
@@ -112,8 +116,7 @@ def write(folder: Path, model: FittedModel, report: str | None = None) -> None:
     pending = folder / _pending_name(page)
     _tidy(folder)
     try:
-        with files.atomic_path(folder / _name_of(weights)) as partial:
-            partial.write_bytes(weights)
+        files.write_bytes(folder / _name_of(weights), weights)
         if page:
             with files.atomic_path(folder / REPORT) as partial:
                 partial.write_bytes(page)
@@ -145,6 +148,28 @@ def read(folder: Path, module: Any = None, encoder: str | Path | None = None) ->
     if encoder is None:
         return model
     return dataclasses.replace(model, encoder=with_model_at(model.encoder, str(encoder)))
+
+
+def packed(model: FittedModel) -> dict[str, Any]:
+    """Returns the model for a pickle, with the user's own module and none of the items.
+
+    It holds none of our classes, so it outlives any change to them, and is upgraded like a folder.
+    """
+    scorer: Any = model.scorer
+    return {
+        "record": json.dumps({"version": VERSION, **record_of(model)}),
+        "arrays": {name: np.asarray(array) for name, array in arrays_of(model).items()},
+        "module": scorer.module if model.summary.learner == OWN_MODULE else None,
+    }
+
+
+def unpacked(packed: dict[str, Any]) -> tuple[FittedModel, ItemRows | None]:
+    """Undoes `packed`, of this version or of an earlier one, which also held the fit's items."""
+    record, items = json.loads(packed["record"]), packed.get("items")
+    files.check_version("The pickled model", record["version"], VERSION)
+    if items is not None:
+        items = Table(items, **packed["table"]) if packed["table"] else arguments.as_table(items)
+    return model_of(upgraded(record), packed["arrays"], packed["module"]), items
 
 
 def _read_arrays(folder: Path, name: str) -> Arrays:
@@ -185,9 +210,7 @@ def _tidy(folder: Path) -> None:
         if record.name != RECORD:
             record.replace(folder / RECORD)
     for path in folder.iterdir():
-        if _PENDING.fullmatch(path.name) or (
-            _WEIGHTS.fullmatch(path.name) and path.name != weights
-        ):
+        if _WEIGHTS_OR_PENDING.fullmatch(path.name) and path.name != weights:
             path.unlink()
     files.remove_abandoned(folder)
 
@@ -195,4 +218,4 @@ def _tidy(folder: Path) -> None:
 def _is_left_over(path: Path) -> bool:
     """Returns whether a save that was cut short may have left this behind."""
     is_partial = path.name.startswith(".") and path.name.endswith(files.PARTIAL_SUFFIX)
-    return is_partial or bool(_WEIGHTS.fullmatch(path.name) or _PENDING.fullmatch(path.name))
+    return is_partial or bool(_WEIGHTS_OR_PENDING.fullmatch(path.name))

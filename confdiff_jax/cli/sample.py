@@ -94,7 +94,7 @@ def sample(
     from confdiff_jax.analysis.appearance import Appearance
     from confdiff_jax.analysis.encoders import pretrained
     from confdiff_jax.analysis.fitting import choosing
-    from confdiff_jax.collecting.sheets import sharing, sheet
+    from confdiff_jax.collecting.sheets import sheet
     from confdiff_jax.collecting.showing.visible import read_visible
 
     options = table_flags.options_of(flags, features=tuple(kinds), context=())
@@ -124,7 +124,7 @@ def sample(
             only_at_random=no_features,
         )
     names = [name for name in paths if name]
-    shares = sharing.share_out(chosen, names, earlier, seed) if names else [chosen]
+    shares = sheet.share_out(chosen, names, earlier, seed) if names else [chosen]
     lines = []
     # Either every judge gets a sheet or none does, since a second try would refuse to overwrite.
     with contextlib.ExitStack() as on_failure:

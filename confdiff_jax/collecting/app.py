@@ -89,9 +89,8 @@ def _not_found(_: HTTPException) -> tuple[str, int, dict[str, str]]:
 
 
 def _not_admitted(error: Exception) -> tuple[str, int]:
-    return flask.render_template(
-        "no_entry.html", title="You cannot start here", why=str(error)
-    ), 403
+    page = flask.render_template("no_entry.html", title="You cannot start here", why=str(error))
+    return page, 403
 
 
 def _unavailable(error: Exception) -> tuple[str, int]:

@@ -158,9 +158,7 @@ class Assessor(_Refit):
         super().__init__(folder, db)
         self._ranks = bool(collection.ranks)
         latest = assessments.latest(assessments.read(folder, of_ranking=self._ranks))
-        is_lost = self._ranks and not fitted_files(
-            folder, collection
-        )  # A backup has no such files.
+        is_lost = self._ranks and not fitted_files(folder, collection)  # As after a restore.
         if latest and not (latest.is_outdated or is_lost):
             self._pairs = self._pairs_at_last_job = latest.pairs
         self._last_change = time.monotonic()
@@ -188,14 +186,11 @@ class Assessor(_Refit):
         last_seen, pairs, before = self._pairs, self._count_pairs(), self._pairs_at_last_job
         if pairs != last_seen:
             self._last_change = time.monotonic()
-        enough = max(
-            FIRST_FIGURES, before + _PAIRS_BETWEEN_REFITS, before * _GROWTH_BETWEEN_ASSESSMENTS
-        )
+        enough = max(before + _PAIRS_BETWEEN_REFITS, before * _GROWTH_BETWEEN_ASSESSMENTS)
+        has_grown = pairs >= max(enough, FIRST_FIGURES)
         has_paused = pairs != before and time.monotonic() - self._last_change > _SECONDS_OF_QUIET
         fewest = 1 if self._ranks else FIRST_FIGURES
-        return self.is_saving or (
-            is_rested and (pairs >= enough or (has_paused and pairs >= fewest))
-        )
+        return self.is_saving or (is_rested and (has_grown or (has_paused and pairs >= fewest)))
 
     def _do(self) -> None:
         self._pairs_at_last_job = self._pairs

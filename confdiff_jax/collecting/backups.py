@@ -18,18 +18,8 @@ from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
 from confdiff_jax.analysis.tables.columns import listed
-from confdiff_jax.collecting import crowd, database, links
-from confdiff_jax.collecting.collection import (
-    DATABASE,
-    LOG,
-    LOG_INDEX,
-    RECORD,
-    Collection,
-    claimed,
-    is_collection,
-    keep_model_answers,
-    model_answers_in,
-)
+from confdiff_jax.collecting import collection, crowd, database, links
+from confdiff_jax.collecting.collection import DATABASE, LOG, LOG_INDEX, RECORD, Collection
 from confdiff_jax.migrations import collections as migrations
 
 _USES_A_LOG = 18, 2  # The offset of a byte in an SQLite file's header, and its value if so.
@@ -49,7 +39,7 @@ def back_up(folder: Path, file: Path) -> int:
     guard(folder)
     with _copy_of(folder / DATABASE) as copy, database.new_file(file) as partial:
         copy.executescript(f"{_DROP_TABLES} {_ADD_TABLES} INSERT INTO backup VALUES ({_VERSION})")
-        for path in [folder / RECORD, *model_answers_in(folder)]:
+        for path in [folder / RECORD, *collection.model_answers_in(folder)]:
             name = path.relative_to(folder).as_posix()
             copy.execute("INSERT INTO files VALUES (?, ?)", [name, path.read_bytes()])
         return _save(copy, partial)
@@ -67,10 +57,10 @@ def restore(folder: Path, file: Path) -> int:
             raise files.NewerFormatError(f"{file} is from a later release. Upgrade confdiff-jax.")
         kept = dict(backup.execute("SELECT name, content FROM files").fetchall())
         backup.executescript(_DROP_TABLES)
-        if (record := kept.pop(RECORD, None)) is None and not is_collection(folder):
+        if (record := kept.pop(RECORD, None)) is None and not collection.is_collection(folder):
             raise InputError(f"{file} has only the answers, so {folder} needs its own {RECORD}.")
-        with claimed(folder):
-            if record and not is_collection(folder):
+        with collection.claimed(folder):
+            if record and not collection.is_collection(folder):
                 files.write_text(folder / RECORD, record.decode())
             # The question tells the two apart even where the folder's database is lost.
             if record and json.loads(record)["question"] != Collection.read(folder).question:
@@ -78,12 +68,12 @@ def restore(folder: Path, file: Path) -> int:
             set_aside_foreign_log(folder)
             before = _links_before(folder, links.organiser_token(backup))
             for name, content in kept.items():
-                keep_model_answers(folder, name, content)
+                collection.keep_model_answers(folder, name, content)
             with database.new_file(folder / DATABASE) as partial:
                 count = _save(backup, partial)  # First, so that a full disk changes nothing.
                 _keep_what_is_there(folder)
         _tell_of_links(before, _open_links(backup))
-    if lacks_models and not model_answers_in(folder):
+    if lacks_models and not collection.model_answers_in(folder):
         notice("A backup of that release has no model's answers. Add any again, with --with.")
     return count
 
@@ -91,7 +81,10 @@ def restore(folder: Path, file: Path) -> int:
 def guard(folder: Path) -> None:
     """Sets a foreign log aside before the database is read, unless a server is at work on it."""
     if (folder / LOG).exists():
-        with contextlib.suppress(InputError, OSError), claimed(folder, seconds_to_wait=0):
+        with (
+            contextlib.suppress(InputError, OSError),
+            collection.claimed(folder, seconds_to_wait=0),
+        ):
             set_aside_foreign_log(folder)
 
 
@@ -129,7 +122,7 @@ def _links_before(folder: Path, token: str) -> dict[str, str] | None:
 
 
 def _keep_what_is_there(folder: Path) -> None:
-    """Sets the database and its log aside."""
+    """Sets the database and its log aside, with what was fitted to those answers."""
     file, kept = folder / DATABASE, _dated(folder, "sqlite")
     if file.exists():
         with database.new_file(kept) as partial:
@@ -138,6 +131,8 @@ def _keep_what_is_there(folder: Path) -> None:
     if (folder / LOG).exists():
         (folder / LOG).replace(f"{kept}-wal")
     (folder / LOG_INDEX).unlink(missing_ok=True)
+    for path in filter(Path.exists, map(folder.joinpath, collection.Fitted)):
+        path.rename(folder / f"{kept.stem}-{path.name}")
 
 
 def _refuse_as_foreign(folder: Path) -> NoReturn:

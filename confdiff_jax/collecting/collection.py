@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import enum
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -121,8 +120,7 @@ def keep_model_answers(folder: Path, name: str, content: bytes) -> None:
     count = 1
     while path.exists() and path.read_bytes() != content:
         path = first.with_stem(f"{first.stem}-{(count := count + 1)}")
-    with files.atomic_path(path) as partial:
-        partial.write_bytes(content)
+    files.write_bytes(path, content)
 
 
 def places_of(items: Path, folder: Path) -> list[str]:
@@ -145,16 +143,12 @@ def check_destination(folder: Path) -> None:
             raise InputError(f"{folder} holds other files. Choose a new or empty folder.")
 
 
-@contextlib.contextmanager
-def claimed(folder: Path, seconds_to_wait: float = 1) -> Iterator[None]:
+def claimed(folder: Path, seconds_to_wait: float = 1) -> contextlib.AbstractContextManager[Any]:
     """Locks the folder so that only one server uses it. The lock ends with its process."""
     check_destination(folder)
-    folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = filelock.FileLock(folder / _LOCK).acquire(timeout=seconds_to_wait)
+        return filelock.FileLock(folder / _LOCK).acquire(timeout=seconds_to_wait)
     except filelock.Timeout:
         raise InputError(
             f"Another server is collecting into {folder}. Use its links, or stop it first."
         ) from None
-    with lock:
-        yield

@@ -19,6 +19,7 @@ from confdiff_jax.analysis import contents
 from confdiff_jax.collecting.collection import DATABASE, LOG, VERSION
 from confdiff_jax.migrations import collections as migrations
 
+_OF_AN_ITEM = ["id", "has_id", "content", "cells", "state", "is_retired", "pair_group"]
 # A quota, or a full disk under the log's index, gives one of the last two.
 _FAILED_WRITES = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 
@@ -80,6 +81,21 @@ def table(connection: sqlite3.Connection, query: str) -> pd.DataFrame:
     """Returns a query's rows, with their values as Python's objects."""
     rows = connection.execute(query)
     return pd.DataFrame(map(tuple, rows), columns=[c[0] for c in rows.description], dtype=object)
+
+
+def stored_items(connection: sqlite3.Connection) -> pd.DataFrame:
+    """Returns the table of items. Its index is their numbers, which run from 0."""
+    return table(connection, f"SELECT {', '.join(_OF_AN_ITEM)} FROM items ORDER BY position")
+
+
+def store_items(connection: sqlite3.Connection, stored: pd.DataFrame) -> None:
+    """Adds or updates these rows of `stored_items`."""
+    updates = ", ".join(f"{name} = excluded.{name}" for name in _OF_AN_ITEM)
+    connection.executemany(
+        f"INSERT INTO items (position, {', '.join(_OF_AN_ITEM)}) "
+        f"VALUES (?{', ?' * len(_OF_AN_ITEM)}) ON CONFLICT (position) DO UPDATE SET {updates}",
+        stored[_OF_AN_ITEM].itertuples(name=None),
+    )
 
 
 class Database:

@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import math
-import sqlite3
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,16 +22,7 @@ from confdiff_jax.collecting import database, items, recordings
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.database import Database
 from confdiff_jax.collecting.items import Source
-from confdiff_jax.collecting.matching import (
-    BROKEN,
-    CHANGED,
-    COLUMNS,
-    GONE,
-    PRESENT,
-    Matching,
-    label_of,
-    stored_items,
-)
+from confdiff_jax.collecting.matching import BROKEN, CHANGED, GONE, PRESENT, Matching, label_of
 from confdiff_jax.collecting.showing.display import Display
 from confdiff_jax.migrations.collections import DIFFERS
 
@@ -67,15 +57,12 @@ class Catalogue:
         groups, source = matching.stored.pair_group[shown].tolist(), matching.source
         for number, group in zip(shown, groups, strict=True):
             members[group].append(number)
-        return cls(
-            matching,
-            Display.of(source.items, source.groups if is_grouped else None)
-            if source
-            else Display(),
-            shown,
-            {number: members[group] for number, group in zip(shown, groups, strict=True)},
-            sum(math.comb(len(each), 2) for each in members.values()),
-        )
+        display = Display()
+        if source:
+            display = Display.of(source.items, source.groups if is_grouped else None)
+        partners = {number: members[group] for number, group in zip(shown, groups, strict=True)}
+        pair_count = sum(math.comb(len(each), 2) for each in members.values())
+        return cls(matching, display, shown, partners, pair_count)
 
     def shows(self, numbers: list[int]) -> bool:
         """Returns whether these items may be shown together."""
@@ -103,13 +90,13 @@ class Inventory:
         self._lock, self._source = threading.RLock(), source
         self.trouble: str | None = None
         self.version = 0
-        self._stamps = self._last_seen = self._look()
+        self._stamps = self._last_seen = items.stamps(folder, collection, source)
         self._read(source)
 
     def refresh(self) -> None:
         """Reads the items again if they have changed. It waits for a file that is being written."""
-        seen, before = self._look(), self._last_seen
-        self._last_seen = seen
+        seen = items.stamps(self._folder, self._collection, self._source)
+        before, self._last_seen = self._last_seen, seen
         if seen != self._stamps and seen == before:
             self._read(None)
             self._stamps = seen
@@ -132,13 +119,10 @@ class Inventory:
                         stored.loc[number, "id"] = f"{stored.id[number]} (earlier, {number})"
             self._store(matching.stored, stored, matching.source)
 
-    def _look(self) -> list[object]:
-        return items.stamps(self._folder, self._collection, self._source)
-
     def _read(self, source: Source | None) -> None:
         with self._lock:
             with database.reading(self._folder) as db:
-                stored = stored_items(db)
+                stored = database.stored_items(db)
             try:
                 source = source or items.read_again(self._folder, self._collection)
                 self._store(stored, stored, source)
@@ -160,7 +144,7 @@ class Inventory:
         differs = ((after != old) & ~(after.isna() & old.isna())).any(axis=1)
         catalogue = Catalogue.of(matching, self._collection.within is not None)
         with self._db.transaction() as db:
-            _write(db, after[differs])
+            database.store_items(db, after[differs])
             if differs.any():
                 db.execute("DELETE FROM queue")
             self.catalogue, self.version = catalogue, self.version + 1
@@ -197,15 +181,6 @@ class Inventory:
                     notice(str(error))
                     stored.loc[number, "state"] = BROKEN
         return matching
-
-
-def _write(db: sqlite3.Connection, stored: pd.DataFrame) -> None:
-    updates = ", ".join(f"{name} = excluded.{name}" for name in COLUMNS)
-    db.executemany(
-        f"INSERT INTO items (position, {', '.join(COLUMNS)}) VALUES (?{', ?' * len(COLUMNS)}) "
-        f"ON CONFLICT (position) DO UPDATE SET {updates}",
-        stored[COLUMNS].itertuples(name=None),
-    )
 
 
 def _tell(old: pd.DataFrame, new: pd.DataFrame) -> None:

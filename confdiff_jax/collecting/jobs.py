@@ -12,12 +12,8 @@ import pandas as pd
 from confdiff_jax._support import files, replacing
 from confdiff_jax.analysis import tables
 from confdiff_jax.analysis.fitting import choosing, procedure
-from confdiff_jax.analysis.reporting import (
-    classifier_page,
-    model_judges,
-    ranking_output,
-    ranking_page,
-)
+from confdiff_jax.analysis.reporting import classifier_page, ranking_output, ranking_page
+from confdiff_jax.analysis.reporting.model_judges import lines as checks_in_words
 from confdiff_jax.analysis.reporting.pages import TITLE, Source
 from confdiff_jax.classifier import fit_and_report, rank_files
 from confdiff_jax.classifier.fitted_model import FittedModel
@@ -99,7 +95,7 @@ class Jobs:
         found = model.figures(fit).findings
         return dataclasses.replace(
             Assessment.of(found, model.judges, len(snapshot.pairs), is_saved=save),
-            model_judges=model_judges.lines(fit.model_checks),
+            model_judges=checks_in_words(fit.model_checks),
             item_count=len(snapshot.matching.stored),
             absent=np.flatnonzero(~snapshot.matching.is_present).tolist() if save else [],
         )
@@ -117,7 +113,7 @@ class Jobs:
             top=[[str(tables.cells.spell(name))[:_LONGEST_NAME], *scores] for name, *scores in top],
             top_items=fit.rows[np.lexsort((fit.rows, -fit.scores))][: len(top)].tolist(),
             reliability=ranking.reliability,
-            model_judges=model_judges.lines(ranking.model_checks),
+            model_judges=checks_in_words(ranking.model_checks),
         )
 
     def _origin(self) -> Source:

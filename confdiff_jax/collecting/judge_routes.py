@@ -178,9 +178,8 @@ def _progress(db: Connection) -> dict[str, Any]:
     if is_complete:
         query = "UPDATE judges SET completed_at = ? WHERE id = ? AND completed_at IS NULL"
         db.execute(query, [time.time(), judge])
-    can_undo = (
-        last and assigner.can_show(last.items) and not (is_complete and collection.completion)
-    )
+    completion = collection.completion if is_complete else None
+    can_undo = last and assigner.can_show(last.items) and not completion
     return {
         "tasks": ahead,
         "answered": answered,
@@ -188,7 +187,7 @@ def _progress(db: Connection) -> dict[str, Any]:
         "share_done": 1.0 if is_complete else _share_done(db, answered),
         "is_paused": is_paused,
         "is_complete": is_complete,
-        "completion": collection.completion if is_complete else None,
+        "completion": completion,
     }
 
 

@@ -6,7 +6,6 @@ An item is known by its id, or if either side has none, by its content. Its posi
 import collections
 import dataclasses
 import json
-from sqlite3 import Connection
 from typing import Self
 
 import numpy as np
@@ -19,18 +18,11 @@ from confdiff_jax.analysis.tables import Column, Items, Table, cells, pictures
 from confdiff_jax.analysis.tables.columns import InFile, quote
 from confdiff_jax.analysis.tables.formats import NoRowsError
 from confdiff_jax.analysis.tables.table import stack
-from confdiff_jax.collecting import database
 from confdiff_jax.collecting.items import Source
 from confdiff_jax.collecting.showing.visible import repeats_in_a_list
 from confdiff_jax.migrations.collections import upgraded_items
 
 PRESENT, GONE, CHANGED, BROKEN = "present", "gone", "changed", "broken"
-COLUMNS = ["id", "has_id", "content", "cells", "state", "is_retired", "pair_group"]
-
-
-def stored_items(db: Connection) -> pd.DataFrame:
-    """Returns the database's table of items. Its index is their numbers, which run from 0."""
-    return database.table(db, f"SELECT {', '.join(COLUMNS)} FROM items ORDER BY position")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -38,7 +30,7 @@ class Matching:
     """The collection's items beside a `source`, which is None if none can be read.
 
     Attributes:
-        stored: as `stored_items`, with each item's state, id and group brought up to date.
+        stored: as `database.stored_items`, with each item's state, id and group brought up to date.
         rows: each item's row in the source, or -1.
     """
 
@@ -143,16 +135,12 @@ class Matching:
                 return column
             if pictures.holds_pictures(column) and not with_lost_paths:
                 values = [None] * len(lost)
-            parts = [
-                column,
-                dataclasses.replace(made_up(name, cells.arrow(values)), decimal=column.decimal),
-            ]
-            return stack(name, parts).take(np.argsort(np.r_[here, lost]))
+            former = dataclasses.replace(made_up(name, cells.arrow(values)), decimal=column.decimal)
+            return stack(name, [column, former]).take(np.argsort(np.r_[here, lost]))
 
         names = table.columns if table is not None else [] if self.has_ids else shown
-        features = Table.of_columns(
-            map(whole, names), count, where if table is None else table.source
-        )
+        source = where if table is None else table.source
+        features = Table.of_columns(map(whole, names), count, source)
         ids = made_up("id", pa.array(self.ids(), cells.TEXT))
         return Items(features, ids if self.has_ids else None)
 

@@ -13,22 +13,14 @@ from confdiff_jax.analysis.tables import Options, media, roles
 from confdiff_jax.analysis.tables.columns import listed
 from confdiff_jax.analysis.tables.formats import lines
 from confdiff_jax.collecting import backups, crowd, database, links, recordings
+from confdiff_jax.collecting import collection as folders
 from confdiff_jax.collecting.asking import answer_file, joining
 from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
-from confdiff_jax.collecting.collection import (
-    DATABASE,
-    UNTAGGED,
-    Collection,
-    check_destination,
-    claimed,
-    is_collection,
-    keep_model_answers,
-    places_of,
-)
+from confdiff_jax.collecting.collection import DATABASE, UNTAGGED, Collection, is_collection
 from confdiff_jax.collecting.database import Database
 from confdiff_jax.collecting.inventory import Inventory
 from confdiff_jax.collecting.items import Source, read_again
-from confdiff_jax.collecting.matching import Matching, stored_items
+from confdiff_jax.collecting.matching import Matching
 from confdiff_jax.collecting.purpose import with_purpose
 from confdiff_jax.collecting.showing.display import Display
 from confdiff_jax.collecting.showing.visible import read_visible
@@ -93,10 +85,10 @@ class Request:
 def opened(folder: Path, request: Request) -> Iterator[Site]:
     """Locks the folder, and yields the `Site` to serve. Bad input leaves no folder behind."""
     names = [links.checked_name(name) for name in request.judges]
-    check_destination(folder)
+    folders.check_destination(folder)
     notices: list[str] = []
     new = None if is_collection(folder) else _checked(folder, request, notices)
-    with claimed(folder):
+    with folders.claimed(folder):
         backups.set_aside_foreign_log(folder)
         if new is None or is_collection(folder):  # Another server may have been quicker.
             new = _checked(folder, request, notices)
@@ -104,7 +96,7 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
         # The version is written first, so that no earlier release opens an upgraded database.
         collection.write(folder)
         for path in request.model_answers:
-            keep_model_answers(folder, path.name, path.read_bytes())
+            folders.keep_model_answers(folder, path.name, path.read_bytes())
         # A port is saved on first serving. After that, a missing database is an error.
         if collection.port is None and not (folder / DATABASE).exists():
             database.create(folder)
@@ -116,11 +108,8 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
                 for name in names or ([] if has_a_link else [_DEFAULT_JUDGE]):
                     links.add_judge(connection, name)
             inventory = Inventory(folder, collection, db, source)
-            routines = (
-                Watcher(db, inventory),
-                Chooser(folder, db, inventory),
-                Assessor(folder, db, collection),
-            )
+            watcher, chooser = Watcher(db, inventory), Chooser(folder, db, inventory)
+            routines = watcher, chooser, Assessor(folder, db, collection)
             try:
                 yield Site(folder, collection, db, inventory, *routines, notices)
             finally:
@@ -152,7 +141,7 @@ def _new(folder: Path, request: Request, notices: list[str]) -> _Start:
     fixed = Collection(
         question=str(request.question),
         answers=request.answers or "amounts",
-        items=places_of(request.items, folder),
+        items=folders.places_of(request.items, folder),
         columns=items.features.columns,
         reading=request.reading,
         within=request.within,
@@ -190,7 +179,7 @@ def _resumed(folder: Path, request: Request, notices: list[str]) -> _Start:
             )
     collection = request.applied_to(stored)
     if request.items:
-        collection = dataclasses.replace(collection, items=places_of(request.items, folder))
+        collection = dataclasses.replace(collection, items=folders.places_of(request.items, folder))
     has_moved = collection.items[-1] != stored.items[-1]
     try:
         source = read_again(folder, collection)
@@ -200,7 +189,7 @@ def _resumed(folder: Path, request: Request, notices: list[str]) -> _Start:
         return collection, None
     if stored.port is not None or (folder / DATABASE).exists():
         with database.reading(folder) as db:
-            known = stored_items(db)
+            known = database.stored_items(db)
         if has_moved and len(known) and (Matching.of(known, source).rows < 0).all():
             raise InputError(
                 f"{request.items} has none of the items of {folder}. Choose another --out."

@@ -14,7 +14,7 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis import tables
 from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.tables.columns import quote
-from confdiff_jax.collecting import assessments, backups, chart, crowd, exports, links, overview
+from confdiff_jax.collecting import assessments, backups, crowd, exports, links, overview
 from confdiff_jax.collecting.collection import fitted_files
 from confdiff_jax.collecting.matching import CHANGED, label_of
 from confdiff_jax.collecting.reading import Snapshot
@@ -65,7 +65,7 @@ def page(refusal: str | None = None) -> str:
         latest=latest,
         saved=assessments.latest(history, saved=True),
         advice=advise(current.found if current else None, at),
-        chart=chart.of_history(history),
+        chart=overview.chart_of(history),
         longest_name=links.LONGEST_NAME,
         refusal=refusal,
     )

@@ -1,8 +1,9 @@
-"""For the organiser's page: how each judge is doing, and which items need attention."""
+"""For the organiser's page: the judges, the items that need attention, and the study's progress."""
 
+import math
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -11,6 +12,7 @@ from confdiff_jax.collecting import crowd, database
 from confdiff_jax.collecting.assessments import Assessment
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.matching import PRESENT
+from confdiff_jax.metrics import Estimate
 
 _FLAGS = {
     "random": "seems to answer at random",
@@ -50,6 +52,8 @@ _DONE = (
     f"JOIN {_SHOWN} AS b ON b.position = ifnull(item_b, item_a) WHERE finished_at IS NOT NULL"
 )
 _REPORTS = f"SELECT count(*) FROM reports JOIN {_SHOWN} ON position = item"
+_LOWEST_SHARE = 0.4  # A little below guessing.
+_MOST_TICKS = 5
 
 
 def of_judges(folder: Path, latest: Assessment | None) -> pd.DataFrame:
@@ -110,3 +114,40 @@ def circumstances(folder: Path, judges: pd.DataFrame | None = None) -> Circumsta
         pairs_within=collection.within is not None,
         pace=float(judges.pace.median()) if judges.pace.count() else None,
     )
+
+
+class Chart(NamedTuple):
+    """`points` has each refit's pairs and held-out agreement, and `judges` that between judges.
+
+    `x` and `y` give percentages of the plot's size, from its top left corner.
+    """
+
+    points: list[tuple[int, Estimate]]
+    ticks: range
+    judges: Estimate | None
+
+    def x(self, pairs: int) -> float:
+        return round(100 * pairs / self.ticks[-1], 2)
+
+    def y(self, share: float) -> float:
+        return round(100 * (1 - max(share, _LOWEST_SHARE)) / (1 - _LOWEST_SHARE), 2)
+
+
+def chart_of(history: list[Assessment]) -> Chart | None:
+    """Returns the chart of these refits, or None if none has measured the agreement yet."""
+    measured = {e.found.answers: e.found.agreement for e in history if e.found.agreement}
+    if not measured:
+        return None
+    step = _round_step(max(measured) / _MOST_TICKS)
+    ticks = range(0, max(measured) + step, step)
+    return Chart(sorted(measured.items()), ticks, history[-1].found.judge_agreement)
+
+
+def _round_step(least: float) -> int:
+    """Returns the smallest of 1, 2, 5, 10, 20 and so on that is at least `least`.
+
+    >>> _round_step(6), _round_step(130), _round_step(500)
+    (10, 200, 500)
+    """
+    power = 10 ** max(0, math.floor(math.log10(least)))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)

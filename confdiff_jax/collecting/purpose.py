@@ -51,6 +51,5 @@ def _are_names(items: Items) -> bool:
         len(every) <= _MOST_WORDS_OF_A_NAME * len(words)
         and pc.mean(pc.utf8_length(first.values)).as_py() <= _MOST_LETTERS_OF_A_NAME
         and len(first.values.unique()) > 0.9 * len(words)
-        and not pc.match_substring_regex(first.values, r"^[-+\d.,/:% ]+$").true_count
-        > len(words) / 2
+        and pc.match_substring_regex(first.values, r"^[-+\d.,/:% ]+$").true_count <= len(words) / 2
     )

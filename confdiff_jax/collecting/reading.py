@@ -20,7 +20,7 @@ from confdiff_jax.collecting import backups, database
 from confdiff_jax.collecting.asking import joining
 from confdiff_jax.collecting.collection import Collection, model_answers_in
 from confdiff_jax.collecting.items import Source, read_again
-from confdiff_jax.collecting.matching import CHANGED, Matching, label_of, stored_items
+from confdiff_jax.collecting.matching import CHANGED, Matching, label_of
 from confdiff_jax.collecting.showing.visible import only
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.migrations import collections as migrations
@@ -57,7 +57,7 @@ class Snapshot(NamedTuple):
         cls, folder: Path, collection: Collection, read_items: Callable[[], Source | None]
     ) -> Self:
         with database.reading(folder) as db:
-            stored, answers = stored_items(db), database.table(db, _ANSWERS).astype(_TYPES)
+            stored, answers = database.stored_items(db), database.table(db, _ANSWERS).astype(_TYPES)
         pairs, singles = answers[answers.item_b >= 0], answers[answers.item_b < 0]
         try:
             return cls(folder, collection, Matching.of(stored, read_items()), pairs, singles)

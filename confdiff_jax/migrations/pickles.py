@@ -25,7 +25,7 @@ _ESTIMATES = ("r_squared", "agreement", "accuracy", "precision", "recall", "judg
 
 
 def upgraded(state: State) -> State:
-    """Returns an estimator's state with its fitted model, if any, as `pickling.packed` gives it."""
+    """Returns an estimator's state with its fitted model, if any, as `saved.packed` gives it."""
     if "_preparation" in state:
         packed, private = _from_0_1(state), _PRIVATE_IN_0_1
     elif "_fitted" in state:

@@ -86,12 +86,8 @@ def compare(config: Config, methods: Sequence[str]) -> Comparison:
         run_prepared(experiment, place, time.perf_counter(), labellers=out / folder.LABELLERS)
         for experiment, place in zip(experiments, folders, strict=True)
     ]
-    kinds = [
-        "confdiff" if each.method.data == "signs" else each.method.data for each in experiments
-    ]
-    other_data = [
-        each.method.name for each, kind in zip(experiments, kinds, strict=True) if kind != kinds[0]
-    ]
+    data = {each.method.name: each.method.data.replace("signs", "confdiff") for each in experiments}
+    other_data = [name for name in data if data[name] != data[experiments[0].method.name]]
     comparison = Comparison(results, folders, other_data, out)
     table = replacing.with_checksum(comparison.table(), "({})")
     hosts.on_leader(lambda: files.write_text(out / TABLE, table))

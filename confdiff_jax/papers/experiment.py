@@ -13,11 +13,9 @@ from confdiff_jax.held_out.quality import Quality, assess
 from confdiff_jax.held_out.scores import HeldOutScores
 from confdiff_jax.papers import datasets, identity, labeller, presets, seed_figures, tuning
 from confdiff_jax.papers.config import Config
-from confdiff_jax.papers.forecast import expected_flops
 from confdiff_jax.papers.result import Accuracy, Result, Seconds
 from confdiff_jax.papers.task import USES_LABELLER, Task, draw_task, examples_of
-from confdiff_jax.papers.time_left import TimeLeft
-from confdiff_jax.papers.workspace import Workspace
+from confdiff_jax.papers.workspace import TimeLeft, Workspace
 from confdiff_jax.training import hosts
 from confdiff_jax.training.cost import cost_of
 from confdiff_jax.training.layout import Hardware
@@ -53,9 +51,9 @@ class Experiment:
         tasks = [draw_task(config, dataset, method.data, seed) for seed in config.seed_numbers]
         return cls(config, method, dataset.items, tasks)
 
-    def carry_out(self, workspace: Workspace) -> Result:
+    def carry_out(self, workspace: Workspace, started: float | None = None) -> Result:
         """Trains the labellers, then the method on all seeds together, and scores it."""
-        started, config = time.perf_counter(), self.config
+        started, config = started or time.perf_counter(), self.config
         figures: dict[str, list[Any]] = {}
         confidences: Any = [None] * config.seeds
         if self.method.data in USES_LABELLER:
@@ -77,15 +75,10 @@ class Experiment:
             trained = self._train(lanes, workspace, "method")
 
         accuracy, test_figures = self._test(lanes, trained)
-        seconds = Seconds(
-            time.perf_counter() - started,
-            workspace.compile_seconds,
-            workspace.train_seconds - labeller_seconds,
-        )
-        settings = identity.settings(config)
-        return Result(
-            accuracy, seconds, settings, figures | test_figures, warnings, trained.history
-        )
+        train_seconds = workspace.train_seconds - labeller_seconds
+        seconds = Seconds(time.perf_counter() - started, workspace.compile_seconds, train_seconds)
+        settings, figures = identity.settings(config), figures | test_figures
+        return Result(accuracy, seconds, settings, figures, warnings, trained.history)
 
     def workspace(self, **folders: Any) -> Workspace:
         """Returns a workspace on the hardware that the config asks for."""
@@ -174,18 +167,36 @@ class Experiment:
     def _test(self, lanes: list[Lane], trained: Trained) -> tuple[Accuracy, dict[str, list[Any]]]:
         """The paper averages the last ten epochs. A schedule reports the epoch that it keeps."""
         history = trained.history
-        curves: dict[str, np.ndarray] = {
-            name: history[name] for name in ("test_recall", "held_out_loss") if name in history
-        }
+        curves = {n: history[n] for n in ("test_recall", "held_out_loss") if n in history}
         curves["accuracy"] = history["test_accuracy"]
         if self._keeps_an_epoch(lanes):
             kept = (trained.kept.epoch - 1, np.arange(self.config.seeds))
             figures = {name: curve[kept].tolist() for name, curve in curves.items()}
             figures["kept_epoch"] = trained.kept.epoch.tolist()
         else:
-            figures = {
-                name: curve[-_LAST_EPOCHS:].mean(0).tolist() for name, curve in curves.items()
-            }
+            figures = {name: each[-_LAST_EPOCHS:].mean(0).tolist() for name, each in curves.items()}
         if self.tasks[0].logits is not None:
             figures["excess_risk"] = seed_figures.excess_risks(self.tasks, trained)
         return Accuracy.of(figures.pop("accuracy")), figures
+
+
+def expected_flops(
+    config: Config,
+    item_shape: tuple[int, ...],
+    split: tuple[int, int],
+    *,
+    with_labeller: bool = True,
+) -> float:
+    """Counts a resolved config's operations. `split` is the numbers of training and test rows."""
+    method, (training_rows, test_rows) = presets.method_of(config), split
+    fits = 1 + config.rescale + bool(config.no_prior and config.held_out)
+    if config.tune:
+        fits += len(tuning.grid(config, method)) * (tuning.FOLDS - 1)
+    drawn = 2 * (config.pairs or 0) * config.pair_share
+    tested = min(test_rows, config.test_items or test_rows)
+    # Scoring an item is a third of the work of training on it.
+    passes = (config.epochs or 0) * (fits * drawn + tested / 3)
+    if with_labeller and method.data in USES_LABELLER:
+        labelled = min(training_rows, config.labeller_items or training_rows)
+        passes += config.labeller_epochs * labelled
+    return config.seeds * passes * cost_of(presets.model_of(config), item_shape).flops

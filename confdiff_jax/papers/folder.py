@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import dataclasses
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from confdiff_jax.training import hosts
 
 CONFIG, EPOCHS, RESULT, CURVES = "config.json", "epochs.csv", "result.json", "learning_curves.png"
 CHECKPOINTS, LABELLERS = "checkpoints", "labellers"
+_OUTPUTS = (EPOCHS, RESULT, CURVES, CHECKPOINTS)
 _EPOCHS_HEADER = r"epoch,seed(,(risk|term_\w+|held_out_loss|test_accuracy|test_recall))+"
 _FORMAT, _VERSION = "confdiff-config", 1
 
@@ -32,7 +32,6 @@ def claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
 
     def claim() -> None:
         files.check_writable(folder)
-        folder.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire()
         except filelock.Timeout:
@@ -71,14 +70,11 @@ def finished(folder: Path) -> Result | None:
 
 def write_outputs(folder: Path, result: Result) -> None:
     """Writes the result last, since it marks the run as finished."""
-    first_seed = result.config["seed"]
-    table = io.StringIO()
-    writer = csv.writer(table, lineterminator="\n")
-    writer.writerow(["epoch", "seed", *result.history])
+    lines = [",".join(["epoch", "seed", *result.history])]
     for epoch, lane in np.ndindex(result.history["risk"].shape):
-        values = (f"{curve[epoch, lane]:.9g}" for curve in result.history.values())
-        writer.writerow([epoch + 1, first_seed + lane, *values])
-    files.write_text(folder / EPOCHS, table.getvalue())
+        values = ",".join(f"{curve[epoch, lane]:.9g}" for curve in result.history.values())
+        lines.append(f"{epoch + 1},{result.config['seed'] + lane},{values}")
+    files.write_text(folder / EPOCHS, "\n".join(lines) + "\n")
     draw_learning_curves(result, folder / CURVES)
     result.save(folder / RESULT)
 
@@ -106,12 +102,8 @@ def _record_config(folder: Path, settings: dict[str, Any]) -> None:
         stored = files.read_document(path, _FORMAT, _VERSION)
         _refuse_another_config(folder, stored.get("config", {}), settings)
         environments = stored.get("environments", [])
-    else:
-        for name in (EPOCHS, RESULT, CURVES, CHECKPOINTS):
-            if (folder / name).exists():
-                raise InputError(
-                    f"{folder / name} is not from a run of ours. Choose another --out."
-                )
+    elif foreign := [name for name in _OUTPUTS if (folder / name).exists()]:
+        raise InputError(f"{folder / foreign[0]} is not from a run of ours. Choose another --out.")
     if (environment := identity.environment()) not in environments:
         content = {"config": settings, "environments": [*environments, environment]}
         files.write_document(path, _FORMAT, _VERSION, content)

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import hashlib
-import importlib.metadata
 import json
 import platform
 import re
@@ -13,6 +12,7 @@ from typing import Any
 import jax
 
 from confdiff_jax import models
+from confdiff_jax._support.version import version
 from confdiff_jax.papers import presets
 from confdiff_jax.papers.config import PLACEMENT_FIELDS, Config
 from confdiff_jax.training.plugins import source_digest
@@ -86,11 +86,7 @@ def default_folder(values: dict[str, Any]) -> Path:
 def environment() -> dict[str, Any]:
     """Returns the versions and devices. They are recorded, and never stop a run from resuming."""
     versions = {"python": platform.python_version()}
-    for package in _PACKAGES:
-        try:
-            versions[package] = importlib.metadata.version(package)
-        except importlib.metadata.PackageNotFoundError:  # Run from a checkout, not installed.
-            versions[package] = "unknown"
+    versions |= {package: version(package, if_absent="unknown") for package in _PACKAGES}
     devices = {
         "platform": jax.default_backend(),
         "kind": jax.devices()[0].device_kind,

@@ -1,6 +1,5 @@
 """`run`: one experiment, kept in a folder so that it can be resumed."""
 
-import dataclasses
 import time
 from pathlib import Path
 
@@ -32,11 +31,10 @@ def run_prepared(
 
     `labellers` is a folder of them that several runs share.
     """
-    result = (
-        _train(experiment, started)
-        if out is None
-        else _in_folder(experiment, out, started, labellers or out / folder.LABELLERS)
-    )
+    if out is None:
+        result = _train(experiment, started)
+    else:
+        result = _in_folder(experiment, out, started, labellers or out / folder.LABELLERS)
     if hosts.is_leader():
         for warning in result.warnings:
             progress.notice(f"Warning: {warning}")
@@ -48,8 +46,8 @@ def _in_folder(experiment: Experiment, out: Path, started: float, labellers: Pat
         if result := folder.finished(out):
             _tell(experiment, f"{out} already holds this run's result.")
             return result
-        places = {"checkpoints": out / folder.CHECKPOINTS, "labellers": labellers}
-        result = _train(experiment, started, **places)
+        checkpoints = out / folder.CHECKPOINTS
+        result = _train(experiment, started, checkpoints=checkpoints, labellers=labellers)
         hosts.on_leader(lambda: folder.write_outputs(out, result))
         return result
 
@@ -66,9 +64,7 @@ def _train(experiment: Experiment, started: float, **folders: Path) -> Result:
             f"This run will take many hours on this machine: roughly {progress.duration(seconds)}. "
             f"{advice} It goes on as you asked.",
         )
-    result = experiment.carry_out(experiment.workspace(**folders))
-    total = time.perf_counter() - started
-    return dataclasses.replace(result, seconds=result.seconds._replace(total=total))
+    return experiment.carry_out(experiment.workspace(**folders), started)
 
 
 def _tell(experiment: Experiment, message: str) -> None:

@@ -1,4 +1,4 @@
-"""Where the stages of an experiment train, and where they keep their checkpoints."""
+"""Where an experiment's stages train and keep their checkpoints, and how long they will take."""
 
 import contextlib
 import dataclasses
@@ -13,7 +13,6 @@ import numpy as np
 from flax import linen as nn
 
 from confdiff_jax._support import files, progress
-from confdiff_jax.papers.time_left import TimeLeft
 from confdiff_jax.training import hosts
 from confdiff_jax.training.cost import cost_of
 from confdiff_jax.training.layout import Hardware, Layout
@@ -22,6 +21,37 @@ from confdiff_jax.training.method import Method
 from confdiff_jax.training.recipe import Lane, Recipe
 
 _FORMAT = ("confdiff-stage", 1)
+_SECONDS_TO_MEASURE = 3.0
+_SECONDS_WORTH_TELLING = 60.0
+
+
+class TimeLeft:
+    """Says once how long a run of `flops` will take, when its first steps have shown its speed."""
+
+    def __init__(self, flops: float) -> None:
+        self._flops_left = flops  # At the start of the current stage.
+        self._first: tuple[float, float] | None = None
+        self._is_measured = False
+
+    def observe(self, flops_per_epoch: float, epochs: float, clock: float) -> None:
+        """Takes the progress of the current stage."""
+        # The clock starts after a stage's first call, which also warms the devices up.
+        self._first = first_epochs, first_clock = self._first or (epochs, clock)
+        if self._is_measured or clock - first_clock < _SECONDS_TO_MEASURE or epochs == first_epochs:
+            return
+        self._is_measured = True
+        rate = (epochs - first_epochs) * flops_per_epoch / (clock - first_clock)
+        left = (self._flops_left - epochs * flops_per_epoch) / rate
+        if left > _SECONDS_WORTH_TELLING:
+            progress.notice(
+                f"At the speed of its first steps, {rate / 1e12:.3g} TFLOP/s, the whole run needs "
+                f"about {progress.duration(left)} more."
+            )
+
+    def end_stage(self, flops: float) -> None:
+        """Counts a stage's work as done, whether it was trained or restored."""
+        self._flops_left -= flops
+        self._first = None
 
 
 @dataclasses.dataclass
@@ -56,7 +86,6 @@ class Workspace:
         """Yields where a shared stage saves, once no other process is at work on it."""
         with contextlib.ExitStack() as stack:
             if self.labellers and hosts.is_leader():
-                self.labellers.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(filelock.FileLock(self.labellers / f"{name}.lock"))
             yield Saving(self.labellers / name) if self.labellers else None
 

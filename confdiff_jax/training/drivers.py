@@ -9,7 +9,7 @@ import numpy as np
 
 from confdiff_jax.training import epoch, step
 from confdiff_jax.training.layout import Layout
-from confdiff_jax.training.program import Program, collect, place, program, spread
+from confdiff_jax.training.program import collect, place, program, spread
 from confdiff_jax.training.recipe import Lane
 from confdiff_jax.training.step import Setup, State
 
@@ -23,33 +23,30 @@ class Resident:
     def __init__(self, setup: Setup, layout: Layout, lanes: Lane, items: np.ndarray) -> None:
         self.setup, self.layout, self.host_lanes = setup, layout, lanes
         self.lanes = place(layout, spread(layout, lanes))
-        self.items = self._hold(items)
+        self.items = items
+        if not layout.streamed_steps:
+            self.items = place(layout, np.asarray(items), shared=True)
         self.compile_seconds = 0.0
 
     def init(self) -> State:
         """Returns every lane's first state, on the devices."""
-        return self._call(program(step.init, self.setup, self.layout), self.lanes)
+        return self._call(step.init, self.lanes)
 
     def run_epoch(
         self, state: State, order: np.ndarray, advance: Advance, tests: bool = True
     ) -> tuple[State, Any]:
         """Trains for an epoch in this order. The state passed in is used up."""
-        whole_epoch = self._program(epoch.whole_epoch, shared=2, donate=True)
-        order = spread(self.layout, order)
-        return self._call(whole_epoch, state, self.lanes, order, self.items, np.asarray(tests))
+        arguments = state, self.lanes, spread(self.layout, order), self.items, np.asarray(tests)
+        return self._call(epoch.whole_epoch, *arguments, shared=2, donate=True)
 
     def score(self, variables: Any, rows: np.ndarray) -> np.ndarray:
         """Returns each lane's scores of its `(lanes, ...)` row numbers."""
-        score_rows, rows = self._program(epoch.score_rows, shared=1), spread(self.layout, rows)
-        return collect(self.layout, self._call(score_rows, variables, self.lanes, rows, self.items))
+        arguments = variables, self.lanes, spread(self.layout, rows), self.items
+        return collect(self.layout, self._call(epoch.score_rows, *arguments, shared=1))
 
-    def _hold(self, items: np.ndarray) -> Any:
-        return place(self.layout, np.asarray(items), shared=True)
-
-    def _program(self, function: Callable[..., Any], **options: Any) -> Program:
-        return program(function, self.setup, self.layout, **options)
-
-    def _call(self, compiled: Program, *arguments: Any) -> Any:
+    def _call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """Runs the function for every lane. The `options` are those of `Program`."""
+        compiled = program(function, self.setup, self.layout, **options)
         before = compiled.compile_seconds
         result = compiled(*arguments)
         self.compile_seconds += compiled.compile_seconds - before
@@ -72,11 +69,10 @@ class Streamed(Resident):
         lane_numbers = np.arange(len(order))[:, None, None]
         rows = (self.host_lanes.train.rows[lane_numbers, piece] for piece in pieces)
 
-        train_steps, sums = self._program(epoch.train_steps, donate=True), []
+        sums = []
         for piece, gathered in zip(pieces, self._prefetched(rows), strict=True):
-            state, piece_sums = self._call(
-                train_steps, state, self.lanes, spread(layout, piece), *gathered
-            )
+            arguments = state, self.lanes, spread(layout, piece), *gathered
+            state, piece_sums = self._call(epoch.train_steps, *arguments, donate=True)
             sums.append(collect(layout, piece_sums))  # Waiting here bounds the memory in flight.
             advance(min(len(sums) * size, steps))
 
@@ -87,23 +83,19 @@ class Streamed(Resident):
             else np.zeros(examples.rows.shape, np.float32)
             for name, examples in epoch.evaluated_splits(self.setup, self.host_lanes).items()
         }
-        close_epoch = self._program(epoch.close_epoch, donate=True)
-        return self._call(close_epoch, state, self.lanes, *spread(layout, (totals, scores)))
+        sums_and_scores = spread(layout, (totals, scores))
+        return self._call(epoch.close_epoch, state, self.lanes, *sums_and_scores, donate=True)
 
     def score(self, variables: Any, rows: np.ndarray) -> np.ndarray:
         flat = rows.reshape(len(rows), -1)
         count = flat.shape[1]
         size = min(count, (self.layout.streamed_steps or 1) * self.setup.recipe.batch_size)
         flat = np.pad(flat, [(0, 0), (0, -count % size)])
-        score_rows = self._program(epoch.score_rows)
         scores = [
-            collect(self.layout, self._call(score_rows, variables, self.lanes, *gathered))
+            collect(self.layout, self._call(epoch.score_rows, variables, self.lanes, *gathered))
             for gathered in self._prefetched(np.split(flat, flat.shape[1] // size, axis=1))
         ]
         return np.concatenate(scores, axis=1)[:, :count].reshape(rows.shape)
-
-    def _hold(self, items: np.ndarray) -> Any:
-        return items
 
     def _prefetched(self, pieces: Iterable[np.ndarray]) -> Iterator[tuple[Any, Any]]:
         """Yields each piece's new row numbers and its items, while a thread fetches the next."""

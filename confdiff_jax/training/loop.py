@@ -13,21 +13,13 @@ from flax import linen as nn
 from confdiff_jax._support import progress, stopping
 from confdiff_jax._support.errors import TrainingError
 from confdiff_jax.training import checkpoints, hosts
-from confdiff_jax.training.checkpoints import Checkpoint
 from confdiff_jax.training.cost import cost_of
 from confdiff_jax.training.drivers import Resident, Streamed
 from confdiff_jax.training.epoch import current_variables
 from confdiff_jax.training.layout import Hardware, Layout, plan
 from confdiff_jax.training.method import Method
 from confdiff_jax.training.program import collect, place, spread
-from confdiff_jax.training.recipe import (
-    Lane,
-    Recipe,
-    epoch_order,
-    siblings_among,
-    stack_lanes,
-    steps_per_epoch,
-)
+from confdiff_jax.training.recipe import Lane, Recipe, epoch_order, siblings_among, stack_lanes
 from confdiff_jax.training.step import Kept, Setup, State
 
 History = list[dict[str, list[float]]]
@@ -76,7 +68,7 @@ def driver_for(
 ) -> Resident:
     """Lays the lanes out on the devices, and returns what runs their epochs."""
     stacked = stack_lanes(lanes)
-    steps = steps_per_epoch(stacked, recipe.batch_size)
+    steps = stacked.steps_per_epoch(recipe.batch_size)
     layout = plan(
         hardware,
         cost_of(model, items.shape[1:]),
@@ -124,7 +116,7 @@ def train(
     """
     driver = driver_for(model, method, recipe, items, lanes, hardware)
     layout, epochs = driver.layout, stop_after or lanes[0].epochs
-    steps = steps_per_epoch(driver.host_lanes, recipe.batch_size)
+    steps = driver.host_lanes.steps_per_epoch(recipe.batch_size)
     state, history, seconds = _starting_point(driver, saving)
     if len(history) < epochs:
         on_start(layout)
@@ -169,16 +161,13 @@ def train(
             must_stop = hosts.on_any_host(is_asked_to_stop())
             is_due = time.monotonic() - last_saved >= SECONDS_BETWEEN_CHECKPOINTS
             if saving and (must_stop or (saving.at_end if len(history) == epochs else is_due)):
-                checkpoints.save(
-                    saving.folder, Checkpoint(collect(layout, state), history, seconds)
-                )
+                checkpoint = checkpoints.Checkpoint(collect(layout, state), history, seconds)
+                checkpoints.save(saving.folder, checkpoint)
                 saved_epochs, last_saved = len(history), time.monotonic()
             if must_stop:
                 raise stopping.Terminated(is_agreed=True)
 
-    columns = {
-        name: np.array([row[name] for row in history if name in row]) for name in history[-1]
-    }
+    columns = {key: np.array([row[key] for row in history if key in row]) for key in history[-1]}
     kept, last = collect(layout, (state.kept, current_variables(state)))
     return Trained(kept, columns, seconds, driver, last)
 
@@ -193,11 +182,10 @@ def _starting_point(driver: Resident, saving: Saving | None) -> tuple[State, His
 
 def _stop_if_diverged(method: Method, history: History, lanes: Sequence[Lane]) -> None:
     for index, lane in enumerate(lanes):
-        for name, values in history[-1].items():
-            if not np.isfinite(values[index]):
-                what = "risk" if not np.isfinite(history[-1]["risk"][index]) else name
+        for name in ("risk", *history[-1]):
+            if not np.isfinite(history[-1][name][index]):
                 raise TrainingError(
-                    f"The {what} of {method.name} became NaN or infinite for seed {lane.seed} in "
+                    f"The {name} of {method.name} became NaN or infinite for seed {lane.seed} in "
                     f"epoch {len(history)}. Try a lower learning rate, and check the inputs."
                 )
 

@@ -20,13 +20,17 @@ def _counted(batch: Examples) -> dict[str, Any]:
 
 
 def _on_batch(
-    function: Callable[..., Any], *, target: bool = False, prior: bool = False
+    function: Callable[..., Any], *options: str, target: bool = False, prior: bool = False
 ) -> Callable[..., Any]:
-    """Adapts a function of `risk` that takes the scores, then perhaps the target and the prior."""
+    """Adapts a function of `risk` that takes the scores, then perhaps the target and the prior.
+
+    The method's `options` of these names are passed on as keywords.
+    """
 
     def adapted(scores: Scores, batch: Examples, context: Context) -> Any:
         given = [batch.target] * target + [context.prior] * prior
-        return function(*scores, *given, loss=context.loss, **_counted(batch))
+        chosen = {name: context.options[name] for name in options}
+        return function(*scores, *given, loss=context.loss, **chosen, **_counted(batch))
 
     return adapted
 
@@ -35,6 +39,7 @@ _confdiff_terms = _on_batch(risk.confdiff_terms, target=True, prior=True)
 _pcomp_terms = _on_batch(risk.pcomp_terms, prior=True)
 _bradley_terry = _on_batch(risk.bradley_terry, target=True)
 _supervised = _on_batch(risk.supervised, target=True)
+_pconf = _on_batch(risk.pconf, "floor", target=True, prior=True)
 
 
 def _corrected(terms_of: Callable[..., Any], correction: Callable[..., Any]) -> Callable[..., Any]:
@@ -46,12 +51,8 @@ def _corrected(terms_of: Callable[..., Any], correction: Callable[..., Any]) -> 
 
 
 def _confdiff_unbiased(scores: Scores, batch: Examples, context: Context) -> Any:
-    g1, g2 = scores
-    alpha, loss = context.options["alpha"], context.loss
-    value = risk.confdiff_unbiased(
-        g1, g2, batch.target, context.prior, alpha=alpha, loss=loss, **_counted(batch)
-    )
-    return value, _confdiff_terms(scores, batch, context)
+    unbiased = _on_batch(risk.confdiff_unbiased, "alpha", target=True, prior=True)
+    return unbiased(scores, batch, context), _confdiff_terms(scores, batch, context)
 
 
 def _confdiff_match(scores: Scores, batch: Examples, context: Context) -> jax.Array:
@@ -83,13 +84,6 @@ def _pcomp_teacher(scores: Scores, batch: Examples, context: Context) -> jax.Arr
         teacher_selects=options["teacher_selects"] > 0,
         loss=context.loss,
         **_counted(batch),
-    )
-
-
-def _pconf(scores: Scores, batch: Examples, context: Context) -> jax.Array:
-    floor, loss = context.options["floor"], context.loss
-    return risk.pconf(
-        scores[0], batch.target, context.prior, floor=floor, loss=loss, **_counted(batch)
     )
 
 

@@ -78,6 +78,10 @@ class Lane(NamedTuple):
         """The root of this lane's random numbers on the device."""
         return jax.random.fold_in(jax.random.key(self.seed), self.stream)
 
+    def steps_per_epoch(self, batch_size: int) -> int:
+        """Returns the number of batches. For stacked lanes, it is that of the longest."""
+        return math.ceil(self.train.size / batch_size)
+
 
 def stack_examples(parts: Sequence[Examples]) -> Examples:
     """Pads each lane's examples to the longest, and stacks them on a new first axis."""
@@ -107,19 +111,12 @@ def siblings_among(lanes: Sequence[Lane]) -> int:
     return math.gcd(*(len(list(run)) for _, run in itertools.groupby(lanes, batches_of)))
 
 
-def steps_per_epoch(lanes: Lane, batch_size: int) -> int:
-    """Returns the number of batches that the longest of the stacked lanes needs."""
-    return math.ceil(lanes.train.size / batch_size)
-
-
 def epoch_order(lanes: Lane, epoch: int, batch_size: int, siblings: int = 1) -> np.ndarray:
     """Returns `(lanes, steps, batch_size)` shuffled positions of examples, and -1 for padding.
 
     A lane's order depends on its seed and the epoch alone, so a resumed run repeats it.
     """
-    order = np.full(
-        (len(lanes.seed), steps_per_epoch(lanes, batch_size) * batch_size), -1, np.int32
-    )
+    order = np.full((len(lanes.seed), lanes.steps_per_epoch(batch_size) * batch_size), -1, np.int32)
     for lane in range(0, len(order), siblings):
         rng = np.random.default_rng([lanes.seed[lane], lanes.stream[lane], epoch])
         real = np.flatnonzero(lanes.train.mask[lane])

@@ -117,9 +117,8 @@ def step(
     if recipe.averaging:
         # A short memory at first, so that the random initial weights fade quickly.
         decay = jnp.minimum(recipe.averaging, state.step / (state.step + 9))
-        state = state._replace(
-            average=optax.incremental_update(variables, state.average, 1 - decay)
-        )
+        average = optax.incremental_update(variables, state.average, 1 - decay)
+        state = state._replace(average=average)
     if method.after_step:
         state = state._replace(extra=method.after_step(state.extra, variables, lane.options))
     return state, info

@@ -1,7 +1,7 @@
 import pytest
 
 from confdiff_jax.analysis.fitting.assessment.findings import Findings
-from confdiff_jax.collecting import chart, overview
+from confdiff_jax.collecting import overview
 from confdiff_jax.collecting.assessments import Assessment
 from confdiff_jax.metrics import Estimate
 
@@ -27,10 +27,10 @@ def test_the_chart_has_one_point_for_each_number_of_pairs_within_its_frame():
             (90, share(1, 0)),
         ]
     ]
-    drawn = chart.of_history(history)
+    drawn = overview.chart_of(history)
     points = [(drawn.x(n), drawn.y(each.value), drawn.y(each.low)) for n, each in drawn.points]
     assert points == [(50, 100, 100), (90, 0, 0)]
-    assert chart.of_history(history[:1]) is None
+    assert overview.chart_of(history[:1]) is None
 
 
 def test_each_judge_s_counts_pace_and_habits_are_shown(study):

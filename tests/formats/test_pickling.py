@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV
 
 import confdiff_jax
 from confdiff_jax import ConfDiffClassifier, InputError, ItemKFold, models
-from confdiff_jax.classifier import pickling, saved
+from confdiff_jax.classifier import saved
 from confdiff_jax.migrations import addresses
 from tests.warned import allowing
 
@@ -85,7 +85,7 @@ def test_old_pickles_convert_when_every_module_or_every_name_has_gone(tmp_path):
         converted = ConfDiffClassifier()
         converted.__setstate__(state)
         direct = pickle.loads(gzip.decompress(path.read_bytes()))["estimator"]
-        first, second = (each.__getstate__()[pickling.KEY] for each in (converted, direct))
+        first, second = (each.__getstate__()[saved.PICKLE_KEY] for each in (converted, direct))
         assert first["record"] == second["record"]
         np.testing.assert_equal(first["arrays"], second["arrays"])
 

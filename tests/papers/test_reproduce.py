@@ -4,7 +4,7 @@ import pytest
 
 from confdiff_jax import Config, Method, risk, run
 from confdiff_jax.papers.reproduce.grid import Axis, Target
-from confdiff_jax.papers.reproduce.published import published
+from confdiff_jax.papers.reproduce.outcomes import published
 from confdiff_jax.papers.reproduce.store import Store, settings_of
 from confdiff_jax.papers.reproduce.sweep import missing, sweep
 from confdiff_jax.papers.reproduce.targets import TARGETS

@@ -107,14 +107,11 @@ def _is_unlike_the_fit(column: Column, kind: Kind) -> bool:
         inputs = np.empty((len(filled), kind.width), np.float32)
         kind.write(filled, inputs)
         return bool(inputs.any(axis=1).mean() < 0.5)
-    if isinstance(kind, Number) and len(known := _without_nan(_distances(filled, kind))):
+    distances = _distances(filled, kind) if isinstance(kind, Number) else np.empty(0)
+    if len(known := distances[~np.isnan(distances)]):
         limit = _FAR if len(known) >= _FEW_ROWS else _FAR_FOR_FEW_ROWS
         # Fractions in place of percentages are not far from the centre, but bunch at one value.
         is_narrow = len(np.unique(known)) >= _FEW_ROWS and np.ptp(known) < _NARROW
         is_off_centre = abs(np.median(known)) > 1 / 2
         return bool(np.median(np.abs(known)) > limit or (is_narrow and is_off_centre))
     return False
-
-
-def _without_nan(values: np.ndarray) -> np.ndarray:
-    return values[~np.isnan(values)]

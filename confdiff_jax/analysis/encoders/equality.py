@@ -9,7 +9,7 @@ import pyarrow as pa
 from scipy.special import bdtrc
 
 from confdiff_jax.analysis.encoders.encoder import Encoder, ItemRows, take
-from confdiff_jax.analysis.encoders.kinds import Category, Embedding
+from confdiff_jax.analysis.encoders.kinds import Category, Embedding, Kind
 from confdiff_jax.analysis.encoders.pixels import Picture
 from confdiff_jax.analysis.encoders.table import TableEncoder
 from confdiff_jax.analysis.tables import Column, Table, cells, numbers, pictures, vectors
@@ -28,20 +28,16 @@ def identities(items: ItemRows, hashes: np.ndarray, encoder: Encoder) -> np.ndar
     identity = pd.factorize(hashes)[0]
     patterns = take(items, np.unique(identity, return_index=True)[1][:_MOST_PATTERNS])
     if isinstance(patterns, Table) and isinstance(encoder, TableEncoder):
-        columns = (
-            (
-                _column_hashes(patterns[name], encoder, name),
-                isinstance(encoder.kinds[name], Category),
-            )
-            for name in encoder.columns
-        )
+        kinds = {name: encoder.kinds[name] for name in encoder.columns}
+        columns = ((_column_hashes(patterns[name], kind), kind) for name, kind in kinds.items())
     else:
-        columns = ((values, False) for values in np.asarray(patterns).reshape(len(patterns), -1).T)
+        columns = ((values, None) for values in np.asarray(patterns).reshape(len(patterns), -1).T)
     combinations = 1
-    for values, is_category in columns:
+    for values, kind in columns:
         count = len(np.unique(values))
         combinations *= count
-        if (count > _FEW_VALUES and not is_category) or combinations > 2 * len(patterns):
+        is_varied = count > _FEW_VALUES and not isinstance(kind, Category)
+        if is_varied or combinations > 2 * len(patterns):
             return identity
     return np.arange(len(items))
 
@@ -51,7 +47,9 @@ def item_hashes(items: ItemRows, encoder: Encoder) -> np.ndarray:
     if isinstance(items, Table) and isinstance(encoder, TableEncoder):
         if not encoder.media and not all(map(items.match, encoder.columns)):
             return _row_hashes(items.frame.to_numpy(), np.float64)  # the numbers of an array
-        parts = (_column_hashes(encoder.column(items, n), encoder, n) for n in encoder.columns)
+        parts = (
+            _column_hashes(encoder.column(items, n), encoder.kinds[n]) for n in encoder.columns
+        )
         combined = next(parts)
         for part in parts:
             combined = pd.util.hash_array(combined) ^ part
@@ -120,9 +118,9 @@ class Sketch:
         return np.frombuffer(bytes.fromhex(self.digits), ">u4")
 
 
-def _column_hashes(column: Column, encoder: TableEncoder, name: str) -> np.ndarray:
+def _column_hashes(column: Column, kind: Kind) -> np.ndarray:
     """Returns a hash of each cell. A number hashes alike whether it is stored as text or not."""
-    if isinstance(kind := encoder.kinds[name], Embedding):
+    if isinstance(kind, Embedding):
         return _row_hashes(vectors.parse(column, kind.length), np.float64)
     if isinstance(kind, Picture):  # Two files with one content are one item.
         digests = b"".join(pictures.digest(column, i)[:8] for i in range(len(column)))

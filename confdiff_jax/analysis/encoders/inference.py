@@ -116,9 +116,8 @@ def _kind_of_text(values: pa.Array) -> str | None:
         return "boolean"
     if most(re.compile(vectors.SHAPE).match):
         return "embedding"
-    if any(map(dates.is_date, texts)) and most(
-        lambda t: dates.is_date(t) or dates.SERIAL.fullmatch(t)
-    ):
+    has_a_date = any(map(dates.is_date, texts))
+    if has_a_date and most(lambda text: dates.is_date(text) or dates.SERIAL.fullmatch(text)):
         return "date"
     if most(numbers.readings) and not _are_codes(filled):
         return "number"

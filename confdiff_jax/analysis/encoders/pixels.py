@@ -45,20 +45,17 @@ class Picture:
         levels = resized(some, _SIDE_IN_A_BLOCK, _SIDE_IN_A_BLOCK)
         return cls(float(levels.mean()), max(float(levels.std()), 1.0), has_measures=True)
 
-    def images(self, column: Column) -> Features:
-        return self._at(column, self.side)
+    def images(self, column: Column, side: int) -> Features:
+        return Features(resized(column, side, side), offset=self.mean, scale=1 / self.spread)
 
     def blocks(self, column: Column) -> list[Block]:
-        found = [Block(column.name, "pixels", self._at(column, _SIDE_IN_A_BLOCK).flat())]
-        return (
-            [*found, Block(column.name, "style", measures(column))] if self.has_measures else found
-        )
+        found = [Block(column.name, "pixels", self.images(column, _SIDE_IN_A_BLOCK).flat())]
+        if self.has_measures:
+            found.append(Block(column.name, "style", measures(column)))
+        return found
 
     def describe(self) -> str:
         return "pictures, as their pixels at a small size"
-
-    def _at(self, column: Column, side: int) -> Features:
-        return Features(resized(column, side, side), offset=self.mean, scale=1 / self.spread)
 
 
 def measures(column: Column) -> np.ndarray:

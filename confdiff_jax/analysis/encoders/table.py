@@ -195,7 +195,7 @@ class TableEncoder:
         for name, span in self.spans.items():
             kind, column = self.kinds[name], self.column(table, name)
             if isinstance(kind, Picture) and self.columns == [name] and not self.pretrained:
-                return kind.images(column)
+                return kind.images(column, kind.side)
             if isinstance(kind, Ngrams | Picture):
                 blocks += kind.blocks(column)
             else:

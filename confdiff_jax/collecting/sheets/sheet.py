@@ -1,5 +1,6 @@
-"""The sheet of pairs that judges fill in."""
+"""The sheets of pairs that judges fill in, and which judge gets which pairs."""
 
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,12 +12,13 @@ import pyarrow.compute as pc
 
 from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.fitting.choosing import Chosen, is_new
 from confdiff_jax.analysis.tables import cells, columns, limits, media, numbers, pictures, roles
 from confdiff_jax.analysis.tables.columns import Column
 from confdiff_jax.analysis.tables.items import Items
 from confdiff_jax.analysis.tables.writing import SEPARATORS, check_destination, write_table
 from confdiff_jax.collecting.sheets.workbook import ANSWER, write_workbook
-from confdiff_jax.judgments import AnswerKind
+from confdiff_jax.judgments import AnswerKind, Judgments
 
 # Ids that a spreadsheet would turn into a number, a date or a boolean, and save differently.
 _REFORMATTED = (
@@ -26,6 +28,7 @@ _REFORMATTED = (
 _PLAIN_INTEGER = r"^(0|[1-9]\d{0,10})$"
 
 MOST_THUMBNAILS = 20_000
+_OVERLAP = 0.1
 
 
 def check_sheet(items: Items, path: Path, pairs: int) -> None:
@@ -41,6 +44,31 @@ def check_sheet(items: Items, path: Path, pairs: int) -> None:
     if path.exists():
         raise InputError(f"{path} exists, and may hold judgments. Remove it, or choose a new name.")
     check_destination(path)
+
+
+def share_out(
+    chosen: Chosen, judges: Sequence[str], earlier: Judgments | None, seed: int
+) -> list[Chosen]:
+    """Returns each judge's pairs: an even share, plus a tenth of the next judge's.
+
+    The overlap measures how well the judges agree. No judge gets a pair twice, or one that they
+    answered in `earlier`.
+    """
+    rng, shares = np.random.default_rng(seed), []
+    dealt = [np.arange(first, len(chosen.rows), len(judges)) for first in range(len(judges))]
+    for name, own, following in zip(judges, dealt, [*dealt[1:], dealt[0]], strict=True):
+        positions = rng.permutation(np.r_[own, following[: math.ceil(_OVERLAP * len(following))]])
+        positions = positions[is_new(chosen.rows[positions], _answered_by(name, earlier))]
+        rows = rng.permuted(chosen.rows[positions], axis=1)
+        shares.append(Chosen(rows, chosen.at_random[positions]))
+    return shares
+
+
+def _answered_by(judge: str, earlier: Judgments | None) -> np.ndarray:
+    if earlier is None:
+        return np.empty((0, 2), int)
+    is_theirs = [str(name).casefold() == judge.casefold() for name in earlier.judge_names]
+    return earlier.rows[np.isin(earlier.judge, np.flatnonzero(is_theirs))]
 
 
 def write_sheet(
@@ -119,8 +147,7 @@ def _saved(column: Column, position: int, folder: Path) -> Path:
     """Saves a picture and returns its path. It is named by its hash, so it replaces no other."""
     content = column.values[position].as_py()
     file = folder / f"{pictures.digest(column, position).hex()[:16]}.{pictures.suffix_of(content)}"
-    with files.atomic_path(file) as partial:
-        partial.write_bytes(content)
+    files.write_bytes(file, content)
     return file
 
 

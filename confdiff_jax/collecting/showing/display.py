@@ -68,9 +68,8 @@ class Display:
             own = [column for column in looks.texts + looks.values if column.name not in shared]
             if len(own) == 1:  # A lone answer belongs on a card, however short it is.
                 texts = [c for c in looks.texts if c not in own] + own
-                looks = looks._replace(
-                    texts=texts, values=[c for c in looks.values if c not in own]
-                )
+                values = [c for c in looks.values if c not in own]
+                looks = looks._replace(texts=texts, values=values)
         return cls(looks, frozenset(shared))
 
     @property

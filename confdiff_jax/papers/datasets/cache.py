@@ -1,6 +1,5 @@
 """Decoded arrays on disk, as .npy files that are mapped into memory instead of read."""
 
-import contextlib
 import json
 import zlib
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 import numpy as np
+from filelock import FileLock
 
 from confdiff_jax._support import files, progress
 from confdiff_jax.papers.datasets.dataset import Dataset
@@ -50,7 +50,7 @@ def write(dataset: Dataset, sources: Stamp) -> None:
         "train_size": dataset.train_size,
     }
     try:
-        with exclusive(folder):
+        with FileLock(folder / ".lock"):
             for file, array in zip(_ARRAYS, (dataset.items, dataset.classes), strict=True):
                 with files.atomic_path(folder / file) as partial, partial.open("wb") as stream:
                     np.save(stream, array, allow_pickle=False)
@@ -59,14 +59,6 @@ def write(dataset: Dataset, sources: Stamp) -> None:
             files.write_document(folder / "index.json", _KIND, _VERSION, index)
     except OSError as error:
         progress.notice(f"Not caching {dataset.name} in {folder}: {error.strerror or error}.")
-
-
-def exclusive(folder: Path) -> contextlib.AbstractContextManager[Any]:
-    """Locks a folder against other writers."""
-    from filelock import FileLock
-
-    folder.mkdir(parents=True, exist_ok=True)
-    return FileLock(folder / ".lock")
 
 
 def _folder(name: str) -> Path:

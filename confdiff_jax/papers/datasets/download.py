@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import Any
 
 import tenacity
+from filelock import FileLock
 
 from confdiff_jax._support import progress
-from confdiff_jax.papers.datasets import cache
 from confdiff_jax.papers.datasets.catalogue import Remote
 
 _CHUNK_BYTES = 1 << 16
@@ -75,7 +75,7 @@ def fetch(remote: Remote, path: Path) -> None:
 
     Raises `DownloadError` for the server's faults, and `OSError` for the disk's.
     """
-    with cache.exclusive(path.parent):
+    with FileLock(path.parent / ".lock"):
         if is_intact(path, remote):  # another process fetched it while this one waited
             return
         try:

@@ -15,13 +15,7 @@ from confdiff_jax._support.errors import InputError
 
 Rows = tuple[np.ndarray, np.ndarray]  # items and their classes
 
-_FAILURES: tuple[type[Exception], ...] = (
-    OSError,
-    EOFError,
-    ValueError,
-    zlib.error,
-    tarfile.TarError,
-)
+_FAILURES = (OSError, EOFError, ValueError, zlib.error, tarfile.TarError)
 _GZIP_MAGIC = b"\x1f\x8b"
 _IDX_BYTES_MAGIC = b"\x00\x00\x08"
 _CIFAR_SHAPE = (32, 32, 3)
@@ -38,7 +32,7 @@ def blame(path: Path, *also: type[Exception]) -> Iterator[None]:
         yield
     except (PermissionError, IsADirectoryError) as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    except _FAILURES + also as error:
+    except (*_FAILURES, *also) as error:
         raise InputError(
             f"{path} is damaged or is the wrong file: {str(error).rstrip('.')}. "
             "Replace it, or remove it to have it downloaded."

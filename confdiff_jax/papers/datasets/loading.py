@@ -2,14 +2,16 @@
 
 import importlib.util
 import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.papers.datasets import cache, decoding, download, gaussians, locating, tfds
-from confdiff_jax.papers.datasets.catalogue import NAMES, SOURCES, Cifar, Idx, Table
+from confdiff_jax.papers.datasets import cache, decoding, download, gaussians, tfds
+from confdiff_jax.papers.datasets.catalogue import NAMES, SOURCES, Cifar, Idx, Source, Table
 from confdiff_jax.papers.datasets.dataset import Dataset
 
 _VOTES_HOME = "https://github.com/takashiishida/irreducible"
@@ -42,10 +44,10 @@ def load(name: str, *, data_dir: Path | None = None, mirror: str | None = None) 
         return cache.read(name, paths) or _decode_and_cache(paths, lambda: tfds.read(name, folder))
     if name not in SOURCES:
         raise InputError(f"Unknown data set {name!r}. Choose {', '.join(NAMES)} or tfds:NAME.")
-    paths = locating.locate(name, SOURCES[name], data_dir)
+    paths = _locate(name, SOURCES[name], data_dir)
     if cached := cache.read(name, paths):
         return cached
-    if to_download := [path for path in paths if path.parent == locating.download_folder(name)]:
+    if to_download := [path for path in paths if path.parent == _download_folder(name)]:
         _download(name, to_download, data_dir, mirror or os.environ.get("CONFDIFF_MIRROR"))
     return _decode_and_cache(paths, lambda: decoding.decode(name, SOURCES[name], paths))
 
@@ -69,6 +71,42 @@ def load_fashion_votes(*, data_dir: Path | None = None) -> np.ndarray:
 def _data_dir(given: Path | None) -> Path | None:
     chosen = given or os.environ.get("CONFDIFF_DATA_DIR")
     return Path(chosen).expanduser() if chosen else None
+
+
+def _download_folder(name: str) -> Path:
+    """Returns the folder for a data set's downloads: several data sets share their file names."""
+    return files.cache_dir() / "downloads" / name
+
+
+def _locate(name: str, source: Source, data_dir: Path | None) -> list[Path]:
+    """Returns each file's path: in `data_dir`, else in a system package, else in the cache."""
+    folders = [data_dir / name] if data_dir else []
+    if isinstance(source, Idx) and source.system_folder:
+        folders.append(source.system_folder)
+
+    def find(file: str) -> Path:
+        spellings = (file, file.removesuffix(".gz"), f"{file}.gz")
+        copies = (folder / spelling for folder in folders for spelling in spellings)
+        return next(filter(Path.is_file, copies), _download_folder(name) / file)
+
+    if not isinstance(source, Cifar):
+        return [find(file.name) for file in source.files]
+    tarball = find(source.tarball)
+    if data_dir and tarball.parent != data_dir / name and any(folders[0].glob("*.parquet")):
+        return [shard for split in source.splits for shard in _shards(folders[0], split)]
+    return [tarball]
+
+
+def _shards(folder: Path, split: str) -> list[Path]:
+    shards = sorted(folder.glob(f"{split}*.parquet"))
+    if not shards:
+        raise InputError(f"{folder} has Parquet files, but no {split}*.parquet. Put it there.")
+    if numbered := re.fullmatch(rf"{split}-\d{{5}}-of-(\d{{5}})\.parquet", shards[0].name):
+        for index in range(int(numbered[1])):
+            shard = folder / f"{split}-{index:05}-of-{numbered[1]}.parquet"
+            if shard not in shards:
+                raise InputError(f"{shard} is missing. Put it beside the other shards.")
+    return shards
 
 
 def _decode_and_cache(paths: Sequence[Path], decode: Callable[[], Dataset]) -> Dataset:

@@ -20,10 +20,8 @@ def draw(target: Target, outcomes: Sequence[Outcome]) -> Any:
     panels = drawable(outcomes)
     if not target.picture or not panels:
         return None
-    first_row = [
-        panel for panel in panels if panel[0][0].labels[:-3] == panels[0][0][0].labels[:-3]
-    ]
-    columns = len(first_row) if len(first_row) <= _MOST_COLUMNS + 1 else _MOST_COLUMNS
+    rows = [panel[0][0].labels[:-3] for panel in panels]
+    columns = rows.count(rows[0]) if rows.count(rows[0]) <= _MOST_COLUMNS + 1 else _MOST_COLUMNS
     size = (3.6, 3.1) if len(panels) > 1 else (5.6, 4.0)
     figure, axes = plotting.panels(math.ceil(len(panels) / columns), columns, size)
     for axis, panel in itertools.zip_longest(axes.flat, panels):

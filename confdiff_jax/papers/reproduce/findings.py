@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from confdiff_jax.papers.reproduce.grid import Target
-from confdiff_jax.papers.reproduce.outcomes import Outcome, blocks, drawable
-from confdiff_jax.papers.reproduce.published import BEST_METHOD, published
+from confdiff_jax.papers.reproduce.outcomes import BEST_METHOD, Outcome, blocks, drawable, published
 from confdiff_jax.papers.reproduce.targets import AS_IN_THE_TEXT, FULL_TEACHER, NO_PRIOR
 
 Row = dict[tuple[str, ...], float]

@@ -1,15 +1,19 @@
-"""A target's cells, each with whatever the store holds for it."""
+"""A target's cells, each with whatever the store holds for it and the paper published."""
 
+import csv
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
+from importlib import resources
 from typing import NamedTuple
 
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.reproduce.grid import Target, Variant
-from confdiff_jax.papers.reproduce.published import published
 from confdiff_jax.papers.reproduce.store import Store, settings_of
 from confdiff_jax.papers.result import Accuracy, Result
+
+BEST_METHOD = "confdiff-abs"
 
 
 class Outcome(NamedTuple):
@@ -47,6 +51,26 @@ def gather(target: Target, store: Store) -> list[Outcome]:
         theirs = published(config.dataset, config.prior, config.method) if is_comparable else None
         outcomes.append(Outcome(place, config, result, measured, theirs))
     return outcomes
+
+
+def published(dataset: str, prior: float, method: object) -> Accuracy | None:
+    """Returns the mean and standard deviation in the paper's Table 1 or 2, if it has this cell.
+
+    Wang, Feng, Jiang, Niu, Zhang and Sugiyama, "Binary Classification with Confidence Difference",
+    NeurIPS 2023.
+    """
+    return _published_cells().get((dataset, prior, method))
+
+
+@functools.cache
+def _published_cells() -> dict[tuple[str, float, object], Accuracy]:
+    text = resources.files(__package__).joinpath("published.csv").read_text(encoding="utf-8")
+    return {
+        (row["dataset"], float(row["prior"]), row["method"]): Accuracy(
+            float(row["mean"]), float(row["std"]), ()
+        )
+        for row in csv.DictReader(text.splitlines())
+    }
 
 
 def blocks(outcomes: Sequence[Outcome]) -> Iterator[Block]:

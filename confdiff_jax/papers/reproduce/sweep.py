@@ -10,8 +10,7 @@ import filelock
 from confdiff_jax._support.progress import duration, notice
 from confdiff_jax.papers import labeller, presets
 from confdiff_jax.papers.config import Config
-from confdiff_jax.papers.experiment import Experiment
-from confdiff_jax.papers.forecast import expected_flops
+from confdiff_jax.papers.experiment import Experiment, expected_flops
 from confdiff_jax.papers.reproduce.store import Store, resolved, settings_of
 from confdiff_jax.papers.result import Result
 from confdiff_jax.papers.task import USES_LABELLER
@@ -33,12 +32,9 @@ def sweep(configs: Sequence[Config], store: Store) -> dict[str, str]:
     for number, config in enumerate(todo, 1):
         name = store.path(settings_of(config)).stem
         try:
-            result = _run_cell(config, store, name)
-            outcome = (
-                "left to another process"
-                if result is None
-                else "\n  Warning: ".join([str(result.accuracy), *result.warnings])
-            )
+            outcome = "left to another process"
+            if result := _run_cell(config, store, name):
+                outcome = "\n  Warning: ".join([str(result.accuracy), *result.warnings])
         except Exception as error:  # A user's own method can raise anything.
             if hosts.is_lost(error):
                 raise
@@ -74,9 +70,8 @@ def _is_stored(config: Config, store: Store) -> bool:
 def _run_cell(config: Config, store: Store, name: str) -> Result | None:
     work = store.folder / _WORK
     with contextlib.ExitStack() as held:
-        if not hosts.on_leader(lambda: _try_lock(held, work / f"{name}.lock")) or _is_stored(
-            config, store
-        ):
+        is_ours = hosts.on_leader(lambda: _try_lock(held, work / f"{name}.lock"))
+        if not is_ours or _is_stored(config, store):
             return None
         experiment = Experiment.prepare(config)
         folders = {"checkpoints": work / name, "labellers": work / "labellers"}
@@ -87,7 +82,6 @@ def _run_cell(config: Config, store: Store, name: str) -> Result | None:
 
 
 def _try_lock(held: contextlib.ExitStack, path: Path) -> bool:
-    path.parent.mkdir(parents=True, exist_ok=True)
     try:
         held.enter_context(filelock.FileLock(path, blocking=False))
     except filelock.Timeout:

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from confdiff_jax.papers.reproduce.findings import signed
 from confdiff_jax.papers.reproduce.grid import Target
-from confdiff_jax.papers.reproduce.outcomes import Block, Outcome, blocks
-from confdiff_jax.papers.reproduce.published import BEST_METHOD, published
+from confdiff_jax.papers.reproduce.outcomes import BEST_METHOD, Block, Outcome, blocks, published
 
 LATEX_NEEDS = r"% Needs \usepackage{booktabs,adjustbox}."
 _LATEX = {
