@@ -28,7 +28,7 @@ def trial(config: Config, labellers: Path) -> Result:
     experiment = Experiment.prepare(config)
     workspace, tasks = experiment.workspace(labellers=labellers), experiment.tasks
     spare = np.stack([np.setdiff1d(task.pool, task.drawn)[:MOST_SPARE_ITEMS] for task in tasks])
-    scores = train_labellers(experiment.config, experiment.items, tasks, workspace).score(spare)
+    scores = train_labellers(experiment.config, tasks, workspace).score(spare)
     tasks = [
         task._replace(test=Examples.of(rows, own >= 0))
         for task, rows, own in zip(tasks, spare, scores, strict=True)

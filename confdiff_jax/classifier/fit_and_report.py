@@ -18,7 +18,7 @@ from confdiff_jax.classifier import saved
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.classifier.judged import Judged
 
-_STAGE = re.compile(r"[0-9a-f]{20}(\.npz)?")
+_STAGE = re.compile(r"[0-9a-f]{20}(\.npz)?")  # A fit's own checkpoints, among any other files.
 
 
 def problem_of(judged: Judged, **settings: Any) -> Problem:
@@ -59,18 +59,13 @@ def _claimed(folder: Path) -> Iterator[Path]:
     try:
         with files.locked(checkpoints / ".lock", if_taken=if_taken):
             yield checkpoints
-            _remove_stages(checkpoints)
+            with contextlib.suppress(OSError):  # The model is saved, so the fit has not failed.
+                files.remove_abandoned(checkpoints)
+                for path in checkpoints.iterdir():
+                    if _STAGE.fullmatch(path.name):
+                        shutil.rmtree(path) if path.is_dir() else path.unlink()
     finally:
         with contextlib.suppress(OSError):  # Each is removed only if it is empty.
             checkpoints.rmdir()
             if is_new:
                 folder.rmdir()
-
-
-def _remove_stages(checkpoints: Path) -> None:
-    """Removes what this fit and any earlier one stored in the folder, and nothing else."""
-    with contextlib.suppress(OSError):  # The model is saved, so the fit has not failed.
-        files.remove_abandoned(checkpoints)
-        for path in checkpoints.iterdir():
-            if _STAGE.fullmatch(path.name):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()

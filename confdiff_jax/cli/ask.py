@@ -84,11 +84,9 @@ def ask(
           --model llama3.2 --url http://localhost:11434/v1 --out llama.csv
     """
     from confdiff_jax.analysis import contents
-    from confdiff_jax.collecting.asking import answer_file, plan
+    from confdiff_jax.collecting.asking import answer_file, plan, prompts, running
     from confdiff_jax.collecting.asking.local import LocalModel
-    from confdiff_jax.collecting.asking.prompts import Prompter
     from confdiff_jax.collecting.asking.remote import RemoteModel
-    from confdiff_jax.collecting.asking.running import Asker
     from confdiff_jax.collecting.showing import visible
     from confdiff_jax.collecting.showing.display import Display
 
@@ -100,7 +98,7 @@ def ask(
     if display.looks.media:
         raise InputError("A model cannot be asked about sound or video.")
     of_items = about == "items" if about else visible.is_yes_or_no(question) and not within
-    prompter = Prompter(display, question, 1 if of_items else 2)
+    prompter = prompts.Prompter(display, question, 1 if of_items else 2)
     columns = table.features.columns
     hashes = contents.of_items(table, columns)
     ids = table.ids.tolist() if table.ids else list(map(str, hashes))
@@ -109,7 +107,7 @@ def ask(
     table_flags.tell(table.notices)
 
     with answer_file.opened(out) as file:
-        asker = Asker(judge, ids, hashes, columns, file)
+        asker = running.Asker(judge, ids, hashes, columns, file)
         left = asker.still_to_ask(planned)
         allowed = left if limit is None else left[: max(limit - len(file.rows), 0)]
         what = "one for each item" if of_items else "two for each pair, in both orders"

@@ -11,7 +11,7 @@ from confdiff_jax.cli import command, fitted, pairs_argument, runtime, table_fla
 from confdiff_jax.cli.command import Command, json_line, json_option
 from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
 
-_SETTINGS = ("prior", "method", "model", "epochs", "random_state", "rescale", "amounts", "answers")
+_SETTINGS = ("prior", "method", "model", "epochs", "rescale", "amounts", "answers")
 
 
 @click.command(cls=Command)
@@ -36,9 +36,7 @@ _SETTINGS = ("prior", "method", "model", "epochs", "random_state", "rescale", "a
     type=click.IntRange(1),
     help="A network's most epochs.  [default: by the number of pairs]",
 )
-@click.option(
-    "--seed", "random_state", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True
-)
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 @click.option(
     "--rescale", is_flag=True, help="Estimate how far the judges understate, and undo it."
 )
@@ -54,16 +52,7 @@ _SETTINGS = ("prior", "method", "model", "epochs", "random_state", "rescale", "a
 @fitted.kind_option
 @table_flags.table_flags(*table_flags.ALL_FLAGS)
 @json_option
-def fit(
-    pairs: tuple[Path, ...],
-    items: Path | None,
-    out: Path,
-    report: Path | None,
-    labels: Path | None,
-    question: str | None,
-    as_json: bool,
-    **flags: Any,
-) -> None:
+def fit(out: Path, report: Path | None, seed: int, as_json: bool, **flags: Any) -> None:
     """Learn a classifier from judged PAIRS, and write a report on how far to trust it.
 
     If a network's fit is interrupted, the same command resumes it.
@@ -76,7 +65,7 @@ def fit(
       confdiff fit study --out model
     """
     options = table_flags.options_of(flags, features=tuple(flags["kinds"]))
-    judged = pairs_argument.read(pairs, items, labels, options, flags)
+    judged = pairs_argument.read(flags, options)
 
     from confdiff_jax.analysis.encoders import TableEncoder, pretrained
     from confdiff_jax.analysis.fitting import folds
@@ -89,7 +78,7 @@ def fit(
     flags["model"] = fitted.own_module(flags["model"])
     settings = {name: flags[name] for name in _SETTINGS}
     with pretrained.reporting():
-        problem = fit_and_report.problem_of(judged, **settings, verbose=True)
+        problem = fit_and_report.problem_of(judged, **settings, random_state=seed, verbose=True)
     notice(problem.describe())
     encoder = problem.encoder
     if isinstance(encoder, TableEncoder) and encoder.media and not encoder.pretrained:
@@ -98,8 +87,7 @@ def fit(
     if problem.learner.is_network:
         command.say_that_it_resumes()
         runtime.start_jax(lanes=folds.FOLDS)
-    remembered = pairs_argument.worth_remembering(flags, pairs)
-    source = pairs_argument.source(pairs, [items, labels], question)
+    remembered, source = pairs_argument.worth_remembering(flags), pairs_argument.source(flags)
     model, done = fit_and_report.fit_into(out, problem, judged.items, remembered, source)
     figures = model.figures(done)
     if report:

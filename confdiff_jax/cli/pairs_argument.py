@@ -1,4 +1,8 @@
-"""PAIRS, as `fit` and `rank` take it: files of answers, or the folder that `collect` wrote."""
+"""PAIRS, as `fit` and `rank` take it: files of answers, or the folder that `collect` wrote.
+
+`flags` has those that both commands have: `pairs`, `items`, `labels`, `question`, `model_judges`,
+`encoder`, `kinds`, and all that say how to read a table.
+"""
 
 import dataclasses
 from pathlib import Path
@@ -17,19 +21,12 @@ if TYPE_CHECKING:
 argument = click.argument("pairs", type=table_flags.existing_path, nargs=-1, required=True)
 
 
-def read(
-    pairs: tuple[Path, ...],
-    items: Path | None,
-    labels: Path | None,
-    options: "Options",
-    flags: dict[str, Any],
-    *,
-    for_ranking: bool = False,
-) -> "Judged":
-    """Prints the readers' notices. `flags` and a file of `labels` win over a collection's own."""
+def read(flags: dict[str, Any], options: "Options", *, for_ranking: bool = False) -> "Judged":
+    """Prints the readers' notices. A flag wins over a collection's own settings and labels."""
     from confdiff_jax.analysis import tables
     from confdiff_jax.analysis.fitting.model_judges import with_model_judges
 
+    pairs, items, labels = flags["pairs"], flags["items"], flags["labels"]
     table = tables.read_items(items, options) if items else None
     reader = read_collection if any(path.is_dir() for path in pairs) else _read_files
     found = reader(pairs, table, options, for_ranking)
@@ -112,27 +109,25 @@ def _apart(pairs: tuple[Path, ...]) -> tuple[list[Path], list[Path]]:
     return [path for path in pairs if path not in asked], asked
 
 
-def source(pairs: tuple[Path, ...], others: list[Path | None], question: str | None) -> "Source":
+def source(flags: dict[str, Any]) -> "Source":
     """Returns what a report says of where its answers came from.
 
     It has only the files' names, since a report is sent on, and a path says who and where one is.
     """
     from confdiff_jax.analysis.reporting.pages import Source
 
-    names = [
-        path.resolve().name if path.name in ("", "..") else path.name
-        for path in (*pairs, *filter(None, others))
-    ]
-    if not (folders := [path for path in pairs if path.is_dir()]):
+    question, paths = flags["question"], [*flags["pairs"], flags["items"], flags["labels"]]
+    names = [p.resolve().name if p.name in ("", "..") else p.name for p in paths if p]
+    if not (folders := [path for path in flags["pairs"] if path.is_dir()]):
         return Source(question, names)
     from confdiff_jax.collecting import overview
 
     return Source(question, names, overview.circumstances(folders[0]))
 
 
-def worth_remembering(flags: dict[str, Any], pairs: tuple[Path, ...]) -> dict[str, Any]:
+def worth_remembering(flags: dict[str, Any]) -> dict[str, Any]:
     """Returns the flags that later files are likely to need, with those of a collection."""
-    first = next(iter(_apart(pairs)[0]), None)
+    first = next(iter(_apart(flags["pairs"])[0]), None)
     if first is None or not first.is_dir():
         return table_flags.worth_remembering(flags, first)
     from confdiff_jax.collecting.collection import Collection

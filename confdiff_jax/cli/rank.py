@@ -32,16 +32,7 @@ from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
 @table_flags.table_flags(*table_flags.ALL_FLAGS)
 @json_option
 def rank(
-    pairs: tuple[Path, ...],
-    items: Path | None,
-    features: tuple[str, ...] | None,
-    out: Path | None,
-    report: Path | None,
-    by: str | None,
-    labels: Path | None,
-    question: str | None,
-    as_json: bool,
-    **flags: Any,
+    out: Path | None, report: Path | None, by: str | None, as_json: bool, **flags: Any
 ) -> None:
     """Write a score and its 95% interval for each item in PAIRS, the best first.
 
@@ -53,7 +44,7 @@ def rank(
       confdiff rank picks.csv --items answers.csv --by author
       confdiff rank study
     """
-    features, context = features or (), flags["context"] or ()
+    features, context = flags["features"] or (), flags["context"] or ()
     named = (*features, *flags["kinds"], *filter(None, [by]))
     options = table_flags.options_of(flags, features=named, context=context, each_question=True)
     from confdiff_jax.analysis import tables
@@ -63,11 +54,11 @@ def rank(
     from confdiff_jax.classifier import rank_files
 
     replacing.check_text(report, pages.TITLE)
-    judged = pairs_argument.read(pairs, items, labels, options, flags, for_ranking=True)
+    judged = pairs_argument.read(flags, options, for_ranking=True)
     tell([people_and_models(judged.judgments)[0].describe_kind()])
     with pretrained.reporting():
         rankings = rank_files.rankings(judged, features=features, by=by, tell=tell)
-    source = pairs_argument.source(pairs, [items, labels], question)
+    source = pairs_argument.source(flags)
     table = ranking_output.table(rankings, judged.items.context)
     if out or not as_json:
         replacing.check_table(out, ranking_output.header_pattern(table))

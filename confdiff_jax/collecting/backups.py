@@ -81,10 +81,7 @@ def restore(folder: Path, file: Path) -> int:
 def guard(folder: Path) -> None:
     """Sets a foreign log aside before the database is read, unless a server is at work on it."""
     if (folder / LOG).exists():
-        with (
-            contextlib.suppress(InputError, OSError),
-            collection.claimed(folder, seconds_to_wait=0),
-        ):
+        with contextlib.suppress(InputError, OSError), collection.claimed(folder, patience=0):
             set_aside_foreign_log(folder)
 
 

@@ -143,11 +143,11 @@ def check_destination(folder: Path) -> None:
             raise InputError(f"{folder} holds other files. Choose a new or empty folder.")
 
 
-def claimed(folder: Path, seconds_to_wait: float = 1) -> contextlib.AbstractContextManager[Any]:
-    """Locks the folder so that only one server uses it. The lock ends with its process."""
+def claimed(folder: Path, patience: float = 1) -> contextlib.AbstractContextManager[Any]:
+    """Locks the folder for one server, until its process ends. `patience` is in seconds."""
     check_destination(folder)
     try:
-        return filelock.FileLock(folder / _LOCK).acquire(timeout=seconds_to_wait)
+        return filelock.FileLock(folder / _LOCK).acquire(timeout=patience)
     except filelock.Timeout:
         raise InputError(
             f"Another server is collecting into {folder}. Use its links, or stop it first."

@@ -1,25 +1,15 @@
 """The open link. Opening it changes nothing, so a preview enrols nobody: its button does."""
 
-from typing import Any
-
 import flask
-from flask import abort, request
+from flask import request
 from werkzeug import Response
 
 from confdiff_jax.collecting import crowd, links
-from confdiff_jax.collecting.site import current_site
+from confdiff_jax.collecting.site import current_site, routes_of
 
-routes = flask.Blueprint("join", __name__, url_prefix="/join/<token>", static_folder="static")
+routes = routes_of("join", lambda db, t: links.is_same_token(t, crowd.OpenLink.read(db).token))
 
 _COOKIE, _COOKIE_SECONDS = "judge", 365 * 24 * 3_600
-
-
-@routes.url_value_preprocessor
-def _check_token(_: str | None, values: dict[str, Any] | None) -> None:
-    assert values is not None
-    with current_site().db.transaction() as db:
-        if not links.is_same_token(values.pop("token"), crowd.OpenLink.read(db).token):
-            abort(404)
 
 
 @routes.get("/")

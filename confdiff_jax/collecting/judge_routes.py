@@ -14,24 +14,16 @@ from confdiff_jax.collecting.assigning import TASKS_AHEAD, Assigner
 from confdiff_jax.collecting.collection import UNTAGGED
 from confdiff_jax.collecting.showing.display import CARD_PIXELS, ENLARGED_PIXELS, Display
 from confdiff_jax.collecting.showing.visible import is_yes_or_no
-from confdiff_jax.collecting.site import current_site
+from confdiff_jax.collecting.site import current_site, routes_of
 from confdiff_jax.collecting.tasks import Task
 
-routes = flask.Blueprint("judge", __name__, url_prefix="/judge/<token>", static_folder="static")
+routes = routes_of("judge", links.judge_with)
 
 _TASK = f"/tasks/<int(max={2**63 - 1}):number>"
 _MOST_SECONDS = 3_600
 _MOST_PAIRS_IN_ONE_BAR = 200
 _MOST_BYTES_AT_ONCE = 2_000_000
 _KEEP_FOR_AN_HOUR = {"Cache-Control": "private, max-age=3600"}
-
-
-@routes.url_value_preprocessor
-def _check_token(_: str | None, values: dict[str, Any] | None) -> None:
-    """Sets `g.judge` from the link's token, or gives a 404. It runs before every route here."""
-    assert values is not None
-    with current_site().db.transaction() as db:
-        g.judge = links.judge_with(db, values.pop("token")) or abort(404)
 
 
 @routes.get("/")

@@ -1,4 +1,4 @@
-"""Starting a new collection, or resuming one."""
+"""Starting a new collection or resuming one, and settling whether it classifies or ranks."""
 
 import contextlib
 import dataclasses
@@ -7,13 +7,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import pyarrow.compute as pc
+
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis import contents
-from confdiff_jax.analysis.tables import Options, media, roles
+from confdiff_jax.analysis.tables import Items, Options, cells, media, pictures, roles
 from confdiff_jax.analysis.tables.columns import listed
 from confdiff_jax.analysis.tables.formats import lines
-from confdiff_jax.collecting import backups, crowd, database, links, recordings
-from confdiff_jax.collecting import collection as folders
+from confdiff_jax.collecting import backups, collection, crowd, database, links, recordings
 from confdiff_jax.collecting.asking import answer_file, joining
 from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
 from confdiff_jax.collecting.collection import DATABASE, UNTAGGED, Collection, is_collection
@@ -21,7 +22,6 @@ from confdiff_jax.collecting.database import Database
 from confdiff_jax.collecting.inventory import Inventory
 from confdiff_jax.collecting.items import Source, read_again
 from confdiff_jax.collecting.matching import Matching
-from confdiff_jax.collecting.purpose import with_purpose
 from confdiff_jax.collecting.showing.display import Display
 from confdiff_jax.collecting.showing.visible import read_visible
 from confdiff_jax.collecting.site import Site
@@ -38,6 +38,7 @@ _FIXED = {
 }
 # These may change, since they do not affect the answers already given.
 _FREE = ("yes_no_question", "ranks", "instructions", "quota", "completion", "most_judges")
+_MOST_WORDS_OF_A_NAME, _MOST_LETTERS_OF_A_NAME = 3, 30
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -70,35 +71,35 @@ class Request:
     most_judges: int | None = None
     model_answers: Sequence[Path] = ()
 
-    def applied_to(self, collection: Collection) -> Collection:
+    def applied_to(self, settings: Collection) -> Collection:
         given = {name: value for name in _FREE if (value := getattr(self, name)) is not None}
         if self.encoder:  # It is a folder, or a name on the hub.
             path = Path(self.encoder)
             given["encoder"] = str(path.resolve()) if path.is_dir() else self.encoder
-        collection = dataclasses.replace(collection, kinds=collection.kinds | self.kinds, **given)
-        if collection.completion and not collection.quota:
+        settings = dataclasses.replace(settings, kinds=settings.kinds | self.kinds, **given)
+        if settings.completion and not settings.quota:
             raise InputError("--completion needs --quota, which says when a judge has finished.")
-        return collection
+        return settings
 
 
 @contextlib.contextmanager
 def opened(folder: Path, request: Request) -> Iterator[Site]:
     """Locks the folder, and yields the `Site` to serve. Bad input leaves no folder behind."""
     names = [links.checked_name(name) for name in request.judges]
-    folders.check_destination(folder)
+    collection.check_destination(folder)
     notices: list[str] = []
     new = None if is_collection(folder) else _checked(folder, request, notices)
-    with folders.claimed(folder):
+    with collection.claimed(folder):
         backups.set_aside_foreign_log(folder)
         if new is None or is_collection(folder):  # Another server may have been quicker.
             new = _checked(folder, request, notices)
-        collection, source = new
+        settings, source = new
         # The version is written first, so that no earlier release opens an upgraded database.
-        collection.write(folder)
+        settings.write(folder)
         for path in request.model_answers:
-            folders.keep_model_answers(folder, path.name, path.read_bytes())
+            collection.keep_model_answers(folder, path.name, path.read_bytes())
         # A port is saved on first serving. After that, a missing database is an error.
-        if collection.port is None and not (folder / DATABASE).exists():
+        if settings.port is None and not (folder / DATABASE).exists():
             database.create(folder)
         with contextlib.closing(Database(folder)) as db:
             with db.transaction() as connection:
@@ -107,11 +108,11 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
                 has_a_link = links.judges(connection) or crowd.OpenLink.read(connection).token
                 for name in names or ([] if has_a_link else [_DEFAULT_JUDGE]):
                     links.add_judge(connection, name)
-            inventory = Inventory(folder, collection, db, source)
+            inventory = Inventory(folder, settings, db, source)
             watcher, chooser = Watcher(db, inventory), Chooser(folder, db, inventory)
-            routines = watcher, chooser, Assessor(folder, db, collection)
+            routines = watcher, chooser, Assessor(folder, db, settings)
             try:
-                yield Site(folder, collection, db, inventory, *routines, notices)
+                yield Site(folder, settings, db, inventory, *routines, notices)
             finally:
                 for routine in routines:
                     routine.stop()
@@ -119,13 +120,13 @@ def opened(folder: Path, request: Request) -> Iterator[Site]:
 
 
 def _checked(folder: Path, request: Request, notices: list[str]) -> _Start:
-    collection, source = (_resumed if is_collection(folder) else _new)(folder, request, notices)
+    settings, source = (_resumed if is_collection(folder) else _new)(folder, request, notices)
     for path in request.model_answers:
         if not answer_file.holds_answers(path):
             raise InputError(f"--with takes a file that confdiff ask wrote, and {path} is not one.")
         if source:
             joining.with_answers_of([path], source.items, None, notices)
-    return collection, source
+    return settings, source
 
 
 def _new(folder: Path, request: Request, notices: list[str]) -> _Start:
@@ -141,17 +142,17 @@ def _new(folder: Path, request: Request, notices: list[str]) -> _Start:
     fixed = Collection(
         question=str(request.question),
         answers=request.answers or "amounts",
-        items=folders.places_of(request.items, folder),
+        items=collection.places_of(request.items, folder),
         columns=items.features.columns,
         reading=request.reading,
         within=request.within,
     )
-    collection = request.applied_to(fixed)
-    source = Source(items, contents.of_items(items, collection.columns), groups)
+    settings = request.applied_to(fixed)
+    source = Source(items, contents.of_items(items, settings.columns), groups)
     for path in filter(Path.is_file, filter(media.media_type, source.files)):
         recordings.check(path)
     notices += items.notices
-    return with_purpose(collection, items, notices), source
+    return _with_purpose(settings, items, notices), source
 
 
 def _resumed(folder: Path, request: Request, notices: list[str]) -> _Start:
@@ -177,16 +178,16 @@ def _resumed(folder: Path, request: Request, notices: list[str]) -> _Start:
                 f"{flag} names {listed(sorted(hidden))}, which the judges of {folder} are not "
                 "shown. To show another column, choose another --out."
             )
-    collection = request.applied_to(stored)
+    settings = request.applied_to(stored)
     if request.items:
-        collection = dataclasses.replace(collection, items=folders.places_of(request.items, folder))
-    has_moved = collection.items[-1] != stored.items[-1]
+        settings = dataclasses.replace(settings, items=collection.places_of(request.items, folder))
+    has_moved = settings.items[-1] != stored.items[-1]
     try:
-        source = read_again(folder, collection)
+        source = read_again(folder, settings)
     except InputError:
         if has_moved:
             raise
-        return collection, None
+        return settings, None
     if stored.port is not None or (folder / DATABASE).exists():
         with database.reading(folder) as db:
             known = database.stored_items(db)
@@ -195,7 +196,52 @@ def _resumed(folder: Path, request: Request, notices: list[str]) -> _Start:
                 f"{request.items} has none of the items of {folder}. Choose another --out."
             )
     notices.append(f"Judges see {listed(Display.of(source.items).columns)}.")
-    now, before = ((each.encoder, each.kinds, each.ranks) for each in (collection, stored))
-    if collection.ranks is None or now != before:
-        collection = with_purpose(collection, source.items, notices)
-    return collection, source
+    now, before = ((each.encoder, each.kinds, each.ranks) for each in (settings, stored))
+    if settings.ranks is None or now != before:
+        settings = _with_purpose(settings, source.items, notices)
+    return settings, source
+
+
+def _with_purpose(settings: Collection, items: Items, notices: list[str]) -> Collection:
+    """Settles the purpose, unless a flag has: a ranking, if there is nothing to learn from."""
+    why = _why_only_to_rank(items, settings)
+    if why and settings.ranks is None:
+        notices.append(f"{why} So they are ranked. For a classifier, pass --no-rank.")
+    elif why and not settings.ranks:
+        notices.append(f"Warning: {why} So they can be ranked, but a classifier will learn little.")
+    ranks = bool(why) if settings.ranks is None else settings.ranks
+    return dataclasses.replace(settings, ranks=ranks)
+
+
+def _why_only_to_rank(items: Items, settings: Collection) -> str | None:
+    """Returns why a classifier has nothing to learn from, or None if it has something.
+
+    It tries the encoder, so that a fault in the items shows before the judges spend any time.
+    """
+    # These are slow to import, and a restart needs neither.
+    from confdiff_jax.analysis.encoders import fit_encoder
+    from confdiff_jax.analysis.encoders.table import NoFeaturesError
+
+    if not items.features.columns:
+        return "The items have only their ids."
+    try:
+        fit_encoder(items.features, settings.kinds, pretrained=settings.encoder)
+    except NoFeaturesError as error:
+        return str(error)
+    wants_a_model = settings.encoder or settings.kinds or settings.yes_no_question
+    return "The items are only names." if _are_names(items) and not wants_a_model else None
+
+
+def _are_names(items: Items) -> bool:
+    """Returns whether the items are one column of short texts, nearly all different."""
+    first, *others = (items.features[name] for name in items.features)
+    if others or not cells.is_text(first.values.type) or pictures.holds_pictures(first):
+        return False
+    words = pc.utf8_split_whitespace(first.values.drop_null())
+    every = words.flatten()
+    return (
+        len(every) <= _MOST_WORDS_OF_A_NAME * len(words)
+        and pc.mean(pc.utf8_length(first.values)).as_py() <= _MOST_LETTERS_OF_A_NAME
+        and len(first.values.unique()) > 0.9 * len(words)
+        and pc.match_substring_regex(first.values, r"^[-+\d.,/:% ]+$").true_count <= len(words) / 2
+    )

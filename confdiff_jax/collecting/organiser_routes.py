@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import flask
 import pandas as pd
@@ -18,23 +17,12 @@ from confdiff_jax.collecting import assessments, backups, crowd, exports, links,
 from confdiff_jax.collecting.collection import fitted_files
 from confdiff_jax.collecting.matching import CHANGED, label_of
 from confdiff_jax.collecting.reading import Snapshot
-from confdiff_jax.collecting.site import current_site
+from confdiff_jax.collecting.site import current_site, routes_of
 
-routes = flask.Blueprint(
-    "organiser", __name__, url_prefix="/organiser/<token>", static_folder="static"
-)
+routes = routes_of("organiser", lambda db, t: links.is_same_token(t, links.organiser_token(db)))
 
 _ABOUT_ITEMS = ("retire", "retire-named", "restore", "same", "new", "dismiss")
 _REPORT_POLICY = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-
-
-@routes.url_value_preprocessor
-def _check_token(_: str | None, values: dict[str, Any] | None) -> None:
-    """Gives a 404 unless the link has the organiser's token. It runs before every route here."""
-    assert values is not None
-    with current_site().db.transaction() as db:
-        if not links.is_same_token(values.pop("token"), links.organiser_token(db)):
-            abort(404)
 
 
 @routes.get("/")

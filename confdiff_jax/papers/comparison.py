@@ -11,12 +11,12 @@ from scipy import stats
 
 from confdiff_jax._support import files, replacing
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.papers import folder, identity, presets
+from confdiff_jax.papers import identity, presets
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.curves import draw_comparison
 from confdiff_jax.papers.experiment import Experiment
 from confdiff_jax.papers.result import Result
-from confdiff_jax.papers.running import run_prepared
+from confdiff_jax.papers.running import LABELLERS, run_prepared
 from confdiff_jax.training import hosts
 
 TABLE, CURVES = "comparison.txt", "comparison.png"
@@ -83,7 +83,7 @@ def compare(config: Config, methods: Sequence[str]) -> Comparison:
         folders = [out / identity.file_name(name) for name in methods]
     hosts.on_leader(lambda: replacing.check_text(out / TABLE, "minus the first"))
     results = [
-        run_prepared(experiment, place, time.perf_counter(), labellers=out / folder.LABELLERS)
+        run_prepared(experiment, place, time.perf_counter(), labellers=out / LABELLERS)
         for experiment, place in zip(experiments, folders, strict=True)
     ]
     data = {each.method.name: each.method.data.replace("signs", "confdiff") for each in experiments}

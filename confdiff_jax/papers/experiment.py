@@ -57,13 +57,13 @@ class Experiment:
         figures: dict[str, list[Any]] = {}
         confidences: Any = [None] * config.seeds
         if self.method.data in USES_LABELLER:
-            confidences = labeller.confidences(config, self.items, self.tasks, workspace)
+            confidences = labeller.confidences(config, self.tasks, workspace)
             figures["labeller_mean_confidence"] = [float(own.mean()) for own in confidences]
         labeller_seconds = workspace.train_seconds
         lanes = [self._lane(*own) for own in zip(self.tasks, confidences, strict=True)]
 
         if config.tune:
-            arguments = (tuning.grid(config, self.method), self.method, self._recipe(), self.items)
+            arguments = (tuning.grid(config, self.method), self.method, self._recipe())
             figures["tuned"] = [tuning.select(*arguments, lane, workspace) for lane in lanes]
             lanes = list(map(tuning.with_settings, lanes, figures["tuned"]))
         warnings = []
@@ -85,8 +85,8 @@ class Experiment:
         config = self.config
         memory = None if config.memory_gb is None else int(config.memory_gb * 2**30)
         hardware = Hardware(devices=config.devices, split=config.split, memory=memory)
-        time_left = TimeLeft(self.flops())
-        return Workspace(presets.model_of(config), hardware, config.quiet, time_left, **folders)
+        model, time_left = presets.model_of(config), TimeLeft(self.flops())
+        return Workspace(model, self.items, hardware, config.quiet, time_left, **folders)
 
     def flops(self) -> float:
         """Returns the count of operations that the whole experiment needs."""
@@ -124,16 +124,9 @@ class Experiment:
 
     def _train(self, lanes: list[Lane], workspace: Workspace, stage: str) -> Trained:
         title = self.method.name if stage == "method" else f"{self.method.name} ({stage})"
-        tests_throughout = not workspace.only_result or self._keeps_an_epoch(lanes)
-        return workspace.train(
-            self.method,
-            self._recipe(),
-            self.items,
-            lanes,
-            saving=workspace.stage(stage),
-            title=title,
-            tested_epochs=None if tests_throughout else _LAST_EPOCHS,
-        )
+        tested = _LAST_EPOCHS if workspace.only_result and not self._keeps_an_epoch(lanes) else None
+        options = {"saving": workspace.stage(stage), "tested_epochs": tested}
+        return workspace.train(self.method, self._recipe(), lanes, title, **options)
 
     def _keeps_an_epoch(self, lanes: list[Lane]) -> bool:
         return lanes[0].held_out is not None or self.config.schedule == "cosine"
@@ -167,8 +160,8 @@ class Experiment:
     def _test(self, lanes: list[Lane], trained: Trained) -> tuple[Accuracy, dict[str, list[Any]]]:
         """The paper averages the last ten epochs. A schedule reports the epoch that it keeps."""
         history = trained.history
-        curves = {n: history[n] for n in ("test_recall", "held_out_loss") if n in history}
-        curves["accuracy"] = history["test_accuracy"]
+        names = ("test_recall", "held_out_loss", "test_accuracy")
+        curves: dict[str, np.ndarray] = {name: history[name] for name in names if name in history}
         if self._keeps_an_epoch(lanes):
             kept = (trained.kept.epoch - 1, np.arange(self.config.seeds))
             figures = {name: curve[kept].tolist() for name, curve in curves.items()}
@@ -177,7 +170,7 @@ class Experiment:
             figures = {name: each[-_LAST_EPOCHS:].mean(0).tolist() for name, each in curves.items()}
         if self.tasks[0].logits is not None:
             figures["excess_risk"] = seed_figures.excess_risks(self.tasks, trained)
-        return Accuracy.of(figures.pop("accuracy")), figures
+        return Accuracy.of(figures.pop("test_accuracy")), figures
 
 
 def expected_flops(

@@ -27,19 +27,15 @@ _DECIDED_BY = (
 )
 
 
-def confidences(
-    config: Config, items: np.ndarray, tasks: Sequence[Task], workspace: Workspace
-) -> np.ndarray:
+def confidences(config: Config, tasks: Sequence[Task], workspace: Workspace) -> np.ndarray:
     """Returns each seed's confidence in the items that it drew: exact, if the data allow it."""
     drawn, logits = np.stack([task.drawn for task in tasks]), tasks[0].logits
     if logits is not None:
         return sigmoid(logits[drawn])
-    return sigmoid(train_labellers(config, items, tasks, workspace).score(drawn))
+    return sigmoid(train_labellers(config, tasks, workspace).score(drawn))
 
 
-def train_labellers(
-    config: Config, items: np.ndarray, tasks: Sequence[Task], workspace: Workspace
-) -> Trained:
+def train_labellers(config: Config, tasks: Sequence[Task], workspace: Workspace) -> Trained:
     """Trains one labeller for each seed on true labels, or restores those already trained.
 
     It is part of the task, so it takes the protocol's settings and none of the method's.
@@ -63,9 +59,7 @@ def train_labellers(
     ]
     recipe = Recipe(batch_size=protocol.batch_size)
     with workspace.shared_stage(name_of(config)) as saving:
-        return workspace.train(
-            find_method("oracle-hard"), recipe, items, lanes, saving=saving, title="labeller"
-        )
+        return workspace.train(find_method("oracle-hard"), recipe, lanes, "labeller", saving=saving)
 
 
 def name_of(config: Config) -> str:

@@ -26,9 +26,8 @@ class Accuracy(NamedTuple):
     def of(cls, per_seed: Sequence[float]) -> Self:
         """Summarises each seed's accuracy."""
         values = tuple(float(value) for value in per_seed)
-        return cls(
-            statistics.fmean(values), statistics.stdev(values) if values[1:] else None, values
-        )
+        std = statistics.stdev(values) if len(values) > 1 else None
+        return cls(statistics.fmean(values), std, values)
 
     def __str__(self) -> str:
         return f"{self.mean:.3f}" + ("" if self.std is None else f" ± {self.std:.3f}")

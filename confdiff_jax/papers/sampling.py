@@ -12,6 +12,8 @@ import numpy as np
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.pairs import Examples
 
+_Classes = tuple[np.ndarray, np.ndarray]  # The positive rows, and the negative ones.
+
 
 def split_by_class(rng: np.random.Generator, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Splits each class at random into training and test rows, 80 to 20."""
@@ -25,7 +27,7 @@ def draw_pairs(
     rng: np.random.Generator, pool: np.ndarray, positive: np.ndarray, prior: float, count: int
 ) -> np.ndarray:
     """Pairs up 2·count distinct items, of which exactly ⌊2·count·prior⌋ are positive."""
-    rows = np.concatenate(_draw_items(rng, pool, positive, prior, count))
+    rows = np.concatenate(_draw_items(rng, _classes(pool, positive), count, prior, share=prior))
     return rng.permutation(rows).reshape(count, 2)
 
 
@@ -39,7 +41,7 @@ def draw_pcomp(
     """
     total = 1 - prior * (1 - prior)
     pooled = prior * (1 + prior) / (2 * total)
-    positives, negatives = _draw_items(rng, pool, positive, prior, count, share=pooled)
+    positives, negatives = _draw_items(rng, _classes(pool, positive), count, prior, share=pooled)
     # Of every 1 + p positives, p are on the lower side, and each of those has a positive partner.
     lower = max(round(len(positives) * prior / (1 + prior)), len(positives) - count)
     labels = np.arange(count)[:, None] < [len(positives) - lower, lower]
@@ -96,17 +98,10 @@ def cut_to_prior(
 
 
 def _draw_items(
-    rng: np.random.Generator,
-    pool: np.ndarray,
-    positive: np.ndarray,
-    prior: float,
-    count: int,
-    *,
-    share: float | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The positives and negatives of `count` pairs; `share` of them, or `prior`, are positive."""
-    share = prior if share is None else share
-    positives, negatives = _classes(pool, positive)
+    rng: np.random.Generator, classes: _Classes, count: int, prior: float, share: float
+) -> _Classes:
+    """Draws the items of `count` pairs at this prior, of which `share` are to be positive."""
+    positives, negatives = classes
 
     def needs(pairs: int) -> tuple[int, int]:
         wanted = _floor(2 * pairs * share)
@@ -127,7 +122,7 @@ def _draw_items(
     return rng.choice(positives, wanted, replace=False), rng.choice(negatives, rest, replace=False)
 
 
-def _classes(pool: np.ndarray, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _classes(pool: np.ndarray, positive: np.ndarray) -> _Classes:
     is_positive = positive[pool].astype(bool)
     return pool[is_positive], pool[~is_positive]
 

@@ -64,7 +64,7 @@ def draw_task(config: Config, dataset: Dataset, data: Supervision, seed: int) ->
         seed,
         positive,
         pool,
-        _draw_rows(config, data, stream(seed, "pairs"), pool, positive),
+        _draw_rows(config, data, seed, pool, positive),
         Examples.of(test, positive[test]).padded(test_size),
         *_scaling(config, dataset.items, pool),
         _exact_logits(config, dataset),
@@ -95,13 +95,9 @@ def examples_of(
 
 
 def _draw_rows(
-    config: Config,
-    data: Supervision,
-    rng: np.random.Generator,
-    pool: np.ndarray,
-    positive: np.ndarray,
+    config: Config, data: Supervision, seed: int, pool: np.ndarray, positive: np.ndarray
 ) -> np.ndarray:
-    pairs = config.pairs or 0
+    pairs, rng = config.pairs or 0, stream(seed, "pairs")
     used = max(1, round(pairs * config.pair_share))
     if data == "pcomp":
         return sampling.draw_pcomp(rng, pool, positive, config.prior, pairs).rows[:used]

@@ -19,8 +19,10 @@ _RATES = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 _POINTS_AT_ONCE = 25  # With their folds, they are the lanes of one program.
 _DIVERGED = 1e9  # The risk of a point that reached NaN. JSON has no infinity.
 
+Point = dict[str, float]  # A value for each setting that is searched.
 
-def grid(config: Config, method: Method) -> list[dict[str, float]]:
+
+def grid(config: Config, method: Method) -> list[Point]:
     """Returns the settings to try. One that the config fixes is not searched."""
     axes = {
         "lr": _RATES if config.lr is None else (config.lr,),
@@ -30,7 +32,7 @@ def grid(config: Config, method: Method) -> list[dict[str, float]]:
     return [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
 
 
-def with_settings(lane: Lane, settings: dict[str, float]) -> Lane:
+def with_settings(lane: Lane, settings: Point) -> Lane:
     """Returns the lane with one point of the grid."""
     options = {**lane.options, **settings}
     rate, decay = options.pop("lr"), options.pop("weight_decay")
@@ -38,13 +40,8 @@ def with_settings(lane: Lane, settings: dict[str, float]) -> Lane:
 
 
 def select(
-    points: Sequence[dict[str, float]],
-    method: Method,
-    recipe: Recipe,
-    items: np.ndarray,
-    lane: Lane,
-    workspace: Workspace,
-) -> dict[str, float]:
+    points: Sequence[Point], method: Method, recipe: Recipe, lane: Lane, workspace: Workspace
+) -> Point:
     """Returns the point whose held-out risk is lowest, on one seed's training examples."""
     if len(points) == 1:
         return points[0]
@@ -61,7 +58,7 @@ def select(
             for point in group
         ]
         title = f"tuning seed {lane.seed}, points {start + 1}-{start + len(group)} of {len(points)}"
-        trained = workspace.train(method, recipe, items, lanes, title=title, may_diverge=True)
+        trained = workspace.train(method, recipe, lanes, title, may_diverge=True)
         held_out = stack_examples([examples for _, examples in folds for _ in group])
         risks = [
             _zero_one_risk(method.data, scores, held_out.take(index), lane.prior)

@@ -56,7 +56,7 @@ class TimeLeft:
 
 @dataclasses.dataclass
 class Workspace:
-    """Runs every stage with one model on the same hardware, and adds up their times.
+    """Runs every stage with one model, on the same items and hardware, and adds up their times.
 
     Attributes:
         time_left: follows the stages, to tell how long the whole experiment will take.
@@ -67,6 +67,7 @@ class Workspace:
     """
 
     model: nn.Module
+    items: np.ndarray
     hardware: Hardware
     quiet: bool
     time_left: TimeLeft
@@ -102,24 +103,18 @@ class Workspace:
         return stored["value"]
 
     def train(
-        self,
-        method: Method,
-        recipe: Recipe,
-        items: np.ndarray,
-        lanes: Sequence[Lane],
-        *,
-        title: str,
-        **options: Any,
+        self, method: Method, recipe: Recipe, lanes: Sequence[Lane], title: str, **options: Any
     ) -> Trained:
         """Trains one stage."""
+        model, items = self.model, self.items
         items_per_epoch = sum(lane.train.rows[lane.train.mask].size for lane in lanes)
-        flops_per_epoch = items_per_epoch * cost_of(self.model, items.shape[1:]).flops
+        flops_per_epoch = items_per_epoch * cost_of(model, items.shape[1:]).flops
         if not self.quiet:
             options["title"] = title
         if not self.quiet and hosts.is_leader():
             options["on_start"] = functools.partial(self._tell_layout, lanes)
             options["on_progress"] = functools.partial(self.time_left.observe, flops_per_epoch)
-        trained = train(self.model, method, recipe, items, lanes, hardware=self.hardware, **options)
+        trained = train(model, method, recipe, items, lanes, hardware=self.hardware, **options)
         self.time_left.end_stage(lanes[0].epochs * flops_per_epoch)
         self.compile_seconds += trained.driver.compile_seconds
         self.train_seconds += trained.seconds

@@ -39,9 +39,7 @@ def train_steps(
         count = batch.mask.sum()
         if setup.idles:
             stepped = jax.tree.map(lambda new, old: jnp.where(count > 0, new, old), stepped, state)
-        return stepped, {
-            name: jnp.where(count > 0, value * count, 0) for name, value in info.items()
-        }
+        return stepped, jax.tree.map(lambda value: jnp.where(count > 0, value * count, 0), info)
 
     moving, sums = jax.lax.scan(one_step, state._replace(kept=None), (order, rows))  # type: ignore[arg-type]
     return moving._replace(kept=state.kept), jax.tree.map(jnp.sum, sums)

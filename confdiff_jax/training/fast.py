@@ -33,14 +33,8 @@ class FastRecipe(NamedTuple):
 
     def for_engine(self, batch_size: int | None = None) -> Recipe:
         """Returns the part that shapes the compiled program."""
-        return Recipe(
-            batch_size=batch_size or BATCH_SIZE,
-            schedule="cosine",
-            averaging=self.averaging,
-            shift=self.shift,
-            flip=self.flip,
-            input_noise=self.input_noise,
-        )
+        same = {name: getattr(self, name) for name in ("averaging", "shift", "flip", "input_noise")}
+        return Recipe(batch_size=batch_size or BATCH_SIZE, schedule="cosine", **same)
 
 
 _DENSE = FastRecipe(

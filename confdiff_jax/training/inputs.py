@@ -5,7 +5,7 @@ import math
 import jax
 import jax.numpy as jnp
 
-from confdiff_jax.training.recipe import Recipe
+from confdiff_jax.training.recipe import Lane, Recipe
 
 
 def scaled(items: jax.Array, offset: jax.Array, scale: jax.Array) -> jax.Array:
@@ -13,20 +13,13 @@ def scaled(items: jax.Array, offset: jax.Array, scale: jax.Array) -> jax.Array:
     return (items.astype(jnp.float32) - offset) * scale
 
 
-def augmented(
-    key: jax.Array,
-    item: jax.Array,
-    offset: jax.Array,
-    scale: jax.Array,
-    recipe: Recipe,
-    noise_factor: jax.Array | float = 1.0,
-) -> jax.Array:
+def augmented(key: jax.Array, item: jax.Array, lane: Lane, recipe: Recipe) -> jax.Array:
     """Returns one scaled training item: an image is moved and mirrored, the rest get noise."""
     if item.ndim == 3:
         moved = _moved(key, item, recipe) if recipe.shift or recipe.flip else item
-        return scaled(moved, offset, scale)
-    x = scaled(item, offset, scale)
-    noise = recipe.input_noise * noise_factor
+        return scaled(moved, lane.offset, lane.scale)
+    x = scaled(item, lane.offset, lane.scale)
+    noise = recipe.input_noise * lane.noise_factor
     return x + noise * _unit_noise(key, x.shape) if recipe.input_noise else x
 
 

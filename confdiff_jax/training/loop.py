@@ -20,7 +20,7 @@ from confdiff_jax.training.layout import Hardware, Layout, plan
 from confdiff_jax.training.method import Method
 from confdiff_jax.training.program import collect, place, spread
 from confdiff_jax.training.recipe import Lane, Recipe, epoch_order, siblings_among, stack_lanes
-from confdiff_jax.training.step import Kept, Setup, State
+from confdiff_jax.training.step import Kept, Setup
 
 History = list[dict[str, list[float]]]
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
@@ -117,7 +117,10 @@ def train(
     driver = driver_for(model, method, recipe, items, lanes, hardware)
     layout, epochs = driver.layout, stop_after or lanes[0].epochs
     steps = driver.host_lanes.steps_per_epoch(recipe.batch_size)
-    state, history, seconds = _starting_point(driver, saving)
+    state, history, seconds = jax.block_until_ready(driver.init()), History(), 0.0
+    if saving and checkpoints.exists(saving.folder):
+        stored, history, seconds = checkpoints.restore(saving.folder, collect(layout, state))
+        state = place(layout, spread(layout, stored))
     if len(history) < epochs:
         on_start(layout)
         if history and title:
@@ -170,14 +173,6 @@ def train(
     columns = {key: np.array([row[key] for row in history if key in row]) for key in history[-1]}
     kept, last = collect(layout, (state.kept, current_variables(state)))
     return Trained(kept, columns, seconds, driver, last)
-
-
-def _starting_point(driver: Resident, saving: Saving | None) -> tuple[State, History, float]:
-    layout, state = driver.layout, jax.block_until_ready(driver.init())
-    if saving and checkpoints.exists(saving.folder):
-        found = checkpoints.restore(saving.folder, collect(layout, state))
-        return place(layout, spread(layout, found.state)), found.history, found.seconds
-    return state, [], 0.0
 
 
 def _stop_if_diverged(method: Method, history: History, lanes: Sequence[Lane]) -> None:

@@ -137,10 +137,7 @@ def _augmented_inputs(
     places = jnp.arange(batch_size * len(items)).reshape(batch_size, -1)
 
     def augment(place: jax.Array, item: jax.Array) -> jax.Array:
-        item_key = jax.random.fold_in(key, place)
-        return inputs.augmented(
-            item_key, item, lane.offset, lane.scale, setup.recipe, lane.noise_factor
-        )
+        return inputs.augmented(jax.random.fold_in(key, place), item, lane, setup.recipe)
 
     return jax.vmap(jax.vmap(augment))(network.own_share(places, setup.shards).T, items)
 

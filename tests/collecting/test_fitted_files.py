@@ -103,8 +103,10 @@ def test_a_ranking_does_without_the_stored_encoder_once_a_picture_has_gone(start
     assert len(pd.read_csv(io.StringIO(ranked.stdout))) == 6 and "--encoder" in ranked.stderr
 
 
-@pytest.mark.parametrize("ranks", [True, False])
-def test_a_restore_into_a_lost_folder_offers_no_file_that_is_lost(start, confdiff, ranks):
+@pytest.mark.parametrize(("ranks", "is_lost"), [(True, True), (False, False)])
+def test_a_restore_offers_no_file_that_is_lost_or_from_other_answers(
+    start, confdiff, ranks, is_lost
+):
     def offered(study):
         names = set(re.findall(r'href="fitted/(.+?)"', study.page()))
         assert all(fitted(study, name) for name in names)
@@ -113,13 +115,15 @@ def test_a_restore_into_a_lost_folder_offers_no_file_that_is_lost(start, confdif
     study = start(ranks=ranks)
     study.simulate("ann", 60)
     fit(study)
-    before = offered(study)
+    before, report = offered(study), fitted(study, "report.html")
     start.close()
     confdiff("collect study --backup one.sqlite")
-    shutil.rmtree("study")
+    if is_lost:
+        shutil.rmtree("study")
     confdiff("collect --restore one.sqlite --out study")
+    assert is_lost or report in map(Path.read_bytes, Path("study").glob("replaced-*.html"))
     study = start()
-    assert not offered(study) and 'id="lost"' in study.page()
+    assert not (offered(study) or fitted(study, "report.html")) and 'id="lost"' in study.page()
     study.site.assessor.step() if ranks else fit(study)  # A ranking comes back by itself.
     assert offered(study) == before != set() and 'id="lost"' not in study.page()
 

@@ -203,9 +203,9 @@ def test_without_a_prior_the_last_stage_has_the_estimate_and_a_released_folder_r
 ):
     priors, train = [], Workspace.train
 
-    def recording(self, method, recipe, items, lanes, **options):
+    def recording(self, method, recipe, lanes, title, **options):
         priors.append([lane.prior for lane in lanes])
-        return train(self, method, recipe, items, lanes, **options)
+        return train(self, method, recipe, lanes, title, **options)
 
     monkeypatch.setattr(Workspace, "train", recording)
     config = small(method="confdiff-match", no_prior=True, held_out=0.3, out=tmp_path)

@@ -73,7 +73,7 @@ def test_the_user_s_precision_holds_for_every_product(model, driver):
 
 def test_the_labeller_has_the_same_precision_as_the_method():
     experiment = Experiment.prepare(Config(model="linear", seeds=1, labeller_epochs=1, quiet=True))
-    arguments = experiment.config, experiment.items, experiment.tasks, experiment.workspace()
+    arguments = experiment.config, experiment.tasks, experiment.workspace()
     driver = labeller.train_labellers(*arguments).driver
     assert at_highest_precision(*lowered(driver, "tpu")) == {False}
     with jax.default_matmul_precision("highest"):

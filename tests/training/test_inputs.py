@@ -3,14 +3,13 @@ import numpy as np
 import pytest
 
 from confdiff_jax.training.inputs import augmented
-from confdiff_jax.training.recipe import Recipe
+from confdiff_jax.training.recipe import Lane, Recipe
 
 
 def many(item, **recipe):
     keys = jax.random.split(jax.random.key(0), 400)
-    return np.asarray(
-        jax.vmap(lambda key: augmented(key, item, 0.0, 1.0, Recipe(batch_size=1, **recipe)))(keys)
-    )
+    lane, recipe = Lane(*[None] * 7), Recipe(batch_size=1, **recipe)
+    return np.asarray(jax.vmap(lambda key: augmented(key, item, lane, recipe))(keys))
 
 
 @pytest.mark.parametrize(("flip", "columns"), [(False, {1, 2, 3}), (True, {1, 2, 3, 5, 6, 7})])

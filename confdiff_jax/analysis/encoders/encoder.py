@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.encoders.images import ImageEncoder
+from confdiff_jax.analysis.encoders.pixels import ImageEncoder
 from confdiff_jax.analysis.encoders.pretrained import choose
 from confdiff_jax.analysis.encoders.table import TableEncoder
 from confdiff_jax.analysis.tables import Table, picture_arrays

@@ -1,6 +1,7 @@
 """Recognising equal items by the values that the user gave, in the columns that are used."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -27,6 +28,7 @@ def identities(items: ItemRows, hashes: np.ndarray, encoder: Encoder) -> np.ndar
     """
     identity = pd.factorize(hashes)[0]
     patterns = take(items, np.unique(identity, return_index=True)[1][:_MOST_PATTERNS])
+    columns: Iterator[tuple[np.ndarray, Kind | None]]
     if isinstance(patterns, Table) and isinstance(encoder, TableEncoder):
         kinds = {name: encoder.kinds[name] for name in encoder.columns}
         columns = ((_column_hashes(patterns[name], kind), kind) for name, kind in kinds.items())

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -17,10 +17,8 @@ _KIND = "confdiff-dataset-cache"
 _VERSION = 1  # raise it whenever the layout or any decoded value changes
 _ARRAYS = ("items.npy", "classes.npy")
 
-Stamp = list[list[str | int]]
 
-
-def stamp(sources: Sequence[Path]) -> Stamp:
+def _stamp(sources: Sequence[Path]) -> list[list[str | int]]:
     """Returns a value that changes whenever one of the files does, without reading them."""
     stats = [(path.resolve(), path.stat()) for path in sources]
     # The change time also catches a copy that preserves the size and the modification time.
@@ -33,7 +31,7 @@ def read(name: str, sources: Sequence[Path]) -> Dataset | None:
     try:
         index = files.read_document(folder / "index.json", _KIND, _VERSION)
         about = index["about"]
-        if about["sources"] != stamp(sources) or index["crc32"] != _checksum(folder, about):
+        if about["sources"] != _stamp(sources) or index["crc32"] != _checksum(folder, about):
             return None
         items, classes = (np.asarray(np.load(folder / file, mmap_mode="r")) for file in _ARRAYS)
     except (OSError, ValueError, KeyError, TypeError):
@@ -41,14 +39,12 @@ def read(name: str, sources: Sequence[Path]) -> Dataset | None:
     return Dataset(name, items, classes, tuple(about["class_names"]), about["train_size"])
 
 
-def write(dataset: Dataset, sources: Stamp) -> None:
-    """Caches a data set. A failure only prints a notice, since the cache merely saves time."""
+def fill(sources: Sequence[Path], decode: Callable[[], Dataset]) -> Dataset:
+    """Decodes a data set and caches it. If it cannot be cached, that only costs time."""
+    stamp = _stamp(sources)  # First, so that a file changed meanwhile leaves the entry stale.
+    dataset = decode()
     folder = _folder(dataset.name)
-    about = {
-        "sources": sources,
-        "class_names": dataset.class_names,
-        "train_size": dataset.train_size,
-    }
+    about = {"sources": stamp, "class_names": dataset.class_names, "train_size": dataset.train_size}
     try:
         with FileLock(folder / ".lock"):
             for file, array in zip(_ARRAYS, (dataset.items, dataset.classes), strict=True):
@@ -59,6 +55,7 @@ def write(dataset: Dataset, sources: Stamp) -> None:
             files.write_document(folder / "index.json", _KIND, _VERSION, index)
     except OSError as error:
         progress.notice(f"Not caching {dataset.name} in {folder}: {error.strerror or error}.")
+    return dataset
 
 
 def _folder(name: str) -> Path:

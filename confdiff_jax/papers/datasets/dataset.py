@@ -1,8 +1,11 @@
-"""The record that every source of data is decoded into."""
+"""The record that every source of data is decoded into, and the two sets that need no files."""
 
 from dataclasses import dataclass
 
 import numpy as np
+
+_TRAINING_ROWS, _TEST_ROWS, _FEATURES = 80_000, 20_000, 10
+_GAP = 2.0  # Between the classes' means, in standard deviations.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,3 +32,25 @@ class Dataset:
         # A cached load is a read-only memory map, and the first load must behave the same.
         self.items.setflags(write=False)
         self.classes.setflags(write=False)
+
+
+def gaussians() -> Dataset:
+    """Returns two simulated classes, whose posterior is known exactly. The rows never change."""
+    size = _TRAINING_ROWS + _TEST_ROWS
+    classes = np.arange(size, dtype=np.int32) % 2
+    means = np.outer([0.5, -0.5], np.full(_FEATURES, _GAP / np.sqrt(_FEATURES)))
+    # The legacy generator is the one whose stream NumPy promises never to change.
+    items = np.random.RandomState(0).standard_normal((size, _FEATURES)) + means[classes]
+    log_ratio = items @ (means[0] - means[1])
+    return Dataset(
+        "gaussians", items.astype(np.float32), classes, ("0", "1"), _TRAINING_ROWS, log_ratio
+    )
+
+
+def digits() -> Dataset:
+    """Returns the 8 × 8 digits that ship inside scikit-learn."""
+    from sklearn.datasets import load_digits
+
+    items, classes = load_digits(return_X_y=True)
+    names = tuple(map(str, range(10)))
+    return Dataset("digits", items.astype("float32"), classes.astype("int32"), names, None)

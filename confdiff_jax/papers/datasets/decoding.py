@@ -30,15 +30,6 @@ def decode(name: str, source: Source, paths: Sequence[Path]) -> Dataset:
     return Dataset(name, *formats.join(parts), source.class_names, train_size)
 
 
-def digits() -> Dataset:
-    """Returns the 8 × 8 digits that ship inside scikit-learn."""
-    from sklearn.datasets import load_digits
-
-    items, classes = load_digits(return_X_y=True)
-    names = tuple(map(str, range(10)))
-    return Dataset("digits", items.astype("float32"), classes.astype("int32"), names, None)
-
-
 def fingerprint(rows: Rows) -> int:
     """Returns a checksum of images and classes that ignores their order and their container."""
     images, classes = rows

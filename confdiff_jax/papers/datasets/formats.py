@@ -28,11 +28,12 @@ _CIFAR_BATCHES = {
 @contextlib.contextmanager
 def blame(path: Path, *also: type[Exception]) -> Iterator[None]:
     """Turns a failure to decode into an error that names the file."""
+    failures: tuple[type[Exception], ...] = (*_FAILURES, *also)
     try:
         yield
     except (PermissionError, IsADirectoryError) as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    except (*_FAILURES, *also) as error:
+    except failures as error:
         raise InputError(
             f"{path} is damaged or is the wrong file: {str(error).rstrip('.')}. "
             "Replace it, or remove it to have it downloaded."

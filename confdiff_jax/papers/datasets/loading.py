@@ -3,16 +3,16 @@
 import importlib.util
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.papers.datasets import cache, decoding, download, gaussians, tfds
+from confdiff_jax.papers.datasets import cache, decoding, download, tfds
 from confdiff_jax.papers.datasets.catalogue import NAMES, SOURCES, Cifar, Idx, Source, Table
-from confdiff_jax.papers.datasets.dataset import Dataset
+from confdiff_jax.papers.datasets.dataset import Dataset, digits, gaussians
 
 _VOTES_HOME = "https://github.com/takashiishida/irreducible"
 _VOTES_SHAPE = (10_000, 10)
@@ -32,16 +32,16 @@ def load(name: str, *, data_dir: Path | None = None, mirror: str | None = None) 
     """
     data_dir = _data_dir(data_dir)
     if name == "gaussians":
-        return gaussians.simulate()
+        return gaussians()
     if name == "digits":
         # Importing scikit-learn takes far longer than reading the cache.
         sklearn = importlib.util.find_spec("sklearn")
         paths = [Path(sklearn.origin)] if sklearn and sklearn.origin else []
-        return cache.read(name, paths) or _decode_and_cache(paths, decoding.digits)
+        return cache.read(name, paths) or cache.fill(paths, digits)
     if name.startswith(tfds.PREFIX):
         folder = tfds.prepared(name.removeprefix(tfds.PREFIX), data_dir, mirror)
         paths = sorted(folder.iterdir())
-        return cache.read(name, paths) or _decode_and_cache(paths, lambda: tfds.read(name, folder))
+        return cache.read(name, paths) or cache.fill(paths, lambda: tfds.read(name, folder))
     if name not in SOURCES:
         raise InputError(f"Unknown data set {name!r}. Choose {', '.join(NAMES)} or tfds:NAME.")
     paths = _locate(name, SOURCES[name], data_dir)
@@ -49,7 +49,7 @@ def load(name: str, *, data_dir: Path | None = None, mirror: str | None = None) 
         return cached
     if to_download := [path for path in paths if path.parent == _download_folder(name)]:
         _download(name, to_download, data_dir, mirror or os.environ.get("CONFDIFF_MIRROR"))
-    return _decode_and_cache(paths, lambda: decoding.decode(name, SOURCES[name], paths))
+    return cache.fill(paths, lambda: decoding.decode(name, SOURCES[name], paths))
 
 
 def load_fashion_votes(*, data_dir: Path | None = None) -> np.ndarray:
@@ -107,13 +107,6 @@ def _shards(folder: Path, split: str) -> list[Path]:
             if shard not in shards:
                 raise InputError(f"{shard} is missing. Put it beside the other shards.")
     return shards
-
-
-def _decode_and_cache(paths: Sequence[Path], decode: Callable[[], Dataset]) -> Dataset:
-    stamp = cache.stamp(paths)  # first, so that a file changed meanwhile leaves the entry stale
-    dataset = decode()
-    cache.write(dataset, stamp)
-    return dataset
 
 
 def _download(name: str, paths: Sequence[Path], data_dir: Path | None, mirror: str | None) -> None:

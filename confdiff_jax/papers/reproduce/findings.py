@@ -60,9 +60,8 @@ def findings(target: Target, outcomes: Sequence[Outcome]) -> list[str]:
         if gaps := _gaps(rows[first], rows[second]):
             found.append(f"`{first}` against `{second}`: {_tally(gaps)}.")
     fewest = target.axes[-1].variants[0].label
-    teacher = {
-        key: mean for key, mean in rows.pop(FULL_TEACHER.label, {}).items() if key[-1] == fewest
-    }
+    full = rows.pop(FULL_TEACHER.label, {})
+    teacher = {key: mean for key, mean in full.items() if key[-1] == fewest}
     for name, row in rows.items():
         if gaps := _gaps(row, teacher):
             found.append(

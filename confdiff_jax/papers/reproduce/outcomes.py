@@ -53,24 +53,18 @@ def gather(target: Target, store: Store) -> list[Outcome]:
     return outcomes
 
 
+@functools.cache
 def published(dataset: str, prior: float, method: object) -> Accuracy | None:
     """Returns the mean and standard deviation in the paper's Table 1 or 2, if it has this cell.
 
     Wang, Feng, Jiang, Niu, Zhang and Sugiyama, "Binary Classification with Confidence Difference",
     NeurIPS 2023.
     """
-    return _published_cells().get((dataset, prior, method))
-
-
-@functools.cache
-def _published_cells() -> dict[tuple[str, float, object], Accuracy]:
     text = resources.files(__package__).joinpath("published.csv").read_text(encoding="utf-8")
-    return {
-        (row["dataset"], float(row["prior"]), row["method"]): Accuracy(
-            float(row["mean"]), float(row["std"]), ()
-        )
-        for row in csv.DictReader(text.splitlines())
-    }
+    for row in csv.DictReader(text.splitlines()):
+        if (row["dataset"], float(row["prior"]), row["method"]) == (dataset, prior, method):
+            return Accuracy(float(row["mean"]), float(row["std"]), ())
+    return None
 
 
 def blocks(outcomes: Sequence[Outcome]) -> Iterator[Block]:
