@@ -14,7 +14,7 @@ from scipy import sparse
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders import ItemRows
-from confdiff_jax.analysis.fitting.model_judges import with_model_judges
+from confdiff_jax.analysis.fitting.preparation import with_model_judges
 from confdiff_jax.analysis.fitting.problem import LabelledRows
 from confdiff_jax.analysis.fitting.settings import check_answer_kind
 from confdiff_jax.analysis.tables import Column, Options, Table, limits, pictures, read_items

@@ -24,7 +24,7 @@ argument = click.argument("pairs", type=table_flags.existing_path, nargs=-1, req
 def read(flags: dict[str, Any], options: "Options", *, for_ranking: bool = False) -> "Judged":
     """Prints the readers' notices. A flag wins over a collection's own settings and labels."""
     from confdiff_jax.analysis import tables
-    from confdiff_jax.analysis.fitting.model_judges import with_model_judges
+    from confdiff_jax.analysis.fitting.preparation import with_model_judges
 
     pairs, items, labels = flags["pairs"], flags["items"], flags["labels"]
     table = tables.read_items(items, options) if items else None

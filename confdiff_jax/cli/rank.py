@@ -49,7 +49,7 @@ def rank(
     options = table_flags.options_of(flags, features=named, context=context, each_question=True)
     from confdiff_jax.analysis import tables
     from confdiff_jax.analysis.encoders import pretrained
-    from confdiff_jax.analysis.fitting.model_judges import people_and_models
+    from confdiff_jax.analysis.fitting.preparation import people_and_models
     from confdiff_jax.analysis.reporting import pages, ranking_output, ranking_page
     from confdiff_jax.classifier import rank_files
 

@@ -12,7 +12,7 @@ from flax import linen as nn
 from confdiff_jax import models
 from confdiff_jax._support import files
 from confdiff_jax.analysis.fitting.learners import network
-from confdiff_jax.analysis.fitting.learners.network_stages import Stage
+from confdiff_jax.analysis.fitting.learners.network import Stage
 from confdiff_jax.classifier import saved
 from confdiff_jax.pairs import Examples
 from confdiff_jax.training import checkpoints, loop

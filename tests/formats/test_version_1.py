@@ -13,7 +13,7 @@ from confdiff_jax import ConfDiffClassifier, Config, Result, models, run
 from confdiff_jax.analysis import tables
 from confdiff_jax.analysis.encoders.pretrained import cache
 from confdiff_jax.analysis.features import Features
-from confdiff_jax.analysis.fitting.learners import network_stages
+from confdiff_jax.analysis.fitting.learners import network
 
 STORED = Path(__file__).parent / "version-1"
 RUN = {
@@ -71,8 +71,8 @@ def test_a_run_s_result_opens_and_its_config_stage_and_checkpoint_resume(tmp_pat
 
 
 def test_a_finished_stage_of_a_fit_opens():
-    learned = network_stages.read(STORED / "fit-stage.npz", models.Linear(), (2,))
-    assert (learned.tuning, *learned.training) == (4, 6, 4, 0.25, True)
+    learned = network.read(STORED / "fit-stage.npz", models.Linear(), (2,))
+    assert learned[1:] == (6, 4, 0.25, True)
     item = Features(np.float32([[1, 10]]))
     assert [scorer.score(item).item() for scorer in learned.scorers] == [12, 12.5]
 

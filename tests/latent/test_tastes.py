@@ -102,7 +102,7 @@ def test_nobody_is_flagged_on_a_handful_of_answers_and_a_discounted_busy_judge_i
     views = np.outer([1, 1, 1, 1, 1, 0.17, -1], rng.normal(0, 4, 40))
     judge = np.r_[np.arange(1_500) % 5, np.full(600, 5), np.full(8, 6)]
     rows = pairs_of(rng, 40, len(judge))
-    with pytest.warns(ConfDiffWarning, match="'5' gave 28% of the answers"):
+    with pytest.warns(ConfDiffWarning, match="'5'.* less closely"):
         judges = rank(rows, picks(rng, views, judge, rows), judges=judge).judges
     assert not judges.flag.any()
 

@@ -11,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from confdiff_jax.analysis.fitting.assessment.findings import Findings
-from confdiff_jax.analysis.fitting.assessment.forecast import Forecast, agreement_at
+from confdiff_jax.analysis.fitting.assessment.findings import Findings, Forecast, agreement_at
 from confdiff_jax.analysis.reporting.advice import Circumstances, advise
 from confdiff_jax.metrics import Estimate
 

@@ -13,6 +13,7 @@ import pytest
 from scipy.special import expit
 
 from confdiff_jax import InputError, rank
+from confdiff_jax.analysis.fitting.assessment.disputes import disputes
 from tests.warned import allowing
 
 PANELS = Path(os.environ.get("CONFDIFF_DATA_DIR", "absent"), "people", "panels")
@@ -155,9 +156,9 @@ def test_the_item_that_two_judges_see_in_opposite_ways_is_disputed_most():
     views = rng.normal(size=12) + rng.normal(0, 0.4, (5, 12))
     views[[1, 3], 7] = 4, -4
     c = picks(np.zeros(12), rows, rng, np.diff(views[judge[:, None], rows])[:, 0])
-    figures = rank(rows, c, judges=judge)._figures
-    (item, favours, opposes), *_ = figures.disputed(5)
-    assert (figures.fit.rows[item], favours[0], opposes[0]) == (7, 1, 3)
+    fit = rank(rows, c, judges=judge)._figures.fit
+    (item, favours, opposes), *_ = disputes(fit.model, 5)
+    assert (fit.rows[item], favours[0], opposes[0]) == (7, 1, 3)
     assert favours[2] == np.sum((rows[judge == 1] == 7).sum(axis=1) == 1)
 
 

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import functools
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -11,7 +10,7 @@ from scipy.special import expit
 from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting import calibration
 from confdiff_jax.analysis.fitting.assessment.judges import flagged, judge_table
-from confdiff_jax.analysis.fitting.learners.learner import Fold, Learned, Scorer
+from confdiff_jax.analysis.fitting.learners.learner import Fold, Scorer
 from confdiff_jax.analysis.fitting.problem import Problem
 from confdiff_jax.analysis.latent import observations
 from confdiff_jax.analysis.latent.judges import Judges
@@ -24,42 +23,23 @@ from confdiff_jax.judgments import Judgments, Labels
 _ROWS_AT_ONCE, _ANSWERS_TO_ESTIMATE_JUDGES = 8_192, 50_000
 
 
-class CrossFit(NamedTuple):
-    """The folds' models, and their scores of held-out pairs and held-out labelled items.
-
-    `held_out` is None if no pair could be held out, and `labels` if no labelled item was.
-    """
-
-    learned: Learned
-    held_out: HeldOutScores | None
-    labels: ScoredLabels | None
-
-
 class Folds:
-    """A problem's folds. They share the latent model's tuning, and so its judges."""
+    """A problem's folds. They share the tuning of one latent `model`, and so its judges."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.fold_of_row, answers = problem, problem.fold_of_row, problem.judgments
-        self.count = int(self.fold_of_row.max()) + 1
+        self.problem, answers = problem, problem.judgments
+        self.count = int(problem.fold_of_row.max()) + 1
         self.latent = functools.cache(self._latent)
-        self.judges = Judges.of(answers, Scales.typical(answers))
-        self.judge_table = self.judges.table(answers)
-        is_network = problem.learner.is_network  # It needs the latent model only to compare judges.
-        if not is_network or answers.has_several_judges or problem.model_judgments:
-            sample = problem.sample(_ANSWERS_TO_ESTIMATE_JUDGES) if is_network else None
-            model, counts = sample.fit(GRADES) if sample else self.latent(1.0), self.judges.answers
-            self.judges, self.judge_table = model.judges, judge_table(model)
-            self.judge_table["answers"] = np.maximum(self.judge_table["answers"], counts)
+        self.judges = typical = Judges.of(answers, Scales.typical(answers))
+        self.judge_table, self.model = typical.table(answers), None
+        if not problem.learner.is_network:
+            self.model = self.latent(1.0)
+        elif answers.has_several_judges or problem.model_judgments:  # Only to compare the judges.
+            self.model = problem.sample(_ANSWERS_TO_ESTIMATE_JUDGES).fit(GRADES)
+        if self.model:
+            self.judges, self.judge_table = self.model.judges, judge_table(self.model)
+            self.judge_table["answers"] = np.maximum(self.judge_table["answers"], typical.answers)
         problem.drop_labels_of(flagged(self.judge_table))
-
-    def cross_fit(self, adjustment: Adjustment) -> CrossFit:
-        """Fits a model for each fold, and returns the models with their held-out scores."""
-        problem, labels, scored = self.problem, self.problem.labels, None
-        folds = [self.fold(number, adjustment, problem.prior) for number in range(self.count)]
-        learned = problem.learner.fit(problem.features, folds)
-        if labels and len((labels := labels.take(self.fold_of_row[labels.rows] >= 0)).rows):
-            scored = ScoredLabels(self._scores(learned, labels.rows), labels.values)
-        return CrossFit(learned, self._held_out_scores(learned, adjustment, scored), scored)
 
     def fold(
         self,
@@ -69,7 +49,7 @@ class Folds:
         weight: np.ndarray | float = 1.0,
     ) -> Fold:
         """Returns a fold, whose answers `weight` thins. Fold None holds nothing out."""
-        problem, is_out = self.problem, self.fold_of_row == number
+        problem, is_out = self.problem, self.problem.fold_of_row == number
         answers = _divided(self.judges.corrected(problem.judgments), adjustment.shrinkage)
         answers = dataclasses.replace(answers, weight=(answers.weight * weight).astype(np.float32))
         labels = problem.labels and problem.labels.take(~is_out[problem.labels.rows])
@@ -91,30 +71,6 @@ class Folds:
 
         to_train_on = problem.labels_to_train_on and labels
         return Fold(train, latent, held_out, prior, adjustment.start, to_train_on)
-
-    def _held_out_scores(
-        self, learned: Learned, adjustment: Adjustment, labels: ScoredLabels | None
-    ) -> HeldOutScores | None:
-        """Returns the answers whose items were both held out, if there are any, with the scores."""
-        problem, judges = self.problem, self.judges
-        first, second = self.fold_of_row[problem.judgments.rows].T
-        # With a context, each fold's model gives each group an arbitrary offset, so both items must
-        # be scored by the same model.
-        comparable = first == second if problem.grouping.context else second >= 0
-        # Judges are not weighted here, or those who happen to agree would count for more.
-        turned = judges.turned(problem.judgments)
-        usable = (first >= 0) & comparable & problem.grouping.is_informative & (turned.weight > 0)
-        if not usable.any():
-            return None
-        turned, corrected = turned.take(usable), judges.corrected(problem.judgments.take(usable))
-        answer = corrected.answer / np.float32(adjustment.shrinkage)
-        return HeldOutScores(
-            dataclasses.replace(turned, answer=answer).renumbered(problem.identity),
-            self._scores(learned, turned.rows),
-            np.sign(turned.answer),
-            labels=labels,
-            was_still_improving=learned.training.was_still_improving,
-        )
 
     def _latent(self, shrinkage: float) -> LatentModel:
         """Tunes the latent model to the answers, divided by the shrinkage."""
@@ -143,11 +99,49 @@ class Folds:
             found.append(observations.of_labels(labels, *lines.best, len(scores)))
         return found
 
-    def _scores(self, learned: Learned, rows: np.ndarray) -> np.ndarray:
+
+class CrossFit:
+    """A model for each fold, with one adjustment, and their scores of what they held out.
+
+    Attributes:
+        held_out: the answers whose items were both held out, or None if there are none.
+        labels: the labelled items that were held out, or None.
+    """
+
+    def __init__(self, folds: Folds, adjustment: Adjustment) -> None:
+        self.folds, self.adjustment, problem = folds, adjustment, folds.problem
+        each = [folds.fold(number, adjustment, problem.prior) for number in range(folds.count)]
+        self.learned, self.labels = problem.learner.fit(problem.features, each), None
+        if (labels := problem.labels) and (is_out := problem.fold_of_row[labels.rows] >= 0).any():
+            self.labels = ScoredLabels(self._scores(labels.rows[is_out]), labels.values[is_out])
+        self.held_out = self._held_out(problem, folds.judges)
+
+    def _held_out(self, problem: Problem, judges: Judges) -> HeldOutScores | None:
+        first, second = problem.fold_of_row[problem.judgments.rows].T
+        # With a context, each fold's model gives each group an arbitrary offset, so both items must
+        # be scored by the same model.
+        comparable = first == second if problem.grouping.context else second >= 0
+        # Judges are not weighted here, or those who happen to agree would count for more.
+        turned = judges.turned(problem.judgments)
+        usable = (first >= 0) & comparable & problem.grouping.is_informative & (turned.weight > 0)
+        if not usable.any():
+            return None
+        turned, corrected = turned.take(usable), judges.corrected(problem.judgments.take(usable))
+        answer = corrected.answer / np.float32(self.adjustment.shrinkage)
+        return HeldOutScores(
+            dataclasses.replace(turned, answer=answer).renumbered(problem.identity),
+            self._scores(turned.rows),
+            np.sign(turned.answer),
+            labels=self.labels,
+            was_still_improving=self.learned.was_still_improving,
+        )
+
+    def _scores(self, rows: np.ndarray) -> np.ndarray:
         """Returns each row's score from the fold that held it out."""
-        scores, fold = np.empty(rows.shape), self.fold_of_row[rows]
-        for number, scorer in enumerate(learned.scorers):
-            scores[fold == number] = scores_at(scorer, self.problem.features, rows[fold == number])
+        problem = self.folds.problem
+        scores, fold = np.empty(rows.shape), problem.fold_of_row[rows]
+        for number, scorer in enumerate(self.learned.scorers):
+            scores[fold == number] = scores_at(scorer, problem.features, rows[fold == number])
         return scores
 
 

@@ -11,11 +11,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from confdiff_jax.analysis.fitting.assessment.forecast import Forecast, agreement_at
-from confdiff_jax.analysis.fitting.cross_fitting import Folds, scores_at
+from confdiff_jax.analysis.fitting.assessment.findings import Forecast, agreement_at
+from confdiff_jax.analysis.fitting.cross_fitting import CrossFit, scores_at
 from confdiff_jax.analysis.fitting.folds import fold_of_items
-from confdiff_jax.analysis.fitting.learners.learner import Learned
-from confdiff_jax.held_out.adjustments import Adjustment
+from confdiff_jax.analysis.fitting.problem import Problem
 from confdiff_jax.judgments import Judgments
 
 _FEWEST_TRAINING_PAIRS = 5  # In each half.
@@ -25,28 +24,26 @@ _LEAST_CORRELATION = 0.05
 _PAIRS_FOR_EACH_ITEM = 3  # With fewer, halving the answers halves the items too.
 
 
-def forecast(
-    folds: Folds, adjustment: Adjustment, learned: Learned, agreement: float
-) -> Forecast | None:
+def forecast(fit: CrossFit, agreement: float) -> Forecast | None:
     """Returns the forecast for this held-out agreement, or None if the pairs are too few."""
-    problem = folds.problem
+    problem = fit.folds.problem
     answers, rng = problem.judgments, np.random.default_rng(problem.seed)
-    numbers = range(min(math.ceil(_ANSWERS_FOR_ONE_FOLD / len(answers)), folds.count))
+    numbers = range(min(math.ceil(_ANSWERS_FOR_ONE_FOLD / len(answers)), fit.folds.count))
     items = problem.held_out_together[answers.rows]
 
     splits = [_halves_of_answers(answers, rng) for _ in numbers]
-    if (of_half := _noise_of_halves(folds, adjustment, learned, splits)) is None:
+    if (of_half := _noise_of_halves(fit, splits)) is None:
         return None
     # Each kind of noise falls in proportion to the data. These are for a fold's training data.
     from_pairs, from_items = of_half / 2, 0.0
     if items.size > _PAIRS_FOR_EACH_ITEM * len(np.unique(items)):
         splits = [_halves_of_items(items, rng) for _ in numbers]
-        if (of_half := _noise_of_halves(folds, adjustment, learned, splits)) is not None:
+        if (of_half := _noise_of_halves(fit, splits)) is not None:
             from_items = max(of_half - from_pairs / np.mean(splits), 0) / 2
 
     def agreement_with(pairs: float, items: float) -> float:
         """Takes multiples of all the pairs and items, of which a fold trains on only a part."""
-        is_trained_on = folds.fold_of_row[answers.rows] != 0
+        is_trained_on = problem.fold_of_row[answers.rows] != 0
         noise = from_pairs * is_trained_on.all(axis=1).mean() / pairs
         noise += from_items * is_trained_on.mean() / items
         return agreement_at(noise, measured=agreement, at_noise=from_pairs + from_items)
@@ -55,30 +52,27 @@ def forecast(
     return Forecast(agreement_with(2, 1) - now, new_items=agreement_with(2, 2) - now)
 
 
-def _noise_of_halves(
-    folds: Folds, adjustment: Adjustment, learned: Learned, splits: Sequence[np.ndarray]
-) -> float | None:
+def _noise_of_halves(fit: CrossFit, splits: Sequence[np.ndarray]) -> float | None:
     """Returns the ratio of noise to signal in a half's scores. Each fold has its own split."""
-    features, prior, gaps = folds.problem.features, folds.problem.prior, []
-    halves = [folds.fold(n, adjustment, prior, h) for n, both in enumerate(splits) for h in both]
+    folds, problem, gaps = fit.folds, fit.folds.problem, []
+    weights = ((number, half) for number, both in enumerate(splits) for half in both)
+    halves = [folds.fold(number, fit.adjustment, problem.prior, half) for number, half in weights]
     if min(len(half.train) for half in halves) < _FEWEST_TRAINING_PAIRS:
         return None
     # Only large data have a single fold. Its fits run one at a time, since side by side each would
     # hold a copy of the features.
     batches = [halves] if folds.count > 1 else [[half] for half in halves]
-    fits = (folds.problem.learner.fit(features, batch, learned.tuning) for batch in batches)
-    scorers = [scorer for fit in fits for scorer in fit.scorers]
-    for number in range(len(splits)):
-        pairs, own = _held_out_pairs(folds, number), scorers[2 * number : 2 * number + 2]
-        gaps.append(np.diff([scores_at(each, features, pairs) for each in own])[..., 0])
-    first, second = np.hstack(gaps)
+    scorers = (s for batch in batches for s in problem.learner.fit(problem.features, batch).scorers)
+    for n, scorer in enumerate(scorers):
+        gaps.append(np.diff(scores_at(scorer, problem.features, _held_out_pairs(problem, n // 2))))
+    first, second = (np.concatenate(gaps[side::2])[:, 0] for side in (0, 1))
     correlation = first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-12)
     return float(1 / np.clip(correlation, _LEAST_CORRELATION, 1) - 1)
 
 
-def _held_out_pairs(folds: Folds, number: int) -> np.ndarray:
+def _held_out_pairs(problem: Problem, number: int) -> np.ndarray:
     """Returns pairs of a fold's items: the judged ones if they stay within groups, or else any."""
-    problem, is_out = folds.problem, folds.fold_of_row == number
+    is_out = problem.fold_of_row == number
     if problem.grouping.context:
         rows = problem.judgments.rows
         return rows[is_out[rows].all(axis=1)][:_MOST_PAIRS_SCORED]

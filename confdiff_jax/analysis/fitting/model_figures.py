@@ -80,7 +80,7 @@ class Summary:
     @classmethod
     def of(cls, fit: Fit, reading: dict[str, Any]) -> Self:
         problem, held_out = fit.problem, fit.cross_fit.held_out
-        answers, training = problem.judgments, fit.cross_fit.learned.training
+        answers, learned = problem.judgments, fit.cross_fit.learned
         by_identity = answers.renumbered(problem.identity)
         amounts_are, amounts_reason = fit.meaning or ("", "")
         judges, table = fit.folds.judges, fit.folds.judge_table
@@ -109,10 +109,10 @@ class Summary:
             anchors=len(problem.labels.rows) if problem.labels else 0,
             context=list(problem.grouping.context),
             leaks=problem.leaks,
-            shrinkage=float(fit.adjustment.shrinkage),
-            epochs=training.epochs,
-            kept_epoch=training.kept_epoch,
-            seconds_per_epoch=fit.final.training.seconds_per_epoch,
+            shrinkage=float(fit.cross_fit.adjustment.shrinkage),
+            epochs=learned.epochs,
+            kept_epoch=learned.kept_epoch,
+            seconds_per_epoch=fit.final.seconds_per_epoch,
             features=problem.encoder.columns,
             columns=problem.encoder.describe(),
             reading=reading,
@@ -155,9 +155,7 @@ class ModelFigures(NamedTuple):
         kinds = {name: type(kind).__name__.lower() for name, kind in table.kinds.items()}
         leaks = {n: kinds.get(n, "number").replace("ngrams", "text") for n in summary.leaks}
         prior, interval = quality.prior, quality.prior_interval
-        prior_is_doubtful = quality.level_is_open
-        if summary.prior_given and prior:
-            prior_is_doubtful = level.is_outside(prior, interval)
+        is_wrong = prior and level.is_outside(prior, interval)
         return Findings(
             purpose="classifier",
             answers=summary.answers_given,
@@ -177,7 +175,7 @@ class ModelFigures(NamedTuple):
             positives=None if prior is None else Estimate(prior, *interval),
             called_positive=summary.called_positive,
             level_from=summary.level_from,
-            prior_is_doubtful=bool(prior_is_doubtful),
+            prior_is_doubtful=bool(is_wrong) if summary.prior_given else quality.level_is_open,
             only_ranks=summary.answers == "picks" or summary.amounts_are == "grades",
             within_groups=bool(summary.context),
         )

@@ -12,10 +12,9 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
 from confdiff_jax.analysis.encoders import ItemRows, TableEncoder, equality, fit_encoder
 from confdiff_jax.analysis.encoders.encoder import for_predicting
-from confdiff_jax.analysis.fitting import method
+from confdiff_jax.analysis.fitting import screening
 from confdiff_jax.analysis.fitting.folds import fold_of_rows, near_duplicates
 from confdiff_jax.analysis.fitting.preparation import MOST_VALUES_TO_COPY, Prepared
-from confdiff_jax.analysis.fitting.screening import find_leaks, grouping_of
 from confdiff_jax.analysis.fitting.settings import MATCH, Settings
 from confdiff_jax.analysis.latent.amounts import Meaning
 from confdiff_jax.analysis.tables import Table
@@ -96,10 +95,10 @@ class Problem(Prepared):
         super().__init__(judgments, items, encoder, also=also, hashes=hashes, seed=seed)
 
         people = self.judgments.renumbered(self.item_rows)
-        risk, answers, of_method = method.choose_method(settings, self.judgments)
+        risk, answers, of_method = settings.method_for(self.judgments)
         self.method = getattr(risk, "name", risk)
-        self.judgments, of_pairs = method.checked_pairs(answers, self.method, seed)
-        self.grouping, identity = grouping_of(items, people.rows, encoder), identity[self.item_rows]
+        self.judgments, of_pairs = screening.checked_pairs(answers, self.method, seed)
+        self.grouping = screening.grouping_of(items, people.rows, encoder)
         # Amounts within groups need a level for each group, which only labels can give.
         self._needs_levels = self.grouping.context and answers.kind == "amounts"
         if labelled and self._needs_levels and self.method != MATCH:
@@ -111,9 +110,10 @@ class Problem(Prepared):
         if isinstance(items, Table):
             named_by_user = {items.match(name) for name in settings.kinds or ()}
             suspects = items.without(set(items) - set(encoder.columns) | named_by_user)
-            self.leaks = find_leaks(suspects, people)
+            self.leaks = screening.find_leaks(suspects, people)
         self.warnings = warnings.leaking(self.leaks) | of_method | of_pairs
 
+        identity = identity[self.item_rows]
         self.labels, self._label_judges = None, pd.Series(labelled.judges if labelled else None)
         if labelled and labelled.items is not None:
             self.labels = Labels(len(identity) + np.arange(len(labelled.values)), labelled.values)
@@ -150,14 +150,11 @@ class Problem(Prepared):
 
 def _enough_with_weight(judgments: Judgments) -> Judgments:
     """Returns the answers that have weight, and refuses them if they are too few."""
-    if not judgments.weight.all():
-        judgments = judgments.take(judgments.weight > 0)
+    judgments, least = judgments.take(judgments.weight > 0), screening.FEWEST_PAIRS
     by_people = np.count_nonzero(~np.isin(judgments.judge, judgments.model_judges))
-    if (count := by_people or len(judgments)) < method.FEWEST_PAIRS:
+    if (count := by_people or len(judgments)) < least:
         whose = " from people" if count < len(judgments) else ""
-        raise InputError(
-            f"A fit needs at least {method.FEWEST_PAIRS} judged pairs{whose}, not {count}."
-        )
+        raise InputError(f"A fit needs at least {least} judged pairs{whose}, not {count}.")
     return judgments
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -12,7 +11,7 @@ from confdiff_jax._support.errors import InputError, TrainingError
 from confdiff_jax.analysis.fitting import calibration
 from confdiff_jax.analysis.fitting.assessment.claims import assess_fit
 from confdiff_jax.analysis.fitting.assessment.disputes import contradictions
-from confdiff_jax.analysis.fitting.assessment.forecast import Forecast
+from confdiff_jax.analysis.fitting.assessment.findings import Forecast
 from confdiff_jax.analysis.fitting.assessment.influence import Influence
 from confdiff_jax.analysis.fitting.assessment.model_judges import ModelCheck, checks
 from confdiff_jax.analysis.fitting.calibration import Calibration
@@ -57,11 +56,11 @@ class Fit:
             update(0, "judges and answers")
             self.folds = Folds(problem)
             update(1, "held-out items")
-            self.adjustment, prior, self.cross_fit = _cross_validated(self.folds)
-            learned, held_out, labels = self.cross_fit
+            self.cross_fit, prior = _cross_validated(self.folds)
+            held_out, kept_epoch = self.cross_fit.held_out, self.cross_fit.learned.kept_epoch
             update(2, "final model")
-            everything = self.folds.fold(None, self.adjustment, prior)
-            self.final = problem.learner.fit(problem.features, [everything], learned.tuning)
+            everything = self.folds.fold(None, self.cross_fit.adjustment, prior)
+            self.final = problem.learner.fit(problem.features, [everything], kept_epoch)
             scores = _judged_scores(problem, self.final)
             model = None if problem.learner.is_network else everything.latent()
             self.meaning = model.meaning if model else _meaning_for_network(problem, held_out)
@@ -71,7 +70,7 @@ class Fit:
         self.calibration, predicted, found = self._calibrated(scores)
         quality = assess_fit(
             held_out and dataclasses.replace(held_out, expected_answers=self.scale.gaps),
-            labels,
+            self.cross_fit.labels,
             predicted,
             problem.prior,
             problem.grouping.context,
@@ -105,19 +104,14 @@ class Fit:
         if not (self.quality.learned and self.quality.agreement):
             return None
         with threads_for(len(self.problem.features)):
-            learned, agreement = self.cross_fit.learned, self.quality.agreement.value
-            return forecast(self.folds, self.adjustment, learned, agreement)
+            return forecast(self.cross_fit, self.quality.agreement.value)
 
     @functools.cached_property
     def model_checks(self) -> list[ModelCheck]:
-        problem = self.problem
-        if not problem.model_judgments:
-            return []
-        if problem.learner.is_network:  # It has no latent model, and the checks need no features.
+        problem, model = self.problem, self.folds.model
+        if problem.model_judgments and problem.learner.is_network:  # Its model is of a sample.
             model = problem.fit(GRADES, ScorePrior.of(len(problem.features)))
-        else:
-            model = self.folds.latent(1.0)
-        return checks(model, problem.items, problem.item_rows)
+        return checks(model, problem.items, problem.item_rows) if model else []
 
     def influence(self) -> Influence:
         with threads_for(len(self.problem.features)):
@@ -133,7 +127,7 @@ class Fit:
 
     def _calibrated(self, scores: np.ndarray) -> tuple[Calibration, np.ndarray | None, Warnings]:
         """Returns the line, its held-out call on any labels, and warnings."""
-        prior, (_, held_out, labels) = self.problem.prior, self.cross_fit
+        prior, held_out, labels = self.problem.prior, self.cross_fit.held_out, self.cross_fit.labels
         are_log_odds = self.meaning is not None and self.meaning.as_probabilities
         if labels and np.ptp(labels.values):
             sample = held_out and held_out.drawn_at_random()
@@ -151,18 +145,14 @@ class Fit:
         return line, None, {}
 
 
-def _cross_validated(folds: Folds) -> tuple[Adjustment, float | None, CrossFit]:
-    """Returns the adjustment and the prior for the final fit, and the folds' fit with them."""
-    problem, cross_fit = folds.problem, functools.cache(folds.cross_fit)
+def _cross_validated(folds: Folds) -> tuple[CrossFit, float | None]:
+    """Returns the folds' fit with the best adjustment, and the prior for the final fit."""
+    problem, cross_fit = folds.problem, functools.cache(functools.partial(CrossFit, folds))
     is_network = problem.learner.is_network
     if problem.judgments.kind == "picks" or not (is_network or folds.latent(1.0).as_probabilities):
-        return Adjustment(), problem.prior, cross_fit(Adjustment())
-
-    def held_out_fit(tried: Sequence[Adjustment], stage: str) -> list[HeldOutScores | None]:
-        return [cross_fit(each).held_out for each in tried]
-
+        return cross_fit(Adjustment()), problem.prior
     ((adjustment, prior, held_out),) = adjustments.decide(
-        held_out_fit,
+        lambda tried, stage: [cross_fit(each).held_out for each in tried],
         1,
         prior=problem.prior,
         rescale=problem.settings.rescale,
@@ -172,7 +162,7 @@ def _cross_validated(folds: Folds) -> tuple[Adjustment, float | None, CrossFit]:
     if problem.labels and not problem.prior:
         # The labels' line is fitted to the folds' scores, so the final model keeps their level.
         prior = held_out.mean_probability if held_out and is_network and prior else None
-    return adjustment, prior, cross_fit(adjustment)
+    return cross_fit(adjustment), prior
 
 
 def _meaning_for_network(problem: Problem, held_out: HeldOutScores | None) -> Meaning | None:

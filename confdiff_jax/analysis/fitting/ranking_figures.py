@@ -8,7 +8,6 @@ import pandas as pd
 
 from confdiff_jax.analysis.encoders import ItemRows
 from confdiff_jax.analysis.fitting.assessment import reliability
-from confdiff_jax.analysis.fitting.assessment.disputes import Stance, disputes
 from confdiff_jax.analysis.fitting.assessment.findings import Findings
 from confdiff_jax.analysis.fitting.assessment.judges import (
     judge_agreement,
@@ -136,9 +135,6 @@ class RankingFigures:
             separation=None if self.fit.has_features or model.models else ssr,
             forecast=self.order.forecast(agreement.value) if agreement and learned else None,
         )
-
-    def disputed(self, most: int) -> list[tuple[int, Stance, Stance]]:
-        return disputes(self.fit.model, most)
 
 
 def correlations(rankings: list[RankingFigures]) -> pd.DataFrame:

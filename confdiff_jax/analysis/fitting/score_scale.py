@@ -80,9 +80,8 @@ class ScoreScale:
 
     def with_intervals(self, outputs: np.ndarray, features: Features) -> dict[str, np.ndarray]:
         """Returns these items' `score`, and its 95% interval from `low` to `high`."""
-        variance = np.full(
-            len(outputs), np.nan if self.item_variance is None else self.item_variance
-        )
+        own = np.nan if self.item_variance is None else self.item_variance
+        variance = np.full(len(outputs), own)
         if self.errors:
             variance += np.mean(self.errors.score(features) ** 2, axis=1)
         margin, more = (quantile(0.95) * np.sqrt(each) for each in (variance, self.score_variance))
@@ -106,6 +105,5 @@ def _squared_error(held_out: HeldOutScores, scores: np.ndarray, expected_varianc
     scores, gap = scores[some].ravel()[first], 1.0 if are_picks else GAP_PER_ANSWER
     model = LatentModel.fit(ScorePrior.around(gap * scores, expected_variance), answers, GRADES)
     of_slope = (model.unit.factor * gap * model.outside_slopes()[0] - 1) ** 2 * scores.var()
-    return float(
-        model.unit.factor**2 * cautious(model.posterior).variance_of(ItemEffects) + of_slope
-    )
+    of_items = model.unit.factor**2 * cautious(model.posterior).variance_of(ItemEffects)
+    return float(of_items + of_slope)

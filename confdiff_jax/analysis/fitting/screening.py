@@ -1,22 +1,26 @@
-"""Screening the items' columns against the pairs, for two things that would mislead a fit.
+"""Screening a study for what would mislead a fit: few or sorted pairs, leaks and contexts.
 
 A leak is a column whose values give the answers away. A context is one whose groups the pairs do
 not cross: if both items of every pair belong to one user, say, then anything that shifts all of a
 user's probabilities cancels in the answers. Items can be ranked within such a group, not across.
 """
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from confdiff_jax.analysis.encoders import Encoder, ItemRows, TableEncoder
+from confdiff_jax.analysis.fitting.settings import MATCH
 from confdiff_jax.analysis.tables import Column, Table, numbers, roles
 from confdiff_jax.analysis.tables.columns import key
 from confdiff_jax.analysis.tables.distinct import distinct_rows
+from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments
 
-_FEWEST_PAIRS, _PAIRS_FOR_A_CONTEXT, _PAIRS_FOR_A_LEAK = 30, 2_000, 10_000
+FEWEST_PAIRS, _FEW_PAIRS, _SORTED_SHARE = 10, 100, 0.8
+_PAIRS_TO_TELL, _PAIRS_FOR_A_CONTEXT, _PAIRS_FOR_A_LEAK = 30, 2_000, 10_000
 _MOST_LEVELS, _FEWEST_ITEMS_A_LEVEL = 12, 5
 _LEAST_EXPLAINED, _LEAST_COVERED = 0.88, 2 / 3
 _LEAST_AGREEMENT, _LEAST_AGREEMENT_BY_SIZE = 0.97, 0.995
@@ -48,7 +52,7 @@ def grouping_of(items: ItemRows, rows: np.ndarray, encoder: Encoder) -> Grouping
     crossing = everything.copy()
     for name in shared:
         crossing &= np.not_equal(*_values(items[name], rows).T)
-    if shared and crossing.sum() < _FEWEST_PAIRS:
+    if shared and crossing.sum() < _PAIRS_TO_TELL:
         return Grouping(tuple(map(str, shared)), everything)
     return Grouping((), crossing)
 
@@ -76,7 +80,7 @@ def find_leaks(table: Table, judgments: Judgments) -> list[str]:
     some = np.random.default_rng(0).choice(decided, min(len(decided), _PAIRS_FOR_A_LEAK), False)
     used, rows = np.unique(judgments.rows[some].ravel(), return_inverse=True)
     rows, answer = rows.reshape(-1, 2), judgments.answer[some]
-    if len(np.unique(np.sort(rows), axis=0)) < _FEWEST_PAIRS:
+    if len(np.unique(np.sort(rows), axis=0)) < _PAIRS_TO_TELL:
         return []
     items = table.take(used)
     columns = (items[name] for name in items if not roles.is_id_or_row_number(name))
@@ -101,7 +105,7 @@ def _reproduces(values: np.ndarray, rows: np.ndarray, answer: np.ndarray) -> boo
     a, b = values[rows.T]
     points_to = 1 * (b > a) - 1 * (b < a)
     size, told_apart = np.abs(answer), points_to != 0
-    if told_apart.sum() < _FEWEST_PAIRS or size[told_apart].sum() < _LEAST_COVERED * size.sum():
+    if told_apart.sum() < _PAIRS_TO_TELL or size[told_apart].sum() < _LEAST_COVERED * size.sum():
         return False
     agrees, size = (points_to * answer > 0)[told_apart], size[told_apart]
     # A leaked label disagrees only with small answers, so agreement weighted by size is tried too.
@@ -125,3 +129,29 @@ def _follows_the_amounts(values: np.ndarray, rows: np.ndarray, answer: np.ndarra
     both = np.stack([values / np.nanmax(np.abs(values)), np.searchsorted(np.sort(values), values)])
     gaps, c = np.diff(both[:, rows[known]])[..., 0], answer[known]
     return any((gap @ c) ** 2 >= _LEAST_EXPLAINED * (gap @ gap) * (c @ c) for gap in gaps)
+
+
+def checked_pairs(answers: Judgments, method: str, seed: int) -> tuple[Judgments, Warnings]:
+    """Warns of few or sorted pairs. The papers' risks need random sides, so get them swapped."""
+    (pair, _), warnings = answers.distinct_pairs(), {}
+    if (count := min(int(pair.max()) + 1, len(answers.first_of_each_source()))) < _FEW_PAIRS:
+        warnings["few pairs"] = (
+            f"{count} different pairs are very few. Expect a weak model and wide intervals below "
+            f"{_FEW_PAIRS}; several hundred serve far better."
+        )
+    signs = np.sign(np.bincount(pair, np.sign(answers.answer)))  # A repeated pair counts once.
+    excess, decided = abs(signs.sum()), np.count_nonzero(signs)
+    is_uneven = excess > 4 * np.sqrt(decided) or excess == decided >= FEWEST_PAIRS
+    if answers.are_from_sets or not is_uneven:
+        return answers, warnings
+    share = (1 + excess / decided) / 2
+    start = "The pairs are sorted: one" if share >= _SORTED_SHARE else "One"
+    said = f"{start} side is ahead in {share:.0%} of the pairs, far more than chance allows."
+    remedy = "The fit needs no random order, and allows for any lean of the judges that it finds."
+    if method != MATCH and answers.kind == "amounts":
+        remedy = f"{method} needs random order, so sides were swapped at random."
+        swap = np.random.default_rng([seed, 1]).random(len(answers)) < 0.5
+        rows = np.where(swap[:, None], answers.rows[:, ::-1], answers.rows)
+        answer = np.where(swap, -answers.answer, answers.answer)
+        answers = dataclasses.replace(answers, rows=rows, answer=answer)
+    return answers, warnings | {"sorted pairs": f"{said} {remedy}"}

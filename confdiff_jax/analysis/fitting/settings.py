@@ -1,4 +1,4 @@
-"""What the user asks of a fit, checked once, and the learner that follows from it."""
+"""What the user asks of a fit, checked once, and the method and learner that follow from it."""
 
 import dataclasses
 import math
@@ -11,6 +11,7 @@ from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.learners import catalogue
 from confdiff_jax.analysis.fitting.learners.learner import Learner
 from confdiff_jax.analysis.latent.amounts import AmountsAre, Meaning
+from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import AnswerKind, Judgments
 
 MATCH, BRADLEY_TERRY = "confdiff-match", "bradley-terry"
@@ -72,10 +73,33 @@ class Settings:
         """Whether the model is a network, or a setting is one that only a network has."""
         return not self._names_a_learner and bool(self.model is not None or self._network_setting)
 
-    @property
-    def has_usual_method(self) -> bool:
-        """Whether the method is `confdiff-match` or `bradley-terry`, which need no network."""
-        return self.method in (MATCH, BRADLEY_TERRY)
+    def method_for(self, judgments: Judgments) -> tuple[Any, Judgments, Warnings]:
+        """Returns the method or its name, the answers as it needs them, and any warning.
+
+        Picks always use `bradley-terry`, and asking for that method turns amounts into picks.
+        """
+        method, name, warnings = self.method, self.method, {}
+        wants_picks, needs_prior = method == BRADLEY_TERRY, False
+        if method not in (MATCH, BRADLEY_TERRY):
+            from confdiff_jax.training.methods import find_method
+
+            method = find_method(method)
+            name, wants_picks, needs_prior = method.name, method.data == "signs", method.needs_prior
+            if method.data not in ("confdiff", "signs"):
+                remedy = f"Use a confdiff method or {BRADLEY_TERRY}."
+                raise InputError(f"{name} does not learn from judged differences. {remedy}")
+        if wants_picks and judgments.kind == "amounts":
+            if self.answers == "amounts":
+                raise InputError(f"{name} learns from picks, so the answers cannot be amounts.")
+            judgments = judgments.taken_as("picks", f"{name} uses only their signs")
+        elif judgments.kind == "picks" and not wants_picks:
+            if name != MATCH:
+                said = f"the method is {BRADLEY_TERRY}, not {name}"
+                warnings["method changed"] = f"The answers are signs, not amounts, so {said}."
+            method = BRADLEY_TERRY
+        if needs_prior and judgments.kind == "amounts" and self.prior is None:
+            raise InputError(f"{name} needs the prior, which is the share of positives: give it.")
+        return method, judgments, warnings
 
     def learner(self, features: Features, judgments: Judgments, method: Any, seed: int) -> Learner:
         """Returns the learner that was asked for, or else the default for these data."""
@@ -105,7 +129,7 @@ class Settings:
     @property
     def _network_setting(self) -> str | None:
         given = [name for name in _NETWORK_SETTINGS if getattr(self, name) is not None]
-        if not self.has_usual_method:
+        if self.method not in (MATCH, BRADLEY_TERRY):
             given.append(f"The method {getattr(self.method, 'name', self.method)}")
         return next(iter(given), None)
 

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from confdiff_jax._support.progress import duration
-from confdiff_jax.analysis.fitting.assessment.findings import Findings
-from confdiff_jax.analysis.fitting.assessment.forecast import Forecast, answers_to_reach
+from confdiff_jax.analysis.fitting.assessment.findings import Findings, Forecast, answers_to_reach
 from confdiff_jax.analysis.reporting import verdicts
 from confdiff_jax.analysis.reporting.verdicts import GOOD_RELIABILITY, Verdict
 from confdiff_jax.analysis.reporting.words import counted, points, roughly
@@ -91,11 +90,11 @@ class Advice(NamedTuple):
         return {"verdict": str(self.verdict), "action": self.action, "steps": said}
 
 
-FROM_FILES = Circumstances()
+_FROM_FILES = Circumstances()
 _MEASURING = Step("continue", "Measuring", "New figures are on their way. Judging can go on.")
 
 
-def advise(found: Findings | None, at: Circumstances = FROM_FILES) -> Advice:
+def advise(found: Findings | None, at: Circumstances = _FROM_FILES) -> Advice:
     """Returns the advice. `found` is None for a collection that has not been measured yet."""
     if found is None:
         return Advice(Verdict(""), [_before_any_figures(at)], [])

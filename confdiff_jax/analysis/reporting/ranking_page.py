@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from confdiff_jax._support.sample import quantile
+from confdiff_jax.analysis.fitting.assessment.disputes import disputes
 from confdiff_jax.analysis.fitting.assessment.judges import people
 from confdiff_jax.analysis.fitting.calibration import TOO_CLOSE
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures, correlations
@@ -67,7 +68,7 @@ class Part:
         taste = ranking.order.taste if found.learned else None
         self.taste_share = taste and taste / (1 + taste)
         tastes_differ = (self.taste_share or 0) > _NOTABLE_TASTE
-        self.disputed = ranking.disputed(_DISPUTED) if tastes_differ else []
+        self.disputed = disputes(fit.model, _DISPUTED) if tastes_differ else []
         if (boundary := ranking.boundary) and boundary.score:
             close = np.flatnonzero(boundary.calls == TOO_CLOSE)
             close = close[np.argsort(np.abs(fit.scores[close] - boundary.score.value))]
@@ -83,9 +84,8 @@ class Part:
             places = range(len(items))
             for n in sorted({*places[: most // 2], *places[-most // 2 :]}):
                 alike = (self._alike(items[n], side) for side in (items[:n][::-1], items[n + 1 :]))
-                yield Row(
-                    int(group) + 1, n + 1, items[n], Estimate(*self._scores[items[n]]), *alike
-                )
+                score = Estimate(*self._scores[items[n]])
+                yield Row(int(group) + 1, n + 1, items[n], score, *alike)
             left -= len(items)
 
     def _alike(self, item: int, others: np.ndarray) -> int:

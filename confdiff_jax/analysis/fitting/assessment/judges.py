@@ -89,7 +89,7 @@ def judge_warnings(table: pd.DataFrame, answers: Judgments) -> Warnings:
             "That is taken as a view of their own, and not as noise."
         )
     is_busy = rows.answers >= max(_BUSY_SHARE * rows.answers.sum(), _BUSY_ANSWERS)
-    is_poor = (rows.is_low & (rows.camp == 0)) | (is_busy & (rows.weight < _LOW_WEIGHT))
+    is_poor = (rows.is_low | is_busy) & (rows.weight < _LOW_WEIGHT)
     if len(poor := rows[is_poor & ~is_flagged & ~rows.own_view]):
         found["low agreement"] = (
             f"{listed(poor.index, _NAMES_SHOWN)} followed the other judges much less closely than "

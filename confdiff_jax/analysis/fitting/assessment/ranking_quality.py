@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from confdiff_jax._support.sample import Sample, quantile
-from confdiff_jax.analysis.fitting.assessment.forecast import Forecast, agreement_at
+from confdiff_jax.analysis.fitting.assessment.findings import Forecast, agreement_at
 from confdiff_jax.analysis.fitting.ranking import SEED, RankingFit
 from confdiff_jax.analysis.latent.effects import FeatureViews, ItemViews
 from confdiff_jax.analysis.latent.model import LatentModel

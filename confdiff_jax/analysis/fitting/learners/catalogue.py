@@ -27,7 +27,7 @@ class FromLatent:
         self.name, self.description = scorer.kind, scorer.description
         self._scorer_of = functools.partial(scorer.of, seed=seed)
 
-    def fit(self, features: Features, folds: Sequence[Fold], tuning: None = None) -> Learned:
+    def fit(self, features: Features, folds: Sequence[Fold], kept_epoch: int = 0) -> Learned:
         return Learned([self._scorer_of(features, fold) for fold in folds])
 
 

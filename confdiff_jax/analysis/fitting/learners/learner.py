@@ -1,7 +1,7 @@
 """The interfaces of a learner and a scorer, and the records that they take and return."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -50,21 +50,14 @@ class Scorer(Protocol):
         """Returns all that must be saved, as arrays of numbers."""
 
 
-class Training(NamedTuple):
-    """Statistics of training, for a learner that works in epochs. Others use the defaults."""
+class Learned(NamedTuple):
+    """A scorer for each fold. The rest is for a learner that works in epochs."""
 
+    scorers: Sequence[Scorer]
     epochs: int = 0
     kept_epoch: int = 0
     seconds_per_epoch: float = 0.0
     was_still_improving: bool = False
-
-
-class Learned(NamedTuple):
-    """A scorer for each fold, and the hyperparameters (`tuning`) to reuse in a later fit."""
-
-    scorers: Sequence[Scorer]
-    tuning: Any = None
-    training: Training = Training()
 
 
 class Learner(Protocol):
@@ -79,8 +72,8 @@ class Learner(Protocol):
     description: str
     is_network: bool
 
-    def fit(self, features: Features, folds: Sequence[Fold], tuning: Any = None) -> Learned:
-        """Fits each fold. Given the `tuning` of an earlier call, it keeps those settings."""
+    def fit(self, features: Features, folds: Sequence[Fold], kept_epoch: int = 0) -> Learned:
+        """Fits each fold. A final fit stops after the `kept_epoch` of the held-out one."""
 
 
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:

@@ -28,17 +28,13 @@ class NetworkScorer:
     kind: ClassVar[str] = "network"
 
     def score(self, features: Features) -> np.ndarray:
-        items, scores = features.for_network().dense, np.empty(len(features), np.float32)
-        constants = jax.device_put(
-            (self.variables, np.float32(features.offset), np.float32(features.scale))
-        )
-        for start in range(0, len(items), _CHUNK):
-            part = items[start : start + _CHUNK]
-            padded = np.zeros((_CHUNK, *part.shape[1:]), np.float32)
-            padded[: len(part)] = part
-            chunk = np.asarray(_score(self.module, *constants, padded))
-            scores[start : start + _CHUNK] = chunk[: len(part)]
-        return scores - np.float32(self.threshold)
+        scaling = np.float32(features.offset), np.float32(features.scale)
+        constants, scores = jax.device_put((self.variables, *scaling)), []
+        for part in features.for_network().in_parts(_CHUNK):
+            padded = np.zeros((_CHUNK, *part.dense.shape[1:]), np.float32)
+            padded[: len(part)] = part.dense
+            scores.append(np.asarray(_score(self.module, *constants, padded))[: len(part)])
+        return np.concatenate(scores, dtype=np.float32) - np.float32(self.threshold)
 
     def to_arrays(self) -> Arrays:
         weights = traverse_util.flatten_dict(self.variables, sep="/")
@@ -52,10 +48,8 @@ class NetworkScorer:
         expected = jax.eval_shape(
             lambda: network.initial_variables(module, jax.random.key(0), item_shape)
         )
-        shapes = {
-            k: leaf.shape for k, leaf in traverse_util.flatten_dict(expected, sep="/").items()
-        }
-        if shapes != {name: array.shape for name, array in weights.items()}:
+        leaves = traverse_util.flatten_dict(expected, sep="/")
+        if jax.tree.map(np.shape, leaves) != jax.tree.map(np.shape, weights):
             raise InputError(f"The saved weights do not fit the module {type(module).__name__}.")
         return cls(module, traverse_util.unflatten_dict(weights, sep="/"), threshold)
 

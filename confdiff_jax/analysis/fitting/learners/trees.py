@@ -190,18 +190,15 @@ def _merged(inputs: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _most_informative(features: Features, targets: np.ndarray) -> np.ndarray:
     """Returns the blocks' columns that covary most with the targets, since all are too many."""
-    if not features.blocks:
-        return np.empty(0, int)
     covariances = _side_by_side(features).T @ (targets - targets.mean())
     return np.sort(np.argsort(-np.abs(covariances))[:_INPUTS_FROM_BLOCKS])
 
 
 def _inputs(features: Features, block_inputs: np.ndarray) -> np.ndarray:
-    if not features.blocks:
-        return features.flat()
     chosen = _side_by_side(features)[:, block_inputs].toarray()
     return np.hstack([features.flat(), chosen], dtype=np.float32)
 
 
 def _side_by_side(features: Features) -> sparse.csr_array:
-    return sparse.hstack([sparse.csr_array(block.values) for block in features.blocks], "csr")
+    blocks = [sparse.csr_array(block.values) for block in features.blocks]
+    return sparse.hstack(blocks, "csr") if blocks else sparse.csr_array((len(features), 0))
