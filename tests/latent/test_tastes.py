@@ -97,6 +97,7 @@ def test_where_tastes_differ_widely_nobody_is_turned_round():
     assert spearmanr(ranking.items.score, range(9))[0] > 0.8
 
 
+@allowing("low agreement")
 def test_nobody_is_flagged_on_a_handful_of_answers_and_a_discounted_busy_judge_is_named():
     rng = np.random.default_rng(0)
     views = np.outer([1, 1, 1, 1, 1, 0.17, -1], rng.normal(0, 4, 40))

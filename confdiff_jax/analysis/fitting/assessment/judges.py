@@ -89,9 +89,9 @@ def judge_warnings(table: pd.DataFrame, answers: Judgments) -> Warnings:
             "That is taken as a view of their own, and not as noise."
         )
     is_busy = rows.answers >= max(_BUSY_SHARE * rows.answers.sum(), _BUSY_ANSWERS)
-    is_poor = (rows.is_low | is_busy) & (rows.weight < _LOW_WEIGHT)
-    if len(poor := rows[is_poor & ~is_flagged & ~rows.own_view]):
-        found["low agreement"] = (
+    is_poor = (rows.is_low | is_busy) & (rows.weight < _LOW_WEIGHT) & ~is_flagged & ~rows.own_view
+    for are_busy, poor in rows[is_poor].groupby(is_busy):
+        found["busy judges" if are_busy else "low agreement"] = (
             f"{listed(poor.index, _NAMES_SHOWN)} followed the other judges much less closely than "
             f"most, in {poor.answers.sum():,} answers. Each of those counts for "
             f"{np.average(poor.weight, weights=poor.answers):.1f} of a typical one, on average."
