@@ -34,7 +34,9 @@ def _column(what: str, default: str) -> dict[str, Any]:
 COLUMN_LIST: dict[str, Any] = {"multiple": True, "callback": _column_names, "metavar": "COLUMNS"}
 show_option = click.option(
     "--show",
-    **dict(COLUMN_LIST, callback=lambda *given: _column_names(*given) or ()),
+    multiple=True,
+    callback=lambda *given: _column_names(*given) or (),
+    metavar="COLUMNS",
     help="More columns for judges to see beside a text, picture or recording.",
 )
 _SWITCH = {"is_flag": True, "default": None}  # None lets a remembered flag take its place.
