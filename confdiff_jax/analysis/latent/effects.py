@@ -25,11 +25,13 @@ class Effect:
     """A term of the items' scores.
 
     Attributes:
-        values: `(items, coefficients)`, dense or sparse, scaled to give a variance of about 1.
+        values: `(items, coefficients)`, dense or sparse.
+        size: about the variance that they would give the scores, if the coefficients' were 1.
         expected_variance: it counts as one more coefficient, or is the variance unless `is_tuned`.
         reaches_new_items: whether it is known for an item that nobody judged.
     """
 
+    size = 1.0
     is_tuned = True
     reaches_new_items = True
 
@@ -60,6 +62,7 @@ class MatchedPairs(Effect):
         judged = max(np.count_nonzero(np.bincount(answers.rows.ravel())), 1)
         trends = graph.slow_trends(answers.rows, items, 2 * answers.weight.sum() / judged)
         super().__init__(trends, 3 * USUAL)
+        self.size = float(trends.var(axis=0).sum())
 
 
 class Levels(Effect):

@@ -57,8 +57,8 @@ class Posterior:
         return self.observations[0]
 
     def variance_of(self, kind: type[Effect]) -> float:
-        """Returns the prior variance of the effects of this class, or 0 if there are none."""
-        return float(self.variances @ self.basis.has(kind))
+        """Returns the prior variance that the effects of this class give, or 0 if none do."""
+        return float(self.variances @ (self.basis.has(kind) * self.basis.each("size")))
 
     def split(self, coefficients: np.ndarray) -> dict[Effect, np.ndarray]:
         return {effect: coefficients[span] for effect, span in self.basis.spans.items()}

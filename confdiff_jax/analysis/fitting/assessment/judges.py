@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.special import bdtr
 
 from confdiff_jax._support.sample import Sample, quantile
-from confdiff_jax.analysis.latent.effects import AnswerEffect
+from confdiff_jax.analysis.latent.effects import ItemEffects, MatchedPairs
+from confdiff_jax.analysis.latent.kernels import Kernel
 from confdiff_jax.analysis.latent.model import LatentModel
 from confdiff_jax.analysis.tables.columns import listed
 from confdiff_jax.held_out.warnings import Warnings
@@ -27,10 +28,9 @@ _NOTABLE_LEAN, _CLEAR = 0.1, 1.5  # Chance gives a lean of about 1 / √answers.
 
 def judge_table(model: LatentModel) -> pd.DataFrame:
     """Returns a row for each judge. A model judge's weight is its share of the scores' variance."""
-    answers, basis, slopes = model.answers, model.posterior.basis, model.outside_slopes()
+    answers, slopes = model.answers, model.outside_slopes()
     table = model.judges.table(answers)
-    # Each effect's values have a variance of 1, so the effects' variances add up to the score's.
-    rest = model.posterior.variances @ (basis.each("is_tuned") & ~basis.has(AnswerEffect))
+    rest = sum(map(model.posterior.variance_of, (Kernel, ItemEffects, MatchedPairs)))
     for own, slope in zip(model.models, slopes, strict=True):
         signs = np.sign(np.diff(own.posterior.scores[answers.rows])[:, 0] * answers.answer)
         explained = max(slope, 0) ** 2 / (slopes @ slopes + rest)
