@@ -77,7 +77,7 @@ def of_rankings(rankings: list[RankingFigures]) -> str:
         "error." * answers.are_from_sets,
         f"Scores were estimated {f'for each of {len(rankings)} questions ' * several}with "
         f"confdiff-jax {version()}, from {kind}, with {prior} whose variance was estimated.",
-        "The prior had a trend along the graph of comparisons, in case like was paired with like.",
+        "Where like was paired with like, the prior had a trend along the graph of comparisons.",
         _of_judges(people or 0, answers.form),
         "Intervals are 95% posterior intervals, by Laplace's approximation, with each estimated "
         "variance at its upper 95% limit.",
@@ -105,7 +105,7 @@ def _of_data(people: int | None, models: list[str], answers: int, items: int) ->
 
 def _of_judges(count: int, form: str) -> str:
     effects = ["each judge's care, use of the scale and own view of the items"] * (count > 1)
-    effects += ["any bias toward one side"] * (form == "pairs")
+    effects += ["a bias toward one side, where the sides were random"] * (form == "pairs")
     return f"The model allowed for {', and for '.join(effects)}." * bool(effects)
 
 

@@ -109,7 +109,7 @@ def lean_warning(people: Judgments, models: Sequence[Judgments]) -> Warnings:
                 f"it was shown {'first' if first > 0.5 else 'second'} {max(first, 1 - first):.0%} "
                 "of the time."
             )
-    remedy = "Such a lean cancels only if each pair is asked in both orders."
+    remedy = "Unless each pair was asked in both orders, such a lean makes its answers tell less."
     return {"model leans": " ".join([*said, remedy])} if said else {}
 
 
