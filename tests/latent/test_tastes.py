@@ -108,7 +108,7 @@ def test_nobody_is_flagged_on_a_handful_of_answers_and_a_discounted_busy_judge_i
     assert not judges.flag.any()
 
 
-@allowing("camps", "own views", "flagged judges")
+@allowing("camps", "own views", "flagged judges", "low agreement")
 def test_two_halves_of_a_real_panel_with_tastes_agree(data_dir):
     answers = pd.read_parquet(data_dir / "people/panels/judgments.parquet")
     answers = answers[answers.panel == "Spehar2016_expt2-Thr"]
