@@ -117,6 +117,7 @@ def rank(
     *,
     counts: Any = None,
     sample_weight: Any = None,
+    at_random: Any = None,
     encoder: str | None = None,
     model_judges: Sequence[str] | None = None,
 ) -> Ranking:
@@ -133,6 +134,7 @@ def rank(
         answers: "picks" or "amounts". None infers it, and the result says which.
         counts: `(n,)` how many times each answer was given, as if its row were repeated.
         sample_weight: `(n,)` how much each answer matters, against their mean.
+        at_random: `(n,)` from `choose_pairs`, false for the pairs that it chose.
         encoder: a pretrained model for the items' text or pictures, as for the estimator.
         model_judges: the names of the judges that are models. They inform the score as far as
             people's answers bear them out.
@@ -151,6 +153,7 @@ def rank(
         counts=counts,
         sample_weight=sample_weight,
         judges=judges,
+        at_random=at_random,
         model_judges=model_judges,
     )
     features = None if items is None else table

@@ -11,8 +11,9 @@ import pytest
 from scipy import linalg
 from scipy.special import expit
 from scipy.stats import spearmanr
+from sklearn.linear_model import LogisticRegression
 
-from confdiff_jax import TrainingError, rank
+from confdiff_jax import TrainingError, choose_pairs, rank
 from confdiff_jax.analysis.latent import graph, solving
 
 
@@ -66,6 +67,18 @@ def test_the_trends_are_the_laplacian_s_low_eigenvectors_and_random_pairs_have_n
     ratio = np.ptp(trends[:, 0]) / np.ptp(trends[:, 1])
     assert ratio == pytest.approx(values[2] / values[1], rel=0.2)
     assert np.sum(graph.slow_trends(rng.integers(150, size=(1_500, 2)), 150, 20) ** 2) < 1
+
+
+def test_chosen_pairs_are_not_taken_for_a_league():
+    rng = np.random.default_rng(0)
+    truth, rows, c = rng.normal(size=60), np.empty((0, 2), int), np.empty(0)
+    for _ in range(8):
+        new, _ = choose_pairs(60, 75, rows, c)
+        seen = 2 * np.diff(truth[new])[:, 0] + rng.logistic(size=75)
+        rows, c = np.r_[rows, new], np.r_[c, np.sign(seen)]
+    pairs = np.eye(60)[rows[:, 1]] - np.eye(60)[rows[:, 0]]
+    plain = LogisticRegression(C=4, fit_intercept=False).fit(pairs, c).coef_[0]
+    assert np.corrcoef(rank(rows, c).items.score, plain)[0, 1] > 0.995
 
 
 def test_a_single_judge_s_lean_is_shown():
