@@ -116,13 +116,16 @@ def correlations(
 ) -> Iterator[float]:
     """Yields the ranking's correlation with the truth after each batch."""
     rng, rows, c = np.random.default_rng(seed), np.empty((0, 2), int), np.empty(0)
+    at_random = np.empty(0, bool)
     while len(rows) < RANKED_ANSWERS:
         if is_chosen:
-            new, _ = choose_pairs(len(truth), BATCH, rows, c, random_state=seed)
+            new, is_random = choose_pairs(len(truth), BATCH, rows, c, random_state=seed)
         else:
-            new = random_pairs(len(truth), BATCH, rng, rows)
+            new, is_random = random_pairs(len(truth), BATCH, rng, rows), np.ones(BATCH, bool)
+        at_random = np.r_[at_random, is_random]
         rows, c = np.r_[rows, new], np.r_[c, answer(np.diff(truth[new])[:, 0], rng)]
-        scores = rank(rows, c).items["score"].reindex(range(len(truth)), fill_value=0)
+        scores = rank(rows, c, at_random=at_random).items["score"]
+        scores = scores.reindex(range(len(truth)), fill_value=0)
         yield np.corrcoef(scores, truth)[0, 1]
 
 

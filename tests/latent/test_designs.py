@@ -72,13 +72,15 @@ def test_the_trends_are_the_laplacian_s_low_eigenvectors_and_random_pairs_have_n
 def test_chosen_pairs_are_not_taken_for_a_league():
     rng = np.random.default_rng(0)
     truth, rows, c = rng.normal(size=60), np.empty((0, 2), int), np.empty(0)
+    at_random = []
     for _ in range(8):
-        new, _ = choose_pairs(60, 75, rows, c)
+        new, is_random = choose_pairs(60, 75, rows, c)
+        at_random += list(is_random)
         seen = 2 * np.diff(truth[new])[:, 0] + rng.logistic(size=75)
         rows, c = np.r_[rows, new], np.r_[c, np.sign(seen)]
     pairs = np.eye(60)[rows[:, 1]] - np.eye(60)[rows[:, 0]]
     plain = LogisticRegression(C=4, fit_intercept=False).fit(pairs, c).coef_[0]
-    assert np.corrcoef(rank(rows, c).items.score, plain)[0, 1] > 0.995
+    assert np.corrcoef(rank(rows, c, at_random=at_random).items.score, plain)[0, 1] > 0.995
 
 
 def test_a_single_judge_s_lean_is_shown():

@@ -13,9 +13,6 @@ from scipy.special import expit
 from confdiff_jax.analysis.latent.solving import conjugate_gradients
 
 _TRENDS = 12
-# An eigenvalue that needs no trend. Pairs that were chosen from the scores, a fifth of them at
-# random, stay above it. Their trend would only repeat the earlier scores' errors.
-_WELL_LINKED = 0.25
 
 
 def design(columns: np.ndarray, values: ArrayLike, width: int) -> sparse.csr_array:
@@ -60,7 +57,7 @@ def slow_trends(rows: np.ndarray, items: int, answers_per_item: float) -> np.nda
     eigenvalues, rotation = linalg.eigh(gaps.T @ gaps)
     # The lowest eigenvalue of a random graph (Alon and Boppana's bound). A sparse one's is small.
     by_chance = 1 - 2 * np.sqrt(max(answers_per_item - 1, 1)) / max(answers_per_item, 2)
-    excess = 1 - (eigenvalues / np.clip(by_chance, 0.005, min(eigenvalues[-1], _WELL_LINKED))) ** 2
+    excess = 1 - (eigenvalues / np.clip(by_chance, 0.005, eigenvalues[-1])) ** 2
     variances, vectors = excess / eigenvalues**2 / np.sum(eigenvalues**-2.0), vectors @ rotation
     return (vectors / np.abs(vectors).max(axis=0))[:, variances > 0] * np.sqrt(
         2 * variances[variances > 0]
