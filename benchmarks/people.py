@@ -1,8 +1,8 @@
 """The default fit on real people's judgments, beside what a user would write in ten lines.
 
 `--tuning` scores on a second split of the training items, which is how to compare defaults.
-`--topics` runs the published protocol of `convincing` instead. `--untouched` runs four sets that no
-default was tuned on, where each baseline gets the penalty that is best on the test answers, and
+`--topics` runs the published protocol of `convincing` instead. `--untouched` runs four more sets,
+where each baseline gets the penalty that is best on the test answers, and
 graded answers are also fitted as their signs alone.
 """
 

@@ -26,8 +26,8 @@ def choose_pairs(
     """Returns `(n, 2)` row numbers of the pairs to ask next, and `(n,)` which of them are random.
 
     About a fifth are drawn at random, and the rest are those that the model would learn most from.
-    Until there are 30 answers, all are random. Keep the second array, and give it to `fit` as
-    `at_random`: the prior and the accuracy can be estimated only from random pairs.
+    Until there are 30 answers, all are random. Keep the second array, and give it to `fit` or
+    `rank` as `at_random`: only random pairs can show the prior, the accuracy or a league's order.
 
     Args:
         items: an array or a DataFrame with a row for each item. Without features, give a list of
