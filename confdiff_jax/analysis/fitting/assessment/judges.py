@@ -23,7 +23,7 @@ _FLAG_PHRASES = {
 _NAMES_SHOWN, _FEWEST_REPEATED_PAIRS = 5, 20
 _BUSY_SHARE, _BUSY_ANSWERS, _LOW_WEIGHT = 0.1, 100, 0.6
 _FAR_BELOW, _BY_CHANCE = 0.15, 0.05
-_NOTABLE_LEAN, _CLEAR = 0.1, 2.0  # Chance gives a lean of about 1 / √answers.
+_NOTABLE_LEAN, _CLEAR = 0.1, 1.5  # Chance gives a lean of about 1 / √answers.
 
 
 def judge_table(model: LatentModel) -> pd.DataFrame:
