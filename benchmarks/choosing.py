@@ -20,7 +20,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, choose_pairs, rank
 from confdiff_jax.analysis.fitting.choosing import choose, random_pairs
-from confdiff_jax.analysis.tables import Table
+from confdiff_jax.analysis.tables import frames
 from confdiff_jax.judgments import Judgments, pair_keys
 from confdiff_jax.papers import datasets
 from confdiff_jax.papers.judges import corrupt
@@ -96,7 +96,7 @@ def recorded(seeds: range, count: int = 500) -> None:
             split = people_data.split(name, seed)
             # Each pair has its first recorded answer, and the splits come shuffled.
             keys, first = np.unique(pair_keys(split.rows), return_index=True)
-            table, asked = Table.of(split.items), np.empty(0, int)
+            table, asked = frames.of_caller(split.items), np.empty(0, int)
             while len(asked) < count:
                 so_far = Judgments.of(split.rows[asked], split.c[asked]) if len(asked) else None
                 new = choose(table, BATCH, so_far, seed, candidates=split.rows[first]).rows

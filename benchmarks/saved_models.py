@@ -20,7 +20,7 @@ from sklearn.preprocessing import normalize
 
 from confdiff_jax import ConfDiffClassifier
 from confdiff_jax.analysis.features import Features
-from confdiff_jax.analysis.tables import Table
+from confdiff_jax.analysis.tables import frames
 from confdiff_jax.papers import datasets
 
 SIZES, FEWEST_COLUMNS = (5, 12, 120, 2_000), 6
@@ -59,7 +59,7 @@ def measure(items: pd.DataFrame, truth: np.ndarray, count: int, folder: Path) ->
     with np.load(next(folder.glob("*.npz"))) as archive:
         arrays = [np.atleast_2d(array).astype(float) for array in archive.values()]
     to_own, to_others = (
-        nearest(arrays, model._fitted.encoder.transform(Table.of(items.iloc[some])))
+        nearest(arrays, model._fitted.encoder.transform(frames.of_caller(items.iloc[some])))
         for some in (own, others)
     )
     size = sum(path.stat().st_size for path in folder.iterdir() if path.suffix != ".html")

@@ -1,15 +1,13 @@
 """Sorting columns by how a person meets them: as pictures, recordings, texts or short values."""
 
 import unicodedata
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from confdiff_jax.analysis.tables import cells, media, pictures
-from confdiff_jax.analysis.tables.columns import Column
-from confdiff_jax.analysis.tables.table import Table
 
 _LONGEST_VALUE = 60  # A column with a longer cell is a text.
 _STRONG = ("L", "R", "AL")
@@ -19,19 +17,19 @@ _VECTOR = r"^\[[-+.,\deE\s]{60,}\]$"
 class Appearance(NamedTuple):
     """The columns of each sort. Lists of numbers are in none, since nobody can read them."""
 
-    pictures: list[Column]
-    media: list[Column]
-    texts: list[Column]
-    values: list[Column]
+    pictures: list[pd.Series]
+    media: list[pd.Series]
+    texts: list[pd.Series]
+    values: list[pd.Series]
 
     @classmethod
-    def of(cls, table: Table, names: Sequence[str]) -> Self:
-        columns = [table[name] for name in names]
-        seen = [column for column in columns if pictures.holds_pictures(column)]
-        played = [column for column in columns if media.holds_media(column)]
-        readable = [c for c in columns if c not in seen + played and not _holds_vectors(c)]
-        texts = [column for column in readable if len(readable) == 1 or _holds_texts(column)]
-        return cls(seen, played, texts, [column for column in readable if column not in texts])
+    def of(cls, table: pd.DataFrame) -> Self:
+        seen = pictures.picture_columns(table)
+        played = [name for name in table if media.holds_media(table[name])]
+        readable = [n for n in table if n not in seen + played and not _holds_vectors(table[n])]
+        texts = [name for name in readable if len(readable) == 1 or _holds_texts(table[name])]
+        values = [name for name in readable if name not in texts]
+        return cls(*([table[name] for name in names] for names in (seen, played, texts, values)))
 
 
 def direction(text: str) -> str:
@@ -52,14 +50,14 @@ def direction(text: str) -> str:
     return "rtl" if 2 * right_to_left > firsts.count("L") else "ltr"
 
 
-def _holds_vectors(column: Column) -> bool:
-    values = column.values
+def _holds_vectors(column: pd.Series) -> bool:
+    values = cells.arrow(column)
     if cells.is_list(values.type):
         return pa.types.is_floating(values.type.value_type)
     return cells.is_text(values.type) and pc.all(pc.match_substring_regex(values, _VECTOR)).as_py()
 
 
-def _holds_texts(column: Column) -> bool:
-    if not cells.is_text(column.values.type):
+def _holds_texts(column: pd.Series) -> bool:
+    if not cells.is_text((values := cells.arrow(column)).type):
         return False
-    return (pc.max(pc.utf8_length(column.values)).as_py() or 0) > _LONGEST_VALUE
+    return (pc.max(pc.utf8_length(values)).as_py() or 0) > _LONGEST_VALUE

@@ -12,9 +12,10 @@ import unicodedata
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from confdiff_jax.analysis.tables import Column, Items, cells, media, pictures
+from confdiff_jax.analysis.tables import Items, cells, frames, media, pictures
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,11})([.,]\d+)?([eE][+-]?\d+)?")
 
@@ -22,29 +23,30 @@ _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,11})([.,]\d+)?([eE][+-]?\d+)?")
 def of_items(items: Items, names: list[str]) -> list[str | None]:
     """Returns a hash of each item's cells in these columns, or None if it lacks one or its file."""
     table = items.features
-    columns = [spelled(table[n]) if n else [None] * len(table) for n in map(table.match, names)]
+    found = (frames.match(table, name) for name in names)
+    columns = [spelled(table[name]) if name else [None] * len(table) for name in found]
     rows = zip(*columns, strict=True) if columns else [()] * len(table)
     return [None if None in row else short_hash("\0".join(row)) for row in rows]
 
 
-def spelled(column: Column) -> list[str | None]:
+def spelled(column: pd.Series) -> list[str | None]:
     """Returns one spelling for each cell. For a picture or a recording, it is the file's hash."""
-    if cells.is_binary(column.values.type):
-        return [value and hashlib.sha256(value).hexdigest() for value in column.tolist()]
+    if cells.is_binary((values := cells.arrow(column)).type):
+        return [value and hashlib.sha256(value).hexdigest() for value in values.to_pylist()]
     if names_files(column):
         return [_file_hash(pictures.path_of(column, row)) for row in range(len(column))]
-    if cells.is_list(column.values.type):
-        return [" ".join(map(_spelling, value or ())) for value in column.tolist()]
-    return [_spelling(value) for value in column.tolist()]
+    if cells.is_list(values.type):
+        return [" ".join(map(_spelling, value or ())) for value in values.to_pylist()]
+    return [_spelling(value) for value in values.to_pylist()]
 
 
-def names_files(column: Column) -> bool:
-    return cells.is_text(column.values.type) and (
+def names_files(column: pd.Series) -> bool:
+    return cells.is_text(cells.arrow(column).type) and (
         pictures.holds_pictures(column) or media.holds_media(column)
     )
 
 
-def names_lost_files(column: Column) -> bool:
+def names_lost_files(column: pd.Series) -> bool:
     """Returns whether a column has the paths of pictures or recordings, of which none exists."""
     file_name = f"({pictures.FILE_NAME})|({media.FILE_NAME})"
     return pictures.names_pictures(column, file_name) and not names_files(column)
@@ -66,13 +68,13 @@ def stamp(path: Path) -> tuple[int, int] | None:
 def as_json(items: Items, names: list[str], rows: np.ndarray) -> list[str]:
     """Returns these rows' cells, so that the answers about an item with no id outlive its row."""
 
-    def values(column: Column) -> list:
-        if cells.is_binary(column.values.type):
-            return [None] * len(column)
-        is_plain = cells.is_number(column.values.type) or pa.types.is_boolean(column.values.type)
-        return column.tolist() if is_plain else cells.as_text(column.values).to_pylist()
+    def plain(values: pa.Array) -> list:
+        if cells.is_binary(values.type):
+            return [None] * len(values)
+        is_plain = cells.is_number(values.type) or pa.types.is_boolean(values.type)
+        return (values if is_plain else cells.as_text(values)).to_pylist()
 
-    columns = [values(items.features[name].take(rows)) for name in names]
+    columns = [plain(cells.arrow(items.features[name].iloc[rows])) for name in names]
     return [json.dumps(row) for row in zip(*columns, strict=True)]
 
 

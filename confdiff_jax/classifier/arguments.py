@@ -17,7 +17,7 @@ from confdiff_jax.analysis.encoders import ItemRows
 from confdiff_jax.analysis.fitting.preparation import with_model_judges
 from confdiff_jax.analysis.fitting.problem import LabelledRows
 from confdiff_jax.analysis.fitting.settings import check_answer_kind
-from confdiff_jax.analysis.tables import Column, Options, Table, limits, pictures, read_items
+from confdiff_jax.analysis.tables import Options, frames, limits, pictures, read_items
 from confdiff_jax.judgments import Judgments
 
 
@@ -32,8 +32,13 @@ class ItemTable:
         self.items = items
 
 
-def as_table(items: Any, text_column: str | None = None, kept: Iterable[str] = ()) -> ItemRows:
-    """Returns named columns as a `Table`, and anything else as an array with a row an item.
+def as_table(
+    items: Any,
+    text_column: str | None = None,
+    kept: Iterable[str] = (),
+    code_page: str | None = None,
+) -> ItemRows:
+    """Returns named columns as a DataFrame, and anything else as an array with a row an item.
 
     With `text_column`, a plain list of texts is taken as that column. A file loses its columns
     that may give the answer away, except those that are `kept`.
@@ -41,12 +46,12 @@ def as_table(items: Any, text_column: str | None = None, kept: Iterable[str] = (
     if isinstance(items, ItemTable):
         items = items.items
     if isinstance(items, str | Path):
-        return read_items(Path(items), Options(features=tuple(kept))).features
+        return read_items(Path(items), Options(features=tuple(kept), encoding=code_page)).features
     column = text_column if text_column and _is_list_of_texts(items) else None
     if column or _is_list_of_pictures(items):
         items = pd.DataFrame({column or pictures.COLUMN: pd.Series(list(items), dtype=object)})
-    if isinstance(items, Table | pd.DataFrame):
-        return pictures.with_plain_cells(Table.of(items))
+    if isinstance(items, pd.DataFrame):
+        return frames.of_caller(pictures.with_plain_cells(items))
     if sparse.issparse(items):  # Centring each column would fill in the zeros anyway.
         limits.SPARSE.check(math.prod(items.shape), "The sparse matrix of items")
         items = items.toarray()
@@ -165,7 +170,9 @@ def check_anchors(anchors: Any, count: int) -> LabelledRows | None:
     if not isinstance(anchors, tuple | list) or len(anchors) != 2:
         raise InputError("anchors must be (items, labels), or (row numbers, labels).")
     which, labels = anchors
-    by_row = not (isinstance(which, Table) or _is_list_of_pictures(which)) and np.ndim(which) == 1
+    by_row = (
+        not (isinstance(which, pd.DataFrame) or _is_list_of_pictures(which)) and np.ndim(which) == 1
+    )
     which = row_numbers(np.asarray(which), count) if by_row else as_table(which)
     labels = _numbers("The anchors' labels", labels, len(which))
     if not len(labels) or not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):
@@ -221,8 +228,8 @@ def _numbers(name: str, values: Any, count: int) -> np.ndarray:
     return array
 
 
-def check_names(names: Sequence[Any], count: int) -> Column:
+def check_names(names: Sequence[Any], count: int) -> pd.Series:
     """Returns the items' names as a column of text, which must reach row number `count` - 1."""
     if isinstance(names, str) or len(names) < count:
         raise InputError(f"names needs a name for each of the {count:,} row numbers.")
-    return Table.of(pd.DataFrame({"name": [str(name) for name in names]}))["name"]
+    return frames.of_caller(pd.DataFrame({"name": [str(name) for name in names]}))["name"]

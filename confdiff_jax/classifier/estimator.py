@@ -267,7 +267,10 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
 
     def _new_items(self, X: Any) -> ItemRows:
         check_is_fitted(self)
-        items = arguments.as_table(X, self._fitted.only_text_column(), self._fitted.encoder.columns)
+        model = self._fitted
+        items = arguments.as_table(
+            X, model.only_text_column(), model.encoder.columns, model.code_page
+        )
         self._check_width(items)
         return items
 

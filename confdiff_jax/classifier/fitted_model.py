@@ -20,7 +20,7 @@ from confdiff_jax.analysis.fitting.learners.learner import Scorer
 from confdiff_jax.analysis.fitting.model_figures import ModelFigures, Summary
 from confdiff_jax.analysis.fitting.procedure import Fit
 from confdiff_jax.analysis.fitting.score_scale import ScoreScale
-from confdiff_jax.analysis.tables import Table, pictures
+from confdiff_jax.analysis.tables import frames, origins, pictures
 from confdiff_jax.held_out.warnings import NO_CUT
 
 
@@ -92,6 +92,11 @@ class FittedModel:
         return self.scorer.score(self._features(items))
 
     @property
+    def code_page(self) -> str | None:
+        """How an earlier release's model reads a file that is not in Unicode."""
+        return self.summary.retired.get("code_page")
+
+    @property
     def has_cut(self) -> bool:
         """Whether a prior, labels or differences of probabilities show where yes begins."""
         return self.summary.level_from is not None
@@ -132,11 +137,15 @@ class FittedModel:
 
     def _features(self, items: ItemRows) -> Features:
         for name in self.summary.context:
-            if isinstance(items, Table) and name in self.encoder.columns and not items.match(name):
+            if (
+                isinstance(items, pd.DataFrame)
+                and name in self.encoder.columns
+                and not frames.match(items, name)
+            ):
                 raise InputError(
                     f"The model needs {name!r}, which both items of each pair shared when it was "
-                    f"fitted. Add that column to the pairs or to {items.source}, or fit again with "
-                    f"--ignore {shlex.quote(name)}."
+                    f"fitted. Add that column to the pairs or to {origins.source(items)}, or fit "
+                    f"again with --ignore {shlex.quote(name)}."
                 )
         return self.encoder.transform(items)
 

@@ -13,9 +13,10 @@ from confdiff_jax.analysis.fitting.calibration import boundary
 from confdiff_jax.analysis.fitting.group_means import group_means
 from confdiff_jax.analysis.fitting.ranking import RankingFit
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures
-from confdiff_jax.analysis.tables import Column, Items, Table, cells, questions, roles
+from confdiff_jax.analysis.tables import Items, cells, frames, roles
 from confdiff_jax.analysis.tables.columns import key, listed
 from confdiff_jax.analysis.tables.distinct import distinct_rows, is_constant_within
+from confdiff_jax.analysis.tables.records import questions
 from confdiff_jax.classifier.judged import Judged
 from confdiff_jax.judgments import Judgments, Labels
 
@@ -41,20 +42,20 @@ def rankings(
     parts = judgments.renumbered(same_item).by_question()
     if len(parts) > 1:
         _announce_questions(judged, tell)
-    if column := _column_to_group_by(items, by):
+    if (column := _column_to_group_by(items, by)) is not None:
         _refuse_many_groups(column, parts)
     used = _features(judged, features)
-    kinds = {name: kind for name, kind in kinds.items() if used.match(name)}
-    if used.columns:
+    kinds = {name: kind for name, kind in kinds.items() if frames.match(used, name)}
+    if list(used):
         tell([f"The ranking also learns from {listed(used.columns)}."])
-    elif items.features.columns:
+    elif list(items.features):
         tell(["The ranking comes from the answers alone. To use columns too, name --features."])
     names, found = _names(items, tell), []
     for answers in parts:
         fit = RankingFit(answers, used, kinds, encoder)
         means, cut = None, None
-        if column:
-            values = cells.text(column.take(fit.rows)).fill_null(questions.UNNAMED).to_pylist()
+        if column is not None:
+            values = cells.text(column.iloc[fit.rows]).fill_null(questions.UNNAMED).to_pylist()
             means = group_means(fit, column.name, values)
         if labelled and labelled.rows is not None:
             labels = Labels(same_item[labelled.rows], labelled.labels)
@@ -75,14 +76,14 @@ def _first_row_of_each_item(items: Items) -> np.ndarray:
     return first_row[item]
 
 
-def _features(judged: Judged, named: Sequence[str]) -> Table:
+def _features(judged: Judged, named: Sequence[str]) -> pd.DataFrame:
     table = judged.items.features
     roles.check_named("--features", named, table)
     # Only the columns' kinds are needed here, and `for_network` spares counting every n-gram.
     media = TableEncoder.fit(table, judged.kinds, for_network=True).media if judged.encoder else {}
     wanted = roles.keys([*named, *media])
     wanted |= roles.keys(judged.items.context if wanted else ())
-    return table.without(name for name in table if key(name) not in wanted)
+    return table[[name for name in table if key(name) in wanted]]
 
 
 def _announce_questions(judged: Judged, tell: Tell) -> None:
@@ -96,10 +97,10 @@ def _announce_questions(judged: Judged, tell: Tell) -> None:
     tell([f"Each of the {len(names)} questions in {column!r} is ranked by itself. {pooled}"])
 
 
-def _column_to_group_by(items: Items, by: str | None) -> Column | None:
+def _column_to_group_by(items: Items, by: str | None) -> pd.Series | None:
     if by is None:
         return None
-    if name := items.features.match(by):
+    if name := frames.match(items.features, by):
         column, identity = items.features[name], items.identity
         if identity is not None and not is_constant_within(identity, column):
             raise InputError(
@@ -109,13 +110,13 @@ def _column_to_group_by(items: Items, by: str | None) -> Column | None:
         return column
     if items.ids is not None and key(by) in roles.keys([items.ids.name, *roles.ID]):
         return items.ids
-    if not items.features.columns:
+    if items.features.columns.empty:
         raise InputError(f"--by needs the items' column {by!r}. Pass --items with a table of them.")
-    raise items.features.missing(by, "Check --by.")
+    raise frames.missing(items.features, by, "Check --by.")
 
 
-def _refuse_many_groups(column: Column, parts: list[Judgments]) -> None:
-    count = max(len(cells.text(column.take(np.unique(each.rows))).unique()) for each in parts)
+def _refuse_many_groups(column: pd.Series, parts: list[Judgments]) -> None:
+    count = max(len(cells.text(column.iloc[np.unique(each.rows)]).unique()) for each in parts)
     if count > _MOST_GROUPS:
         raise InputError(
             f"--by takes a column with at most {_MOST_GROUPS} values, and {column.name!r} has "
@@ -123,7 +124,7 @@ def _refuse_many_groups(column: Column, parts: list[Judgments]) -> None:
         )
 
 
-def _names(items: Items, tell: Tell) -> Column:
+def _names(items: Items, tell: Tell) -> pd.Series:
     """Returns the items' ids, or else the column with the most distinct values."""
     if items.ids is not None:
         return items.ids

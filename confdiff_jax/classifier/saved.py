@@ -33,10 +33,10 @@ from confdiff_jax.analysis.fitting.model_figures import Summary
 from confdiff_jax.analysis.fitting.score_scale import ScoreScale
 from confdiff_jax.analysis.latent import judges
 from confdiff_jax.analysis.reporting import pages
-from confdiff_jax.analysis.tables import Table
 from confdiff_jax.classifier import arguments
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.migrations.records import upgraded
+from confdiff_jax.migrations.tables import with_origin
 
 RECORD, REPORT, CHECKPOINTS = "model.json", "report.html", "fit-checkpoints"
 _FORMAT, VERSION = "confdiff-model", 4
@@ -168,7 +168,9 @@ def unpacked(packed: dict[str, Any]) -> tuple[FittedModel, ItemRows | None]:
     record, items = json.loads(packed["record"]), packed.get("items")
     files.check_version("The pickled model", record["version"], VERSION)
     if items is not None:
-        items = Table(items, **packed["table"]) if packed["table"] else arguments.as_table(items)
+        items = (
+            with_origin(items, **packed["table"]) if packed["table"] else arguments.as_table(items)
+        )
     return model_of(upgraded(record), packed["arrays"], packed["module"]), items
 
 

@@ -101,7 +101,7 @@ def ask(
     prompter = prompts.Prompter(display, question, 1 if of_items else 2)
     columns = table.features.columns
     hashes = contents.of_items(table, columns)
-    ids = table.ids.tolist() if table.ids else list(map(str, hashes))
+    ids = list(map(str, hashes)) if table.ids is None else table.ids.tolist()
     planned = plan.single_items(ids) if of_items else plan.pairs(ids, groups, rounds)
     judge = RemoteModel(url, model, prompter, per_minute) if url else LocalModel(model, prompter)
     table_flags.tell(table.notices)

@@ -44,6 +44,7 @@ def evaluate(
     from confdiff_jax.classifier import evaluation, saved
 
     opened = saved.read(model, fitted.own_module(module), encoder)
+    flags["encoding"] = flags["encoding"] or opened.code_page
     flags = table_flags.with_remembered(flags, opened.summary.reading, file, items)
     options = table_flags.options_of(flags, features=opened.summary.features, context=())
     table = tables.read_items(items, options) if items else None

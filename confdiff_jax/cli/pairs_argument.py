@@ -25,6 +25,7 @@ def read(flags: dict[str, Any], options: "Options", *, for_ranking: bool = False
     """Prints the readers' notices. A flag wins over a collection's own settings and labels."""
     from confdiff_jax.analysis import tables
     from confdiff_jax.analysis.fitting.preparation import with_model_judges
+    from confdiff_jax.analysis.tables import frames
 
     pairs, items, labels = flags["pairs"], flags["items"], flags["labels"]
     table = tables.read_items(items, options) if items else None
@@ -36,7 +37,9 @@ def read(flags: dict[str, Any], options: "Options", *, for_ranking: bool = False
     elif labels:
         labelled = tables.read_labels(labels, table or found.items, options)
     table_flags.tell([*found.notices, *(labelled.notices if labelled else ())])
-    kinds = {name: kind for name, kind in found.kinds.items() if found.items.features.match(name)}
+    kinds = {
+        name: kind for name, kind in found.kinds.items() if frames.match(found.items.features, name)
+    }
     return found._replace(
         judgments=with_model_judges(found.judgments, flags["model_judges"]),
         labelled=labelled,
@@ -86,17 +89,17 @@ def _read_files(
 
 def _as_the_sheets_showed(items: "Items", paths: list[Path], options: "Options") -> "Items":
     """Leaves out the columns that `sample` hid from the judges, since one may be the answer."""
-    from confdiff_jax.analysis.tables import read_top, roles
+    from confdiff_jax.analysis.tables import frames, read_top, roles
     from confdiff_jax.analysis.tables.columns import key, listed
 
     tops = [read_top(path, options.preferring("pairs")) for path in paths]
-    shown = [name for name in items.features if any(top.match(f"{name}_a") for top in tops)]
+    shown = [name for name in items.features if any(frames.match(top, f"{name}_a") for top in tops)]
     kept = roles.keys(shown) | roles.asked_for(options)
     hidden = [name for name in items.features if key(name) not in kept]
-    if not (shown and hidden and all(top.match(roles.AT_RANDOM) for top in tops)):
+    if not (shown and hidden and all(frames.match(top, roles.AT_RANDOM) for top in tops)):
         return items
     return items.without(hidden).with_notice(
-        f"{items.features.source}: left out {listed(hidden)}, which the judges were not shown. "
+        f"{items.source}: left out {listed(hidden)}, which the judges were not shown. "
         "To use such a column as a feature, give its --kind."
     )
 

@@ -63,6 +63,7 @@ def predict(
     from confdiff_jax.held_out.warnings import NO_CUT
 
     opened = saved.read(model, fitted.own_module(module), encoder)
+    flags["encoding"] = flags["encoding"] or opened.code_page
     flags = table_flags.with_remembered(flags, opened.summary.reading, items)
     if not opened.has_cut:
         if threshold is not None:

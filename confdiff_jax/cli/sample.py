@@ -15,12 +15,14 @@ from confdiff_jax.cli.command import Command
 from confdiff_jax.cli.table_flags import ITEM_FLAGS, existing_path, tell
 
 if TYPE_CHECKING:
-    from confdiff_jax.analysis.tables import Items, Options, Table
+    import pandas as pd
+
+    from confdiff_jax.analysis.tables import Items, Options
     from confdiff_jax.judgments import AnswerKind, Judgments
 
 _FLAGS_OF_EARLIER_ANSWERS = (
     *("col_a", "col_b", "col_diff", "col_chosen", "col_rejected", "col_judge"),
-    *("scale", "where", "shown", "reverse"),
+    *("scale", "blank", "where", "shown", "reverse"),
 )
 _SCALE_OF_A_SHEET = 3.0
 _ADVICE = {
@@ -105,10 +107,10 @@ def sample(
         sheet.check_sheet(table, path, -(-pairs // len(paths)))
     features = table.features
     if not (no_features or _tell_features(table, kinds)):
-        features = features.without(features)
+        features = features[[]]
     earlier = _earlier_answers(after, table, options) if after else None
     answers = answers or (earlier.kind if earlier else "amounts")
-    hides_ids = any(Appearance.of(table.features, table.features.columns))
+    hides_ids = any(Appearance.of(table.features))
     if hides_ids and table.ids is not None and out.suffix.lower() != ".xlsx":
         tell([f"{out} shows the ids. If they could sway a judge, write .xlsx, which hides them."])
 
@@ -172,8 +174,9 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
         tell(text for text in read_folder.notices if text not in items.notices)
         return read_folder.judgments
 
-    for path in paths:
-        _check_same_columns(tables.read_top(path, options.preferring("pairs")), items, options)
+    tops = [tables.read_top(path, options.preferring("pairs")) for path in paths]
+    for top in tops:
+        _check_same_columns(top, items, options)
 
     def read(options: "Options") -> "tables.PairsFile":
         by_id = items if items.ids is not None else None
@@ -182,7 +185,7 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
     try:
         compared, judgments, notices = read(options)
     except InputError as error:  # A sheet asks for -3 to +3. Any other fault shows again below.
-        if options.scale is not None:
+        if options.scale is not None or not all(tables.frames.match(top, "diff") for top in tops):
             raise
         compared, judgments, notices = read(dataclasses.replace(options, scale=_SCALE_OF_A_SHEET))
         steps = judgments.answer * _SCALE_OF_A_SHEET
@@ -194,27 +197,30 @@ def _earlier_answers(paths: tuple[Path, ...], items: "Items", options: "Options"
         return judgments
     shown_then = only(items, compared.features).features  # --show may have added columns since.
     rows = equality.positions_in(
-        shown_then if shown_then.columns else items.features, compared.features
+        items.features if shown_then.columns.empty else shown_then, compared.features
     )
     if (rows < 0).any():
         raise InputError(
-            f"The earlier answers are about items that {items.features.source} does not have. "
+            f"The earlier answers are about items that {items.source} does not have. "
             "Give the same items as before."
         )
     return judgments.renumbered(rows)
 
 
-def _check_same_columns(earlier: "Table", items: "Items", options: "Options") -> None:
+def _check_same_columns(earlier: "pd.DataFrame", items: "Items", options: "Options") -> None:
     """Refuses to hide what an earlier sheet showed, since a fit could not join the two."""
-    from confdiff_jax.analysis.tables import roles
+    from confdiff_jax.analysis.tables import frames, origins, roles
     from confdiff_jax.analysis.tables.columns import key, listed
 
     settled = roles.keys([*options.ignore, *roles.ID, options.col_id])
-    if gone := [n for n in items.ignored if key(n) not in settled and earlier.match(f"{n}_a")]:
+    if gone := [
+        n for n in items.ignored if key(n) not in settled and frames.match(earlier, f"{n}_a")
+    ]:
         names = shlex.quote(",".join(gone))
         raise InputError(
-            f"{earlier.source} has {listed(gone)}, which this sheet would hide. To do without, "
-            f"give --ignore {names} here and to fit. To carry on as before, pass --show {names}"
+            f"{origins.source(earlier)} has {listed(gone)}, which this sheet would hide. To do "
+            f"without, give --ignore {names} here and to fit. To carry on as before, pass "
+            f"--show {names}"
         )
 
 
@@ -223,8 +229,8 @@ def _tell_features(items: "Items", kinds: dict[str, str]) -> bool:
     from confdiff_jax.analysis.encoders import fit_encoder
     from confdiff_jax.analysis.encoders.table import NoFeaturesError
 
-    if not items.features.columns:
-        tell([f"{items.features.source} has only ids, so nothing to learn from. {_NO_FIT}"])
+    if items.features.columns.empty:
+        tell([f"{items.source} has only ids, so nothing to learn from. {_NO_FIT}"])
         return False
     try:
         encoder = fit_encoder(items.features, kinds)

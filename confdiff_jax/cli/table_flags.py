@@ -44,7 +44,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "col_id": _column("The items' column of ids", "id"),
     "col_a": _column("The pairs' column of first ids", "item_a"),
     "col_b": _column("The pairs' column of second ids", "item_b"),
-    "col_diff": _column("The column of differences, or of winners", "diff"),
+    "col_diff": _column("The column of answers. A positive difference favours b", "diff"),
     "col_chosen": _column("The column of the item that won", "chosen"),
     "col_rejected": _column("The column of the item that lost", "rejected"),
     "col_rating": _column("The column that rates single items", "rating"),
@@ -56,7 +56,14 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "callback": _scale,
         "metavar": "SCALE",
         "help": "What the answers run over: S for -S to +S, a range such as 1:7, a column that "
-        "holds each row's S, or the words in order, separated by commas.  [default: 1]",
+        "holds each row's S, or the codes in order from a to b, as in 1,0,2.  "
+        "[default: 1, for a diff]",
+    },
+    "blank": {
+        "multiple": True,
+        "callback": lambda _, __, codes: codes or None,
+        "metavar": "CODE",
+        "help": "An answer that stands for no answer, such as -99.",
     },
     "answers": {
         "type": click.Choice(["picks", "amounts"]),
@@ -86,7 +93,7 @@ ALL_FLAGS = tuple(_FLAGS)
 _ABOUT_ANSWERS = {"scale", "answers", "reverse"}
 _REMEMBERED = (
     *(name for name in _FLAGS if name.startswith("col_")),
-    *("scale", "answers", "where", "reverse", "decimal"),
+    *("scale", "blank", "answers", "where", "reverse", "decimal"),
 )
 _WAYS_TO_NAME_SIDES = ({"col_a", "col_b"}, {"col_chosen", "col_rejected"}, {"col_rating"})
 
@@ -117,14 +124,13 @@ def worth_remembering(flags: dict[str, Any], pairs: Path | None = None) -> dict[
     With the fit's first file of `pairs`, it notes the layout that those flags were meant for.
     """
     from confdiff_jax.analysis.tables import read_top
-    from confdiff_jax.analysis.tables.pairs import layout_of
+    from confdiff_jax.analysis.tables.layouts.finding import kind_of
 
     kept = {name: flags[name] for name in _REMEMBERED if flags.get(name) is not None}
-    if "where" in kept:
-        kept["where"] = list(kept["where"])
+    kept |= {name: list(kept[name]) for name in ("where", "blank") if name in kept}
     if pairs and kept.keys() & _ABOUT_ANSWERS:
         options = options_of(flags).preferring("pairs")
-        kept["layout"] = layout_of(read_top(pairs, options), options)
+        kept["layout"], kept["answers_in"] = kind_of(read_top(pairs, options), options)
     return kept
 
 
@@ -132,8 +138,8 @@ def with_remembered(
     flags: dict[str, Any], remembered: dict[str, Any], file: Path, items: Path | None = None
 ) -> dict[str, Any]:
     """Returns `flags`, with those of the fit added where they suit these files, and says so."""
-    from confdiff_jax.analysis.tables import read_top
-    from confdiff_jax.analysis.tables.pairs import layout_of
+    from confdiff_jax.analysis.tables import frames, read_top
+    from confdiff_jax.analysis.tables.layouts.finding import kind_of
 
     reused = {n: v for n, v in remembered.items() if n in flags and flags[n] is None}
     if not reused:
@@ -141,24 +147,29 @@ def with_remembered(
     tops = [read_top(path, options_of(flags)) for path in (file, items) if path]
     for name, value in list(reused.items()):
         if name.startswith("col_"):
-            if not any(top.match(value) for top in (tops if name == "col_id" else tops[:1])):
+            if not any(
+                frames.match(top, value) for top in (tops if name == "col_id" else tops[:1])
+            ):
                 del reused[name]
         elif name == "where":
-            reused[name] = [c for c in value if tops[0].match(c.partition("=")[0])]
+            reused[name] = [c for c in value if frames.match(tops[0], c.partition("=")[0])]
     names_sides = any(flags.get(name) for way in _WAYS_TO_NAME_SIDES for name in way)
     for way in _WAYS_TO_NAME_SIDES:
         if names_sides or not way <= reused.keys():
             reused = {name: value for name, value in reused.items() if name not in way}
     reused = {name: value for name, value in reused.items() if value != []}
-    before, now = remembered.get("layout", "differences"), None
+    before, now, column = remembered.get("layout", "differences"), None, None
     if _ABOUT_ANSWERS & reused.keys():
-        now = layout_of(tops[0], options_of(flags | reused))
-    if before is not None and now not in (before, "labels", None):
+        now, column = kind_of(tops[0], options_of(flags | reused))
+    # What the codes of one column meant says nothing of a column with another name.
+    has_other_codes = now == "differences" and column != remembered.get("answers_in", column)
+    if has_other_codes or (before is not None and now not in (before, "labels", None)):
         if reused.get("reverse"):
             notice(
                 f"{file} is laid out unlike the fit's pairs, so it takes --reverse only if given."
             )
-        unsuited = _ABOUT_ANSWERS if "ratings" in (before, now) else {"reverse", "answers"}
+        is_unlike = has_other_codes or "ratings" in (before, now)
+        unsuited = _ABOUT_ANSWERS if is_unlike else {"reverse", "answers"}
         reused = {name: value for name, value in reused.items() if name not in unsuited}
     if told := [name for name in reused if now != "labels" or name not in _ABOUT_ANSWERS]:
         notice(f"As in the fit: {', '.join(f'{name} = {reused[name]}' for name in told)}.")

@@ -57,7 +57,7 @@ def item_columns(snapshot: Snapshot, sides: dict[str, np.ndarray], id_name: str)
         features = matching.all_items(snapshot.collection.columns, with_lost_paths=True).features
         for name in features:
             for side, items in sides.items():
-                values = numbers.portable(features[name].take(items))
+                values = numbers.portable(features[name].iloc[items])
                 columns[f"{name}{side}"] = cells.for_pandas(values)
     return pd.DataFrame(columns)
 

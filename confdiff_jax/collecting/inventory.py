@@ -11,13 +11,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.errors import InputError, NoRowsError
 from confdiff_jax._support.progress import notice
 from confdiff_jax.analysis import contents
 from confdiff_jax.analysis.appearance import Appearance
 from confdiff_jax.analysis.tables import pictures
 from confdiff_jax.analysis.tables.columns import listed
-from confdiff_jax.analysis.tables.formats import NoRowsError
 from confdiff_jax.collecting import database, items, recordings
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.database import Database
@@ -149,7 +148,7 @@ class Inventory:
                 db.execute("DELETE FROM queue")
             self.catalogue, self.version = catalogue, self.version + 1
         if source and (matching.is_in_doubt & differs).any():
-            notice(f"{source.items.features.source} {DIFFERS}.")
+            notice(f"{source.items.source} {DIFFERS}.")
         if len(before):
             _tell(old[differs], after[differs])
 
@@ -165,12 +164,12 @@ class Inventory:
         if source.items.ids is None:
             lacking = np.flatnonzero(stored.cells.isna() & (rows >= 0))
             stored.loc[lacking, "cells"] = contents.as_json(
-                source.items, features.columns, rows[lacking]
+                source.items, list(features), rows[lacking]
             )
         if len(before):  # A new collection's files have been checked.
             old = before.reindex(stored.index)
             is_unchecked = (old.state != PRESENT) | (old.content != stored.content)
-            looks = Appearance.of(features, features.columns)
+            looks = Appearance.of(features)
             for number in np.flatnonzero(is_unchecked & (stored.state == PRESENT)):
                 try:
                     for column in looks.pictures:

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from confdiff_jax._support.errors import NoRowsError
 from confdiff_jax.analysis import contents, tables
-from confdiff_jax.analysis.tables import Items, Options, pictures
-from confdiff_jax.analysis.tables.formats import NoRowsError
+from confdiff_jax.analysis.tables import Items, Options, frames, pictures
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.showing.visible import groups_of, only
 from confdiff_jax.migrations.collections import version_1_fingerprint
+from confdiff_jax.migrations.records import CODE_PAGE
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -49,13 +50,15 @@ def place_of(folder: Path, collection: Collection) -> Path:
 
 def read_again(folder: Path, collection: Collection, also: Sequence[str] = ()) -> Source:
     """Reads the collection's items, with the columns that judges see and those in `also`."""
-    path, flags = place_of(folder, collection), dict[str, Any](collection.reading)
+    path, flags = place_of(folder, collection), {"encoding": CODE_PAGE} | collection.reading
     wanted = [*collection.columns, *also]
     features = [*wanted, *filter(None, [collection.within])]
-    items = tables.read_items(path, Options(**flags, features=features))
+    items = tables.read_items(path, Options(**dict[str, Any](flags), features=features))
     for name in collection.columns:
-        if not items.features.match(name):
-            raise items.features.missing(name, "The judges see that column, so put it back.")
+        if not frames.match(items.features, name):
+            raise frames.missing(
+                items.features, name, "The judges see that column, so put it back."
+            )
     is_as_in_version_1 = collection.fingerprint is not None and collection.fingerprint == (
         version_1_fingerprint(path, only(items, collection.columns))
     )

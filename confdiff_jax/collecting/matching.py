@@ -12,12 +12,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.errors import InputError, NoRowsError
 from confdiff_jax.analysis import contents
-from confdiff_jax.analysis.tables import Column, Items, Table, cells, pictures
-from confdiff_jax.analysis.tables.columns import InFile, quote
-from confdiff_jax.analysis.tables.formats import NoRowsError
-from confdiff_jax.analysis.tables.table import stack
+from confdiff_jax.analysis.tables import Items, cells, frames, origins, pictures
+from confdiff_jax.analysis.tables.columns import quote
 from confdiff_jax.collecting.items import Source
 from confdiff_jax.collecting.showing.visible import repeats_in_a_list
 from confdiff_jax.migrations.collections import upgraded_items
@@ -84,7 +82,7 @@ class Matching:
             last = max((int(each) for each in stored.id if each.isdecimal()), default=0)
             ids = last + 1 + np.arange(len(rows))
         else:
-            ids = items.features.frame.index[rows]
+            ids = items.features.index[rows]
         values = {
             "id": list(map(str, ids)),
             "has_id": int(items.ids is not None),
@@ -123,24 +121,25 @@ class Matching:
             for row in self.stored.cells[lost]
         ]
 
-        def made_up(name: str, values: pa.Array) -> Column:
-            return Column(name, values, InFile(where, name, pd.RangeIndex(1, len(values) + 1)))
+        def made_up(name: str, values: pa.Array, decimal: str | None = None) -> pd.Series:
+            origin = origins.Origin(where, decimal)
+            return frames.of_arrays({name: values}, range(1, len(values) + 1), origin)[name]
 
-        def whole(name: str) -> Column:
+        def whole(name: str) -> pd.Series:
             values = [row.get(name) for row in kept]
             if table is None:
                 return made_up(name, cells.arrow(values))
-            column = table[name].take(self.rows[here])
+            column = table[name].iloc[self.rows[here]]
             if not len(lost):
                 return column
             if pictures.holds_pictures(column) and not with_lost_paths:
                 values = [None] * len(lost)
-            former = dataclasses.replace(made_up(name, cells.arrow(values)), decimal=column.decimal)
-            return stack(name, [column, former]).take(np.argsort(np.r_[here, lost]))
+            former = made_up(name, cells.arrow(values), origins.decimal(column))
+            return frames.stack(name, [column, former]).iloc[np.argsort(np.r_[here, lost])]
 
-        names = table.columns if table is not None else [] if self.has_ids else shown
-        source = where if table is None else table.source
-        features = Table.of_columns(map(whole, names), count, source)
+        names = list(table) if table is not None else [] if self.has_ids else shown
+        source = where if table is None else origins.source(table)
+        features = frames.assembled({name: whole(name) for name in names}, count, source)
         ids = made_up("id", pa.array(self.ids(), cells.TEXT))
         return Items(features, ids if self.has_ids else None)
 
@@ -157,7 +156,7 @@ def _rows_of(stored: pd.DataFrame, source: Source) -> np.ndarray:
     ids = source.items.ids
     rows, by_id = np.full(len(stored), -1), (stored.has_id == 1).to_numpy() & (ids is not None)
     if ids is not None:
-        rows[by_id] = cells.lookup(pa.array(stored.id[by_id], cells.TEXT), ids.values)
+        rows[by_id] = cells.lookup(pa.array(stored.id[by_id], cells.TEXT), cells.arrow(ids))
     if not by_id.all():
         free = collections.defaultdict(list)
         for row in np.setdiff1d(np.arange(len(source.contents)), rows)[::-1]:

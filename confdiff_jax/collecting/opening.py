@@ -13,7 +13,7 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis import contents
 from confdiff_jax.analysis.tables import Items, Options, cells, media, pictures, roles
 from confdiff_jax.analysis.tables.columns import listed
-from confdiff_jax.analysis.tables.formats import lines
+from confdiff_jax.analysis.tables.files import item_lists
 from confdiff_jax.collecting import backups, collection, crowd, database, links, recordings
 from confdiff_jax.collecting.asking import answer_file, joining
 from confdiff_jax.collecting.background import Assessor, Chooser, Watcher
@@ -143,8 +143,8 @@ def _new(folder: Path, request: Request, notices: list[str]) -> _Start:
         question=str(request.question),
         answers=request.answers or "amounts",
         items=collection.places_of(request.items, folder),
-        columns=items.features.columns,
-        reading=request.reading,
+        columns=list(items.features),
+        reading={"encoding": None} | request.reading,
         within=request.within,
     )
     settings = request.applied_to(fixed)
@@ -158,9 +158,13 @@ def _new(folder: Path, request: Request, notices: list[str]) -> _Start:
 def _resumed(folder: Path, request: Request, notices: list[str]) -> _Start:
     """Refuses flags that conflict with the collection. Its answers stay in reach without items."""
     stored = Collection.read(folder)
-    if request.reading == stored.reading | {"no_header": True} and len(stored.columns) == 1:
+    reading = stored.reading | {n: v for n, v in request.reading.items() if n == "encoding"}
+    if request.reading.get("no_header") and "no_header" not in reading and len(stored.columns) == 1:
         # The heading was an item. The others keep their content, and so their answers.
-        stored = dataclasses.replace(stored, reading=request.reading, columns=[lines.COLUMN])
+        stored = dataclasses.replace(stored, columns=[item_lists.LINE_COLUMN])
+        reading["no_header"] = True
+    stored = dataclasses.replace(stored, reading=reading)
+    request = dataclasses.replace(request, reading=reading | request.reading)
     for name, other in _FIXED.items():
         if (given := getattr(request, name)) and given != getattr(stored, name):
             raise InputError(
@@ -222,7 +226,7 @@ def _why_only_to_rank(items: Items, settings: Collection) -> str | None:
     from confdiff_jax.analysis.encoders import fit_encoder
     from confdiff_jax.analysis.encoders.table import NoFeaturesError
 
-    if not items.features.columns:
+    if items.features.columns.empty:
         return "The items have only their ids."
     try:
         fit_encoder(items.features, settings.kinds, pretrained=settings.encoder)
@@ -235,13 +239,14 @@ def _why_only_to_rank(items: Items, settings: Collection) -> str | None:
 def _are_names(items: Items) -> bool:
     """Returns whether the items are one column of short texts, nearly all different."""
     first, *others = (items.features[name] for name in items.features)
-    if others or not cells.is_text(first.values.type) or pictures.holds_pictures(first):
+    names = cells.arrow(first)
+    if others or not cells.is_text(names.type) or pictures.holds_pictures(first):
         return False
-    words = pc.utf8_split_whitespace(first.values.drop_null())
+    words = pc.utf8_split_whitespace(names.drop_null())
     every = words.flatten()
     return (
         len(every) <= _MOST_WORDS_OF_A_NAME * len(words)
-        and pc.mean(pc.utf8_length(first.values)).as_py() <= _MOST_LETTERS_OF_A_NAME
-        and len(first.values.unique()) > 0.9 * len(words)
-        and pc.match_substring_regex(first.values, r"^[-+\d.,/:% ]+$").true_count <= len(words) / 2
+        and pc.mean(pc.utf8_length(names)).as_py() <= _MOST_LETTERS_OF_A_NAME
+        and len(names.unique()) > 0.9 * len(words)
+        and pc.match_substring_regex(names, r"^[-+\d.,/:% ]+$").true_count <= len(words) / 2
     )

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.errors import InputError, NoRowsError
 from confdiff_jax.analysis import contents
 from confdiff_jax.analysis.tables import Items, LabelledItems, Options, cells, roles
 from confdiff_jax.analysis.tables.columns import listed, quote
-from confdiff_jax.analysis.tables.formats import NoRowsError
 from confdiff_jax.analysis.tables.options import DEFAULTS
 from confdiff_jax.classifier.judged import Judged
 from confdiff_jax.collecting import backups, database
@@ -100,14 +99,14 @@ class Snapshot(NamedTuple):
             could_be_rows = not has_ids or stored.content.isna().all()
             if could_be_rows and migrations.are_shifted_row_numbers(stored.id, items.ids.tolist()):
                 raise InputError(
-                    f"The items of {self.folder} had no ids, so those of {items.features.source} "
+                    f"The items of {self.folder} had no ids, so those of {items.source} "
                     f"cannot be matched with them. Keep {listed(shown)} in it as the judges saw "
                     f"them, or use the ids that {ANSWERS_CSV} gives."
                 )
-            rows = cells.lookup(pa.array(stored.id, cells.TEXT), items.ids.values)
+            rows = cells.lookup(pa.array(stored.id, cells.TEXT), cells.arrow(items.ids))
         if len(missing := needed[rows[needed] < 0]):
             raise InputError(
-                f"{items.features.source} lacks {len(missing):,} of the items that were judged in "
+                f"{items.source} lacks {len(missing):,} of the items that were judged in "
                 f"{self.folder}, such as {quote(label_of(stored.loc[missing[0]]))}."
             )
         if any(hashes):  # Naming the edited file does not make its changed items the ones judged.
@@ -200,5 +199,5 @@ def _check_nothing_is_in_doubt(snapshot: Snapshot) -> None:
     if trouble and matching.stored.content.isna().all() and not isinstance(trouble, NoRowsError):
         raise trouble
     if matching.source and matching.is_in_doubt[np.r_[pairs.item_a, pairs.item_b]].any():
-        file = matching.source.items.features.source
+        file = matching.source.items.source
         raise InputError(f"{file} {migrations.DIFFERS}: confdiff collect {snapshot.folder}")

@@ -57,14 +57,14 @@ def upgraded_items(
 
     If it has not, any of them may have changed, so they are left with none.
     """
-    is_old, ids = stored.content.isna(), items.ids and items.ids.tolist()
+    is_old, ids = stored.content.isna(), None if items.ids is None else items.ids.tolist()
     if is_old.any() and has_fingerprint:  # Then each one's number is still its row.
         known = {"content": hashes, "has_id": int(bool(ids)), "id": ids if is_old.all() else None}
         stored = stored.copy()
         stored.update(pd.DataFrame(known, dtype=object).reindex(stored.index[is_old]))
     elif is_old.any() and is_old.all() and (not ids or are_shifted_row_numbers(stored.id, ids)):
         raise InputError(
-            f"{items.features.source} has changed since an earlier release started this "
+            f"{items.source} has changed since an earlier release started this "
             "collection, which knew its items only by their rows. Put the old file back and "
             "start the server once. After that, it may change."
         )

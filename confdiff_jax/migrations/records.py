@@ -4,6 +4,9 @@ from typing import Any
 
 Record = dict[str, Any]
 
+CODE_PAGE = "cp1252"
+"""How releases up to 0.3.0 read a file that is not in Unicode, unless a flag named another way."""
+
 
 def upgraded(record: Record) -> Record:
     """Returns the same model's record in the newest version."""
@@ -73,6 +76,7 @@ def _from_version_3(record: Record) -> Record:
         "form": "pairs",
         "questions": [],
         "called_positive": None,
+        "code_page": CODE_PAGE,
     }
     return record | {"summary": added | summary}
 

@@ -66,10 +66,10 @@ def visible(tmp_path, columns, within=None, show=(), **options):
 )
 def test_beside_a_text_only_its_title_prompt_and_group_show(tmp_path, shown, hidden, within):
     items = visible(tmp_path, hidden | shown, within)
-    assert items.features.columns == list(shown)
+    assert list(items.features) == list(shown)
     assert all(repr(name) in " ".join(items.notices) for name in hidden | shown)
     everything = visible(tmp_path, hidden | shown, within, show=list(hidden))
-    assert everything.features.columns == list(hidden | shown)
+    assert list(everything.features) == list(hidden | shown)
 
 
 def test_beside_a_picture_values_and_remarks_are_hidden(tmp_path):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from confdiff_jax.analysis.tables import ratings
+from confdiff_jax.analysis.tables.records import ratings
 from confdiff_jax.judgments import Judgments
 
 

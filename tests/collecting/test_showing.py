@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from confdiff_jax.analysis.tables import Items, Table, read_items
+from confdiff_jax.analysis.tables import Items, frames, read_items
 from confdiff_jax.collecting import wording
 from confdiff_jax.collecting.showing.display import Display
 
@@ -19,7 +19,7 @@ def test_long_texts_go_on_cards_and_values_in_rows_and_vectors_nowhere():
         "latitude": [51.507350, 51.507351],
         "embedding": [[0.5, 1.0], [0.1, 0.2]],
     }
-    display = Display.of(Items(Table.of(pd.DataFrame(items)), None))
+    display = Display.of(Items(frames.of_caller(pd.DataFrame(items)), None))
     assert [display.card(row).texts for row in (0, 1)] == [{"story": "word " * 30}, {"story": ""}]
     assert [(*row, row.differs) for row in display.rows([0, 1])] == [
         ("town", ["Ayr", "Ayr"], False),

@@ -11,7 +11,7 @@ import pytest
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders import TableEncoder
 from confdiff_jax.analysis.tables import limits, read_chunks, read_table, write_table
-from confdiff_jax.analysis.tables.formats import text
+from confdiff_jax.analysis.tables.files import delimited
 
 N = 40
 
@@ -58,7 +58,7 @@ def test_each_kind_is_inferred_and_described(frame):
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".jsonl"])
 def test_a_file_whole_or_in_chunks_gives_the_frames_inputs(frame, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 600)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 600)
     path = tmp_path / f"t{suffix}"
     write_table(frame, path)
     encoder, expected = (

@@ -9,7 +9,7 @@ from confdiff_jax import ConfDiffClassifier
 from confdiff_jax.analysis.encoders import TableEncoder
 from confdiff_jax.analysis.encoders.drift_checks import DriftChecks
 from confdiff_jax.analysis.tables import stream_items
-from confdiff_jax.analysis.tables.formats import text
+from confdiff_jax.analysis.tables.files import delimited
 
 
 def patients(seed, count=200):
@@ -44,7 +44,7 @@ def with_totals(frame, word):
     ],
 )
 def test_a_broken_table_is_noticed(tmp_path, monkeypatch, characters, change, expected):
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", characters)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", characters)
     change(patients(1)).to_csv(tmp_path / "new.csv", index=False)
     checks = DriftChecks(TableEncoder.fit(patients(0)))
     for chunk in stream_items(tmp_path / "new.csv"):

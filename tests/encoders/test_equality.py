@@ -7,11 +7,11 @@ import pytest
 from confdiff_jax import ConfDiffClassifier
 from confdiff_jax.analysis.encoders import fit_encoder
 from confdiff_jax.analysis.encoders.equality import Sketch, identities, item_hashes
-from confdiff_jax.analysis.tables import Table, read_table, write_table
+from confdiff_jax.analysis.tables import frames, read_table, write_table
 
 
 def distinct(items):
-    items = Table.of(items) if isinstance(items, pd.DataFrame) else items
+    items = frames.of_caller(items) if isinstance(items, pd.DataFrame) else items
     encoder = fit_encoder(items, for_network=True)
     return len(set(identities(items, item_hashes(items, encoder), encoder)))
 
@@ -29,18 +29,18 @@ def test_items_that_encode_alike_stay_different_items():
         for a in ("man", "dog", "cat", "rat", "bat")
         for b in ("man", "dog", "cat", "rat", "bat")
     ]
-    table = Table.of(pd.DataFrame({"text": texts}))
+    table = frames.of_caller(pd.DataFrame({"text": texts}))
     encoded = fit_encoder(table, for_network=True).transform(table).dense
     assert len(np.unique(encoded, axis=0)) == 15
-    assert distinct(table.frame) == 25
+    assert distinct(table) == 25
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
 def test_an_item_is_recognised_in_any_file(tmp_path, suffix):
     frame = pd.DataFrame({"age": range(30), "mass": np.arange(30) / 4, "ward": list("abc") * 10})
     write_table(frame, tmp_path / f"items{suffix}")
-    encoder = fit_encoder(Table.of(frame))
-    sketch = Sketch.of(item_hashes(Table.of(frame), encoder))
+    encoder = fit_encoder(frames.of_caller(frame))
+    sketch = Sketch.of(item_hashes(frames.of_caller(frame), encoder))
     assert sketch.share_of(read_table(tmp_path / f"items{suffix}"), encoder) == 1
 
 

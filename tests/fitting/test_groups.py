@@ -4,7 +4,7 @@ import pytest
 
 from confdiff_jax.analysis.encoders import fit_encoder
 from confdiff_jax.analysis.fitting.screening import grouping_of
-from confdiff_jax.analysis.tables import Table
+from confdiff_jax.analysis.tables import frames
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_only_enough_crossing_pairs_lift_the_context_and_then_they_alone_testify
     )
     rows = rng.integers(50, size=(500, 2)) + 50 * rng.integers(4, size=(500, 1))
     rows[:crossing, 1] = (rows[:crossing, 1] + 50) % 200
-    items = Table.of(items)
+    items = frames.of_caller(items)
     encoder = fit_encoder(items)
     found = grouping_of(items, rows, encoder)
     assert (found.context, found.is_informative.sum()) == (context, is_informative)

@@ -101,4 +101,4 @@ def test_a_sheet_that_is_filled_in_keeps_its_ids_its_judge_and_its_hidden_column
     assert ids.tolist() == [["007", "MAR1"], ["p3", "007"], ["MAR1", "p3"]]
     assert judgments.answer.tolist() == [1, -1, 0]
     assert judgments.at_random.tolist() == [True, False, True]
-    assert (judgments.judge_names, items.features.columns) == (("ann",), ["age"])
+    assert (judgments.judge_names, list(items.features)) == (("ann",), ["age"])

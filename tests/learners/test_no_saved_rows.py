@@ -16,7 +16,7 @@ from confdiff_jax.analysis.encoders import fit_encoder
 from confdiff_jax.analysis.encoders.equality import Sketch, item_hashes
 from confdiff_jax.analysis.features import Block, Features
 from confdiff_jax.analysis.latent import kernels
-from confdiff_jax.analysis.tables import Table
+from confdiff_jax.analysis.tables import frames
 
 
 def patients(count, columns=20):
@@ -69,7 +69,9 @@ class Saved:
         self.record = json.loads(self.text)
         with np.load(folder / self.record["weights"]) as archive:
             self.arrays = dict(archive)
-        self.features = ConfDiffClassifier.load(folder)._fitted.encoder.transform(Table.of(items))
+        self.features = ConfDiffClassifier.load(folder)._fitted.encoder.transform(
+            frames.of_caller(items)
+        )
 
 
 def left_over(rows, vectors):

@@ -21,7 +21,7 @@ from PIL import Image
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, InputError, rank
 from confdiff_jax.analysis.encoders import fit_encoder
 from confdiff_jax.analysis.encoders.pretrained import choosing, reporting
-from confdiff_jax.analysis.tables import Table, read_items
+from confdiff_jax.analysis.tables import frames, read_items
 from tests.warned import allowing
 
 ANIMALS = "dog cat horse cow sheep goat pig rabbit lion tiger bear wolf deer fox zebra monkey"
@@ -35,7 +35,7 @@ NEW = pd.DataFrame({"text": [f"we saw a {w}" for w in ("giraffe", "otter", "moto
 
 
 def vectors(items, encoder):
-    items = Table.of(items)
+    items = frames.of_caller(items)
     return fit_encoder(items, pretrained=encoder).transform(items).blocks[-1].values
 
 
@@ -122,7 +122,9 @@ def test_an_encoder_knows_words_that_no_pair_had(text_model, tmp_path):
 
 def test_an_encoder_adds_to_the_built_in_features(text_model, picture_model, tmp_path, draw):
     draw(tmp_path / "pics", 3)
-    items = Table.of(TEXTS[:3].assign(photo=sorted((tmp_path / "pics").iterdir()), x=[1, 2, 3]))
+    items = frames.of_caller(
+        TEXTS[:3].assign(photo=sorted((tmp_path / "pics").iterdir()), x=[1, 2, 3])
+    )
     plain = fit_encoder(items).transform(items)
     both = fit_encoder(items, pretrained=f"{text_model.name},pretrained").transform(items)
     kinds = [[block[:2] for block in features.blocks] for features in (plain, both)]
@@ -150,8 +152,8 @@ def test_a_killed_run_resumes_and_a_third_loads_no_pytorch(text_model, fresh_cac
         import os, signal, sys
         import pandas as pd
         from confdiff_jax.analysis.encoders import fit_encoder, pretrained
-        from confdiff_jax.analysis.tables import Table
-        items = Table.of(pd.DataFrame({{"text": [f"no. {{n}}" for n in range(200)]}}))
+        from confdiff_jax.analysis.tables import frames
+        items = frames.of_caller(pd.DataFrame({{"text": [f"no. {{n}}" for n in range(200)]}}))
         encoder = fit_encoder(items, pretrained={text_model.name!r})
         if "kill" in sys.argv:  # when the first batch is reported
             from confdiff_jax._support import progress

@@ -56,7 +56,7 @@ def test_the_drop_down_s_answers_read_back(tmp_path, answers, options, expected)
     np.testing.assert_allclose(judgments.answer, expected, atol=1e-6)
     assert (judgments.kind, judgments.judge_names) == (answers, ("ann",))
     assert judgments.at_random.tolist() == more["at_random"].tolist()
-    assert items.features.columns == ["text"] and "question" not in " ".join(notices)
+    assert list(items.features) == ["text"] and "question" not in " ".join(notices)
 
 
 @pytest.mark.parametrize("suffix", [".xlsx", ".csv", ".parquet"])

@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from confdiff_jax.analysis.tables.formats import npy, parquet, text, workbook
+from confdiff_jax.analysis.tables.files import delimited, typed
 
 
 @pytest.fixture
@@ -39,6 +39,5 @@ def book(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a small file take the paths of a large one."""
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 40)
-    for module in (npy, parquet, workbook):
-        monkeypatch.setattr(module, "BLOCK_CELLS", 48)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 40)
+    monkeypatch.setattr(typed, "CHUNK_CELLS", 48)

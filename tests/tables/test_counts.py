@@ -80,7 +80,7 @@ def test_an_item_s_feature_named_count_is_not_taken_for_one(file):
         read(path)
     assert read(path, col_count="count").judgments.count_given() == 87
     as_feature = read(path, features=["count"])
-    assert (as_feature.judgments.count_given(), as_feature.items.features.columns) == (3, ["count"])
+    assert (as_feature.judgments.count_given(), list(as_feature.items.features)) == (3, ["count"])
 
     items = read_items(file("id,count\nx,40\ny,7\n", "items.csv"))
     both = read(file("winner,loser,count\nx,y,5\n"), items, features=["count"])

@@ -68,7 +68,7 @@ def test_a_column_for_each_outcome(file, flag):
     rows = "1,2,0,1,0\n2,3,0,0,1\n3,1,1,0,0\n1,3,0,0,0\n"
     path = file("x_a,x_b,winner_model_a,winner_model_b,winner_tie\n" + rows)
     items, judgments, _ = read_pairs(path, None, Options(col_diff=flag))
-    assert (judgments.answer.tolist(), items.features.columns) == ([1, 0, -1], ["x"])
+    assert (judgments.answer.tolist(), list(items.features)) == ([1, 0, -1], ["x"])
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_sides_may_hold_the_texts_themselves(file, header, options, feature):
     items, judgments, _ = read_pairs(
         file(f"{header}\nso so,far better,1\n"), None, Options(**options)
     )
-    assert (items.features.columns, judgments.answer.tolist()) == ([feature], [1])
+    assert (list(items.features), judgments.answer.tolist()) == ([feature], [1])
     assert items.features[feature].to_numpy()[judgments.rows].tolist() == [["so so", "far better"]]
 
 
@@ -153,7 +153,7 @@ def test_the_scale_that_a_refusal_advises_works(file, items, content, expected):
     path = file(content)
     pairs = read_pairs(path, items, Options(scale=advised("--scale", path, items)))
     assert pairs.judgments.answer.tolist() == pytest.approx(expected)
-    assert pairs.items.features.columns == ["age"]
+    assert list(pairs.items.features) == ["age"]
 
 
 def test_words_are_listed_and_read_in_the_order_given(file, items):
@@ -214,7 +214,7 @@ def test_qualtrics(file, book, items):
     csv.writer(text).writerows(QUALTRICS)
     for path in (file(text.getvalue()), book(*QUALTRICS)):
         read, judgments, _ = read_pairs(path, items, Options(col_diff="Q1"))
-        assert (read.features.columns, judgments.answer.tolist()) == (["age"], [-1, 0, 1] * 2)
+        assert (list(read.features), judgments.answer.tolist()) == (["age"], [-1, 0, 1] * 2)
         assert judgments.source_row[0] == 4
 
 
@@ -222,7 +222,7 @@ def test_mturk(file, items):
     header = "HITId,WorkerId,AssignmentStatus,Input.item_a,Input.item_b,Answer.diff,Approve,Reject"
     rows = ["H0,W1,Approved,p,q,1", "H0,W2,Rejected,p,q,1,,lazy", "H1,W3,Approved,q,r,-1"] * 20
     read, judgments, notices = read_pairs(file("\n".join([header, *rows])), items)
-    assert (read.features.columns, judgments.judge_names) == (["age"], ("W1", "W3"))
+    assert (list(read.features), judgments.judge_names) == (["age"], ("W1", "W3"))
     assert judgments.answer.tolist() == [1, -1] * 20
     assert "rows stop before 'Approve', 'Reject'" in notices[0]
 

@@ -9,10 +9,10 @@ from confdiff_jax.analysis.tables import (
     Options,
     holds_pairs,
     numbers,
-    ratings,
     read_items,
     read_pairs,
 )
+from confdiff_jax.analysis.tables.records import ratings
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_a_judge_is_recorded_and_is_no_feature(file, name):
         path, None, Options(col_judge="who" if name == "who" else None)
     )
     assert judges(judgments) == ["007", None, "7", "007"]
-    assert items.features.columns == ["x"]
+    assert list(items.features) == ["x"]
 
 
 def test_the_kind_is_inferred_unless_the_layout_or_a_flag_settles_it(file):
@@ -49,7 +49,7 @@ def test_the_kind_is_inferred_unless_the_layout_or_a_flag_settles_it(file):
 
 def test_at_random_is_recorded_and_is_no_feature(file):
     items, judgments, _ = read_pairs(file("x_a,x_b,diff,at_random\n1,2,1,yes\n1,3,1,0\n2,3,1,\n"))
-    assert (judgments.at_random.tolist(), items.features.columns) == ([True, False, True], ["x"])
+    assert (judgments.at_random.tolist(), list(items.features)) == ([True, False, True], ["x"])
 
 
 def test_each_of_several_files_stands_for_its_judge(file, items):
@@ -136,7 +136,7 @@ def test_ratings_in_words_with_features_beside_them(file):
     path = file("id,age,seconds,verdict\np,30,4,poor\nq,40,9,good\np,30,2,poor\n")
     options = Options(col_rating="verdict", scale="poor,fair,good")
     items, judgments, _ = read_pairs(path, None, options)
-    assert (items.features.columns, above(items, judgments)) == (["age"], [([30, 40], 1)] * 2)
+    assert (list(items.features), above(items, judgments)) == (["age"], [([30, 40], 1)] * 2)
 
 
 @pytest.mark.parametrize(

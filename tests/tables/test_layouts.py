@@ -218,9 +218,9 @@ def test_labels_by_id(file, items, words):
 
 def test_labels_with_their_own_features_or_context(file, items):
     own = read_labels(file("id,age,sick\nnew,9,yes\n"), items, Options(col_label="sick"))
-    assert own.items.features.frame.to_dict("list") == {"age": [9]}
+    assert own.items.features.to_dict("list") == {"age": [9]}
     both = read_labels(file("id,user,label\n7,u,1\n7,v,0\n"), items)
-    assert both.items.features.frame.to_dict("list") == {"age": [40, 40], "user": ["u", "v"]}
+    assert both.items.features.to_dict("list") == {"age": [40, 40], "user": ["u", "v"]}
 
 
 def test_labels_by_the_ids_of_inline_pairs(file):

@@ -10,8 +10,8 @@ from confdiff_jax import InputError
 from confdiff_jax.analysis.encoders import TableEncoder
 from confdiff_jax.analysis.tables import (
     Options,
-    Table,
     dates,
+    frames,
     read_items,
     read_labels,
     read_pairs,
@@ -47,7 +47,7 @@ def test_an_id_is_no_feature_when_its_item_meets_many_users(file):
 )
 def test_years_of_two_digits(name, years):
     days = dates.parse(
-        Table.of(pd.DataFrame({name: ["1/15/55", "15-Jan-48", "3/20/10"]}))[name], "mdy"
+        frames.of_caller(pd.DataFrame({name: ["1/15/55", "15-Jan-48", "3/20/10"]}))[name], "mdy"
     )
     epoch = datetime.date(1970, 1, 1)
     assert [(epoch + datetime.timedelta(day)).year for day in days] == years
@@ -86,12 +86,12 @@ def test_an_item_s_weight_is_not_taken_for_its_rating_s(file):
     with pytest.raises(InputError, match=r"--col-weight weight.*--kind weight=number"):
         read_pairs(path)
     as_feature = read_pairs(path, None, Options(features=["weight"]))
-    assert as_feature.items.features.columns == ["height", "weight"]
+    assert list(as_feature.items.features) == ["height", "weight"]
     assert read_pairs(path, None, Options(col_weight="weight")).judgments.weight.min() > 1
 
 
 def test_a_spreadsheet_s_serial_in_a_date_column_is_a_date():
-    written = Table.of(
+    written = frames.of_caller(
         pd.DataFrame({"day": ["45322.5", "2024-01-31 12:00", "45323", "1 Feb 2024"]})
     )
     assert dates.parse(written["day"], "").tolist() == [19753.5, 19753.5, 19754, 19754]

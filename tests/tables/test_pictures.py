@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables import Table, pictures, read_items, read_pairs, stream_items
+from confdiff_jax.analysis.tables import frames, pictures, read_items, read_pairs, stream_items
 
 NOISE = np.random.default_rng(0).integers(256, size=(5, 12, 20, 3), dtype=np.uint8)
 
@@ -29,7 +29,9 @@ def pixels_of(items):
 
 
 def opened(content):
-    return np.asarray(pictures.open_picture(Table.of(pd.DataFrame({"p": [content]}))["p"], 0))
+    return np.asarray(
+        pictures.open_picture(frames.of_caller(pd.DataFrame({"p": [content]}))["p"], 0)
+    )
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ import pytest
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import (
     Options,
-    Table,
     cells,
+    frames,
     limits,
     numbers,
     read_chunks,
@@ -100,7 +100,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_rows_are_numbered_as_a_spreadsheet_shows_them(file):
     table = read_table(file('sep=,\nTitle\n\nx,note,z\n1,"two\nlines",1\n\n2,,1\n'))
-    assert table.frame.index.tolist() == [4, 6]
+    assert table.index.tolist() == [4, 6]
     assert "took row 3 as the header" in table.notices[0]
 
 
@@ -130,7 +130,7 @@ def test_a_guessed_encoding_is_announced_and_can_be_named(file):
 )
 def test_numbers_as_people_write_them(written, value):
     np.testing.assert_equal(
-        numbers.parse(Table.of(pd.DataFrame({"x": [written, "1"]}))["x"]), [value, 1]
+        numbers.parse(frames.of_caller(pd.DataFrame({"x": [written, "1"]}))["x"]), [value, 1]
     )
 
 
@@ -175,7 +175,7 @@ def test_xlsx_cells_mean_what_they_show(book):
         formats={"A3": "000", "B3": "0%"},
     )
     table = read_table(path)
-    assert table.frame.loc[3, ["id", "share", "day"]].tolist() == ["007", "7%", "2024-02-01"]
+    assert table.loc[3, ["id", "share", "day"]].tolist() == ["007", "7%", "2024-02-01"]
     assert numbers.parse(table["x"]) == [1.234]
 
 
@@ -209,7 +209,7 @@ def test_a_formula_gives_its_stored_result_or_an_error(book, tmp_path):
 def test_json_lines_may_mix_types_nest_and_leave_keys_out(file):
     path = file('{"id": 1, "u": {"age": 3}}\n\n{"id": "02", "day": "2024-01-02"}\n', "t.jsonl")
     table = read_table(path)
-    assert table.frame.index.tolist() == [1, 3]
+    assert table.index.tolist() == [1, 3]
     assert table["id"].tolist() == ["1", "02"]
     np.testing.assert_equal(numbers.parse(table["u.age"]), [3, np.nan])
     dated = file('{"id": "2024-01-02T10:00"}\n', "d.jsonl")
@@ -240,7 +240,7 @@ def test_chunks_add_up_to_the_whole(tmp_path, small_blocks, suffix):
         assert [code for part in parts for code in part["code"].tolist()] == codes
         assert [note for part in parts for note in part["note"].tolist()] == frame["note"].tolist()
         assert [x for part in parts for x in numbers.parse(part["x"])] == frame["x"].tolist()
-    assert [row for chunk in chunks for row in chunk.frame.index] == whole.frame.index.tolist()
+    assert [row for chunk in chunks for row in chunk.index] == whole.index.tolist()
 
 
 def test_every_chunk_has_the_files_columns_and_decimal_mark(file, small_blocks):
@@ -284,7 +284,7 @@ def test_short_rows_keep_their_places(file, small_blocks):
     table = read_table(file("x,y,note\n" + '1,"a\nb"\n2,c,d\n\n3,e\n' * 9))
     assert table["x"].tolist() == [1, 2, 3] * 9
     assert table["note"].tolist() == [None, "d", None] * 9
-    assert table.frame.index[:4].tolist() == [2, 3, 5, 6]
+    assert table.index[:4].tolist() == [2, 3, 5, 6]
 
 
 @pytest.mark.parametrize(
@@ -330,7 +330,7 @@ def sparse_book(tmp_path, filled):
 def test_work_follows_the_filled_cells_of_a_sheet(tmp_path):
     path = sparse_book(tmp_path, {(1, 1): "x", (1, 16_384): "y", (10_000, 1): 5})
     started = time.process_time()
-    assert read_table(path).frame.index.tolist() == [10_000]
+    assert read_table(path).index.tolist() == [10_000]
     assert time.process_time() - started < 5
 
 

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from confdiff_jax import ConfDiffClassifier, InputError
 from confdiff_jax.analysis.fitting.screening import find_leaks
-from confdiff_jax.analysis.tables import Options, Table, read_items, read_pairs
+from confdiff_jax.analysis.tables import Options, frames, read_items, read_pairs
 from confdiff_jax.judgments import Judgments
 
 
@@ -29,7 +29,7 @@ def test_only_a_column_that_reproduces_the_answers_is_a_leak(kind):
     }
     rows = rng.integers(200, size=(3000, 2))
     judgments = Judgments.of(rows, np.diff(truth[rows])[:, 0], kind=kind)
-    table = Table.of(pd.DataFrame(columns))
+    table = frames.of_caller(pd.DataFrame(columns))
     assert find_leaks(table, judgments) == ["copy", "as text", "grade"]
     assert find_leaks(table, judgments.take(slice(10))) == []
     assert find_leaks(table, judgments.take(judgments.answer == 0)) == []
@@ -44,7 +44,7 @@ def test_a_name_that_suggests_the_answer_is_no_feature_in_any_layout(file, name)
     for options, kept in ((Options(), ["age"]), (Options(features=[name]), ["age", name])):
         for path, items in ((by_id, read_items(table, options)), (inline, None), (rated, None)):
             read = read_pairs(path, items, options)
-            assert read.items.features.columns == kept
+            assert list(read.items.features) == kept
             assert any(repr(name) in notice for notice in read.notices) == (name not in kept)
 
 
@@ -52,7 +52,7 @@ def test_our_own_scores_are_no_features(file):
     ours = "id,score,low,high,comparisons,group,se,call,probability,team\np,1,0,2,5,1,1,yes,1,x\n"
     assert read_items(file(ours)).features.columns == ["team"]
     prices = read_items(file("id,low,high,group\np,1,2,x\n"))
-    assert prices.features.columns == ["low", "high", "group"]
+    assert list(prices.features) == ["low", "high", "group"]
 
 
 @pytest.mark.parametrize("features_required", [True, False])
@@ -86,4 +86,4 @@ def test_columns_of_outcomes_beside_a_difference_are_no_features(file):
     columns = {"x_a": rng.normal(size=100), "x_b": rng.normal(size=100), "diff": diff}
     columns |= {"winner_model_a": diff < 0, "winner_model_b": diff > 0, "winner_tie": diff == 0}
     path = file((pd.DataFrame(columns) * 1).to_csv(index=False))
-    assert read_pairs(path).items.features.columns == ["x"]
+    assert read_pairs(path).items.features.columns.tolist() == ["x"]

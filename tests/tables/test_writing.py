@@ -29,7 +29,7 @@ tables = st.lists(st.tuples(texts, floats | st.just(np.nan), texts), min_size=1,
 
 
 def assert_reads_back(path, rows):
-    table = read_table(path, text=["id", "note"])
+    table = read_table(path, stays_text=["id", "note"].__contains__)
     ids, xs, notes = map(list, zip(*rows, strict=True))
     assert (cells.ids(table["id"]).tolist(), table["note"].tolist()) == (ids, notes)
     np.testing.assert_array_equal(numbers.parse(table["x"]), xs)
@@ -116,9 +116,9 @@ def assert_right_items(path, items):
 def test_a_half_filled_sheet_reads_back(items, tmp_path, suffix):
     path = tmp_path / f"sheet{suffix}"
     write_sheet(items, path, some_pairs(20))
-    sheet = read_table(path, text=["item_a", "item_b"])
+    sheet = read_table(path, stays_text=["item_a", "item_b"].__contains__)
     assert list(sheet)[:7] == ["item_a", "item_b", "age_a", "age_b", "town_a", "town_b", "diff"]
-    write_table(sheet.frame.assign(diff=[0.5, None] * 10), path)
+    write_table(sheet.assign(diff=[0.5, None] * 10), path)
     assert_right_items(path, items)
 
 

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders.pixels import ImageEncoder
 from confdiff_jax.analysis.encoders.pretrained import choose
 from confdiff_jax.analysis.encoders.table import TableEncoder
-from confdiff_jax.analysis.tables import Table, picture_arrays
+from confdiff_jax.analysis.tables import picture_arrays
 
-ItemRows: TypeAlias = np.ndarray | Table
+ItemRows: TypeAlias = np.ndarray | pd.DataFrame
 """Items as the user gave them: named columns, or an array with a row for each."""
 
 Encoder: TypeAlias = TableEncoder | ImageEncoder
@@ -78,4 +79,4 @@ def encoder_from_json(saved: Any) -> Encoder:
 
 def take(items: ItemRows, rows: np.ndarray) -> ItemRows:
     """Selects items by position."""
-    return items.take(rows) if isinstance(items, Table) else items[rows]
+    return items.take(rows) if isinstance(items, pd.DataFrame) else items[rows]

@@ -13,7 +13,7 @@ from confdiff_jax.analysis.encoders.encoder import Encoder, ItemRows, take
 from confdiff_jax.analysis.encoders.kinds import Category, Embedding, Kind
 from confdiff_jax.analysis.encoders.pixels import Picture
 from confdiff_jax.analysis.encoders.table import TableEncoder
-from confdiff_jax.analysis.tables import Column, Table, cells, numbers, pictures, vectors
+from confdiff_jax.analysis.tables import cells, frames, numbers, origins, pictures, vectors
 
 _SKETCH_SIZE, _PLACES_PER_ITEM, _FALSE_ALARMS = 1_000, 2, 0.002
 _VALUES_AT_ONCE = 1_000_000
@@ -29,7 +29,7 @@ def identities(items: ItemRows, hashes: np.ndarray, encoder: Encoder) -> np.ndar
     identity = pd.factorize(hashes)[0]
     patterns = take(items, np.unique(identity, return_index=True)[1][:_MOST_PATTERNS])
     columns: Iterator[tuple[np.ndarray, Kind | None]]
-    if isinstance(patterns, Table) and isinstance(encoder, TableEncoder):
+    if isinstance(patterns, pd.DataFrame) and isinstance(encoder, TableEncoder):
         kinds = {name: encoder.kinds[name] for name in encoder.columns}
         columns = ((_column_hashes(patterns[name], kind), kind) for name, kind in kinds.items())
     else:
@@ -46,9 +46,9 @@ def identities(items: ItemRows, hashes: np.ndarray, encoder: Encoder) -> np.ndar
 
 def item_hashes(items: ItemRows, encoder: Encoder) -> np.ndarray:
     """Returns a 64-bit hash of each item, which is the same in any file and any process."""
-    if isinstance(items, Table) and isinstance(encoder, TableEncoder):
-        if not encoder.media and not all(map(items.match, encoder.columns)):
-            return _row_hashes(items.frame.to_numpy(), np.float64)  # the numbers of an array
+    if isinstance(items, pd.DataFrame) and isinstance(encoder, TableEncoder):
+        if not encoder.media and not all(frames.match(items, name) for name in encoder.columns):
+            return _row_hashes(items.to_numpy(), np.float64)  # the numbers of an array
         parts = (
             _column_hashes(encoder.column(items, n), encoder.kinds[n]) for n in encoder.columns
         )
@@ -56,14 +56,14 @@ def item_hashes(items: ItemRows, encoder: Encoder) -> np.ndarray:
         for part in parts:
             combined = pd.util.hash_array(combined) ^ part
         return combined
-    if isinstance(items, Table):  # pictures, for a model that was fitted on an array of them
+    if isinstance(items, pd.DataFrame):  # pictures, for a model that was fitted on an array of them
         items = encoder.transform(items).dense
     if isinstance(encoder, TableEncoder) and encoder.columns != ["embedding"]:
         return item_hashes(encoder.by_position(items), encoder)
     return _row_hashes(items, np.float64)
 
 
-def positions_in(items: Table, wanted: Table) -> np.ndarray:
+def positions_in(items: pd.DataFrame, wanted: pd.DataFrame) -> np.ndarray:
     """Returns the first row of `items` that equals each wanted item, or -1."""
     encoder = TableEncoder.fit(items, for_network=True)
     known, first = np.unique(item_hashes(items, encoder), return_index=True)
@@ -120,17 +120,17 @@ class Sketch:
         return np.frombuffer(bytes.fromhex(self.digits), ">u4")
 
 
-def _column_hashes(column: Column, kind: Kind) -> np.ndarray:
+def _column_hashes(column: pd.Series, kind: Kind) -> np.ndarray:
     """Returns a hash of each cell. A number hashes alike whether it is stored as text or not."""
     if isinstance(kind, Embedding):
         return _row_hashes(vectors.parse(column, kind.length), np.float64)
     if isinstance(kind, Picture):  # Two files with one content are one item.
         digests = b"".join(pictures.digest(column, i)[:8] for i in range(len(column)))
         return np.frombuffer(digests, "<u8")
-    values = column.values
+    values = cells.arrow(column)
     if not cells.is_number(values.type):
         texts = cells.text(column)
-        if (values := numbers.compact(texts, column.decimal)) is texts:
+        if (values := numbers.compact(texts, origins.decimal(column))) is texts:
             return pd.util.hash_array(texts.fill_null("").to_numpy(zero_copy_only=False))
     floats = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return pd.util.hash_array(floats + 0.0)  # -0.0 is 0.0

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,10 +14,10 @@ from confdiff_jax.analysis.encoders.kinds import Kind, Skipped
 from confdiff_jax.analysis.encoders.pixels import Picture
 from confdiff_jax.analysis.encoders.scaling import sample
 from confdiff_jax.analysis.tables import cells, dates, media, numbers, pictures, roles, vectors
-from confdiff_jax.analysis.tables.columns import Column, key
+from confdiff_jax.analysis.tables.columns import key
 from confdiff_jax.analysis.tables.distinct import distinct_rows
 
-KINDS: dict[str, Callable[[Column], Kind]] = {
+KINDS: dict[str, Callable[[pd.Series], Kind]] = {
     "number": kinds.Number.fit,
     "category": kinds.Category.fit,
     "boolean": kinds.Boolean.fit,
@@ -32,7 +33,7 @@ _SAMPLE = 2000
 _ENOUGH_TO_CALL_UNIQUE = 20
 
 
-def infer(column: Column, identity: np.ndarray | None = None) -> Kind:
+def infer(column: pd.Series, identity: np.ndarray | None = None) -> Kind:
     """Returns the column's inferred kind, fitted to it.
 
     `identity` numbers the items, where one has a row for each context. An id then repeats and looks
@@ -42,18 +43,18 @@ def infer(column: Column, identity: np.ndarray | None = None) -> Kind:
     if identity is not None and isinstance(feature, kinds.Category):
         first = distinct_rows([identity, column], len(column))[1]
         is_constant_per_item = len(first) == len(np.unique(identity))
-        if is_constant_per_item and isinstance(per_item := _infer(column.take(first)), Skipped):
+        if is_constant_per_item and isinstance(per_item := _infer(column.iloc[first]), Skipped):
             return per_item
     return feature
 
 
-def _infer(column: Column) -> Kind:
+def _infer(column: pd.Series) -> Kind:
     """Fits the kind that most values have.
 
     A stray word among numbers is then reported as an error, and does not make the column a
     category.
     """
-    name, values = key(column.name), column.values
+    name, values = key(column.name), cells.arrow(column)
     if roles.is_id_or_row_number(column.name):
         return Skipped("ids and row numbers are not features")
     if values.null_count == len(values):
@@ -78,7 +79,7 @@ def _infer(column: Column) -> Kind:
     if roles.IDENTIFIER.fullmatch(name):
         recurs = len(values.unique()) <= 0.9 * (len(values) - values.null_count)
         return kinds.Category.fit(column) if recurs else Skipped("it is an identifier")
-    if column.is_categorical:
+    if isinstance(column.dtype, pd.CategoricalDtype):
         return kinds.Category.fit(column)
     if _holds_date_serials(column):
         return kinds.Date.fit(column)
@@ -89,11 +90,11 @@ def _infer(column: Column) -> Kind:
     return KINDS[kind](column) if kind else Skipped("nearly every value is new, like an identifier")
 
 
-def _holds_date_serials(column: Column) -> bool:
+def _holds_date_serials(column: pd.Series) -> bool:
     """Returns whether a column has dates as a spreadsheet's counts of days, such as 45322."""
     if not {"date", "datetime", "timestamp", "dob"} & set(roles.words(column.name)):
         return False
-    texts = cells.text(column.take(sample(len(column), _SAMPLE))).drop_null().to_pylist()
+    texts = cells.text(column.iloc[sample(len(column), _SAMPLE)]).drop_null().to_pylist()
     return bool(texts) and all(map(dates.SERIAL.fullmatch, texts))
 
 

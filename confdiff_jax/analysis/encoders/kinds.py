@@ -15,14 +15,15 @@ import zlib
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from confdiff_jax.analysis.encoders.ngrams import Ngrams
 from confdiff_jax.analysis.encoders.pixels import Picture
 from confdiff_jax.analysis.encoders.scaling import Scaler, sample
-from confdiff_jax.analysis.tables import cells, dates, limits, numbers, roles, vectors
-from confdiff_jax.analysis.tables.columns import Column, key, listed, quote
+from confdiff_jax.analysis.tables import cells, dates, limits, numbers, origins, roles, vectors
+from confdiff_jax.analysis.tables.columns import key, listed, quote
 from confdiff_jax.analysis.tables.distinct import distinct_rows
 
 _ONE_HOT_LEVELS = 128
@@ -34,7 +35,7 @@ _DAYS_IN_CYCLES = (365.2425, 7.0, 1.0)
 WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\U0001f300-\U0001faff]|[^\W\u3040-\u9fff]+")
 
 
-def _advice(column: Column) -> str:
+def _advice(column: pd.Series) -> str:
     return f"Correct it, leave it blank, or fit with --kind {column.name}=category."
 
 
@@ -54,7 +55,7 @@ class Skipped:
     reason: str
     width = 0
 
-    def write(self, column: Column, out: np.ndarray) -> None:
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
         """There is nothing to write."""
 
     def describe(self) -> str:
@@ -71,14 +72,14 @@ class Number:
         _require(len(self.scaler.centre) == 1)
 
     @classmethod
-    def fit(cls, column: Column) -> Self:
+    def fit(cls, column: pd.Series) -> Self:
         return cls(Scaler.fit(numbers.parse(column, _advice(column))[:, None]))
 
     @property
     def width(self) -> int:
         return self.scaler.width
 
-    def write(self, column: Column, out: np.ndarray) -> None:
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
         self.scaler.write(numbers.parse(column, _advice(column))[:, None], out)
 
     def describe(self) -> str:
@@ -94,14 +95,14 @@ class Boolean:
     gaps: bool
 
     @classmethod
-    def fit(cls, column: Column) -> Self:
+    def fit(cls, column: pd.Series) -> Self:
         return cls(bool(np.isnan(cells.booleans(column, _advice(column))).any()))
 
     @property
     def width(self) -> int:
         return 1 + self.gaps
 
-    def write(self, column: Column, out: np.ndarray) -> None:
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
         values = cells.booleans(column, _advice(column))
         out[:, 0] = np.nan_to_num(2 * values - 1)
         out[:, 1:] = np.isnan(values)[:, None]
@@ -117,13 +118,13 @@ class Category:
     levels: list[str]  # the commonest first; "" is a blank
 
     @classmethod
-    def fit(cls, column: Column) -> Self:
+    def fit(cls, column: pd.Series) -> Self:
         counts = _levels(column).value_counts()
         limits.CATEGORIES.check(len(counts), f"The column {quote(column.name)}")
         order = [("counts", "descending"), ("values", "ascending")]
         return cls(counts.take(pc.sort_indices(counts, order)).field("values").to_pylist())
 
-    def shared(self, column: Column, identity: np.ndarray) -> "Category | Skipped":
+    def shared(self, column: pd.Series, identity: np.ndarray) -> "Category | Skipped":
         """Drops the levels that only one item has. `identity` gives each row's item number.
 
         Such a level may be a name, and says no more about a new item than an unseen one does.
@@ -154,7 +155,7 @@ class Category:
         bits = np.unpackbits(np.frombuffer(digests, np.uint8)).reshape(-1, _CODE_BITS)
         return np.pad(np.array([-0.25, 0.25], np.float16)[bits], ((0, 1), (0, 0)))
 
-    def write(self, column: Column, out: np.ndarray) -> None:
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
         levels = _levels(column)
         found = cells.lookup(levels, self._known)
         # A word such as `NA` counts as a blank, unless the fit saw it as a level.
@@ -165,15 +166,15 @@ class Category:
         return f"category, {len(self.levels):,} values: {listed(self.levels, 4)}"
 
 
-def _levels(column: Column) -> pa.Array:
+def _levels(column: pd.Series) -> pa.Array:
     """Returns each cell's level in a standard spelling.
 
     Case and full-width characters do not count, and `1.50`, `+1,5` and the float 1.5 are one level.
     """
-    coded = column.values
+    coded = cells.arrow(column)
     coded = (coded if cells.is_number(coded.type) else cells.text(column)).dictionary_encode()
     levels = cells.as_text(coded.dictionary)
-    mark = column.decimal
+    mark = origins.decimal(column)
     texts = (unicodedata.normalize("NFKC", level) for level in levels.to_pylist())
     levels = pa.array([numbers.respelt(text, mark) for text in texts], cells.TEXT)
     levels = pc.replace_substring_regex(levels, r"^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$", r"\1\2")
@@ -196,7 +197,7 @@ class Date:
         _require(len(self.scaler.centre) == 1 and self.order in ("", "dmy", "mdy"))
 
     @classmethod
-    def fit(cls, column: Column, order: str = "") -> Self:
+    def fit(cls, column: pd.Series, order: str = "") -> Self:
         order = order or dates.order_shown(column)
         days = dates.parse(column, order, _advice(column))
         return cls(Scaler.fit(days[:, None]), order, bool((days % 1 > 0).any()))
@@ -205,7 +206,7 @@ class Date:
     def width(self) -> int:
         return self.scaler.width + 2 * (2 + self.times)
 
-    def write(self, column: Column, out: np.ndarray) -> None:
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
         days = dates.parse(column, self.order, _advice(column))[:, None]
         self.scaler.write(days, out[:, : self.scaler.width])
         angles = 2 * np.pi * (days / _DAYS_IN_CYCLES[: 2 + self.times] % 1)
@@ -227,8 +228,8 @@ class Text:
         _require(0 < self.buckets <= 1 << 16)
 
     @classmethod
-    def fit(cls, column: Column) -> Self:
-        texts = cells.text(column.take(sample(len(column)))).drop_null().unique().to_pylist()
+    def fit(cls, column: pd.Series) -> Self:
+        texts = cells.text(column.iloc[sample(len(column))]).drop_null().unique().to_pylist()
         counts = collections.Counter(word for text in texts for word in _words(text))
         common = sorted((w for w, n in counts.items() if n > 1), key=lambda w: (-counts[w], w))
         return cls(common[:_WORDS], min(_WORD_BUCKETS, 1 + len(counts) - len(common[:_WORDS])))
@@ -237,7 +238,7 @@ class Text:
     def width(self) -> int:
         return len(self.words) + self.buckets
 
-    def write(self, column: Column, out: np.ndarray) -> None:
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
         own = {word: place for place, word in enumerate(self.words)}
 
         @functools.cache
@@ -264,7 +265,7 @@ class Embedding:
     scaler: Scaler
 
     @classmethod
-    def fit(cls, column: Column) -> Self:
+    def fit(cls, column: pd.Series) -> Self:
         return cls(Scaler.fit(vectors.parse(column)))
 
     @property
@@ -275,7 +276,7 @@ class Embedding:
     def width(self) -> int:
         return self.scaler.width
 
-    def write(self, column: Column, out: np.ndarray) -> None:
+    def write(self, column: pd.Series, out: np.ndarray) -> None:
         self.scaler.write(vectors.parse(column, self.length), out)
 
     def describe(self) -> str:

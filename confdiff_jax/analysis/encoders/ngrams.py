@@ -7,6 +7,7 @@ import unicodedata
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
@@ -15,7 +16,6 @@ from scipy import sparse
 from confdiff_jax.analysis.encoders.scaling import Scaler, sample
 from confdiff_jax.analysis.features import Block
 from confdiff_jax.analysis.tables import cells
-from confdiff_jax.analysis.tables.columns import Column
 
 # Each of these is a word by itself: punctuation, emoji, and the characters of Chinese and
 # Japanese. Any other run is one word, since `\w` would split Hindi or Thai at its vowel signs.
@@ -82,8 +82,8 @@ class Ngrams:
     width = 0
 
     @classmethod
-    def fit(cls, column: Column) -> Self:
-        column = column.take(sample(len(column), _MOST_TEXTS))
+    def fit(cls, column: pd.Series) -> Self:
+        column = column.iloc[sample(len(column), _MOST_TEXTS)]
         texts = list(dict.fromkeys(plain_texts(column)))
         return cls(
             Vocabulary.fit(_marked(texts), "words"),
@@ -91,7 +91,7 @@ class Ngrams:
             Scaler.fit(_style(column)),
         )
 
-    def blocks(self, column: Column) -> list[Block]:
+    def blocks(self, column: pd.Series) -> list[Block]:
         texts = plain_texts(column)
         length = np.log1p(np.array([len(text) for text in texts], np.float32))
         style = np.empty((len(texts), self.style.width), np.float32)
@@ -110,13 +110,13 @@ class Ngrams:
         )
 
 
-def plain_texts(column: Column) -> list[str]:
+def plain_texts(column: pd.Series) -> list[str]:
     """Returns each text with its case, its characters' width and its spacing made uniform."""
     texts = cells.text(column).fill_null("").to_pylist()
     return [" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts]
 
 
-def _style(column: Column) -> np.ndarray:
+def _style(column: pd.Series) -> np.ndarray:
     """Returns six measures of each text's style, which do not depend on its subject.
 
     They are its log length, characters per word, share of distinct words, share of punctuation,

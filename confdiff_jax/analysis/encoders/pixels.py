@@ -4,13 +4,14 @@ import dataclasses
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 from scipy import ndimage
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders.scaling import sample
 from confdiff_jax.analysis.features import Block, Features
-from confdiff_jax.analysis.tables import Column, Table, limits, pictures
+from confdiff_jax.analysis.tables import limits, pictures
 
 _SIDE_IN_A_BLOCK = 16
 _PICTURES_FOR_STATISTICS = 100
@@ -41,16 +42,16 @@ class Picture:
             raise ValueError("a picture's record is out of range")
 
     @classmethod
-    def fit(cls, column: Column) -> Self:
+    def fit(cls, column: pd.Series) -> Self:
         pictures.check(column)
-        some = column.take(sample(len(column), _PICTURES_FOR_STATISTICS))
+        some = column.iloc[sample(len(column), _PICTURES_FOR_STATISTICS)]
         levels = resized(some, _SIDE_IN_A_BLOCK, _SIDE_IN_A_BLOCK)
         return cls(float(levels.mean()), max(float(levels.std()), 1.0), has_measures=True)
 
-    def images(self, column: Column, side: int) -> Features:
+    def images(self, column: pd.Series, side: int) -> Features:
         return Features(resized(column, side, side), offset=self.mean, scale=1 / self.spread)
 
-    def blocks(self, column: Column) -> list[Block]:
+    def blocks(self, column: pd.Series) -> list[Block]:
         found = [Block(column.name, "pixels", self.images(column, _SIDE_IN_A_BLOCK).flat())]
         if self.has_measures:
             found.append(Block(column.name, "style", measures(column)))
@@ -88,12 +89,16 @@ class ImageEncoder:
     def columns(self) -> list[str]:
         return []
 
-    def transform(self, items: np.ndarray | Table) -> Features:
-        if isinstance(items, Table) and self.white and (names := pictures.picture_columns(items)):
+    def transform(self, items: np.ndarray | pd.DataFrame) -> Features:
+        if (
+            isinstance(items, pd.DataFrame)
+            and self.white
+            and (names := pictures.picture_columns(items))
+        ):
             height, width, *channels = self.item_shape
             levels = resized(items[names[-1]], height, width, "RGB" if channels == [3] else "L")
             items = levels.reshape(-1, *self.item_shape) / np.float32(255 / self.white)
-        if isinstance(items, Table) or items.shape[1:] != self.item_shape:
+        if isinstance(items, pd.DataFrame) or items.shape[1:] != self.item_shape:
             raise InputError(
                 f"The model was fitted on items of shape {self.item_shape}, not {items.shape[1:]}."
             )
@@ -127,7 +132,7 @@ def _images(items: np.ndarray) -> np.ndarray:
     return images
 
 
-def measures(column: Column) -> np.ndarray:
+def measures(column: pd.Series) -> np.ndarray:
     """Returns eight measures of colour, light and sharpness, which encoders learn to ignore."""
     result = np.empty((len(column), len(_USUAL)))
     for position in range(len(column)):
@@ -150,7 +155,7 @@ def measures(column: Column) -> np.ndarray:
     return ((result - _USUAL) / _SPREAD).astype(np.float32)
 
 
-def resized(column: Column, height: int, width: int, mode: str = "RGB") -> np.ndarray:
+def resized(column: pd.Series, height: int, width: int, mode: str = "RGB") -> np.ndarray:
     """Returns `(n, height, width, channels)` bytes. Pictures are squeezed, and not cropped."""
     shape = (height, width, Image.getmodebands(mode))
     limits.ENCODED.check(len(column) * int(np.prod(shape)), "The table")

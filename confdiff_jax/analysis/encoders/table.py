@@ -23,7 +23,7 @@ from confdiff_jax.analysis.encoders.pixels import Picture
 from confdiff_jax.analysis.encoders.pretrained import Medium, Pretrained, choose
 from confdiff_jax.analysis.encoders.scaling import Scaler
 from confdiff_jax.analysis.features import Block, Features
-from confdiff_jax.analysis.tables import Column, Table, limits, picture_arrays, pictures, roles
+from confdiff_jax.analysis.tables import frames, limits, origins, picture_arrays, pictures, roles
 from confdiff_jax.analysis.tables.columns import key, listed, quote
 
 _ARRAY = "embedding"  # The column name given to a bare array, as to a .npy file.
@@ -50,7 +50,7 @@ class TableEncoder:
     @classmethod
     def fit(
         cls,
-        items: Table | pd.DataFrame | ArrayLike,
+        items: pd.DataFrame | ArrayLike,
         kinds: Mapping[str, str] | None = None,
         identity: np.ndarray | None = None,
         *,
@@ -61,7 +61,7 @@ class TableEncoder:
         `identity` numbers the items, where one item has several rows. A network takes dense inputs
         only, so `for_network` keeps a text's commonest words in place of all its n-grams.
         """
-        items = Table.of(items) if isinstance(items, Table | pd.DataFrame) else _matrix(items)
+        items = frames.of_caller(items) if isinstance(items, pd.DataFrame) else _matrix(items)
         if 0 in items.shape:
             raise NoFeaturesError(
                 f"There is nothing to learn from: the items have shape {items.shape}."
@@ -74,7 +74,7 @@ class TableEncoder:
             raise InputError(
                 f"{quote(min(unknown))} is not a kind. Choose from {', '.join(KINDS)}."
             )
-        forced = {items.match(name): KINDS[kind] for name, kind in (kinds or {}).items()}
+        forced = {frames.match(items, name): KINDS[kind] for name, kind in (kinds or {}).items()}
         guess = functools.partial(infer, identity=identity)
         fitted = {name: forced.get(name, guess)(items[name]) for name in items}
         if not for_network:
@@ -86,7 +86,7 @@ class TableEncoder:
                 pictures.check_not_lost(items[name])
         return encoder
 
-    def with_shared_categories(self, items: Table, identity: np.ndarray) -> Self:
+    def with_shared_categories(self, items: pd.DataFrame, identity: np.ndarray) -> Self:
         """Returns a copy without the categories that only one item has, such as names."""
         kinds = {
             name: kind.shared(items[name], identity) if isinstance(kind, Category) else kind
@@ -94,10 +94,12 @@ class TableEncoder:
         }
         return dataclasses.replace(self, kinds=kinds)._with_a_column(items)
 
-    def _with_a_column(self, items: Table) -> Self:
+    def _with_a_column(self, items: pd.DataFrame) -> Self:
         if not self.columns:
             reasons = "; ".join(self.describe()[:12])
-            raise NoFeaturesError(f"{items.source} has no column to learn from ({reasons}).")
+            raise NoFeaturesError(
+                f"{origins.source(items)} has no column to learn from ({reasons})."
+            )
         return self
 
     def with_pretrained(self, encoder: str) -> Self:
@@ -155,16 +157,16 @@ class TableEncoder:
         more = (f"{quote(name)}: also {m.describe()}" for name, m in self.pretrained.items())
         return [*lines.values(), *more]
 
-    def transform(self, items: Table | pd.DataFrame | ArrayLike) -> Features:
+    def transform(self, items: pd.DataFrame | ArrayLike) -> Features:
         """Returns the items' features. Columns are matched by name, and extra ones are ignored."""
-        items = Table.of(items) if isinstance(items, pd.DataFrame) else items
+        items = frames.of_caller(items) if isinstance(items, pd.DataFrame) else items
         match list(self.kinds.values()):
             case [Embedding() as only] if not self._has_columns(items, only.length):
-                values = _matrix(items.frame if isinstance(items, Table) else items, only.length)
+                values = _matrix(items, only.length)
                 dense = self._empty(len(values))
                 only.scaler.write(values, dense)
                 return Features(dense)
-        table = items if isinstance(items, Table) else self.by_position(items)
+        table = items if isinstance(items, pd.DataFrame) else self.by_position(items)
         built_in = self._built_in(table)  # First, since it is quick, and finds any bad cell.
         adds = self.is_for_fit or os.environ.get("CONFDIFF_CACHE_PREDICTIONS") == "1"
         more = (
@@ -173,22 +175,22 @@ class TableEncoder:
         )
         return dataclasses.replace(built_in, blocks=(*built_in.blocks, *more))
 
-    def column(self, table: Table, name: str) -> Column:
+    def column(self, table: pd.DataFrame, name: str) -> pd.Series:
         """Returns the table's column that matches one the model was fitted on.
 
         If the model has one column of pictures, it matches under any name, since a folder or an
         array does not name its pictures.
         """
-        found = table.match(name)
+        found = frames.match(table, name)
         if found is None and self.pictures == [name]:
             others = pictures.picture_columns(table)
             others = [other for other in others if key(other) not in roles.ID] or others
             found = others[0] if len(others) == 1 else None
         if found is None:
-            raise table.missing(name, "The model was fitted with that column.")
+            raise frames.missing(table, name, "The model was fitted with that column.")
         return table[found]
 
-    def _built_in(self, table: Table) -> Features:
+    def _built_in(self, table: pd.DataFrame) -> Features:
         """Returns the features that need no pretrained model."""
         dense, is_category = self._empty(len(table)), np.zeros(self.width, bool)
         blocks: list[Block] = []
@@ -207,21 +209,21 @@ class TableEncoder:
         """Returns the features of an empty item, to check a saved scorer. It runs no model."""
         black = pictures.to_bytes(Image.new("RGB", (1, 1)))
         cells = {n: [black if n in self.pictures else None] for n in self.columns}
-        built_in = self._built_in(Table.of(pd.DataFrame(cells)))
+        built_in = self._built_in(frames.of_caller(pd.DataFrame(cells)))
         more = (
             Block(name, "pretrained", np.zeros((1, model.length), np.float32))
             for name, model in self.pretrained.items()
         )
         return dataclasses.replace(built_in, blocks=(*built_in.blocks, *more))
 
-    def _has_columns(self, items: Table | ArrayLike, length: int) -> bool:
+    def _has_columns(self, items: pd.DataFrame | ArrayLike, length: int) -> bool:
         """Returns False if the items are a bare matrix of embeddings, even one in a DataFrame."""
-        if not isinstance(items, Table):
+        if not isinstance(items, pd.DataFrame):
             return False
-        is_numeric = all(map(pd.api.types.is_numeric_dtype, items.frame.dtypes))
+        is_numeric = all(map(pd.api.types.is_numeric_dtype, items.dtypes))
         return not (is_numeric and len(items.columns) == length)
 
-    def by_position(self, items: ArrayLike) -> Table:
+    def by_position(self, items: ArrayLike) -> pd.DataFrame:
         """Returns an array as a table, with the fitted columns' names in order."""
         values = np.asarray(items)
         if values.ndim > 2 and self.pictures:
@@ -231,7 +233,7 @@ class TableEncoder:
                 f"The items have shape {values.shape}, but the model was fitted on "
                 f"{len(self.kinds)} named columns. Pass a DataFrame."
             )
-        return Table(pd.DataFrame(values, columns=list(self.kinds), copy=False))
+        return frames.of_caller(pd.DataFrame(values, columns=list(self.kinds), copy=False))
 
     def _empty(self, count: int) -> np.ndarray:
         limits.ENCODED.check(count * self.width, "The table")

@@ -17,7 +17,7 @@ from confdiff_jax.analysis.fitting.folds import fold_of_rows, near_duplicates
 from confdiff_jax.analysis.fitting.preparation import MOST_VALUES_TO_COPY, Prepared
 from confdiff_jax.analysis.fitting.settings import MATCH, Settings
 from confdiff_jax.analysis.latent.amounts import Meaning
-from confdiff_jax.analysis.tables import Table
+from confdiff_jax.analysis.tables import frames
 from confdiff_jax.analysis.tables.columns import listed
 from confdiff_jax.held_out import warnings
 from confdiff_jax.judgments import Judgments, Labels
@@ -80,7 +80,7 @@ class Problem(Prepared):
         hashes = equality.item_hashes(items, encoder)
         if identity is None:
             identity = equality.identities(items, hashes, encoder)
-        if isinstance(items, Table) and isinstance(encoder, TableEncoder):
+        if isinstance(items, pd.DataFrame) and isinstance(encoder, TableEncoder):
             columns, encoder = encoder.columns, encoder.with_shared_categories(items, identity)
             hashes = hashes if encoder.columns == columns else equality.item_hashes(items, encoder)
         self.encoder = for_predicting(encoder)
@@ -107,9 +107,9 @@ class Problem(Prepared):
         self.meaning = settings.meaning or (_OF_A_MODEL if only_asked_models else None)
 
         self.leaks = []
-        if isinstance(items, Table):
-            named_by_user = {items.match(name) for name in settings.kinds or ()}
-            suspects = items.without(set(items) - set(encoder.columns) | named_by_user)
+        if isinstance(items, pd.DataFrame):
+            named_by_user = {frames.match(items, name) for name in settings.kinds or ()}
+            suspects = frames.without(items, set(items) - set(encoder.columns) | named_by_user)
             self.leaks = screening.find_leaks(suspects, people)
         self.warnings = warnings.leaking(self.leaks) | of_method | of_pairs
 
@@ -159,7 +159,7 @@ def _enough_with_weight(judgments: Judgments) -> Judgments:
 
 
 def _are_slow_to_encode(items: ItemRows) -> bool:
-    size = items.frame.memory_usage().sum() if isinstance(items, Table) else 0
+    size = items.memory_usage().sum() if isinstance(items, pd.DataFrame) else 0
     return len(items) > _SLOW_ITEMS or size > _SLOW_BYTES_OF_TEXT + 8 * math.prod(items.shape)
 
 

@@ -24,7 +24,6 @@ from confdiff_jax.analysis.fitting.calibration import Boundary
 from confdiff_jax.analysis.fitting.group_means import GroupMeans, centred
 from confdiff_jax.analysis.fitting.ranking import RankingFit
 from confdiff_jax.analysis.latent.solving import threads_for
-from confdiff_jax.analysis.tables import Column
 from confdiff_jax.held_out.quality import beats_chance
 from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments
@@ -39,7 +38,7 @@ class RankingFigures:
 
     fit: RankingFit
     items: ItemRows | None = None
-    names: Column | None = None
+    names: pd.Series | None = None
     by: GroupMeans | None = None
     boundary: Boundary | None = None
 

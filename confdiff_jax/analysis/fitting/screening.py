@@ -13,7 +13,7 @@ import pandas as pd
 
 from confdiff_jax.analysis.encoders import Encoder, ItemRows, TableEncoder
 from confdiff_jax.analysis.fitting.settings import MATCH
-from confdiff_jax.analysis.tables import Column, Table, numbers, roles
+from confdiff_jax.analysis.tables import frames, numbers, roles
 from confdiff_jax.analysis.tables.columns import key
 from confdiff_jax.analysis.tables.distinct import distinct_rows
 from confdiff_jax.held_out.warnings import Warnings
@@ -44,7 +44,11 @@ def grouping_of(items: ItemRows, rows: np.ndarray, encoder: Encoder) -> Grouping
     everything = np.ones(len(rows), bool)
     if not isinstance(encoder, TableEncoder) or len(items.shape) > 2:
         return Grouping((), everything)
-    items = items if isinstance(items, Table) else Table.of(pd.DataFrame(items, copy=False))
+    items = (
+        items
+        if isinstance(items, pd.DataFrame)
+        else frames.of_caller(pd.DataFrame(items, copy=False))
+    )
     left_out = set(map(key, encoder.kinds)) - set(map(key, encoder.columns))
     some = rows[:: 1 + len(rows) // _PAIRS_FOR_A_CONTEXT]
     considered = (name for name in items if key(name) not in left_out)
@@ -57,9 +61,9 @@ def grouping_of(items: ItemRows, rows: np.ndarray, encoder: Encoder) -> Grouping
     return Grouping((), crossing)
 
 
-def _values(column: Column, rows: np.ndarray) -> np.ndarray:
+def _values(column: pd.Series, rows: np.ndarray) -> np.ndarray:
     """Returns `(n, 2)` codes for a column's values on both sides, equal where the values are."""
-    return distinct_rows([column.take(rows.ravel())], rows.size)[0].reshape(-1, 2)
+    return distinct_rows([column.iloc[rows.ravel()]], rows.size)[0].reshape(-1, 2)
 
 
 def _is_mostly_shared(values: np.ndarray) -> bool:
@@ -69,7 +73,7 @@ def _is_mostly_shared(values: np.ndarray) -> bool:
     return bool(same - chance > max((1 - chance) / 2, 4 * error))
 
 
-def find_leaks(table: Table, judgments: Judgments) -> list[str]:
+def find_leaks(table: pd.DataFrame, judgments: Judgments) -> list[str]:
     """Returns the names of the columns that each reproduce the answers almost exactly.
 
     Such a column differs within most pairs, and then nearly always orders the pair as the answer
@@ -87,7 +91,7 @@ def find_leaks(table: Table, judgments: Judgments) -> list[str]:
     return [c.name for c in columns if _reproduces(_as_numbers(c, rows, answer), rows, answer)]
 
 
-def _as_numbers(column: Column, rows: np.ndarray, answer: np.ndarray) -> np.ndarray:
+def _as_numbers(column: pd.Series, rows: np.ndarray, answer: np.ndarray) -> np.ndarray:
     """Returns a number for each item: its value, or how many categories its own beats, net."""
     is_code = roles.IDENTIFIER.fullmatch(key(column.name))
     if not is_code and (values := numbers.if_numeric(column)) is not None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+import pandas as pd
+
 from confdiff_jax.analysis.fitting.assessment.judges import people
 from confdiff_jax.analysis.fitting.model_figures import ModelFigures
 from confdiff_jax.analysis.fitting.procedure import Fit
 from confdiff_jax.analysis.reporting import methods, pages
 from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.reporting.showing import Showcase
-from confdiff_jax.analysis.tables import Column
 
 _CONTRADICTED_ANSWERS = 10
 
@@ -17,7 +18,7 @@ def render(
     model: ModelFigures,
     source: pages.Source,
     *,
-    ids: Column | None = None,
+    ids: pd.Series | None = None,
     pair_names: Sequence[str] | None = None,
     shows_items: bool = True,
 ) -> str:

@@ -15,7 +15,7 @@ from confdiff_jax.analysis.reporting import model_judges
 from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.reporting.pages import Source
 from confdiff_jax.analysis.reporting.words import score
-from confdiff_jax.analysis.tables import Table, cells
+from confdiff_jax.analysis.tables import cells
 from confdiff_jax.held_out import records
 
 _LINES_ABOUT_GROUPS = 15
@@ -29,7 +29,7 @@ def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.Dat
         assert ranking.names is not None
         fit = ranking.fit
         columns = pd.DataFrame(fit.columns()).round(4) + 0  # Adding 0 turns -0 into 0.
-        columns.insert(0, "id", cells.for_pandas(ranking.names.take(fit.rows).values))
+        columns.insert(0, "id", ranking.names.array[fit.rows])
         if has_groups:
             columns.insert(columns.columns.get_loc("se"), "group", fit.groups + 1)
         if ranking.boundary and ranking.boundary.score:
@@ -37,9 +37,9 @@ def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.Dat
         if len(rankings) > 1:
             columns["question"] = ranking.question
         for name in context:
-            assert isinstance(ranking.items, Table)
+            assert isinstance(ranking.items, pd.DataFrame)
             own = f"context_{name}" if name in columns else name
-            columns[own] = cells.for_pandas(ranking.items[name].take(fit.rows).values)
+            columns[own] = ranking.items[name].array[fit.rows]
         parts.append(columns.iloc[np.lexsort((fit.rows, -fit.scores))])
     return pd.concat(parts, ignore_index=True)
 

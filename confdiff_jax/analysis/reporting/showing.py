@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from confdiff_jax.analysis.appearance import Appearance
 from confdiff_jax.analysis.encoders import ItemRows
 from confdiff_jax.analysis.reporting.words import counted
-from confdiff_jax.analysis.tables import Column, Table, cells, picture_arrays, pictures
+from confdiff_jax.analysis.tables import cells, frames, picture_arrays, pictures
 
 _VALUES_SHOWN, _LONGEST_NAME = 4, 300
 _THUMBNAIL = 192
@@ -35,7 +36,7 @@ class Showcase:
     def __init__(
         self,
         items: ItemRows | None,
-        names: Column | None,
+        names: pd.Series | None,
         rows: np.ndarray,
         *,
         columns: Sequence[str] | None = None,
@@ -43,26 +44,26 @@ class Showcase:
     ) -> None:
         self._items, self._names, self._rows, self._characters = items, names, rows, characters
         self._appearance = Appearance([], [], [], [])
-        if isinstance(items, Table):
-            wanted = items.columns if columns is None else filter(None, map(items.match, columns))
-            self._appearance = Appearance.of(items, list(dict.fromkeys(wanted)))
+        if isinstance(items, pd.DataFrame):
+            wanted = items if columns is None else (frames.match(items, name) for name in columns)
+            self._appearance = Appearance.of(items[list(dict.fromkeys(filter(None, wanted)))])
 
     def show(self, position: int) -> Shown:
         row, looks = int(self._rows[position]), self._appearance
         name = f"item {row}" if self._names is None else _cell(self._names, row, _LONGEST_NAME)
-        if self._items is not None and not isinstance(self._items, Table):
+        if self._items is not None and not isinstance(self._items, pd.DataFrame):
             return Shown(name, [], [], _as_picture(self._items[row]))
         texts = (_cell(c, row, self._characters // len(looks.texts)) for c in looks.texts)
         return Shown(
             name,
             [text for text in texts if text != name],
             [(c.name, _cell(c, row, _LONGEST_NAME)) for c in looks.values[:_VALUES_SHOWN]],
-            [_address(c, row) for c in looks.pictures[:2] if c.values[row].is_valid],
+            [_address(c, row) for c in looks.pictures[:2] if cells.arrow(c)[row].is_valid],
         )
 
 
-def _cell(column: Column, row: int, longest: int) -> str:
-    value = column.values[row].as_py()
+def _cell(column: pd.Series, row: int, longest: int) -> str:
+    value = cells.at(column, row)
     is_small_number = isinstance(value, float) and abs(value) < 1e4
     text = f"{value:z.4g}" if is_small_number else cells.spell(value) or "blank"
     if len(text) <= longest:
@@ -70,7 +71,7 @@ def _cell(column: Column, row: int, longest: int) -> str:
     return f"{text[:longest]}… ({counted(len(text) - longest, 'more character')})"
 
 
-def _address(column: Column, row: int) -> str:
+def _address(column: pd.Series, row: int) -> str:
     content = base64.b64encode(pictures.thumbnail(column, row, _THUMBNAIL))
     return f"data:image/jpeg;base64,{content.decode()}"
 

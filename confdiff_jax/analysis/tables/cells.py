@@ -13,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables.columns import Column, key, refuse
+from confdiff_jax.analysis.tables.columns import key
+from confdiff_jax.analysis.tables.origins import refuse
 
 TEXT = pa.large_string()
 MISSING_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat", "?", "-", "–", "—")
@@ -22,6 +22,7 @@ TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n":
 # In 1,234 or 1.234, the mark may separate thousands or decimals.
 GROUP_OR_FRACTION = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
+_BOOLEANS = TRUTHS | {"1": 1, "+1": 1, "0": 0, "-1": 0, "−1": 0}
 _PADDING = " \t\r\n\x00\xa0\u2007\u202f\u3000\u200b\ufeff"
 _PICTURE_START = re.compile(
     rb"(?s)\xff\xd8\xff|\x89PNG\r\n|RIFF....WEBP|II[*+]\0|MM\0[*+]|\0...ftyphei[cx]"
@@ -121,24 +122,46 @@ def for_pandas(values: pa.Array) -> np.ndarray | pd.arrays.ArrowExtensionArray:
     return pd.arrays.ArrowExtensionArray(values)
 
 
+def with_values(column: pd.Series, values: pa.Array) -> pd.Series:
+    """Returns the same cells with new values, such as after parsing."""
+    changed = pd.Series(for_pandas(values), column.index, name=column.name, copy=False)
+    changed.attrs = column.attrs
+    return changed
+
+
+def at(column: pd.Series, position: int) -> Any:
+    """Returns one cell as a Python value, or None for a blank."""
+    return arrow(column.iloc[position : position + 1])[0].as_py()
+
+
 def as_text(values: pa.Array) -> pa.Array:
     """Returns values as trimmed text, with null for a blank."""
     if not (is_text(values.type) or pa.types.is_integer(values.type)):
-        values = pa.array(map(spell, values.to_pylist()), TEXT)
+        values = each_distinct(values, spell)
     values = pc.utf8_trim(values.cast(TEXT), _PADDING)
     return blank(values, pc.equal(pc.binary_length(values), 0))
 
 
-def text(column: Column) -> pa.Array:
+def text(column: pd.Series) -> pa.Array:
     """Returns a column as trimmed text, normalised (NFC) so that accents compare equal."""
-    values = as_text(column.values)
+    values = as_text(arrow(column))
     if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
         return values
-    return pa.array([v and unicodedata.normalize("NFC", v) for v in values.to_pylist()], TEXT)
+    return each_distinct(values, lambda value: unicodedata.normalize("NFC", value))
+
+
+def each_distinct(values: pa.Array, convert: Callable[[Any], str | None]) -> pa.Array:
+    """Returns `convert(value)` for each value, calling it once for those that repeat."""
+    if not (is_text(values.type) or values.type == pa.float64()):
+        return pa.array(map(convert, values.to_pylist()), TEXT)
+    coded = values.dictionary_encode()
+    return pa.array(map(convert, coded.dictionary.to_pylist()), TEXT).take(coded.indices)
 
 
 def join(parts: Sequence[pa.Array]) -> pa.Array:
     """Concatenates pieces of a column. Mixed numbers become floats, and other mixtures text."""
+    if len(parts) == 1:
+        return parts[0]
     kinds = {part.type for part in parts if part.null_count < len(part)} or {parts[0].type}
     if len(kinds) > 1 and all(map(is_number, kinds)):
         kinds = {pa.float64()} if all(map(_fits_a_float, parts)) else kinds
@@ -188,7 +211,14 @@ def numbered(names: pa.Array) -> tuple[np.ndarray, tuple[str, ...]]:
     return np.append(number, -1)[coded.indices.fill_null(-1).to_numpy()], tuple(first)
 
 
-def mapped(column: Column, meaning: Callable[[str], float | None]) -> np.ndarray:
+def distinct_texts(column: pd.Series) -> list[str]:
+    """Returns each text of a column once, without blanks and words such as `NA`."""
+    values = arrow(column)
+    values = as_text(values if is_list(values.type) else values.unique())
+    return without_missing_words(values).drop_null().unique().to_pylist()
+
+
+def mapped(column: pd.Series, meaning: Callable[[str], float | None]) -> np.ndarray:
     """Returns `meaning(text)` for each cell, calling it once for each distinct text.
 
     Where it gives None, the result is NaN for a word such as `NA`, and otherwise infinity, which
@@ -203,33 +233,30 @@ def mapped(column: Column, meaning: Callable[[str], float | None]) -> np.ndarray
     return np.array([*found, np.nan], float)[coded.indices.fill_null(-1).to_numpy()]
 
 
-def holds_booleans(column: Column) -> bool:
+def holds_booleans(column: pd.Series) -> bool:
     """Returns whether `booleans` can read a column."""
-    try:
-        booleans(column)
-    except InputError:
-        return False
-    return True
+    return {re.sub(r"[.,]0+$", "", text.lower()) for text in distinct_texts(column)} <= set(
+        _BOOLEANS
+    )
 
 
-def ids(column: Column) -> Column:
+def ids(column: pd.Series) -> pd.Series:
     """Returns a column of ids as text, and refuses a blank one.
 
     `007` and `7` are different ids, `NA` is a valid one, and the float 7.0 becomes `7`.
     """
-    values = column.values
+    values = arrow(column)
     if pa.types.is_floating(values.type):
         refuse(column, _beyond_15_digits(values), "the id {} has lost digits. Store ids as text.")
     values = text(column)
     refuse(column, mask(values.is_null()), "the id is blank.")
-    return column.with_values(values)
+    return with_values(column, values)
 
 
-def booleans(column: Column, advice: str = "") -> np.ndarray:
+def booleans(column: pd.Series, advice: str = "") -> np.ndarray:
     """Returns 1, 0 or NaN for yes/no, true/false, 1/0 and +1/-1."""
-    spellings = TRUTHS | {"1": 1, "+1": 1, "0": 0, "-1": 0, "−1": 0}
     values = without_missing_words(pc.utf8_lower(text(column)))
-    found = lookup(pc.replace_substring_regex(values, r"[.,]0+$", ""), list(spellings))
+    found = lookup(pc.replace_substring_regex(values, r"[.,]0+$", ""), list(_BOOLEANS))
     problem = f"{{}} is not one of 0/1, -1/+1, yes/no or true/false. {advice}".strip()
     refuse(column, (found < 0) & mask(values.is_valid()), problem)
-    return np.array([*spellings.values(), np.nan])[found]
+    return np.array([*_BOOLEANS.values(), np.nan])[found]

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from confdiff_jax.analysis.tables import cells
-from confdiff_jax.analysis.tables.columns import Column, key, refuse
+from confdiff_jax.analysis.tables.columns import key
+from confdiff_jax.analysis.tables.origins import refuse
 
 _TIME = r"((?:[T ,]+\d{1,2}:\d\d.*)?)"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -32,9 +33,9 @@ def is_date(text: str) -> bool:
     return bool(_YEAR_LAST.fullmatch(text) or _CLEAR.fullmatch(text))
 
 
-def order_shown(column: Column) -> str:
+def order_shown(column: pd.Series) -> str:
     """Returns "dmy" or "mdy" if a date such as 31/01/2024 shows the order, and otherwise ""."""
-    if pa.types.is_temporal(column.values.type):
+    if pa.types.is_temporal(cells.arrow(column).type):
         return ""
     for text in cells.text(column).drop_null().unique().to_pylist():
         if parts := _YEAR_LAST.fullmatch(text):
@@ -45,9 +46,9 @@ def order_shown(column: Column) -> str:
     return ""
 
 
-def parse(column: Column, order: str, advice: str = "") -> np.ndarray:
+def parse(column: pd.Series, order: str, advice: str = "") -> np.ndarray:
     """Returns days since 1970 in UTC, with NaN where a value is missing."""
-    values = column.values
+    values = cells.arrow(column)
     if cells.is_date(values.type):
         return _days(values)
     coded = cells.without_missing_words(cells.text(column)).dictionary_encode()

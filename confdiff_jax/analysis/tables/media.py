@@ -2,8 +2,9 @@
 
 from pathlib import PurePath
 
+import pandas as pd
+
 from confdiff_jax.analysis.tables import pictures
-from confdiff_jax.analysis.tables.columns import Column
 
 COLUMN = "recording"
 """The column's name, where recordings come without one."""
@@ -18,7 +19,7 @@ _TYPES = {
 FILE_NAME = rf"(?i)\.({'|'.join(_TYPES)})$"
 
 
-def holds_media(column: Column) -> bool:
+def holds_media(column: pd.Series) -> bool:
     """Returns whether a column has paths of sound or video, of which some exist."""
     return pictures.holds_files(column, FILE_NAME)
 

@@ -1,7 +1,7 @@
 """Parsing numbers as people write them, with either decimal mark.
 
 Most numbers show which mark they use. Only ones like `1,234` and `1.234` are ambiguous. For those
-the reader decides once for each file, and keeps the mark in `Column.decimal`, so that all chunks
+the reader decides once for each file, and keeps the mark in its `Origin`, so that all chunks
 are read alike.
 """
 
@@ -11,12 +11,13 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables import cells
-from confdiff_jax.analysis.tables.columns import Column, refuse
+from confdiff_jax.analysis.tables import cells, origins
+from confdiff_jax.analysis.tables.origins import refuse
 
 UNKNOWN = "?"  # As a decimal mark: `1.234` is ambiguous too. With None, its point is decimal.
 
@@ -73,11 +74,11 @@ def respelt(text: str, decimal: str | None) -> str:
     return text if value is None or math.isinf(value) else cells.spell(value) or text
 
 
-def decimal_mark(columns: Iterable[pa.Array], chosen: str | None) -> str | None:
+def decimal_mark(columns: Iterable[pa.Array], chosen: str | None, usual: str | None) -> str | None:
     """Returns a file's decimal mark, or None if nothing shows it.
 
     The evidence is, in order: the other values in a column that has ambiguous ones, the `chosen`
-    mark from `--decimal`, and then all the columns.
+    mark from `--decimal`, and then all the columns. The `usual` mark is that of the file's format.
     """
     texts = [values for values in columns if cells.is_text(values.type)]
     samples = [values[: 1 + _SAMPLED_CELLS // len(texts)].drop_null() for values in texts]
@@ -91,7 +92,14 @@ def decimal_mark(columns: Iterable[pa.Array], chosen: str | None) -> str | None:
         marks = {mark for found in map(readings, marked) if len(found) == 1 for mark in found}
         return marks.pop() if len(marks) == 1 else None
 
-    return mark_shown_by(ambiguous) or chosen or mark_shown_by(samples)
+    if mark := mark_shown_by(ambiguous) or chosen:
+        return mark
+    mark = mark_shown_by(samples)
+    have_points = [pc.match_substring(some, ".") for some in ambiguous]
+    if mark == "," and usual == "." and (have_points := [h for h in have_points if h.true_count]):
+        # Between commas, "3,7" may be a list. Only counts would mix 950 with 1.250.
+        return UNKNOWN if any(has.false_count for has in have_points) else None
+    return mark or (usual if usual == UNKNOWN else None)
 
 
 def plain(values: pa.Array, decimal: str | None) -> pa.Array | None:
@@ -121,9 +129,9 @@ def compact(values: pa.Array, decimal: str | None) -> pa.Array:
     return values if is_code(values.filter(whole)) else floats
 
 
-def parse(column: Column, advice: str = "") -> np.ndarray:
+def parse(column: pd.Series, advice: str = "") -> np.ndarray:
     """Returns a column as finite float64, with NaN where a value is missing."""
-    values, decimal = column.values, column.decimal
+    values, decimal = cells.arrow(column), origins.decimal(column)
     if pa.types.is_duration(values.type):
         floats = pa.array(values.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     elif any(
@@ -137,23 +145,23 @@ def parse(column: Column, advice: str = "") -> np.ndarray:
     return result
 
 
-def if_numeric(column: Column) -> np.ndarray | None:
+def if_numeric(column: pd.Series) -> np.ndarray | None:
     """Returns what `parse` does, or `None` for a column that holds anything but numbers."""
     try:
-        parse(column.take(slice(32)))  # Text is slow to parse, so fail early.
+        parse(column.iloc[:32])  # Text is slow to parse, so fail early.
         return parse(column)
     except InputError:
         return None
 
 
-def portable(column: Column) -> pa.Array:
+def portable(column: pd.Series) -> pa.Array:
     """Returns a column's values in a form that is safe to put into another file.
 
     Text such as `1,234` depends on its own file's decimal mark, so such a column is parsed to
     floats.
     """
-    values = column.values
-    if cells.is_text(values.type) and column.decimal:
+    values = cells.arrow(column)
+    if cells.is_text(values.type) and origins.decimal(column):
         filled = cells.without_missing_words(values).drop_null()
         unclear = pc.match_substring_regex(filled, r"[1-9][.,]\d{3}|\d0[.,]\d{3}").true_count
         if unclear and all(map(readings, filled.unique().to_pylist())):
@@ -161,7 +169,7 @@ def portable(column: Column) -> pa.Array:
     return values
 
 
-def _parse_distinct(column: Column, decimal: str | None, advice: str) -> pa.Array:
+def _parse_distinct(column: pd.Series, decimal: str | None, advice: str) -> pa.Array:
     coded = cells.without_missing_words(cells.text(column)).dictionary_encode()
     distinct = [_value(text, decimal) for text in coded.dictionary.to_pylist()]
     floats = pa.array(distinct, pa.float64()).take(coded.indices)

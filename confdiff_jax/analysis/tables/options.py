@@ -7,34 +7,19 @@ from pathlib import Path
 from typing import Self
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.tables.columns import key
 from confdiff_jax.judgments import AnswerKind
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
-    """How to read a command's files. The defaults work everything out from the files.
+    """How to read a command's files. `docs/tables.md` says what each flag means.
 
     Attributes:
-        col_a, col_b, col_diff, col_count, col_weight, col_judge: columns of the pairs.
-        col_chosen, col_rejected: the sides of pairs whose order is the answer.
-        col_rating: the ratings, in a file that rates single items.
-        col_id, col_label: columns of the items, and of labelled items.
-        context: the columns that both sides of a pair share. `None` goes by their names.
-        ignore: columns that are never features. `age` covers `age_a` and `age_b`.
+        context: `None` goes by the columns' names.
         features: columns that stay features whatever they look like. It has no flag: pass the
             columns that `--kind` names, or those that a fitted model needs.
-        where: conditions such as `criteria=safety`, which keep only some rows of answers.
-        shown: a table of the items that each column showed, for a column for each pair.
-        no_header: the items are a plain list, with one on each line.
         each_question: the caller takes each of several questions by itself. It has no flag.
-        answers: "picks" or "amounts". `None` goes by the layout and the values.
-        scale: the range of the answers: a number S for -S to +S, a range such as `1:7`, a column
-            that has each row's S, or the scale's words in order.
-        reverse: a positive difference favours a, not b.
-        sheet: the worksheet to read from a workbook that has several.
-        items_sheet: the same for a table of items, if it differs.
-        decimal: the decimal mark of a file whose numbers do not show it.
-        encoding: the encoding of a text file that is not Unicode; by default Windows-1252.
     """
 
     col_a: str | None = None
@@ -57,6 +42,7 @@ class Options:
     each_question: bool = False
     answers: AnswerKind | None = None
     scale: float | str | None = None
+    blank: Sequence[str] = ()
     reverse: bool = False
     sheet: str | None = None
     items_sheet: str | None = None
@@ -82,6 +68,13 @@ class Options:
             "".encode(self.encoding or "ascii")
         except LookupError:
             raise InputError(f"--encoding {self.encoding} is not a known encoding.") from None
+
+    def wanted_values(self) -> dict[str, list[str]]:
+        """Returns the values that `--where` keeps, by their column's key."""
+        wanted: dict[str, list[str]] = {}
+        for name, _, value in (condition.partition("=") for condition in self.where):
+            wanted.setdefault(key(name), []).append(value.strip())
+        return wanted
 
     def preferring(self, sheet: str) -> Self:
         """Returns these options with a default worksheet, for when the user named none."""

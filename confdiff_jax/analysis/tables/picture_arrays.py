@@ -9,16 +9,15 @@ from PIL import Image
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import cells, pictures
-from confdiff_jax.analysis.tables.table import Table
 
 _CHANNELS = (1, 3, 4)
 
 
-def as_table(array: np.ndarray) -> Table:
+def as_table(array: np.ndarray) -> pd.DataFrame:
     """Returns an array of pictures, with or without an axis of channels, as a table of them."""
     array = array[..., None] if array.ndim == 3 else array
     files = as_cells(array, white_of(array, "The array of items"))
-    return Table(pd.DataFrame({pictures.COLUMN: cells.for_pandas(files)}))
+    return pd.DataFrame({pictures.COLUMN: cells.for_pandas(files)})
 
 
 def white_of(array: np.ndarray, source: object) -> float:

@@ -4,7 +4,6 @@ A cell holds a picture's bytes, or its path. A relative path starts from the fol
 that the cell came from, or for a DataFrame from the working directory.
 """
 
-import dataclasses
 import hashlib
 import io
 import shlex
@@ -12,15 +11,15 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pillow_heif
 import pyarrow.compute as pc
 from PIL import Image, ImageOps, ImageStat
 
 from confdiff_jax._support import progress
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables import cells, limits
-from confdiff_jax.analysis.tables.columns import Column, quote
-from confdiff_jax.analysis.tables.table import Table
+from confdiff_jax.analysis.tables import cells, limits, origins
+from confdiff_jax.analysis.tables.columns import quote
 
 COLUMN = "picture"
 """The column's name, where pictures come without one."""
@@ -34,38 +33,44 @@ _WHITE_OF_12_BITS, _NEARLY_WHITE = 4095, 220
 pillow_heif.register_heif_opener()
 
 
-def picture_columns(table: Table) -> list[str]:
+def picture_columns(table: pd.DataFrame) -> list[str]:
     """Returns the names of the columns that hold pictures."""
     return [name for name in table if holds_pictures(table[name])]
 
 
-def holds_pictures(column: Column) -> bool:
+def holds_pictures(column: pd.Series) -> bool:
     """Returns whether a column has pictures' bytes, or paths of which some exist."""
-    if cells.is_binary(column.values.type):
-        return any(cells.is_picture(column.values[i].as_py()) for i in _some_filled(column))
+    if cells.is_binary(cells.arrow(column).type):
+        return any(cells.is_picture(cells.at(column, i)) for i in _some_filled(column))
     return holds_files(column, FILE_NAME)
 
 
-def holds_files(column: Column, pattern: str) -> bool:
+def holds_files(column: pd.Series, pattern: str) -> bool:
     """Returns whether most cells match a pattern of file names, and some of the files exist."""
     return names_pictures(column, pattern) and any(
         _exists(path_of(column, position)) for position in _some_filled(column)
     )
 
 
-def names_pictures(column: Column, pattern: str = FILE_NAME) -> bool:
+def names_pictures(column: pd.Series, pattern: str = FILE_NAME) -> bool:
     """Returns whether most cells end in a picture's suffix, whether or not the files exist."""
-    if not cells.is_text(column.values.type):
+    if not cells.is_text(cells.arrow(column).type):
         return False
-    some = column.values.take(_some_filled(column))
+    some = cells.arrow(column).take(_some_filled(column))
     return pc.match_substring_regex(some, pattern).true_count > len(some) / 2
 
 
-def check_not_lost(column: Column) -> None:
+def check_not_lost(column: pd.Series) -> None:
     """Refuses varied paths of pictures of which none exists, as when their table has moved."""
-    if not names_pictures(column) or holds_pictures(column) or len(column.values.unique()) < 2:
+    if (
+        not names_pictures(column)
+        or holds_pictures(column)
+        or len(cells.arrow(column).unique()) < 2
+    ):
         return
-    if not pc.match_substring(column.values, "://").true_count:  # No fit could have used URLs.
+    if not pc.match_substring(
+        cells.arrow(column), "://"
+    ).true_count:  # No fit could have used URLs.
         raise InputError(
             f"{why_not_found(column)}. To go on without these pictures, leave their column out: "
             f"--ignore {shlex.quote(column.name)}"
@@ -73,7 +78,7 @@ def check_not_lost(column: Column) -> None:
 
 
 def open_picture(
-    column: Column, position: int, *, least_side: int | None = None, for_people: bool = False
+    column: pd.Series, position: int, *, least_side: int | None = None, for_people: bool = False
 ) -> Image.Image:
     """Returns a cell as an upright RGB picture, on white where it was transparent.
 
@@ -100,7 +105,7 @@ def open_picture(
             raise InputError(f"{_name(column, position)} {problem}.") from error
 
 
-def thumbnail(column: Column, position: int, side: int) -> bytes:
+def thumbnail(column: pd.Series, position: int, side: int) -> bytes:
     """Returns a JPEG file of a cell, enlarged or shrunk to fit a square of this side."""
     picture, buffer = open_picture(column, position, least_side=side, for_people=True), io.BytesIO()
     width, height = (max(1, round(length * side / max(picture.size))) for length in picture.size)
@@ -108,7 +113,7 @@ def thumbnail(column: Column, position: int, side: int) -> bytes:
     return buffer.getvalue()
 
 
-def check(column: Column) -> None:
+def check(column: pd.Series) -> None:
     """Decodes every picture, so that a bad one is refused before any long work."""
     is_long = len(column) >= _FEWEST_FOR_A_BAR
     with progress.bar("Checking pictures", len(column), show=is_long) as update:
@@ -117,18 +122,18 @@ def check(column: Column) -> None:
             update(position + 1, "")
 
 
-def digest(column: Column, position: int) -> bytes:
+def digest(column: pd.Series, position: int) -> bytes:
     """Returns the SHA-256 of a picture's file, which is the same wherever that is kept."""
     with _opened(column, position) as file:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def path_of(column: Column, position: int) -> Path:
+def path_of(column: pd.Series, position: int) -> Path:
     """Returns the file that a cell names."""
-    return column.folder(position) / str(column.values[position].as_py())
+    return origins.folder(column, position) / str(cells.at(column, position))
 
 
-def why_not_found(column: Column) -> str:
+def why_not_found(column: pd.Series) -> str:
     """Returns a message that says where a column's first picture was looked for."""
     return _not_found(column, int(_some_filled(column)[0]))
 
@@ -145,7 +150,7 @@ def to_bytes(picture: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
-def with_plain_cells(table: Table) -> Table:
+def with_plain_cells(table: pd.DataFrame) -> pd.DataFrame:
     """Turns a DataFrame's Pillow images, and Hugging Face's `{"bytes", "path"}`, into bytes."""
 
     def plain(cell: object) -> object:
@@ -153,18 +158,18 @@ def with_plain_cells(table: Table) -> Table:
             return cell["bytes"] or cell["path"]
         return to_bytes(cell) if isinstance(cell, Image.Image) else cell
 
-    frame = table.frame.copy(deep=False)
-    for name in frame.columns[frame.dtypes == np.dtype(object)] if len(frame) else ():
-        if isinstance(frame[name].iloc[0], Image.Image | dict):
-            frame[name] = [plain(cell) for cell in frame[name]]
-    return dataclasses.replace(table, frame=frame)
+    table = table.copy(deep=False)
+    for place in np.flatnonzero(table.dtypes == np.dtype(object)) if len(table) else ():
+        if isinstance(table.iloc[0, place], Image.Image | dict):
+            table.isetitem(place, [plain(cell) for cell in table.iloc[:, place]])
+    return table
 
 
-def _opened(column: Column, position: int) -> io.BytesIO | io.BufferedReader:
+def _opened(column: pd.Series, position: int) -> io.BytesIO | io.BufferedReader:
     """Returns a cell's picture as an open binary file, whether the cell has bytes or a path."""
-    value = column.values[position].as_py()
+    value = cells.at(column, position)
     if value is None:
-        raise InputError(f"{column.where(position)}: the picture is missing.")
+        raise InputError(f"{origins.where(column, position)}: the picture is missing.")
     if isinstance(value, bytes):
         return io.BytesIO(value)
     path = path_of(column, position)
@@ -203,9 +208,9 @@ def _is_nearly_white(picture: Image.Image) -> bool:
     return bool(levels.count[0]) and levels.mean[0] > _NEARLY_WHITE
 
 
-def _some_filled(column: Column) -> np.ndarray:
+def _some_filled(column: pd.Series) -> np.ndarray:
     """Returns the positions of an evenly spaced sample of the cells that are not blank."""
-    filled = np.flatnonzero(cells.mask(column.values.is_valid()))
+    filled = np.flatnonzero(cells.mask(cells.arrow(column).is_valid()))
     return filled[:: 1 + len(filled) // _CELLS_LOOKED_AT]
 
 
@@ -216,16 +221,16 @@ def _exists(path: Path) -> bool:
         return False
 
 
-def _name(column: Column, position: int) -> str:
-    is_bytes = cells.is_binary(column.values.type)
+def _name(column: pd.Series, position: int) -> str:
+    is_bytes = cells.is_binary(cells.arrow(column).type)
     what = "the picture" if is_bytes else repr(str(path_of(column, position)))
-    return f"{column.where(position)}: {what}"
+    return f"{origins.where(column, position)}: {what}"
 
 
-def _not_found(column: Column, position: int) -> str:
-    if "://" in (value := str(column.values[position].as_py())):
+def _not_found(column: pd.Series, position: int) -> str:
+    if "://" in (value := str(cells.at(column, position))):
         return (
-            f"{column.where(position)}: {quote(value)} is a URL, and URLs are never "
+            f"{origins.where(column, position)}: {quote(value)} is a URL, and URLs are never "
             "fetched. Download the pictures, and give their paths"
         )
     return f"{_name(column, position)} does not exist. A path counts from its table's folder"

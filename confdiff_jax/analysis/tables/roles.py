@@ -1,32 +1,32 @@
-"""Guessing a column's role from its name: id, answer, judge, context, bookkeeping or feature."""
+"""What a column's name says of its role: id, answer, judge, context or feature."""
 
 import re
 from collections.abc import Iterable
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables.columns import key, listed, quote
+from confdiff_jax.analysis.tables.columns import key, listed, named, quote
 from confdiff_jax.analysis.tables.options import Options
 
 ID = ("id", "item_id")
 RATED_ID = ("item_id", "id", "item")  # In order of preference, as `id` may number the ratings.
-DIFF = ("diff", "difference", "margin", "answer.diff")
-WINNER = (
-    "winner",
-    "winner_id",
-    "choice",
-    "preferred",
-    "selected",
-    "pick",
-    "answer.winner",
-    "answer.choice",
-)
-OTHER_ANSWERS = ("preference", "preference_strength", "overall_preference", "score", "label")
-RATING = ("rating", "answer.rating")
+DIFF = "diff"
+MARGIN = (DIFF, "difference", "margin")
+WINNER = ("winner", "winner_id", "choice", "preferred", "selected", "pick")
+ANSWERS = (*MARGIN, *WINNER, "preference", "score", "label")  # In order of preference.
+RATING = "rating"
 ASKED = "question"  # The column in which a sheet shows its question.
+QUESTION = "criteria|criterion|question"
 AT_RANDOM = "at_random"
-LABEL = ("label",)
+LABEL = "label"
 EXACT_ID = "exact_id"  # a sheet's copy of an id, in a form that spreadsheets leave alone
 EXACT_PREFIX = "id:"
+JUDGES = (  # In order of preference.
+    "judge|rater|worker|annotator|observer|labell?er|assessor|evaluator|grader|voter",
+    "participant|respondent|reviewer|expert|coder|clinician|doctor|(judged|rated|completed)_by",
+)
+HEADING = "(.+_)?(id|item|name|title|text|word|option|review|picture|file|path)s?"
+USER = "user|customer"
+PROMPT = "(context|ctx|query|prompt|question)(_.+|id)?"
 
 ANSWER = re.compile(
     r"(true_|gold_|ground_truth_)?(labels?|target|class|outcome|prob|probability|confidence|diff"
@@ -34,26 +34,10 @@ ANSWER = re.compile(
 )
 IDENTIFIER = re.compile(r"(.+[_.])?(id|uuid|guid)|(user|customer|item|patient)(id)?|zip(_?code)?")
 ROW_NUMBER = re.compile(r"unnamed:_\d+|_index_level_\d+_|index|row(_?(number|no|id))?|#")
-HEADING = re.compile(r"(.+_)?(id|item|name|title|text|word|option|review|picture|file|path)s?")
-QUESTION = re.compile(r"criteri(a|on)")
-JUDGES = tuple(  # In order of preference.
-    re.compile(rf"({names})(_?(id|name|number|code))?")
-    for names in (
-        "judge|rater|worker|annotator|observer|labell?er|assessor|evaluator|grader|voter",
-        "participant|respondent|reviewer|expert|coder|clinician|doctor|(judged|rated|completed)_by",
-        "public_username|prolific_pid|response_?id",
-    )
-)
-USER = re.compile(r"(user|customer)(_?(id|name))?")  # in a file of ratings, the judge
-
-_CONTEXT = re.compile(r"(user|customer|context|ctx|query|prompt|question)(_.+|id)?")
 _BOOKKEEPING = re.compile(
-    r"(.+_)?(judge|judged|annotator|rater|rated|reviewer|labell?er|worker|expert|clinician|doctor"
-    r"|comment|note|remark|reason|rationale|time|timestamp|date|datetime|created|updated|duration"
-    r"|seconds|pair|batch|round|split|fold|status|source|strength|choice|hit|assignment|approval"
-    r"|annotation|session|trial|progress|finished|recipient|requester|browser|ip)s?(_.+)?"
-    r"|(.+_)?(winner|loser|score_max)(_.+)?|user_(agent|language)"
-    r"|reward|approve|reject|distribution_channel|location_l.+itude"
+    r"(judge|judged|annotator|annotation|rater|rated|reviewer|labell?er|worker|expert|clinician"
+    r"|doctor|comment|note|remark|reason|rationale|time|timestamp|date|datetime|created|updated"
+    r"|duration|seconds|pair|batch|round|split|fold|status|source|session|trial|ip|browser)s?"
 )
 _HINT = re.compile(
     r"(rating|score|reward|rank|elo|vote|win|winner|won|selected|chosen|preferred|preference|label"
@@ -67,8 +51,8 @@ _OUR_SCORES = {*_MARKS_OF_OUR_SCORES, "comparisons", "se", "group", "call"}
 def words(name: str) -> list[str]:
     """Splits a name into lower-case words, at punctuation, capitals and digits.
 
-    >>> words("HITId"), words("Input.isASelected2")
-    (['hit', 'id'], ['input', 'is', 'a', 'selected', '2'])
+    >>> words("URLId"), words("task.isAPicked2")
+    (['url', 'id'], ['task', 'is', 'a', 'picked', '2'])
     """
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
@@ -81,14 +65,18 @@ def is_id_or_row_number(name: str) -> bool:
 
 def is_context(name: str) -> bool:
     """Returns whether a name is usual for what both items of a pair share, such as `user_age`."""
-    return bool(_CONTEXT.fullmatch(key(name))) and key(name) not in ("user_agent", "user_language")
+    return bool(re.fullmatch(f"{PROMPT}|({USER})(_.+|id)?", key(name)))
+
+
+def judge_columns(names: Iterable[str], *more: str) -> list[str]:
+    """Returns the names that are usual for a column of judges, or are `more`, the best first."""
+    names, patterns = list(names), (*JUDGES, *more)
+    return [n for who in patterns for n in named(names, f"({who})(_?(id|name|number|code))?s?")]
 
 
 def is_bookkeeping(name: str) -> bool:
-    """Returns whether a name is one that tools use for how, when or by whom a row was answered."""
-    if is_context(name):
-        return False
-    return bool(_BOOKKEEPING.fullmatch("_".join(words(name))) or ROW_NUMBER.fullmatch(key(name)))
+    """Returns whether a name says how, when or by whom a row was answered."""
+    return not is_context(name) and any(map(_BOOKKEEPING.fullmatch, words(name)))
 
 
 def asked_for(options: Options) -> set[str]:

@@ -1,18 +1,19 @@
 """Embeddings: a column of lists, or of text such as `[0.1, 0.2]`."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from confdiff_jax.analysis.tables import cells, numbers
-from confdiff_jax.analysis.tables.columns import Column, refuse
+from confdiff_jax.analysis.tables.origins import refuse
 
 SHAPE = r"^\[\s*[-+.\d][-+.,\deE\s]*\]$"
 
 
-def parse(column: Column, length: int | None = None) -> np.ndarray:
+def parse(column: pd.Series, length: int | None = None) -> np.ndarray:
     """Returns an (n, length) array, with a row of NaN for a missing embedding."""
-    lists = column.values
+    lists = cells.arrow(column)
     if not cells.is_number_list(lists.type):
         lists = _split(column)
     present = cells.mask(lists.is_valid())
@@ -28,7 +29,7 @@ def parse(column: Column, length: int | None = None) -> np.ndarray:
     return values
 
 
-def _split(column: Column) -> pa.Array:
+def _split(column: pd.Series) -> pa.Array:
     texts = cells.without_missing_words(cells.text(column))
     spaced = pc.replace_substring(pc.utf8_trim(texts, "[] \n"), ",", " ")
     words = pc.ascii_split_whitespace(spaced)

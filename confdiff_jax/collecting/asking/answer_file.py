@@ -46,8 +46,8 @@ def holds_answers(path: Path) -> bool:
 
 def read(path: Path) -> list[Row]:
     """Returns the rows. Blanks are None."""
-    table = tables.read_table(path, text=set(COLUMNS) - {"log_odds"})
-    columns = {name: cells.as_text(table[name].values).to_pylist() for name in COLUMNS}
+    table = tables.read_table(path, stays_text=lambda name: name != "log_odds")
+    columns = {name: cells.as_text(cells.arrow(table[name])).to_pylist() for name in COLUMNS}
     for written in set(columns["format"]):
         if not (found := re.fullmatch(_ANY_VERSION, written or "")):
             raise InputError(f"{path} has a row that confdiff ask did not write.")

@@ -16,9 +16,9 @@ import pyarrow as pa
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis import contents
-from confdiff_jax.analysis.tables import Column, Items, Table, cells, roles
-from confdiff_jax.analysis.tables.columns import InFile, key, listed, quote
-from confdiff_jax.analysis.tables.table import stack
+from confdiff_jax.analysis.tables import Items, cells, frames, roles
+from confdiff_jax.analysis.tables.columns import key, listed, quote
+from confdiff_jax.analysis.tables.origins import Origin
 from confdiff_jax.collecting.asking import answer_file
 from confdiff_jax.judgments import Judgments
 
@@ -38,7 +38,7 @@ def with_answers_of(
     An `optional` file that cannot be used is left out, if there are other answers.
     """
     for path, asked in _by_model(paths, notices):
-        if items is None or (items.judged_only and not items.features.columns):
+        if items is None or (items.judged_only and items.features.columns.empty):
             items = _with_ids(items, asked, path)
         try:
             own, first_share = _answers(asked, items, path, notices)
@@ -116,7 +116,7 @@ def _rows_of(asked: pd.DataFrame, sides: str, items: Items, path: Path) -> np.nd
     now = np.array(contents.of_items(items, seen), object)
     rows = np.full((len(asked), len(sides)), -1)
     if items.ids is not None:
-        rows = rows_by("item", items.ids.values)
+        rows = rows_by("item", cells.arrow(items.ids))
     if rows.max() >= 0:
         then = asked[[f"content_{side}" for side in sides]].to_numpy()
         # Where an item's content is not at hand, it is taken to be the last that the model saw.
@@ -127,7 +127,7 @@ def _rows_of(asked: pd.DataFrame, sides: str, items: Items, path: Path) -> np.nd
         rows = rows_by("content", pa.array(now, cells.TEXT))
     if rows.max() < 0:
         raise InputError(
-            f"{path} is about none of the items of {items.features.source} as they are now. Give "
+            f"{path} is about none of the items of {items.source} as they are now. Give "
             f"the items that the model saw, with the columns {listed(seen)}, or ask it again."
         )
     return rows
@@ -137,12 +137,11 @@ def _with_ids(items: Items | None, asked: pd.DataFrame, path: Path) -> Items:
     if asked.item_a.equals(asked.content_a):
         raise InputError(f"The items of {path} had no ids. Pass --items with the table of them.")
     ids = pd.concat([asked.item_a, asked.item_b]).dropna()
-    earlier = [items.ids] if items and items.ids else []
+    earlier = [] if items is None or items.ids is None else [items.ids]
     new = pa.array(ids[~ids.isin(earlier[0].tolist() if earlier else [])].unique(), cells.TEXT)
-    column = stack(
-        "id", [*earlier, Column("id", new, InFile(str(path), "item_a", pd.RangeIndex(len(new))))]
-    )
-    table = Table.of_columns([], len(column), items.features.source if items else str(path))
+    more = frames.of_arrays({"item_a": new}, range(len(new)), Origin(str(path)))
+    column = frames.stack("id", [*earlier, more["item_a"]])
+    table = frames.assembled({}, len(column), items.source if items else str(path))
     return Items(table, column, judged_only=True)
 
 

@@ -13,9 +13,16 @@ import pyarrow.compute as pc
 from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.fitting.choosing import Chosen, is_new
-from confdiff_jax.analysis.tables import cells, columns, limits, media, numbers, pictures, roles
-from confdiff_jax.analysis.tables.columns import Column
-from confdiff_jax.analysis.tables.items import Items
+from confdiff_jax.analysis.tables import (
+    Items,
+    cells,
+    columns,
+    limits,
+    media,
+    numbers,
+    pictures,
+    roles,
+)
 from confdiff_jax.analysis.tables.writing import SEPARATORS, check_destination, write_table
 from confdiff_jax.collecting.sheets.workbook import ANSWER, write_workbook
 from confdiff_jax.judgments import AnswerKind, Judgments
@@ -93,18 +100,18 @@ def write_sheet(
     def both(name: str, values: pa.Array) -> dict[str, pa.Array]:
         return {f"{name}_a": values.take(rows[:, 0]), f"{name}_b": values.take(rows[:, 1])}
 
-    ids = None if items.ids is None else items.ids.values
+    ids = None if items.ids is None else cells.arrow(items.ids)
     stem = "id" if roles.keys(items.features) & {"item", "item_id"} else "item"
     sheet = {} if ids is None else both(stem, ids)
     folded = [roles.AT_RANDOM, *(sheet if hides_ids else ())]
-    shown: dict[str, Column] = {}
+    shown: dict[str, pd.Series] = {}
     for name in items.features:
         column = items.features[name]
         if ids is not None and columns.key(name) == "id":  # It would be mistaken for the ids.
             continue
         if pictures.holds_pictures(column):
             sheet |= both(name, _paths(column, np.unique(rows), path))
-            shown |= {f"{name}_a": column.take(rows[:, 0]), f"{name}_b": column.take(rows[:, 1])}
+            shown |= {f"{name}_a": column.iloc[rows[:, 0]], f"{name}_b": column.iloc[rows[:, 1]]}
         elif media.holds_media(column):
             sheet |= both(name, _paths(column, np.unique(rows), path))
         else:
@@ -128,12 +135,12 @@ def write_sheet(
     write_table(frame, path, bom=accents)
 
 
-def _paths(column: Column, used: np.ndarray, sheet: Path) -> pa.Array:
+def _paths(column: pd.Series, used: np.ndarray, sheet: Path) -> pa.Array:
     """Returns each used file's path relative to the sheet. Embedded pictures are saved first."""
     paths: list[str | None] = [None] * len(column)
     home = sheet.parent.resolve()
-    for position in used[cells.mask(column.values.is_valid())[used]].tolist():
-        if cells.is_binary(column.values.type):
+    for position in used[cells.mask(cells.arrow(column).is_valid())[used]].tolist():
+        if cells.is_binary(cells.arrow(column).type):
             file = _saved(column, position, home / f"{sheet.stem}-pictures")
         else:
             file = pictures.path_of(column, position)
@@ -143,9 +150,9 @@ def _paths(column: Column, used: np.ndarray, sheet: Path) -> pa.Array:
     return pa.array(paths, cells.TEXT)
 
 
-def _saved(column: Column, position: int, folder: Path) -> Path:
+def _saved(column: pd.Series, position: int, folder: Path) -> Path:
     """Saves a picture and returns its path. It is named by its hash, so it replaces no other."""
-    content = column.values[position].as_py()
+    content = cells.at(column, position)
     file = folder / f"{pictures.digest(column, position).hex()[:16]}.{pictures.suffix_of(content)}"
     files.write_bytes(file, content)
     return file

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from openpyxl.drawing.image import Image
@@ -22,7 +23,6 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 from confdiff_jax._support.files import atomic_path
 from confdiff_jax.analysis.tables import cells, limits, pictures, roles
-from confdiff_jax.analysis.tables.columns import Column
 from confdiff_jax.analysis.tables.writing import for_spreadsheet, xlsx_cell
 from confdiff_jax.judgments import AnswerKind
 
@@ -61,7 +61,7 @@ _HEADER_STYLE = {
 def write_workbook(
     table: pa.Table,
     path: Path,
-    shown: Mapping[str, Column],
+    shown: Mapping[str, pd.Series],
     answers: AnswerKind,
     folded: Collection[str],
 ) -> None:
@@ -88,7 +88,9 @@ def write_workbook(
             book.save(partial)  # Also on failure: only saving removes openpyxl's temporary file.
 
 
-def _add_rows(sheet: Any, table: pa.Table, shown: Mapping[str, Column], scale: list[str]) -> None:
+def _add_rows(
+    sheet: Any, table: pa.Table, shown: Mapping[str, pd.Series], scale: list[str]
+) -> None:
     """Writes the header and the rows, with widths and heights that fit their content."""
 
     def cell(value: object, style: Mapping[str, Any]) -> Any:
@@ -156,7 +158,7 @@ def _add_drop_down(sheet: Any, table: pa.Table, answers: AnswerKind) -> None:
     sheet.data_validations.append(drop_down)
 
 
-def _add_thumbnails(sheet: Any, names: list[str], shown: Mapping[str, Column]) -> None:
+def _add_thumbnails(sheet: Any, names: list[str], shown: Mapping[str, pd.Series]) -> None:
     """Anchors each thumbnail in its cell, so that it follows its row in a sort or a filter."""
     for name, column in shown.items():
         for position in range(len(column)):

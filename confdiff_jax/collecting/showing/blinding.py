@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection
 
+import pandas as pd
 import pyarrow.compute as pc
 
 from confdiff_jax.analysis.appearance import Appearance
-from confdiff_jax.analysis.tables import Column, cells, roles
+from confdiff_jax.analysis.tables import cells, roles
 
 # Columns' names, as lower-case words joined by underscores.
 _MAKER = re.compile(
@@ -40,17 +41,17 @@ def kept_from_judges(looks: Appearance, shared: Collection[str]) -> set[str]:
     has_files = any(column.name not in shared for column in files)
     texts = [column for column in own if is_text(column, has_maker=bool(makers))]
     # A remark on an item is no part of it. But where nearly all have one, those may be the items.
-    comments = [] if has_files else [c for c in texts if c.values.null_count < len(c) / 10]
+    comments = [] if has_files else [c for c in texts if cells.arrow(c).null_count < len(c) / 10]
     texts = [c for c in texts if not _is_named(c, _REMARK)] or comments
     if not (texts or has_files):
         has_prompt = files or any(_is_named(column, _PROMPT) for column in readable)
         are_outputs = has_prompt or len(own) == 1 or (shared and not own)
         return makers if are_outputs else set()  # Else, a car's model is a value.
-    beside = (column for column in own if column not in texts and not _introduces(column))
-    return makers | {column.name for column in beside}
+    beside = {column.name for column in own if not _introduces(column)}
+    return makers | beside - {column.name for column in texts}
 
 
-def is_text(column: Column, *, has_maker: bool) -> bool:
+def is_text(column: pd.Series, *, has_maker: bool) -> bool:
     """Short ones count too, if the column's name says so, or another column says who made them."""
     if has_maker and _is_named(column, _TEXT):
         return True
@@ -62,25 +63,25 @@ def is_text(column: Column, *, has_maker: bool) -> bool:
     return is_written and _is_varied(column) and not _is_named(column, _LABEL)
 
 
-def _introduces(column: Column) -> bool:
+def _introduces(column: pd.Series) -> bool:
     """Returns whether a column has titles or prompts, and not codes such as `v2` for them."""
     if _is_named(column, _HEADING):
         return _is_varied(column)
     return _is_named(column, _PROMPT) and _words(column)[1] > 1
 
 
-def _is_named(column: Column, pattern: re.Pattern[str]) -> bool:
+def _is_named(column: pd.Series, pattern: re.Pattern[str]) -> bool:
     return bool(pattern.fullmatch("_".join(roles.words(column.name))))
 
 
-def _is_varied(column: Column) -> bool:
+def _is_varied(column: pd.Series) -> bool:
     """Returns whether most items have a value of their own, unlike a category's."""
-    return len(column.values.drop_null().unique()) > len(column) / 2
+    return len(cells.arrow(column).drop_null().unique()) > len(column) / 2
 
 
-def _words(column: Column) -> tuple[float, int]:
+def _words(column: pd.Series) -> tuple[float, int]:
     """Returns the mean and the largest number of words in a cell."""
-    some = cells.as_text(column.values.drop_null()[:: 1 + len(column) // _CELLS_LOOKED_AT])
+    some = cells.as_text(cells.arrow(column).drop_null()[:: 1 + len(column) // _CELLS_LOOKED_AT])
     if pc.match_substring_regex(some, r"\pL{2}").true_count <= len(some) / 2:
         return 0, 0  # They are numbers or dates.
     counts = pc.count_substring_regex(some, _WORD)

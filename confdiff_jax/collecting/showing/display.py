@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from confdiff_jax.analysis.appearance import Appearance
-from confdiff_jax.analysis.tables import Column, Items, Table, cells, pictures
+from confdiff_jax.analysis.tables import Items, cells, frames, pictures
 from confdiff_jax.analysis.tables.distinct import is_constant_within
 
 CARD_PIXELS, ENLARGED_PIXELS = 1024, 3072
@@ -59,16 +60,16 @@ class Display:
     def of(cls, items: Items, groups: list[str] | None = None) -> Self:
         """Items that have nothing readable but their ids are shown as those."""
         table = items.features
-        if not any(Appearance.of(table, table.columns)) and items.ids is not None:
-            table = Table.of_columns([items.ids], len(table), table.source)
-        looks, shared = Appearance.of(table, table.columns), set()
+        if not any(Appearance.of(table)) and items.ids is not None:
+            table = frames.assembled({items.ids.name: items.ids}, len(table), items.source)
+        looks, shared = Appearance.of(table), set()
         if groups is not None:
             codes = np.unique(groups, return_inverse=True)[1]
             shared = {name for name in table if is_constant_within(codes, table[name])}
             own = [column for column in looks.texts + looks.values if column.name not in shared]
             if len(own) == 1:  # A lone answer belongs on a card, however short it is.
-                texts = [c for c in looks.texts if c not in own] + own
-                values = [c for c in looks.values if c not in own]
+                texts = [c for c in looks.texts if c.name in shared] + own
+                values = [c for c in looks.values if c.name in shared]
                 looks = looks._replace(texts=texts, values=values)
         return cls(looks, frozenset(shared))
 
@@ -81,7 +82,7 @@ class Display:
         """Returns what is the item's own, or else what it shares with its group."""
         looks = self.looks
 
-        def wanted(columns: list[Column]) -> dict[str, int]:
+        def wanted(columns: list[pd.Series]) -> dict[str, int]:
             return {c.name: n for n, c in enumerate(columns) if (c.name in self.shared) == shared}
 
         readable = looks.texts + looks.values * shared
@@ -106,12 +107,12 @@ class Display:
         return pictures.path_of(self.looks.media[number], row)
 
 
-def _cells(column: Column, rows: list[int]) -> list[str]:
+def _cells(column: pd.Series, rows: list[int]) -> list[str]:
     """Returns the cells as text. Numbers get as many digits as it takes to tell them apart."""
-    values = [column.values[row].as_py() for row in rows]
-    if not pa.types.is_floating(column.values.type):
+    values = [cells.at(column, row) for row in rows]
+    if not pa.types.is_floating(cells.arrow(column).type):
         return [cells.spell(value) or "" for value in values]
-    most = _MOST_DIGITS if column.values.type == pa.float64() else _DIGITS_OF_FLOAT32
+    most = _MOST_DIGITS if cells.arrow(column).type == pa.float64() else _DIGITS_OF_FLOAT32
     spellings = (
         [_number(value, digits) for value in values] for digits in range(_USUAL_DIGITS, most + 1)
     )

@@ -16,7 +16,7 @@ from confdiff_jax.analysis.encoders.pretrained import cache
 from confdiff_jax.analysis.encoders.pretrained.choosing import PREFIXES
 from confdiff_jax.analysis.encoders.pretrained.encoding_counts import counting
 from confdiff_jax.analysis.encoders.pretrained.locating import Located, locate
-from confdiff_jax.analysis.tables import Column, Table, cells, limits, pictures
+from confdiff_jax.analysis.tables import cells, frames, limits, pictures
 from confdiff_jax.analysis.tables.columns import quote
 
 
@@ -40,7 +40,7 @@ class Pretrained:
     def of(cls, located: Located) -> Self:
         """Returns the record, after encoding one input to test the model and find the length."""
         trial = "a" if located.medium == "text" else pictures.to_bytes(Image.new("RGB", (8, 8)))
-        column = Table.of(pd.DataFrame({"trial": [trial]}))["trial"]
+        column = frames.of_caller(pd.DataFrame({"trial": [trial]}))["trial"]
         path = cache.path_of(located.revision)
         if not (entries := list(cache.read(path, [b"trial"]))):
             (entries,) = _encoded(located, column, {b"trial": 0}, show_bar=False)
@@ -48,16 +48,15 @@ class Pretrained:
         prefix = PREFIXES.get(located.name, "")
         return cls(located.name, located.revision, len(entries[0].vector), prefix)
 
-    def vectors(self, column: Column, *, adds_to_cache: bool) -> np.ndarray:
+    def vectors(self, column: pd.Series, *, adds_to_cache: bool) -> np.ndarray:
         """Returns a vector of unit norm for each cell, or zeros for a blank one."""
         limits.ENCODED.check(len(column) * self.length, "The table")
         result = np.zeros((len(column), self.length), np.float32)
         located = locate(self.name, self.revision)
         if located.medium == "text":
-            column = column.with_values(
-                pc.utf8_replace_slice(cells.text(column), 0, 0, self.prefix)
-            )
-            digests = [t and hashlib.sha256(t.encode()).digest() for t in column.tolist()]
+            texts = pc.utf8_replace_slice(cells.text(column), 0, 0, self.prefix)
+            column = cells.with_values(column, texts)
+            digests = [t and hashlib.sha256(t.encode()).digest() for t in texts.to_pylist()]
         else:
             digests = [pictures.digest(column, i) for i in range(len(column))]
         distinct = {digest: position for position, digest in enumerate(digests) if digest}
@@ -87,20 +86,20 @@ class Pretrained:
 
 
 def _encoded(
-    located: Located, column: Column, new: dict[bytes, int], *, show_bar: bool
+    located: Located, column: pd.Series, new: dict[bytes, int], *, show_bar: bool
 ) -> Iterator[list[cache.Entry]]:
     """Yields batches of the encoded cells in `new`, which maps digests to positions."""
     from confdiff_jax.analysis.encoders.pretrained import models
 
     model, digests = models.load(located), list(new)
     if located.medium == "text":  # Sorting saves time, as a batch is padded to its longest text.
-        digests.sort(key=lambda digest: -len(column.values[new[digest]].as_py()))
+        digests.sort(key=lambda digest: -len(column.iloc[new[digest]]))
     title = f"Encoding {quote(column.name)}"
     with progress.bar(title, len(digests), show=show_bar) as update:
         for start in range(0, len(digests), model.batch_size):
             batch = digests[start : start + model.batch_size]
             with models.failing_clearly(located):
-                vectors, was_cut = model(column.take(np.array([new[digest] for digest in batch])))
+                vectors, was_cut = model(column.iloc[np.array([new[digest] for digest in batch])])
             sizes = np.linalg.norm(vectors, axis=1, keepdims=True)
             if not np.isfinite(sizes).all():
                 raise InputError(f"The encoder {located.name!r} gives NaN. Choose another.")

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 import transformers
 from PIL import Image, ImageOps
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders.pretrained.locating import Located
-from confdiff_jax.analysis.tables import Column, pictures
+from confdiff_jax.analysis.tables import cells, pictures
 
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 _WEIGHTS: dict[str, Any] = {"use_safetensors": True, "dtype": torch.float32}
@@ -35,8 +36,8 @@ class TextModel:
         self._model = SentenceTransformer(str(folder), model_kwargs=dict(_WEIGHTS), **_SAFELY)
         _use_onednn(self._model)
 
-    def __call__(self, column: Column) -> Encoded:
-        texts = column.tolist()
+    def __call__(self, column: pd.Series) -> Encoded:
+        texts = cells.arrow(column).to_pylist()
         vectors = self._model.encode(texts, batch_size=16, show_progress_bar=False)
         return np.asarray(vectors), np.array([self._is_cut(text) for text in texts])
 
@@ -72,7 +73,7 @@ class PictureModel:
         _use_onednn(self._model)
         self._side = max(side for side in dict(self._prepare.size).values() if side)
 
-    def __call__(self, column: Column) -> Encoded:
+    def __call__(self, column: pd.Series) -> Encoded:
         # One at a time, so that only one photo is in memory at its full size.
         opened = (
             pictures.open_picture(column, i, least_side=2 * self._side) for i in range(len(column))

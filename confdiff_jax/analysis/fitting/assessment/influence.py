@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
@@ -14,7 +15,6 @@ from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.cross_fitting import scores_at
 from confdiff_jax.analysis.fitting.learners.learner import Scorer
 from confdiff_jax.analysis.fitting.problem import Problem
-from confdiff_jax.analysis.tables import Table
 from confdiff_jax.judgments import Judgments
 
 _SHOWN_COLUMNS, _SHOWN_WORDS = 8, 12
@@ -45,8 +45,8 @@ class Influence:
         if isinstance(encoder, TableEncoder) and len(encoder.columns) > 1:
             self.columns = _of_columns(encoder, scorer, problem.features, rows, answers)
         for name, kind in encoder.kinds.items() if isinstance(encoder, TableEncoder) else ():
-            if isinstance(kind, Ngrams | Text) and isinstance(items, Table):
-                texts = plain_texts(items[name].take(problem.item_rows[rows[some]]))
+            if isinstance(kind, Ngrams | Text) and isinstance(items, pd.DataFrame):
+                texts = plain_texts(items[name].iloc[problem.item_rows[rows[some]]])
                 self.words.append((name, *_of_texts(texts, scores[some])))
 
 

@@ -1,7 +1,6 @@
 """xlsx. Every cell is read as text, so that it is parsed as the same cell in a CSV would be."""
 
 import contextlib
-import dataclasses
 import decimal
 import itertools
 import re
@@ -12,21 +11,23 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+import pandas as pd
 from openpyxl.utils.escape import unescape
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import cells, limits
 from confdiff_jax.analysis.tables.columns import key, listed, quote
-from confdiff_jax.analysis.tables.formats import BLOCK_CELLS, Block
-from confdiff_jax.analysis.tables.formats.grid import TOP_ROWS, Header
+from confdiff_jax.analysis.tables.files import typed
+from confdiff_jax.analysis.tables.files.grid import TOP_ROWS, Header
 from confdiff_jax.analysis.tables.options import Options
+from confdiff_jax.analysis.tables.origins import Origin
 
 # Each filled cell allows this many blank ones, before they count toward the limit.
 _BLANKS_A_CELL = 500
 _ESCAPE = re.compile(r"_x00(?:[01][0-9A-F]|5F)_", re.IGNORECASE)  # a control character, or _
 
 
-def blocks(path: Path, options: Options) -> Iterator[Block]:
+def read(path: Path, options: Options, notices: list[str]) -> Iterator[pd.DataFrame]:
     with zipfile.ZipFile(path) as archive:
         limits.XLSX_BYTES.check(sum(part.file_size for part in archive.infolist()), path)
         if "xl/workbook.xml" not in archive.namelist():
@@ -35,16 +36,15 @@ def blocks(path: Path, options: Options) -> Iterator[Block]:
         title = _choose(path, book, options.sheet)
         rows = _texts(path, book, title)
         top = list(itertools.islice(rows, TOP_ROWS))
-        header = Header.find([row for _, row in top], str(path))
         if len(book.worksheets) > 1:
-            chosen = f"{path}: read the sheet {quote(title)}."
-            header = dataclasses.replace(header, notices=(chosen, *header.notices))
-        body = ((n, row) for n, row in itertools.chain(top, rows) if row and n > header.last_row)
-        # A short first block, so that a look at the top of a large workbook is quick.
+            notices.append(f"{path}: read the sheet {quote(title)}.")
+        header = Header.find([row for _, row in top], Origin(str(path)), options, notices)
+        body = ((n, row) for n, row in itertools.chain(top, rows) if row and n > header.row)
+        # A short first chunk, so that a look at the top of a large workbook is quick.
         size = TOP_ROWS
         while batch := dict(itertools.islice(body, size)):
-            yield header.block_of_rows(batch)
-            size = max(1, BLOCK_CELLS // 4 // len(header.names))
+            yield header.frame_of_rows(batch)
+            size = max(1, typed.CHUNK_CELLS // 4 // len(header.names))
 
 
 @contextlib.contextmanager
@@ -106,7 +106,7 @@ def _texts(path: Path, book: openpyxl.Workbook, title: str) -> Iterator[tuple[in
             texts = {place: text for place, text in texts.items() if text.strip()}
             end = max(texts, default=-1) + 1
             width = max(width, end)
-            # openpyxl pads a row up to its last cell, and a block pads it to the widest row.
+            # openpyxl pads a row up to its last cell, and a frame pads it to the widest row.
             if texts or len(row) > _BLANKS_A_CELL:
                 blanks += max(len(row), width) - _BLANKS_A_CELL * len(texts)
                 limits.XLSX_BLANKS.check(blanks, path)

@@ -6,29 +6,13 @@ Only ratings by the same judge are compared, so a judge's overall generosity can
 import numpy as np
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables import scales
-from confdiff_jax.analysis.tables.columns import Column, refuse
 from confdiff_jax.analysis.tables.options import Options
-from confdiff_jax.analysis.tables.table import Table
 
 _OFFSETS = 4  # Each rating is paired with up to twice this many, so the cost is linear.
 
 
-def points(table: Table, column: Column, options: Options) -> np.ndarray:
-    """Returns the ratings, with NaN for a blank. With `--scale`, they run from 0 to 1."""
-    scale = scales.parse(options.scale, table)
-    if scale.column or (scale.low == -scale.high and ":" not in str(options.scale or ":")):
-        raise InputError("For ratings, --scale takes a range such as 1:5, or the words in order.")
-    written = scales.points(column, scale)
-    if options.scale is None:
-        return written
-    outside = (written < scale.low) | (written > scale.high)
-    refuse(column, outside, f"{{}} is outside {scale.low:g} to {scale.high:g}. Check --scale.")
-    return (written - scale.low) / (scale.high - scale.low)
-
-
 def span(ratings: np.ndarray, source: str, options: Options, notices: list[str]) -> float:
-    """Returns the difference in `points` that counts as an answer of 1, and adds a notice."""
+    """Returns the difference in ratings that counts as an answer of 1, and adds a notice."""
     if not np.ptp(ratings):
         raise InputError(f"{source}: every rating is the same, so there is nothing to learn.")
     low, high = sorted((0.0 - v if options.reverse else v) for v in (ratings.min(), ratings.max()))

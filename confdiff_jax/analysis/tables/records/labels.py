@@ -6,18 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables import cells, roles
-from confdiff_jax.analysis.tables.columns import Column, refuse
-from confdiff_jax.analysis.tables.items import (
-    Items,
-    as_items,
-    check_unique,
-    id_names,
-    with_ids_as_pictures,
-)
+from confdiff_jax.analysis.tables import cells, frames, roles
 from confdiff_jax.analysis.tables.options import DEFAULTS, Options
-from confdiff_jax.analysis.tables.reading import read_table
-from confdiff_jax.analysis.tables.table import Table
+from confdiff_jax.analysis.tables.origins import refuse
+from confdiff_jax.analysis.tables.records import items as item_records
+from confdiff_jax.analysis.tables.records.items import Items
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -47,8 +40,8 @@ def read_labels(
     labelled = read.items
     if items is not None and not roles.keys(items.features) <= roles.keys(labelled.features):
         labelled = _with_features_from(labelled, items)
-    labelled = with_ids_as_pictures(labelled)
-    if not labelled.features.columns:
+    labelled = item_records.with_ids_as_pictures(labelled)
+    if labelled.features.columns.empty:
         raise InputError(f"{path} has no features. Pass --items with a table of them.")
     return dataclasses.replace(read, items=labelled)
 
@@ -58,8 +51,10 @@ def read_labels_by_id(path: Path, items: Items, options: Options = DEFAULTS) -> 
     read = _read(path, options)
     if read.items.ids is None or items.ids is None:
         without = read.items if read.items.ids is None else items
-        raise without.features.missing("id", "Labels are matched by id: name it with --col-id.")
-    rows = cells.lookup(read.items.ids.values, items.ids.values)
+        raise frames.missing(
+            without.features, "id", "Labels are matched by id: name it with --col-id."
+        )
+    rows = cells.lookup(cells.arrow(read.items.ids), cells.arrow(items.ids))
     if (rows < 0).all():
         items.positions(read.items.ids)  # It raises an error that names the first unknown id.
     notices = (*read.notices, f"{path}: {np.sum(rows < 0):,} labelled items are in no pair.")
@@ -72,46 +67,33 @@ def read_labels_by_id(path: Path, items: Items, options: Options = DEFAULTS) -> 
 
 def _read(path: Path, options: Options) -> LabelledItems:
     """Returns the file's items that have a label."""
-    table = read_table(path, options.preferring("labels"), text=id_names(options)).without_totals()
-    name = table.find(options.col_label, "--col-label", *roles.LABEL)
-    if name is None:
-        raise table.missing("label", "Name the column of labels with --col-label.")
-    labels = _labels(table[name], table.source)
-    known = ~np.isnan(labels)
-    labelled = as_items(table.without([name]).take(known), options)
-    notices = labelled.notices
-    if not known.all():
-        notices += (f"{path}: {np.sum(~known):,} of {len(known):,} items have no label yet.",)
-    if labelled.ids is not None and not labelled.features.columns:
-        check_unique(labelled)
-    judge = table.match("judge")
-    judges = cells.text(table[judge]).to_numpy(zero_copy_only=False)[known] if judge else None
-    return LabelledItems(labelled, labels[known].astype(np.int32), notices, judges=judges)
-
-
-def _labels(column: Column, file: str) -> np.ndarray:
-    labels = cells.booleans(column)
-    if np.isnan(labels).all():
-        raise InputError(f"{file}: no item has a label yet; {column.name!r} is blank.")
-    written = cells.text(column)
+    notices: list[str] = []
+    frame = item_records.read_with_ids(path, options.preferring("labels"), notices)
+    if (name := frames.find(frame, options.col_label, "--col-label", roles.LABEL)) is None:
+        raise frames.missing(frame, "label", "Name the column of labels with --col-label.")
+    labels, written = cells.booleans(frame[name]), cells.text(frame[name])
+    if not (known := ~np.isnan(labels)).any():
+        raise InputError(f"{path}: no item has a label yet; {name!r} is blank.")
     minus, zero = (cells.lookup(written, [n, f"{n}.0"]) >= 0 for n in ("-1", "0"))
-    if zero.any():
-        refuse(column, minus, "the labels have both -1 and 0. Leave an unknown label blank.")
-    return labels
+    problem = "the labels have both -1 and 0. Leave an unknown label blank."
+    refuse(frame[name], minus & zero.any(), problem)
+    if not known.all():
+        notices.append(f"{path}: {np.sum(~known):,} of {len(known):,} items have no label yet.")
+    labelled = item_records.as_items(frames.without(frame, [name]).iloc[known], options, notices)
+    if labelled.features.columns.empty:
+        item_records.check_unique(labelled)
+    judge = frames.match(frame, "judge")
+    judges = cells.text(frame[judge]).to_numpy(zero_copy_only=False)[known] if judge else None
+    return LabelledItems(labelled, labels[known].astype(np.int32), labelled.notices, judges=judges)
 
 
 def _with_features_from(labelled: Items, items: Items) -> Items:
     """Returns the labelled items, with the features that they lack looked up in `items` by id."""
+    own = labelled.features
     if labelled.ids is None:
-        raise labelled.features.missing("id", "Name it with --col-id, or give the items' features.")
-    found = items.features.take(items.positions(labelled.ids))
-    rest = [name for name in found if not labelled.features.match(name)]
-    if absent := [name for name in items.context if name in rest]:
-        raise labelled.features.missing(
-            absent[0], "The pairs have that context, so labelled items need it too."
-        )
-    columns = [
-        *(found[name] for name in rest),
-        *(labelled.features[name] for name in labelled.features),
-    ]
-    return Items(Table.of_columns(columns, len(found), found.source), labelled.ids)
+        raise frames.missing(own, "id", "Name it with --col-id, or give the items' features.")
+    found = items.features.iloc[items.positions(labelled.ids)]
+    rest = {name: found[name] for name in found if not frames.match(own, name)}
+    for name in (name for name in items.context if name in rest):
+        raise frames.missing(own, name, "The pairs have that context, so labels need it too.")
+    return Items(frames.assembled(rest | dict(own.items()), len(own), items.source), labelled.ids)

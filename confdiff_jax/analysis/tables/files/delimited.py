@@ -2,7 +2,6 @@
 
 import collections
 import csv
-import dataclasses
 import functools
 import io
 import itertools
@@ -12,51 +11,45 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import cells, limits, numbers
-from confdiff_jax.analysis.tables.columns import listed
-from confdiff_jax.analysis.tables.formats import Block, text
-from confdiff_jax.analysis.tables.formats.grid import TOP_ROWS, Header
+from confdiff_jax.analysis.tables.files import text
+from confdiff_jax.analysis.tables.files.grid import TOP_ROWS, Header
 from confdiff_jax.analysis.tables.options import Options
+from confdiff_jax.analysis.tables.origins import Origin
 
 Row = tuple[str, ...]
 
+CHUNK_CHARACTERS = 8_000_000
+_USUAL_DECIMAL_MARKS = {",": ".", ";": numbers.UNKNOWN}
 
-def blocks(path: Path, options: Options) -> Iterator[Block]:
-    file, notices = text.opened(path, options.encoding)
-    with file:
+
+def read(path: Path, options: Options, notices: list[str]) -> Iterator[pd.DataFrame]:
+    with text.opened(path, options.encoding, notices) as file:
         declared = _rewind(file)
-        start = "".join(itertools.islice(_lines(file), TOP_ROWS))
-        if len(re.findall(r"[\x00-\x08\x0e-\x1a]", start[:4096])) > 2 + len(start[:4096]) / 25:
-            raise InputError(f"{path} is not CSV, TSV, xlsx, Parquet, JSON or .npy.")
+        start = "".join(itertools.islice(text.lines(file), TOP_ROWS))
         separator = declared or _separator(start)
         top = list(_rows(start, file, separator, 1).values())
-        header = Header.find(top, str(path))
-        needed = _cells_needed(header, top[header.last_row :])
-        notices += _omissions(header, top[header.last_row :], needed)
-        decimal = numbers.UNKNOWN if separator == ";" else None
+        origin = Origin(str(path), _USUAL_DECIMAL_MARKS.get(separator))
+        header = Header.find(top, origin, options, notices)
+        needed = _cells_needed(header, top[header.row :])
         _rewind(file)
-        for number in range(1, header.last_row + 1):
+        for number in range(1, header.row + 1):
             _rows(file.readline(), file, separator, number)
-        first = header.last_row + 1
-        while piece := file.read(text.BLOCK_CHARACTERS):
-            piece += "" if piece.endswith("\n") else next(_lines(file), "")
+        first = header.row + 1
+        while piece := file.read(CHUNK_CHARACTERS):
+            piece += "" if piece.endswith("\n") else next(text.lines(file), "")
             if columns := _regular_columns(piece, separator, len(header.names)):
-                block = header.block(columns, first + np.arange(len(columns[0])))
+                frame = header.frame(columns, first + np.arange(len(columns[0])))
             else:
-                block = _uneven_block(_rows(piece, file, separator, first), header, needed)
-            yield dataclasses.replace(block, notices=notices + block.notices, decimal=decimal)
-            first += len(block.rows)
-
-
-def _lines(file: TextIO) -> Iterator[str]:
-    while line := file.readline(limits.LINE.most + 1):
-        limits.LINE.check(len(line), file.name)
-        yield line
+                frame = _uneven_frame(_rows(piece, file, separator, first), header, needed)
+            yield frame
+            first += len(frame)
 
 
 def _rewind(file: TextIO) -> str | None:
@@ -109,7 +102,7 @@ def _rows(piece: str, file: TextIO, separator: str, first: int) -> dict[int, Row
     lines = io.StringIO(piece.removesuffix("\n") + "\n").readlines()
     rows: dict[int, Row] = {}
     parse = functools.partial(csv.reader, delimiter=separator, skipinitialspace=True)
-    reader = parse(itertools.chain(lines, _lines(file)), strict=True)
+    reader = parse(itertools.chain(lines, text.lines(file)), strict=True)
     callers_limit = csv.field_size_limit(limits.CELL.most)
     try:
         while (line := reader.line_num) < len(lines):
@@ -142,29 +135,21 @@ def _cells_needed(header: Header, top: list[Row]) -> int:
     return min(named, ends[len(ends) // 2]) if ends else named
 
 
-def _omissions(header: Header, top: list[Row], needed: int) -> tuple[str, ...]:
-    """Returns a notice that names the trailing columns which some rows omit, if there are any."""
-    shortest = min((len(row) for row in top if len(row) >= needed), default=len(header.names))
-    omitted = [name for name in header.names[shortest:] if name]
-    return (
-        (f"{header.source}: rows stop before {listed(omitted)}, read as blank.",) if omitted else ()
-    )
-
-
-def _uneven_block(rows: dict[int, Row], header: Header, needed: int) -> Block:
-    """Returns rows of any widths as a block, and refuses one with fewer cells than `needed`."""
+def _uneven_frame(rows: dict[int, Row], header: Header, needed: int) -> pd.DataFrame:
+    """Returns rows of any widths as a frame, and refuses one with fewer cells than `needed`."""
+    source = header.origin.source
     width = max(len(header.names), *map(len, rows.values()))
-    limits.OMITTED.check(sum(width - len(row) for row in rows.values()), header.source)
+    limits.OMITTED.check(sum(width - len(row) for row in rows.values()), source)
     for number, row in rows.items():
         if len(row) >= needed:
             continue
         if row and row[0].startswith("```"):
-            raise InputError(f"{header.source} has a Markdown fence (```). Delete those lines.")
+            raise InputError(f"{source} has a Markdown fence (```). Delete those lines.")
         if re.search(r"[^\s\x1a]", "".join(row)):
             raise InputError(
-                f"{header.source}, row {number}: {len(row)} of the header's "
+                f"{source}, row {number}: {len(row)} of the header's "
                 f"{sum(map(bool, header.names))} cells are here. Give every row a separator for "
                 "each column, blank or not."
             )
         rows[number] = ()  # It may hold the mark that ends an old DOS file.
-    return header.block_of_rows(rows)
+    return header.frame_of_rows(rows)
