@@ -58,5 +58,5 @@ def test_a_version_1_model_still_recognises_its_items():
     model = ConfDiffClassifier.load(stored / "table-model")._fitted
     items = read_table(stored / "table-predictions.csv")  # The last two were altered.
     # Version 1 hashed rounded features, so another processor recognises only some of the items.
-    assert model.sketch.share_of(items.take(slice(10)), model.encoder) > 0
-    assert model.sketch.share_of(items.take(slice(10, 12)), model.encoder) == 0
+    assert model.sketch.share_of(items.iloc[:10], model.encoder) > 0
+    assert model.sketch.share_of(items.iloc[10:12], model.encoder) == 0

@@ -76,7 +76,7 @@ def test_the_limit_is_on_all_the_files_together(file):
 
 def test_an_item_s_feature_named_count_is_not_taken_for_one(file):
     path = file("id,rating,count\nx,1,40\ny,4,7\nx,2,40\n")
-    with pytest.raises(InputError, match=r"--col-count count.*--kind count=number"):
+    with pytest.raises(InputError, match=r"(?s)--col-count count.*--kind count=number"):
         read(path)
     assert read(path, col_count="count").judgments.count_given() == 87
     as_feature = read(path, features=["count"])
@@ -101,7 +101,7 @@ def test_the_weights_of_a_tally_are_counts_unless_a_flag_says_otherwise(file):
         TALLY + "x,y,1\n",
         "winner,loser,weight\nx,y,7\ny,x,3\ny,z,6\nx,z,9\n",
         "winner,loser,judge,weight\nx,y,expert,3\ny,x,novice,1\n",
-        "item_a,item_b,diff,weight\nx,y,0.3,3\nx,y,0.5,1\n",
+        "item_a,item_b,diff,weight\nx,y,0.8,3\nx,y,0.5,1\n",
     ],
     ids=["a fraction", "an outcome twice", "mostly one outcome", "by judge", "two amounts"],
 )

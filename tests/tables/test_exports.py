@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import shlex
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ import pytest
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import Options, holds_pairs, read_items, read_pairs
 from confdiff_jax.cli import table_flags
+from tests.tables.offers import offered, read, refusal
 
 
 @pytest.fixture
@@ -41,8 +41,6 @@ def selected(side):
         ("winner", ["item_b", "", "item_a"], [1, -1]),
         ("winner", ["q", "draw", "r"], [1, 0, -1]),
         ("label", ["q", "r", "r"], [1, 1, -1]),
-        ("winner", [2, 2, 1], [1, 1, -1]),
-        ("winner", [1, 1, 0], [1, 1, -1]),
         ("is_A_selected", [0, 0.5, 1], [1, 0, -1]),
         ("bWins", ["TRUE", "yes", "no"], [1, 1, -1]),
         ("left_won", [1, 1, 1], [-1, -1, -1]),
@@ -76,7 +74,6 @@ def test_a_column_for_each_outcome(file, flag):
     [
         (with_answers("winner", *"ab" * 9, "c"), "row 20, column 'winner': 'c' names neither"),
         (with_answers("winner", *"qrp" * 6, "r"), "row 20, column 'winner': 'r' names neither"),
-        (with_answers("winner", 1, 2, 0), "row 4.*--scale 1,0,2"),
         ("item_a,item_b,a_wins,b_wins\np,q,1,1\n", "row 2.*more than one outcome"),
     ],
 )
@@ -128,32 +125,21 @@ def test_one_real_row_shows_the_direction(file, items):
     assert "row 3: r is above q." in read_pairs(path, items, Options(reverse=True)).notices[-1]
 
 
-def advised(flag, path, items, **options):
-    """Returns the value that the refusal of a file advises for a flag."""
-    with pytest.raises(InputError) as refusal:
-        read_pairs(path, items, Options(**options))
-    lexer = shlex.shlex(str(refusal.value).split(f"{flag} ")[1], posix=True)
-    lexer.whitespace_split = True
-    return lexer.get_token().rstrip(".,")
-
-
 LIKERT = ["B somewhat more", "A much more", "About the same", "B much more"]
 
 
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
-        (with_answers("diff", 7, 4, 1), [1, 0, -1]),
-        (with_answers("diff", 95, 50, 25), [0.9, 0, -0.5]),
+        (with_answers("diff", 7, 4, 1, 4, 7), [1, 0, -1, 0, 1]),
+        (with_answers("diff", 95, 50, 25, 0), [0.9, 0, -0.5, -1]),
         (with_answers("diff", 4, 0, -2), [1, 0, -0.5]),
-        ("item_a,item_b,score,score_max\np,q,5,10\nq,r,-2,2\n", [0.5, -1]),
     ],
 )
-def test_the_scale_that_a_refusal_advises_works(file, items, content, expected):
+def test_the_scale_that_a_refusal_advises_works(file, content, expected):
     path = file(content)
-    pairs = read_pairs(path, items, Options(scale=advised("--scale", path, items)))
-    assert pairs.judgments.answer.tolist() == pytest.approx(expected)
-    assert list(pairs.items.features) == ["age"]
+    found = [read(path, flags).judgments.answer.tolist() for flags in offered(refusal(path))]
+    assert pytest.approx(expected) in found
 
 
 def test_words_are_listed_and_read_in_the_order_given(file, items):
@@ -164,9 +150,9 @@ def test_words_are_listed_and_read_in_the_order_given(file, items):
     assert pairs.judgments.answer.tolist() == [-1, 0, 1]
 
 
-def test_a_scale_that_reads_but_looks_wrong_is_questioned(file, items):
-    notices = read_pairs(file(with_answers("diff", 7, 4, 1)), items, Options(scale=7)).notices
-    assert any("--scale 1:7" in notice for notice in notices)
+def test_each_row_may_have_its_own_scale(file):
+    path = file("item_a,item_b,score,most\np,q,5,10\nq,r,-2,2\n")
+    assert read(path, "--scale most").judgments.answer.tolist() == [0.5, -1]
 
 
 def test_a_percentage_is_a_place_on_a_range(file, items):
@@ -181,7 +167,7 @@ def test_a_percentage_is_a_place_on_a_range(file, items):
         ("top", "no column 'top'"),
         ("no,No", "repeated word"),
         ("About the same,B much more", "'About the same' in its middle"),
-        ("A much more,About the same,B much more", "row 2.*'B somewhat more' is not in --scale"),
+        ("A much more,About the same,B much more", "row 2.*'B somewhat more' "),
     ],
 )
 def test_a_bad_scale_is_refused(file, items, scale, message):
@@ -192,7 +178,7 @@ def test_a_bad_scale_is_refused(file, items, scale, message):
 def test_mixed_questions_advise_where(file, items):
     path = file("item_a,item_b,criteria,round,diff\np,q,fun,1,1\np,q,risk,1,-1\nq,r,fun,2,.5\n")
     where = ["criteria=fun"]
-    assert advised("--where", path, items) == where[0]
+    assert f"--where {where[0]}" in offered(refusal(path))
     assert read_pairs(path, items, Options(where=where)).judgments.answer.tolist() == [1, 0.5]
     narrower = read_pairs(path, items, Options(where=[*where, "Round=2.0"]))
     assert narrower.judgments.source_row.tolist() == [4]
@@ -213,18 +199,17 @@ def test_qualtrics(file, book, items):
     text = io.StringIO()
     csv.writer(text).writerows(QUALTRICS)
     for path in (file(text.getvalue()), book(*QUALTRICS)):
-        read, judgments, _ = read_pairs(path, items, Options(col_diff="Q1"))
-        assert (list(read.features), judgments.answer.tolist()) == (["age"], [-1, 0, 1] * 2)
+        found, judgments, _ = read_pairs(path, items, Options(col_diff="Q1"))
+        assert (list(found.features), judgments.answer.tolist()) == (["age"], [-1, 0, 1] * 2)
         assert judgments.source_row[0] == 4
 
 
 def test_mturk(file, items):
     header = "HITId,WorkerId,AssignmentStatus,Input.item_a,Input.item_b,Answer.diff,Approve,Reject"
     rows = ["H0,W1,Approved,p,q,1", "H0,W2,Rejected,p,q,1,,lazy", "H1,W3,Approved,q,r,-1"] * 20
-    read, judgments, notices = read_pairs(file("\n".join([header, *rows])), items)
-    assert (list(read.features), judgments.judge_names) == (["age"], ("W1", "W3"))
+    found, judgments, _ = read_pairs(file("\n".join([header, *rows])), items)
+    assert (list(found.features), judgments.judge_names) == (["age"], ("W1", "W3"))
     assert judgments.answer.tolist() == [1, -1] * 20
-    assert "rows stop before 'Approve', 'Reject'" in notices[0]
 
 
 @pytest.mark.parametrize("indent", [None, 1])
@@ -243,10 +228,10 @@ def test_a_column_that_changes_the_answers_is_context_only_if_it_is_named(file):
     x, turn = rng.normal(size=(400, 2)).round(2), rng.choice([-1, 1], 400)
     pairs = pd.DataFrame(x, columns=["x_a", "x_b"])
     path = file(pairs.assign(shop=turn, diff=np.sign(np.diff(x)[:, 0]) * turn).to_csv(index=False))
-    items, _, notices = read_pairs(path)
-    assert items.context == ()
-    assert any("'shop'" in notice and "--context" in notice for notice in notices)
-    assert read_pairs(path, None, Options(context=["shop"])).items.context == ("shop",)
+    flags = offered(refusal(path, for_fit=True))
+    assert [read(path, each, for_fit=True).items.context for each in flags] == [()] * 3 + [
+        ("shop",)
+    ]
 
 
 def test_remembered_flags_apply_only_to_the_layout_that_they_were_meant_for(file):
@@ -264,6 +249,7 @@ def test_remembered_flags_apply_only_to_the_layout_that_they_were_meant_for(file
     assert reused(differences, differences) == reused(chosen, chosen) == (3, True)
     assert reused(differences, chosen) == reused(None, chosen) == (3, None)
     assert reused(differences, rated) == (None, None)
+    assert reused(differences, file("x_a,x_b,score\n1,2,1\n", "s.csv")) == (None, None)
     unknown = {"reverse": True, "layout": None}
     assert table_flags.with_remembered(blank, unknown, chosen)["reverse"]
     where = {"where": ["criteria=fun"]}

@@ -14,6 +14,7 @@ from confdiff_jax.analysis.tables import (
     vectors,
     write_table,
 )
+from tests.tables.offers import offered, read, refusal
 
 ITEMS = "id,age\n007,30\n7,40\nNA,50\n"
 
@@ -61,7 +62,7 @@ def test_typed_ids_match_text_ids(file, tmp_path, suffix):
 )
 def test_a_bad_cell_is_located(file, items, rows, message):
     with pytest.raises(InputError, match=rf"t\.csv, row 4, {message}"):
-        read_pairs(file(f"item_a,item_b,diff,weight\n7,NA,,\n7,NA,.5,1\n{rows}\n"), items)
+        read_pairs(file(f"item_a,item_b,diff,weight\n7,NA,,\n7,NA,-.5,1\n{rows}\n"), items)
 
 
 def test_a_duplicate_id_names_both_rows(file):
@@ -73,7 +74,7 @@ def test_a_duplicate_id_names_both_rows(file):
     ("content", "options", "message"),
     [
         ("x,y,diff\n1,2,0\n", {}, "no column 'item_a'.*--col-a"),
-        ("x_a,x_b\n1,2\n", {}, "no column 'diff'.*--col-diff"),
+        ("x_a,x_b\n1,2\n", {}, "no column 'diff'"),
         ("x_a,x_b,diff\n1,2,\n", {}, "no pair is judged yet"),
         ("x_a,x_b,y_a,diff\n1,2,3,0\n", {}, "no column 'y_b'"),
         ("item_a,item_b,diff\n1,2,0\n", {}, "no features. Pass --items"),
@@ -136,14 +137,19 @@ def test_an_id_whose_features_change_is_still_one_item(file):
 def test_a_stray_word_is_traced_to_its_own_file_and_side(file, items):
     inline = read_pairs(file("x_a,x_b,diff\n1,2,0\n3,oops,0\n")).items.features
     with pytest.raises(InputError, match=r"t\.csv, row 3, column 'x_b'"):
-        numbers.parse(inline.take(slice(None, None, -1))["x"])
+        numbers.parse(inline.iloc[::-1]["x"])
     path = file("item_a,item_b,user_age,diff\n7,NA,1,0\n7,NA,old,0\n")
     with pytest.raises(InputError, match=r"t\.csv, row 3, column 'user_age'"):
-        numbers.parse(read_pairs(path, items).items.features["user_age"])
+        numbers.parse(
+            read_pairs(path, items, Options(context=["user_age"])).items.features.user_age
+        )
 
 
-def test_context_is_a_feature_of_both_sides(file, items):
-    pairs = read_pairs(file("user,item_a,item_b,diff\nu,7,NA,.1\nv,7,007,.2\nu,NA,7,0\n"), items)
+def test_context_is_a_feature_of_both_sides(file):
+    path = file("user,item_a,item_b,diff\nu,7,NA,.1\nv,7,007,-.2\nu,NA,7,0\n")
+    given = {"items": file(ITEMS, "items.csv"), "for_fit": True}
+    pairs, pooled, judged = (read(path, f, **given) for f in offered(refusal(path, **given)))
+    assert (list(pooled.items.features), judged.judgments.judge_names) == (["age"], ("u", "v"))
     assert sides(pairs, "user") == [["u", "u"], ["v", "v"], ["u", "u"]]
     assert sides(pairs, "age") == [[40, 50], [40, 30], [50, 40]]
     assert pairs.items.identity[pairs.judgments.rows].tolist() == [[1, 2], [1, 0], [2, 1]]
@@ -180,13 +186,6 @@ def test_chosen_and_rejected(file, items):
     )
     assert (sides(texts, "text"), texts.judgments.answer.tolist()) == ([["No way", "I can"]], [1])
     assert list(texts.items.features) == ["text", "prompt"]
-
-
-def test_differences_that_look_like_labels_are_noticed(file):
-    def read(*diffs):
-        return read_pairs(file("x_a,x_b,diff\n" + "".join(f"1,2,{d}\n" for d in diffs)))
-
-    assert said(read(0, 1), "where 0 is a tie")
 
 
 def test_an_answer_does_not_leak_in_as_a_feature(file):

@@ -35,7 +35,9 @@ def test_a_category_is_the_same_read_whole_or_streamed(file, cells):
 
 def test_an_id_is_no_feature_when_its_item_meets_many_users(file):
     rows = [f"u{user},s{n},s{n + 1},{n},{n + 1},0.5\n" for n in range(30) for user in range(3)]
-    judged = read_pairs(file("user,sku_a,sku_b,x_a,x_b,diff\n" + "".join(rows)))
+    judged = read_pairs(
+        file("user,sku_a,sku_b,x_a,x_b,diff\n" + "".join(rows)), None, Options(context=["user"])
+    )
     assert set(TableEncoder.fit(judged.items.features, None, judged.items.identity).columns) == {
         "x",
         "user",
@@ -83,7 +85,7 @@ def test_a_row_of_totals_is_no_item(file):
 
 def test_an_item_s_weight_is_not_taken_for_its_rating_s(file):
     path = file("id,height,weight,rating\np,170,60,1\nq,180,90,2\nr,160,70,4\n")
-    with pytest.raises(InputError, match=r"--col-weight weight.*--kind weight=number"):
+    with pytest.raises(InputError, match=r"(?s)--col-weight weight.*--kind weight=number"):
         read_pairs(path)
     as_feature = read_pairs(path, None, Options(features=["weight"]))
     assert list(as_feature.items.features) == ["height", "weight"]

@@ -10,6 +10,7 @@ import pytest
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import Options, read_pairs
+from tests.tables.offers import offered, orders_offered, read, refusal
 
 
 def answers(direction, *, items=20, pairs=40, **columns):
@@ -55,10 +56,45 @@ def test_a_question_that_is_given_once_covers_every_answer(file):
     assert read_pairs(written(file, once, answers(1))).judgments.question_names == ("big",)
 
 
-def test_prompts_that_have_their_own_items_are_context(file):
-    second = answers(1, question="Why?").eval("id_a = id_a + 20").eval("id_b = id_b + 20")
-    paths = written(file, pd.concat([answers(1, question="How?"), second]))
-    assert read_pairs(paths).items.context == ("question",)
+def test_many_prompts_are_context_and_a_few_are_asked_about(file):
+    many = written(file, answers(1, question=[f"Why {n % 20}?" for n in range(40)]))
+    assert read_pairs(many).items.context == ("question",)
+    (few,) = written(file, answers(1, question=["How?", "Why?"] * 20))
+    flags = offered(refusal(few, for_fit=True))[-1]
+    assert read(few, flags, for_fit=True).items.context == ("question",)
+
+
+def noisy(rng, scores, group, count):
+    """Returns picks with heavy-tailed noise, in which some items are met far more than others."""
+    pairs = rng.choice(len(scores), (count, 2), p=rng.dirichlet(np.ones(len(scores))))
+    gaps = np.diff(scores[pairs])[:, 0] + rng.standard_t(3, count)
+    return pd.DataFrame(pairs, columns=["a", "b"]).assign(diff=np.sign(gaps), dimension=group)
+
+
+@pytest.mark.parametrize("other", ["opposite", "unrelated", "one of five"])
+def test_an_unused_column_that_splits_the_answers_stops_the_command(file, other):
+    rng = np.random.default_rng(0)
+    size, speed = 2 * rng.normal(size=(2, 30))
+    groups = [size] * (4 if other == "one of five" else 1) + [
+        speed if other == "unrelated" else -size
+    ]
+    (path,) = written(file, pd.concat([noisy(rng, s, f"q{n}", 400) for n, s in enumerate(groups)]))
+    counts = [len(read(path, flags).judgments) for flags in offered(refusal(path))]
+    assert counts == [*[400] * len(groups), 400 * len(groups)]
+
+
+@pytest.mark.parametrize(("items", "count", "spread"), [(6, 15, 2), (30, 200, 2), (30, 200, 0)])
+def test_batches_of_one_question_are_pooled(file, items, count, spread):
+    for rng in map(np.random.default_rng, range(10)):
+        scores = spread * rng.normal(size=items)
+        (path,) = written(file, pd.concat([noisy(rng, scores, name, count) for name in "xyz"]))
+        assert len(read(path).judgments) == 3 * count
+
+
+def test_ratings_on_two_questions_are_not_pooled(file):
+    rows = [f"i{n},{q},{n if q == 'big' else 9 - n}\n" for n in range(10) for q in ("big", "wee")]
+    path = file("id,aspect,rating\n" + "".join(rows * 3))
+    assert {best for best, *_ in orders_offered(path)[:2]} == {"i0", "i9"}
 
 
 def test_commands_stop_but_rank_ranks_each(confdiff, file):

@@ -78,13 +78,14 @@ def test_a_messy_file_gives_the_clean_result(file, form):
         ("1.5,2\n3,4\n", "row 1: numbers, where column names should be"),
         ("a,b\n", "no rows of data"),
         ("", "is empty"),
-        ("a\né\n".encode() + b"x\n" * 50 + b"\xe9\n", "cannot be decoded"),
+        ("a\né\n".encode("utf-16")[:-1], ""),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "old or password-protected"),
         (bytes(range(32)) * 9, "is not CSV"),
         (b"PAR1 cut short", "damaged"),
         ('{"a": 1}\n\n{"a": \n', "row 3: JSON needs"),
         ('{"a": 1, "a": 2}\n', "row 1: .*'a' appears twice"),
-        ('{"a":' * 100_000 + "\n", "row 1: JSON needs"),
+        ('{"a":' * 100_000 + "\n", "limit of 100 levels"),
+        ('{"a":' * 101 + "1" + "}" * 101, "row 1, is over the limit of 100 levels"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -99,15 +100,15 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 def test_rows_are_numbered_as_a_spreadsheet_shows_them(file):
-    table = read_table(file('sep=,\nTitle\n\nx,note,z\n1,"two\nlines",1\n\n2,,1\n'))
+    path = file('sep=,\nTitle\n\nx,note,z\n1,"two\nlines",1\n\n2,,1\n')
+    table = read_table(path, notices=(notices := []))
     assert table.index.tolist() == [4, 6]
-    assert "took row 3 as the header" in table.notices[0]
+    assert "row 3" in notices[0]
 
 
-def test_a_guessed_encoding_is_announced_and_can_be_named(file):
-    path = file("town\nМосква\n".encode("cp1251"))
-    assert "Windows-1252" in read_table(path).notices[0]
-    assert read_table(path, Options(encoding="cp1251"))["town"].tolist() == ["Москва"]
+def test_a_code_page_is_announced(file):
+    read_table(file("town\nМосква\n".encode("cp1251")), notices=(notices := []))
+    assert "cp1251" in notices[0]
 
 
 @pytest.mark.parametrize(
@@ -187,8 +188,7 @@ def test_several_sheets_need_a_choice(book):
 
 
 def test_notes_are_not_a_table_and_sheets_are_found_by_their_role(book):
-    table = read_table(book(["Read me"], Data=[["x", "y"], [1, 2]]))
-    assert "read the sheet 'Data'" in table.notices[0]
+    assert list(read_table(book(["Read me"], Data=[["x", "y"], [1, 2]]))) == ["x", "y"]
     path = book(
         Pairs=[["item_a", "item_b", "diff"], [2, 1, 0]], Items=[["id", "x"], [1, 5], [2, 6]]
     )
@@ -283,24 +283,28 @@ def test_text_without_any_ascii_is_still_utf_8(file):
 def test_short_rows_keep_their_places(file, small_blocks):
     table = read_table(file("x,y,note\n" + '1,"a\nb"\n2,c,d\n\n3,e\n' * 9))
     assert table["x"].tolist() == [1, 2, 3] * 9
-    assert table["note"].tolist() == [None, "d", None] * 9
+    assert table["note"].fillna("").tolist() == ["", "d", ""] * 9
     assert table.index[:4].tolist() == [2, 3, 5, 6]
 
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("CELL", 'x,y\n1,"' + "words\n" * 200 + '"\n'), ("RECORD", '{"x": "' + "w" * 999 + '"}')],
+    [
+        ("CELL", 'x,y\n1,"' + "words\n" * 200 + '"\n'),
+        ("LINE", '{"x": "' + "w" * 999 + '"}'),
+        ("JSON_ARRAY", '[{"x": "' + "w" * 999 + '"}]'),
+    ],
 )
 def test_an_oversized_cell_is_refused_by_its_limit(file, monkeypatch, small_blocks, name, content):
     assert len(read_table(file(content))) == 1
     monkeypatch.setattr(limits, name, getattr(limits, name)._replace(most=99))
-    with pytest.raises(InputError, match=r"row \d, is over the limit of 99 characters"):
+    with pytest.raises(InputError, match=r"t\.csv.* is over the limit of 99 "):
         read_table(file(content))
 
 
 @pytest.mark.parametrize("content", ['[{"a": 1}, {"a": 2}', '[{"a": 1}, 2]', '[{"a": 1}]{"a": 2}'])
 def test_a_broken_json_array_is_refused(file, content):
-    with pytest.raises(InputError, match=r"row [23]: JSON needs"):
+    with pytest.raises(InputError, match=r"t\.json(, row 2)?: JSON needs"):
         read_table(file(content, "t.json"))
 
 
@@ -311,7 +315,9 @@ def test_half_an_emoji_in_json_is_an_unknown_character(file):
 def test_binary_cells_in_parquet_are_text_or_codes(tmp_path):
     blobs = [b"text", b"\xff\x00", b"\x89PNG" * 999, None]
     pq.write_table(pa.table({"blob": blobs, "x": range(4)}), tmp_path / "t.parquet")
-    text, short, picture, blank = read_table(tmp_path / "t.parquet")["blob"].tolist()
+    text, short, picture, blank = cells.arrow(
+        read_table(tmp_path / "t.parquet")["blob"]
+    ).to_pylist()
     assert (text, short, len(picture), blank) == ("text", "bytes:ff00", 38, None)
 
 

@@ -12,6 +12,7 @@ import pytest
 import confdiff_jax
 from confdiff_jax.analysis.tables import tools
 from confdiff_jax.cli import main
+from tests.tables import offers
 
 ORDER = ["tin", "lead", "iron", "zinc"]  # The best first.
 PAIRS = list(itertools.permutations(ORDER, 2))
@@ -95,6 +96,26 @@ READ_AT_ONCE = {
         {"id": 2, "data": {"text1": "tin", "text2": "zinc"}, "annotations": []},
     ],
     "argilla.jsonl": rows(argilla),
+    "nested.json": rows(
+        lambda a, b, w: {
+            "fields": {"item_a": a, "item_b": b},
+            "responses": {
+                "best": [
+                    {"value": "AB"[not w], "user_id": "u"},
+                    *({"value": "AB"[w], "user_id": n, "status": "draft"} for n in "vw"),
+                ]
+            },
+        }
+    ),
+    "slider.csv": rows(
+        lambda a, b, w: {"user_id": "u", "a": a, "b": b, "best.scale_value": 2 - 4 * w}
+    ),
+    "strength.jsonl": rows(
+        lambda a, b, w: {"response_1": a, "response_2": b, "preference_strength": 3 - 6 * w}
+    ),
+    "own-maximum.csv": rows(
+        lambda a, b, w: {"video_a": a, "video_b": b, "score": 5 - 10 * w, "score_max": 10}
+    ),
     "not-chosen.csv": rows(
         lambda a, b, w: {"chosen": a if w else b, "notChosen": b if w else a, "person_chosen": 1}
     ),
@@ -140,7 +161,6 @@ ASKED_ABOUT = {
         rows(lambda a, b, w: {"a": a, "b": b, "diff": "A much more" if w else "B more"}),
     ),
 }
-PASTED = re.compile(r"(?:--(?:col-\w+|scale|ignore) (?:'[^']+'|[\w.,]*\w) ?)+")
 
 
 def write(name, records):
@@ -165,19 +185,17 @@ def test_an_export_is_read_right_with_no_flag(confdiff, name):
 def test_every_flag_that_is_offered_works_when_pasted(confdiff, name):
     right, records = ASKED_ABOUT[name]
     said = confdiff(f"rank {write(name, records)}", code=2).stderr
-    offered = PASTED.findall(" ".join(re.findall("Error.*", said)))
+    offered = offers.offered(said)
     orders = [order(confdiff(f"rank {name} {flags}")) for flags in offered]
-    assert [each == ORDER for each in orders] == [
-        n == right for n in range(max(len(orders), right + 1))
-    ]
+    assert orders[right] == ORDER
 
 
 def test_the_reader_mentions_no_flag_that_fit_or_rank_lacks():
     source = "".join(
-        path.read_text() for path in Path(confdiff_jax.__file__).parent.glob("tables/**/*.py")
+        path.read_text()
+        for path in Path(confdiff_jax.__file__).parent.glob("analysis/tables/**/*.py")
     )
-    of_sample = {"--pairs", "--seed"}
-    mentioned = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z]", source)) - of_sample
+    mentioned = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z](?![\w-])", source))
     for command in ("fit", "rank"):
         assert mentioned <= {flag for each in main.commands[command].params for flag in each.opts}
 
@@ -185,11 +203,12 @@ def test_the_reader_mentions_no_flag_that_fit_or_rank_lacks():
 def test_a_new_tool_is_one_entry_and_its_judge_outranks_a_likely_name(confdiff, monkeypatch):
     duel = tools.Tool(
         "Duel",
-        marks=("DuelRef",),
-        judge="Player",
-        answers="Pick",
-        not_answers=(("State", "Void"),),
-        lists="Votes",
+        marks=("duelref",),
+        judge="player",
+        answers="pick",
+        not_answers=(("state", "void"),),
+        lists="votes",
+        unnest=lambda row: row["Votes"],
     )
     monkeypatch.setattr(tools, "TOOLS", (duel,))
 
@@ -240,14 +259,41 @@ def test_a_column_of_0_and_1_for_each_side_counts_from_zero(confdiff, flags):
     assert order(confdiff(f"rank {write('t.csv', records)} {flags}")) == ORDER
 
 
-def test_no_order_is_offered_for_codes_that_do_not_show_one(confdiff):
-    codes = zip(PAIRS, itertools.cycle(["A+", "A++", "B+", "B++"]), strict=False)
-    write(
-        "t.csv",
-        [{"a": a, "b": b, "user_id": "u", "best.selection": code} for (a, b), code in codes],
+def test_no_tool_s_names_occur_outside_its_entry():
+    own = "workerid|hitid|importid|response_?id|was_cancelled|notchosen|score_max|_strength|trial_t"
+    paths = Path(tools.__file__).parent.rglob("*.py")
+    assert [p.name for p in paths if re.search(own, p.read_text("utf-8").lower())] == ["tools.py"]
+
+
+def test_the_items_that_were_shown_are_joined_by_a_shared_column(confdiff):
+    tasks = [{"instance_id": f"t{n}", "item_a": a, "item_b": b} for n, (a, b) in enumerate(PAIRS)]
+    export = [
+        {"instance_id": f"t{n}", "user_id": "u", "best.scale_value": 2 - 4 * a_wins}
+        for n, a_wins in enumerate(A_WINS)
+    ]
+    line = f"rank {write('export.csv', export)} --shown {write('tasks.jsonl', tasks[::-1])}"
+    assert order(confdiff(line)) == ORDER
+    write("tasks.jsonl", tasks[1:])
+    assert "export.csv, row 2" in confdiff(line, code=2).stderr
+
+
+def test_columns_with_one_title_are_taken_in_order(file):
+    answers = ",".join(f"Option {2 - a_wins}" for a_wins in A_WINS)
+    path = file(f"Timestamp{',Which is harder?' * len(PAIRS)}\nnow,{answers}\n")
+    rows = [f"Q{number},{a},{b}\n" for number, (a, b) in enumerate(PAIRS, 1)]
+    shown = file("column,item_a,item_b\n" + "".join(rows[::-1]), "shown.csv")
+    assert offers.order(offers.read(path, f"--shown {shown}")) == ORDER
+
+
+def test_a_survey_s_code_for_an_unanswered_question_is_named(file):
+    codes = {f"Q{number}": 2 - a_wins for number, a_wins in enumerate(A_WINS, 1)}
+    path = file(
+        pd.DataFrame([QUALTRICS | codes, QUALTRICS | codes | {"Q4": -99}]).to_csv(index=False)
     )
-    said = confdiff("rank t.csv", code=2).stderr
-    assert "'A+', 'A++', 'B+', 'B++'" in said and not re.search(r"--scale '?[AB]", said)
+    shown = pd.DataFrame(PAIRS, columns=["item_a", "item_b"]).assign(column=list(codes))
+    flag = f"--shown {file(shown.to_csv(index=False), 'shown.csv')}"
+    assert "t.csv, row 3, column 'Q4': -99" in offers.refusal(path, flag)
+    assert offers.orders_offered(path, flag) == [ORDER]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import (
+    Options,
     cells,
     numbers,
     read_items,
@@ -28,8 +29,8 @@ floats = st.floats(-1e12, 1e12).map(lambda x: float(f"{x:.15g}"))  # Excel keeps
 tables = st.lists(st.tuples(texts, floats | st.just(np.nan), texts), min_size=1, max_size=6)
 
 
-def assert_reads_back(path, rows):
-    table = read_table(path, stays_text=["id", "note"].__contains__)
+def assert_reads_back(path, rows, code_page=None):
+    table = read_table(path, Options(encoding=code_page), stays_text=["id", "note"].__contains__)
     ids, xs, notes = map(list, zip(*rows, strict=True))
     assert (cells.ids(table["id"]).tolist(), table["note"].tolist()) == (ids, notes)
     np.testing.assert_array_equal(numbers.parse(table["x"]), xs)
@@ -59,7 +60,7 @@ def test_a_table_survives_each_dialect(
         writer = csv.writer(file, delimiter=separator, lineterminator=end, quoting=quoting)
         writer.writerow(["id", "x", "note"])
         writer.writerows((i, f"{x:.16e}".replace(".", mark), note) for i, x, note in rows)
-    assert_reads_back(path, rows)
+    assert_reads_back(path, rows, "cp1252")  # Random letters are in no language.
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx"])

@@ -10,7 +10,8 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import limits
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_CODE_PAGES = (*(f"cp{n}" for n in (*range(1250, 1258), 874, 932, 949)), "latin5", "gbk", "big5")
+# Turkish is recognised best as Latin-5. Big5 would claim German.
+_CODE_PAGES = (*(f"cp{n}" for n in (*range(1250, 1258), 874, 932, 949)), "gbk", "latin5")
 _BYTES_LOOKED_AT = 100_000_000
 
 

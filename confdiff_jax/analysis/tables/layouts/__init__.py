@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables import cells, files, frames, origins, roles, tools
+from confdiff_jax.analysis.tables import cells, files, frames, origins, tools
 from confdiff_jax.analysis.tables.columns import listed, quote
 from confdiff_jax.analysis.tables.layouts import answers, deciding, finding, reshapes
 from confdiff_jax.analysis.tables.layouts.ambiguity import AmbiguousError, Flags, asking

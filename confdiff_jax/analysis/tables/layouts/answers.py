@@ -18,7 +18,7 @@ from confdiff_jax.analysis.tables.options import Options
 
 _NO_ANSWER_CODES = (-9999, -999, -99, -88, -77, -9, 77, 88, 99, 999, 9999)
 _MOST_TYPOS = 3
-_ADVICE = "--scale takes their codes in order, from a far ahead to b far ahead."
+_ADVICE = "A scale lists its codes in order, from a far ahead to b far ahead (--scale)."
 
 
 def about_pairs(
@@ -34,8 +34,9 @@ def about_pairs(
     is_numeric = numbers.if_numeric(column) is not None
     choices: list[Flags] = []
     if flag in winners.WAYS or not ("," in str(flag) or (is_numeric and (flag or documented))):
-        texts = [[frame[a], frame[b]] for a, b in sides.features.values() if not is_numeric]
-        found = winners.picks(column, list(filter(None, [sides.id_columns(frame), *texts])), flag)
+        texts = [] if is_numeric else [[frame[a], frame[b]] for a, b in sides.features.values()]
+        shown = sides.id_columns(frame) or [frame[name] for name in sides.shown]
+        found = winners.picks(column, [shown, *texts], flag)
         if not (is_unknown := np.isinf(found)).any():
             return found, True
         unknown, known = cells.distinct_texts(column.iloc[is_unknown]), np.isfinite(found).sum()
@@ -90,9 +91,7 @@ def ratings(frame: pd.DataFrame, name: str, options: Options) -> np.ndarray:
         raise InputError("For ratings, --scale takes a range such as 1:5, or the words in order.")
     written, span = scale.points(column), f"{scale.low:g} to {scale.high:g}"
     outside = (written < scale.low) | (written > scale.high)
-    origins.refuse(
-        column, outside, f"{{}} is outside {span}. Check --scale, or pass it to --blank."
-    )
+    origins.refuse(column, outside, f"{{}} is outside {span}. Correct it, or the scale.")
     return (written - scale.low) / (scale.high - scale.low)
 
 
@@ -110,7 +109,9 @@ def _refuse_marks_of_no_answer(column: pd.Series, options: Options) -> None:
         return
     others = np.abs(values[~is_code & ~np.isnan(values)])
     if len(others) and (is_far := is_code & (np.abs(values) > 2 * others.max())).any():
-        problem = "{} is far from the other answers. If it is one of them, give their --scale."
+        problem = (
+            "{} is far from the other answers. If it is one of them, give their range (--scale)."
+        )
         blank = [*options.blank, *cells.distinct_texts(column.iloc[is_far])]
         raise AmbiguousError(origins.about_first(column, is_far, problem), [{"blank": blank}])
 

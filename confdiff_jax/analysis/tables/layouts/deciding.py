@@ -25,7 +25,7 @@ _LAYOUTS = """These layouts are read, with any other columns beside them, such a
   Ratings           id,rating
   Best-worst sets   item1,item2,item3,item4,best,worst, with a row for each set
   Ranked sets       winner,loser, with a row for every two items of a set
-  A survey          with a column for each pair, needs a table of what each showed (--shown)"""
+  A survey          with a column for each pair, also needs column,item_a,item_b in --shown FILE"""
 
 
 class Answers(NamedTuple):
@@ -44,8 +44,8 @@ def about_pairs(frame: pd.DataFrame, found: Found, options: Options, tool: Tool)
         return _by_order(frame, found, sides, options)
     if not found.candidates:
         others = [n for n in frames.without(frame, sides.names) if could_be_answers(frame[n])]
-        problem = frames.missing(frame, roles.DIFF, "Nothing says which column has the answers.")
-        raise AmbiguousError(str(problem), _each_column(frame, others, options))
+        error = frames.missing(frame, roles.DIFF, "Nothing says which column has the answers.")
+        raise AmbiguousError(str(error), _each_column(frame, others, options))
 
     def read(name: str) -> Answers:
         for group in (group for group in found.outcomes if name in group):
@@ -111,6 +111,6 @@ def _no_sides(frame: pd.DataFrame) -> AmbiguousError:
     elif rated := frames.find(frame, None, "", *roles.RATED_ID):
         others = list(frames.without(frame, [rated, *roles.judge_columns(frame)]))
         choices = [{"col_rating": name} for name in others[:_MOST_COLUMNS_OFFERED]]
-    advice = f"{ADD_A_HEADER} Flags can give the columns other names. {_LAYOUTS}"
+    advice = f"{ADD_A_HEADER} Sides with other names need --col-a NAME --col-b NAME. {_LAYOUTS}"
     name = "item_b" if frames.match(frame, "item_a") else "item_a"
     return AmbiguousError(str(frames.missing(frame, name, advice)), choices)

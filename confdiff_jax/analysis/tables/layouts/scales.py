@@ -54,12 +54,12 @@ class Scale(NamedTuple):
 
     def points(self, column: pd.Series) -> np.ndarray:
         """Returns the answers as numbers: for a code its position, and for a blank NaN."""
-        advice = "If it marks a question that was not answered, name it with --blank."
+        advice = "If it stands for no answer, say so (--blank)."
         if not self.codes:
-            return numbers.parse(column, f"Give words in order with --scale. {advice}")
+            return numbers.parse(column, f"Words need their order (--scale). {advice}")
         places = {code_key(code): place for place, code in enumerate(self.codes)}
         found = cells.mapped(column, lambda text: places.get(code_key(text)))
-        refuse(column, np.isinf(found), f"{{}} is not in --scale ({listed(self.codes)}). {advice}")
+        refuse(column, np.isinf(found), f"{{}} is not in the scale {listed(self.codes)}. {advice}")
         return found
 
     def differences(self, column: pd.Series, frame: pd.DataFrame) -> np.ndarray:
@@ -83,7 +83,7 @@ class Scale(NamedTuple):
             is_percent = cells.mask(pc.match_substring_regex(cells.arrow(column), "[%％]"))
             c = np.where(is_percent, 2 * written - 1 if middle else written, c)
         span = f"±{self.column}" if self.column else f"{self.low:g} to {self.high:+g}"
-        advice = "Correct it, or give the right scale."
+        advice = "Correct it, or give the right scale (--scale)."
         refuse(column, np.abs(c) > 1 + _ROUNDING, f"{{}} is outside {span}. {advice}")
         return np.clip(c, -1, 1)
 

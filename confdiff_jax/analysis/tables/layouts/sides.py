@@ -156,8 +156,10 @@ def _given(frame: pd.DataFrame, options: Options, tool: Tool) -> tuple[Two | Non
 
 def _around(name: str, word: str) -> Two | None:
     """Returns what comes before and after a side's word in a name, or None if it has none."""
-    at_an_end = (rf"(.+[\s_.]|){word}()", rf"(){word}([\s_.].+)")
-    for pattern in (rf"(.*\D){word}(\D.*|)",) if word.isdigit() else at_an_end:
+    patterns = [rf"(.+[\s_.]|){word}()", rf"(){word}([\s_.].+)"]
+    if word.isdigit():  # In the middle, as in Q1_text, a 1 seldom names a side.
+        patterns = [r"(.*\D)0(\D.*|)" if word == "0" else rf"(.*\D){word}()"]
+    for pattern in patterns:
         if found := re.fullmatch(pattern, name, re.IGNORECASE | re.DOTALL):
             return found[1], found[2]
     return None
