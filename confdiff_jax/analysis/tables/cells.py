@@ -5,7 +5,8 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,12 @@ _PADDING = " \t\r\n\x00\xa0\u2007\u202f\u3000\u200b\ufeff"
 _PICTURE_START = re.compile(
     rb"(?s)\xff\xd8\xff|\x89PNG\r\n|RIFF....WEBP|II[*+]\0|MM\0[*+]|\0...ftyphei[cx]"
 )
+
+
+def in_threads(work: Callable[[Any], Any], columns: Iterable[Any]) -> list[Any]:
+    """Returns `work(column)` for each. Arrow and NumPy let other threads run while they work."""
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(work, columns))
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -99,6 +106,8 @@ def spell(value: object) -> str | None:
 
 def arrow(column: pd.Series | list[Any]) -> pa.Array:
     """Returns a column as one Arrow array; as text, if its values have no type in common."""
+    if isinstance(column, pd.Series) and column.dtype == np.float64 and not column.hasnans:
+        return pa.array(column.to_numpy())  # Arrow's own search for NaN is far slower.
     try:
         values = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
@@ -118,7 +127,7 @@ def decoded(values: pa.Array) -> pa.Array:
 def for_pandas(values: pa.Array) -> np.ndarray | pd.arrays.ArrowExtensionArray:
     """Returns an Arrow array in a form for a DataFrame, without loss or Python objects."""
     if pa.types.is_floating(values.type):
-        return values.to_numpy(zero_copy_only=False, writable=True)
+        return values.to_numpy(zero_copy_only=False)
     return pd.arrays.ArrowExtensionArray(values)
 
 
@@ -138,14 +147,22 @@ def as_text(values: pa.Array) -> pa.Array:
     """Returns values as trimmed text, with null for a blank."""
     if not (is_text(values.type) or pa.types.is_integer(values.type)):
         values = each_distinct(values, spell)
-    values = pc.utf8_trim(values.cast(TEXT), _PADDING)
-    return blank(values, pc.equal(pc.binary_length(values), 0))
+    if not _is_unspaced_ascii(values := values.cast(TEXT)):
+        values = pc.utf8_trim(values, _PADDING)
+    offsets = np.frombuffer(values.buffers()[1] or b"", np.int64)
+    has_no_blank = (offsets[1:] > offsets[:-1]).all()
+    return values if has_no_blank else blank(values, pc.equal(pc.binary_length(values), 0))
+
+
+def _is_unspaced_ascii(values: pa.Array) -> bool:
+    """Most ids and codes are, and need no work. One look at their bytes is far quicker."""
+    return bool(np.frombuffer(values.buffers()[2] or b"", np.int8).min(initial=127) > ord(" "))
 
 
 def text(column: pd.Series) -> pa.Array:
     """Returns a column as trimmed text, normalised (NFC) so that accents compare equal."""
     values = as_text(arrow(column))
-    if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
+    if _is_unspaced_ascii(values) or not pc.string_is_ascii(values).false_count:
         return values
     return each_distinct(values, lambda value: unicodedata.normalize("NFC", value))
 
@@ -183,7 +200,7 @@ def _beyond_15_digits(values: pa.Array) -> np.ndarray:
 
 def mask(flags: pa.Array) -> np.ndarray:
     """Returns Arrow booleans as a NumPy mask, false where null."""
-    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+    return (flags.fill_null(False) if flags.null_count else flags).to_numpy(zero_copy_only=False)
 
 
 def blank(values: pa.Array, where: pa.Array) -> pa.Array:
@@ -208,7 +225,9 @@ def numbered(names: pa.Array) -> tuple[np.ndarray, tuple[str, ...]]:
     spellings = coded.dictionary.to_numpy(zero_copy_only=False)
     number = pd.factorize(np.array([key(name) for name in spellings], object))[0]
     first = spellings[np.unique(number, return_index=True)[1]]
-    return np.append(number, -1)[coded.indices.fill_null(-1).to_numpy()], tuple(first)
+    return np.append(number, -1).astype(np.int32)[coded.indices.fill_null(-1).to_numpy()], tuple(
+        first
+    )
 
 
 def distinct_texts(column: pd.Series) -> list[str]:

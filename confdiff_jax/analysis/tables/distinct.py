@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from confdiff_jax.analysis.tables import cells
 
-_ODD_MULTIPLIER = 0x9E3779B97F4A7C15  # It makes the order of the columns count.
+_ROWS_AT_ONCE = 30_000  # They stay in the processor's cache.
 
 
 def distinct_rows(
@@ -19,16 +19,19 @@ def distinct_rows(
     Rows that are equal in all the columns get the same code. Codes count up from 0.
     """
     combined = np.zeros(count, np.uint64)
-    for column in columns:
-        combined *= np.uint64(_ODD_MULTIPLIER)
-        combined += pd.util.hash_array(_as_numbers(column))
-    codes = pd.factorize(combined)[0].astype(np.int32)
+    for numbers in map(_as_numbers, columns):
+        for start in range(0, count, _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            combined[part] = pd.util.hash_array(combined[part]) ^ pd.util.hash_array(numbers[part])
+    codes = pa.array(combined).dictionary_encode().indices.to_numpy()
     return codes, first_rows(codes)
 
 
 def first_rows(codes: np.ndarray) -> np.ndarray:
     """Returns where each code first appears, if they appear in the order 0, 1, 2 and so on."""
-    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=np.int32(-1)))
+    return np.searchsorted(
+        np.maximum.accumulate(codes), np.arange(codes.max(initial=-1) + 1, dtype=codes.dtype)
+    )
 
 
 def is_constant_within(group: pd.Series | np.ndarray, column: pd.Series) -> bool:
@@ -42,7 +45,9 @@ def _as_numbers(column: pd.Series | np.ndarray) -> np.ndarray:
         return column
     values = cells.arrow(column)
     if pa.types.is_floating(values.type):
-        return values.to_numpy(zero_copy_only=False).astype(np.float64) + 0.0  # -0.0 is 0.0
+        return (
+            values.to_numpy(zero_copy_only=False).astype(np.float64, copy=False) + 0.0
+        )  # -0.0 is 0.0
     if cells.is_list(values.type):
         rows = (row.is_valid and row.values.to_numpy(False).tobytes() for row in values)
         return np.fromiter(map(hash, rows), np.int64)

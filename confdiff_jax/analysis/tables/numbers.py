@@ -126,7 +126,7 @@ def compact(values: pa.Array, decimal: str | None) -> pa.Array:
     if floats is None or floats.null_count == len(floats):
         return values
     whole = pc.equal(pc.floor(floats), floats)
-    return values if is_code(values.filter(whole)) else floats
+    return values if is_code(values.filter(whole).unique()) else floats
 
 
 def parse(column: pd.Series, advice: str = "") -> np.ndarray:

@@ -50,9 +50,11 @@ def read_table(
         limits.CELLS.check(size, path)
     names = dict.fromkeys(name for _, arrays in chunks for name in arrays)
     check_distinct(names, str(path))
-    # Each column leaves its chunks as it is joined, so that a large table is not held twice.
-    joined = {n: cells.join([a.pop(n, pa.nulls(len(i))) for i, a in chunks]) for n in names}
-    pa.default_memory_pool().release_unused()
+
+    def whole(name: str) -> pa.Array:  # It leaves its chunks, so that it is not held twice.
+        return cells.join([a.pop(name) if name in a else pa.nulls(len(i)) for i, a in chunks])
+
+    joined = dict(zip(names, cells.in_threads(whole, names), strict=True))
     return frames.of_arrays(joined, np.concatenate([i for i, _ in chunks]), origins.of(chunk))
 
 
@@ -116,15 +118,14 @@ def _chunks(
                 usual = origins.of(chunk).decimal
                 mark = numbers.decimal_mark(arrays.values(), options.decimal, usual)
                 origin = origins.Origin(str(path), mark)
-            filled = np.zeros(len(chunk), bool)
-            for name, values in arrays.items():
-                if cells.is_text(values.type) and not stays_text(name):
-                    values = numbers.compact(values, origin.decimal)
-                arrays[name] = cells.as_text(values) if cells.is_text(values.type) else values
-                filled |= cells.mask(arrays[name].is_valid())
-            if filled.any():
-                tidy, is_empty = frames.of_arrays(arrays, chunk.index, origin), False
-                yield tidy if filled.all() else tidy.iloc[filled]
+            marks = [(v, stays_text(name), origin.decimal) for name, v in arrays.items()]
+            tidy = cells.in_threads(lambda each: _tidy(*each), marks)
+            frame = frames.of_arrays(dict(zip(arrays, tidy, strict=True)), chunk.index, origin)
+            if all(values.null_count for values in tidy):
+                frame = frame.dropna(how="all")
+            if len(frame):
+                is_empty = False
+                yield frame
     except (InputError, MemoryError):
         raise
     except PermissionError as error:
@@ -138,6 +139,12 @@ def _chunks(
         raise InputError(f"{path} is damaged or cut short ({error!r:.200}).") from error
     if is_empty:
         raise NoRowsError(f"{path} has no rows of data.")
+
+
+def _tidy(values: pa.Array, stays_text: bool, decimal: str | None) -> pa.Array:
+    if cells.is_text(values.type) and not stays_text:
+        values = numbers.compact(values, decimal)
+    return cells.as_text(values) if cells.is_text(values.type) else values
 
 
 def without_totals(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:

@@ -83,7 +83,7 @@ def _regular_columns(piece: str, separator: str, width: int) -> list[pa.Array] |
     if '"' in piece and not pc.match_substring_regex(pa.scalar(piece), regular).as_py():
         return None
     data, names = piece.encode(), [str(i) for i in range(width)]
-    read = pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names)
+    read = pyarrow.csv.ReadOptions(column_names=names)
     parse = pyarrow.csv.ParseOptions(
         delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
     )

@@ -12,15 +12,16 @@ from confdiff_jax.analysis.tables import limits
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # Turkish is recognised best as Latin-5. Big5 would claim German.
 _CODE_PAGES = (*(f"cp{n}" for n in (*range(1250, 1258), 874, 932, 949)), "gbk", "latin5")
-_BYTES_LOOKED_AT = 100_000_000
+_BYTES_LOOKED_AT = 20_000_000
 
 
 def opened(path: Path, code_page: str | None, notices: list[str]) -> TextIO:
     """Returns the open file. `code_page` is its encoding, unless it is in Unicode."""
+    size = _BYTES_LOOKED_AT * (25 if code_page else 1)  # A code page would read late UTF-8 too.
     with path.open("rb") as file:
         found = chardet.detect(
-            file.read(_BYTES_LOOKED_AT),
-            max_bytes=_BYTES_LOOKED_AT,
+            file.read(size),
+            max_bytes=size,
             include_encodings=_UNICODE if code_page else _UNICODE + _CODE_PAGES,
             no_match_encoding=None,
             compat_names=False,

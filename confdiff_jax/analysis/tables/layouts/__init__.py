@@ -91,7 +91,7 @@ def find(
 
     def working(ambiguous: AmbiguousError, so_far: Flags) -> Iterator[tuple[Flags, Layout]]:
         """Yields the choices with which the file reads, with any further flags that they need."""
-        for flags in (so_far | each for each in ambiguous.choices if so_far | each != so_far):
+        for flags in (so_far | each for each in ambiguous.choices if each.keys() - so_far):
             try:
                 if layout := _layout(frame, dataclasses.replace(options, **flags), [], settle):
                     yield flags, layout

@@ -29,9 +29,9 @@ def about_pairs(
     `documented` is the scale that the column has by our own docs or its tool's, if it has one.
     """
     column, flag = _cells_of(frame[name], options), options.scale
-    if not (codes := cells.distinct_texts(column)):
+    values = numbers.if_numeric(column)
+    if (is_numeric := values is not None) and np.isnan(values).all():
         return np.full(len(frame), np.nan), False
-    is_numeric = numbers.if_numeric(column) is not None
     choices: list[Flags] = []
     if flag in winners.WAYS or not ("," in str(flag) or (is_numeric and (flag or documented))):
         texts = [] if is_numeric else [[frame[a], frame[b]] for a, b in sides.features.values()]
@@ -48,10 +48,8 @@ def about_pairs(
             raise AmbiguousError(origins.about_first(column, is_unknown, problem), choices)
     if flag is not None:
         return Scale.parse(flag, frame).differences(column, frame), False
-    _refuse_marks_of_no_answer(column, options)
     place = origins.where(column, int(column.notna().argmax()))
-    problem = f"{place}: nothing says what the answers {listed(sorted(codes), 15)} mean. {_ADVICE}"
-    if documented and any(map(numbers.readings, codes)):
+    if documented and (is_numeric or any(map(numbers.readings, cells.distinct_texts(column)))):
         scale = Scale.parse(documented, frame)
         try:
             differences = scale.differences(column, frame)
@@ -62,6 +60,10 @@ def about_pairs(
                 return differences, bool(scale.codes)
             problem = f"{place}: no answer is negative, so 0 may not be a tie."
             choices = [{"scale": documented}]
+    else:
+        codes = listed(sorted(cells.distinct_texts(column)), 15)
+        problem = f"{place}: nothing says what the answers {codes} mean. {_ADVICE}"
+    _refuse_marks_of_no_answer(column, options)
     choices += scales.possible(column, is_signed=bool(documented))
     raise AmbiguousError(problem, [*choices, {"scale": winners.BY_ID}])
 
@@ -105,8 +107,9 @@ def _may_start_at_zero(differences: np.ndarray, frame: pd.DataFrame) -> bool:
 def _refuse_marks_of_no_answer(column: pd.Series, options: Options) -> None:
     """Stops at a number such as -99 that lies far from all the others."""
     values = numbers.if_numeric(column)
-    if values is None or not (is_code := np.isin(values, _NO_ANSWER_CODES)).any():
+    if values is None:
         return
+    is_code = np.isin(values, _NO_ANSWER_CODES)
     others = np.abs(values[~is_code & ~np.isnan(values)])
     if len(others) and (is_far := is_code & (np.abs(values) > 2 * others.max())).any():
         problem = (
@@ -124,7 +127,8 @@ def _cells_of(column: pd.Series, options: Options) -> pd.Series:
         text = _within_json(cells.spell(value) or "")
         return None if text is None or scales.code_key(text) in blank else text
 
-    if blank or any(text[0] in "[{" for text in cells.distinct_texts(column)):
+    is_plain = cells.is_number(cells.arrow(column).type)
+    if blank or not (is_plain or all(text[0] not in "[{" for text in cells.distinct_texts(column))):
         return cells.with_values(column, cells.each_distinct(cells.text(column), answer))
     return column
 

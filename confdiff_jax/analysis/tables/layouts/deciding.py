@@ -57,7 +57,7 @@ def about_pairs(frame: pd.DataFrame, found: Found, options: Options, tool: Tool)
         return Answers([name], values, f"{quote(name)} names the winner" if are_picks else None)
 
     first, *others = found.candidates
-    if key(first) != roles.RATING and not others:
+    if options.col_diff or (key(first) != roles.RATING and not others):
         return read(first)
     readable = {first: read(first)} if key(first) == roles.DIFF else {}
     for name in (name for name in found.candidates if name not in readable):

@@ -18,6 +18,7 @@ from confdiff_jax.analysis.tables.layouts.ambiguity import Flags
 from confdiff_jax.analysis.tables.origins import refuse
 
 _ROUNDING = 1e-6  # a difference of two float32 probabilities can be this far outside
+_USUAL_RANGES = ((0, 1), (0, 4), (0, 6), (0, 10), (0, 100), *((1, n) for n in range(4, 12)))
 _STRONG = r"\+|much|far|very|strong|clear|definite|significant"
 _WEAK = r"slight|somewhat|little|bit|marginal|probabl"
 
@@ -102,13 +103,19 @@ def possible(column: pd.Series, *, is_signed: bool = False) -> list[Flags]:
     values = numbers.if_numeric(column)
     if values is not None:
         least, most = np.nanmin(values), np.nanmax(values)
-        low = 1 if least >= 1 and most <= 11 else 0
-        high = 100 if 11 < most <= 100 else math.ceil(most)
-        scale = str(math.ceil(max(-least, most))) if least < 0 else f"{low}:{high}"
+        ranges = [str(math.ceil(max(-least, most)))]
         if is_signed and least < 0:
-            return [{"scale": scale}]
+            return [{"scale": ranges[0]}]
+        if least >= 0:  # Sides are usually random, so the answers centre on the tie.
+            usual = [(low, high) for low, high in _USUAL_RANGES if low <= least <= most <= high]
+            usual.sort(key=lambda ends: abs(np.mean(ends) - np.nanmean(values)))
+            near = [ends for ends in usual[:2] if np.mean(ends) < most] or [
+                (least, most),
+                *usual[:1],
+            ]
+            ranges = [f"{low:g}:{high:g}" for low, high in near]
         if len(codes) > 3 or np.nan_to_num(values % 0.5).any():
-            return [{"scale": scale}, {"scale": scale, "reverse": True}]
+            return [{"scale": each} | way for each in ranges for way in ({}, {"reverse": True})]
     if len(codes) == 1:
         codes.append("1" if code_key(codes[0]) == "0" else "0")
     orders = itertools.permutations(codes) if len(codes) <= 3 else _graded(codes)

@@ -127,19 +127,20 @@ class Sides(NamedTuple):
 
 
 def likely_columns(frame: pd.DataFrame) -> Two | None:
-    """Returns the only two columns that hold the same things, yet differ within a row."""
+    """Returns the two columns that clearly share the most values, yet differ within a row."""
     top = frame.iloc[: 20 * _ROWS_LOOKED_AT, :_MOST_COLUMNS_COMPARED]
     texts = {name: cells.text(top[name]).to_pylist() for name in top}
 
-    def are_sides(a: str, b: str) -> bool:
-        first, second = set(texts[a]) - {None}, set(texts[b]) - {None}
-        same = sum(x == y for x, y in zip(texts[a], texts[b], strict=True))
-        is_data = a in first | second or b in first | second  # The file has no header.
-        is_shared = len(first & second) >= min(len(first), len(second)) / 3 > 0
-        return is_shared and same <= len(top) / 20 and not is_data
+    def overlap(two: Two) -> float:
+        first, second = (set(texts[name]) - {None} for name in two)
+        same = sum(a == b for a, b in zip(*(texts[name] for name in two), strict=True))
+        has_no_header = set(two) & (first | second)
+        is_apart = same <= len(top) / 20 and not has_no_header
+        return is_apart * len(first & second) / max(1, len(first | second))
 
-    found = [(a, b) for a, b in itertools.combinations(texts, 2) if are_sides(a, b)]
-    return found[0] if len(found) == 1 else None
+    found = sorted(((overlap(two), two) for two in itertools.combinations(texts, 2)), reverse=True)
+    best, second, *_ = [share for share, _ in found] + [0, 0]
+    return found[0][1] if best > max(0.1, 1.25 * second) else None
 
 
 def _given(frame: pd.DataFrame, options: Options, tool: Tool) -> tuple[Two | None, bool]:

@@ -9,12 +9,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import cells, frames, origins, roles
 from confdiff_jax.analysis.tables.columns import check_distinct, key, listed, named, quote
-from confdiff_jax.analysis.tables.distinct import distinct_rows, is_constant_within
+from confdiff_jax.analysis.tables.distinct import distinct_rows, first_rows, is_constant_within
 from confdiff_jax.analysis.tables.layouts.ambiguity import Flags, asking
 from confdiff_jax.analysis.tables.options import Options
 from confdiff_jax.analysis.tables.records.items import Items, with_ids_as_pictures
@@ -29,7 +30,7 @@ def by_id(part: Responses, items: Items, notices: list[str]) -> np.ndarray:
     known = roles.keys([*items.features, *items.ignored])
     if extra := [stem for stem in part.features if key(stem) not in known]:
         notices.append(f"{part.source}: features come from the items, so not {listed(extra)}.")
-    return np.stack([items.positions(column) for column in part.ids], axis=1)
+    return np.stack(cells.in_threads(items.positions, part.ids), axis=1)
 
 
 def inline(
@@ -67,9 +68,14 @@ def inline(
     # Without ids, an item is identified by its features, other than any context.
     context = roles.keys(options.context or ())
     own = [name for name in columns if key(name) not in context] if ids is None else []
-    identity, first = codes, _ = distinct_rows(
-        [columns[n] for n in own] if ids is None else [ids], count * (2 - are_ratings)
-    )
+    if ids is None:
+        identity, first = distinct_rows((columns[n] for n in own), count * (2 - are_ratings))
+    else:
+        sides = [cells.arrow(ids)[start : start + count] for start in range(0, len(ids), count)]
+        coded = pa.chunked_array(cells.in_threads(pc.dictionary_encode, sides))
+        identity = coded.combine_chunks().indices.to_numpy()
+        first = first_rows(identity)
+    codes = identity
     if rest := [column for name, column in columns.items() if name not in own]:
         codes, first = distinct_rows([identity, *rest], len(identity))
     features = frames.assembled(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -155,9 +155,12 @@ def _judgments(
     answer, row, count, weight, at_random = (answers[name].to_numpy() for name in answers)
     reason = first.picks_reason if all(part.picks_reason for part in parts) else None
     kind: AnswerKind | None = "picks" if reason else None
-    source, given = np.repeat(np.arange(len(answer)), count), None
+    source: Any = slice(None)  # It spares a copy of each array.
+    given = None
     if count.max() > 1:
-        limits.COUNTED.check(len(source), first.source)
+        limits.COUNTED.check(count.sum(), first.source)
+    if count.max() > 1 or forms & {"sets", "ratings"}:
+        source = np.repeat(np.arange(len(answer)), count)
     if "sets" in forms:  # The order is that of a file with its rows repeated.
         repeat = np.arange(len(source)) - np.searchsorted(source, source)
         number = distinct_rows([file[source], row[source], repeat], len(source))[0]
@@ -165,7 +168,7 @@ def _judgments(
         source, given = source[order], np.c_[number, number][order]
     rows, answer, weight = rows[source], answer[source], weight[source]
     if "ratings" in forms:
-        group = judge * (len(asked.names) + 1) + asked.number
+        group = judge.astype(np.int64) * (len(asked.names) + 1) + asked.number
         given, shares = ratings.pairing(group[source], rows[:, 0])
         if not len(given):
             raise InputError(f"{first.source}: no judge rated two items, so none can be compared.")
