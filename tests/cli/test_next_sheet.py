@@ -98,5 +98,5 @@ def test_answers_from_1_to_3_are_not_taken_for_a_sheet_s(items, confdiff):
     pairs = {"item_a": "p0", "item_b": ["p1", "p2", "p3"], "diff": [1, 2, 3]}
     pd.DataFrame(pairs).to_csv("survey.csv", index=False)
     line = "sample items.csv --pairs 5 --after survey.csv --out next.csv"
-    assert "--scale 1:3" in confdiff(line, 2).stderr
-    confdiff(f"{line} --scale 1:3")
+    assert "--scale 1,2,3" in confdiff(line, 2).stderr
+    confdiff(f"{line} --scale 1,2,3")

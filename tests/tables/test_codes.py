@@ -45,7 +45,7 @@ def random_answers(rng, a, b, gap):
         "ids": lambda: np.select([sign < 0, sign > 0], [a, b], "tie"),
         "signed": lambda: (turned * any_of([1, 5, 100])).round(2),
         "slider": lambda: ((turned + 1) / 2 * any_of([1, 10, 100])).round(2),
-        "steps": lambda: (6 + 5 * turned).round().astype(int),
+        "steps": lambda: (5 + 4 * turned).round().astype(int),
     }
     way = any_of([*ways, "ours", "outcomes", "judges"])
     if way == "ours":  # A `diff` favours b by its own docs, but may still come from a slider.
@@ -64,6 +64,7 @@ def random_study(seed, folder):
     truth = rng.permutation(IDS[rng.integers(len(IDS))][: rng.integers(3, 7)])
     ranks = np.array(list(itertools.combinations(range(len(truth)), 2)) * 2)
     ranks = rng.permutation(rng.permuted(ranks, axis=1))
+    ranks[:2] = np.sort(ranks[0]), np.sort(ranks[1])[::-1]  # Each side wins at least once.
     gap = (ranks[:, 0] - ranks[:, 1]) / 5
     if rng.random() < 0.5:  # One more round, of ties, leaves the order as it is.
         ranks, gap = np.r_[ranks, ranks], np.r_[gap, 0 * gap]

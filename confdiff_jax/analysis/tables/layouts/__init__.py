@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables import cells, files, frames, origins, tools
+from confdiff_jax.analysis.tables import cells, files, frames, origins, roles, tools
 from confdiff_jax.analysis.tables.columns import listed, quote
 from confdiff_jax.analysis.tables.layouts import answers, deciding, finding, reshapes
 from confdiff_jax.analysis.tables.layouts.ambiguity import AmbiguousError, Flags, asking
@@ -93,7 +93,8 @@ def find(
         """Yields the choices with which the file reads, with any further flags that they need."""
         for flags in (so_far | each for each in ambiguous.choices if each.keys() - so_far):
             try:
-                if layout := _layout(frame, dataclasses.replace(options, **flags), [], settle):
+                layout = _layout(frame, dataclasses.replace(options, **flags), [], settle)
+                if layout and not np.isnan(layout.answer).all():
                     yield flags, layout
             except AmbiguousError as further:
                 yield from working(further, flags)
@@ -131,9 +132,9 @@ def _layout(
     if names := finding.columns_of_judges(frame, options):
         notices.append(f"{origins.source(frame)}: each of {listed(names)} is a judge.")
         frame = reshapes.of_columns(frame, names, pd.DataFrame({"judge": names}))
-        rating = (
-            reshapes.CHOICE if options.col_rating or not Sides.find(frame, options, tool) else None
-        )
+        has_ids = frames.find(frame, options.col_id, "--col-id", *roles.RATED_ID)
+        is_rated = options.col_rating or (has_ids and not Sides.find(frame, options, tool))
+        rating = reshapes.CHOICE if is_rated else None
         options = dataclasses.replace(options, col_diff=None, col_rating=rating)
 
     found = finding.columns_of(frame, options, tool)

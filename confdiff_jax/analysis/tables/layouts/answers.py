@@ -40,7 +40,7 @@ def about_pairs(
         if not (is_unknown := np.isinf(found)).any():
             return found, True
         unknown, known = cells.distinct_texts(column.iloc[is_unknown]), np.isfinite(found).sum()
-        if known and len(unknown) <= _MOST_TYPOS and not is_numeric:
+        if known > is_unknown.sum() and len(unknown) <= _MOST_TYPOS and not is_numeric:
             choices = [{"blank": [*options.blank, *unknown]}]
         if flag in winners.WAYS or is_unknown.sum() <= known / 9:
             problem = "{} names neither side of its pair, nor a tie. Correct it, or leave it blank."

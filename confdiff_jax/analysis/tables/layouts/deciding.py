@@ -11,7 +11,7 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import cells, frames, origins, roles
 from confdiff_jax.analysis.tables.columns import key, listed, named, quote
 from confdiff_jax.analysis.tables.files.grid import ADD_A_HEADER
-from confdiff_jax.analysis.tables.layouts import answers, winners
+from confdiff_jax.analysis.tables.layouts import answers, scales, winners
 from confdiff_jax.analysis.tables.layouts.ambiguity import AmbiguousError, Flags
 from confdiff_jax.analysis.tables.layouts.finding import Found, could_be_answers
 from confdiff_jax.analysis.tables.layouts.sides import Sides, likely_columns
@@ -93,21 +93,30 @@ def _by_order(frame: pd.DataFrame, found: Found, sides: Sides, options: Options)
 
 
 def _each_column(frame: pd.DataFrame, names: list[str], options: Options) -> list[Flags]:
-    """Returns the flags that take each column as the answers, in either direction."""
-    names = [name for name in names if name not in roles.judge_columns(frame)]
-    names.sort(key=lambda name: len(cells.distinct_texts(frame[name])) > 3)
-    choices = [{"col_diff": name} for name in names[:_MOST_COLUMNS_OFFERED]]
-    by_words = [n for n in names if any(map(winners.side_named, cells.distinct_texts(frame[n])))]
-    choices += [{"col_diff": ",".join(by_words)}] * (len(by_words) > 1)  # a column for each judge
-    return [choice | way for choice in choices for way in ({}, {"reverse": not options.reverse})]
+    """Returns the flags that take each column as the answers, on each scale that it could have."""
+    names = [n for n in names if not roles.is_bookkeeping(n) and not roles.is_context(n)] or names
+    codes = {name: cells.distinct_texts(frame[name]) for name in names}
+    names = sorted(names, key=lambda name: len(codes[name]) > 3)[:_MOST_COLUMNS_OFFERED]
+    ways: list[Flags] = [{}, {"reverse": not options.reverse}]
+    choices = []
+    for name in names:
+        possible = scales.possible(frame[name]) if options.scale is None else []
+        choices += [{"col_diff": name} | way for way in (*ways, *possible)]
+    by_words = [name for name in codes if any(map(winners.side_named, codes[name]))]
+    if len(by_words) > 1:  # a column for each judge
+        choices += [{"col_diff": ",".join(by_words)} | way for way in ways]
+    return choices
 
 
 def _no_sides(frame: pd.DataFrame) -> AmbiguousError:
     choices: list[Flags] = []
     if two := likely_columns(frame):
         choices = [{"col_a": two[0], "col_b": two[1]}]
-        if not roles.keys(frames.without(frame, two)) & set(roles.ANSWERS):
+        rest = frames.without(frame, [*two, *roles.judge_columns(frame)])
+        has_codes = any(1 < len(cells.distinct_texts(rest[name])) <= 5 for name in rest)
+        if not (has_codes or roles.keys(rest) & {*roles.ANSWERS, roles.RATING}):
             choices += [{"col_chosen": a, "col_rejected": b} for a, b in (two, two[::-1])]
+        choices += [{"col_rating": name} for name in named(frame, roles.RATING)]
     elif rated := frames.find(frame, None, "", *roles.RATED_ID):
         others = list(frames.without(frame, [rated, *roles.judge_columns(frame)]))
         choices = [{"col_rating": name} for name in others[:_MOST_COLUMNS_OFFERED]]

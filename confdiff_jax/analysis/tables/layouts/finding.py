@@ -9,7 +9,7 @@ import pandas as pd
 from confdiff_jax.analysis.tables import cells, frames, numbers, roles, tools
 from confdiff_jax.analysis.tables.columns import key, named
 from confdiff_jax.analysis.tables.layouts import reshapes, winners
-from confdiff_jax.analysis.tables.layouts.sides import Sides
+from confdiff_jax.analysis.tables.layouts.sides import Sides, likely_columns
 from confdiff_jax.analysis.tables.options import Options
 from confdiff_jax.analysis.tables.tools import Tool
 
@@ -56,8 +56,10 @@ def columns_of(frame: pd.DataFrame, options: Options, tool: Tool) -> Found:
     rating = None if own or marks else frames.find(top, None, "", roles.RATING, "ratings")
     are_pairs = sides and (sides.winner_is_second or roles.keys(usual) & {"diff", *roles.WINNER})
     if rating and not are_pairs:
-        # Beside columns such as x1 and x2, which hold only numbers, it rates single items.
-        if not sides or (not sides.ids and numbers.if_numeric(top[sides.shown[0]]) is not None):
+        has_id = frames.find(top, options.col_id, "--col-id", *roles.RATED_ID)
+        # Beside an id, columns such as x1 and x2 that hold only numbers are that item's features.
+        is_numeric = sides and not sides.ids and numbers.if_numeric(top[sides.shown[0]]) is not None
+        if (has_id and is_numeric) if sides else (has_id or not likely_columns(top)):
             return Found(None, rating)
         names.append(rating)
     names = [name for name in dict.fromkeys(names) if key(name) not in roles.keys(options.ignore)]

@@ -18,7 +18,10 @@ from confdiff_jax.analysis.tables.layouts.ambiguity import Flags
 from confdiff_jax.analysis.tables.origins import refuse
 
 _ROUNDING = 1e-6  # a difference of two float32 probabilities can be this far outside
-_USUAL_RANGES = ((0, 1), (0, 4), (0, 6), (0, 10), (0, 100), *((1, n) for n in range(4, 12)))
+_USUAL_RANGES = ((0, 1), (0, 4), (0, 10), (0, 100), (1, 4), (1, 5), (1, 6), (1, 7), (1, 10))
+_OPPOSITES = {"a": "B", "left": "right", "first": "second"}
+_OPPOSITES |= {"b": "A", "right": "left", "second": "first"}
+_SIDE_IN_WORDS = re.compile(r"\b(A|B|(?i:left|right|first|second))\b")
 _STRONG = r"\+|much|far|very|strong|clear|definite|significant"
 _WEAK = r"slight|somewhat|little|bit|marginal|probabl"
 
@@ -100,31 +103,32 @@ def possible(column: pd.Series, *, is_signed: bool = False) -> list[Flags]:
     If the column's name says that it `is_signed`, negative answers settle the direction.
     """
     codes = sorted({code_key(text): text for text in cells.distinct_texts(column)}.values())
-    values = numbers.if_numeric(column)
-    if values is not None:
+    values, found = numbers.if_numeric(column), []
+    if values is not None and codes:
         least, most = np.nanmin(values), np.nanmax(values)
-        ranges = [str(math.ceil(max(-least, most)))]
+        signed = str(math.ceil(max(-least, most)))
         if is_signed and least < 0:
-            return [{"scale": ranges[0]}]
-        if least >= 0:  # Sides are usually random, so the answers centre on the tie.
-            usual = [(low, high) for low, high in _USUAL_RANGES if low <= least <= most <= high]
-            usual.sort(key=lambda ends: abs(np.mean(ends) - np.nanmean(values)))
-            near = [ends for ends in usual[:2] if np.mean(ends) < most] or [
-                (least, most),
-                *usual[:1],
-            ]
-            ranges = [f"{low:g}:{high:g}" for low, high in near]
+            return [{"scale": signed}]
+        found = [{"scale": signed}] * (key(column.name) == roles.DIFF)
         if len(codes) > 3 or np.nan_to_num(values % 0.5).any():
-            return [{"scale": each} | way for each in ranges for way in ({}, {"reverse": True})]
+            ranges = [signed] if least < 0 else _ranges(least, np.nanmean(values), most)
+            return found + [{"scale": r} | way for r in ranges for way in ({}, {"reverse": True})]
     if len(codes) == 1:
         codes.append("1" if code_key(codes[0]) == "0" else "0")
-    orders = itertools.permutations(codes) if len(codes) <= 3 else _graded(codes)
-    quoted = {
-        code: '"' + code.replace('"', '""') + '"' for code in codes if re.search('[,"]', code)
-    }
-    return [
-        {"scale": ",".join(quoted.get(c, c) for c in order)} for order in orders if _suits(order)
-    ]
+    orders = [*_graded(codes), *(itertools.permutations(codes) if len(codes) <= 3 else ())]
+    return [*found, *({"scale": ",".join(map(_quoted, o))} for o in orders if _suits(o))]
+
+
+def _ranges(least: float, mean: float, most: float) -> list[str]:
+    """Returns the usual ranges that fit. Sides are mostly random, so the tie is near the mean."""
+    usual = [(low, high) for low, high in _USUAL_RANGES if low <= least <= most <= high]
+    usual.sort(key=lambda ends: abs(sum(ends) / 2 - mean))
+    centred = [ends for ends in usual if least < sum(ends) / 2 < most]
+    return [f"{low:g}:{high:g}" for low, high in centred[:4] or [(least, most), *usual[:1]]]
+
+
+def _quoted(code: str) -> str:
+    return '"' + code.replace('"', '""') + '"' if re.search('[,"]', code) else code
 
 
 def _suits(order: tuple[str, ...]) -> bool:
@@ -134,12 +138,15 @@ def _suits(order: tuple[str, ...]) -> bool:
 
 
 def _graded(codes: list[str]) -> list[tuple[str, ...]]:
-    """Returns the order of words such as "A much more", if they show a symmetric one."""
-
-    def grade(code: str) -> int:
-        side = next(filter(None, map(winners.SIDES.get, roles.words(code))), 0)
-        return side * (2 + len(re.findall(_STRONG, key(code))) - bool(re.search(_WEAK, key(code))))
-
-    grades = sorted(map(grade, codes))
-    is_symmetric = grades == [-each for each in grades[::-1]] and len(set(grades)) == len(grades)
-    return [tuple(sorted(codes, key=grade))] if is_symmetric else []
+    """Returns the order of words such as "A much more", with the mirror image of each."""
+    graded: dict[int, str] = {}
+    for code in codes:
+        side = _SIDE_IN_WORDS.search(code)
+        strength = 2 + len(re.findall(_STRONG, key(code))) - bool(re.search(_WEAK, key(code)))
+        grade = winners.SIDES[side[0].lower()] * strength if side else 0
+        if graded.setdefault(grade, code) != code or not (side or winners.side_named(code) == 0):
+            return []
+    for grade, code in list(graded.items()):
+        mirrored = _SIDE_IN_WORDS.sub(lambda side: _OPPOSITES[side[0].lower()], code, count=1)
+        graded.setdefault(-grade, mirrored)
+    return [tuple(graded[grade] for grade in sorted(graded))] if codes else []

@@ -129,13 +129,14 @@ class Sides(NamedTuple):
 def likely_columns(frame: pd.DataFrame) -> Two | None:
     """Returns the two columns that clearly share the most values, yet differ within a row."""
     top = frame.iloc[: 20 * _ROWS_LOOKED_AT, :_MOST_COLUMNS_COMPARED]
-    texts = {name: cells.text(top[name]).to_pylist() for name in top}
+    answers = {*roles.ANSWERS, roles.RATING}
+    texts = {name: cells.text(top[name]).to_pylist() for name in top if key(name) not in answers}
 
     def overlap(two: Two) -> float:
         first, second = (set(texts[name]) - {None} for name in two)
         same = sum(a == b for a, b in zip(*(texts[name] for name in two), strict=True))
         has_no_header = set(two) & (first | second)
-        is_apart = same <= len(top) / 20 and not has_no_header
+        is_apart = same <= len(top) / 20 and len(first | second) > 2 and not has_no_header
         return is_apart * len(first & second) / max(1, len(first | second))
 
     found = sorted(((overlap(two), two) for two in itertools.combinations(texts, 2)), reverse=True)

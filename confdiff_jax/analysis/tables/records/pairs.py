@@ -76,8 +76,9 @@ def read_pairs(
     shared = compared.pop_context(others, items, rows, source, options, notices)
     for name, column in others.items():
         groups = Questions.of(name, cells.text(column))
-        may_ask = 1 < len(groups.names) <= questions.MOST_QUESTIONS and not roles.is_context(name)
-        if may_ask and questions.disagree(groups.number, rows, answers.answer.to_numpy()):
+        if groups.may_be_questions and questions.disagree(
+            groups.number, rows, answers.answer.to_numpy()
+        ):
             problem = f"{source}: the answers disagree by {quote(name)}, as if to other questions."
             raise groups.error(
                 problem, list(shared) if features_required and options.context != () else None

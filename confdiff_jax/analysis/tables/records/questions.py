@@ -31,6 +31,11 @@ class Questions(NamedTuple):
         number, names = cells.numbered(texts.fill_null(UNNAMED))
         return cls(name, names, number.astype(np.int32))
 
+    @property
+    def may_be_questions(self) -> bool:
+        """Whether the column has a few values, and is not named as a prompt or a user."""
+        return 1 < len(self.names) <= MOST_QUESTIONS and not roles.is_context(self.column)
+
     def error(self, problem: str, context: Sequence[str] | None) -> InputError:
         """Returns the error for a command that takes one question, with the flag for each.
 

@@ -102,7 +102,7 @@ def _sorted_by_role(
         answers[what] = weights.checked(frame[weighted], what)
 
     asked = roles.asked_for(options)
-    settled = [judge, *named(rest, layout.tool.not_used)]
+    settled = [judge, *named(rest, layout.tool.not_used), *tools.answer_columns(rest, layout.tool)]
     settled += [n for n in named(rest, roles.QUESTION) if len(cells.distinct_texts(rest[n])) < 2]
     settled += [name for name in rest if key(name) in options.wanted_values()]
     rest = frames.without(rest, (name for name in settled if key(name) not in asked))
