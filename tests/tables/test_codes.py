@@ -110,11 +110,12 @@ def test_zero_and_one_are_offered_in_both_directions(file, heading):
 
 def test_each_of_three_codes_is_offered_as_the_tie_and_the_rows_shown_are_as_read(file):
     path = written(file, preference=[0 if abs(gap) == 1 else 1 + (gap > 0) for gap in GAPS])
-    readings = re.findall(r"^  (row .*)\n    (--.*)", refusal(path), re.MULTILINE)
+    readings = re.findall(r"((?:  row .*\n)+)    (--.*)", refusal(path))
     assert len({tuple(read(path, flags).judgments.answer) for _, flags in readings}) == 6
     for meaning, flags in readings:
         answers = read(path, flags).judgments.answer
-        for row, first, verb, second in re.findall(r"row (\d+): (\w+) (\w+) \w+ (\w+)", meaning):
+        assert meaning.count("row") == 3
+        for row, first, verb, second in re.findall(r"row (\d+).*: (\w+) (\w+) \w+ (\w+)", meaning):
             pair, answer = PAIRS[int(row) - 2], answers[int(row) - 2]
             assert (verb == "ties") == (answer == 0)
             assert (first, second) == (pair[::-1] if answer > 0 else pair)

@@ -64,14 +64,15 @@ class Layout(NamedTuple):
     def take(self, rows: np.ndarray) -> "Layout":
         return self._replace(frame=self.frame.iloc[rows], answer=self.answer[rows])
 
-    def in_words(self, position: int) -> str:
+    def in_words(self, position: int, *, with_cell: bool = False) -> str:
         """Returns one answer as a clause, such as "row 2: k091 is above k045"."""
-        start, answer = (
-            f"row {origins.locate(self.answer_cells, position)[1]}",
-            self.answer[position],
-        )
+        _, row, column = origins.locate(self.answer_cells, position)
+        start, answer = f"row {row}", self.answer[position]
+        if with_cell and self.answer_columns:
+            cell = cells.spell(cells.at(self.answer_cells, position))
+            start += f", where {quote(column)} is {quote(cell)}"
         if self.sides is None:
-            return f"{start} rates an item {answer:g}"
+            return f"{start}: it rates one item"
         shown = ["side a", "side b"]
         for names in filter(None, [self.sides.ids, *self.sides.features.values()]):
             texts = [str(cells.spell(cells.at(self.frame[name], position))) for name in names]
@@ -107,7 +108,8 @@ def find(
         readings: dict[object, tuple[str, Flags]] = {}
         for flags, layout in working(ambiguous, {}):
             signs, rows = np.unique(np.sign(layout.answer), return_index=True)
-            meaning = "; ".join(map(layout.in_words, np.sort(rows[~np.isnan(signs)])))
+            rows = np.sort(rows[~np.isnan(signs)])
+            meaning = "\n  ".join(layout.in_words(row, with_cell=True) for row in rows)
             result = (meaning, *layout.answer_columns, hash((layout.answer + 0).tobytes()))
             readings.setdefault(result, (meaning, flags))
         raise asking(str(ambiguous), readings.values()) from None

@@ -37,5 +37,5 @@ def typed(flags: Flags) -> str:
 
 def asking(problem: str, readings: Iterable[tuple[str, Flags]]) -> InputError:
     """Returns the error that lists each reading in words, above its flags."""
-    listed = "".join(f"\n  {meaning}\n    {typed(flags)}" for meaning, flags in readings)
+    listed = "".join(f"\n\n  {meaning}\n    {typed(flags)}" for meaning, flags in readings)
     return InputError(problem + (listed and f"\nAdd the flags under the right reading:{listed}"))

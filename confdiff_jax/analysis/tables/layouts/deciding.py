@@ -66,14 +66,17 @@ def about_pairs(frame: pd.DataFrame, found: Found, options: Options, tool: Tool)
     # Among a tool's columns, the order says nothing.
     is_settled = first in readable or (first in found.own and readable.keys() & set(found.own))
     rivals = list(found.candidates)
+    choices = [{"col_rating": name} for name in named(rivals, roles.RATING)]
     if is_settled:
         best = min(readable.values(), key=lambda each: np.isnan(each.values).all())
         if not any((each.values * best.values < 0).any() for each in readable.values()):
             return best
         rivals = list(readable)
+        choices = [{"col_diff": name} for name in rivals]
+    else:
+        choices = _each_column(frame, rivals, options) + choices
     problem = f"{origins.source(frame)}: the answers may be in {listed(rivals)}."
-    as_ratings = [{"col_rating": name} for name in named(rivals, roles.RATING)]
-    raise AmbiguousError(problem, [*_each_column(frame, rivals, options), *as_ratings])
+    raise AmbiguousError(problem, choices)
 
 
 def _by_order(frame: pd.DataFrame, found: Found, sides: Sides, options: Options) -> Answers:
