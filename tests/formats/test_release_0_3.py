@@ -116,3 +116,32 @@ def test_numbers_and_dates_have_the_values_and_hashes_that_stored_files_rely_on(
     values = numbers.parse(column) if kind == "number" else dates.parse(column, order)
     np.testing.assert_array_equal(values, np.array(pinned["values"], float))
     assert contents.of_items(items, [name]) == pinned["hashes"]
+
+
+TOWNS = ["Москва", "Казань", "Самара", "Тверь"]
+
+
+def test_its_model_reads_windows_1252_as_it_did_and_a_newer_one_detects_the_code_page(confdiff):
+    stored = pd.read_csv(STORED / "models/trees.csv").head(4).assign(id=TOWNS)
+    stored.to_csv("items.csv", index=False, encoding="cp1251")
+    ConfDiffClassifier.load(STORED / "models/trees").save("again")
+    assert TOWNS[0].encode("cp1251").decode("cp1252") in confdiff("predict again items.csv").stdout
+    assert TOWNS[0] in confdiff("predict again items.csv --encoding cp1251").stdout
+    pairs = pd.DataFrame({"age_a": range(40), "age_b": [n * 7 % 40 for n in range(40)]})
+    pairs.assign(diff=(pairs.age_b - pairs.age_a) / 40).to_csv("pairs.csv", index=False)
+    confdiff("fit pairs.csv --model gp --out new")
+    assert TOWNS[0] in confdiff("predict new items.csv").stdout
+
+
+def test_its_collection_reads_windows_1252_until_told_otherwise_and_a_new_one_detects(confdiff):
+    shutil.copytree(STORED / "collection", ".", dirs_exist_ok=True)
+    rows = [f"{town};Это совсем обычная вещь {town};new;1,5;13/02/2024;0\n" for town in TOWNS]
+    Path("items.csv").write_text("".join(["id;text;maker;price;made;gold\n", *rows]), "cp1251")
+
+    def first_id(folder, **request):
+        with opened(Path(folder), Request(**request)) as site:
+            return site.inventory.catalogue.matching.source.items.ids.iloc[0]
+
+    assert first_id("study") == TOWNS[0].encode("cp1251").decode("cp1252")
+    assert first_id("study", reading={"encoding": "cp1251"}) == first_id("study") == TOWNS[0]
+    assert first_id("new", items=Path("items.csv"), question="Why?") == first_id("new") == TOWNS[0]
