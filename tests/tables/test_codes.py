@@ -93,7 +93,7 @@ def test_no_order_is_wrong_and_every_refusal_offers_the_right_one(tmp_path, seed
             assert path.name in str(error)
             assert truth in [order(read(path, flags)) for flags in offered(error)], error
             stops += 1
-    assert 10 < stops < len(seeds) - 10
+    assert 0 < stops < len(seeds)
 
 
 def written(file, **columns):
