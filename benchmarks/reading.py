@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-_ITEMS, _JUDGES, _RUNS = 100_000, 5_000, 3
+_ITEMS, _JUDGES, _RUNS = 100_000, 5_000, 5
 _MEASURE = """
 import importlib, importlib.util, json, pathlib, re, sys, time
 moved = importlib.util.find_spec("confdiff_jax.analysis")
@@ -55,11 +55,14 @@ def write_cases(folder: Path, count: int) -> dict[str, list[Path]]:
     return cases | {"differences.csv --items": [folder / "differences.csv", folder / "items.csv"]}
 
 
-def measure(checkout: Path, paths: list[Path]) -> tuple[float, float]:
-    """Returns the median seconds and peak gigabytes of a few runs."""
+def measure(checkouts: list[Path], paths: list[Path]) -> np.ndarray:
+    """Returns each checkout's median seconds and gigabytes. They take turns, as hosts drift."""
     command = [sys.executable, "-c", _MEASURE, *map(str, paths)]
-    runs = [json.loads(subprocess.check_output(command, cwd=checkout)) for _ in range(_RUNS)]
-    return tuple(np.median(runs, axis=0))
+    runs = [
+        [json.loads(subprocess.check_output(command, cwd=checkout)) for checkout in checkouts]
+        for _ in range(_RUNS)
+    ]
+    return np.median(runs, axis=0)
 
 
 def main() -> None:
@@ -67,12 +70,12 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=5_000_000)
     parser.add_argument("--checkout", type=Path)
     arguments = parser.parse_args()
+    checkouts = [Path(__file__).parents[1], *filter(None, [arguments.checkout])]
     with tempfile.TemporaryDirectory() as folder:
         for name, paths in write_cases(Path(folder), arguments.rows).items():
-            seconds, gigabytes = measure(Path(__file__).parents[1], paths)
+            (seconds, gigabytes), *others = measure(checkouts, paths)
             line = f"{name:24} {seconds:5.1f} s {gigabytes:5.2f} GB"
-            if arguments.checkout:
-                other, peak = measure(arguments.checkout, paths)
+            for other, peak in others:
                 line += f"   the other: {other:5.1f} s {peak:5.2f} GB   {seconds / other:.2f} times"
             print(line, flush=True)
 

@@ -225,9 +225,8 @@ def numbered(names: pa.Array) -> tuple[np.ndarray, tuple[str, ...]]:
     spellings = coded.dictionary.to_numpy(zero_copy_only=False)
     number = pd.factorize(np.array([key(name) for name in spellings], object))[0]
     first = spellings[np.unique(number, return_index=True)[1]]
-    return np.append(number, -1).astype(np.int32)[coded.indices.fill_null(-1).to_numpy()], tuple(
-        first
-    )
+    spelling = coded.indices.fill_null(-1).to_numpy()
+    return np.append(number, -1).astype(np.int32)[spelling], tuple(first)
 
 
 def distinct_texts(column: pd.Series) -> list[str]:
@@ -254,9 +253,8 @@ def mapped(column: pd.Series, meaning: Callable[[str], float | None]) -> np.ndar
 
 def holds_booleans(column: pd.Series) -> bool:
     """Returns whether `booleans` can read a column."""
-    return {re.sub(r"[.,]0+$", "", text.lower()) for text in distinct_texts(column)} <= set(
-        _BOOLEANS
-    )
+    words = (re.sub(r"[.,]0+$", "", text.lower()) for text in distinct_texts(column))
+    return all(word in _BOOLEANS for word in words)
 
 
 def ids(column: pd.Series) -> pd.Series:

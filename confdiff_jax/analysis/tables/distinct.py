@@ -45,9 +45,8 @@ def _as_numbers(column: pd.Series | np.ndarray) -> np.ndarray:
         return column
     values = cells.arrow(column)
     if pa.types.is_floating(values.type):
-        return (
-            values.to_numpy(zero_copy_only=False).astype(np.float64, copy=False) + 0.0
-        )  # -0.0 is 0.0
+        floats = values.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
+        return floats + 0.0  # This turns -0.0 into 0.0.
     if cells.is_list(values.type):
         rows = (row.is_valid and row.values.to_numpy(False).tobytes() for row in values)
         return np.fromiter(map(hash, rows), np.int64)

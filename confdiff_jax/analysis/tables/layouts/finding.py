@@ -103,9 +103,8 @@ def kind_of(top: pd.DataFrame, options: Options) -> tuple[Kind | None, str | Non
     if found.rating:
         return "ratings", None
     if not (sides and first) or sides.winner_is_second or found.outcomes:
-        is_known = is_flagged or columns_of_judges(top, Options())
-        return "winners" if is_known or (
-            sides and (sides.winner_is_second or first)
-        ) else None, None
+        has_answers = sides and (sides.winner_is_second or first)
+        is_known = has_answers or is_flagged or columns_of_judges(top, Options())
+        return ("winners" if is_known else None), None
     has_codes = numbers.if_numeric(top[first]) is not None or "," in str(options.scale)
     return ("differences", key(first)) if has_codes else ("winners", None)

@@ -162,10 +162,8 @@ def wanted_rows(
         else:
             column, codes = frame[frames.find(frame, name, "--where")], set(map(code_key, values))
             found = cells.mapped(column, lambda text: code_key(text) in codes)  # noqa: B023
-            kept, seen = (
-                np.nan_to_num(found, nan="" in values) == 1,
-                listed(cells.distinct_texts(column)),
-            )
+            kept = np.nan_to_num(found, nan="" in values) == 1
+            seen = listed(cells.distinct_texts(column))
         if not len(frame := frame.iloc[kept]):
             notices.append(f"{source}: no {quote(name)} is {listed(values)}; it has {seen}.")
             break

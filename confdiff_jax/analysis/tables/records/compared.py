@@ -114,9 +114,8 @@ def pop_context(
     notices: list[str],
 ) -> dict[str, pd.Series]:
     """Takes the context out of `others`: what a flag names, or else a prompt beside features."""
-    asked = roles.keys(options.context or ()) | roles.keys(options.features) - roles.keys(
-        items.features
-    )
+    other_features = roles.keys(options.features) - roles.keys(items.features)
+    asked = roles.keys(options.context or ()) | other_features
     shared = [name for name in others if key(name) in asked]
     if options.context is None and rows.shape[1] == 2 and list(items.features):
         usual = [name for name in others if roles.is_context(name) and others[name].notna().any()]
