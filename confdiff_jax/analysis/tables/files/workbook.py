@@ -44,7 +44,7 @@ def read(path: Path, options: Options, notices: list[str]) -> Iterator[pd.DataFr
         size = TOP_ROWS
         while batch := dict(itertools.islice(body, size)):
             yield header.frame_of_rows(batch)
-            size = max(1, typed.CHUNK_CELLS // 4 // len(header.names))
+            size = max(1, typed.CHUNK_CELLS // len(header.names))
 
 
 @contextlib.contextmanager
