@@ -56,13 +56,16 @@ def write_cases(folder: Path, count: int) -> dict[str, list[Path]]:
 
 
 def measure(checkouts: list[Path], paths: list[Path]) -> np.ndarray:
-    """Returns each checkout's median seconds and gigabytes. They take turns, as hosts drift."""
+    """Returns each checkout's shortest time and largest peak, over runs that they take in turn.
+
+    A virtual machine's time to supply fresh memory can double a run, and never shortens one.
+    """
     command = [sys.executable, "-c", _MEASURE, *map(str, paths)]
     runs = [
         [json.loads(subprocess.check_output(command, cwd=checkout)) for checkout in checkouts]
         for _ in range(_RUNS)
     ]
-    return np.median(runs, axis=0)
+    return np.c_[np.min(runs, axis=0)[:, 0], np.max(runs, axis=0)[:, 1]]
 
 
 def main() -> None:

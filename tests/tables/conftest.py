@@ -40,4 +40,4 @@ def book(tmp_path):
 def small_blocks(monkeypatch):
     """Makes a small file take the paths of a large one."""
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 40)
-    monkeypatch.setattr(typed, "CHUNK_CELLS", 48)
+    monkeypatch.setattr(typed, "CHUNK_CELLS", 24)
