@@ -22,7 +22,8 @@ def distinct_rows(
     for numbers in map(_as_numbers, columns):
         for start in range(0, count, _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            combined[part] = pd.util.hash_array(combined[part]) ^ pd.util.hash_array(numbers[part])
+            values = numbers[part] + 0  # This turns -0.0 into 0.0.
+            combined[part] = pd.util.hash_array(combined[part]) ^ pd.util.hash_array(values)
     codes = pa.array(combined).dictionary_encode().indices.to_numpy()
     return codes, first_rows(codes)
 
@@ -45,8 +46,7 @@ def _as_numbers(column: pd.Series | np.ndarray) -> np.ndarray:
         return column
     values = cells.arrow(column)
     if pa.types.is_floating(values.type):
-        floats = values.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
-        return floats + 0.0  # This turns -0.0 into 0.0.
+        return values.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     if cells.is_list(values.type):
         rows = (row.is_valid and row.values.to_numpy(False).tobytes() for row in values)
         return np.fromiter(map(hash, rows), np.int64)

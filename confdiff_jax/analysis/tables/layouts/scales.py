@@ -77,19 +77,17 @@ class Scale(NamedTuple):
         written, middle = self.points(column), (self.low + self.high) / 2
         half = numbers.parse(frame[self.column]) if self.column else (self.high - self.low) / 2
         if self.column:
-            refuse(
-                frame[self.column],
-                (np.nan_to_num(half) <= 0) & ~np.isnan(written),
-                "a scale must be above 0.",
-            )
+            has_no_width = (np.nan_to_num(half) <= 0) & ~np.isnan(written)
+            refuse(frame[self.column], has_no_width, "a scale must be above 0.")
         c = (written - middle) / half
         if cells.is_text(cells.arrow(column).type) and not self.codes:
             is_percent = cells.mask(pc.match_substring_regex(cells.arrow(column), "[%％]"))
             c = np.where(is_percent, 2 * written - 1 if middle else written, c)
         span = f"±{self.column}" if self.column else f"{self.low:g} to {self.high:+g}"
         advice = "Correct it, or give the right scale (--scale)."
-        refuse(column, np.abs(c) > 1 + _ROUNDING, f"{{}} is outside {span}. {advice}")
-        return np.clip(c, -1, 1)
+        is_outside = (c > 1 + _ROUNDING) | (c < -1 - _ROUNDING)
+        refuse(column, is_outside, f"{{}} is outside {span}. {advice}")
+        return np.clip(c, -1, 1, out=c)
 
 
 def code_key(code: str) -> str:
