@@ -119,6 +119,7 @@ def possible(column: pd.Series, *, is_signed: bool = False) -> list[Flags]:
 
 def _ranges(least: float, mean: float, most: float) -> list[str]:
     """Returns the usual ranges that fit. Sides are mostly random, so the tie is near the mean."""
+    usual: list[tuple[float, float]]
     usual = [(low, high) for low, high in _USUAL_RANGES if low <= least <= most <= high]
     usual.sort(key=lambda ends: abs(sum(ends) / 2 - mean))
     centred = [ends for ends in usual if least < sum(ends) / 2 < most]
