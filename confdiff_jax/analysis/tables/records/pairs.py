@@ -75,10 +75,8 @@ def read_pairs(
         others.pop(asked.column, None)
     shared = compared.pop_context(others, items, rows, source, options, notices)
     for name, column in others.items():
-        groups = Questions.of(name, cells.text(column))
-        if groups.may_be_questions and questions.disagree(
-            groups.number, rows, answers.answer.to_numpy()
-        ):
+        groups = questions.possible_in(column)
+        if groups and questions.disagree(groups.number, rows, answers.answer.to_numpy()):
             problem = f"{source}: the answers disagree by {quote(name)}, as if to other questions."
             raise groups.error(
                 problem, list(shared) if features_required and options.context != () else None

@@ -17,6 +17,7 @@ from confdiff_jax.analysis.tables.options import Options
 UNNAMED = "(blank)"
 MOST_QUESTIONS = 12
 _MOST_ANSWERS, _SHUFFLES = 50_000, 200
+_FIRST_ROWS = 1_000
 
 
 class Questions(NamedTuple):
@@ -29,12 +30,7 @@ class Questions(NamedTuple):
     @classmethod
     def of(cls, name: str, texts: pa.Array) -> "Questions":
         number, names = cells.numbered(texts.fill_null(UNNAMED))
-        return cls(name, names, number.astype(np.int32))
-
-    @property
-    def may_be_questions(self) -> bool:
-        """Whether the column has a few values, and is not named as a prompt or a user."""
-        return 1 < len(self.names) <= MOST_QUESTIONS and not roles.is_context(self.column)
+        return cls(name, names, number)
 
     def error(self, problem: str, context: Sequence[str] | None) -> InputError:
         """Returns the error for a command that takes one question, with the flag for each.
@@ -82,6 +78,17 @@ def of_files(columns: Sequence[pd.Series | None], lengths: Sequence[int]) -> Que
     found = Questions.of(given[0].name, pa.concat_arrays(texts))
     are_prompts = key(found.column) == roles.ASKED and len(found.names) > MOST_QUESTIONS
     return unknown if are_prompts else found
+
+
+def possible_in(column: pd.Series) -> Questions | None:
+    """Returns an unused column's values, if they are few and it is not a prompt or a user."""
+    if roles.is_context(column.name):
+        return None
+    # Numbering all of a column of times or keys is slow, and its first rows rule it out.
+    for rows in (column.head(_FIRST_ROWS), column):
+        if len((found := Questions.of(column.name, cells.text(rows))).names) > MOST_QUESTIONS:
+            return None
+    return found if len(found.names) > 1 else None
 
 
 def disagree(group: np.ndarray, rows: np.ndarray, answer: np.ndarray) -> bool:
