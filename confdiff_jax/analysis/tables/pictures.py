@@ -62,15 +62,10 @@ def names_pictures(column: pd.Series, pattern: str = FILE_NAME) -> bool:
 
 def check_not_lost(column: pd.Series) -> None:
     """Refuses varied paths of pictures of which none exists, as when their table has moved."""
-    if (
-        not names_pictures(column)
-        or holds_pictures(column)
-        or len(cells.arrow(column).unique()) < 2
-    ):
+    values = cells.arrow(column)
+    if not names_pictures(column) or holds_pictures(column) or len(values.unique()) < 2:
         return
-    if not pc.match_substring(
-        cells.arrow(column), "://"
-    ).true_count:  # No fit could have used URLs.
+    if not pc.match_substring(values, "://").true_count:  # No fit could have used URLs.
         raise InputError(
             f"{why_not_found(column)}. To go on without these pictures, leave their column out: "
             f"--ignore {shlex.quote(column.name)}"

@@ -110,9 +110,9 @@ class Display:
 def _cells(column: pd.Series, rows: list[int]) -> list[str]:
     """Returns the cells as text. Numbers get as many digits as it takes to tell them apart."""
     values = [cells.at(column, row) for row in rows]
-    if not pa.types.is_floating(cells.arrow(column).type):
+    if not pa.types.is_floating(kind := cells.arrow(column).type):
         return [cells.spell(value) or "" for value in values]
-    most = _MOST_DIGITS if cells.arrow(column).type == pa.float64() else _DIGITS_OF_FLOAT32
+    most = _MOST_DIGITS if kind == pa.float64() else _DIGITS_OF_FLOAT32
     spellings = (
         [_number(value, digits) for value in values] for digits in range(_USUAL_DIGITS, most + 1)
     )

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables import cells, files, frames, origins, roles, tools
+from confdiff_jax.analysis.tables import cells, files, frames, origins, tools
 from confdiff_jax.analysis.tables.columns import listed, quote
 from confdiff_jax.analysis.tables.layouts import answers, deciding, finding, reshapes
 from confdiff_jax.analysis.tables.layouts.ambiguity import AmbiguousError, Flags, asking
@@ -134,7 +134,7 @@ def _layout(
     if names := finding.columns_of_judges(frame, options):
         notices.append(f"{origins.source(frame)}: each of {listed(names)} is a judge.")
         frame = reshapes.of_columns(frame, names, pd.DataFrame({"judge": names}))
-        has_ids = frames.find(frame, options.col_id, "--col-id", *roles.RATED_ID)
+        has_ids = finding.rated_ids(frame, options)
         is_rated = options.col_rating or (has_ids and not Sides.find(frame, options, tool))
         rating = reshapes.CHOICE if is_rated else None
         options = dataclasses.replace(options, col_diff=None, col_rating=rating)

@@ -71,10 +71,9 @@ def about_pairs(
 def margins(frame: pd.DataFrame, name: str, options: Options) -> np.ndarray:
     """Returns by how much each chosen item is ahead, from 0 to 1."""
     column, scale = _cells_of(frame[name], options), Scale.parse(options.scale or 1, frame)
-    most = np.nanmax(scale.points(column), initial=0)
-    if options.scale is None and most > 1:
-        problem = origins.about_first(column, scale.points(column) > 1, "{} is above 1.")
-        raise AmbiguousError(problem, [{"scale": f"{most:.15g}"}])
+    if ((written := scale.points(column)) > 1).any() and options.scale is None:
+        problem = origins.about_first(column, written > 1, "{} is above 1.")
+        raise AmbiguousError(problem, [{"scale": f"{np.nanmax(written):.15g}"}])
     found = scale.differences(column, frame)
     origins.refuse(
         column, found < 0, "{} is negative, but a margin says how far ahead the chosen is."

@@ -56,7 +56,7 @@ def columns_of(frame: pd.DataFrame, options: Options, tool: Tool) -> Found:
     rating = None if own or marks else frames.find(top, None, "", roles.RATING, "ratings")
     are_pairs = sides and (sides.winner_is_second or roles.keys(usual) & {"diff", *roles.WINNER})
     if rating and not are_pairs:
-        has_id = frames.find(top, options.col_id, "--col-id", *roles.RATED_ID)
+        has_id = rated_ids(top, options)
         # Beside an id, columns such as x1 and x2 that hold only numbers are that item's features.
         is_numeric = sides and not sides.ids and numbers.if_numeric(top[sides.shown[0]]) is not None
         if (has_id and is_numeric) if sides else (has_id or not likely_columns(top)):
@@ -64,6 +64,11 @@ def columns_of(frame: pd.DataFrame, options: Options, tool: Tool) -> Found:
         names.append(rating)
     names = [name for name in dict.fromkeys(names) if key(name) not in roles.keys(options.ignore)]
     return Found(sides, None, names, outcomes, own)
+
+
+def rated_ids(frame: pd.DataFrame, options: Options) -> str | None:
+    """Returns the column that says which item each rating is of, if there is one."""
+    return frames.find(frame, options.col_id, "--col-id", *roles.RATED_ID)
 
 
 def could_be_answers(column: pd.Series) -> bool:

@@ -137,7 +137,8 @@ def of_sets(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
         is_pair = (shown[ahead] >= 0) & (shown[behind] >= 0) & (shown[ahead] != shown[behind])
         row = np.flatnonzero(is_judged & is_known & is_pair)
         found.append(np.c_[row, behind * len(frame) + row, ahead * len(frame) + row])
-    row, behind, ahead = np.concatenate(found)[np.concatenate(found)[:, 0].argsort(stable=True)].T
+    pairs = np.concatenate(found)
+    row, behind, ahead = pairs[pairs[:, 0].argsort(stable=True)].T
     sides = {"item_rejected": ids.iloc[behind], "item_chosen": ids.iloc[ahead]}
     rest = frames.without(frame, names).iloc[row]
     return frames.assembled(sides | dict(rest.items()), len(row), source)

@@ -16,10 +16,8 @@ TIE = re.compile(
     r"|no_(preference|difference)|neutral|="
 )
 SIDES = {"a": -1, "left": -1, "first": -1, "1": -1, "b": 1, "right": 1, "second": 1, "2": 1}
-WAYS = BY_ID, BY_SIDE = (
-    "ids",
-    "sides",
-)  # what `--scale` takes, where items have names such as a and b
+# What `--scale` takes, where items have names such as a and b.
+WAYS = BY_ID, BY_SIDE = "ids", "sides"
 
 _OUTCOMES = SIDES | {"0": -1, "tie": 0, "draw": 0}
 _WINS = r"winner|wins?|won|selected|chosen|picked|preferred|better|choice|beats"

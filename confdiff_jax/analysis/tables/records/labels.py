@@ -94,6 +94,6 @@ def _with_features_from(labelled: Items, items: Items) -> Items:
         raise frames.missing(own, "id", "Name it with --col-id, or give the items' features.")
     found = items.features.iloc[items.positions(labelled.ids)]
     rest = {name: found[name] for name in found if not frames.match(own, name)}
-    for name in (name for name in items.context if name in rest):
-        raise frames.missing(own, name, "The pairs have that context, so labels need it too.")
+    if absent := [name for name in items.context if name in rest]:
+        raise frames.missing(own, absent[0], "The pairs have that context, so labels need it too.")
     return Items(frames.assembled(rest | dict(own.items()), len(own), items.source), labelled.ids)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from confdiff_jax.analysis.tables import cells, files, frames, layouts, origins, roles, tools
 from confdiff_jax.analysis.tables.columns import key, listed, named, quote
-from confdiff_jax.analysis.tables.layouts import Layout, reshapes
+from confdiff_jax.analysis.tables.layouts import Layout, finding, reshapes
 from confdiff_jax.analysis.tables.layouts.sides import Sides
 from confdiff_jax.analysis.tables.options import Options
 from confdiff_jax.analysis.tables.records import questions, weights
@@ -130,7 +130,7 @@ def _of_the_items(
     """Returns the ids, the features that may be used, and the names of all such columns."""
     frame, sides = layout.frame, layout.sides
     if sides is None:
-        rated = frames.find(frame, options.col_id, "--col-id", *roles.RATED_ID)
+        rated = finding.rated_ids(frame, options)
         return ([frame[rated]], {}, [rated]) if rated else ([], {}, [])
     ignored = roles.keys([*options.ignore, roles.EXACT_ID])
     stems = [stem for stem, two in sides.features.items() if not roles.keys([stem, *two]) & ignored]

@@ -9,7 +9,7 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import frames, limits, numbers, origins, roles
 from confdiff_jax.analysis.tables.columns import quote
 from confdiff_jax.analysis.tables.distinct import distinct_rows, is_constant_within
-from confdiff_jax.analysis.tables.layouts import Layout
+from confdiff_jax.analysis.tables.layouts import Layout, finding
 from confdiff_jax.analysis.tables.layouts.ambiguity import asking
 from confdiff_jax.analysis.tables.options import Options
 from confdiff_jax.analysis.tables.origins import refuse
@@ -28,7 +28,7 @@ def columns_of(layout: Layout, items: Items | None, options: Options) -> list[st
         found.append(name := frames.find(frame, flag, f"--col-{what}", *({what} - taken)))
         if name is None or flag or sides:
             continue
-        ids = frames.find(frame, options.col_id, "--col-id", *roles.RATED_ID)
+        ids = finding.rated_ids(frame, options)
         is_constant = ids is None or is_constant_within(frame[ids], frame[name])
         if is_constant if what == "count" else items is None:
             readings = {
