@@ -37,7 +37,7 @@ def book(tmp_path):
 
 
 @pytest.fixture
-def small_blocks(monkeypatch):
+def small_chunks(monkeypatch):
     """Makes a small file take the paths of a large one."""
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 40)
     monkeypatch.setattr(typed, "CHUNK_CELLS", 24)

@@ -213,7 +213,7 @@ def test_mturk(file, items):
 
 
 @pytest.mark.parametrize("indent", [None, 1])
-def test_label_studio(file, items, small_blocks, indent):
+def test_label_studio(file, items, small_chunks, indent):
     records = [
         {"annotator": n, "item_a": "p", "item_b": "q", "pw": [{"selected": side}]}
         for n, side in enumerate(["left", "right"] * 5)

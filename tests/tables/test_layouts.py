@@ -197,7 +197,7 @@ def test_an_answer_does_not_leak_in_as_a_feature(file):
     assert list(read_items(file("id,x,y\n1,2,3\n")).features) == ["x", "y"]
 
 
-def test_embeddings_as_npy_or_lists(file, tmp_path, small_blocks):
+def test_embeddings_as_npy_or_lists(file, tmp_path, small_chunks):
     array = np.arange(60, dtype=np.float16).reshape(20, 3)
     np.save(tmp_path / "e.npy", np.asfortranarray(array))
     pairs = read_pairs(file("item_a,item_b,diff\n19,0,1\n"), read_items(tmp_path / "e.npy"))
@@ -245,7 +245,7 @@ def test_pairs_are_told_from_labelled_items(file):
         holds_pairs(file("x,y\n1,2\n"))
 
 
-def test_predictions_stream_to_stdout_in_order(file, small_blocks, capsys):
+def test_predictions_stream_to_stdout_in_order(file, small_chunks, capsys):
     path = file("id,x\n" + "".join(f"{i:03},{i}\n" for i in range(30)))
     write_table(
         (c.with_columns(p=numbers.parse(c.features["x"])) for c in stream_items(path)), None

@@ -78,7 +78,7 @@ def test_a_messy_file_gives_the_clean_result(file, form):
         ("1.5,2\n3,4\n", "row 1: numbers, where column names should be"),
         ("a,b\n", "no rows of data"),
         ("", "is empty"),
-        ("a\né\n".encode("utf-16")[:-1], ""),
+        ("a\né\n".encode("utf-16")[:-1], "cannot be decoded"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "old or password-protected"),
         (bytes(range(32)) * 9, "is not CSV"),
         (b"PAR1 cut short", "damaged"),
@@ -188,7 +188,8 @@ def test_several_sheets_need_a_choice(book):
 
 
 def test_notes_are_not_a_table_and_sheets_are_found_by_their_role(book):
-    assert list(read_table(book(["Read me"], Data=[["x", "y"], [1, 2]]))) == ["x", "y"]
+    table = read_table(book(["Read me"], Data=[["x", "y"], [1, 2]]), notices=(notices := []))
+    assert list(table) == ["x", "y"] and "'Data'" in notices[0]
     path = book(
         Pairs=[["item_a", "item_b", "diff"], [2, 1, 0]], Items=[["id", "x"], [1, 5], [2, 6]]
     )
@@ -229,7 +230,7 @@ def test_npy_must_be_a_plain_matrix(tmp_path, array):
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".jsonl"])
-def test_chunks_add_up_to_the_whole(tmp_path, small_blocks, suffix):
+def test_chunks_add_up_to_the_whole(tmp_path, small_chunks, suffix):
     codes = ["1"] * 110 + ["007", "x"] * 5
     frame = pd.DataFrame({"code": codes, "x": np.arange(120) / 8, "note": ["a\n\nb,c", "d"] * 60})
     path = tmp_path / f"t{suffix}"
@@ -243,7 +244,7 @@ def test_chunks_add_up_to_the_whole(tmp_path, small_blocks, suffix):
     assert [row for chunk in chunks for row in chunk.index] == whole.index.tolist()
 
 
-def test_every_chunk_has_the_files_columns_and_decimal_mark(file, small_blocks):
+def test_every_chunk_has_the_files_columns_and_decimal_mark(file, small_chunks):
     late = file('{"a": 1}\n' * 20 + '{"a": 1, "b": 2}\n', "t.jsonl")
     assert {tuple(chunk) for chunk in read_chunks(late)} == {("a", "b")}
     for wanted, names in ((["b"], ("a", "b")), (["a"], ("a",))):
@@ -280,7 +281,7 @@ def test_text_without_any_ascii_is_still_utf_8(file):
     assert read_table(file("\n".join(["文", *words])))["文"].tolist() == words
 
 
-def test_short_rows_keep_their_places(file, small_blocks):
+def test_short_rows_keep_their_places(file, small_chunks):
     table = read_table(file("x,y,note\n" + '1,"a\nb"\n2,c,d\n\n3,e\n' * 9))
     assert table["x"].tolist() == [1, 2, 3] * 9
     assert table["note"].fillna("").tolist() == ["", "d", ""] * 9
@@ -295,7 +296,7 @@ def test_short_rows_keep_their_places(file, small_blocks):
         ("JSON_ARRAY", '[{"x": "' + "w" * 999 + '"}]'),
     ],
 )
-def test_an_oversized_cell_is_refused_by_its_limit(file, monkeypatch, small_blocks, name, content):
+def test_an_oversized_cell_is_refused_by_its_limit(file, monkeypatch, small_chunks, name, content):
     assert len(read_table(file(content))) == 1
     monkeypatch.setattr(limits, name, getattr(limits, name)._replace(most=99))
     with pytest.raises(InputError, match=r"t\.csv.* is over the limit of 99 "):

@@ -124,18 +124,18 @@ READ_AT_ONCE = {
         {"a": "Total", "diff": 0},
     ],
 }
-# Each stops. Of the flags that it then gives, the one at this place is right.
+# Each stops. Of the flags that it then gives, those at these places are right.
 ASKED_ABOUT = {
     "chosen-fields.csv": (
-        0,
+        [0],
         rows(lambda a, b, w: {"chosen": a, "pw": json.dumps([verdict(w)]), "rejected": b}),
     ),
     "diff-and-winner.csv": (
-        1,
+        [1],
         rows(lambda a, b, w: {"a": a, "b": b, "diff": w - 0.5, "winner": a if w else b}),
     ),
     "two-questions.csv": (
-        1,
+        [1],
         rows(
             lambda a, b, w: turk(
                 a,
@@ -145,7 +145,7 @@ ASKED_ABOUT = {
         ),
     ),
     "two-verdicts.csv": (
-        1,
+        [1],
         rows(
             lambda a, b, w: {
                 "a": a,
@@ -155,9 +155,9 @@ ASKED_ABOUT = {
             }
         ),
     ),
-    "keys.csv": (1, rows(lambda a, b, w: jspsych(a, b, "z" if w else "m"))),
+    "keys.csv": ([1], rows(lambda a, b, w: jspsych(a, b, "z" if w else "m"))),
     "words.csv": (
-        0,
+        [0, 1],  # As grades, and as picks.
         rows(lambda a, b, w: {"a": a, "b": b, "diff": "A much more" if w else "B more"}),
     ),
 }
@@ -187,7 +187,7 @@ def test_every_flag_that_is_offered_works_when_pasted(confdiff, name):
     said = confdiff(f"rank {write(name, records)}", code=2).stderr
     offered = offers.offered(said)
     orders = [order(confdiff(f"rank {name} {flags}")) for flags in offered]
-    assert orders[right] == ORDER
+    assert [n for n, each in enumerate(orders) if each == ORDER] == right
 
 
 def test_the_reader_mentions_no_flag_that_fit_or_rank_lacks():
