@@ -55,6 +55,7 @@ def risks() -> dict[str, Callable[..., jax.Array]]:
         "binary_biased": lambda a, b, c: risk.binary_biased(a, b),
         "pcomp_teacher": lambda a, b, c: risk.pcomp_teacher(a, b, a + c, b - c, 0.3),
         "bradley_terry": lambda a, b, c: risk.bradley_terry(a, b, jax.numpy.sign(c)),
+        "ordinal": lambda a, b, c: risk.ordinal(a, b, (2 * c + 2).round(), [-2.0, -0.5, 0.5, 2.0]),
         "pconf": lambda a, b, c: risk.pconf(a, abs(c), 0.3),
         "supervised": lambda a, b, c: risk.supervised(a, abs(c)),
     }

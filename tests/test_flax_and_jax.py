@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from importlib import metadata
 
 import flax
@@ -7,14 +5,6 @@ import jax
 import pytest
 
 from confdiff_jax.models import flax_check
-
-
-def test_a_user_s_own_module_starts_once_the_risks_are_imported():
-    script = (
-        "import jax; from flax import linen as nn; from confdiff_jax import risk;"
-        "print(*nn.Dense(1).init(jax.random.key(0), jax.numpy.ones(1)))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "params\n"
 
 
 @pytest.mark.parametrize(

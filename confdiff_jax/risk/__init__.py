@@ -12,7 +12,6 @@ sigmoid. Every risk is jit-compiled, computes in float32 or wider, and takes the
     loss: An elementwise `loss(score, label)` with labels ±1, where the formula has one.
 """
 
-from confdiff_jax._support import flax_and_jax as _flax_and_jax
 from confdiff_jax.risk._confdiff import (
     ConfDiffTerms,
     confdiff_abs,
@@ -23,6 +22,7 @@ from confdiff_jax.risk._confdiff import (
 from confdiff_jax.risk._correction import absolute, corrected
 from confdiff_jax.risk._matching import bradley_terry, confdiff_match
 from confdiff_jax.risk._noisy import binary_biased, noisy_unbiased, pcomp_teacher, rank_pruning
+from confdiff_jax.risk._ordinal import ordinal, rising_cuts
 from confdiff_jax.risk._pcomp import PcompTerms, pcomp_abs, pcomp_relu, pcomp_terms, pcomp_unbiased
 from confdiff_jax.risk._pointwise import pconf, supervised
 
@@ -39,6 +39,7 @@ __all__ = [
     "confdiff_unbiased",
     "corrected",
     "noisy_unbiased",
+    "ordinal",
     "pcomp_abs",
     "pcomp_relu",
     "pcomp_teacher",
@@ -46,7 +47,6 @@ __all__ = [
     "pcomp_unbiased",
     "pconf",
     "rank_pruning",
+    "rising_cuts",
     "supervised",
 ]
-
-_flax_and_jax.bridge()  # For the user's own Flax modules.

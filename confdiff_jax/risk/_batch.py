@@ -4,10 +4,11 @@ import inspect
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeVar, cast
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
+
+from confdiff_jax._support.errors import InputError
 
 AxisName = Hashable | None
 Function = TypeVar("Function", bound=Callable)
@@ -48,11 +49,17 @@ def prepare(
 
     The columns are float32 or wider, and 0 where they are masked.
     """
-    arrays = [_widen(column) for column in columns]
+    arrays = [widen(column) for column in columns]
     mask = jnp.ones(arrays[0].shape, bool) if where is None else jnp.asarray(where, bool)
-    weight = jnp.ones_like(arrays[0]) if weights is None else _widen(weights)
-    chex.assert_rank([*arrays, mask, weight], 1)
-    chex.assert_equal_shape([*arrays, mask, weight])
+    weight = jnp.ones_like(arrays[0]) if weights is None else widen(weights)
+    shapes = list(dict.fromkeys(array.shape for array in (*arrays, mask, weight)))
+    if len(shapes) > 1 or len(shapes[0]) != 1:
+        has_column = any(shape[1:] == (1,) for shape in shapes)
+        raise InputError(
+            "A risk's scores, answers, mask and weights must all have the same shape, (n,), not "
+            f"{' and '.join(map(str, shapes))}."
+            + " Squeeze the last axis, as in scores.squeeze(-1)." * has_column
+        )
     # Masking only the results would still let a hidden NaN into the gradient, as 0·NaN.
     weight, *arrays = (jnp.where(mask, array, 0) for array in (weight, *arrays))
     return Batch(mask, weight, axis_name), arrays
@@ -60,11 +67,13 @@ def prepare(
 
 def scalar(value: ArrayLike) -> jax.Array:
     """Returns a parameter as float32 or wider, and checks that it is a scalar."""
-    array = _widen(value)
-    chex.assert_rank(array, 0)
+    array = widen(value)
+    if array.ndim:
+        raise InputError(f"A prior or an option must be a scalar, not of shape {array.shape}.")
     return array
 
 
-def _widen(value: ArrayLike) -> jax.Array:
+def widen(value: ArrayLike) -> jax.Array:
+    """Returns an array of float32 or wider."""
     array = jnp.asarray(value)
     return array.astype(jnp.result_type(array, jnp.float32))

@@ -6,7 +6,6 @@ from jax.typing import ArrayLike
 
 from confdiff_jax.losses import Loss, logistic
 from confdiff_jax.risk._batch import AxisName, jit, prepare, scalar
-from confdiff_jax.risk._pointwise import supervised
 
 
 @jit
@@ -43,25 +42,22 @@ def bradley_terry(
     g2: ArrayLike,
     c: ArrayLike,
     *,
+    margin: ArrayLike = 0.0,
     where: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     axis_name: AxisName = None,
     loss: Loss = logistic,
 ) -> jax.Array:
-    """Cross-entropy of g2 − g1 against (1 + c)/2, for pairs that carry only a sign.
+    """The pairwise logistic loss: mean[r ℓ₊(g2 − g1 − margin) + (1 − r) ℓ₋(g2 − g1 + margin)].
 
-    It learns a ranking, so the threshold must come from elsewhere. c is clipped to [−1, 1],
-    beyond which the risk would have no minimum.
+    r = (1 + c)/2 is the chance that the second item wins, so c is ±1 for a pick and 0 for a tie. It
+    is clipped to [−1, 1], beyond which the risk would have no minimum. `margin` is the lead that
+    the winner should have, as a scalar or `(n,)`. It learns a ranking, and no threshold.
 
-    >>> round(float(bradley_terry([3.0], [3.0], [1.0])), 3)
+    >>> round(float(bradley_terry([0.0], [3.0], [1.0], margin=3.0)), 3)
     0.693
     """
-    _, (g1, g2, c) = prepare((g1, g2, c), where, weights, axis_name)
-    return supervised(
-        g2 - g1,
-        (1 + jnp.clip(c, -1, 1)) / 2,
-        where=where,
-        weights=weights,
-        axis_name=axis_name,
-        loss=loss,
-    )
+    margin = margin if jnp.asarray(margin).ndim else jnp.full(jnp.asarray(c).shape, margin)
+    batch, (g1, g2, c, margin) = prepare((g1, g2, c, margin), where, weights, axis_name)
+    r, lead = (1 + jnp.clip(c, -1, 1)) / 2, g2 - g1
+    return batch.mean(r * loss(lead - margin, +1) + (1 - r) * loss(lead + margin, -1))

@@ -9,6 +9,7 @@ import numpy as np
 from confdiff_jax import risk
 
 P, Q = 0.3, 0.7
+CUTS = np.float32([-1.5, 0.25, 1])
 RHO_POSITIVE, RHO_NEGATIVE = P / (1 + P), Q / (1 + Q)
 
 
@@ -109,6 +110,19 @@ def bradley_terry(w, loss, g1, g2, c):
     return mean(w, (1 + c) * loss(g2 - g1, 1) + (1 - c) * loss(g1 - g2, 1)) / 2
 
 
+def with_margin(w, loss, g1, g2, c, margin):
+    return mean(w, (1 + c) * loss(g2 - g1 - margin, 1) + (1 - c) * loss(g1 - g2 - margin, 1)) / 2
+
+
+def ordinal(w, loss, g1, g2, grade):
+    at_most = sigmoid(np.array([-np.inf, *CUTS, np.inf]) - (g2 - g1)[:, None].astype(float))
+    return -mean(w, np.log(np.diff(at_most)[np.arange(len(w)), grade.astype(int)]))
+
+
+def margin_as_column(g1, g2, c, margin, **options):
+    return risk.bradley_terry(g1, g2, c, margin=margin, **options)
+
+
 def pconf(w, loss, g, r):
     return P * mean(w, loss(g, 1) + (1 / np.maximum(r, 0.01) - 1) * loss(g, -1))
 
@@ -129,6 +143,14 @@ CASES = [
     Case("confdiff_match", given(risk.confdiff_match), DIFF, match_with_prior, takes_loss=False),
     Case("no_prior", risk.confdiff_match, DIFF, match, takes_loss=False),
     Case("bradley_terry", risk.bradley_terry, DIFF, bradley_terry),
+    Case("margin", margin_as_column, (*DIFF, "r"), with_margin),
+    Case(
+        "ordinal",
+        functools.partial(risk.ordinal, cuts=CUTS),
+        (*ORDER, "grade"),
+        ordinal,
+        takes_loss=False,
+    ),
     Case("pcomp_unbiased", given(risk.pcomp_unbiased), ORDER, total(pcomp_terms, np.positive)),
     Case("pcomp_relu", given(risk.pcomp_relu), ORDER, total(pcomp_terms, relu)),
     Case("pcomp_abs", given(risk.pcomp_abs), ORDER, total(pcomp_terms, np.abs)),

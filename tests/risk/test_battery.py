@@ -10,7 +10,7 @@ import pytest
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.test_util import check_grads
 
-from confdiff_jax import losses, risk
+from confdiff_jax import InputError, losses, risk
 from tests.risk import cases
 
 N, DEVICES = 16, 4
@@ -22,6 +22,7 @@ DATA = {
     "t2": _rng.normal(0, 1, N),
     "c": _rng.uniform(-1, 0, N),
     "r": _rng.uniform(0, 1, N),
+    "grade": np.arange(N) * 3 % 4,
 }
 # The first device's pairs give negative terms, while the whole batch's terms are positive.
 DATA["g1"][:4] += 4
@@ -65,7 +66,7 @@ def evaluate(case, arrays=None, where=WHERE, weights=WEIGHTS):
 
 def test_the_battery_covers_every_risk():
     helpers = {"ConfDiffTerms", "PcompTerms", "confdiff_terms", "pcomp_terms"}
-    helpers |= {"absolute", "corrected"}
+    helpers |= {"absolute", "corrected", "rising_cuts"}
     assert set(risk.__all__) - helpers <= {case.name for case in cases.CASES}
 
 
@@ -152,9 +153,9 @@ def test_stays_finite_at_extreme_scores(case):
 def test_never_broadcasts(case):
     arguments = [*columns(case), WHERE, WEIGHTS]
     for index, array in enumerate(arguments):
-        for wrong in (array[:, None], array[:1]):
+        for wrong, named in ((array[:, None], r"\(16, 1\).*squeeze"), (array[:1], r"\(1,\)")):
             *arrays, where, weights = [*arguments[:index], wrong, *arguments[index + 1 :]]
-            with pytest.raises(AssertionError, match="Chex"):
+            with pytest.raises(InputError, match=named):
                 objective(case)(arrays, where, weights)
 
 

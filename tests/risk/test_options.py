@@ -7,8 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.test_util import check_grads
+from scipy import optimize
 
-from confdiff_jax import risk
+from confdiff_jax import InputError, risk
 from tests.risk import cases
 from tests.risk.cases import P
 
@@ -36,7 +38,7 @@ def test_absolute_is_flat_at_zero():
 
 
 def test_a_prior_for_each_example_is_refused():
-    with pytest.raises(AssertionError, match="rank"):
+    with pytest.raises(InputError, match=r"scalar.*\(9,\)"):
         risk.confdiff_abs(G1, G2, C, ONES / 2)
 
 
@@ -73,15 +75,54 @@ def test_bradley_terry_clips_c():
     assert risk.bradley_terry([0.0], [50.0], [3.0]) == pytest.approx(0, abs=1e-6)
 
 
+def test_one_margin_for_all_pairs_gives_a_reward_model_s_loss():
+    expected = -np.log(cases.sigmoid(G2 - G1 - 0.7)).mean()
+    assert risk.bradley_terry(G1, G2, ONES, margin=0.7) == pytest.approx(expected, rel=1e-5)
+    assert risk.bradley_terry(G2, G1, -ONES, margin=0.7) == pytest.approx(expected, rel=1e-5)
+
+
+def test_two_grades_are_picks():
+    picks = float(risk.bradley_terry(G1, G2, np.where(C > 0, 1, -1)))
+    assert risk.ordinal(G1, G2, C > 0, [0.0]) == pytest.approx(picks, rel=1e-5)
+
+
+def test_the_cuts_that_made_the_grades_are_learned():
+    rng, cuts = np.random.default_rng(0), [-2.0, -0.3, 0.1, 1.5]
+    g1, g2 = rng.normal(size=(2, 20_000))
+    grade = np.digitize(g2 - g1 + rng.logistic(size=len(g1)), cuts)
+
+    def objective(free):
+        return risk.ordinal(g1, g2, grade, risk.rising_cuts(free))
+
+    check_grads(objective, [np.float32([0, 1, -1, 0])], 1, ["rev"], eps=1e-2, atol=1e-2, rtol=1e-2)
+    found = optimize.minimize(jax.jit(jax.value_and_grad(objective)), np.zeros(4), jac=True)
+    np.testing.assert_allclose(risk.rising_cuts(found.x), cuts, atol=0.06)
+
+
+@pytest.mark.parametrize(
+    ("grade", "cuts"), [(-1, [0, 1]), (3, [0, 1]), (0.5, [0, 1]), (0, [1, 0]), (2, [1, 1])]
+)
+def test_a_grade_off_the_scale_or_cuts_that_do_not_rise_give_nan(grade, cuts):
+    assert np.isnan(risk.ordinal([0.0], [0.0], np.float32([grade]), np.float32(cuts)))
+
+
 def test_importing_the_pure_layer_is_light_and_has_no_effect():
     script = """
 import sys
-import jax
-before = dict(jax.config.values)
+import jax, jax.extend.core
+
+def state():
+    modules = [module for name, module in sys.modules.items() if name.split(".")[0] == "jax"]
+    return dict(jax.config.values), {(m, k): id(v) for m in modules for k, v in vars(m).items()}
+
+# With these versions, importing the models would add a function to JAX.
+from importlib import metadata
+jax.__version_info__, metadata.version = (0, 11, 2), lambda name: "0.11.2"
+before, loaded = state(), set(sys.modules)
 from confdiff_jax import losses, metrics, pairs, prior, risk
-heavy = {"flax", "optax", "orbax", "tensorflow_datasets", "sklearn", "pandas", "matplotlib"}
-assert not heavy & sys.modules.keys(), heavy & sys.modules.keys()
-assert before.items() <= jax.config.values.items()
+added = {name.split(".")[0] for name in sys.modules.keys() - loaded} - sys.stdlib_module_names
+assert added <= {"confdiff_jax", "numpy"}, added
+assert state() == before
 jax.config.update("jax_num_cpu_devices", 3)  # refused once any device has been touched
 assert len(jax.devices("cpu")) == 3
 """
