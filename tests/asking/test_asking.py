@@ -3,6 +3,7 @@
 import collections
 import itertools
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -35,7 +36,7 @@ def times_asked(server):
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "jsonl"])
 def test_a_limit_and_a_second_run_ask_each_item_once(ask, server, suffix):
     out = f"--out m.{suffix}"
-    assert "Still to send: 40 requests, of about 1," in ask(f"{out} --limit 0")
+    assert re.search(r"\b40 requests\D*1,\d00 tokens", ask(f"{out} --limit 0"))
     assert not server.requests
     for _ in range(2):
         ask(f"{out} --limit 15")
@@ -70,8 +71,8 @@ def test_only_an_item_that_has_changed_is_asked_about_again(ask, server):
     ask()
     assert len(server.requests) == 41 and len(pd.read_csv("m.csv")) == 41
     assert log_odds()[3] == pytest.approx(1.3)
-    for other in ("--model n", "--question Is?", "--about pairs"):
-        assert "was made with another" in ask(other, code=2)
+    for flag, other in (("--model", "n"), ("--question", "Is?"), ("--about", "pairs")):
+        assert re.search(f"{flag}.*--out", ask(f"{flag} {other}", code=2))
     Path("other.csv").write_text("name\nAsh")
     assert "other.csv" in ask("--out other.csv", code=2)
 
@@ -97,14 +98,14 @@ def test_what_cannot_be_read_is_counted_and_left_blank(ask, server):
 @pytest.mark.parametrize("reply", [failure(400, "No credit is left"), (200, b"<html>", {})])
 def test_a_server_that_starts_to_reject_everything_stops_it_and_nothing_is_lost(ask, server, reply):
     server.answer = lambda request: reply if len(server.requests) > 5 else faithful(request)
-    assert "rejected 20 requests in a row" in ask("--at-once 1", code=1)
+    assert re.search(r"rejected\D*20 requests", ask("--at-once 1", code=1))
     server.answer, server.requests = faithful, []
     ask()
     assert len(server.requests) == 35 and log_odds().notna().sum() == 40
 
 
 def test_a_mangled_key_or_address_is_named_and_the_key_is_not_shown(ask, server, monkeypatch):
-    assert "needs an address" in ask("--url http://127.0.0.1:abc/v1", code=2)
+    assert re.search("--url.*address", ask("--url http://127.0.0.1:abc/v1", code=2))
     monkeypatch.setenv("CONFDIFF_API_KEY", "sk-secret\nrest")
     said = ask(code=2)
     assert "line break" in said and "secret" not in said and not server.requests
@@ -123,7 +124,7 @@ def test_without_log_probabilities_it_asks_for_a_number(ask, server, how):
         return odd.get(sizes_in(request)[0]) or faithful(request | {"logprobs": False})
 
     server.answer = answer
-    assert "asked for a number" in ask("--limit 10")
+    assert re.search("log-probabilities.*number", ask("--limit 10"))
     assert "1 cut off" in ask()
     assert log_odds()[3:].to_numpy() == pytest.approx(np.arange(3, 40) / 10 - 2, abs=0.05)
     assert len(server.requests) <= 45  # A few find out what the server takes.
@@ -131,7 +132,7 @@ def test_without_log_probabilities_it_asks_for_a_number(ask, server, how):
 
 def test_a_model_that_never_answers_is_given_up_on(ask, server):
     server.answer = lambda _: completion("Bananas!")
-    assert "None of the first 20" in ask(code=2)
+    assert re.search(r"\b20 replies.*'Bananas!'", ask(code=2))
     assert len(server.requests) < 30
 
 
@@ -236,7 +237,7 @@ def test_an_address_where_nothing_listens_is_named(ask):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         assert "Check --url" in ask(f"--url http://127.0.0.1:{unused.getsockname()[1]}/v1", code=2)
-    assert "needs an address" in ask("--url localhost", code=2)
+    assert re.search("--url.*address", ask("--url localhost", code=2))
 
 
 def test_pairs_within_a_group_come_in_both_orders_with_their_context_once(ask, server):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,7 @@ def test_a_model_that_answers_at_random_is_called_not_worth_using(ask, server, c
     ask()
     people(600)
     found, correlation = ranked(confdiff, "m.csv people.csv")
-    assert "is not worth using" in Path("page.html").read_text()
+    assert "not worth" in Path("page.html").read_text()
     assert correlation > ranked(confdiff, "people.csv")[1] - 0.01
     assert found["model_judge_checks"][0]["is_worth_using"] is False
 
@@ -102,7 +103,7 @@ def test_answers_about_an_item_that_has_changed_are_left_out(ask, confdiff):
     ask()
     Path("items.csv").write_text(Path("items.csv").read_text().replace("size 3\n", "size 33\n"))
     result = confdiff("rank m.csv --items items.csv")
-    assert "1 of them about other or changed items" in result.stderr
+    assert re.search(r"m\.csv.*\b1\D*changed", result.stderr)
     assert "i3" not in pd.read_csv(io.StringIO(result.stdout)).id.tolist()
 
 
@@ -121,7 +122,7 @@ def test_a_collection_keeps_every_file_and_outlives_the_items_that_they_are_abou
         study = Study(site)
         study.look_again()
         study.simulate("ann", 40)
-    assert "Left out a model's" in confdiff("fit study --out model --model gp").stderr
+    assert re.search(r"Left out.*\.csv", confdiff("fit study --out model --model gp").stderr)
 
 
 def test_items_without_ids_are_matched_by_content_and_ratings_stay_ratings(ask, confdiff):
@@ -140,7 +141,8 @@ def test_a_file_about_other_items_or_with_one_answer_for_all_is_refused(ask, ser
     ask()
     assert "tell items apart" in confdiff("rank m.csv", code=2).stderr
     Path("other.csv").write_text("id,x\na,1\nb,2\n")
-    assert "none of the items" in confdiff("rank m.csv --items other.csv", code=2).stderr
+    said = confdiff("rank m.csv --items other.csv", code=2).stderr
+    assert re.search(r"m\.csv.*other\.csv.*'text'", said)
 
 
 def test_a_collection_starts_from_it_and_shows_judges_nothing_of_it(ask, confdiff):

@@ -119,7 +119,7 @@ def test_rare_positives_are_not_mistaken_for_common_ones(world, either):
 
 def test_a_contradicted_prior_draws_a_warning(world, either):
     X, _, rows, c = world(slope=8)
-    with pytest.warns(ConfDiffWarning, match="contradict the prior of 0.9"):
+    with pytest.warns(ConfDiffWarning, match=r"pairs contradict\D*0\.9\b"):
         assert either(prior=0.9).fit(rows, c, X).prior_ == 0.9
 
 
@@ -229,12 +229,12 @@ def test_no_test_item_is_in_a_training_pair(world, items):
         (lambda a: {"c": a["c"] * 3}, "from -1 to 1"),
         (lambda a: {"c": a["c"][1:]}, r"shape \(400,\)"),
         (lambda a: {"c": np.where(np.arange(400) == 5, np.nan, 0)}, "position 5"),
-        (lambda a: {"items": None}, "row numbers with items="),
+        (lambda a: {"items": None}, r"\(400, 2\).*items="),
         (lambda a: {"pairs": a["pairs"] - 1}, "no row -1"),
         (lambda a: {"pairs": a["pairs"] * 1.0}, "integers"),
         (lambda a: {"pairs": a["pairs"][:5], "c": a["c"][:5]}, "at least 10"),
         (lambda a: {"sample_weight": -np.ones(400)}, "0 or more"),
-        (lambda a: {"judges": ["ann"]}, r"judges must have shape \(400,\)"),
+        (lambda a: {"judges": ["ann"]}, r"judges.*\(400,\)"),
         (lambda a: {"at_random": np.full(400, 0.5)}, "True or False"),
         (lambda a: {"anchors": ([1, 2], [0, 2])}, "0 and 1"),
     ],
@@ -251,12 +251,12 @@ def test_bad_arguments_are_named(world, change, message):
     [
         ({"prior": 30}, "between 0 and 1"),
         ({"answers": "votes"}, "'picks', 'amounts' or None"),
-        ({"model": "gp"}, "epochs is for networks"),
+        ({"model": "gp"}, "epochs.*'gp'"),
         ({"model": "forest"}, "Unknown model 'forest'.*gp, trees"),
         ({"method": "bradley-terry", "answers": "amounts"}, "cannot be amounts"),
         ({"epochs": 0}, "positive whole number"),
         ({"method": "confdiff-abs"}, "needs the prior"),
-        ({"method": "pcomp-abs", "prior": 0.5}, "does not learn from judged"),
+        ({"method": "pcomp-abs", "prior": 0.5}, "pcomp-abs.*differences"),
     ],
 )
 def test_bad_parameters_are_named(world, options, message):

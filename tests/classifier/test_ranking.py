@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -60,9 +61,7 @@ def test_two_items_get_intervals_that_mirror_each_other():
     assert found.low[1] < 0 < found.score[1]
 
 
-@pytest.mark.parametrize(
-    ("answer", "message"), [(0, "Every answer is a tie"), (1, "b is ahead in every")]
-)
+@pytest.mark.parametrize(("answer", "message"), [(0, r"\btie\b"), (1, "Side b.*every")])
 def test_answers_that_are_all_alike_draw_a_warning(answer, message):
     rows, _, _ = contest(10, 60)
     with pytest.warns(ConfDiffWarning, match=message):
@@ -124,7 +123,7 @@ def test_the_command_ranks_several_sheets_of_ids_best_first(confdiff, tmp_path):
     assert {"007", "'=SUM(A1)"} < set(table.id)
     assert spearmanr(table.score, pd.Series(truth, ids)[table.id.str.lstrip("'")]).statistic > 0.9
     assert "taken as picks" in result.stderr
-    assert "'cy' seemed to have the question backwards" in result.stderr
+    assert re.search("'cy'[^'.]*backwards", result.stderr)
 
     confdiff("rank ann.csv --out ranks.xlsx")
     confdiff("rank ann.csv --out ranks.xlsx")

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -48,7 +49,7 @@ def test_each_judge_gets_a_sheet_with_a_small_overlap_and_no_pair_twice(items, c
         ("--after one-ann.csv --after one-Bo_B.csv", "two"),
     ):
         told = confdiff(f"sample items.csv --pairs 100 --judges 'ann,Bo B' {line} --out {stem}.csv")
-        assert "answer a, b or tie" in told.stderr
+        assert re.search(r"diff.*\ba\b.*\bb\b.*\btie\b", told.stderr)
         sheets = {name: filled_in(f"{stem}-{name.replace(' ', '_')}.csv", True) for name in seen}
         for name, sheet in sheets.items():
             assert set(sheet.judge) == {name}

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import sqlite3
 from importlib import resources
@@ -110,7 +111,7 @@ def test_with_every_item_gone_the_answers_are_downloaded_and_ranked(start, confd
 def test_a_slip_in_the_file_does_not_stop_the_judging(study):
     edit("items.csv", lambda t: pd.concat([t, t.head(1)]))
     study.look_again()
-    assert "is already in row" in study.page() and len(study.tasks("ann")) == 2
+    assert re.search(r"row 62\b.*p000.*row 2\b", study.page()) and len(study.tasks("ann")) == 2
 
 
 @pytest.mark.parametrize("decision", ["same", "new"])

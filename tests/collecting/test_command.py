@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import signal
 import socket
@@ -29,11 +30,11 @@ from tests.collecting.made_up import VERSION_1
         ("items.csv --question Q --out new --ignore agee", "--ignore names 'agee'"),
         ("items.csv --question Q --out new --kind age=colour", "colour"),
         (f"items.csv --question Q --out new --judges {'x' * 41}", "1 to 40"),
-        ("items.csv --question Q --out new --within age", "no two items have the same 'age'"),
+        ("items.csv --question Q --out new --within age", r"items\.csv.*same 'age'"),
         ("items.csv --question Q --out new --within topic", "--within names 'topic'"),
         ("items.csv --question Q --out new --completion DONE", "needs --quota"),
-        ("one.csv --question Q --out new", "a pair needs two"),
-        ("labels.csv --question Q --out new", "no column to show"),
+        ("one.csv --question Q --out new", r"one\.csv.* two"),
+        ("labels.csv --question Q --out new", r"labels\.csv.* show"),
         ("photos --question Q --out new", "001.jpg"),
     ],
 )
@@ -42,13 +43,13 @@ def test_bad_input_is_refused_and_leaves_no_folder(confdiff, line, cause):
     made_up.table(Path("one.csv"), count=1)
     Path("labels.csv").write_text("id,label\na,1\nb,0\n")
     (made_up.pictures(Path("photos"), count=4) / "green/001.jpg").write_bytes(b"cut short")
-    assert cause in confdiff(f"collect {line}", code=2).stderr
+    assert re.search(cause, confdiff(f"collect {line}", code=2).stderr)
     assert not Path("new").exists()
 
 
 def test_a_second_server_or_other_settings_or_a_busy_port_are_refused(start, confdiff):
     start()
-    assert "Another server is collecting" in confdiff("collect study", code=2).stderr
+    assert re.search("server.* study", confdiff("collect study", code=2).stderr)
     start.close()
     for flags in ("--question Other?", "--answers picks", "--col-id age"):
         assert "was started with" in confdiff(f"collect study {flags}", code=2).stderr
@@ -69,7 +70,7 @@ def test_the_folder_can_move_alone_or_with_its_items_or_be_told_where_they_went(
     shutil.move(tmp_path / "items.csv", tmp_path / "far")
     assert count_in("far/study") == 60
     assert count_in("study") == 0
-    with pytest.raises(InputError, match="has none of the items"):
+    with pytest.raises(InputError, match=r"other\.csv.* none.*study.*--out"):
         count_in("study", made_up.table(tmp_path / "other.csv", count=4, prefix="x"))
     assert count_in("study", tmp_path / "far/items.csv") == count_in("study") == 60
 
@@ -112,7 +113,7 @@ def test_links_survive_a_clean_stop_and_the_server_listens_on_loopback(serve, tm
 
 
 def test_fit_and_rank_read_the_open_folder_and_the_labels(study, confdiff):
-    assert "no judged pairs yet" in confdiff("rank study", code=2).stderr
+    assert re.search("study.* no .*pairs", confdiff("rank study", code=2).stderr)
     for name in ("ann", "bo"):
         study.simulate(name, 48)
     summary = json.loads(confdiff("fit study --out model --json --ignore 'dose 1'").stdout)
@@ -124,9 +125,9 @@ def test_fit_and_rank_read_the_open_folder_and_the_labels(study, confdiff):
     ranked = pd.read_csv(io.StringIO(confdiff("rank study").stdout))
     assert ranked.id.iloc[0] > "p035" and ranked.id.iloc[-1] < "p025"
     assert "taken as picks" in confdiff("rank study --answers picks").stderr
-    assert "--scale is for files" in confdiff("rank study --scale 3", code=2).stderr
+    assert re.search(r"--scale.*answers\.csv", confdiff("rank study --scale 3", code=2).stderr)
     assert "by itself" in confdiff("rank study items.csv", code=2).stderr
-    assert "not written by confdiff collect" in confdiff("rank model", code=2).stderr
+    assert re.search(r"model.*collection\.json", confdiff("rank model", code=2).stderr)
 
 
 @pytest.mark.parametrize(("make", "flags"), [(made_up.table, "--items x.csv"), (made_up.texts, "")])

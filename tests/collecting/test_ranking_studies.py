@@ -41,7 +41,7 @@ def test_names_are_ranked_from_the_first_answer_to_the_downloads(start, monkeypa
     study.site.assessor.step()
     ranks, page = study.download("fitted/ranks.csv"), study.page()
     assert set(ranks.id[:4]) == set(NAMES[-4:]) and set(ranks.id[-4:]) == set(NAMES[:4])
-    assert "failed" not in page and "This ranking is reliable" in page and "Split-half" in page
+    assert "failed" not in page and "is reliable" in page and "Split-half" in page
     assert re.findall(r"</span> <bdi>(.+?)</bdi> <b>", page) == ranks.id.tolist()
     with study.client.get(f"{study.organiser}fitted/report.html") as report:
         assert "Which is the better name?" in report.text
@@ -79,7 +79,7 @@ def test_pairs_stay_within_a_prompt_which_is_shown_once(start, prompts, confdiff
         study.simulate(name, 100)
     pairs = study.rows("SELECT item_a / 3, item_b / 3 FROM tasks")
     assert len(pairs) == 2 * 60 and all(a == b for a, b in pairs)
-    assert "'model 2' has a mean score" in confdiff("rank study --by author").stderr
+    assert re.search(r"'model 2'\D*mean\D*\d", confdiff("rank study --by author").stderr)
 
 
 def test_judges_do_not_see_the_model_unless_shown_and_it_is_still_ranked(start, prompts, confdiff):
@@ -87,7 +87,7 @@ def test_judges_do_not_see_the_model_unless_shown_and_it_is_still_ranked(start, 
     study = start(prompts, within="prompt", ranks=True)
     assert "model" not in study.tasks("ann")[0]["html"]
     study.simulate("ann", 60)
-    assert "'model 2' has a mean score" in confdiff("rank study --by model").stderr
+    assert re.search(r"'model 2'\D*mean\D*\d", confdiff("rank study --by model").stderr)
     start.close()
     assert "another --out" in confdiff("collect study --show model", code=2).stderr
     Path("study").rename("blind")
@@ -145,7 +145,7 @@ def test_the_purpose_can_change_and_the_answers_stay(start, confdiff):
 def test_a_list_with_no_heading_is_asked_about_and_the_flag_loses_no_answer(start):
     Path("names.csv").write_text("moss\nfern\nreed\n")
     study = start(Path("names.csv"))
-    assert "is 'moss' a heading, or an item?" in " ".join(study.site.notices)
+    assert re.search(r"names\.csv.*'moss'.*--no-header", " ".join(study.site.notices))
     study.simulate("ann", 1)
     start.close()
     study = start(Path("names.csv"), reading={"no_header": True})

@@ -1,5 +1,6 @@
 """The background routines, a step at a time, with real workers."""
 
+import re
 import subprocess
 import sys
 import threading
@@ -46,7 +47,7 @@ def test_a_refit_flags_a_judge_and_a_fit_that_fails_says_why(start):
     study.client.post(study.organiser, data={"fit": ""})
     assert "Fitting…" in study.page()
     assessor.step()
-    assert "at least 10 judged pairs, not 3" in study.page() and "Fitting…" not in study.page()
+    assert re.search(r"\b10 judged pairs\D*3\b", study.page()) and "Fitting…" not in study.page()
 
     for name in ("ann", "bo", "cy"):
         study.simulate(name, 40 if name == "cy" else 70, backwards=name == "cy")
@@ -83,7 +84,7 @@ def test_the_last_few_answers_are_assessed_once_the_judges_pause(study, monkeypa
     for count in (40, 2):
         study.simulate("ann", count)
         assessor.step()
-    assert asked == ["assess"] and "The last refit failed" in study.page()
+    assert asked == ["assess"] and re.search(r"failed.*No memory\.", study.page())
     monkeypatch.setattr(background, "_SECONDS_OF_QUIET", -1)
     assessor.step()
     assessor.step()
@@ -119,7 +120,7 @@ def test_a_worker_that_dies_in_a_job_is_reported(tmp_path, monkeypatch):
         return subprocess.Popen([sys.executable, "-c", script], text=True, **pipes)
 
     monkeypatch.setattr(Worker, "_start", start)
-    with pytest.raises(JobError, match="ended with code 9"):
+    with pytest.raises(JobError, match=r"code 9\b"):
         Worker(tmp_path).run("choose", count=1)
 
 

@@ -2,6 +2,7 @@ import copy
 import datetime
 import json
 import random
+import re
 import tracemalloc
 
 import numpy as np
@@ -106,7 +107,7 @@ def test_names_that_differ_only_by_case_are_two_columns():
     np.testing.assert_array_equal(
         loaded.transform(frame.iloc[:, ::-1]).dense, encoder.transform(frame).dense
     )
-    with pytest.raises(InputError, match="could be any of"):
+    with pytest.raises(InputError, match=r"'sc.var.maxis'.*'Sc.Var.Maxis'.*'Sc.Var.maxis'"):
         TableEncoder.fit(frame, {"sc.var.maxis": "category"})
 
 
@@ -182,7 +183,7 @@ def test_the_order_of_day_and_month_is_settled_once():
         encode(unclear, x="date-mdy"), encode(["2024-01-02", "2024-03-04"])
     )
     np.testing.assert_array_equal(encode(day_first, unclear[:1]), encode(day_first)[1:])
-    with pytest.raises(InputError, match="not a date with the day first"):
+    with pytest.raises(InputError, match=r"row 0, column 'x': '01/31/2024'.*day first"):
         encode(day_first, ["01/31/2024"])
 
 
@@ -199,14 +200,14 @@ def test_text_is_hashed_the_same_in_every_process():
     [
         (pd.DataFrame({"x": [[1, 2], [3, 4], [5]]}), {}, "row 2, column 'x'.* 2 numbers"),
         (pd.DataFrame({"x": ["[1]", "[2]", "[q]"]}), {}, "row 2, column 'x'.*not a list"),
-        (pd.DataFrame({"x": [1, np.inf]}), {}, "row 1, column 'x': inf is not a finite"),
-        (pd.DataFrame({"x": [1, 1]}), {}, "no column to learn from"),
-        (pd.DataFrame([[1, 2]], columns=["x", "x"]), {}, "two columns named"),
+        (pd.DataFrame({"x": [1, np.inf]}), {}, "row 1, column 'x': inf .*finite"),
+        (pd.DataFrame({"x": [1, 1]}), {}, "learn.*'x'"),
+        (pd.DataFrame([[1, 2]], columns=["x", "x"]), {}, "two .*'x'"),
         (pd.DataFrame({"x": [1, 2]}), {"y": "number"}, "--kind names 'y'"),
-        (pd.DataFrame({"x": [1, 2]}), {"x": "colour"}, "'colour' is not a kind"),
+        (pd.DataFrame({"x": [1, 2]}), {"x": "colour"}, "'colour'.* kind.*category"),
         (np.array([[1, np.nan], [2, -np.inf]]), {}, r"infinite at \[1, 1\]"),
         (np.zeros(3), {}, r"shape \(n, features\)"),
-        (np.zeros((0, 3)), {}, "nothing to learn from"),
+        (np.zeros((0, 3)), {}, r"\(0, 3\)"),
         ([["a"]], {}, "Pass a DataFrame"),
     ],
 )
@@ -218,7 +219,7 @@ def test_bad_items_are_refused(items, kinds, message):
 @pytest.mark.parametrize("name", ["CATEGORIES", "ENCODED"])
 def test_a_limit_is_named(monkeypatch, name):
     monkeypatch.setattr(limits, name, getattr(limits, name)._replace(most=2))
-    with pytest.raises(InputError, match="over the limit of 2"):
+    with pytest.raises(InputError, match=rf" 2 {re.escape(getattr(limits, name).what)}"):
         encode(list("abcabc"))
 
 

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -35,12 +36,12 @@ def with_totals(frame, word):
         (lambda f: f[:1], None),
         (lambda f: f.sort_values("kg"), None),
         (lambda f: f.assign(kg=f.kg.where(f.index == 150)), None),
-        (lambda f: f.assign(kg="n/a", ward=None), "every cell is blank in 'kg', 'ward'."),
-        (lambda f: f.assign(ward=f.ward.str[0]), "most values in 'ward' are categories"),
-        (lambda f: f.assign(kg=f.kg * 2.2), "'kg' are far from the fit's"),
-        (lambda f: f.assign(percent=f.percent / 100), "'percent' are far from the fit's"),
-        (lambda f: with_totals(f, "Total"), "row 202 looks like a row of totals"),
-        (lambda f: with_totals(f, "Summe"), "row 202 looks like a row of totals"),
+        (lambda f: f.assign(kg="n/a", ward=None), r"blank.*'kg', 'ward'\."),
+        (lambda f: f.assign(ward=f.ward.str[0]), "'ward'.*categories"),
+        (lambda f: f.assign(kg=f.kg * 2.2), "'kg'.*units"),
+        (lambda f: f.assign(percent=f.percent / 100), "'percent'.*units"),
+        (lambda f: with_totals(f, "Total"), "row 202 .*totals"),
+        (lambda f: with_totals(f, "Summe"), "row 202 .*totals"),
     ],
 )
 def test_a_broken_table_is_noticed(tmp_path, monkeypatch, characters, change, expected):
@@ -49,7 +50,7 @@ def test_a_broken_table_is_noticed(tmp_path, monkeypatch, characters, change, ex
     checks = DriftChecks(TableEncoder.fit(patients(0)))
     for chunk in stream_items(tmp_path / "new.csv"):
         checks.see(chunk.features)
-    assert checks.warning() is None if expected is None else expected in checks.warning()
+    assert checks.warning() is None if expected is None else re.search(expected, checks.warning())
 
 
 def test_predict_warns_in_one_line_with_a_version_1_model(confdiff):
@@ -60,8 +61,8 @@ def test_predict_warns_in_one_line_with_a_version_1_model(confdiff):
     assert "Check" not in confdiff("predict model sound.csv").stderr
     name = ConfDiffClassifier.load("model").summary_["features"][0]
     items.assign(**{name: None}).to_csv("broken.csv", index=False)
-    line = f"Warning: Check broken.csv: every cell is blank in {name!r}.\n"
-    assert line in confdiff("predict model broken.csv").stderr
+    line = rf"Warning: Check broken\.csv.*blank.*{name!r}\.\n"
+    assert re.search(line, confdiff("predict model broken.csv").stderr)
 
 
 def test_predict_stops_at_other_units_and_leaves_no_file(confdiff):

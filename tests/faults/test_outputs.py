@@ -102,7 +102,7 @@ def test_a_read_only_folder_is_refused_before_any_training(lines, process, tmp_p
             pytest.skip("root cannot give up its right to write here")
     (tmp_path / "out").mkdir(mode=0o555)
     errors = message_of(process(lines[name], launcher=launcher), 2)
-    assert errors.endswith("Error: out is read-only. Choose another --out.\n")
+    assert re.search(r"Error: out .*read-only.*--out.*\n\Z", errors)
     assert "epoch" not in errors
 
 

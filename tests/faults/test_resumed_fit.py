@@ -1,6 +1,7 @@
 """A network's `fit` that is cut short carries on, and ends as an unbroken one does."""
 
 import dataclasses
+import re
 import sys
 from pathlib import Path
 from unittest import mock
@@ -42,15 +43,15 @@ def test_the_same_command_resumes_and_no_other_does(confdiff, lines):
         other = confdiff(f"{FIT} --seed 1 --out out", code=130).stderr
     assert "resuming" not in other
     with interrupted_after(2):
-        assert "held-out fit: resuming after epoch 1" in confdiff(f"{FIT} --out out", 130).stderr
+        assert re.search(r"held-out.*resuming\D*1\b", confdiff(f"{FIT} --out out", 130).stderr)
 
     with mock.patch.object(network, "train", wraps=network.train) as train:
         said = confdiff(f"{FIT} --out out").stderr
         resumed_stages = train.call_count
         assert "resuming" not in confdiff(f"{FIT} --out whole").stderr
     assert train.call_count == 2 * resumed_stages + 1
-    assert "held-out fit: finished before the interruption" in said
-    assert "final fit: resuming after epoch 1" in said
+    assert re.search("held-out.*not repeated", said)
+    assert re.search(r"final.*resuming\D*1\b", said)
     assert outcome(Path("out")) == outcome(Path("whole"))
     assert {p.name for p in Path("out").iterdir()} == {p.name for p in Path("whole").iterdir()}
     assert len(list(Path("out").iterdir())) == 3
@@ -76,7 +77,7 @@ def test_a_short_fit_keeps_its_stages_without_orbax_and_repeats_a_damaged_one(
 def test_a_second_fit_into_one_folder_is_refused(confdiff, lines):
     Path("out/fit-checkpoints").mkdir(parents=True)
     with files.locked(Path("out/fit-checkpoints/.lock")):
-        assert "Another fit is writing to out" in confdiff(f"{FIT} --out out", code=2).stderr
+        assert re.search(r"Another fit.* out\b.*--out", confdiff(f"{FIT} --out out", code=2).stderr)
         assert Path("out/fit-checkpoints/.lock").exists()
 
 

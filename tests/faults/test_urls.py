@@ -1,5 +1,6 @@
 """A URL is no place to write to, and must not become a local folder named `gs:`."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -25,7 +26,7 @@ STORED = Path(__file__).parents[1] / "formats" / "version-1"
 )
 def test_every_command_refuses_a_url_before_any_work(confdiff, lines, tmp_path, line):
     errors = confdiff(f"{line} --out gs://bucket/x.csv", code=2).stderr
-    assert errors.startswith("Error: --out is a URL (gs://)") and "mount the bucket" in errors
+    assert re.match("Error: --out.*URL.*gs://", errors) and "mount" in errors
     assert not (tmp_path / "gs:").exists()
 
 

@@ -110,7 +110,7 @@ def test_labels_that_contradict_the_pairs_level_or_the_prior_are_heard(world):
         labels[1].mean(), abs=0.03
     )
     assert classifier.summary_["accuracy_from"] == "labels"
-    with pytest.warns(ConfDiffWarning, match="labels contradict the prior of 0.7"):
+    with pytest.warns(ConfDiffWarning, match=r"labels contradict\D*0\.7\b"):
         ConfDiffClassifier(prior=0.7).fit(rows, np.sign(c), X, anchors=labels)
 
 

@@ -30,7 +30,7 @@ def spoiled(c, kind, seed=0):
 def test_bad_judges_are_flagged_and_do_no_harm(world, kind, settings):
     X, posterior, rows, c = world(300, 900, slope=8, bias=-2)
     c, judges = spoiled(c, kind)
-    with pytest.warns(ConfDiffWarning, match="'wrong' seemed to have the question backwards"):
+    with pytest.warns(ConfDiffWarning, match="'wrong'[^'.]*backwards"):
         told = ConfDiffClassifier(prior=0.4, **settings).fit(rows, c, X, judges=judges)
     assert told.judges_.flag.to_dict() == {name: FLAGS.get(name, "") for name in NAMES}
     assert list(told.judges_)[:6] == [

@@ -78,7 +78,7 @@ def test_a_model_alone_is_ranked_with_a_warning_and_an_unknown_name_is_refused()
     _, rows, c, judge = study(0, {"m": 0.3})
     with pytest.warns(ConfDiffWarning, match="Nobody has checked"):
         rank(rows, c, judges=judge, model_judges=["m"])
-    with pytest.raises(InputError, match=r"'gpt' gave no answer\. The judges are 'm'"):
+    with pytest.raises(InputError, match=r"'gpt'.*'m'"):
         rank(rows, c, judges=judge, model_judges=["gpt"])
 
 

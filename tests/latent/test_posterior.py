@@ -179,5 +179,5 @@ def test_long_texts_get_the_same_kernel_within_their_span(monkeypatch):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_solve_that_breaks_down_is_an_error(data):
     X, rows, c, _ = data
-    with pytest.raises(TrainingError, match="could not be solved"):
+    with pytest.raises(TrainingError, match=r"solved.*'mlp'"):
         unfitted(X * 1e30, Judgments.of(rows, c)).maximised()

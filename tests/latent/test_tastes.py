@@ -37,7 +37,7 @@ def test_judges_who_follow_another_feature_are_a_camp_and_not_noise():
     rng = np.random.default_rng(0)
     X, rows, judge = rng.normal(size=(400, 4)), pairs_of(rng, 400, 600), np.arange(600) % 5
     c = picks(rng, 4 * X[:, [0, 0, 0, 1, 1]].T, judge, rows)
-    with pytest.warns(ConfDiffWarning, match="two groups of judges"):
+    with pytest.warns(ConfDiffWarning, match=r"groups\D*0\D+1\D+2\D*;\D*3\D+4"):
         judges = ConfDiffClassifier().fit(rows, c, X, judges=judge).judges_
     assert judges.camp.tolist() == [1, 1, 1, 2, 2]
     assert not judges.flag.any() and judges.weight.min() > 0.5
@@ -114,7 +114,7 @@ def test_two_halves_of_a_real_panel_with_tastes_agree(data_dir):
     answers = answers[answers.panel == "Spehar2016_expt2-Thr"]
     rows = pd.factorize(answers[["rejected", "chosen"]].to_numpy().ravel())[0].reshape(-1, 2)
     judge = pd.factorize(answers.judge)[0]
-    with pytest.warns(ConfDiffWarning, match="ahead in every pair"):
+    with pytest.warns(ConfDiffWarning, match="Side b.*every"):
         a, b = (
             rank(rows[m], np.ones(m.sum()), judges=judge[m])
             for m in (judge % 2 == 0, judge % 2 == 1)

@@ -129,7 +129,7 @@ def test_the_default_learner_follows_the_data_and_the_settings(shape, kind, sett
 def test_a_process_too_large_for_memory_is_refused(world, monkeypatch):
     X, _, rows, c = world()
     monkeypatch.setattr(kernels, "_MOST_BASIS_VALUES", 15_000)
-    with pytest.raises(InputError, match="would not fit in memory: its limit is 100"):
+    with pytest.raises(InputError, match=r"memory\D*100\b.*'mlp'"):
         ConfDiffClassifier(model="gp").fit(rows, c, X)
 
 

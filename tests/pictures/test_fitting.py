@@ -128,7 +128,7 @@ def test_a_bad_picture_stops_sample_and_fit(truth, refusal):
     Path("pics/07.png").write_bytes(Path("pics/07.png").read_bytes()[:90])
     refusal("sample pics --pairs 1 --out sheet.xlsx", r"row 8.*07\.png' is damaged")
     refusal("fit pairs.csv --items pics --encoder pretrained --out model", r"row 8.*07\.png")
-    with pytest.raises(InputError, match=r"row 1, column 'photo': the picture is missing"):
+    with pytest.raises(InputError, match=r"row 1, column 'photo': .*missing"):
         fit_encoder(pd.DataFrame({"photo": ["new/00.png", None, "new/01.png"]}))
 
 

@@ -6,6 +6,7 @@ import importlib.util
 import io
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -67,7 +68,7 @@ def test_a_folder_of_pictures_goes_from_sample_to_predict(confdiff, blocks, draw
 
     shutil.copytree("photos", "elsewhere")
     ranked = confdiff("rank sheet.xlsx --scale 3 --items elsewhere --encoder pretrained")
-    assert "Encoded 0 pictures of 'picture', and found 12 in the cache." in ranked.stderr
+    assert re.search(r"\b0 pictures\D*'picture'\D*12\D*cache", ranked.stderr)
     assert pd.read_csv(io.StringIO(ranked.stdout))["id"].map(is_disc).is_monotonic_decreasing
 
 
@@ -93,7 +94,7 @@ def test_text_vectors_are_the_library_s_and_cut_texts_are_counted(text_model, fr
     with reporting():
         ours = vectors(pd.DataFrame({"text": texts}), text_model.name)
     np.testing.assert_allclose(ours, np.pad(expected, ((0, 1), (0, 0))), atol=1e-5)
-    assert "2 of 4 texts of 'text' were cut short" in capsys.readouterr().err
+    assert re.search(r"2 of 4\D*'text'.* cut", capsys.readouterr().err)
     with pytest.warns(ConfDiffWarning, match="2 of 4 texts"):  # now from the cache
         vectors(pd.DataFrame({"text": texts}), text_model.name)
 
@@ -166,7 +167,7 @@ def test_a_killed_run_resumes_and_a_third_loads_no_pytorch(text_model, fresh_cac
     said = io.StringIO()
     with contextlib.redirect_stderr(said), reporting():
         vectors(pd.DataFrame({"text": [f"no. {n}" for n in range(200)]}), text_model.name)
-    assert "Encoded 72 texts of 'text', and found 128 in the cache." in said.getvalue()
+    assert re.search(r"\b72 texts\D*'text'\D*128\D*cache", said.getvalue())
     assert "72/72, 0 s left" in said.getvalue()
     subprocess.run([sys.executable, "-c", script], check=True)
 
@@ -181,9 +182,9 @@ def test_a_model_refuses_another_revision_and_follows_a_move(own_folder, confdif
     assert confdiff("predict model new.csv --encoder moved").stdout == before
 
     change(Path("moved/config.json"), hidden_act="relu")
-    refusal("predict model new.csv --encoder moved", "was fitted with .* cannot predict with")
+    refusal("predict model new.csv --encoder moved", "'text'.*moved.*--encoder")
     Path("moved").rename(own_folder)
-    refusal("predict model new.csv", "fitted with the revision sha256:")
+    refusal("predict model new.csv", "revision sha256:.*sha256:")
 
 
 def test_the_cache_keeps_revisions_apart(own_folder):
@@ -204,14 +205,14 @@ def test_predicting_writes_nothing_unless_asked(text_model, fresh_cache, confdif
     classifier.decision_function(NEW)
     said = confdiff("predict model new.csv")
     confdiff("evaluate model new.csv")
-    assert "found 2 in the cache" in said.stderr and stored() == after_fit
+    assert re.search(r"\b2\D*cache", said.stderr) and stored() == after_fit
 
     shutil.rmtree(fresh_cache)
     confdiff(f"predict model new.csv --encoder {text_model.name}")
     assert not fresh_cache.exists()
     monkeypatch.setenv("CONFDIFF_CACHE_PREDICTIONS", "1")
     confdiff("predict model new.csv")
-    assert "found 6 in the cache" in confdiff("predict model new.csv").stderr
+    assert re.search(r"\b6\D*cache", confdiff("predict model new.csv").stderr)
 
 
 @pytest.mark.parametrize("fault", ["damaged", "no folder"])
@@ -249,15 +250,15 @@ def test_pickled_weights_are_refused(own_folder, part):
 def test_a_model_s_own_code_is_never_run(own_folder, tmp_path, file, settings):
     (own_folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nclass Model: ...")
     change(own_folder / file, **settings)
-    with pytest.raises(InputError, match="code of its own"):
+    with pytest.raises(InputError, match=rf"{own_folder.name}'.* code\b"):
         vectors(NEW, own_folder)
     assert not (tmp_path / "ran").exists()
 
 
 def test_an_encoder_must_suit_a_column(picture_model):
-    with pytest.raises(InputError, match="is for pictures, and the items have none"):
+    with pytest.raises(InputError, match=f"{picture_model.name}.*pictures.*--encoder"):
         vectors(NEW, picture_model.name)
-    with pytest.raises(InputError, match="text or pictures, and the items have none"):
+    with pytest.raises(InputError, match=r"--encoder.*--kind"):
         vectors(pd.DataFrame({"x": [1, 2]}), "pretrained")
 
 
@@ -282,8 +283,8 @@ def test_an_unknown_name_and_no_network_each_say_the_way_out(tmp_path, monkeypat
         monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         for name in ("nobody/nothing", "./no/such/folder"):
-            with pytest.raises(InputError, match=r"is not a folder, nor.*--encoder pretrained"):
+            with pytest.raises(InputError, match=f"{name.lstrip('./')}.*--encoder pretrained"):
                 vectors(NEW, name)
         hub.shutdown()
-    with pytest.raises(InputError, match=r"could not be downloaded.*--encoder FOLDER"):
+    with pytest.raises(InputError, match=r"download.*--encoder FOLDER"):
         vectors(NEW, "pretrained")

@@ -96,7 +96,7 @@ def test_a_thumbnail_carries_no_exif(tmp_path):
     ("table", "cause"),
     [
         ("id\nx\ny\n", "only ids"),
-        ("id,size\nx,1\ny,1\n", "the same for every item"),
+        ("id,size\nx,1\ny,1\n", "'size'.*same"),
     ],
 )
 def test_sample_says_when_items_have_nothing_to_learn_from(confdiff, table, cause):

@@ -50,7 +50,7 @@ def test_a_model_that_never_says_yes_is_only_good_for_ranking(confdiff):
     assert set(pd.read_csv(confdiff("predict model items.csv --out p.csv") and "p.csv").label) == {
         0
     }
-    assert advice["verdict"].startswith("Use this model only to rank: it says no to every")
+    assert re.search(r"\bonly\b.*\brank\b.*\bno\b", advice["verdict"].partition(". ")[0])
     threshold = next(s for s in advice["steps"] if "--threshold" in s).split("--threshold ")[1]
     confdiff(f"predict model items.csv --out p.csv --threshold {threshold.split()[0]}")
     assert 0.1 < pd.read_csv("p.csv").label.mean() < 0.7
@@ -60,7 +60,7 @@ def test_given_labels_are_not_asked_for_again(confdiff, tmp_path):
     study(300, noise=0.3, labels=50)
     advice, terminal = told(confdiff, "--labels labels.csv")
     page = (tmp_path / "model/report.html").read_text(encoding="utf-8")
-    assert "labels are right for" in advice["verdict"]
+    assert re.search(rf"labels\D*{advice['accuracy']['value']:.0%}", advice["verdict"])
     assert not [w for w in ("--labels", "a few", "without labels") if w in page + terminal]
 
 
@@ -149,7 +149,7 @@ def test_a_collection_is_told_the_labels_that_could_be_used_and_what_judging_cos
     at = Circumstances(is_collection=True, unmeasured=100, labels_left=200, pace=6)
     found = dataclasses.replace(GOOD, labels=44, forecast=Forecast(0.04))
     pairs, labels = advise(found, at).steps
-    assert "about 500 more pairs, which is 50 min" in pairs.text
+    assert re.search(r"\b500\b.*\b50 min", pairs.text)
     assert "could use 44" in labels.text
 
 

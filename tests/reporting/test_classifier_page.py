@@ -12,6 +12,7 @@ from confdiff_jax.analysis.fitting.assessment.judges import people
 from tests.warned import allowing
 
 HOSTILE = "<img src=x onerror=alert(1)>"
+EXTREMES = "The highest and lowest items"
 
 
 def sections(page):
@@ -58,16 +59,17 @@ def test_picks_from_several_judges_get_a_whole_report(reviews, confdiff, tmp_pat
     found = sections(page)
     assert "<img" not in page
     assert not re.search("risk|epoch", " ".join(found.values()))
-    assert found[""].startswith("This model ranks new items fairly well: it puts 8")
+    assert re.match(r"\D*fairly well\D*8\d%", found[""])
     assert "--prior" in found["What to do next"]
     assert "Another judge" in found["How often it puts a pair in the judges' order"]
     assert re.search(re.escape(HOSTILE) + r" [\d %.]+ reversed", found["The judges"])
-    highest, lowest = found["The highest and lowest items"].split(" Lowest ")
+    highest, lowest = found[EXTREMES].split(" Lowest ")
     top, bottom = ([int(n) for n in re.findall(r"\br(\d+)", part)] for part in (highest, lowest))
     assert worth[top].min() > 1.5 and worth[bottom].max() < -1
     assert items.text[top[0]] in highest
-    assert "raise the score superb" in found["What matters most to the model"]
-    assert "lower the score awful" in found["What matters most to the model"]
+    raising, lowering = (re.findall('"word"[^>]*>(.*?)<', part) for part in page.split("<h3>")[-2:])
+    assert (raising[0], lowering[0]) == ("superb", "awful")
+    assert re.search("raise.*superb.*lower.*awful", found["What matters most to the model"])
     listed = [
         int(row) - 2 for row in re.findall(r"row (\d+) by", found["Answers worth a second look"])
     ]
@@ -98,7 +100,7 @@ def test_a_model_s_own_errors_are_not_listed_as_the_judges(tmp_path):
     X, rows = rng.normal(size=(60, 2)), rng.integers(60, size=(900, 2))
     truth = expit(2 * X[:, 0] + rng.normal(0, 2, 60))  # The features tell only half.
     page = report_of(ConfDiffClassifier().fit(rows, np.diff(truth[rows])[:, 0], X), tmp_path)
-    assert "The highest and lowest items" in page
+    assert EXTREMES in sections(page)
     assert "second look" not in page
 
 
@@ -112,10 +114,8 @@ def test_many_like_columns_take_one_line_and_the_telling_ones_come_first(tmp_pat
     classifier = ConfDiffClassifier().fit(rows, np.diff(truth[rows])[:, 0], items)
     assert classifier.summary_["columns"] == ["'x0', 'x1', 'x2' and 37 more: number"]
     found = sections(report_of(classifier, tmp_path))
-    assert found["What matters most to the model"].startswith(
-        "x7 higher raises the score x21 lower"
-    )
-    assert found["What matters most to the model"].count("raises the score") == 2
+    columns = found["What matters most to the model"]
+    assert re.match(r"x7 higher\D*x21 lower", columns) and columns.count("raises") == 2
 
 
 def test_judges_who_need_a_look_come_first_whether_flagged_or_not():
@@ -139,7 +139,7 @@ def test_a_leak_or_nothing_learned_comes_first(world, tmp_path):
     classifier = ConfDiffClassifier().fit(rows, c, items)
     found = sections(report_of(classifier, tmp_path))
     assert classifier.summary_["leaks"] == ["final grade"]
-    assert "give the answers away" in found[""]
+    assert re.search(r"\bnot\b.*\bcolumn\b", found[""].partition(". ")[0])
     assert "--ignore 'final grade'" in found["What to do next"]
     assert (
         not ConfDiffClassifier(kinds={"final grade": "number"})
@@ -148,8 +148,8 @@ def test_a_leak_or_nothing_learned_comes_first(world, tmp_path):
     )
 
     found = sections(report_of(ConfDiffClassifier().fit(rows, c, items[["x"]]), tmp_path))
-    assert found[""].startswith("Do not use this model")
-    assert "The highest and lowest items" not in found
+    assert found[""].startswith("Do not use")
+    assert EXTREMES not in found
 
 
 @allowing("no cut", "few pairs")

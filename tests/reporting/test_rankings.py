@@ -114,7 +114,7 @@ def test_draws_have_the_scores_means_and_errors_and_a_pickle_keeps_the_figures()
     assert draws.equals(ranking.draws(2_000)) and not draws.equals(ranking.draws(2_000, 1))
     copy = pickle.loads(pickle.dumps(ranking))
     assert copy.reliability == ranking.reliability and copy.items.equals(items)
-    with pytest.raises(InputError, match="Call rank again"):
+    with pytest.raises(InputError, match=r"\brank\b.*again"):
         copy.draws(1)
 
 
@@ -182,7 +182,9 @@ def test_groups_are_compared_within_topics_and_topics_are_not(topics, confdiff):
     assert "cross" not in found["warnings"]["unconnected"]  # Only a step may ask for more pairs.
     (gap,) = found["by"]["gaps"]
     assert gap["ahead"] == "x" and 0.6 < gap["gap"]["low"] < 1 < gap["gap"]["high"] < 1.4
-    assert "cannot tell how these" in confdiff("rank pairs.csv --items items.csv --by topic").stderr
+    by_topic = confdiff("rank pairs.csv --items items.csv --by topic --json")
+    assert {each["gap"] for each in json.loads(by_topic.stdout)["by"]["gaps"]} == {None}
+    assert "link" in by_topic.stderr.partition("'topic'")[2]
     assert "no column 'who'" in confdiff("rank pairs.csv --items items.csv --by who", 2).stderr
 
 

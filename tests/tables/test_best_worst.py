@@ -28,7 +28,7 @@ def test_a_set_gives_the_pairs_that_it_implies(file, header):
 
 @pytest.mark.parametrize(
     ("choices", "message"),
-    [("z,a", "'z' is not in the set"), ("a,a", "both the best"), ("a,", "blank")],
+    [("z,a", "'z'.* set"), ("a,a", "both the best"), ("a,", "blank")],
 )
 def test_an_impossible_choice_is_located(file, choices, message):
     with pytest.raises(InputError, match=f"row 2.*{message}"):

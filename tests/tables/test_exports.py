@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -74,7 +75,7 @@ def test_a_column_for_each_outcome(file, flag):
     [
         (with_answers("winner", *"ab" * 9, "c"), "row 20, column 'winner': 'c' names neither"),
         (with_answers("winner", *"qrp" * 6, "r"), "row 20, column 'winner': 'r' names neither"),
-        ("item_a,item_b,a_wins,b_wins\np,q,1,1\n", "row 2.*more than one outcome"),
+        ("item_a,item_b,a_wins,b_wins\np,q,1,1\n", "row 2.* outcome"),
     ],
 )
 def test_a_bad_winner_is_located(file, items, content, message):
@@ -121,8 +122,9 @@ def test_ids_are_found_under_any_name(file, items):
 
 def test_one_real_row_shows_the_direction(file, items):
     path = file(with_answers("diff", 0, -0.5))
-    assert "row 3: q is above r." in read_pairs(path, items).notices[-1]
-    assert "row 3: r is above q." in read_pairs(path, items, Options(reverse=True)).notices[-1]
+    for reverse, order in ((False, "q .*above r"), (True, "r .*above q")):
+        notice = read_pairs(path, items, Options(reverse=reverse)).notices[-1]
+        assert re.search(rf"row 3\b.* {order}\b", notice)
 
 
 LIKERT = ["B somewhat more", "A much more", "About the same", "B much more"]
@@ -166,7 +168,7 @@ def test_a_percentage_is_a_place_on_a_range(file, items):
         ("7:1", "LOW:HIGH rising"),
         ("top", "no column 'top'"),
         ("no,No", "repeated word"),
-        ("About the same,B much more", "'About the same' in its middle"),
+        ("About the same,B much more", "--scale.*'About the same'.*middle"),
         ("A much more,About the same,B much more", "row 2.*'B somewhat more' "),
     ],
 )

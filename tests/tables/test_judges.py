@@ -63,7 +63,7 @@ def test_each_of_several_files_stands_for_its_judge(file, items):
     assert judgments.rows.tolist() == [[0, 1], [1, 2], [2, 0]]
     assert (judges(judgments), judgments.kind) == (["ann", "bo", "ann"], "amounts")
     assert judgments.where(1) == f"{paths[2]}, row 3"
-    assert any("each file is one: 'ann', 'bo'" in notice for notice in notices)
+    assert any("judges" in notice and "'ann', 'bo'" in notice for notice in notices)
 
 
 def test_inline_items_are_shared_between_files_with_their_own_decimal_marks(file):
@@ -85,8 +85,8 @@ def test_a_bad_cell_is_traced_to_its_own_file(file):
 @pytest.mark.parametrize(
     ("other", "message"),
     [
-        ("x_a,x_b,z_a,z_b,diff\n1,2,3,4,1\n", "Only one of .* has 'z'"),
-        ("x,rating\n1,2\n", "mix ratings with pairs"),
+        ("x_a,x_b,z_a,z_b,diff\n1,2,3,4,1\n", r"a\.csv.*b\.csv.*'z'.*--ignore"),
+        ("x,rating\n1,2\n", r"a\.csv.*b\.csv.*ratings"),
         (None, "given twice"),
     ],
 )
@@ -143,9 +143,9 @@ def test_ratings_in_words_with_features_beside_them(file):
     ("content", "scale", "message"),
     [
         (RATINGS, "1:4", "row 3, column 'rating': 5 is outside 1 to 4"),
-        (RATINGS, 5.0, "range such as 1:5"),
-        ("id,rating\np,3\nq,3\n", None, "every rating is the same"),
-        ("id,judge,rating\np,a,1\nq,b,2\n", None, "no judge rated two items"),
+        (RATINGS, 5.0, "--scale.*1:5"),
+        ("id,rating\np,3\nq,3\n", None, r"t\.csv.*rating.*same"),
+        ("id,judge,rating\np,a,1\nq,b,2\n", None, r"t\.csv.*judge.*two"),
         ("name,rating\np,1\nq,2\n", None, "--col-id"),
     ],
 )

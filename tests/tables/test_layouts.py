@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,8 +30,8 @@ def sides(pairs, name):
     return pairs.items.features[name].to_numpy()[pairs.judgments.rows].tolist()
 
 
-def said(record, words):
-    return any(words in notice for notice in record.notices)
+def said(record, pattern):
+    return any(re.search(pattern, notice) for notice in record.notices)
 
 
 def test_ids_are_text_and_ties_repeats_and_judges_are_ordinary(file, items):
@@ -51,13 +53,13 @@ def test_typed_ids_match_text_ids(file, tmp_path, suffix):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("7,x,.1,1", r"column 'item_b': .*items\.csv has no id 'x'"),
-        ("7,na,.1,1", "column 'item_b': .* has no id 'na'.* case"),
-        (",7,.1,1", "column 'item_a': the id is blank"),
+        ("7,x,.1,1", r"column 'item_b': .*items\.csv.* id 'x'"),
+        ("7,na,.1,1", "column 'item_b': .* id 'na'.* case"),
+        (",7,.1,1", "column 'item_a': .*blank"),
         ("7,007,2,1", r"column 'diff': 2 is outside -1 to \+1.*--scale"),
-        ("7,007,big,1", "column 'diff': 'big' is not a number"),
-        ("7,007,.1,-2", "column 'weight': the weight -2 is negative"),
-        ("7,007,.1,", "column 'weight': the weight is blank"),
+        ("7,007,big,1", "column 'diff': 'big'.* number"),
+        ("7,007,.1,-2", "column 'weight': .*-2 .*negative"),
+        ("7,007,.1,", "column 'weight': .*blank"),
     ],
 )
 def test_a_bad_cell_is_located(file, items, rows, message):
@@ -66,7 +68,7 @@ def test_a_bad_cell_is_located(file, items, rows, message):
 
 
 def test_a_duplicate_id_names_both_rows(file):
-    with pytest.raises(InputError, match="row 4, column 'id': the id 'a' is already in row 2"):
+    with pytest.raises(InputError, match=r"row 4, column 'id': .*'a'.* row 2"):
         read_items(file("id,x\na,1\nb,2\na,3\n"))
 
 
@@ -75,10 +77,10 @@ def test_a_duplicate_id_names_both_rows(file):
     [
         ("x,y,diff\n1,2,0\n", {}, "no column 'item_a'.*--col-a"),
         ("x_a,x_b\n1,2\n", {}, "no column 'diff'"),
-        ("x_a,x_b,diff\n1,2,\n", {}, "no pair is judged yet"),
+        ("x_a,x_b,diff\n1,2,\n", {}, r"t\.csv.*'diff'.*blank"),
         ("x_a,x_b,y_a,diff\n1,2,3,0\n", {}, "no column 'y_b'"),
-        ("item_a,item_b,diff\n1,2,0\n", {}, "no features. Pass --items"),
-        ("chosen,rejected\n1,2\n", {}, "no features. Pass --items"),
+        ("item_a,item_b,diff\n1,2,0\n", {}, "features.*--items"),
+        ("chosen,rejected\n1,2\n", {}, "features.*--items"),
         ("x_a,x_b,diff\n1,2,0\n", {"ignore": ["z"]}, "--ignore names 'z'"),
         ("x_a,x_b,diff\n1,2,0\n", {"context": ["z"]}, "--context names 'z'"),
         ("x_a,x_b,diff\n1,2,0\n", {"col_weight": "z"}, "no column 'z'.*--col-weight"),
@@ -118,7 +120,7 @@ def test_scale_and_direction(file, written, options, c):
 def test_a_half_filled_sheet_counts_what_is_left(file):
     pairs = read_pairs(file("x_a,x_b,diff\n1,2,\n3,4,.5\n5,6, \n"))
     assert (sides(pairs, "x"), pairs.judgments.source_row.tolist()) == ([[3, 4]], [3])
-    assert said(pairs, "2 of 3 pairs are not judged yet")
+    assert said(pairs, "2 of 3 pairs.*judged")
 
 
 def test_inline_items_are_recognised_when_they_recur(file):
@@ -212,7 +214,7 @@ def test_labels_by_id(file, items, words):
     labelled = read_labels(file("id,label\nNA,{}\n7,\n007,{}\n".format(*words.split())), items)
     assert labelled.labels.tolist() == [1, 0]
     assert labelled.items.features["age"].tolist() == [50, 30]
-    assert said(labelled, "1 of 3 items have no label yet")
+    assert said(labelled, "1 of 3 items.*label")
 
 
 def test_labels_with_their_own_features_or_context(file, items):
@@ -229,7 +231,7 @@ def test_labels_by_the_ids_of_inline_pairs(file):
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [("NA,2", "'label': 2 is not one of"), ("NA,-1", "both -1 and 0"), ("7,1", "already in row 2")],
+    [("NA,2", "'label': 2 "), ("NA,-1", "both -1 and 0"), ("7,1", "'7'.* row 2")],
 )
 def test_a_bad_label_is_located(file, items, rows, message):
     with pytest.raises(InputError, match=f"row 3, column.*{message}"):

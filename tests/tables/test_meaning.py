@@ -69,8 +69,8 @@ def test_one_workbook_may_hold_the_items_and_the_pairs(book):
 
 def test_slips_are_pointed_out(file):
     judged = read_pairs(file("id_a,id_b,x_a,x_b,diff\np,q,1,2,0.5\np,p,1,1,1\nq,r,2,3,\n"))
-    assert any("row 3: an item is paired with itself" in notice for notice in judged.notices)
-    with pytest.raises(InputError, match=r"no id 'r' in a judged pair.*--items"):
+    assert any("row 3:" in notice and "itself" in notice for notice in judged.notices)
+    with pytest.raises(InputError, match=r"labels\.csv, row 2.*'r'.*judged.*--items"):
         read_labels(file("id,label\nr,1\n", "labels.csv"), judged.items)
     (items,) = stream_items(file("patient_id,x\n1,2\n"))
     assert "--col-id" in items.notices[0]

@@ -11,7 +11,14 @@ import pytest
 from PIL import Image
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables import frames, pictures, read_items, read_pairs, stream_items
+from confdiff_jax.analysis.tables import (
+    frames,
+    limits,
+    pictures,
+    read_items,
+    read_pairs,
+    stream_items,
+)
 
 NOISE = np.random.default_rng(0).integers(256, size=(5, 12, 20, 3), dtype=np.uint8)
 
@@ -149,11 +156,11 @@ def claiming(side):
     [
         (None, "does not exist"),
         (b"", "is damaged"),
-        (encoded(Image.fromarray(NOISE[0]))[:300], "is damaged or cut short"),
-        (encoded(Image.fromarray(NOISE[0]), "jpeg")[:-40], "is damaged or cut short"),
-        (encoded(Image.fromarray(NOISE[0]), "gif"), "is damaged, or is not JPEG"),
-        (claiming(12_000), "is over the limit"),
-        (claiming(50_000), "is over the limit"),
+        (encoded(Image.fromarray(NOISE[0]))[:300], ".*cut short"),
+        (encoded(Image.fromarray(NOISE[0]), "jpeg")[:-40], ".*cut short"),
+        (encoded(Image.fromarray(NOISE[0]), "gif"), ".*JPEG"),
+        (claiming(12_000), f".*{limits.PICTURE_PIXELS.most:,} pixels"),
+        (claiming(50_000), f".*{limits.PICTURE_PIXELS.most:,} pixels"),
     ],
     ids=range(7),
 )
@@ -169,7 +176,7 @@ def test_urls_are_never_fetched(folder):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"http://127.0.0.1:{server.getsockname()[1]}/a.png"
         (folder / "t.csv").write_text(f"photo\n1.PNG\n{address}\n")
-        with pytest.raises(InputError, match=r"row 3.*URLs are never fetched"):
+        with pytest.raises(InputError, match=f"row 3, column 'photo': '{address}'.* URL"):
             pictures.check(read_items(folder / "t.csv").features["photo"])
         server.setblocking(False)
         with pytest.raises(BlockingIOError):

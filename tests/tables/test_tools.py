@@ -228,7 +228,7 @@ def test_a_new_tool_is_one_entry_and_its_judge_outranks_a_likely_name(confdiff, 
 def test_grouping_by_what_is_not_a_property_of_an_item_is_refused(confdiff):
     answers = pd.DataFrame(rows(lambda a, b, w: {"a": a, "b": b, "diff": 1 - 2 * w}))
     answers.assign(room=["x", "y"] * 6).to_csv("pairs.csv", index=False)
-    assert "one value for each item" in confdiff("rank pairs.csv --by room", code=2).stderr
+    assert re.search("--by.*'room'.*--where", confdiff("rank pairs.csv --by room", code=2).stderr)
 
 
 def test_judges_come_out_of_lists_and_rejected_work_can_be_asked_for(confdiff):

@@ -87,7 +87,7 @@ def test_a_failed_write_leaves_the_old_file(file, suffix):
 
 
 def test_an_unknown_format_is_refused(tmp_path):
-    with pytest.raises(InputError, match=r"must end in \.csv"):
+    with pytest.raises(InputError, match=r" \.csv.* \.xlsx"):
         write_table(pd.DataFrame({"x": [1]}), tmp_path / "t.xls")
 
 
@@ -140,7 +140,7 @@ def test_a_sheet_survives_a_spreadsheet_that_rewrites_ids(items, tmp_path):
 
 def test_a_sheet_never_overwrites(items, tmp_path):
     write_sheet(items, tmp_path / "sheet.csv", some_pairs(1))
-    with pytest.raises(InputError, match="may hold judgments"):
+    with pytest.raises(InputError, match=r"sheet\.csv.*judgments"):
         write_sheet(items, tmp_path / "sheet.csv", some_pairs(1))
 
 
