@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # `x as x` tells a type checker that x is public.
     from confdiff_jax.papers.result import Result as Result
     from confdiff_jax.papers.running import run as run
     from confdiff_jax.training.method import Context as Context
+    from confdiff_jax.training.method import LabellerView as LabellerView
     from confdiff_jax.training.method import Method as Method
     from confdiff_jax.training.methods import register_method as register_method
 
@@ -36,6 +37,7 @@ _HOMES = {
     "InputError": "_support.errors",
     "ItemKFold": "classifier.folds",
     "ItemTable": "classifier.arguments",
+    "LabellerView": "training.method",
     "Method": "training.method",
     "Result": "papers.result",
     "TrainingError": "_support.errors",

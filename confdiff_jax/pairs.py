@@ -20,6 +20,7 @@ class Examples(NamedTuple):
         mask: `(n,)`, false for padding.
         anchor: `(n,)`, true for a labelled item among pairs. Both of its columns name that
             item, and its target is its label.
+        annotations: `(n, ...)` arrays by name, if the method asked the labeller for more.
     """
 
     rows: Any
@@ -27,6 +28,7 @@ class Examples(NamedTuple):
     weight: Any
     mask: Any
     anchor: Any
+    annotations: Any = None
 
     @classmethod
     def of(

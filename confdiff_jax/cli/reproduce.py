@@ -6,8 +6,11 @@ from typing import Any
 
 import click
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.cli import runtime
 from confdiff_jax.cli.command import Command
+from confdiff_jax.cli.dataset_flags import dataset_flags
+from confdiff_jax.papers.config import READING_FIELDS, flag
 from confdiff_jax.papers.reproduce.targets import TARGETS
 
 _TARGET_LINES = "".join(f"\n  {name:12} {target.title}" for name, target in TARGETS.items())
@@ -29,7 +32,13 @@ def _shard(_: Any, __: Any, text: str) -> slice:
     show_default=True,
     help="The folder of cells and tables.",
 )
-@click.option("--dataset", "datasets", multiple=True, help="Run only this data set. Repeatable.")
+@click.option(
+    "--dataset",
+    "datasets",
+    multiple=True,
+    help="Run only this data set, or the grid on your own data, as for run. Repeatable.",
+)
+@dataset_flags
 @click.option(
     "--method",
     "methods",
@@ -63,27 +72,39 @@ def reproduce(
     Examples:
       confdiff reproduce table2 --dataset optdigits --prior 0.5
       confdiff reproduce table2 --method my_module:my_method
+      confdiff reproduce methods --dataset tumours.csv --col-label diagnosis
       confdiff reproduce table1 --shard $SLURM_ARRAY_TASK_ID/8
     """
-    host_flags = {flag: flags.pop(flag) for flag in runtime.HOST_FLAGS}
-    chosen = TARGETS[name].narrowed(**flags)
-    configs = [] if no_run else chosen.configs()[shard]
-    lanes = max((config.seeds for config in configs), default=1)
+    host_flags = {each: flags.pop(each) for each in runtime.HOST_FLAGS}
+    reading = {each: flags.pop(each) for each in (*READING_FIELDS, "positive_classes")}
+    names, whole = flags.pop("datasets"), TARGETS[name]
+
+    from confdiff_jax.papers.datasets import is_benchmark
+
+    has_own_data = not all(map(is_benchmark, names))
+    if not has_own_data and (given := [each for each in reading if reading[each]]):
+        raise InputError(f"{flag(given[0])} is for a --dataset of your own.")
+    chosen = whole.narrowed(datasets=() if has_own_data else names, **flags)
+    lanes = max((config.seeds for config in chosen.configs()[shard]), default=1)
     runtime.keep_freed_memory()
     runtime.start_jax(lanes=lanes, devices=flags["devices"], **host_flags)
 
+    from confdiff_jax.papers.own_settings import variants_of
     from confdiff_jax.papers.reproduce import documents, sweep
     from confdiff_jax.papers.reproduce.store import Store
     from confdiff_jax.training.hosts import is_leader, on_leader
 
-    store = Store(out)
+    if has_own_data:  # Only now, since all hosts must learn if one cannot read them.
+        whole = whole.on_own_data(variants_of(names, **reading))
+        chosen = whole.narrowed(**flags)
+    store, configs = Store(out), [] if no_run else chosen.configs()[shard]
     if dry_run:
         click.echo(sweep.forecast(configs, store))
         return
-    on_leader(lambda: documents.check_destination(TARGETS[name], store))
+    on_leader(lambda: documents.check_destination(whole, store))
     failures = {} if no_run else sweep.sweep(configs, store)
     if is_leader():
-        documents.write(TARGETS[name].widened(chosen), store)  # The files keep every stored cell.
+        documents.write(whole.widened(chosen), store)  # The files keep every stored cell.
         click.echo(documents.texts(chosen, store)[".md"], nl=False)
     if failures:
         causes = "".join(f"\n  {cell}: {error}" for cell, error in failures.items())

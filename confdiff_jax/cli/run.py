@@ -8,15 +8,9 @@ import click
 
 from confdiff_jax.cli import runtime
 from confdiff_jax.cli.command import Command, json_line, json_option
+from confdiff_jax.cli.dataset_flags import dataset_flags
 from confdiff_jax.papers.config import PRESETS, Config
-from confdiff_jax.papers.result import Result
-
-
-def _class_indices(_: Any, __: Any, text: str | None) -> tuple[int, ...] | None:
-    try:
-        return None if text is None else tuple(int(part) for part in text.split(","))
-    except ValueError:
-        raise click.BadParameter(f"give class indices like 0,2,4, not {text!r}.") from None
+from confdiff_jax.papers.result import Accuracy, Result
 
 
 def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
@@ -29,9 +23,11 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 @click.command(cls=Command)
 @click.option(
     "--dataset",
-    help="digits (default), mnist, kmnist, fashion, cifar10, optdigits, usps, "
-    "pendigits, letter, cnae9, gaussians (simulated) or tfds:NAME.",
+    help="A labelled table, an .npz, or a folder with a folder of pictures for each class; or "
+    "digits (default), mnist, kmnist, fashion, cifar10, optdigits, usps, pendigits, letter, "
+    "cnae9, gaussians (simulated) or tfds:NAME.",
 )
+@dataset_flags
 @click.option("--prior", type=float, help="The share of positives.  [default: 0.5]")
 @click.option(
     "--method",
@@ -43,7 +39,8 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 @click.option(
     "--preset",
     type=click.Choice(PRESETS),
-    help="The paper's text (default), its released code, or our recipe. Flags win over it.",
+    help="The paper's text (default), its released code, or our recipe (default for your own "
+    "pictures). Flags win over it.",
 )
 @click.option(
     "--model", help="linear, mlp, mlp-release, convnet, resnet32, resnet34, or my_module:name."
@@ -57,6 +54,7 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 )
 @json_option
 @click.option("--quiet", is_flag=True, help="Show no progress.")
+@click.option("--tensorboard", is_flag=True, help="Log each epoch in the folder's tensorboard/.")
 @click.option("--lr", type=float, help="Adam's learning rate.")
 @click.option("--weight-decay", type=float, help="Coupled L2 weight decay.")
 @click.option("--batch-size", type=int, help="Pairs in a batch.")
@@ -82,13 +80,9 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 @click.option("--input-noise", type=float, help="Noise added to scaled table rows in training.")
 @click.option("--precision", help="float32 (default), or bfloat16 inside the method's model.")
 @click.option(
-    "--positive-classes",
-    callback=_class_indices,
-    metavar="0,2,4",
-    help="Indices of the positive classes, from 0.",
-)
-@click.option(
-    "--labeller-epochs", type=int, help="Epochs of the simulated labeller.  [default: 10]"
+    "--labeller-epochs",
+    type=int,
+    help="Epochs of the simulated labeller.  [default: 10, or more for small data of your own]",
 )
 @click.option("--labeller-items", type=int, help="Train the labeller on only this many items.")
 @click.option("--test-items", type=int, help="Test on at most this many items.")
@@ -116,13 +110,14 @@ def _named_numbers(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, float]:
 @click.option("--memory-gb", type=float, help="Plan for this much memory on a device.")
 @runtime.machine_options
 def run(as_json: bool, method: tuple[str, ...], **flags: Any) -> None:
-    """Run the ConfDiff experiment on a benchmark, and print the test accuracy.
+    """Run the ConfDiff experiment on labelled data, and print the test accuracy.
 
     Trains a simulated labeller, draws pairs, and trains all seeds together. After an
     interruption, the same command resumes.
 
     Examples:
       confdiff run --dataset digits
+      confdiff run --dataset tumours.csv --col-label diagnosis --positive-classes malignant
       confdiff run --dataset cifar10 --prior 0.8 --preset fast
       confdiff run --dataset pendigits --preset release --method pcomp-teacher
       confdiff run --method confdiff-abs --method my_module:my_method
@@ -148,6 +143,7 @@ def run(as_json: bool, method: tuple[str, ...], **flags: Any) -> None:
     else:
         experiment = Experiment.prepare(config)
         out = Path(config.out or identity.default_folder(identity.settings(experiment.config)))
+        running.introduce(experiment)
         result = running.run_prepared(experiment, out, started)
         values, text = result.to_dict() | {"out": str(out)}, _summary(result, out)
     if is_leader():
@@ -161,7 +157,14 @@ def _summary(result: Result, out: Path) -> str:
         f"{config['preset']}, {config['pairs']:,} pairs, {config['epochs']} epochs",
         f"accuracy  {result.accuracy}  ({' '.join(f'{x:.3f}' for x in result.accuracy.per_seed)})",
     ]
+    if "dataset_content" in config:
+        positive = ", ".join(map(repr, config["positive_classes"]))
+        lines.append(f"chosen    model {config['model']}; positive: {positive}")
     figures = result.diagnostics
+    if last := figures.get("last_epoch_accuracy"):
+        lines.append(
+            f"saved     {Accuracy.of(last)}  (the last epoch; accuracy is the last ten's mean)"
+        )
     if config["no_prior"] and "prior_interval" in figures:
         estimates = zip(figures["prior_estimate"], figures["prior_interval"], strict=True)
         lines.append(

@@ -25,6 +25,7 @@ _BUILDERS: dict[str, Callable[[], nn.Module]] = {
     "resnet32": resnet32,
     "resnet34": resnet34,
 }
+NAMES = tuple(_BUILDERS)
 
 
 def build(model: str | nn.Module) -> nn.Module:
@@ -33,7 +34,7 @@ def build(model: str | nn.Module) -> nn.Module:
         return _hashable(model)
     if not isinstance(model, str) or model not in _BUILDERS:
         raise InputError(
-            f"Unknown model {model!r}. Choose from {', '.join(_BUILDERS)}, "
+            f"Unknown model {model!r}. Choose from {', '.join(NAMES)}, "
             "or give an instance of a Linen module."
         )
     return _BUILDERS[model]()

@@ -11,12 +11,12 @@ from scipy import stats
 
 from confdiff_jax._support import files, replacing
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.papers import identity, presets
+from confdiff_jax.papers import identity, own_settings, presets
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.curves import draw_comparison
 from confdiff_jax.papers.experiment import Experiment
 from confdiff_jax.papers.result import Result
-from confdiff_jax.papers.running import LABELLERS, run_prepared
+from confdiff_jax.papers.running import LABELLERS, introduce, run_prepared
 from confdiff_jax.training import hosts
 
 TABLE, CURVES = "comparison.txt", "comparison.png"
@@ -72,7 +72,9 @@ class Comparison(NamedTuple):
 
 def compare(config: Config, methods: Sequence[str]) -> Comparison:
     """Runs each method as `run` would, in a folder of its own, so each resumes by itself."""
+    config = own_settings.with_data_read(config)
     experiments = [Experiment.prepare(each) for each in _configs(config, methods)]
+    introduce(experiments[0])
     settings = [identity.settings(each.config) for each in experiments]
     if config.out is None:
         folders = list(map(identity.default_folder, settings))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.dataset import OwnDataset
 
 if TYPE_CHECKING:
     from flax import linen as nn
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from confdiff_jax.training.method import Method
 
 PRESETS = ("paper", "release", "fast")
+LABELLER_EPOCHS = 10
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,19 +26,31 @@ class Config:
 
     Each field is also a flag of `confdiff run`, whose `--help` explains it. With `out=None`
     nothing is written, so nothing can be resumed.
+
+    `dataset` is a benchmark's name, or your own data: the path of a labelled table, an `.npz` or a
+    folder of pictures; a DataFrame; `(X, y)`; or `((X, y), (X_test, y_test))`.
     """
 
-    dataset: str = "digits"
+    dataset: Any = "digits"
     prior: float = 0.5
     method: "str | Method | None" = None
-    preset: str = "paper"
+    preset: str | None = None
     seeds: int = 5
     seed: int = 0
 
+    # How your own data are read.
+    col_label: str | None = None
+    ignore: Sequence[str] | None = None
+    kinds: Mapping[str, str] | None = None
+    picture_size: int | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
     # The task.
     pairs: int | None = None
-    positive_classes: Sequence[int] | None = None
-    labeller_epochs: int = 10
+    positive_classes: Sequence[int | str] | None = None
+    labeller_epochs: int | None = None
     labeller_items: int | None = None
     test_items: int | None = None
 
@@ -78,6 +92,7 @@ class Config:
     mirror: str | None = None
     out: str | Path | None = None
     quiet: bool = False
+    tensorboard: bool = False
 
     def __post_init__(self) -> None:
         if self.out is not None:
@@ -98,6 +113,21 @@ class Config:
                 )
         if not self.prior * self.prior_factor < 1:
             raise InputError("--prior times --prior-factor must stay below 1.")
+        if not self.has_own_data:
+            if given := [name for name in READING_FIELDS if getattr(self, name)]:
+                raise InputError(f"{flag(given[0])} is for your own data, not {self.dataset}.")
+            object.__setattr__(self, "preset", self.preset or "paper")
+            object.__setattr__(self, "labeller_epochs", self.labeller_epochs or LABELLER_EPOCHS)
+        elif isinstance(self.dataset, OwnDataset) and self.preset is None:
+            # The paper's ResNet would take days on a CPU.
+            object.__setattr__(self, "preset", "fast" if self.dataset.items.ndim > 2 else "paper")
+
+    @property
+    def has_own_data(self) -> bool:
+        """Whether `dataset` is anything but the name of a benchmark."""
+        from confdiff_jax.papers.datasets import is_benchmark  # Slow for commands that run none.
+
+        return not is_benchmark(self.dataset)
 
     @property
     def seed_numbers(self) -> range:
@@ -106,7 +136,17 @@ class Config:
 
 
 JUDGE_FIELDS = ("multiplicative_noise", "additive_noise", "shrink", "scale_points", "random_share")
-PLACEMENT_FIELDS = ("devices", "split", "memory_gb", "data_dir", "mirror", "out", "quiet")
+READING_FIELDS = ("col_label", "ignore", "kinds", "picture_size", "sheet", "decimal", "encoding")
+PLACEMENT_FIELDS = (
+    "devices",
+    "split",
+    "memory_gb",
+    "data_dir",
+    "mirror",
+    "out",
+    "quiet",
+    "tensorboard",
+)
 
 _RANGES: tuple[tuple[str, type, Callable[[Any], bool], str], ...] = (
     ("prior", float, lambda x: 0 < x < 1, "between 0 and 1, both excluded"),
@@ -121,7 +161,7 @@ _RANGES: tuple[tuple[str, type, Callable[[Any], bool], str], ...] = (
         "0 or more",
     ),
     (
-        "seeds pairs epochs batch_size labeller_epochs devices",
+        "seeds pairs epochs batch_size labeller_epochs devices picture_size",
         int,
         lambda x: x >= 1,
         "a whole number, 1 or more",
@@ -141,4 +181,4 @@ _CHOICES = {
 
 def flag(name: str) -> str:
     """Returns the flag that sets a field."""
-    return "--" + name.replace("_", "-")
+    return "--" + name.replace("_", "-").replace("kinds", "kind")

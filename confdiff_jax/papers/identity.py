@@ -14,7 +14,7 @@ import jax
 from confdiff_jax import models
 from confdiff_jax._support.version import version
 from confdiff_jax.papers import presets
-from confdiff_jax.papers.config import PLACEMENT_FIELDS, Config
+from confdiff_jax.papers.config import PLACEMENT_FIELDS, READING_FIELDS, Config
 from confdiff_jax.training.plugins import source_digest
 
 _PACKAGES = ("confdiff-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
@@ -36,8 +36,10 @@ def settings(config: Config) -> dict[str, Any]:
     values = {
         field.name: getattr(config, field.name)
         for field in dataclasses.fields(config)
-        if field.name not in PLACEMENT_FIELDS
+        if field.name not in (*PLACEMENT_FIELDS, *READING_FIELDS)
     }
+    if config.has_own_data:  # Their content stands for the flags that read them.
+        values |= {"dataset": config.dataset.name, "dataset_content": config.dataset.digest}
     values |= {"method": method.name, "method_version": method.version}
     if type(model) in _MODEL_VERSIONS:
         values["model_version"] = _MODEL_VERSIONS[type(model)]
@@ -45,8 +47,7 @@ def settings(config: Config) -> dict[str, Any]:
         values[PROCEDURE_VERSION] = 2  # The final fit is given the estimated prior.
     if not isinstance(config.model, str) or ":" in config.model:
         values["model"] = re.sub(r" at 0x\w+", "", " ".join(repr(model).split()))
-    hooks = (method.risk, method.init, method.after_step, method.finalize)
-    for name, pieces in (("method_source", hooks), ("model_source", (type(model),))):
+    for name, pieces in (("method_source", method.functions), ("model_source", (type(model),))):
         if found := source_digest(*pieces):
             values[name] = found
     return json.loads(json.dumps(values))

@@ -7,6 +7,8 @@ from flax import linen as nn
 
 from confdiff_jax import models
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.dataset import OwnDataset
+from confdiff_jax.papers import own_settings
 from confdiff_jax.papers.config import JUDGE_FIELDS, Config, flag
 from confdiff_jax.training import fast
 from confdiff_jax.training.method import Method
@@ -15,6 +17,8 @@ from confdiff_jax.training.plugins import load_object
 
 WEIGHT_DECAY = 1e-5
 _EPOCHS = 200
+_SMALLEST_IMAGE_TO_CONVOLVE = 16
+_FEWEST_HELD_OUT = 30  # Fewer pairs would choose an epoch, and raise warnings, by chance.
 
 
 class Protocol(NamedTuple):
@@ -59,9 +63,18 @@ _MODELS = {  # Dense, then convolutional.
 }
 
 
-def protocol_of(dataset: str) -> Protocol:
+def protocol_of(dataset: str | OwnDataset) -> Protocol:
     """Returns the settings of a data set. The labeller always uses these, whatever the flags."""
-    return _PROTOCOLS.get(dataset, _OTHER_DATA)
+    if isinstance(dataset, str):
+        return _PROTOCOLS.get(dataset, _OTHER_DATA)
+    size, *shape = dataset.items.shape
+    training_rows = dataset.train_size or round(0.8 * size)
+    return _OTHER_DATA._replace(
+        item_shape=tuple(shape),
+        split=(training_rows, size - training_rows),
+        classes=len(dataset.class_names),
+        convolutional=len(shape) == 3 and min(shape[:2]) >= _SMALLEST_IMAGE_TO_CONVOLVE,
+    )
 
 
 def method_of(config: Config) -> Method:
@@ -80,14 +93,15 @@ def model_of(config: Config) -> nn.Module:
 def resolve(config: Config, item_shape: tuple[int, ...], classes: int) -> Config:
     """Fills in what the config leaves open. With `tune`, what is to be searched stays None."""
     protocol, method = protocol_of(config.dataset), method_of(config)
+    if config.has_own_data:
+        config = own_settings.with_task_settled(config, config.dataset, protocol.batch_size)
+    else:
+        config = dataclasses.replace(config, positive_classes=_positive_indices(config, classes))
     values: dict[str, Any] = {
         "model": _model_name(config),
         "pairs": protocol.pairs,
         "batch_size": protocol.batch_size,
-        "positive_classes": protocol.positive or range(0, classes, 2),
     }
-    if config.preset == "release" and config.dataset == "pendigits":
-        values["positive_classes"] = range(1, classes, 2)  # As in the authors' data file.
     values |= _training(config, protocol, item_shape)
     if config.tune:
         del values["lr"], values["weight_decay"]
@@ -96,9 +110,8 @@ def resolve(config: Config, item_shape: tuple[int, ...], classes: int) -> Config
     searched = set(method.search) - set(config.options) if config.tune else set()
     values = {name: _first_set(getattr(config, name), value) for name, value in values.items()}
     values["options"] = {name: value for name, value in options.items() if name not in searched}
-    values["positive_classes"] = tuple(sorted({int(index) for index in values["positive_classes"]}))
     resolved = dataclasses.replace(config, method=method, **values)
-    _check(resolved, method, classes)
+    _check(resolved, method)
     return resolved
 
 
@@ -118,21 +131,39 @@ def _training(config: Config, protocol: Protocol, item_shape: tuple[int, ...]) -
         published = {"epochs": _EPOCHS, "lr": protocol.lr, "weight_decay": WEIGHT_DECAY}
         plain = {"held_out": 0.0, "averaging": 0.0, "shift": 0, "flip": False, "input_noise": 0.0}
         return {**published, **plain, "schedule": "constant"}
-    recipe = fast.recipe_for(model_of(config), item_shape, may_mirror=True)
+    recipe = fast.recipe_for(model_of(config), item_shape, may_mirror=not config.has_own_data)
     values = {**recipe._asdict(), "schedule": "cosine", "held_out": fast.HELD_OUT_SHARE}
     del values["effort"]
     pairs = (config.pairs or protocol.pairs) * config.pair_share
-    trained_on = max(1, round(pairs * (1 - _first_set(config.held_out, fast.HELD_OUT_SHARE))))
+    needs_held_out = config.no_prior or config.anchors or config.rescale
+    if (
+        config.has_own_data
+        and pairs * fast.HELD_OUT_SHARE < _FEWEST_HELD_OUT
+        and not needs_held_out
+    ):
+        values["held_out"] = 0.0
+    trained_on = max(1, round(pairs * (1 - _first_set(config.held_out, values["held_out"]))))
     return {**values, "epochs": recipe.epochs(trained_on), "batch_size": fast.BATCH_SIZE}
 
 
-def _check(config: Config, method: Method, classes: int) -> None:
-    positive = set(config.positive_classes or ())
+def _positive_indices(config: Config, classes: int) -> tuple[int, ...]:
+    usual = protocol_of(config.dataset).positive or range(0, classes, 2)
+    if config.preset == "release" and config.dataset == "pendigits":
+        usual = range(1, classes, 2)  # As in the authors' data file.
+    given = _first_set(config.positive_classes, usual)
+    try:
+        positive = set(map(int, given))
+    except (TypeError, ValueError):
+        positive = set()
     if not positive or not positive < set(range(classes)):
         raise InputError(
             f"--positive-classes must name some, but not all, of the class indices 0 to "
-            f"{classes - 1} of {config.dataset}, not {sorted(positive)}."
+            f"{classes - 1} of {config.dataset}, like 0,2,4, and not {given!r}."
         )
+    return tuple(sorted(positive))
+
+
+def _check(config: Config, method: Method) -> None:
     if config.no_prior and method.needs_prior:
         raise InputError(f"{method.name} needs the prior. Drop --no-prior, or use confdiff-match.")
     if method.name == "confdiff-match" and config.loss != Config.loss:
@@ -154,7 +185,9 @@ def _check(config: Config, method: Method, classes: int) -> None:
 
 
 def _model_name(config: Config) -> Any:
-    return config.model or _MODELS[config.preset][protocol_of(config.dataset).convolutional]
+    return (
+        config.model or _MODELS[config.preset or "paper"][protocol_of(config.dataset).convolutional]
+    )
 
 
 def _first_set(value: Any, default: Any) -> Any:

@@ -1,18 +1,45 @@
 """What an experiment gives, and its JSON form. This module does not import JAX."""
 
 import dataclasses
+import hashlib
+import io
 import math
+import re
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 
 from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
 
+if TYPE_CHECKING:
+    from flax import linen as nn
+
+    from confdiff_jax.papers.networks import SeedNetwork
+
 _FORMAT, _VERSION = "confdiff-result", 1
+NETWORKS_VERSION = 1
+_TO_GET_NETWORKS = (
+    "For a run in a folder, delete its result.json and repeat the same command, which then starts "
+    "from the last checkpoints."
+)
+
+
+class StoredNetworks(TypedDict):
+    """Each seed's network, in plain values so that a pickled result names no other class of ours.
+
+    Attributes:
+        record: JSON values that say which items the networks take.
+        arrays: by name, each with a first axis over the seeds. None if their file is unsound.
+        module: what was trained. After loading it is None, unless the user gave it.
+    """
+
+    record: dict[str, Any]
+    arrays: Any
+    module: Any
 
 
 class Accuracy(NamedTuple):
@@ -52,6 +79,7 @@ class Result:
         config: every setting that decides the numbers, with the preset filled in.
         diagnostics: further figures, each with one value for each seed.
         history: each metric of each epoch, with shape `(epochs, seeds)`. It is not in the JSON.
+        networks: what `model`, `predict_proba` and `test_rows` read. It may change.
     """
 
     accuracy: Accuracy
@@ -62,6 +90,27 @@ class Result:
     history: dict[str, np.ndarray] = dataclasses.field(
         default_factory=dict, repr=False, compare=False
     )
+    networks: StoredNetworks | None = dataclasses.field(default=None, repr=False, compare=False)
+
+    def predict_proba(self, X: Any, seed: int | None = None) -> np.ndarray:
+        """Returns `(n, 2)` probabilities of negative and positive, for items as they were given.
+
+        `seed` is one of the run's, by default the first. Its network is that of the last epoch, or
+        of `diagnostics["kept_epoch"]`.
+        """
+        return self._network(seed).probabilities(X)
+
+    def model(self, seed: int | None = None) -> tuple["nn.Module", dict[str, Any]]:
+        """Returns a Flax module and its variables. `module.apply(variables, X)` gives logits.
+
+        The inputs' scaling is inside. Under `jit`, pass `module.as_inputs(X)`, which is an array
+        even for a table or for picture files.
+        """
+        return self._network(seed).for_flax()
+
+    def test_rows(self, seed: int | None = None) -> np.ndarray:
+        """Returns the positions, from 0, of the items that a seed was tested on."""
+        return self._sound_networks()["arrays"]["test_rows"][self._lane(seed)]
 
     def to_dict(self) -> dict[str, Any]:
         """Returns what `--json` prints."""
@@ -84,14 +133,68 @@ class Result:
         return cls(accuracy, seconds, stored["config"], stored["diagnostics"], stored["warnings"])
 
     def save(self, path: str | Path) -> None:
-        """Writes the result as JSON, atomically."""
-        files.write_document(Path(path), _FORMAT, _VERSION, self.to_dict())
+        """Writes the result as JSON, atomically, and its networks in an `.npz` file beside it."""
+        path, content = Path(path), self.to_dict()
+        if self.networks and self.networks["arrays"]:
+            np.savez(buffer := io.BytesIO(), **self.networks["arrays"])
+            name = _name_of(buffer.getvalue())
+            files.write_bytes(path.with_name(name), buffer.getvalue())
+            content["networks"] = self.networks["record"] | {"file": name}
+        files.write_document(path, _FORMAT, _VERSION, content)
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Reads what `save` wrote."""
-        stored = files.read_document(Path(path), _FORMAT, _VERSION)
+    def load(cls, path: str | Path, model: "nn.Module | None" = None) -> Self:
+        """Reads what `save` wrote, or a run's folder. `model` is your own module, if it had one."""
+        path = Path(path, "result.json") if Path(path).is_dir() else Path(path)
+        stored = files.read_document(path, _FORMAT, _VERSION)
         try:
-            return cls.from_dict(stored)
+            result = cls.from_dict(stored)
+            if (record := stored.get("networks")) is None:
+                return result
+            files.check_version(path, record["version"], NETWORKS_VERSION)
+            arrays = _read_arrays(path.parent, record["file"])
+        except files.NewerFormatError:
+            raise
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged: {error!r}.") from error
+        networks = StoredNetworks(record=record, arrays=arrays, module=model)
+        return dataclasses.replace(result, networks=networks)
+
+    def _network(self, seed: int | None) -> "SeedNetwork":
+        from confdiff_jax.papers.networks import SeedNetwork
+
+        return SeedNetwork.of(self._sound_networks(), self._lane(seed), self.config)
+
+    def _lane(self, seed: int | None) -> int:
+        seeds = range(self.config["seed"], self.config["seed"] + self.config["seeds"])
+        if seed is not None and seed not in seeds:
+            raise InputError(f"This run has no seed {seed!r}, only {', '.join(map(str, seeds))}.")
+        return 0 if seed is None else seeds.index(seed)
+
+    def _sound_networks(self) -> StoredNetworks:
+        if self.networks is None:
+            raise InputError(
+                "This result holds no trained networks. Those from 0.3.0 or earlier have none, and "
+                f"nor do the cells of `reproduce`. {_TO_GET_NETWORKS}"
+            )
+        if self.networks["arrays"] is None:
+            raise InputError(
+                f"The trained networks, {self.networks['record']['file']}, are damaged or are not "
+                f"beside the result. {_TO_GET_NETWORKS}"
+            )
+        return self.networks
+
+
+def _name_of(content: bytes) -> str:
+    """A name that the content decides cannot replace any other file."""
+    return f"networks-{hashlib.sha256(content).hexdigest()[:16]}.npz"
+
+
+def _read_arrays(folder: Path, name: str) -> dict[str, np.ndarray] | None:
+    """Returns None for a missing or damaged file, since the figures open without it."""
+    if not (re.fullmatch(r"networks-\w+\.npz", name) and (folder / name).is_file()):
+        return None
+    if _name_of(content := (folder / name).read_bytes()) != name:
+        return None
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+        return dict(archive)

@@ -4,7 +4,7 @@ import contextlib
 import csv
 import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,60 +14,110 @@ import numpy as np
 from confdiff_jax._support import files, replacing
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import duration, notice
-from confdiff_jax.papers import identity
+from confdiff_jax.papers import identity, own_settings, presets
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.curves import draw_learning_curves
 from confdiff_jax.papers.experiment import Experiment
 from confdiff_jax.papers.result import Result
+from confdiff_jax.papers.workspace import OnStageEpoch
 from confdiff_jax.training import hosts, machine
+from confdiff_jax.training.loop import History
 
 _LONG_RUN_SECONDS = 2 * 3600
 CONFIG, EPOCHS, RESULT, CURVES = "config.json", "epochs.csv", "result.json", "learning_curves.png"
-CHECKPOINTS, LABELLERS = "checkpoints", "labellers"
+CHECKPOINTS, LABELLERS, TENSORBOARD = "checkpoints", "labellers", "tensorboard"
 _OUTPUTS = (EPOCHS, RESULT, CURVES, CHECKPOINTS)
 _EPOCHS_HEADER = r"epoch,seed(,(risk|term_\w+|held_out_loss|test_accuracy|test_recall))+"
 _FORMAT, _VERSION = "confdiff-config", 1
 
+OnEpoch = Callable[[dict[str, Any]], object]
 
-def run(config: Config) -> Result:
+
+def run(config: Config, on_epoch: OnEpoch | None = None) -> Result:
     """Runs the experiment: labeller, pairs, all seeds together, and the test accuracy.
 
     With `config.out`, the same call resumes a run that was cut short, and returns the stored
     result of one that has finished.
+
+    `on_epoch` gets a dict after each epoch that the method trains: its `stage`, the `epoch` from 1,
+    the `seeds`, and each column of `epochs.csv` as a list with a value for each seed.
     """
-    started = time.perf_counter()
+    started, out = time.perf_counter(), None if config.out is None else Path(config.out)
+    if config.tensorboard and out is None:
+        raise InputError("tensorboard=True needs a folder to write in. Give one as out.")
     experiment = Experiment.prepare(config)
-    return run_prepared(experiment, None if config.out is None else Path(config.out), started)
+    introduce(experiment)
+    return run_prepared(experiment, out, started, on_epoch=on_epoch)
+
+
+def introduce(experiment: Experiment) -> None:
+    """Says what was chosen for a user's own data."""
+    config = experiment.config
+    if config.has_own_data:
+        _tell(experiment, own_settings.describe(config, config.dataset, experiment.tasks[0]))
 
 
 def run_prepared(
-    experiment: Experiment, out: Path | None, started: float, labellers: Path | None = None
+    experiment: Experiment,
+    out: Path | None,
+    started: float,
+    labellers: Path | None = None,
+    on_epoch: OnEpoch | None = None,
 ) -> Result:
     """Does what `run` does after the data are loaded. `started` is on `time.perf_counter`.
 
     `labellers` is a folder of them that several runs share.
     """
+
+    def tell_caller(stage: str, history: History) -> None:
+        if on_epoch:
+            figures = {name: list(values) for name, values in history[-1].items()}
+            seeds = list(experiment.config.seed_numbers)
+            on_epoch({"stage": stage, "epoch": len(history), "seeds": seeds, **figures})
+
     if out is None:
-        result = _train(experiment, started)
+        result = _train(experiment, started, on_epoch=tell_caller)
     else:
-        result = _in_folder(experiment, out, started, labellers or out / LABELLERS)
+        result = _in_folder(experiment, out, started, labellers or out / LABELLERS, tell_caller)
     if hosts.is_leader():
         for warning in result.warnings:
             notice(f"Warning: {warning}")
     return result
 
 
-def _in_folder(experiment: Experiment, out: Path, started: float, labellers: Path) -> Result:
-    with _claimed(out, identity.settings(experiment.config)):
-        if result := _finished(out):
+def _in_folder(
+    experiment: Experiment, out: Path, started: float, labellers: Path, on_epoch: OnStageEpoch
+) -> Result:
+    config = experiment.config
+    with _claimed(out, identity.settings(config)), _log_for_tensorboard(config, out) as log:
+
+        def log_and_tell(stage: str, history: History) -> None:
+            log(stage, history)
+            on_epoch(stage, history)
+
+        if result := _finished(out, presets.model_of(config)):
             _tell(experiment, f"{out} already holds this run's result.")
-            return result
-        result = _train(experiment, started, checkpoints=out / CHECKPOINTS, labellers=labellers)
-        hosts.on_leader(lambda: _write_outputs(out, result))
+        else:
+            folders = {"checkpoints": out / CHECKPOINTS, "labellers": labellers}
+            result = _train(experiment, started, **folders, on_epoch=log_and_tell)
+            hosts.on_leader(lambda: _write_outputs(out, result))
+        if config.tensorboard and not (out / TENSORBOARD).exists():  # No epoch was left to train.
+            epochs = zip(*result.history.values(), strict=True)
+            log("method", [dict(zip(result.history, each, strict=True)) for each in epochs])
         return result
 
 
-def _train(experiment: Experiment, started: float, **folders: Path) -> Result:
+def _log_for_tensorboard(
+    config: Config, out: Path
+) -> contextlib.AbstractContextManager[OnStageEpoch]:
+    if not (config.tensorboard and hosts.is_leader()):
+        return contextlib.nullcontext(lambda stage, history: None)
+    from confdiff_jax.papers import tensorboard
+
+    return tensorboard.writer(out / TENSORBOARD, config.seed_numbers)
+
+
+def _train(experiment: Experiment, started: float, **options: Any) -> Result:
     seconds = experiment.flops() / machine.assumed_flops_per_second()
     # An accelerator's speed is too uncertain to assume, and its first steps soon show it.
     if machine.is_cpu() and seconds > _LONG_RUN_SECONDS:
@@ -79,7 +129,7 @@ def _train(experiment: Experiment, started: float, **folders: Path) -> Result:
             f"This run will take many hours on this machine: roughly {duration(seconds)}. "
             f"{advice} It goes on as you asked.",
         )
-    return experiment.carry_out(experiment.workspace(**folders), started)
+    return experiment.carry_out(experiment.workspace(**options), started)
 
 
 def _tell(experiment: Experiment, message: str) -> None:
@@ -109,14 +159,18 @@ def _claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
         lock.release()
 
 
-def _finished(folder: Path) -> Result | None:
+def _finished(folder: Path, model: Any) -> Result | None:
     """Returns the result that the folder holds. A damaged one is made again from the checkpoint."""
+    networks = None  # They are too large to share, so of many hosts only the first has them.
 
     def read() -> Any:
+        nonlocal networks
         history = _read_epochs(folder / EPOCHS)
         if history and (folder / RESULT).exists():
             try:
-                return Result.load(folder / RESULT).to_dict(), history
+                result = Result.load(folder / RESULT, model)
+                networks = result.networks
+                return result.to_dict(), history
             except files.NewerFormatError:
                 raise
             except InputError as error:
@@ -127,7 +181,7 @@ def _finished(folder: Path) -> Result | None:
     if (found := hosts.on_leader(read)) is None:
         return None
     history = {name: np.array(values) for name, values in found[1].items()}
-    return dataclasses.replace(Result.from_dict(found[0]), history=history)
+    return dataclasses.replace(Result.from_dict(found[0]), history=history, networks=networks)
 
 
 def _write_outputs(folder: Path, result: Result) -> None:

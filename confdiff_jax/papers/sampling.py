@@ -39,9 +39,8 @@ def draw_pcomp(
     (+, +), (+, −) and (−, −) come in the shares p² : pq : q², to the nearest pair. The targets
     are zero: the order is all that such a pair says.
     """
-    total = 1 - prior * (1 - prior)
-    pooled = prior * (1 + prior) / (2 * total)
-    positives, negatives = _draw_items(rng, _classes(pool, positive), count, prior, share=pooled)
+    classes = _classes(pool, positive)
+    positives, negatives = _draw_items(rng, classes, count, prior, share=_pooled_share(prior))
     # Of every 1 + p positives, p are on the lower side, and each of those has a positive partner.
     lower = max(round(len(positives) * prior / (1 + prior)), len(positives) - count)
     labels = np.arange(count)[:, None] < [len(positives) - lower, lower]
@@ -97,23 +96,39 @@ def cut_to_prior(
     return np.sort(np.concatenate(kept))
 
 
+def most_pairs(pool: np.ndarray, positive: np.ndarray, prior: float) -> int:
+    """Returns the most pairs that both `draw_pairs` and `draw_pcomp` can draw."""
+    classes = _classes(pool, positive)
+    return min(_most_pairs(classes, share) for share in (prior, _pooled_share(prior)))
+
+
+def _pooled_share(prior: float) -> float:
+    """Returns the share of positives among the items of Pcomp pairs."""
+    return prior * (1 + prior) / (2 * (1 - prior * (1 - prior)))
+
+
+def _needs(pairs: int, share: float) -> tuple[int, int]:
+    """Returns the positive and the negative items that these pairs take."""
+    wanted = _floor(2 * pairs * share)
+    return wanted, 2 * pairs - wanted
+
+
+def _most_pairs(classes: _Classes, share: float) -> int:
+    positives, negatives = map(len, classes)
+
+    def are_too_many(pairs: int) -> bool:
+        wanted, rest = _needs(pairs, share)
+        return wanted > positives or rest > negatives
+
+    return bisect.bisect_left(range(positives + negatives + 1), True, key=are_too_many) - 1
+
+
 def _draw_items(
     rng: np.random.Generator, classes: _Classes, count: int, prior: float, share: float
 ) -> _Classes:
     """Draws the items of `count` pairs at this prior, of which `share` are to be positive."""
-    positives, negatives = classes
-
-    def needs(pairs: int) -> tuple[int, int]:
-        wanted = _floor(2 * pairs * share)
-        return wanted, 2 * pairs - wanted
-
-    def too_many(pairs: int) -> bool:
-        wanted, rest = needs(pairs)
-        return wanted > len(positives) or rest > len(negatives)
-
-    wanted, rest = needs(count)
-    if too_many(count):
-        possible = bisect.bisect_left(range(count), True, key=too_many) - 1
+    (positives, negatives), (wanted, rest) = classes, _needs(count, share)
+    if count > (possible := _most_pairs(classes, share)):
         raise InputError(
             f"{count:,} pairs at a prior of {prior:g} need {wanted:,} positive and {rest:,} "
             f"negative items, but there are {len(positives):,} and {len(negatives):,}. "

@@ -1,18 +1,18 @@
 """The task that one seed sets: its split, its scaling, its test set and its training examples."""
 
+import warnings
 import zlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.dataset import Dataset, OwnDataset
 from confdiff_jax.pairs import Examples, swapped
 from confdiff_jax.papers import judges, sampling
 from confdiff_jax.papers.config import JUDGE_FIELDS, Config
-from confdiff_jax.papers.datasets import Dataset
-from confdiff_jax.training.method import Supervision
-
-USES_LABELLER = ("confdiff", "signs", "pconf", "confidences")
+from confdiff_jax.training.method import LabellerView, Method, Supervision
 
 
 class Task(NamedTuple):
@@ -40,16 +40,27 @@ def stream(seed: int, purpose: str) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(purpose.encode())])
 
 
+def positive_items(config: Config, dataset: Dataset) -> np.ndarray:
+    """Returns whether each item is positive. A benchmark's classes go by index, others by name."""
+    chosen: Any = config.positive_classes or ()
+    if isinstance(dataset, OwnDataset):
+        chosen = list(map(dataset.class_names.index, chosen))
+    return np.isin(dataset.classes, chosen)
+
+
+def split_for(seed: int, dataset: Dataset, positive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the training rows and the test rows: the data set's own, or else the seed's."""
+    if dataset.train_size is None:
+        return sampling.split_by_class(stream(seed, "split"), positive)
+    return np.arange(dataset.train_size), np.arange(dataset.train_size, len(positive))
+
+
 def draw_task(config: Config, dataset: Dataset, data: Supervision, seed: int) -> Task:
     """Follows the protocol. A seed gives the same pairs to all methods that learn from them."""
-    positive = np.isin(dataset.classes, config.positive_classes or ())
-    if dataset.train_size is None:
-        pool, rest = sampling.split_by_class(stream(seed, "split"), positive)
-    else:
-        pool, rest = np.split(np.arange(len(positive)), [dataset.train_size])
-
+    positive = positive_items(config, dataset)
+    pool, rest = split_for(seed, dataset, positive)
     # The authors' code cuts only the image sets' official test split in class order.
-    in_class_order = config.preset == "release" and dataset.train_size is not None
+    in_class_order = _is_as_released(config) and dataset.train_size is not None
     test = sampling.cut_to_prior(
         stream(seed, "test"),
         rest,
@@ -66,17 +77,17 @@ def draw_task(config: Config, dataset: Dataset, data: Supervision, seed: int) ->
         pool,
         _draw_rows(config, data, seed, pool, positive),
         Examples.of(test, positive[test]).padded(test_size),
-        *_scaling(config, dataset.items, pool),
+        *_scaling(config, dataset, pool),
         _exact_logits(config, dataset),
     )
 
 
 def examples_of(
-    config: Config, task: Task, data: Supervision, confidence: np.ndarray | None
+    config: Config, task: Task, method: Method, confidence: np.ndarray | None, items: np.ndarray
 ) -> tuple[Examples, Examples | None]:
     """Returns the examples to train on and those held out. `confidence` is that of `task.drawn`."""
-    rows = task.drawn
-    if confidence is None:
+    rows, data = task.drawn, method.data
+    if confidence is None or data in ("labels", "pcomp"):
         target = task.positive[rows[:, 0]] if data == "labels" else np.zeros(len(rows))
     elif rows.shape[1] == 1:
         target = confidence[:, 0]
@@ -87,11 +98,30 @@ def examples_of(
     examples = Examples.of(rows, np.sign(target) if data == "signs" else target)
     if config.sort_pairs:
         examples = swapped(examples, examples.target < 0)
+    if method.annotations and confidence is not None:
+        confidence = np.where(examples.rows == rows, confidence, confidence[:, ::-1])  # As sorted.
+        known = confidence, task.positive[examples.rows], items[examples.rows]
+        annotations = {
+            name: _annotation(name, annotate, LabellerView(*known, stream(task.seed, f"+{name}")))
+            for name, annotate in method.annotations.items()
+        }
+        examples = examples._replace(annotations=annotations)
     kept = examples.size - round(examples.size * (config.held_out or 0))
     if kept == 0:
         raise InputError(f"--held-out {config.held_out} leaves nothing to train on.")
     held_out = examples.take(slice(kept, None))
     return examples.take(slice(kept)), held_out if held_out.size else None
+
+
+def _annotation(name: str, annotate: Callable[[LabellerView], Any], view: LabellerView) -> Any:
+    values = np.asarray(annotate(view))
+    is_numeric = values.dtype.kind in "biuf" and np.isfinite(values).all()
+    if values.shape[:1] != view.labels.shape[:1] or not is_numeric:
+        raise InputError(
+            f"The annotation {name!r} must give finite numbers for each of {len(view.labels):,} "
+            f"examples, and gave {values.dtype} with shape {values.shape}."
+        )
+    return values
 
 
 def _draw_rows(
@@ -115,11 +145,28 @@ def _exact_logits(config: Config, dataset: Dataset) -> np.ndarray | None:
     return sign * dataset.log_ratio + np.log(config.prior / (1 - config.prior))
 
 
-def _scaling(config: Config, items: np.ndarray, pool: np.ndarray) -> tuple[Any, Any]:
-    if config.preset == "release":
+def _is_as_released(config: Config) -> bool:
+    """The released code's raw inputs and test cut serve only to match its published figures."""
+    return config.preset == "release" and not config.has_own_data
+
+
+def _scaling(config: Config, dataset: Dataset, pool: np.ndarray) -> tuple[Any, Any]:
+    items = dataset.items
+    if _is_as_released(config):
         return 0.0, 1.0
     if items.dtype == np.uint8:
         return 0.0, 1 / 255
+    if isinstance(dataset, OwnDataset):
+        return _own_scaling(items[pool].reshape(-1, items.shape[-1]), dataset.is_number)
     columns = items[pool]
     spread = columns.std(axis=0)
     return columns.mean(axis=0), 1 / np.where(spread > 0, spread, 1)
+
+
+def _own_scaling(values: np.ndarray, is_number: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Standardises each column or channel. One that never varies in training is shut out."""
+    with warnings.catch_warnings(action="ignore"):  # NumPy warns of a column that is all missing.
+        mean, spread = (f(values, axis=0, dtype=np.float64) for f in (np.nanmean, np.nanstd))
+        varies = np.nanmin(values, axis=0) < np.nanmax(values, axis=0)
+    is_scaled = varies & is_number
+    return np.where(is_scaled, mean, 0), varies / np.where(is_scaled, spread, 1)

@@ -16,13 +16,15 @@ from confdiff_jax._support import files, progress
 from confdiff_jax.training import hosts
 from confdiff_jax.training.cost import cost_of
 from confdiff_jax.training.layout import Hardware, Layout
-from confdiff_jax.training.loop import Saving, Trained, train
+from confdiff_jax.training.loop import History, Saving, Trained, train
 from confdiff_jax.training.method import Method
 from confdiff_jax.training.recipe import Lane, Recipe
 
 _FORMAT = ("confdiff-stage", 1)
 _SECONDS_TO_MEASURE = 3.0
 _SECONDS_WORTH_TELLING = 60.0
+
+OnStageEpoch = Callable[[str, History], None]
 
 
 class TimeLeft:
@@ -64,6 +66,7 @@ class Workspace:
         labellers: the folder for stages that other experiments may share.
         only_result: a finished stage of its own is not saved, and test accuracy is measured only
             in the epochs that the result uses.
+        on_epoch: after each epoch of the method, is told the stage's name and its metrics so far.
     """
 
     model: nn.Module
@@ -74,6 +77,7 @@ class Workspace:
     checkpoints: Path | None = None
     labellers: Path | None = None
     only_result: bool = False
+    on_epoch: OnStageEpoch = lambda stage, history: None
     compile_seconds: float = 0.0
     train_seconds: float = 0.0
     _told_layout: str = ""

@@ -58,7 +58,8 @@ def prepare(
         raise InputError(
             "A risk's scores, answers, mask and weights must all have the same shape, (n,), not "
             f"{' and '.join(map(str, shapes))}."
-            + " Squeeze the last axis, as in scores.squeeze(-1)." * has_column
+            + " Squeeze the last axis, as in scores.squeeze(-1)."
+            * has_column
         )
     # Masking only the results would still let a hidden NaN into the gradient, as 0·NaN.
     weight, *arrays = (jnp.where(mask, array, 0) for array in (weight, *arrays))

@@ -14,6 +14,7 @@ from confdiff_jax.training.recipe import Recipe
 
 HELD_OUT_SHARE = 0.1
 BATCH_SIZE = 128
+LINEAR_RATE = 0.03  # One layer has to reach large weights by itself.
 
 
 class FastRecipe(NamedTuple):
@@ -43,7 +44,7 @@ _DENSE = FastRecipe(
 _CONVOLUTIONAL = FastRecipe(
     effort=10, lr=12e-3, weight_decay=1e-5, averaging=0.98, shift=2, flip=False, input_noise=0.0
 )
-_LINEAR = _DENSE._replace(lr=0.03)  # One layer has to reach large weights by itself.
+_LINEAR = _DENSE._replace(lr=LINEAR_RATE)
 _DENSE_EFFORT_ON_IMAGES = 16  # Their many inputs make each step dearer.
 _SMALLEST_IMAGE_TO_SHIFT = 16
 

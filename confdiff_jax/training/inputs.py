@@ -9,8 +9,9 @@ from confdiff_jax.training.recipe import Lane, Recipe
 
 
 def scaled(items: jax.Array, offset: jax.Array, scale: jax.Array) -> jax.Array:
-    """Returns float32 inputs. Images stay `uint8` until this point."""
-    return (items.astype(jnp.float32) - offset) * scale
+    """Returns float32 inputs, with 0 for a missing number. Images stay `uint8` until this point."""
+    x = (items.astype(jnp.float32) - offset) * scale
+    return x if items.dtype == jnp.uint8 else jnp.where(jnp.isnan(items), 0, x)
 
 
 def augmented(key: jax.Array, item: jax.Array, lane: Lane, recipe: Recipe) -> jax.Array:

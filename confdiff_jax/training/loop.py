@@ -101,6 +101,7 @@ def train(
     tested_epochs: int | None = None,
     on_start: Callable[[Layout], None] = lambda layout: None,
     on_progress: Callable[[float, float], None] = lambda epochs, clock: None,
+    on_epoch: Callable[[History], None] = lambda history: None,
 ) -> Trained:
     """Trains all lanes together, resuming from a checkpoint if there is one.
 
@@ -113,6 +114,7 @@ def train(
         on_start: is told the layout before the first step, unless no step is left to take.
         on_progress: after each call to the devices, is told the epochs done, with the fraction
             of the current one, and a clock in seconds that does not count compilation.
+        on_epoch: after each epoch, is told the metrics of all so far.
     """
     driver = driver_for(model, method, recipe, items, lanes, hardware)
     layout, epochs = driver.layout, stop_after or lanes[0].epochs
@@ -159,6 +161,7 @@ def train(
             if not may_diverge:
                 _stop_if_diverged(method, history, lanes)
             report(0)
+            on_epoch(history)
             if patience and len(history) - collect(layout, state.kept.epoch).max() >= patience:
                 break
             must_stop = hosts.on_any_host(is_asked_to_stop())

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, get_args
 
 import jax
+import numpy as np
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.pairs import Examples
@@ -35,6 +36,22 @@ class Context(NamedTuple):
     score: Callable[[Any], Scores]
 
 
+class LabellerView(NamedTuple):
+    """What the simulated labeller knows of n examples. Axis 1 has the two sides of a pair.
+
+    Attributes:
+        confidence: `(n, sides)`, its probability that each item is positive.
+        labels: `(n, sides)`, true for the items that are positive.
+        items: `(n, sides, ...)`, unscaled.
+        rng: random numbers that only the seed and the annotation's name decide.
+    """
+
+    confidence: np.ndarray
+    labels: np.ndarray
+    items: np.ndarray
+    rng: np.random.Generator
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Method:
     """A way to learn from one kind of data.
@@ -53,6 +70,8 @@ class Method:
         after_step: `after_step(state, variables, options)` returns the next one.
         finalize: `finalize(scores, examples, prior)` returns the decision threshold on the score,
             given the scores of all training examples.
+        annotations: by name, functions from a `LabellerView` to `(n, ...)` numbers. They run once,
+            in NumPy, and the risk finds their results in `batch.annotations`.
         version: raise it when the method's results change, so that stored ones are not reused.
     """
 
@@ -67,6 +86,7 @@ class Method:
     init: Callable[[Any], Any] | None = None
     after_step: Callable[[Any, Any, Mapping[str, jax.Array]], Any] | None = None
     finalize: Callable[[Scores, Examples, Any], jax.Array] | None = None
+    annotations: Mapping[str, Callable[[LabellerView], Any]] | None = None
     version: int = 1
 
     def __post_init__(self) -> None:
@@ -75,6 +95,17 @@ class Method:
                 f"Method {self.name!r} asks for data={self.data!r}. "
                 f"Choose from {', '.join(get_args(Supervision))}."
             )
+
+    @property
+    def uses_labeller(self) -> bool:
+        """Whether its examples need the simulated labeller's confidences."""
+        return self.data not in ("pcomp", "labels") or bool(self.annotations)
+
+    @property
+    def functions(self) -> list[Any]:
+        """All the code that it is made of, with None for a hook that it lacks."""
+        hooks = [self.risk, self.init, self.after_step, self.finalize]
+        return [*hooks, *(self.annotations or {}).values()]
 
     def options_with(self, chosen: Mapping[str, float]) -> dict[str, float]:
         """Returns the defaults of the options, overridden by the chosen values."""

@@ -18,6 +18,17 @@ def initial_variables(model: nn.Module, key: jax.Array, item_shape: tuple[int, .
     return dict(model.init(key, x, train=False, mask=mask))
 
 
+def check_weights(model: nn.Module, variables: Variables, item_shape: tuple[int, ...]) -> None:
+    """Refuses stored variables whose names or shapes are not the model's."""
+    expected = jax.eval_shape(lambda: initial_variables(model, jax.random.key(0), item_shape))
+    shapes = [
+        {path: leaf.shape for path, leaf in jax.tree.leaves_with_path(tree)}
+        for tree in (expected, variables)
+    ]
+    if shapes[0] != shapes[1]:
+        raise InputError(f"The saved weights do not fit the module {type(model).__name__}.")
+
+
 def apply(
     model: nn.Module,
     variables: Variables,

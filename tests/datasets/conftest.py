@@ -153,5 +153,6 @@ def toy_images(tmp_path, monkeypatch):
         header = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape)
         (tmp_path / "toy" / name).write_bytes(gzip.compress(header + array.tobytes()))
         files.append(File(name, *measure(header + array.tobytes())))
-    monkeypatch.setitem(SOURCES, "toy", Idx("mnist", tuple(files), ("a", "b", "c")))
+    toy = Idx("mnist", tuple(files), SOURCES["mnist"].remotes, ("a", "b", "c"))
+    monkeypatch.setitem(SOURCES, "toy", toy)
     return images[..., None], classes

@@ -56,7 +56,7 @@ def test_mnist_has_its_well_known_statistics(real):
     assert data.classes[60000:60005].tolist() == [7, 2, 1, 0, 4]
 
 
-def test_kmnist_downloads_with_the_sums_in_tfds(data_dir, server):
+def test_kmnist_downloads_with_the_catalogue_s_sums(data_dir, server):
     for path in (data_dir / "kmnist").glob("*.gz"):
         server.files[f"/kmnist/{path.name}"] = path.read_bytes()
     data = load("kmnist", mirror=server.url)

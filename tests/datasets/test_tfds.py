@@ -8,6 +8,7 @@ from PIL import Image
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.papers.datasets import load
+from confdiff_jax.papers.datasets.catalogue import SOURCES
 
 IMAGES = np.random.default_rng(0).integers(256, size=(6, 4, 5, 3), dtype=np.uint8)
 LABEL = tfds.features.ClassLabel(names=["cat", "dog"])
@@ -141,3 +142,16 @@ def test_a_damaged_data_set_is_named(tmp_path, pattern):
 def test_a_bad_name_is_explained(name, message):
     with pytest.raises(InputError, match=message):
         load(name)
+
+
+@pytest.mark.parametrize("name", ["mnist", "kmnist", "fashion", "cifar10"])
+def test_our_addresses_sizes_and_sums_are_those_that_tfds_registered(name):
+    registered = tfds.builder_cls(SOURCES[name].tfds_name).url_infos
+    expected = {(url, int(file.size), file.checksum) for url, file in registered.items()}
+    assert set(SOURCES[name].remotes) == expected
+
+
+def test_without_tfds_the_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow_datasets", None)
+    with pytest.raises(InputError, match=r"\.\[tfds\]"):
+        load("tfds:pets")

@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 
-from confdiff_jax import ConfDiffClassifier, Config, Result, run
+from confdiff_jax import ConfDiffClassifier, Config, InputError, Result, run
 from confdiff_jax.analysis import contents, tables
 from confdiff_jax.analysis.tables import dates, numbers
 from confdiff_jax.collecting.app import create_app
@@ -97,8 +98,14 @@ def test_a_run_opens_as_json_and_as_a_pickle_and_resumes_from_its_checkpoint(tmp
     stored = Result.load(tmp_path / "result.json")
     config, pickled = pickle.loads((STORED / "experiment.pkl").read_bytes())
     assert (config, pickled) == (Config(**RUN, out="run"), stored)
+    for result in (stored, pickled, run(Config(**RUN, out=tmp_path))):
+        with pytest.raises(InputError, match=r"0\.3\.0.*result\.json"):
+            result.model()
     (tmp_path / "result.json").unlink()
     resumed = run(Config(**RUN, out=tmp_path))
+    right = resumed.predict_proba(load_digits().data).argmax(axis=1) != load_digits().target % 2
+    last_epoch = pd.read_csv(STORED / "run/epochs.csv").query("seed == 0").iloc[-1]
+    assert right[resumed.test_rows()].mean() == pytest.approx(last_epoch.test_accuracy)
     assert resumed.seconds.train == stored.seconds.train  # Only the checkpoint knows this.
     assert resumed.accuracy.per_seed == pytest.approx(stored.accuracy.per_seed)
 

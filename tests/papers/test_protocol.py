@@ -96,7 +96,7 @@ def test_c_is_the_second_confidence_minus_the_first_as_the_judges_give_it():
         experiment = Experiment.prepare(Config(seeds=1, **fields))
         task = experiment.tasks[0]
         confidence = task.drawn / 2000
-        return examples_of(experiment.config, task, experiment.method.data, confidence)
+        return examples_of(experiment.config, task, experiment.method, confidence, experiment.items)
 
     exact, nothing = examples()
     assert nothing is None

@@ -88,6 +88,8 @@ class Settings:
             if method.data not in ("confdiff", "signs"):
                 remedy = f"Use a confdiff method or {BRADLEY_TERRY}."
                 raise InputError(f"{name} does not learn from judged differences. {remedy}")
+            if method.annotations:
+                raise InputError(f"{name} needs annotations, which only `run` can simulate.")
         if wants_picks and judgments.kind == "amounts":
             if self.answers == "amounts":
                 raise InputError(f"{name} learns from picks, so the answers cannot be amounts.")

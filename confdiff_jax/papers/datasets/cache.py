@@ -11,7 +11,7 @@ import numpy as np
 from filelock import FileLock
 
 from confdiff_jax._support import files, progress
-from confdiff_jax.papers.datasets.dataset import Dataset
+from confdiff_jax.dataset import Dataset
 
 _KIND = "confdiff-dataset-cache"
 _VERSION = 1  # raise it whenever the layout or any decoded value changes

@@ -28,6 +28,7 @@ class Idx:
 
     tfds_name: str
     files: tuple[File, ...]
+    remotes: tuple[Remote, ...]
     class_names: tuple[str, ...]
     system_folder: Path | None = None
 
@@ -48,6 +49,7 @@ class Cifar:
 
     tfds_name: str
     tarball: str
+    remotes: tuple[Remote, ...]
     splits: dict[str, tuple[int, int]]
     class_names: tuple[str, ...]
 
@@ -69,6 +71,11 @@ def _idx_files(*sums: str) -> tuple[File, ...]:
     return tuple(map(File, _IDX_SIZES, _IDX_SIZES.values(), sums))
 
 
+def _idx_remotes(folder: str, *sizes_and_sums: tuple[int, str]) -> tuple[Remote, ...]:
+    files = zip(_IDX_SIZES, sizes_and_sums, strict=True)
+    return tuple(Remote(f"{folder}/{name}", size, sha) for name, (size, sha) in files)
+
+
 def _uci(
     folder: str, class_names: tuple[str, ...], class_column: Literal[0, -1], *files: File
 ) -> Table:
@@ -86,6 +93,13 @@ SOURCES: dict[str, Source] = {
             "0fa7898d509279e482958e8ce81c8e77db3f2f8254e26661ceb7762c4d494ce7",
             "ff7bcfd416de33731a308c3f266cc351222c34898ecbeaf847f06e48f7ec33f2",
         ),
+        _idx_remotes(
+            "https://storage.googleapis.com/cvdf-datasets/mnist",
+            (9_912_422, "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609"),
+            (28_881, "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c"),
+            (1_648_877, "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6"),
+            (4_542, "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6"),
+        ),
         _DIGITS,
     ),
     "kmnist": Idx(
@@ -95,6 +109,13 @@ SOURCES: dict[str, Source] = {
             "2a16eeae62da984b8bd24fa32e31d47291f01dac3fe84d5594f304f71e7d374b",
             "76fbd229ce87db80dd281af5e6670de4ad0e42fb30a7bd643972994c47c1f42e",
             "a11dc742be8e781a40a92f53d6a4957e7b7d36df2faa097659131ebfd8fd60c6",
+        ),
+        _idx_remotes(
+            "http://codh.rois.ac.jp/kmnist/dataset/kmnist",
+            (18_165_135, "51467d22d8cc72929e2a028a0428f2086b092bb31cfb79c69cc0a90ce135fde4"),
+            (29_497, "e38f9ebcd0f3ebcdec7fc8eabdcdaef93bb0df8ea12bee65224341c8183d8e17"),
+            (3_041_136, "edd7a857845ad6bb1d0ba43fe7e794d164fe2dce499a1694695a792adfac43c5"),
+            (5_120, "20bb9a0ef54c7db3efc55a92eef5582c109615df22683c380526788f98e42a1c"),
         ),
         ("o", "ki", "su", "tsu", "na", "ha", "ma", "ya", "re", "wo"),
     ),
@@ -106,6 +127,13 @@ SOURCES: dict[str, Source] = {
             "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
             "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
         ),
+        _idx_remotes(
+            "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com",
+            (26_421_880, "3aede38d61863908ad78613f6a32ed271626dd12800ba2636569512369268a84"),
+            (29_515, "a04f17134ac03560a47e3764e11b92fc97de4d1bfaf8ba1a3aa29af54cc90845"),
+            (4_422_102, "346e55b948d973a97e58d2351dde16a484bd415d4595297633bb08f03db6a073"),
+            (5_148, "67da17c76eaffca5446c3361aaab5c3cd6d1c2608764d35dfb1850b086bf8dd5"),
+        ),
         ("t-shirt", "trouser", "pullover", "dress", "coat",
          "sandal", "shirt", "sneaker", "bag", "ankle-boot"),
         system_folder=Path("/usr/share/datasets/fashion-mnist"),  # Debian's dataset-fashion-mnist
@@ -113,6 +141,8 @@ SOURCES: dict[str, Source] = {
     "cifar10": Cifar(
         "cifar10",
         "cifar-10-binary.tar.gz",
+        (Remote("https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz", 170_052_171,
+                "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"),),
         {"train": (50_000, 107_255_981_865_454), "test": (10_000, 21_406_119_098_232)},
         ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"),
     ),

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from confdiff_jax._support import progress
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.dataset import Dataset
 from confdiff_jax.papers.datasets import formats
 from confdiff_jax.papers.datasets.catalogue import SOURCES, Cifar, File, Idx, Source, Table
-from confdiff_jax.papers.datasets.dataset import Dataset
 from confdiff_jax.papers.datasets.formats import Rows
 
 

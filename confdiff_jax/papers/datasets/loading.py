@@ -10,12 +10,18 @@ import numpy as np
 
 from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.dataset import Dataset
 from confdiff_jax.papers.datasets import cache, decoding, download, tfds
-from confdiff_jax.papers.datasets.catalogue import NAMES, SOURCES, Cifar, Idx, Source, Table
-from confdiff_jax.papers.datasets.dataset import Dataset, digits, gaussians
+from confdiff_jax.papers.datasets.bundled import digits, gaussians
+from confdiff_jax.papers.datasets.catalogue import NAMES, SOURCES, Cifar, Idx, Source
 
 _VOTES_HOME = "https://github.com/takashiishida/irreducible"
 _VOTES_SHAPE = (10_000, 10)
+
+
+def is_benchmark(dataset: object) -> bool:
+    """Returns whether `load` takes this as a name."""
+    return isinstance(dataset, str) and (dataset in NAMES or dataset.startswith(tfds.PREFIX))
 
 
 def load(name: str, *, data_dir: Path | None = None, mirror: str | None = None) -> Dataset:
@@ -110,11 +116,7 @@ def _shards(folder: Path, split: str) -> list[Path]:
 
 
 def _download(name: str, paths: Sequence[Path], data_dir: Path | None, mirror: str | None) -> None:
-    source = SOURCES[name]
-    if isinstance(source, Table):
-        remotes = {f.name: remote for f, remote in zip(source.files, source.remotes, strict=True)}
-    else:
-        remotes = tfds.remotes(source.tfds_name)
+    remotes = {remote.url.rpartition("/")[2]: remote for remote in SOURCES[name].remotes}
     missing = [path for path in paths if not download.is_intact(path, remotes[path.name])]
     for path in missing:
         remote = remotes[path.name]

@@ -13,24 +13,13 @@ import numpy as np
 
 from confdiff_jax._support import files
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.dataset import Dataset
 from confdiff_jax.papers.datasets import formats
-from confdiff_jax.papers.datasets.catalogue import SOURCES, Remote, Table
-from confdiff_jax.papers.datasets.dataset import Dataset
+from confdiff_jax.papers.datasets.catalogue import SOURCES, Table
 
 PREFIX = "tfds:"
 
 _LOCAL_NAME = re.compile(r"[A-Za-z]\w*(/[\w+-][\w.+-]*)?(:\d+\.[\d*]+\.[\d*]+)?")
-
-
-def remotes(name: str) -> dict[str, Remote]:
-    """Returns the address, size and sum that TFDS has registered for each file of a data set.
-
-    Fetching is left to `download`: TFDS's own downloader has no timeout, tries ten times in
-    threads that Ctrl-C cannot stop, and trusts a damaged file that it finds in its cache.
-    """
-    with _library() as tfds:
-        infos = tfds.builder_cls(name).url_infos
-    return {i.filename: Remote(url, int(i.size), i.checksum) for url, i in infos.items()}
 
 
 def prepared(name: str, data_dir: Path | None, mirror: str | None) -> Path:
@@ -55,8 +44,8 @@ def prepared(name: str, data_dir: Path | None, mirror: str | None) -> Path:
 
 def read(name: str, folder: Path) -> Dataset:
     """Returns a prepared data set's `train` split, then its first labelled held-out split."""
-    _require_array_record(name)
     with _library() as tfds:
+        _require_array_record(name)
         builder = tfds.builder_from_directory(folder)
         features = builder.info.features
         item, label = _keys(tfds, name, builder.info)
@@ -84,7 +73,12 @@ def read(name: str, folder: Path) -> Dataset:
 
 @contextlib.contextmanager
 def _library() -> Iterator[Any]:
-    import tensorflow_datasets as tfds
+    try:
+        import tensorflow_datasets as tfds
+    except ImportError as error:
+        raise InputError(
+            f'{PREFIX}NAME needs TensorFlow Datasets ({error}). In a clone: pip install ".[tfds]"'
+        ) from error
 
     # Otherwise some versions ask Google Cloud Storage for metadata whenever a builder is made.
     tfds.core.utils.gcs_utils._is_gcs_disabled = True

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
@@ -77,12 +78,31 @@ class Target:
 
     def configs(self) -> list[Config]:
         """Returns each config once, with those that share data and a compilation together."""
-        groups: dict[str, dict[Any, list[Config]]] = {}
+        groups: dict[Any, dict[Any, list[Config]]] = {}
         for _, config in self.cells():
             group = groups.setdefault(config.dataset, {}).setdefault(config.method, [])
             if config not in group:
                 group.append(config)
         return [config for own in groups.values() for group in own.values() for config in group]
+
+    def on_own_data(self, variants: Sequence[Variant]) -> Self:
+        """Returns the same grid on other data sets, as a target with files of its own."""
+        if self.measure != "accuracy":
+            raise InputError(f"{self.name} needs the exact posterior, which only simulations have.")
+        datasets, fields = (
+            Axis("Data set", "dataset", tuple(variants)),
+            [a.field for a in self.axes],
+        )
+        axes = [axis for axis in self.axes if axis.field != "dataset"]
+        axes.insert(fields.index("dataset") if "dataset" in fields else 1, datasets)
+        labels = [variant.label for variant in variants]
+        return dataclasses.replace(
+            self,
+            name=re.sub(r"\W+", "-", "-".join([self.name, *labels])),
+            title=f"The grid of {self.name} on {', '.join(labels)}, with simulated confidences",
+            axes=tuple(axes),
+            published=None,
+        )
 
     def narrowed(
         self,

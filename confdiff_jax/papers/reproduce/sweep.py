@@ -13,7 +13,6 @@ from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.experiment import Experiment, expected_flops
 from confdiff_jax.papers.reproduce.store import Store, resolved, settings_of
 from confdiff_jax.papers.result import Result
-from confdiff_jax.papers.task import USES_LABELLER
 from confdiff_jax.training import hosts, machine
 
 _WORK = "work"  # Labellers and the checkpoints of unfinished cells. Safe to delete.
@@ -49,7 +48,7 @@ def forecast(configs: Sequence[Config], store: Store) -> str:
     lines, total, labellers, rate = [], 0.0, set(), machine.assumed_flops_per_second()
     for config in missing(configs, store):
         protocol, whole = presets.protocol_of(config.dataset), resolved(config)
-        shared = presets.method_of(config).data in USES_LABELLER and labeller.name_of(whole)
+        shared = presets.method_of(config).uses_labeller and labeller.name_of(whole)
         flops = expected_flops(
             whole, protocol.item_shape, protocol.split, with_labeller=shared not in labellers
         )

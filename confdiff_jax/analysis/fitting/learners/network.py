@@ -124,10 +124,9 @@ class Stage:
     def key(self) -> str:
         """Returns a hash of every field, of this package's version, and of any user's code."""
         method, (leaves, structure) = self.method, jax.tree.flatten(list(self.lanes))
-        hooks = (method.risk, method.init, method.after_step, method.finalize)
         settings = (
             (_VERSION, version()),
-            (method.name, method.version, source_digest(*hooks)),
+            (method.name, method.version, source_digest(*method.functions)),
             _describe(self.model, self.items.shape[1:]),
             (self.recipe, self.stop_after, self.patience, str(structure)),
         )

@@ -15,7 +15,9 @@ from confdiff_jax.analysis.tables.options import Options
 from confdiff_jax.analysis.tables.origins import Origin
 
 TOP_ROWS = 100
-ADD_A_HEADER = "If it has no header, add one as its first row, such as item_a,item_b,diff."
+ADD_A_HEADER = (
+    "If it has no header, add a first row of names, such as item_a,item_b,diff for pairs."
+)
 _UNNAMED = "Unnamed: 0"  # pandas' name for the index that it writes without one
 
 

@@ -1,0 +1,27 @@
+"""The flags of `run` and `reproduce` that say how to read labelled data, and what is positive."""
+
+from typing import Any
+
+import click
+
+from confdiff_jax.cli.fitted import kind_option
+from confdiff_jax.cli.table_flags import table_flags
+
+_OPTIONS = (
+    click.option(
+        "--positive-classes",
+        callback=lambda _, __, text: text and tuple(name.strip() for name in text.split(",")),
+        metavar="A,B",
+        help="The labels or folders that are positive. For a benchmark, their indices from 0.",
+    ),
+    table_flags("col_label", "ignore", "sheet", "decimal", "encoding"),
+    kind_option,
+    click.option("--picture-size", type=int, help="Squeeze pictures to this side.  [default: 32]"),
+)
+
+
+def dataset_flags(command: Any) -> Any:
+    """Adds them to a command."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
