@@ -5,10 +5,14 @@ INSTALL ?= $(BIN)/python -m pip install --quiet
 PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal
 QUICK_FOLDERS := assessment classifier encoders fitting formats latent learners reporting tables
 
-.PHONY: demo pretrained test quick lint wheel-check stacks
+.PHONY: demo dist pretrained test quick lint wheel-check stacks
 
 demo: $(VENV)/installed
 	$(BIN)/python experiments/main.py --dataset=digits
+
+# The file to upload to Colab.
+dist: | $(BIN)/pip
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
 
 pretrained: $(VENV)/with-pretrained
 

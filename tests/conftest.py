@@ -39,6 +39,20 @@ def pytest_itemcollected(item):
         item.add_marker("slow")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With CONFDIFF_NO_SKIPS, a test or a whole file that is skipped fails."""
+    report = yield
+    if report.skipped and os.environ.get("CONFDIFF_NO_SKIPS") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"It may not be skipped: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return (yield from pytest_runtest_makereport())
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_folders(tmp_path_factory):
     os.environ["CONFDIFF_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))

@@ -1,9 +1,12 @@
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
+from sklearn.datasets import load_breast_cancer
 
 NOTEBOOK = Path(__file__).parents[1] / "notebooks" / "colab_tpu.ipynb"
 
@@ -14,8 +17,8 @@ def notebook():
 
 
 @pytest.fixture
-def figures_on(notebook, tmp_path, monkeypatch):
-    """Runs the notebook. Returns the accuracies of its own loop, its experiment and its fit."""
+def printed_on(notebook, tmp_path, monkeypatch):
+    """Runs the notebook, and returns what it printed."""
 
     def run(devices):
         monkeypatch.setenv("JAX_PLATFORMS", "cpu")
@@ -24,22 +27,76 @@ def figures_on(notebook, tmp_path, monkeypatch):
 
         outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
         printed = "".join(output.get("text", "") for output in outputs)
-        assert "ConfDiffWarning" not in printed
+        assert "Warning" not in printed
         assert any("image/png" in output.get("data", {}) for output in outputs)
-        assert (tmp_path / "model" / "report.html").exists()
-        starts = rf"{devices} × cpu: .* accuracy", "Test accuracy:", "Accuracy without labels:"
-        return [float(re.search(rf"{start} ([\d.]+)", printed)[1]) for start in starts]
+        return printed
 
     return run
 
 
-def test_the_notebook_learns_as_it_is(figures_on, optimised):
-    assert min(figures_on(devices=1)) > 0.85
+def figure(printed, start):
+    return float(re.search(rf"{start} ([\d.]+)", printed)[1])
 
 
-def test_the_notebook_learns_on_eight_devices_with_a_smaller_model(notebook, figures_on):
-    (cell,) = (cell for cell in notebook.cells if "epochs=30" in cell.source)
+def test_the_notebook_learns_as_it_is(printed_on, tmp_path, optimised):
+    printed = printed_on(devices=1)
+    for start in ("1 × cpu: .* accuracy", "Test accuracy:", "Accuracy on your data:"):
+        assert figure(printed, start) > 0.85
+    predicted = pd.read_csv(tmp_path / "predictions.csv").label
+    assert (predicted != load_breast_cancer().target).mean() > 0.9
+    assert (tmp_path / "model" / "report.html").exists()
+
+
+def test_its_own_loop_and_a_smaller_experiment_learn_on_eight_devices(notebook, printed_on):
+    (last,) = (n for n, cell in enumerate(notebook.cells) if "epochs=30" in cell.source)
+    *_, cell = notebook.cells = notebook.cells[: last + 1]
     cell.source = cell.source.replace("epochs=30", 'epochs=30, model="linear", lr=0.03')
-    own_loop, experiment, fit = figures_on(devices=8)
-    assert min(own_loop, fit) > 0.85
-    assert experiment > 0.7  # Chance is 0.5.
+    printed = printed_on(devices=8)
+    assert figure(printed, "8 × cpu: .* accuracy") > 0.85
+    assert figure(printed, "Test accuracy:") > 0.7  # Chance is 0.5.
+
+
+@pytest.fixture
+def install(notebook, tmp_path, monkeypatch):
+    """Runs the first cell on a pretend image, and returns what it asked of pip."""
+
+    def run(jax, url="", upgrades=()):
+        versions = {"jax": jax, "jaxlib": jax, "flax": "0.11.2", "blinker": "1.7.0", "numpy": "2"}
+        asked = []
+
+        def pip(command, **options):
+            asked.extend(command[command.index("--quiet") + 1 :])
+            versions.update(dict.fromkeys(["confdiff-jax", *upgrades], "9"))
+            return SimpleNamespace(returncode=0)
+
+        def distributions():
+            return [SimpleNamespace(name=name, version=v) for name, v in versions.items()]
+
+        monkeypatch.setattr("subprocess.run", pip)
+        monkeypatch.setattr("importlib.metadata.distributions", distributions)
+        monkeypatch.setattr(
+            "importlib.metadata.packages_distributions", lambda: {"numpy": ["numpy"]}
+        )
+        exec(notebook.cells[1].source.replace('URL = ""', f"URL = {url!r}"), {})
+        return asked
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    return run
+
+
+@pytest.mark.parametrize("name", ["confdiff_jax-1-py3-none-any{}.whl", "confdiff-jax-main{}.zip"])
+def test_the_first_cell_installs_an_upload_and_keeps_jax(install, name):
+    with pytest.raises(RuntimeError, match="URL"):
+        install("0.7.2")
+    Path(name.format(" (1)")).write_text("package")
+    file, *others = install("0.7.2")
+    assert (Path(file).name, Path(file).read_text()) == (name.format(""), "package")
+    assert others == ["jax==0.7.2", "jaxlib==0.7.2", "blinker==1.7.0"]
+
+
+@pytest.mark.parametrize(("url", "prefix"), [("file:///a/b.zip", ""), ("file:///a/b", "git+")])
+def test_it_takes_a_url_upgrades_flax_for_a_new_jax_and_asks_for_a_restart(install, url, prefix):
+    assert install("0.11.1", url, ["flax"])[:3] == [prefix + url, "flax>=0.12.12", "jax==0.11.1"]
+    with pytest.raises(RuntimeError, match=r"numpy.*Restart"):
+        install("0.11.1", url, ["numpy"])

@@ -77,7 +77,7 @@ def warnings(tasks: Sequence[Task], confidences: np.ndarray) -> list[str]:
     high, low = confidences[positive].mean(), confidences[~positive].mean()
     warning = (
         f"The simulated labeller hardly tells the classes apart: its mean confidence is {high:.2f} "
-        f"for positives and {low:.2f} for negatives. Try more --labeller-epochs, or another --model."
+        f"for positives and {low:.2f} for negatives. Try more --labeller-epochs or another --model."
     )
     return [warning] if high - low < _LEAST_SEPARATION else []
 

@@ -21,6 +21,7 @@ EXCLUDED = {
     "check_requires_y_none": ABOUT_LABELS,
     "check_estimators_empty_data_messages": ABOUT_WORDS,
     "check_fit2d_1sample": ABOUT_WORDS,
+    "check_array_api_input": "It runs only in SciPy's array API mode, which we do not support.",
     "check_dtype_object": "It wants a TypeError, and all bad input is an InputError.",
 }
 
@@ -41,12 +42,18 @@ class FromLabels(ConfDiffClassifier):
         return np.mean(self.predict(X) == y)
 
 
+ESTIMATOR = FromLabels(model="gp", amounts="probabilities")
+CHECKS = [
+    (estimator, check)
+    for estimator, check in estimator_checks.estimator_checks_generator(ESTIMATOR)
+    if check.func.__name__ not in EXCLUDED
+]
+
+
 # The checks have a few items each, which are often noise.
 @allowing("few pairs", "no signal", "untested", "wide prior")
-@estimator_checks.parametrize_with_checks([FromLabels(model="gp", amounts="probabilities")])
+@pytest.mark.parametrize(("estimator", "check"), CHECKS, ids=[c.func.__name__ for _, c in CHECKS])
 def test_scikit_learn_s_checks(estimator, check):
-    if reason := EXCLUDED.get(check.func.__name__):
-        pytest.skip(reason)
     check(estimator)
 
 

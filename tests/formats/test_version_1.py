@@ -102,3 +102,11 @@ def test_a_sheet_that_is_filled_in_keeps_its_ids_its_judge_and_its_hidden_column
     assert judgments.answer.tolist() == [1, -1, 0]
     assert judgments.at_random.tolist() == [True, False, True]
     assert (judgments.judge_names, list(items.features)) == (("ann",), ["age"])
+
+
+def test_a_result_s_networks_predict_as_they_did():
+    result, items = Result.load(STORED / "networks"), pd.read_csv(STORED / "networks/items.csv")
+    for seed in (0, 1):
+        expected = items[f"probability_{seed}"]
+        np.testing.assert_allclose(result.predict_proba(items, seed)[:, 1], expected, atol=1e-5)
+    assert result.test_rows(1).tolist() == np.flatnonzero(items.tested_by_1).tolist()

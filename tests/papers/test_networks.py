@@ -129,8 +129,8 @@ def logged(folder, tag):
         while content:
             (length,) = struct.unpack_from("<Q", content)
             event, content = Event.FromString(content[12 : 12 + length]), content[16 + length :]
-            values |= {event.step: v.simple_value for v in event.summary.value if v.tag == tag}
-    return [values[step] for step in range(1, len(values) + 1)]
+            values[event.step] = {each.tag: each.simple_value for each in event.summary.value}
+    return [values[step][tag] for step in range(1, max(values) + 1)]
 
 
 @pytest.mark.parametrize("stops_after", [0, 5, 12])

@@ -49,8 +49,6 @@ def test_the_fast_recipe_does_not_depend_on_the_data_set(alike):
 
 @pytest.mark.parametrize("name", datasets.NAMES)
 def test_the_protocol_knows_each_data_set_s_shape_and_size(name, data_dir):
-    if name == "cifar10":
-        pytest.skip("decoding it is slow, and the loaders' tests check its shape")
     dataset, protocol = datasets.load(name, data_dir=data_dir), presets.protocol_of(name)
     assert (protocol.item_shape, protocol.classes) == (
         dataset.items.shape[1:],

@@ -1,4 +1,3 @@
-import os
 import re
 import shlex
 
@@ -17,8 +16,6 @@ def _downloaded(name):
     try:
         return locate(name)
     except InputError as error:
-        if os.environ.get("CONFDIFF_TEST_ENCODERS"):
-            raise
         pytest.skip(str(error))
 
 

@@ -279,6 +279,7 @@ def test_an_unknown_name_and_no_network_each_say_the_way_out(tmp_path, monkeypat
 
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)  # The hub's client retries for 23 s.
     with http.server.HTTPServer(("127.0.0.1", 0), NoSuchModel) as hub:
         monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
         threading.Thread(target=hub.serve_forever, daemon=True).start()

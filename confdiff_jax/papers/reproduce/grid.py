@@ -138,6 +138,6 @@ class Target:
             return axis
         kept = (variant for variant in axis.variants if variant.settings[axis.field] in values)
         new = (value for value in dict.fromkeys(values) if value not in axis.values)
-        remark = f" (preset {self.base.get('preset', Config.preset)})" * (axis.field == "method")
+        remark = f" (preset {self.base.get('preset', Config().preset)})" * (axis.field == "method")
         added = (each._replace(remark=remark) for each in Axis.of("", axis.field, new).variants)
         return axis._replace(variants=(*kept, *added))
