@@ -42,8 +42,10 @@ def test_the_python_examples_run(page, blocks, monkeypatch):
 
 def test_the_readme_s_experiments_run_when_cut_down(blocks, confdiff, monkeypatch, capsys):
     *runs, table = readme_commands(blocks, "main.py")
+    pd.DataFrame({"x": range(100), "label": [0, 1] * 50}).to_csv("labelled.csv", index=False)
     for _, script, *flags in runs:
-        cut_down = ["--dataset=digits", "--model=linear", "--epochs=2", "--seeds=2"]
+        flags = [flag.replace("cifar10", "digits") for flag in flags]
+        cut_down = ["--model=linear", "--epochs=2", "--seeds=2"]
         monkeypatch.setattr(sys, "argv", [script, *flags, *cut_down])
         with pytest.raises(SystemExit, match="0"):
             runpy.run_path(str(ROOT / script), run_name="__main__")
@@ -88,7 +90,7 @@ def test_every_command_that_is_shown_has_just_those_flags(page):
 def test_every_flag_that_is_named_alone_belongs_to_a_command_or_a_benchmark():
     known = set().union(*map(flags_of, main.commands.values()))
     scripts = " ".join(map(read, (ROOT / "benchmarks").glob("*.py")))
-    known |= {*re.findall(FLAG, scripts), "--gpus-per-task"}  # That one is Slurm's.
+    known |= {*re.findall(FLAG, scripts), "--gpus-per-task", "--no-deps"}  # Slurm's and pip's.
     named = {flag for page in MANUAL for flag in re.findall(f"`({FLAG})", read(page))}
     assert named and named <= known
 
