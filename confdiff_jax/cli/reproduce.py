@@ -95,7 +95,7 @@ def reproduce(
     from confdiff_jax.training.hosts import is_leader, on_leader
 
     if has_own_data:  # Only now, since all hosts must learn if one cannot read them.
-        whole = whole.on_own_data(variants_of(names, **reading))
+        whole = whole.on_own_data(variants_of(names, out=out, **reading))
         chosen = whole.narrowed(**flags)
     store, configs = Store(out), [] if no_run else chosen.configs()[shard]
     if dry_run:

@@ -131,10 +131,11 @@ def run(as_json: bool, method: tuple[str, ...], **flags: Any) -> None:
     lanes = config.seeds * (5 if config.tune else 1)
     runtime.start_jax(lanes=lanes, devices=config.devices, **host_flags)
 
-    from confdiff_jax.papers import identity, running
+    from confdiff_jax.papers import identity, own_settings, running
     from confdiff_jax.papers.experiment import Experiment
     from confdiff_jax.training.hosts import is_leader
 
+    own_settings.check_outside(config.dataset, config.out or identity.RUNS)
     if len(methods) > 1:
         from confdiff_jax.papers.comparison import compare
 

@@ -32,20 +32,22 @@ def read(
     ignore = [ignore] if isinstance(ignore, str) else ignore or ()
     options = Options(col_label=col_label, ignore=ignore, features=[*(kinds or ())], **file_flags)  # type: ignore[arg-type]
     notices: list[str] = []
-    name, (items, labels, splits) = _source(given, options, notices)
-    numbers, class_names = classes.numbered(labels)
-    rows, train_size = classes.split_rows(splits, name, notices)
-    if isinstance(items, pd.DataFrame):
-        columns = inputs.columns_of(items, kinds or {}, picture_size or _PICTURE_SIZE, notices)
-        items, is_number = inputs.encoded(items, columns), inputs.is_number(columns)
-        table = {"columns": columns, "flags": file_flags}
-    else:
-        items, table = _as_numbers(items, name), None
-        is_number = np.ones(items.shape[-1], bool)
+    try:
+        name, (items, labels, splits) = _source(given, options, notices)
+        numbers, class_names = classes.numbered(labels)
+        rows, train_size = classes.split_rows(splits, name, notices)
+        if isinstance(items, pd.DataFrame):
+            columns = inputs.columns_of(items, kinds or {}, picture_size or _PICTURE_SIZE, notices)
+            items, is_number = inputs.encoded(items, columns), inputs.is_number(columns)
+            table = {"columns": columns, "flags": file_flags}
+        else:
+            items, table = _as_numbers(items, name), None
+            is_number = np.ones(items.shape[-1], bool)
+    finally:  # A column that was left out may be the cause of an error.
+        for text in notices:
+            notice(text)
     if picture_size and not (table and items.ndim > 2):
         raise InputError(f"--picture-size is for picture files, and {name} has none. Drop it.")
-    for text in notices:
-        notice(text)
     own = {"source_rows": rows, "is_number": is_number, "table": table}
     return OwnDataset(name, items[rows], numbers[rows], class_names, train_size, **own)  # type: ignore[arg-type]
 
@@ -53,7 +55,7 @@ def read(
 def new_items(given: Any, table: dict[str, Any]) -> np.ndarray:
     """Returns the inputs of items like those of an `OwnDataset` with this `table`.
 
-    A matrix is taken to be such inputs already.
+    A matrix can stand for a table whose columns are all numbers.
     """
     columns = table["columns"]
     if isinstance(given, str | Path):
@@ -62,7 +64,11 @@ def new_items(given: Any, table: dict[str, Any]) -> np.ndarray:
         items = as_table(given, columns[0]["name"] if columns[0]["kind"] == "text" else None)
     if isinstance(items, np.ndarray) and items.ndim > 2:
         items = picture_arrays.as_table(items)
-    return inputs.encoded(items, columns) if isinstance(items, pd.DataFrame) else items
+    if isinstance(items, pd.DataFrame):
+        return inputs.encoded(items, columns)
+    if not inputs.is_number(columns).all():
+        raise InputError("The run was trained on categories or text. Pass a DataFrame or a file.")
+    return items
 
 
 def _source(given: Any, options: Options, notices: list[str]) -> tuple[str, sources.Source]:

@@ -68,7 +68,7 @@ def from_folder(folder: Path, notices: list[str]) -> Source:
         raise InputError(
             f"{folder / stray[0]} has no label, as it is in no class's folder. {layout}"
         )
-    if not depth and any(split_named(parts[0]) == TRAIN for parts in paths):
+    if not depth and any(split_named(parts[0]) == TRAIN and len(parts) > 2 for parts in paths):
         other = next(parts[0] for parts in paths if split_named(parts[0]) is None)
         raise InputError(f"{folder / other} is neither train, test nor validation. Move it away.")
     _check_none_passed_over(

@@ -17,6 +17,7 @@ from confdiff_jax.papers import presets
 from confdiff_jax.papers.config import PLACEMENT_FIELDS, READING_FIELDS, Config
 from confdiff_jax.training.plugins import source_digest
 
+RUNS = Path("runs")
 _PACKAGES = ("confdiff-jax", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
 # Raise a built-in model's version when it computes something else, to retire its stored results.
 _MODEL_VERSIONS: dict[type, int] = {
@@ -81,7 +82,7 @@ def file_name(text: str) -> str:
 
 def default_folder(values: dict[str, Any]) -> Path:
     """Returns the output folder of a command that names none."""
-    return Path("runs") / name_of(values)
+    return RUNS / name_of(values)
 
 
 def environment() -> dict[str, Any]:

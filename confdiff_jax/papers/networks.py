@@ -30,13 +30,13 @@ class TrainedModel(nn.Module):
     """
 
     network: nn.Module
-    as_inputs: Callable[[Any], Any]
+    as_inputs: Callable[[Any], jax.Array]
     precision: str
 
     @nn.compact
     def __call__(self, items: Any, *, train: bool = False, mask: Any = None) -> jax.Array:
         offset, scale, threshold = (self.variables["scaling"][name] for name in _SCALING)
-        x = inputs.scaled(jnp.asarray(self.as_inputs(items)), offset, scale).astype(self.precision)
+        x = inputs.scaled(self.as_inputs(items), offset, scale).astype(self.precision)
         mask = jnp.ones(len(x), bool) if mask is None else mask
         at_precision = functools.partial(jax.tree.map, lambda array: array.astype(self.precision))
         scores = nn.map_variables(
@@ -98,12 +98,15 @@ class SeedNetwork:
 
     def probabilities(self, items: Any) -> np.ndarray:
         offset, scale, threshold = self.scaling.values()
-        x = np.asarray(self.as_inputs(items))
+        x = np.asarray(self._checked(items))
         scores = scoring.scores(self.module, self.weights, x, offset, scale, self.precision)
         return sigmoid((scores - threshold)[:, None] * [-1, 1])
 
-    def as_inputs(self, items: Any) -> Any:
+    def as_inputs(self, items: Any) -> jax.Array:
         """Returns the unscaled array that the network takes. A JAX array must be one already."""
+        return jnp.asarray(self._checked(items))
+
+    def _checked(self, items: Any) -> Any:
         shape = tuple(self.record["item_shape"])
         if not isinstance(items, jax.Array):
             items = self._as_numbers(items)
@@ -121,6 +124,8 @@ class SeedNetwork:
             from confdiff_jax.own_data.reading import new_items
 
             items = new_items(items, self.record["table"])
+        if isinstance(items, np.ndarray) and items.dtype == np.uint8:
+            return items
         try:
             numbers = np.asarray(items, np.float32)
         except (TypeError, ValueError) as error:

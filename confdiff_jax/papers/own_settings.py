@@ -37,18 +37,27 @@ def with_data_read(config: Config) -> Config:
                 f"{str(given)!r} is no file or folder, nor one of the data sets "
                 f"{', '.join(datasets.NAMES)} or tfds:NAME."
             )
+        check_outside(given, config.out)
         return read(given, **{name: getattr(config, name) for name in READING_FIELDS})
 
     return dataclasses.replace(config, dataset=hosts.on_every_host(read_here, "read the data"))
 
 
-def variants_of(names: Sequence[str], **reading: Any) -> list[Variant]:
-    """Returns data sets as the points of a grid's axis. `reading` applies to the user's own."""
+def check_outside(dataset: Any, out: str | Path | None) -> None:
+    """Refuses an output within a folder of pictures, whose curves would then become a class."""
+    if not (out and isinstance(dataset, str | Path)) or datasets.is_benchmark(dataset):
+        return
+    if Path(out).resolve().is_relative_to(Path(dataset).expanduser().resolve()):
+        raise InputError(f"The output, {out}, would be among the data. Choose another --out.")
+
+
+def variants_of(names: Sequence[str], **fields: Any) -> list[Variant]:
+    """Returns data sets as the points of a grid's axis. `fields` apply to the user's own."""
     variants: list[Variant] = []
     for name in dict.fromkeys(names):
         settings: dict[str, Any] = {"dataset": name}
         if not datasets.is_benchmark(name):
-            config = with_data_read(Config(dataset=name, **reading))
+            config = with_data_read(Config(dataset=name, **fields))
             settings = {"dataset": config.dataset, "positive_classes": config.positive_classes}
         label = str(settings["dataset"])
         if label in (variant.label for variant in variants):

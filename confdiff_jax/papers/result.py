@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
 _FORMAT, _VERSION = "confdiff-result", 1
 NETWORKS_VERSION = 1
+RESULT = "result.json"  # Its name in a run's folder.
 _TO_GET_NETWORKS = (
-    "For a run in a folder, delete its result.json and repeat the same command, which then starts "
+    f"For a run in a folder, delete its {RESULT} and repeat the same command, which then starts "
     "from the last checkpoints."
 )
 
@@ -145,7 +146,7 @@ class Result:
     @classmethod
     def load(cls, path: str | Path, model: "nn.Module | None" = None) -> Self:
         """Reads what `save` wrote, or a run's folder. `model` is your own module, if it had one."""
-        path = Path(path, "result.json") if Path(path).is_dir() else Path(path)
+        path = Path(path, RESULT) if Path(path).is_dir() else Path(path)
         stored = files.read_document(path, _FORMAT, _VERSION)
         try:
             result = cls.from_dict(stored)

@@ -18,13 +18,13 @@ from confdiff_jax.papers import identity, own_settings, presets
 from confdiff_jax.papers.config import Config
 from confdiff_jax.papers.curves import draw_learning_curves
 from confdiff_jax.papers.experiment import Experiment
-from confdiff_jax.papers.result import Result
+from confdiff_jax.papers.result import RESULT, Result
 from confdiff_jax.papers.workspace import OnStageEpoch
 from confdiff_jax.training import hosts, machine
 from confdiff_jax.training.loop import History
 
 _LONG_RUN_SECONDS = 2 * 3600
-CONFIG, EPOCHS, RESULT, CURVES = "config.json", "epochs.csv", "result.json", "learning_curves.png"
+CONFIG, EPOCHS, CURVES = "config.json", "epochs.csv", "learning_curves.png"
 CHECKPOINTS, LABELLERS, TENSORBOARD = "checkpoints", "labellers", "tensorboard"
 _OUTPUTS = (EPOCHS, RESULT, CURVES, CHECKPOINTS)
 _EPOCHS_HEADER = r"epoch,seed(,(risk|term_\w+|held_out_loss|test_accuracy|test_recall))+"

@@ -64,6 +64,9 @@ def test_the_stored_networks_reproduce_the_test_accuracy(fields, tmp_path):
         assert reported == accuracies(
             result, lambda s, r=result: r.predict_proba(X, s)[:, 1] >= 0.5
         )
+    module, variables = trained.model()
+    _, updated = module.apply(variables, X[:8], train=True, mutable=["batch_stats"])
+    assert updated.keys() == variables.keys() & {"batch_stats"}
     np.testing.assert_allclose(trained.predict_proba(X).sum(axis=1), 1)
     assert trained.predict_proba(X[:0]).shape == (0, 2)
 

@@ -70,8 +70,10 @@ def test_a_messy_table_trains_and_its_stored_networks_take_it_as_it_was_given(co
         np.testing.assert_array_equal(module.apply(variables, items) >= 0, probability >= 0.5)
     with pytest.raises(InputError, match="'town'"):
         result.predict_proba(table.drop(columns="town"))
+    inputs = module.as_inputs(table)
+    np.testing.assert_array_equal(module.apply(variables, inputs), module.apply(variables, table))
     with pytest.raises(InputError, match="DataFrame"):
-        result.predict_proba(X)
+        result.predict_proba(np.zeros(inputs.shape))
 
 
 def test_a_folder_of_pictures_trains_and_predicts_for_files_and_arrays(confdiff):
@@ -310,3 +312,20 @@ def test_a_labeller_that_learned_nothing_is_warned_of():
     assert not run(Config(dataset=(X, Y), **SMALL)).warnings
     (warning,) = run(Config(dataset=(X, np.roll(Y, 1)), **SMALL)).warnings
     assert "--labeller-epochs" in warning
+
+
+def test_a_class_may_be_called_train_and_outputs_stay_out_of_the_folder(confdiff, monkeypatch):
+    write_pictures("things")
+    Path("things/rose").rename("things/train")
+    assert prepared("things").dataset.class_names == ("leaf", "train")
+    monkeypatch.chdir("things")
+    for command in ("run", "reproduce beyond"):
+        assert "--out" in confdiff(f"{command} --dataset .", code=2).stderr
+
+
+def test_images_of_bytes_are_not_scored_on_another_scale():
+    images = np.uint8(np.clip(X[:, :1, None] * 40 + 128, 0, 255)).repeat(2, axis=1)
+    result = run(Config(dataset=(images, Y), **SMALL))
+    np.testing.assert_array_equal(result.predict_proba(images * 1.0), result.predict_proba(images))
+    with pytest.raises(InputError, match="255"):
+        result.predict_proba(images / 255)

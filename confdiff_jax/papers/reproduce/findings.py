@@ -34,12 +34,19 @@ def legend(target: Target, outcomes: Sequence[Outcome]) -> str:
     lengths = collections.Counter(
         f"{each['seeds']} × {each['epochs']}{', tuned' * each['tune']}" for each in ran
     )
+    own = dict.fromkeys(
+        f" For {each['dataset']}, the positive classes are {', '.join(each['positive_classes'])}, "
+        f"with {each['pairs']:,} pairs at a prior of {each['prior']:g}."
+        for each in ran
+        if "dataset_content" in each
+    )
     measure = target.measure.replace("accuracy", "test accuracy").replace("_", " ")
     return (
         f"Each cell is the {measure}, as the mean ± standard deviation over seeds."
         + " In brackets are the published mean, and ours minus it." * (target.published == "beside")
         + f" Cells by seeds × epochs: {'; '.join(f'{n} at {k}' for k, n in lengths.most_common())}."
         + f" {len(cells) - len(ran)} of {len(cells)} cells were not run." * (len(ran) < len(cells))
+        + "".join(own)
     )
 
 
