@@ -12,7 +12,7 @@ _OPTIONS = (
         "--positive-classes",
         callback=lambda _, __, text: text and tuple(name.strip() for name in text.split(",")),
         metavar="A,B",
-        help="The labels or folders that are positive. For a benchmark, their indices from 0.",
+        help="The labels or folders that are positive. In run, also a benchmark's indices from 0.",
     ),
     table_flags("col_label", "ignore", "sheet", "decimal", "encoding"),
     kind_option,

@@ -12,7 +12,7 @@ from confdiff_jax.analysis.tables.columns import key, listed, quote
 from confdiff_jax.dataset import OwnDataset
 
 TRAIN, TEST, VALIDATION = range(3)
-_SPLITS = {"train(ing)?": TRAIN, "test(ing)?": TEST, "val|valid|validation|dev": VALIDATION}
+_SPLITS = {"train(ing)?": TRAIN, "test(ing)?": TEST, "val|valid|validation|dev|eval": VALIDATION}
 _NO_LABEL = set(cells.MISSING_WORDS) - {"none", "-"}  # Those two are usual names of a class.
 _YES_AND_NO = (
     *(("1", "0"), ("1", "-1"), ("+1", "-1"), ("+", "-")),
@@ -76,6 +76,15 @@ def split_rows(
         notices.append(f"{source}: its {len(validation):,} validation items are not used.")
     test = test if len(test) else validation
     return np.concatenate([train, test]), len(train) if len(test) else None
+
+
+def check_seen_in_training(data: OwnDataset) -> None:
+    """Refuses a class that only test items have, which is likely another spelling of one."""
+    if unseen := set(data.classes) - set(data.classes[: data.train_size]):
+        names = listed(data.class_names[number] for number in sorted(unseen))
+        raise InputError(
+            f"{data}: only test items are of the class {names}. Rename or remove them."
+        )
 
 
 def _sort_key(name: str) -> tuple[float, str]:

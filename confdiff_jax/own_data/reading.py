@@ -33,7 +33,12 @@ def read(
     options = Options(col_label=col_label, ignore=ignore, features=[*(kinds or ())], **file_flags)  # type: ignore[arg-type]
     notices: list[str] = []
     try:
-        name, (items, labels, splits) = _source(given, options, notices)
+        name, source = _source(given, options, notices)
+        if isinstance(source.items, pd.DataFrame):
+            source = sources.with_features_only(source, options, notices)
+        elif ignore or kinds:
+            raise InputError(f"--ignore and --kind name columns, and {name} has none. Drop them.")
+        items, labels, splits = source
         numbers, class_names = classes.numbered(labels)
         rows, train_size = classes.split_rows(splits, name, notices)
         if isinstance(items, pd.DataFrame):
@@ -49,7 +54,9 @@ def read(
     if picture_size and not (table and items.ndim > 2):
         raise InputError(f"--picture-size is for picture files, and {name} has none. Drop it.")
     own = {"source_rows": rows, "is_number": is_number, "table": table}
-    return OwnDataset(name, items[rows], numbers[rows], class_names, train_size, **own)  # type: ignore[arg-type]
+    data = OwnDataset(name, items[rows], numbers[rows], class_names, train_size, **own)  # type: ignore[arg-type]
+    classes.check_seen_in_training(data)
+    return data
 
 
 def new_items(given: Any, table: dict[str, Any]) -> np.ndarray:
@@ -73,15 +80,13 @@ def new_items(given: Any, table: dict[str, Any]) -> np.ndarray:
 
 def _source(given: Any, options: Options, notices: list[str]) -> tuple[str, sources.Source]:
     if isinstance(given, pd.DataFrame):
-        return "table", sources.from_table(as_table(given), options, notices)
+        return "table", sources.from_table(as_table(given), options)
     path = Path(given).expanduser() if isinstance(given, str | Path) else None
     is_archive = path is not None and path.suffix.lower() == ".npz"
     if path and not (is_archive or path.is_dir()):
-        return path.name, sources.from_table(
-            read_with_ids(path, options, notices), options, notices
-        )
-    if options.ignore or (options.col_label and not is_archive):
-        raise InputError("--col-label and --ignore name columns of a labelled table. Drop them.")
+        return path.name, sources.from_table(read_with_ids(path, options, notices), options)
+    if options.col_label and not is_archive:
+        raise InputError("--col-label is for a table or an .npz. Drop it.")
     if path is None:
         return "arrays", sources.from_arrays(given)
     if is_archive:

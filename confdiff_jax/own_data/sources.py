@@ -13,12 +13,12 @@ from confdiff_jax.analysis.tables import Options, cells, frames, origins, pictur
 from confdiff_jax.analysis.tables.columns import key, listed, named, quote
 from confdiff_jax.analysis.tables.records.items import read_with_ids
 from confdiff_jax.classifier.arguments import as_table
-from confdiff_jax.own_data.classes import TEST, TRAIN, split_named
+from confdiff_jax.own_data.classes import TEST, TRAIN, VALIDATION, split_named
 
 _LABELS_IN_A_TABLE = "labels?|class|target"
 _LABELS_IN_AN_ARCHIVE = f"{_LABELS_IN_A_TABLE}|classes|targets|y|arr_1"
 _ITEMS_IN_AN_ARCHIVE = "x|images?|features|data|items|arr_0"
-_OTHER_PICTURES = r"(?i)[^.].*\.(bmp|gif|p[bgpn]m|avif|jp2|jfif|svg)"
+_OTHER_PICTURES = r"(?i)\.(bmp|gif|p[bgpn]m|avif|jp2|jfif|svg)$"
 
 
 class Source(NamedTuple):
@@ -29,28 +29,34 @@ class Source(NamedTuple):
     splits: np.ndarray
 
 
-def from_table(table: pd.DataFrame, options: Options, notices: list[str]) -> Source:
-    """Takes out the column of labels, any column of splits, and those that must not be features."""
-    source = origins.source(table)
-    roles.check_named("--ignore", options.ignore, table)
+def from_table(table: pd.DataFrame, options: Options) -> Source:
+    """Takes out the column of labels."""
     usual = named(table, roles.LABEL) or named(table, _LABELS_IN_A_TABLE)
     if options.col_label is None and len(usual) != 1:
         raise frames.missing(table, roles.LABEL, "Name the column of labels with --col-label.")
     label = frames.find(table, options.col_label, "--col-label", *usual)
-    labels, table = table[label], frames.without(table, [label])
-    split = next((n for n in table if _names_splits(table[n], options)), None)
-    splits = (
-        np.full(len(table), TRAIN) if split is None else cells.mapped(table[split], split_named)
-    )
-    if split is not None:
+    return Source(frames.without(table, [label]), table[label], np.full(len(table), TRAIN))
+
+
+def with_features_only(source: Source, options: Options, notices: list[str]) -> Source:
+    """Takes a table's split from any column of them, and leaves out what must not be a feature."""
+    table, labels, splits = source
+    assert isinstance(table, pd.DataFrame)
+    roles.check_named("--ignore", options.ignore, [*table, labels.name])
+    split = next((name for name in table if _names_splits(table[name], options)), None)
+    if split is not None and (splits == TRAIN).all():
+        splits = cells.mapped(table[split], split_named)
         problem = f"the split is not train, test or validation. Mend it, or pass --ignore {split}."
         origins.refuse(table[split], ~np.isfinite(splits), problem)
-    features = roles.feature_columns([n for n in table if n != split], source, options, notices)
-    for name in [n for n in features if key(n) not in roles.asked_for(options)]:
+    # Hugging Face's tables keep a picture's former path beside its bytes.
+    former_paths = [name.removesuffix("bytes") + "path" for name in named(table, r".+\.bytes")]
+    names = [name for name in table if name not in (split, *former_paths)]
+    features = roles.feature_columns(names, origins.source(table), options, notices)
+    for name in [each for each in features if key(each) not in roles.asked_for(options)]:
         if _repeats(table[name], labels):
             features.remove(name)
             notices.append(
-                f"{source}: left out {quote(name)}, which only renames the labels. "
+                f"{origins.source(table)}: left out {quote(name)}, which only renames the labels. "
                 "To use it as a feature, give its --kind."
             )
     return Source(frames.without(table, set(table) - set(features)), labels, splits)
@@ -74,6 +80,8 @@ def from_folder(folder: Path, notices: list[str]) -> Source:
     _check_none_passed_over(
         folder, {folder.joinpath(*parts[: depth + 1]) for parts in paths}, depth
     )
+    if len(names := {parts[depth] for parts in paths}) > len(set(map(key, names))):
+        raise InputError(f"{folder} has classes that differ only in case. Rename or join them.")
     splits = [split_named(parts[0]) if depth else TRAIN for parts in paths]
     labels = _labels([parts[depth] for parts in paths], len(paths), str(folder))
     return Source(frames.without(table, ["id"]), labels, np.array(splits))
@@ -86,7 +94,7 @@ def from_archive(path: Path, col_label: str | None) -> Source:
             arrays = dict(archive)
     except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged, or holds Python objects ({error}).") from error
-    by_split: dict[int, dict[str, np.ndarray]] = {}
+    by_split: dict[int, dict[str, np.ndarray]] = {} if arrays else {TRAIN: {}}
     for name, array in arrays.items():
         words = roles.words(name)
         marks = [word for word in words if split_named(word) is not None]
@@ -97,7 +105,8 @@ def from_archive(path: Path, col_label: str | None) -> Source:
     for split, own in by_split.items():
         labels = named(own, label_names)
         items = named(own, _ITEMS_IN_AN_ARCHIVE) or [name for name in own if name not in labels]
-        if len(labels) != 1 or len(items) != 1:
+        is_split_unread = named(own.keys() - {*labels, *items}, ".*(test|split).*")
+        if len(labels) != 1 or len(items) != 1 or is_split_unread:
             raise InputError(
                 f"{path} has the arrays {listed(arrays)}. It needs X and y, or x_train, y_train, "
                 "x_test and y_test. Labels of another name need --col-label."
@@ -153,20 +162,29 @@ def _names_splits(column: pd.Series, options: Options) -> bool:
         return False
     is_text = cells.is_text(cells.arrow(column).type)
     found = set(map(split_named, cells.distinct_texts(column))) if is_text else {None}
-    return key(column.name) == "split" or (TRAIN in found and None not in found)
+    has_usual_name = key(column.name) in ("set", "subset", "partition", "usage")
+    return key(column.name) == "split" or (
+        TRAIN in found and (has_usual_name or bool(found & {TEST, VALIDATION}))
+    )
 
 
 def _repeats(column: pd.Series, labels: pd.Series) -> bool:
     """Returns whether a column has one value for each class, and another for each other class."""
     if cells.is_list(cells.arrow(column).type) or (count := column.nunique()) != labels.nunique():
         return False
-    return 1 < count == len(pd.DataFrame({"own": column, "label": labels}).drop_duplicates())
+    both = pd.DataFrame({"own": column.array, "label": labels.array})
+    return 1 < count == len(both.drop_duplicates())
 
 
 def _check_none_passed_over(folder: Path, classes: set[Path], depth: int) -> None:
     """Refuses what would otherwise shrink a class, or lose it, with only a notice."""
-    if other := [path for path in folder.rglob("*") if re.fullmatch(_OTHER_PICTURES, path.name)]:
-        raise InputError(f"{min(other)} cannot be read. Convert such pictures to JPEG or PNG.")
+    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*"))
+    if other := [
+        name for name in names if re.search(_OTHER_PICTURES, name) and "/." not in f"/{name}"
+    ]:
+        raise InputError(
+            f"{folder / min(other)} cannot be read. Convert such pictures to JPEG or PNG."
+        )
     for pattern in ("[!.]*", "[!.]*/[!.]*")[: depth + 1]:
         for path in sorted(filter(Path.is_dir, folder.glob(pattern))):
             if not any(each.is_relative_to(path) for each in classes):

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 from flax import traverse_util
+from scipy import sparse
 
 from confdiff_jax import models
 from confdiff_jax._support.errors import InputError
@@ -35,12 +36,17 @@ class TrainedModel(nn.Module):
 
     @nn.compact
     def __call__(self, items: Any, *, train: bool = False, mask: Any = None) -> jax.Array:
-        offset, scale, threshold = (self.variables["scaling"][name] for name in _SCALING)
+        offset, scale, threshold = (
+            self.variable("scaling", name, jnp.float32, name == "scale").value for name in _SCALING
+        )
         x = inputs.scaled(self.as_inputs(items), offset, scale).astype(self.precision)
         mask = jnp.ones(len(x), bool) if mask is None else mask
         at_precision = functools.partial(jax.tree.map, lambda array: array.astype(self.precision))
         scores = nn.map_variables(
-            lambda module: module(x, train=train, mask=mask), "params", at_precision
+            lambda module: module(x, train=train, mask=mask),
+            "params",
+            at_precision,
+            init=self.is_initializing(),
         )(self.network)
         return scores.reshape(-1).astype(jnp.float32) - threshold
 
@@ -98,6 +104,8 @@ class SeedNetwork:
 
     def probabilities(self, items: Any) -> np.ndarray:
         offset, scale, threshold = self.scaling.values()
+        if isinstance(items, jax.Array) and self.record["has_byte_images"]:
+            items = np.asarray(items)  # So that their scale is checked.
         x = np.asarray(self._checked(items))
         scores = scoring.scores(self.module, self.weights, x, offset, scale, self.precision)
         return sigmoid((scores - threshold)[:, None] * [-1, 1])
@@ -127,9 +135,9 @@ class SeedNetwork:
         if isinstance(items, np.ndarray) and items.dtype == np.uint8:
             return items
         try:
-            numbers = np.asarray(items, np.float32)
+            numbers = np.asarray(items.toarray() if sparse.issparse(items) else items, np.float32)
         except (TypeError, ValueError) as error:
-            raise InputError(f"The items must be numbers, as in training ({error}).") from error
+            raise InputError(f"The items must be an array of numbers ({error}).") from error
         if np.isinf(numbers).any():
             raise InputError("The items hold an infinite value. Use NaN for a missing one.")
         if self.record["has_byte_images"] and np.any(numbers % 1) and numbers.max() <= 1:

@@ -135,7 +135,7 @@ class Result:
 
     def save(self, path: str | Path) -> None:
         """Writes the result as JSON, atomically, and its networks in an `.npz` file beside it."""
-        path, content = Path(path), self.to_dict()
+        path, content = _file_at(path), self.to_dict()
         if self.networks and self.networks["arrays"]:
             np.savez(buffer := io.BytesIO(), **self.networks["arrays"])
             name = _name_of(buffer.getvalue())
@@ -146,7 +146,7 @@ class Result:
     @classmethod
     def load(cls, path: str | Path, model: "nn.Module | None" = None) -> Self:
         """Reads what `save` wrote, or a run's folder. `model` is your own module, if it had one."""
-        path = Path(path, RESULT) if Path(path).is_dir() else Path(path)
+        path = _file_at(path)
         stored = files.read_document(path, _FORMAT, _VERSION)
         try:
             result = cls.from_dict(stored)
@@ -184,6 +184,10 @@ class Result:
                 f"beside the result. {_TO_GET_NETWORKS}"
             )
         return self.networks
+
+
+def _file_at(path: str | Path) -> Path:
+    return Path(path, RESULT) if Path(path).is_dir() else Path(path)
 
 
 def _name_of(content: bytes) -> str:

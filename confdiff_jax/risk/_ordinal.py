@@ -7,6 +7,8 @@ from jax.typing import ArrayLike
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.risk._batch import AxisName, jit, prepare, widen
 
+_LEAST_GAP = 1e-4  # So that rounding to float32 does not make two cuts equal.
+
 
 @jit
 def ordinal(
@@ -49,11 +51,11 @@ def ordinal(
 def rising_cuts(free: ArrayLike) -> jax.Array:
     """Turns any `(K − 1,)` numbers into cuts that rise, so that an optimiser cannot cross them.
 
-    The first number is the cuts' mean, and the softplus of each other one is a gap.
+    The first number is the cuts' mean, and the softplus of each other one is a gap, less 0.0001.
 
     >>> rising_cuts(jnp.zeros(3)).round(2)
     Array([-0.69,  0.  ,  0.69], dtype=float32)
     """
     free = widen(free)
-    cuts = jnp.pad(jnp.cumsum(jax.nn.softplus(free[1:])), (1, 0))
+    cuts = jnp.pad(jnp.cumsum(jax.nn.softplus(free[1:]) + _LEAST_GAP), (1, 0))
     return free[0] + cuts - cuts.mean()

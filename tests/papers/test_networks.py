@@ -14,6 +14,7 @@ import jax
 import numpy as np
 import pytest
 from flax import linen as nn
+from scipy import sparse
 from sklearn.datasets import load_digits
 from tensorboardX.proto.event_pb2 import Event
 
@@ -67,7 +68,9 @@ def test_the_stored_networks_reproduce_the_test_accuracy(fields, tmp_path):
     module, variables = trained.model()
     _, updated = module.apply(variables, X[:8], train=True, mutable=["batch_stats"])
     assert updated.keys() == variables.keys() & {"batch_stats"}
-    np.testing.assert_allclose(trained.predict_proba(X).sum(axis=1), 1)
+    fresh = jax.eval_shape(module.init, jax.random.key(0), X[:2])
+    assert jax.tree.structure(fresh) == jax.tree.structure(variables)
+    np.testing.assert_allclose(trained.predict_proba(sparse.csr_matrix(X)).sum(axis=1), 1)
     assert trained.predict_proba(X[:0]).shape == (0, 2)
 
 

@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -158,6 +159,11 @@ def test_a_table_may_name_its_pictures():
     paths = sorted(Path("plants").glob("*/*"))
     table = pd.DataFrame({"file": map(str, paths), "label": [path.parent.name for path in paths]})
     np.testing.assert_array_equal(prepared(table).items, prepared("plants").items)
+    cells = [{"bytes": path.read_bytes(), "path": path.name} for path in paths]
+    table.assign(file=cells).to_parquet("hub.parquet")
+    Path("plants/rose/.hidden").mkdir()
+    Path("plants/rose/.hidden/a.gif").touch()
+    np.testing.assert_array_equal(prepared("hub.parquet").items, prepared("plants").items)
     with pytest.raises(InputError, match=r"'height'.*--ignore"):
         prepared(table.assign(height=range(40)))
 
@@ -167,6 +173,7 @@ def test_a_column_that_renames_the_labels_is_left_out_unless_asked_for(capsys):
     assert prepared(table).items.shape == (200, 3)
     assert "'code'" in capsys.readouterr().err
     assert prepared(table, kinds={"code": "number"}).items.shape == (200, 4)
+    assert prepared((table[::-1], table.label[::-1]), ignore="c").items.shape == (200, 2)
 
 
 @pytest.mark.parametrize(
@@ -242,7 +249,9 @@ def test_each_shape_of_grid_takes_a_file_beside_a_benchmark(confdiff, target):
         (TABLE, "--prior 0.001", "--prior of 0.001"),
         (TABLE, "--pairs 500", "500 pairs"),
         (TABLE.assign(split=["train", "test", "train", "x"] * 50), "", "row 5, column 'split'"),
-        (TABLE.assign(split=np.where(Y == "no", "train", "test")), "", "0 positive"),
+        (TABLE.assign(split=np.where(Y == "no", "train", "test")), "", "test.*yes"),
+        (TABLE.assign(part=["train", "test", "train", "tset"] * 50), "", "row 5, column 'part'"),
+        (TABLE.assign(label=[*Y[1:], "ja"], set=["train", "test"] * 100), "", "test.*'ja'"),
         (TABLE.assign(a=[1e300, *range(199)]), "", "row 2, column 'a'"),
         (TABLE, "--ignore d", "--ignore.*'d'"),
         (TABLE, "--picture-size 8", "--picture-size"),
@@ -265,6 +274,7 @@ def test_a_bad_table_is_refused_before_any_compiling(confdiff, compilations, tab
         (lambda: Path("plants/tulip").mkdir(), "plants/tulip"),
         (lambda: Path("plants/tulip").symlink_to("rose"), "plants/tulip"),
         (lambda: shutil.rmtree("plants/rose"), "'leaf'"),
+        (lambda: shutil.copytree("plants/rose", "plants/Rose"), "case"),
         (lambda: write_pictures("plants/train", 1), "plants/leaf"),
     ],
 )
@@ -296,7 +306,10 @@ def test_an_archive_is_never_unpickled_and_its_arrays_are_not_guessed():
     np.savez("objects.npz", X=X, y=Y.astype(object))
     Path("pickle.npz").write_bytes(pickle.dumps({"X": X, "y": Y}))
     np.savez("named.npz", embeddings=X, species=Y)
-    for name, facts in (("objects", "objects"), ("pickle", "objects"), ("named", "--col-label")):
+    np.savez("split.npz", X=X, y=Y, Xtest=X, ytest=Y)
+    np.savez("empty.npz")
+    causes = {"objects": "objects", "pickle": "objects", "named": "--col-label"}
+    for name, facts in (causes | {"split": "'Xtest'", "empty": "X and y"}).items():
         with pytest.raises(InputError, match=f"{name}.npz.*{facts}"):
             prepared(f"{name}.npz")
     assert prepared("named.npz", col_label="species").items.shape == (200, 3)
@@ -327,5 +340,6 @@ def test_images_of_bytes_are_not_scored_on_another_scale():
     images = np.uint8(np.clip(X[:, :1, None] * 40 + 128, 0, 255)).repeat(2, axis=1)
     result = run(Config(dataset=(images, Y), **SMALL))
     np.testing.assert_array_equal(result.predict_proba(images * 1.0), result.predict_proba(images))
-    with pytest.raises(InputError, match="255"):
-        result.predict_proba(images / 255)
+    for array in (np.asarray, jnp.asarray):
+        with pytest.raises(InputError, match="255"):
+            result.predict_proba(array(images / 255))

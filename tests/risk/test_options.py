@@ -97,6 +97,7 @@ def test_the_cuts_that_made_the_grades_are_learned():
     check_grads(objective, [np.float32([0, 1, -1, 0])], 1, ["rev"], eps=1e-2, atol=1e-2, rtol=1e-2)
     found = optimize.minimize(jax.jit(jax.value_and_grad(objective)), np.zeros(4), jac=True)
     np.testing.assert_allclose(risk.rising_cuts(found.x), cuts, atol=0.06)
+    assert np.isfinite(objective(np.float32([0, 1, -30, 1])))
 
 
 @pytest.mark.parametrize(
