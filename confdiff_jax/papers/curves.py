@@ -51,5 +51,5 @@ def _draw(panels: dict[str, Curves], title: str, size: tuple[float, float], path
         axis.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1, nbins=6)
         if axis.get_legend_handles_labels()[1]:
             axis.legend(frameon=False)
-    figure.suptitle(title)
+    figure.suptitle(title, parse_math=False)  # It holds the name of a user's file.
     plotting.save(figure, path)

@@ -19,6 +19,7 @@ def texts(target: Target, store: Store) -> dict[str, str]:
     outcomes = gather(target, store)
     caption = legend(target, outcomes)
     notes = "".join(f"- {note}\n" for note in [caption, *findings(target, outcomes)])
+    notes = notes.replace("<", r"\<")  # The names of a user's classes stay text.
     return {
         ".md": f"{target.title}.\n\n{table.markdown(target, outcomes)}\n{notes}",
         ".csv": table.as_csv(target, outcomes),
