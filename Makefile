@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet
-PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal
+# Three workers keep two cores busy, since many tests wait for a browser or a server.
+PYTEST := $(BIN)/pytest -q -n 3 --dist worksteal
 QUICK_FOLDERS := assessment classifier encoders fitting formats latent learners reporting tables
 
 .PHONY: demo dist pretrained test quick lint wheel-check stacks

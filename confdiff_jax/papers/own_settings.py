@@ -1,6 +1,5 @@
 """The experiment on a user's own data: reading them, and choosing the settings that suit them."""
 
-import collections
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -22,6 +21,7 @@ _ITEMS_PER_PAIR, _MOST_PAIRS = 4, 15_000
 _ENOUGH_PAIRS, _FEWEST_PAIRS = 200, 10
 # Ten epochs of a small data set are too few steps for the labeller to learn the classes.
 _FEWEST_LABELLER_STEPS = 200
+_MOST_COLUMNS_LISTED = 12
 
 
 def with_data_read(config: Config) -> Config:
@@ -98,8 +98,9 @@ def describe(config: Config, data: OwnDataset, task: Task) -> str:
     if data.table and data.items.ndim > 2:
         inputs = "pictures, squeezed to {} × {}".format(*data.items.shape[1:])
     elif data.table:
-        kinds = collections.Counter(column["kind"] for column in data.table["columns"])
-        inputs = "columns: " + ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+        columns = [f"{column['kind']} {column['name']!r}" for column in data.table["columns"]]
+        others = len(columns) - _MOST_COLUMNS_LISTED
+        inputs = ", ".join(columns[:_MOST_COLUMNS_LISTED]) + f" and {others:,} more" * (others > 0)
     split = "its own test split" if data.train_size else "the fifth that each seed holds out"
     model = config.model if isinstance(config.model, str) else type(config.model).__name__
     return (
