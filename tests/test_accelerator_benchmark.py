@@ -24,7 +24,7 @@ def test_it_checks_and_times_both_precisions(benchmark, monkeypatch, capsys):
     monkeypatch.setattr(benchmark, "TIMED_ON_A_CPU", {"tiny": tiny})
     assert benchmark.main() == 0
     lines = capsys.readouterr().out.splitlines()
-    assert sum(line.endswith(" ok") for line in lines) == 15
+    assert sum(line.endswith(" ok") for line in lines) == 16
     assert [line.split()[1] for line in lines if " ms" in line] == ["float32", "bfloat16"]
 
 

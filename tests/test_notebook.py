@@ -16,44 +16,24 @@ def notebook():
     return nbformat.read(NOTEBOOK, as_version=4)
 
 
-@pytest.fixture
-def printed_on(notebook, tmp_path, monkeypatch):
-    """Runs the notebook, and returns what it printed."""
+def test_it_learns_from_top_to_bottom_on_eight_devices(notebook, tmp_path, monkeypatch):
+    """The experiments get a smaller model here. `make stacks` runs the notebook as it is."""
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("Config(", 'Config(model="linear", lr=0.03, ')
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "8")
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
 
-    def run(devices):
-        monkeypatch.setenv("JAX_PLATFORMS", "cpu")
-        monkeypatch.setenv("JAX_NUM_CPU_DEVICES", str(devices))
-        NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
-
-        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-        printed = "".join(output.get("text", "") for output in outputs)
-        assert "Warning" not in printed
-        assert any("image/png" in output.get("data", {}) for output in outputs)
-        return printed
-
-    return run
-
-
-def figure(printed, start):
-    return float(re.search(rf"{start} ([\d.]+)", printed)[1])
-
-
-def test_the_notebook_learns_as_it_is(printed_on, tmp_path, optimised):
-    printed = printed_on(devices=1)
-    for start in ("1 × cpu: .* accuracy", "Test accuracy:", "Accuracy on your data:"):
-        assert figure(printed, start) > 0.85
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert "Warning" not in printed
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    least = {"8 × cpu: .* accuracy": 0.85, "Test accuracy:": 0.7, "Accuracy on your data:": 0.85}
+    for start, accuracy in least.items():
+        assert float(re.search(rf"{start} ([\d.]+)", printed)[1]) > accuracy
     predicted = pd.read_csv(tmp_path / "predictions.csv").label
     assert (predicted != load_breast_cancer().target).mean() > 0.9
     assert (tmp_path / "model" / "report.html").exists()
-
-
-def test_its_own_loop_and_a_smaller_experiment_learn_on_eight_devices(notebook, printed_on):
-    (last,) = (n for n, cell in enumerate(notebook.cells) if "epochs=30" in cell.source)
-    *_, cell = notebook.cells = notebook.cells[: last + 1]
-    cell.source = cell.source.replace("epochs=30", 'epochs=30, model="linear", lr=0.03')
-    printed = printed_on(devices=8)
-    assert figure(printed, "8 × cpu: .* accuracy") > 0.85
-    assert figure(printed, "Test accuracy:") > 0.7  # Chance is 0.5.
 
 
 @pytest.fixture

@@ -78,7 +78,7 @@ def test_the_docs_go_on_in_plain_flax(blocks, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     program, names = "\n".join(blocks("docs/experiments.md", "python")), {}
     assert program.count("epochs=30") == 1
-    exec(program.replace("epochs=30", "epochs=2, labeller_epochs=2, seeds=1"), names)
+    exec(program.replace("epochs=30", "epochs=2, seeds=1, model='linear'"), names)
     before = names["result"].model()[1]
     assert float(names["loss"](names["params"])) < float(names["loss"](before["params"]))
 
