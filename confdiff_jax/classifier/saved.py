@@ -10,7 +10,6 @@ report that belong together. Last, the record is renamed to `model.json`.
 import contextlib
 import dataclasses
 import hashlib
-import io
 import json
 import re
 from pathlib import Path
@@ -19,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confdiff_jax._support import files, replacing
+from confdiff_jax._support import archives, files, replacing
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders import ItemRows
 from confdiff_jax.analysis.encoders.encoder import encoder_from_json, with_model_at
@@ -41,8 +40,10 @@ from confdiff_jax.migrations.tables import with_origin
 RECORD, REPORT, CHECKPOINTS = "model.json", "report.html", "fit-checkpoints"
 _FORMAT, VERSION = "confdiff-model", 4
 _ERRORS = "score errors"
-_WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.npz")
-_WEIGHTS_OR_PENDING = re.compile(rf"{_WEIGHTS.pattern}|model-[0-9a-f]{{16}}\.pending")
+_WEIGHTS = "weights"
+_WEIGHTS_OR_PENDING = re.compile(
+    rf"{archives.name_pattern(_WEIGHTS)}|model-[0-9a-f]{{16}}\.pending"
+)
 _SIGNS_OF_DAMAGE = (KeyError, TypeError, ValueError, IndexError, AttributeError, OverflowError)
 PICKLE_KEY = "_saved_model"  # Where the estimator's state holds the result of `packed`.
 
@@ -109,14 +110,12 @@ def model_of(record: dict[str, Any], arrays: Arrays, module: Any = None) -> Fitt
 def write(folder: Path, model: FittedModel, report: str | None = None) -> None:
     """Replaces the model and its report together. With no `report`, the old one is removed."""
     check_destination(folder)
-    buffer, arrays = io.BytesIO(), arrays_of(model)
-    np.savez(buffer, **arrays)  # type: ignore[arg-type]
-    weights, page = buffer.getvalue(), (report or "").encode()
-    record = record_of(model) | {"weights": _name_of(weights)}
+    name, weights = archives.packed(_WEIGHTS, arrays_of(model))
+    record, page = record_of(model) | {"weights": name}, (report or "").encode()
     pending = folder / _pending_name(page)
     _tidy(folder)
     try:
-        files.write_bytes(folder / _name_of(weights), weights)
+        files.write_bytes(folder / name, weights)
         if page:
             with files.atomic_path(folder / REPORT) as partial:
                 partial.write_bytes(page)
@@ -175,18 +174,10 @@ def unpacked(packed: dict[str, Any]) -> tuple[FittedModel, ItemRows | None]:
 
 
 def _read_arrays(folder: Path, name: str) -> Arrays:
-    path = folder / name
-    if not _WEIGHTS.fullmatch(name) or not path.is_file():
-        raise InputError(f"The model in {folder} is damaged: its weights, {name!r}, are missing.")
-    content = path.read_bytes()
-    if _name_of(content) != name:
-        raise InputError(f"The model in {folder} is damaged: {name} does not match its checksum.")
-    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-        return dict(archive)
-
-
-def _name_of(content: bytes) -> str:
-    return f"weights-{hashlib.sha256(content).hexdigest()[:16]}.npz"
+    try:
+        return archives.read(folder, _WEIGHTS, name)
+    except InputError as error:
+        raise InputError(f"The model in {folder} is damaged: {error}") from error
 
 
 def _pending_name(report: bytes) -> str:

@@ -1,13 +1,12 @@
 """The flags of `run` and `reproduce` that say how to read labelled data, and what is positive."""
 
-from typing import Any
-
 import click
 
 from confdiff_jax.cli.fitted import kind_option
+from confdiff_jax.cli.flag_groups import together
 from confdiff_jax.cli.table_flags import table_flags
 
-_OPTIONS = (
+dataset_flags = together(
     click.option(
         "--positive-classes",
         callback=lambda _, __, text: text and tuple(name.strip() for name in text.split(",")),
@@ -18,10 +17,3 @@ _OPTIONS = (
     kind_option,
     click.option("--picture-size", type=int, help="Squeeze pictures to this side.  [default: 32]"),
 )
-
-
-def dataset_flags(command: Any) -> Any:
-    """Adds them to a command."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command

@@ -89,13 +89,12 @@ def reproduce(
     runtime.keep_freed_memory()
     runtime.start_jax(lanes=lanes, devices=flags["devices"], **host_flags)
 
-    from confdiff_jax.papers.own_settings import variants_of
-    from confdiff_jax.papers.reproduce import documents, sweep
+    from confdiff_jax.papers.reproduce import documents, own_targets, sweep
     from confdiff_jax.papers.reproduce.store import Store
     from confdiff_jax.training.hosts import is_leader, on_leader
 
     if has_own_data:  # Only now, since all hosts must learn if one cannot read them.
-        whole = whole.on_own_data(variants_of(names, out=out, **reading))
+        whole = own_targets.on_own_data(whole, names, out=out, **reading)
         chosen = whole.narrowed(**flags)
     store, configs = Store(out), [] if no_run else chosen.configs()[shard]
     if dry_run:

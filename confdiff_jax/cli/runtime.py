@@ -6,19 +6,20 @@ import platform
 import signal
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 
 from confdiff_jax._support import files, stopping
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.cli.flag_groups import together
 
 _MOST_CPU_DEVICES = 16
 _HEARTBEAT_SECONDS = 30
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # From glibc's malloc.h.
 
 HOST_FLAGS = ("distributed", "coordinator", "processes", "process_id")
-_MACHINE_OPTIONS = (
+# The flags that say where an experiment's data are, and on what it runs.
+machine_options = together(
     click.option(
         "--data-dir", type=Path, help="One folder for each data set.  [env: CONFDIFF_DATA_DIR]"
     ),
@@ -39,13 +40,6 @@ _MACHINE_OPTIONS = (
         "--process-id", type=click.IntRange(0), help="With --coordinator: which one this is."
     ),
 )
-
-
-def machine_options(command: Any) -> Any:
-    """Adds the flags that say where an experiment's data are, and on what it runs."""
-    for option in reversed(_MACHINE_OPTIONS):
-        command = option(command)
-    return command
 
 
 def start_jax(

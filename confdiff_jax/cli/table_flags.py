@@ -1,12 +1,13 @@
 """The flags that say how to read users' files, and what a saved model remembers of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from confdiff_jax._support.progress import notice
+from confdiff_jax.cli.flag_groups import Decorator, together
 
 if TYPE_CHECKING:
     from confdiff_jax.analysis.tables import Options
@@ -98,16 +99,14 @@ _REMEMBERED = (
 _WAYS_TO_NAME_SIDES = ({"col_a", "col_b"}, {"col_chosen", "col_rejected"}, {"col_rating"})
 
 
-def table_flags(*names: str) -> Callable[[Any], Any]:
+def table_flags(*names: str) -> Decorator:
     """Adds these flags to a command."""
 
-    def decorate(command: Any) -> Any:
-        for name in reversed(names):
-            flag = "--reverse/--no-reverse" if name == "reverse" else "--" + name.replace("_", "-")
-            command = click.option(flag, **_FLAGS[name])(command)
-        return command
+    def option(name: str) -> Decorator:
+        flag = "--reverse/--no-reverse" if name == "reverse" else "--" + name.replace("_", "-")
+        return click.option(flag, **_FLAGS[name])
 
-    return decorate
+    return together(*map(option, names))
 
 
 def options_of(flags: dict[str, Any], **more: Any) -> "Options":

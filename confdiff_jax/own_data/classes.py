@@ -46,7 +46,7 @@ def positive_names(data: OwnDataset, given: Sequence[object] | None, prior: floa
         for yes, no in _YES_AND_NO:
             if names.keys() == {yes, no}:
                 return [names[yes]]
-        if len(names) == 2 and prior == 0.5:  # Either choice gives the same task.
+        if len(names) == 2 and prior == 0.5:  # The task is then the same both ways round.
             return [data.class_names[1]]
         raise InputError(f"{classes}. Name the positive ones with --positive-classes.")
     wanted = {key(cells.spell(each)) for each in np.ravel(np.array(given, object))}

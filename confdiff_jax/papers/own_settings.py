@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax.dataset import OwnDataset
 from confdiff_jax.papers import datasets, sampling
 from confdiff_jax.papers.config import LABELLER_EPOCHS, READING_FIELDS, Config
-from confdiff_jax.papers.reproduce.grid import Variant
 from confdiff_jax.papers.task import Task, positive_items, split_for
 from confdiff_jax.training import hosts
 
@@ -49,21 +47,6 @@ def check_outside(dataset: Any, out: str | Path | None) -> None:
         return
     if Path(out).resolve().is_relative_to(Path(dataset).expanduser().resolve()):
         raise InputError(f"The output, {out}, would be among the data. Choose another --out.")
-
-
-def variants_of(names: Sequence[str], **fields: Any) -> list[Variant]:
-    """Returns data sets as the points of a grid's axis. `fields` apply to the user's own."""
-    variants: list[Variant] = []
-    for name in dict.fromkeys(names):
-        settings: dict[str, Any] = {"dataset": name}
-        if not datasets.is_benchmark(name):
-            config = with_data_read(Config(dataset=name, **fields))
-            settings = {"dataset": config.dataset, "positive_classes": config.positive_classes}
-        label = str(settings["dataset"])
-        if label in (variant.label for variant in variants):
-            raise InputError(f"Two data sets are called {label}. Rename one.")
-        variants.append(Variant(label, settings))
-    return variants
 
 
 def with_task_settled(config: Config, data: OwnDataset, batch_size: int) -> Config:

@@ -1,10 +1,7 @@
 """What an experiment gives, and its JSON form. This module does not import JAX."""
 
 import dataclasses
-import hashlib
-import io
 import math
-import re
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 
-from confdiff_jax._support import files
+from confdiff_jax._support import archives, files
 from confdiff_jax._support.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,7 +18,7 @@ if TYPE_CHECKING:
     from confdiff_jax.papers.networks import SeedNetwork
 
 _FORMAT, _VERSION = "confdiff-result", 1
-NETWORKS_VERSION = 1
+_NETWORKS, NETWORKS_VERSION = "networks", 1
 RESULT = "result.json"  # Its name in a run's folder.
 _TO_GET_NETWORKS = (
     f"For a run in a folder, delete its {RESULT} and repeat the same command, which then starts "
@@ -137,9 +134,8 @@ class Result:
         """Writes the result as JSON, atomically, and its networks in an `.npz` file beside it."""
         path, content = _file_at(path), self.to_dict()
         if self.networks and self.networks["arrays"]:
-            np.savez(buffer := io.BytesIO(), **self.networks["arrays"])
-            name = _name_of(buffer.getvalue())
-            files.write_bytes(path.with_name(name), buffer.getvalue())
+            name, archive = archives.packed(_NETWORKS, self.networks["arrays"])
+            files.write_bytes(path.with_name(name), archive)
             content["networks"] = self.networks["record"] | {"file": name}
         files.write_document(path, _FORMAT, _VERSION, content)
 
@@ -190,16 +186,8 @@ def _file_at(path: str | Path) -> Path:
     return Path(path, RESULT) if Path(path).is_dir() else Path(path)
 
 
-def _name_of(content: bytes) -> str:
-    """A name that the content decides cannot replace any other file."""
-    return f"networks-{hashlib.sha256(content).hexdigest()[:16]}.npz"
-
-
 def _read_arrays(folder: Path, name: str) -> dict[str, np.ndarray] | None:
-    """Returns None for a missing or damaged file, since the figures open without it."""
-    if not (re.fullmatch(r"networks-\w+\.npz", name) and (folder / name).is_file()):
-        return None
-    if _name_of(content := (folder / name).read_bytes()) != name:
-        return None
-    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-        return dict(archive)
+    try:
+        return archives.read(folder, _NETWORKS, name)
+    except InputError:
+        return None  # The figures open without them.

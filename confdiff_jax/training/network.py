@@ -1,5 +1,6 @@
 """Calling a model: precision, padding, and a batch that is split over devices."""
 
+import functools
 from typing import Any
 
 import jax
@@ -20,13 +21,17 @@ def initial_variables(model: nn.Module, key: jax.Array, item_shape: tuple[int, .
 
 def check_weights(model: nn.Module, variables: Variables, item_shape: tuple[int, ...]) -> None:
     """Refuses stored variables whose names or shapes are not the model's."""
-    expected = jax.eval_shape(lambda: initial_variables(model, jax.random.key(0), item_shape))
-    shapes = [
-        {path: leaf.shape for path, leaf in jax.tree.leaves_with_path(tree)}
-        for tree in (expected, variables)
-    ]
-    if shapes[0] != shapes[1]:
+    if _shapes(variables) != _expected_shapes(model, item_shape):
         raise InputError(f"The saved weights do not fit the module {type(model).__name__}.")
+
+
+@functools.lru_cache(maxsize=32)  # Tracing the model would take longer than a small prediction.
+def _expected_shapes(model: nn.Module, item_shape: tuple[int, ...]) -> dict[Any, Any]:
+    return _shapes(jax.eval_shape(lambda: initial_variables(model, jax.random.key(0), item_shape)))
+
+
+def _shapes(variables: Variables) -> dict[Any, Any]:
+    return {path: leaf.shape for path, leaf in jax.tree.leaves_with_path(variables)}
 
 
 def apply(

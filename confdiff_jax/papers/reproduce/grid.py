@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
@@ -84,25 +83,6 @@ class Target:
             if config not in group:
                 group.append(config)
         return [config for own in groups.values() for group in own.values() for config in group]
-
-    def on_own_data(self, variants: Sequence[Variant]) -> Self:
-        """Returns the same grid on other data sets, as a target with files of its own."""
-        if self.measure != "accuracy":
-            raise InputError(f"{self.name} needs the exact posterior, which only simulations have.")
-        datasets, fields = (
-            Axis("Data set", "dataset", tuple(variants)),
-            [a.field for a in self.axes],
-        )
-        axes = [axis for axis in self.axes if axis.field != "dataset"]
-        axes.insert(fields.index("dataset") if "dataset" in fields else 1, datasets)
-        labels = [variant.label for variant in variants]
-        return dataclasses.replace(
-            self,
-            name=re.sub(r"\W+", "-", "-".join([self.name, *labels])),
-            title=f"The grid of {self.name} on {', '.join(labels)}, with simulated confidences",
-            axes=tuple(axes),
-            published=None,
-        )
 
     def narrowed(
         self,
