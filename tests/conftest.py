@@ -16,6 +16,7 @@ from tests import forked_python
 
 # Workers and the processes that tests start inherit these variables.
 os.environ["OMP_NUM_THREADS"] = "1"  # The workers already fill the cores.
+os.environ["CONFDIFF_NO_ENCODER"] = "1"  # The tests of the default encoder undo this.
 
 # Compiling takes most of the time, so it is made cheap at the expense of the programs' speed.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
@@ -83,6 +84,12 @@ def data_dir():
     if not _DATA_DIR:
         pytest.skip("set CONFDIFF_DATA_DIR to test on the real data sets")
     return Path(_DATA_DIR)
+
+
+@pytest.fixture(scope="session")
+def real_weights():
+    if not os.environ.get("CONFDIFF_TEST_ENCODERS"):
+        pytest.skip("set CONFDIFF_TEST_ENCODERS to download models")
 
 
 @pytest.fixture(scope="session")

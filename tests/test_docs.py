@@ -53,8 +53,8 @@ def test_the_readme_s_experiments_run_when_cut_down(blocks, confdiff, monkeypatc
     assert "No cell was run" in confdiff(shlex.join([*table[1:], "--no-run"])).stdout
 
 
-def test_the_readme_s_classifier_commands_run(blocks, confdiff):
-    pytest.importorskip("sentence_transformers")
+def test_the_readme_s_classifier_commands_run(blocks, confdiff, real_weights, monkeypatch):
+    monkeypatch.delenv("CONFDIFF_NO_ENCODER")
     collect, fit, predict = readme_commands(blocks, "new_photos")
     made_up.pictures(Path("photos"), 24, (64, 48))
     made_up.pictures(Path("new_photos"), 4, (64, 48))

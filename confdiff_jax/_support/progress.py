@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from rich import progress as bars
 from rich.console import Console
+from rich.prompt import Confirm
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 
@@ -15,6 +16,16 @@ def notice(message: str) -> None:
     """Tells the user something, leaving stdout to the result."""
     with contextlib.suppress(OSError):  # A closed log is no reason to lose hours of training.
         print(message, file=sys.stderr, flush=True)
+
+
+def is_agreed(question: str) -> bool:
+    """Asks the user, and returns False at once if nobody is at a terminal."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return False
+    try:
+        return Confirm.ask(question, console=Console(stderr=True), default=True)
+    except EOFError:
+        return False
 
 
 def duration(seconds: float) -> str:

@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.encoders.pretrained import AUTO
 from confdiff_jax.analysis.fitting.choosing import choose
 from confdiff_jax.classifier import arguments
 
@@ -20,7 +21,7 @@ def choose_pairs(
     judges: Any = None,
     random_state: Any = 0,
     *,
-    encoder: str | None = None,
+    encoder: str | None = AUTO,
     for_ranking: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns `(n, 2)` row numbers of the pairs to ask next, and `(n,)` which of them are random.
@@ -35,6 +36,7 @@ def choose_pairs(
         n: how many pairs. It is best to ask about 50, and then to choose again.
         rows, c, judges: the answers so far, as `fit` takes them.
         encoder: a pretrained encoder for text and pictures, as `ConfDiffClassifier` takes it.
+            A ranking has one only on request, as in `rank`.
         for_ranking: choose for `rank` on these items, and not for a classifier of new ones. Items
             without features always get that.
 

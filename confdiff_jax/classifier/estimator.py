@@ -55,8 +55,10 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
         amounts: "probabilities" if they are differences of two items' probabilities, as in the
             paper, or "grades" if they only say how far one item is ahead. None decides by the
             data.
-        encoder: a frozen model whose features join those of text and pictures: "pretrained" for
-            our choice, a name on the Hugging Face hub, or a folder. With None, nothing is fetched.
+        encoder: a frozen model whose features join those of text and pictures. "auto" downloads
+            our choice once, and does without it, with a warning, if there is no network or a CPU
+            would take minutes. "pretrained" insists on it. It may also be a name on the Hugging
+            Face hub, or a folder. With "none" or None, nothing is fetched.
         epochs: the length of a network's schedule. Held-out pairs choose where it stops.
         batch_size, learning_rate, weight_decay: a network's. None takes the recommended ones.
             Giving one of these, `epochs` or a paper's `method` makes the default model a network.
@@ -81,7 +83,7 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
     model: "str | nn.Module | None" = None
     answers: str | None = None
     amounts: str | None = None
-    encoder: str | Path | None = None
+    encoder: str | Path | None = pretrained.AUTO
     epochs: int | None = None
     batch_size: int | None = None
     learning_rate: float | None = None

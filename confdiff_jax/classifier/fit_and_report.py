@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from confdiff_jax._support import files
+from confdiff_jax.analysis.encoders.pretrained import AUTO
 from confdiff_jax.analysis.fitting import procedure
 from confdiff_jax.analysis.fitting.problem import LabelledRows, Problem
 from confdiff_jax.analysis.fitting.settings import Settings
@@ -26,7 +27,7 @@ def problem_of(judged: Judged, **settings: Any) -> Problem:
     items, labelled, anchors = judged.items, judged.labelled, None
     if labelled:
         anchors = LabelledRows(labelled.labels, None, labelled.items.features, labelled.judges)
-    whole = Settings(kinds=judged.kinds, encoder=judged.encoder, **settings)
+    whole = Settings(kinds=judged.kinds, encoder=judged.encoder or AUTO, **settings)
     return Problem(whole, items.features, judged.judgments, anchors, items.identity)
 
 

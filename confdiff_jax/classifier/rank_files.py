@@ -8,6 +8,7 @@ import pandas as pd
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders import TableEncoder
+from confdiff_jax.analysis.encoders.pretrained.choosing import names_a_model
 from confdiff_jax.analysis.fitting.assessment.judges import flagged, judge_table
 from confdiff_jax.analysis.fitting.calibration import boundary
 from confdiff_jax.analysis.fitting.group_means import group_means
@@ -80,7 +81,8 @@ def _features(judged: Judged, named: Sequence[str]) -> pd.DataFrame:
     table = judged.items.features
     roles.check_named("--features", named, table)
     # Only the columns' kinds are needed here, and `for_network` spares counting every n-gram.
-    media = TableEncoder.fit(table, judged.kinds, for_network=True).media if judged.encoder else {}
+    has_encoder = names_a_model(judged.encoder)
+    media = TableEncoder.fit(table, judged.kinds, for_network=True).media if has_encoder else {}
     wanted = roles.keys([*named, *media])
     wanted |= roles.keys(judged.items.context if wanted else ())
     return table[[name for name in table if key(name) in wanted]]

@@ -135,7 +135,8 @@ def rank(
         counts: `(n,)` how many times each answer was given, as if its row were repeated.
         sample_weight: `(n,)` how much each answer matters, against their mean.
         at_random: `(n,)` from `choose_pairs`, false for the pairs that it chose.
-        encoder: a pretrained model for the items' text or pictures, as for the estimator.
+        encoder: a pretrained model for the items' text or pictures: "pretrained" for our choice,
+            a name on the Hugging Face hub, or a folder.
         model_judges: the names of the judges that are models. They inform the score as far as
             people's answers bear them out.
 

@@ -31,7 +31,6 @@ from confdiff_jax.analysis.fitting.learners.learner import Arrays, prefixed, unp
 from confdiff_jax.analysis.fitting.model_figures import Summary
 from confdiff_jax.analysis.fitting.score_scale import ScoreScale
 from confdiff_jax.analysis.latent import judges
-from confdiff_jax.analysis.reporting import pages
 from confdiff_jax.classifier import arguments
 from confdiff_jax.classifier.fitted_model import FittedModel
 from confdiff_jax.migrations.records import upgraded
@@ -50,6 +49,8 @@ PICKLE_KEY = "_saved_model"  # Where the estimator's state holds the result of `
 
 def check_destination(folder: Path) -> None:
     """Refuses anything but a new or empty folder, an earlier model, or an unfinished fit."""
+    from confdiff_jax.analysis.reporting import pages  # Predicting needs no templates.
+
     files.check_writable(folder)
     if not folder.exists():
         return

@@ -132,7 +132,7 @@ def collect(
         **flags,
     )
     with opening.opened(folder, request) as site:
-        table_flags.tell(_introduction(site, is_demo=demo))
+        table_flags.tell(_introduction(site))
         if demo:
             notice(tomatoes.STEPS)
         with contextlib.suppress(stopping.Terminated):  # A server's ordinary end, like Ctrl-C.
@@ -140,7 +140,7 @@ def collect(
     notice(f"\nStopped. Every answer is saved. To carry on: confdiff collect {folder}")
 
 
-def _introduction(site: "Site", *, is_demo: bool) -> list[str]:
+def _introduction(site: "Site") -> list[str]:
     from confdiff_jax.collecting.showing.visible import is_yes_or_no
 
     catalogue, collection, lines = site.inventory.catalogue, site.collection, list(site.notices)
@@ -149,10 +149,6 @@ def _introduction(site: "Site", *, is_demo: bool) -> list[str]:
     lines.append(f"{len(catalogue.shown):,} items.")
     if collection.ranks:
         return lines
-    if catalogue.display.looks.pictures and not (collection.encoder or is_demo):
-        lines.append(
-            "To learn from pictures with fewer pairs, pass --encoder pretrained (a download)."
-        )
     if not (collection.yes_no_question or is_yes_or_no(collection.question)):
         lines.append(
             "Now and then a judge is asked about one item. Word that with --yes-no-question, or "

@@ -61,13 +61,13 @@ def fit(out: Path, report: Path | None, seed: int, as_json: bool, **flags: Any) 
       confdiff fit pairs.csv --items patients.csv --out model
       confdiff fit sheet.xlsx --scale 3 --prior 0.3 --out model
       confdiff fit ann.xlsx bo.xlsx --scale 3 --out model
-      confdiff fit pairs.csv --items photos --encoder pretrained --out model
+      confdiff fit pairs.csv --items photos --prior 0.5 --out model
       confdiff fit study --out model
     """
     options = table_flags.options_of(flags, features=tuple(flags["kinds"]))
     judged = pairs_argument.read(flags, options)
 
-    from confdiff_jax.analysis.encoders import TableEncoder, pretrained
+    from confdiff_jax.analysis.encoders import pretrained
     from confdiff_jax.analysis.fitting import folds
     from confdiff_jax.analysis.reporting import classifier_page, model_judges, pages
     from confdiff_jax.analysis.reporting.advice import advise
@@ -80,10 +80,6 @@ def fit(out: Path, report: Path | None, seed: int, as_json: bool, **flags: Any) 
     with pretrained.reporting():
         problem = fit_and_report.problem_of(judged, **settings, random_state=seed, verbose=True)
     notice(problem.describe())
-    encoder = problem.encoder
-    if isinstance(encoder, TableEncoder) and encoder.media and not encoder.pretrained:
-        media = " and ".join(sorted(set(encoder.media.values())))
-        notice(f"To learn from {media} with fewer pairs, pass --encoder pretrained (a download).")
     if problem.learner.is_network:
         command.say_that_it_resumes()
         runtime.start_jax(lanes=folds.FOLDS)

@@ -40,8 +40,9 @@ kind_option = click.option(
 encoder_option = click.option(
     "--encoder",
     metavar="NAME",
-    help="Add a frozen model's features for text and pictures: pretrained for our choice, a name "
-    "on the Hugging Face hub, or a folder.  [default: none, so nothing is downloaded]",
+    help="A frozen model that gives features of text and pictures: none, pretrained for our "
+    "choice, a name on the Hugging Face hub, or a folder.  [default: for a classifier our choice, "
+    "if it can be downloaded and is quick enough; for a ranking, none]",
 )
 moved_encoder_option = click.option(
     "--encoder", metavar="FOLDER", help="The fit's pretrained encoder, if its folder has moved."

@@ -1,5 +1,6 @@
 """Setting JAX up for a command. Only commands do this: the library leaves JAX's settings alone."""
 
+import contextlib
 import ctypes
 import os
 import platform
@@ -67,7 +68,9 @@ def start_jax(
     chosen = jax.config.jax_num_cpu_devices > 0 or "device_count" in os.environ.get("XLA_FLAGS", "")  # type: ignore[attr-defined]
     if not chosen:
         count = devices or (1 if many_hosts else min(lanes, _MOST_CPU_DEVICES))
-        jax.config.update("jax_num_cpu_devices", count)
+        # It is too late once a pretrained encoder has run, and one device is only slower.
+        with contextlib.suppress(RuntimeError):
+            jax.config.update("jax_num_cpu_devices", count)
     if many_hosts:
         _join_hosts(coordinator, processes, process_id)
     else:

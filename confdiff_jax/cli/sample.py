@@ -121,7 +121,7 @@ def sample(
             earlier,
             seed,
             kinds=kinds,
-            encoder=encoder,
+            encoder=encoder or pretrained.AUTO,
             for_ranking=for_ranking,
             only_at_random=no_features,
         )

@@ -11,6 +11,7 @@ import pandas as pd
 
 from confdiff_jax._support import files, replacing
 from confdiff_jax.analysis import tables
+from confdiff_jax.analysis.encoders.pretrained import AUTO
 from confdiff_jax.analysis.fitting import choosing, procedure
 from confdiff_jax.analysis.reporting import classifier_page, ranking_output, ranking_page
 from confdiff_jax.analysis.reporting.model_judges import lines as checks_in_words
@@ -51,7 +52,7 @@ class Jobs:
             read.judgments,
             seed=0,
             kinds=read.kinds,
-            encoder=read.encoder,
+            encoder=read.encoder or AUTO,
             candidates=candidates,
             for_ranking=bool(collection.ranks),
         )

@@ -220,19 +220,26 @@ def _with_purpose(settings: Collection, items: Items, notices: list[str]) -> Col
 def _why_only_to_rank(items: Items, settings: Collection) -> str | None:
     """Returns why a classifier has nothing to learn from, or None if it has something.
 
-    It tries the encoder, so that a fault in the items shows before the judges spend any time.
+    It encodes no item, but checks them and any encoder's name, so that a fault shows before the
+    judges spend any time. Our own choice of encoder is left for the workers to download.
     """
-    # These are slow to import, and a restart needs neither.
-    from confdiff_jax.analysis.encoders import fit_encoder
+    # These are slow to import, and a restart needs none.
+    from confdiff_jax.analysis.encoders import TableEncoder
+    from confdiff_jax.analysis.encoders.pretrained import choosing
     from confdiff_jax.analysis.encoders.table import NoFeaturesError
 
     if items.features.columns.empty:
         return "The items have only their ids."
     try:
-        fit_encoder(items.features, settings.kinds, pretrained=settings.encoder)
+        encoder = TableEncoder.fit(items.features, settings.kinds)
     except NoFeaturesError as error:
         return str(error)
-    wants_a_model = settings.encoder or settings.kinds or settings.yes_no_question
+    if settings.encoder == choosing.OUR_CHOICE:
+        choosing.check_has_media(encoder.media.values())
+    elif choosing.names_a_model(settings.encoder):
+        encoder.with_pretrained(str(settings.encoder))
+    has_encoder = choosing.names_a_model(settings.encoder)
+    wants_a_model = has_encoder or settings.kinds or settings.yes_no_question
     return "The items are only names." if _are_names(items) and not wants_a_model else None
 
 

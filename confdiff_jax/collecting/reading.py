@@ -72,7 +72,7 @@ class Snapshot(NamedTuple):
         if len(left := judged[~self.matching.is_shown[judged]]) and not self.trouble:
             names = listed(map(label_of, self.matching.stored.loc[left].itertuples()), 5)
             notices.append(f"Ranked too, though retired, gone or changed: {names}.")
-        if collected.encoder and not self.matching.is_present.all():
+        if collected.encoder not in (None, "none", "auto") and not self.matching.is_present.all():
             collected = collected._replace(encoder=None)
             notices.append("Some items have gone or changed, so the stored --encoder is not used.")
         return collected._replace(notices=(*notices, *collected.notices))

@@ -1,4 +1,7 @@
-"""Flax Linen modules, called as `(x, *, train, mask)`: items in, one score each out."""
+"""Flax Linen modules, called as `(x, *, train, mask)`: items in, one score each out.
+
+`pretrained` gives published encoders of texts and pictures.
+"""
 
 # ruff: noqa: E402 (the check must come before Flax is imported)
 from collections.abc import Callable
@@ -14,8 +17,9 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax.models.batch_norm import BatchNorm
 from confdiff_jax.models.convolutional import ConvNet, ResNet, resnet32, resnet34
 from confdiff_jax.models.dense import MLP, Linear, ReleaseMLP
+from confdiff_jax.models.published import pretrained
 
-__all__ = ["MLP", "BatchNorm", "ConvNet", "Linear", "ReleaseMLP", "ResNet", "build"]
+__all__ = ["MLP", "BatchNorm", "ConvNet", "Linear", "ReleaseMLP", "ResNet", "build", "pretrained"]
 
 _BUILDERS: dict[str, Callable[[], nn.Module]] = {
     "linear": Linear,

@@ -8,6 +8,7 @@ import io
 import json
 import pickle
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +29,12 @@ RUN = {"model": "linear", "epochs": 3, "seeds": 2, "labeller_epochs": 2, "quiet"
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_model_opens_whole_and_predicts_as_it_did_even_if_saved_again(name, confdiff):
+def test_a_model_opens_whole_and_predicts_as_it_did_even_if_saved_again(
+    name, confdiff, request, monkeypatch
+):
     if name.startswith("pretrained"):
-        pytest.importorskip("sentence_transformers")
+        request.getfixturevalue("real_weights")
+        monkeypatch.setitem(sys.modules, "sentence_transformers", None)  # Flax must do.
     shutil.copytree(STORED / "pictures", "pictures")
     folder = STORED / "models" / name
     stored = pd.read_csv(shutil.copy(folder.with_suffix(".csv"), "items.csv"))

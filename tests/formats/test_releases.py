@@ -31,7 +31,9 @@ def unpickled(path):
 
 
 @pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parts[-3]}-{path.name}")
-def test_a_pickle_loads_whole_and_survives_being_pickled_or_saved(path, tmp_path, monkeypatch):
+def test_a_pickle_loads_whole_and_survives_being_pickled_or_saved(
+    path, tmp_path, monkeypatch, request
+):
     monkeypatch.chdir(path.parents[1])  # One names its pictures by a relative path.
     stored = unpickled(path)
     loaded = stored["estimator"]
@@ -45,8 +47,8 @@ def test_a_pickle_loads_whole_and_survives_being_pickled_or_saved(path, tmp_path
             assert before.items() <= now.items()
         classifier.write_report(tmp_path / "report.html")
     assert clone(loaded).get_params().keys() == ConfDiffClassifier().get_params().keys()
-    if loaded.encoder:
-        pytest.importorskip("sentence_transformers")
+    if loaded.encoder == "pretrained" or "/" in str(loaded.encoder):
+        request.getfixturevalue("real_weights")
     for classifier in copies:
         probabilities = classifier.predict_proba(stored["items"])[:, 1]
         np.testing.assert_allclose(probabilities, stored["probabilities"], atol=1e-4)

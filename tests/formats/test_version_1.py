@@ -79,7 +79,7 @@ def test_a_finished_stage_of_a_fit_opens():
 
 def test_the_cache_of_an_encoder_s_vectors_is_found_and_read(tmp_path, monkeypatch):
     monkeypatch.setenv("CONFDIFF_CACHE_DIR", str(shutil.copytree(STORED / "cache", tmp_path / "c")))
-    short, long = cache.read(cache.path_of("sample revision"), [b"short", b"long"])
+    short, long = cache.read(cache.path_of("sample revision", layers=()), [b"short", b"long"])
     np.testing.assert_allclose([short.vector, long.vector], [[0.6, 0.8], [0, -1]])
     assert (short.was_cut, long.was_cut) == (False, True)
 

@@ -7,26 +7,42 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageDraw
 
-from confdiff_jax import InputError
-from confdiff_jax.analysis.encoders.pretrained.locating import locate
+from confdiff_jax._support.hub import DEFAULTS
 from confdiff_jax.cli import main
-
-
-def _downloaded(name):
-    try:
-        return locate(name)
-    except InputError as error:
-        pytest.skip(str(error))
+from tests.pictures import tiny_models
 
 
 @pytest.fixture(scope="session")
-def text_model():
-    return _downloaded("sentence-transformers/all-MiniLM-L6-v2")
+def text_model(tmp_path_factory):
+    return tiny_models.bert(tmp_path_factory.mktemp("models") / "bert")
 
 
 @pytest.fixture(scope="session")
-def picture_model():
-    return _downloaded("facebook/dinov2-small")
+def picture_model(tmp_path_factory):
+    return tiny_models.dinov2(tmp_path_factory.mktemp("models") / "dinov2")
+
+
+@pytest.fixture
+def hub(text_model, picture_model, tmp_path, fresh_cache, monkeypatch):
+    """A machine that has downloaded nothing, and a hub with tiny models under the defaults' names.
+
+    Processes that the test starts see the same.
+    """
+    from huggingface_hub import constants
+
+    models = {DEFAULTS["text"]: text_model, DEFAULTS["pictures"]: picture_model}
+    with tiny_models.serving(models) as server:
+        address, downloads = f"http://127.0.0.1:{server.server_port}", str(tmp_path / "downloads")
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", downloads)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        for name, value in {"HF_ENDPOINT": address, "HF_HUB_CACHE": downloads}.items():
+            monkeypatch.setenv(name, value)
+        for name in ("CONFDIFF_NO_ENCODER", "HF_HUB_OFFLINE"):
+            monkeypatch.delenv(name, raising=False)
+        yield server
 
 
 @pytest.fixture(scope="session")

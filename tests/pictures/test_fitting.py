@@ -4,8 +4,6 @@ import base64
 import io
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -46,10 +44,9 @@ def test_pictures_alone_go_to_the_convnet(truth):
     np.testing.assert_array_equal(problem.features.dense[problem.item_rows.argmin()], expected)
 
 
-def test_fit_mentions_the_flag_and_its_report_shows_pictures(confdiff, truth):
-    fitted = confdiff("fit pairs.csv --items pics --model gp --out model --report r.html")
+def test_a_report_shows_pictures(confdiff, truth):
+    confdiff("fit pairs.csv --items pics --model gp --out model --report r.html")
     assert "<img" not in Path("model/report.html").read_text(encoding="utf-8")
-    assert fitted.stderr.count("--encoder pretrained") == 1
     page = Path("r.html").read_text(encoding="utf-8")
     shown = re.findall(r'<img src="data:image/jpeg;base64,([^"]+)"', page)[:10]
     colours = [np.mean(Image.open(io.BytesIO(base64.b64decode(s))), axis=(0, 1)) for s in shown]
@@ -150,14 +147,3 @@ def test_urls_and_ids_that_name_pictures_leave_the_other_columns_to_learn_from()
     urls = ["http://127.0.0.1/a.png", "http://127.0.0.1/b.png"]
     items = pd.DataFrame({"id": ["a.png", "b.png"], "url": urls, "x": [1, 2]})
     assert fit_encoder(items).columns == ["x"]
-
-
-def test_without_the_flag_neither_pytorch_nor_the_hub_is_loaded(truth):
-    script = """if True:
-        import sys
-        from confdiff_jax.cli import main
-        main("fit pairs.csv --items pics --model gp --out model".split(), standalone_mode=False)
-        main("predict model new --out new.csv".split(), standalone_mode=False)
-        assert not {"torch", "transformers", "huggingface_hub", "jax"} & sys.modules.keys()
-    """
-    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.hub import DownloadError
 from confdiff_jax.analysis.encoders.pixels import ImageEncoder
-from confdiff_jax.analysis.encoders.pretrained import choose
+from confdiff_jax.analysis.encoders.pretrained import choosing
 from confdiff_jax.analysis.encoders.table import TableEncoder
-from confdiff_jax.analysis.tables import picture_arrays
+from confdiff_jax.analysis.tables import picture_arrays, pictures
+from confdiff_jax.held_out.warnings import Warnings
 
 ItemRows: TypeAlias = np.ndarray | pd.DataFrame
 """Items as the user gave them: named columns, or an array with a row for each."""
@@ -27,21 +29,43 @@ def fit_encoder(
     identity: np.ndarray | None = None,
     *,
     for_network: bool = False,
-    pretrained: str | None = None,
+    pretrained: str | Path | None = None,
 ) -> Encoder:
     """Returns a fitted encoder: for images if an item has several axes, or else for a table.
 
-    `pretrained` is the user's `encoder`: "pretrained", a hub name or a folder. The other arguments
-    are as in `TableEncoder.fit`.
+    `pretrained` is the user's `encoder`, whose default is left to `with_default_pretrained`. The
+    other arguments are as in `TableEncoder.fit`.
     """
-    if pretrained is not None and not (isinstance(pretrained, str | Path) and str(pretrained)):
-        raise InputError(f"encoder must be 'pretrained', a name or a folder, not {pretrained!r}.")
+    is_named = choosing.names_a_model(pretrained)
     if isinstance(items, np.ndarray) and items.ndim > 2:
-        if pretrained is None:
+        if not is_named:
             return ImageEncoder.fit(items)
         items = picture_arrays.as_table(items)
     encoder = TableEncoder.fit(items, kinds, identity, for_network=for_network)
-    return encoder if pretrained is None else encoder.with_pretrained(str(pretrained))
+    return encoder.with_pretrained(str(pretrained)) if is_named else encoder
+
+
+def with_default_pretrained(
+    encoder: Encoder, items: ItemRows, needed: np.ndarray
+) -> tuple[Encoder, Warnings]:
+    """Adds our choice of pretrained models for any text and pictures, or says why it does not.
+
+    One may be out of reach, or too slow for the rows that are `needed`.
+    """
+    if isinstance(encoder, TableEncoder) and encoder.media:
+        for_table, table = encoder, take(items, np.unique(needed))
+    elif isinstance(items, np.ndarray) and (items.dtype, items.shape[3:]) == (np.uint8, (3,)):
+        # Any other array might as well hold a sensor's readings.
+        table = picture_arrays.as_table(items[np.unique(needed)])
+        for_table = TableEncoder.fit(table, {pictures.COLUMN: "picture"})
+    else:
+        return encoder, {}
+    try:
+        pretrained = for_table.with_pretrained(choosing.OUR_CHOICE)
+    except DownloadError as error:
+        return encoder, choosing.not_downloaded(error.name)
+    too_slow = choosing.too_slow(pretrained.tokens_to_encode(table))
+    return encoder if too_slow else pretrained, too_slow
 
 
 def with_model_at(encoder: Encoder, names: str) -> Encoder:
@@ -51,7 +75,12 @@ def with_model_at(encoder: Encoder, names: str) -> Encoder:
     """
     if not (isinstance(encoder, TableEncoder) and encoder.pretrained):
         raise InputError("The model was fitted without a pretrained encoder. Leave --encoder out.")
-    given, moved = choose(names, set(encoder.media.values())), dict(encoder.pretrained)
+    if not choosing.names_a_model(names):
+        raise InputError(
+            "The model was fitted with a pretrained encoder, and never predicts without it. Leave "
+            "--encoder out, or fit again with --encoder none."
+        )
+    given, moved = choosing.choose(names, set(encoder.media.values())), dict(encoder.pretrained)
     for column, medium in encoder.media.items():
         if (model := given.get(medium)) is None:
             continue

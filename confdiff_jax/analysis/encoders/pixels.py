@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import scipy
 from PIL import Image
-from scipy import ndimage
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders.scaling import sample
@@ -149,7 +149,7 @@ def measures(column: pd.Series) -> np.ndarray:
             + 0.3 * np.hypot(*opponents.mean(axis=1)),  # Colourfulness.
             np.mean(red - blue),  # Warmth.
             np.mean(green - (red + blue) / 2),
-            np.log(np.abs(ndimage.laplace(light)).mean() + 1e-3),  # Sharpness.
+            np.log(np.abs(scipy.ndimage.laplace(light)).mean() + 1e-3),  # Sharpness.
             np.mean((light < 0.1) | (light > 0.95)),  # Lost in shadow or glare.
         )
     return ((result - _USUAL) / _SPREAD).astype(np.float32)

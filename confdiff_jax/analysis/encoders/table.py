@@ -16,11 +16,13 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax._support.hub import Medium
 from confdiff_jax.analysis.encoders.inference import KINDS, infer
 from confdiff_jax.analysis.encoders.kinds import Category, Embedding, Kind, Skipped, Text
 from confdiff_jax.analysis.encoders.ngrams import Ngrams
 from confdiff_jax.analysis.encoders.pixels import Picture
-from confdiff_jax.analysis.encoders.pretrained import Medium, Pretrained, choose
+from confdiff_jax.analysis.encoders.pretrained import Pretrained, choosing
+from confdiff_jax.analysis.encoders.pretrained.encoding import tokens_in
 from confdiff_jax.analysis.encoders.scaling import Scaler
 from confdiff_jax.analysis.features import Block, Features
 from confdiff_jax.analysis.tables import frames, limits, origins, picture_arrays, pictures, roles
@@ -103,13 +105,24 @@ class TableEncoder:
         return self
 
     def with_pretrained(self, encoder: str) -> Self:
-        """Returns a copy that adds pretrained features for text and pictures.
-
-        `encoder` is as in `pretrained.choose`.
-        """
-        models = choose(encoder, set(self.media.values()))
+        """Returns a copy that adds pretrained features. `encoder` is as in `choosing.choose`."""
+        models = choosing.choose(encoder, set(self.media.values()))
         pretrained = {n: Pretrained.of(models[m]) for n, m in self.media.items() if m in models}
         return dataclasses.replace(self, pretrained=pretrained, is_for_fit=True)
+
+    def tokens(self, items: pd.DataFrame | np.ndarray) -> np.ndarray:
+        """Estimates how many tokens the pretrained models would read of each item."""
+        table = self._as_table(items)
+        each = (tokens_in(self.column(table, name), self.media[name]) for name in self.pretrained)
+        return sum(each, np.zeros(len(table), int))
+
+    def tokens_to_encode(self, items: pd.DataFrame | np.ndarray) -> int:
+        """Estimates their total, without what is in the cache."""
+        table = self._as_table(items)
+        return sum(
+            model.tokens_to_encode(self.column(table, name), self.media[name])
+            for name, model in self.pretrained.items()
+        )
 
     @property
     def media(self) -> dict[str, Medium]:
@@ -159,21 +172,20 @@ class TableEncoder:
 
     def transform(self, items: pd.DataFrame | ArrayLike) -> Features:
         """Returns the items' features. Columns are matched by name, and extra ones are ignored."""
-        items = frames.of_caller(items) if isinstance(items, pd.DataFrame) else items
         match list(self.kinds.values()):
             case [Embedding() as only] if not self._has_columns(items, only.length):
                 values = _matrix(items, only.length)
                 dense = self._empty(len(values))
                 only.scaler.write(values, dense)
                 return Features(dense)
-        table = items if isinstance(items, pd.DataFrame) else self.by_position(items)
+        table = self._as_table(items)
         built_in = self._built_in(table)  # First, since it is quick, and finds any bad cell.
         adds = self.is_for_fit or os.environ.get("CONFDIFF_CACHE_PREDICTIONS") == "1"
-        more = (
-            Block(name, "pretrained", model.vectors(self.column(table, name), adds_to_cache=adds))
+        vectors = {
+            name: model.vectors(self.column(table, name), self.media[name], adds_to_cache=adds)
             for name, model in self.pretrained.items()
-        )
-        return dataclasses.replace(built_in, blocks=(*built_in.blocks, *more))
+        }
+        return _with_vectors(built_in, vectors)
 
     def column(self, table: pd.DataFrame, name: str) -> pd.Series:
         """Returns the table's column that matches one the model was fitted on.
@@ -210,11 +222,13 @@ class TableEncoder:
         black = pictures.to_bytes(Image.new("RGB", (1, 1)))
         cells = {n: [black if n in self.pictures else None] for n in self.columns}
         built_in = self._built_in(frames.of_caller(pd.DataFrame(cells)))
-        more = (
-            Block(name, "pretrained", np.zeros((1, model.length), np.float32))
-            for name, model in self.pretrained.items()
+        zeros = {name: np.zeros((1, *m.shape), np.float32) for name, m in self.pretrained.items()}
+        return _with_vectors(built_in, zeros)
+
+    def _as_table(self, items: pd.DataFrame | ArrayLike) -> pd.DataFrame:
+        return frames.of_caller(
+            items if isinstance(items, pd.DataFrame) else self.by_position(items)
         )
-        return dataclasses.replace(built_in, blocks=(*built_in.blocks, *more))
 
     def _has_columns(self, items: pd.DataFrame | ArrayLike, length: int) -> bool:
         """Returns False if the items are a bare matrix of embeddings, even one in a DataFrame."""
@@ -241,9 +255,12 @@ class TableEncoder:
 
     def to_json(self) -> list[dict[str, Any]]:
         """Returns the fitted state as strict JSON values, with an entry for each column."""
+        models = {
+            name: {"pretrained": dataclasses.asdict(m)} for name, m in self.pretrained.items()
+        }
         return [
             {"column": name, "kind": type(feature).__name__.lower(), **dataclasses.asdict(feature)}
-            | ({"pretrained": vars(self.pretrained[name])} if name in self.pretrained else {})
+            | models.get(name, {})
             for name, feature in self.kinds.items()
         ]
 
@@ -262,6 +279,16 @@ class TableEncoder:
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"The model's encoder is damaged ({error!r:.200}).") from error
         return cls(features, pretrained)
+
+
+def _with_vectors(features: Features, vectors: dict[str, np.ndarray]) -> Features:
+    """Adds a block for each layer of each column's `(items, layers, length)` vectors."""
+    more = (
+        Block(name, "pretrained", layer)
+        for name, layers in vectors.items()
+        for layer in layers.swapaxes(0, 1)
+    )
+    return dataclasses.replace(features, blocks=(*features.blocks, *more))
 
 
 def _typed(value: Any, expected: Any) -> Any:

@@ -1,6 +1,7 @@
 """Choosing the next pairs to ask: mostly the informative ones, and a fifth at random."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -9,7 +10,10 @@ import numpy as np
 import pandas as pd
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax._support.progress import notice
+from confdiff_jax.analysis.encoders import Encoder, ItemRows, TableEncoder, take
+from confdiff_jax.analysis.encoders.encoder import with_default_pretrained
+from confdiff_jax.analysis.encoders.pretrained.choosing import AUTO, wants_the_default
 from confdiff_jax.analysis.fitting.preparation import Prepared, usable_encoder
 from confdiff_jax.analysis.latent.information import Uncertainty, best_for_ranking
 from confdiff_jax.analysis.latent.solving import threads_for
@@ -21,6 +25,9 @@ _POOL, _RANKING_POOL, _CANDIDATES, _CANDIDATES_PER_PAIR = 3_000, 600, 3_000, 10
 # Beyond this many in a batch, answers that are not known yet would change the choice, so the rest
 # are drawn at random.
 _MOST_CHOSEN = 2_000
+# A pretrained encoder spends about half a minute of a CPU on items that nobody has judged.
+_TOKENS_FOR_CANDIDATES = 75_000
+_notice_once = functools.cache(notice)
 
 
 class Chosen(NamedTuple):
@@ -37,7 +44,7 @@ def choose(
     seed: int,
     *,
     kinds: Mapping[str, str] | None = None,
-    encoder: str | None = None,
+    encoder: str | None = AUTO,
     candidates: np.ndarray | None = None,
     for_ranking: bool = False,
     only_at_random: bool = False,
@@ -143,7 +150,18 @@ class _Chooser:
     def for_classifier(self, offered: np.ndarray | None, count: int) -> np.ndarray:
         rng = self.rng
         pool = rng.permutation(len(self.items))[:_POOL] if offered is None else np.unique(offered)
-        prepared = self._prepared(pool)
+        answers = self._some_answers()
+        encoder = self._encoder(answers, pool)
+        if encoder and wants_the_default(self.encoder):
+            encoder, found = with_default_pretrained(encoder, self.items, answers.rows)
+            for text in found.values():
+                _notice_once(f"Warning: {text}")
+        if offered is None:
+            pool = self._affordable(encoder, answers, pool[:, None], 2 * count)[:, 0]
+        else:
+            offered = self._affordable(encoder, answers, offered, 2 * count)
+            pool = np.unique(offered)
+        prepared = self._prepared(answers, encoder, pool)
         with threads_for(len(prepared.features)):
             if not (prior := prepared.score_prior()).kernels:
                 return self.for_ranking(offered, count)
@@ -167,21 +185,38 @@ class _Chooser:
             offered = offered[: np.r_[first_seen, len(offered)][: _RANKING_POOL + 1][-1]]
         if not len(offered):
             return offered
-        prepared = self._prepared(np.unique(offered))
+        answers, pool = self._some_answers(), np.unique(offered)
+        prepared = self._prepared(answers, self._encoder(answers, pool), pool)
         with threads_for(len(prepared.features)):
             return offered[
                 best_for_ranking(prepared.fit_ranking(), prepared.positions(offered), count)
             ]
 
-    def _prepared(self, pool: np.ndarray) -> Prepared:
-        """Returns the pool, with a sample of people's answers and of each model judge's."""
+    def _some_answers(self) -> Judgments:
+        """Returns a sample of people's answers, and of each model judge's."""
         answers = self.judgments.take(self.rng.permutation(len(self.judgments)))
         source = np.where(np.isin(answers.judge, answers.model_judges), answers.judge, -1)
-        answers = answers.take(
-            pd.Series(source).groupby(source).cumcount().to_numpy() < _MOST_ANSWERS
-        )
-        rows = np.append(pool, answers.rows)
-        encoder = usable_encoder(self.items, rows, self.kinds, self.encoder)
+        return answers.take(pd.Series(source).groupby(source).cumcount().to_numpy() < _MOST_ANSWERS)
+
+    def _encoder(self, answers: Judgments, pool: np.ndarray) -> Encoder | None:
+        return usable_encoder(self.items, np.append(pool, answers.rows), self.kinds, self.encoder)
+
+    def _affordable(
+        self, encoder: Encoder | None, answers: Judgments, rows: np.ndarray, fewest: int
+    ) -> np.ndarray:
+        """Returns the candidates, each a row of items, that are worth a pretrained encoder's time.
+
+        Those are the first few, and all whose items it must read for the answers anyway.
+        """
+        if not (isinstance(encoder, TableEncoder) and encoder.pretrained):
+            return rows
+        distinct, first = np.unique(rows, return_index=True)
+        work = encoder.tokens(take(self.items, distinct)) * ~np.isin(distinct, answers.rows)
+        spent = np.cumsum(np.bincount(first // rows.shape[1], work, len(rows)))
+        is_early = (spent <= _TOKENS_FOR_CANDIDATES) | (np.arange(len(rows)) < fewest)
+        return rows[is_early | np.isin(rows, answers.rows).all(axis=1)]
+
+    def _prepared(self, answers: Judgments, encoder: Encoder | None, pool: np.ndarray) -> Prepared:
         return Prepared(answers, self.items, encoder, also=pool, seed=int(self.rng.integers(2**31)))
 
 

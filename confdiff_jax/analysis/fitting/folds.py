@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.features import Features
@@ -71,7 +71,7 @@ def near_duplicates(features: Features, identity: np.ndarray) -> np.ndarray:
         return identity
     points = _projected(features)[first]
     most = min(_MOST_COPIES, len(first) - 2)
-    distances, neighbours = KDTree(points).query(points, most + 2, eps=_JUMP)
+    distances, neighbours = scipy.spatial.KDTree(points).query(points, most + 2, eps=_JUMP)
     # A large part of the items is more likely a class than copies, so it needs a far larger jump.
     jump = np.where(np.arange(most) < max(len(first) // 10, 1), _JUMP, _HUGE_JUMP)
     # Equal rows are one item already, unless they are equal by chance.

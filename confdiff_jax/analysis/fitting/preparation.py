@@ -11,6 +11,7 @@ import pandas as pd
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders import Encoder, ItemRows, equality, fit_encoder, take
+from confdiff_jax.analysis.encoders.pretrained.choosing import names_a_model
 from confdiff_jax.analysis.encoders.table import NoFeaturesError
 from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.order import standard_order
@@ -119,7 +120,7 @@ def usable_encoder(
     try:
         return fit_encoder(take(items, np.unique(rows)), kinds, pretrained=pretrained)
     except NoFeaturesError:
-        if pretrained is not None:
+        if names_a_model(pretrained):
             raise
         return None
 

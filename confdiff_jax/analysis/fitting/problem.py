@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
 from confdiff_jax.analysis.encoders import ItemRows, TableEncoder, equality, fit_encoder
-from confdiff_jax.analysis.encoders.encoder import for_predicting
+from confdiff_jax.analysis.encoders.encoder import for_predicting, with_default_pretrained
+from confdiff_jax.analysis.encoders.pretrained.choosing import wants_the_default
 from confdiff_jax.analysis.fitting import screening
 from confdiff_jax.analysis.fitting.folds import fold_of_rows, near_duplicates
 from confdiff_jax.analysis.fitting.preparation import MOST_VALUES_TO_COPY, Prepared
@@ -63,6 +63,8 @@ class Problem(Prepared):
         identity: np.ndarray | None = None,
     ) -> None:
         """`identity` numbers the items. By default, rows with equal values are one item."""
+        from sklearn.utils import check_random_state  # Predicting loads this module too.
+
         judgments = _enough_with_weight(judgments)
         self.settings, self.items = settings, items
         self.prior = None if settings.prior is None else float(settings.prior)
@@ -77,6 +79,9 @@ class Problem(Prepared):
             for_network=settings.asks_for_network,
             pretrained=settings.encoder,
         )
+        of_encoder: warnings.Warnings = {}
+        if wants_the_default(settings.encoder) and not settings.asks_for_network:
+            encoder, of_encoder = with_default_pretrained(encoder, items, judgments.rows)
         hashes = equality.item_hashes(items, encoder)
         if identity is None:
             identity = equality.identities(items, hashes, encoder)
@@ -111,7 +116,7 @@ class Problem(Prepared):
             named_by_user = {frames.match(items, name) for name in settings.kinds or ()}
             suspects = frames.without(items, set(items) - set(encoder.columns) | named_by_user)
             self.leaks = screening.find_leaks(suspects, people)
-        self.warnings = warnings.leaking(self.leaks) | of_method | of_pairs
+        self.warnings = warnings.leaking(self.leaks) | of_encoder | of_method | of_pairs
 
         identity = identity[self.item_rows]
         self.labels, self._label_judges = None, pd.Series(labelled.judges if labelled else None)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, cast, get_args
 
 from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.encoders.pretrained import AUTO
 from confdiff_jax.analysis.features import Features
 from confdiff_jax.analysis.fitting.learners import catalogue
 from confdiff_jax.analysis.fitting.learners.learner import Learner
@@ -27,7 +28,7 @@ class Settings:
     model: Any = None
     answers: AnswerKind | None = None
     amounts: str | None = None
-    encoder: Any = None
+    encoder: Any = AUTO
     epochs: int | None = None
     batch_size: int | None = None
     learning_rate: float | None = None

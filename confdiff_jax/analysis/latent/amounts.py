@@ -7,7 +7,7 @@ is 0 for them. A judge who grades the gap still prefers one, and runs out of sca
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import optimize
+import scipy
 from scipy.special import expit
 
 from confdiff_jax.judgments import Judgments
@@ -66,10 +66,10 @@ def decide(answers: Judgments, scores: np.ndarray) -> Meaning:
         return root * (p[0] * (p[2] * np.tanh(gap) + (1 - p[2]) * np.clip(gap, -1, 1)) - c)
 
     start = np.clip([1, scores.mean(), scores.std()], [0, -9, 0], [1, 9, 30])
-    by_probabilities = optimize.least_squares(
+    by_probabilities = scipy.optimize.least_squares(
         as_probabilities, start, bounds=([0, -9, 0], [1, 9, 30]), ftol=1e-4
     )
-    by_grades = optimize.least_squares(
+    by_grades = scipy.optimize.least_squares(
         as_grades, [0.9, 0.5, 0.5], bounds=(0, [1, 30, 1]), ftol=1e-4
     )
     gains = by_probabilities.fun**2 - by_grades.fun**2

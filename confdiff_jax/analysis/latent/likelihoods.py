@@ -9,7 +9,7 @@ import functools
 from typing import Self
 
 import numpy as np
-from scipy import optimize
+import scipy
 from scipy.special import expit, logit
 
 from confdiff_jax.judgments import Judgments
@@ -175,7 +175,7 @@ class Ordered(Likelihood):
             return dataclasses.replace(self, cuts=cuts(log_widths), **few).loss(gaps[some])
 
         start = np.log(widths[is_free])
-        best = optimize.minimize(loss, start, bounds=[(-5, 4)] * len(start), tol=1e-4)
+        best = scipy.optimize.minimize(loss, start, bounds=[(-5, 4)] * len(start), tol=1e-4)
         return dataclasses.replace(self, cuts=cuts(best.x))
 
     def expected(

@@ -288,7 +288,12 @@ def _encoder(found: Findings, at: Circumstances) -> Iterator[Step]:
     """Judges who agree a share a of the time leave a model at most (1 + √(2a − 1))/2."""
     order, between = verdicts.order_shown(found), found.judge_agreement
     best = (1 + math.sqrt(max(2 * between.high - 1, 0))) / 2 if between else 1.0
-    if found.could_use_encoder and best - (order.value if order else 0.5) >= _LITTLE_ROOM:
+    is_said = "no encoder" in found.warnings
+    if (
+        found.could_use_encoder
+        and not is_said
+        and best - (order.value if order else 0.5) >= _LITTLE_ROOM
+    ):
         text = (
             f"{_again(at).capitalize()} with --encoder pretrained (a download). It needs no more "
             "answers, and often adds several points for text and pictures."

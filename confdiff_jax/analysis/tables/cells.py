@@ -23,6 +23,7 @@ TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n":
 # In 1,234 or 1.234, the mark may separate thousands or decimals.
 GROUP_OR_FRACTION = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
+_MISSING = pa.array(MISSING_WORDS, TEXT)
 _BOOLEANS = TRUTHS | {"1": 1, "+1": 1, "0": 0, "-1": 0, "−1": 0}
 _PADDING = " \t\r\n\x00\xa0\u2007\u202f\u3000\u200b\ufeff"
 _PICTURE_START = re.compile(
@@ -210,7 +211,7 @@ def blank(values: pa.Array, where: pa.Array) -> pa.Array:
 
 def without_missing_words(values: pa.Array) -> pa.Array:
     """Returns text with null in place of the `MISSING_WORDS`, such as `NA`."""
-    return blank(values, pc.is_in(pc.ascii_lower(values), pa.array(MISSING_WORDS, TEXT)))
+    return blank(values, pc.is_in(pc.ascii_lower(values), _MISSING))
 
 
 def lookup(values: pa.Array, known: pa.Array | Sequence[str]) -> np.ndarray:

@@ -60,9 +60,10 @@ def parse(column: pd.Series, order: str, advice: str = "") -> np.ndarray:
         f"{{}} may have the day or the month first. Write dates as 2024-01-31, or fit with "
         f"--kind {column.name}=date-dmy or --kind {column.name}=date-mdy.",
     )
-    distinct = pd.Series(texts, dtype=object)
+    distinct = np.array(texts, object)
     days = _convert(distinct, "ISO8601")
-    days[np.isnan(days)] = _convert(distinct[np.isnan(days)], "mixed")
+    if (are_left := np.isnan(days)).any():
+        days[are_left] = _convert(distinct[are_left], "mixed")
     result = pa.array(days).take(coded.indices)
     expected = {"dmy": " with the day first", "mdy": " with the month first"}.get(order, "")
     problem = f"{{}} is not a date{expected}. {advice}".strip()
@@ -97,7 +98,7 @@ def _year_first(text: str, order: str, latest: int) -> str | None:
     return f"{year:04}-{month:02}-{day:02}{parts[5]}" if month <= 12 else ""
 
 
-def _convert(texts: pd.Series, form: str) -> np.ndarray:
+def _convert(texts: np.ndarray, form: str) -> np.ndarray:
     with warnings.catch_warnings(action="ignore"):  # about time zones given by name
         return _days(pa.array(pd.to_datetime(texts, format=form, utc=True, errors="coerce")))
 

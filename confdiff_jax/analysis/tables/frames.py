@@ -26,11 +26,13 @@ def of_caller(given: pd.DataFrame) -> pd.DataFrame:
     if origins.KEY in given.attrs:
         return given
     frame = given.copy(deep=False)
-    frame.columns = pd.Index([cells.whole_text(str(name)) for name in given], dtype=object)
-    if len(repeats := frame.columns[frame.columns.duplicated()]):
-        raise InputError(f"The table has two columns named {quote(repeats[0])}. Rename one.")
+    names = [cells.whole_text(str(name)) for name in given.columns.tolist()]
+    frame.columns = pd.Index(names, dtype=object)
+    if not frame.columns.is_unique:
+        repeat = frame.columns[frame.columns.duplicated()][0]
+        raise InputError(f"The table has two columns named {quote(repeat)}. Rename one.")
     frame.attrs = {origins.KEY: Origin()}
-    for name in frame.columns[frame.dtypes == np.dtype(object)]:
+    for name in frame.columns[frame.dtypes.values == np.dtype(object)]:
         frame[name] = cells.for_pandas(cells.arrow(frame[name]))
     return frame
 

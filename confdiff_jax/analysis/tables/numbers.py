@@ -131,6 +131,15 @@ def compact(values: pa.Array, decimal: str | None) -> pa.Array:
 
 def parse(column: pd.Series, advice: str = "") -> np.ndarray:
     """Returns a column as finite float64, with NaN where a value is missing."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        result = column.values.astype(np.float64, copy=False)
+    else:
+        result = _as_floats(column, advice).to_numpy(zero_copy_only=False)
+    refuse(column, np.isinf(result), "{} is not a finite number. Correct it, or leave it blank.")
+    return result
+
+
+def _as_floats(column: pd.Series, advice: str) -> pa.Array:
     values, decimal = cells.arrow(column), origins.decimal(column)
     if pa.types.is_duration(values.type):
         floats = pa.array(values.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
@@ -140,9 +149,7 @@ def parse(column: pd.Series, advice: str = "") -> np.ndarray:
         floats = values.cast(pa.float64(), safe=False)
     elif not cells.is_text(values.type) or (floats := plain(values, decimal)) is None:
         floats = _parse_distinct(column, decimal, advice)
-    result = floats.to_numpy(zero_copy_only=False)
-    refuse(column, np.isinf(result), "{} is not a finite number. Correct it, or leave it blank.")
-    return result
+    return floats
 
 
 def if_numeric(column: pd.Series) -> np.ndarray | None:

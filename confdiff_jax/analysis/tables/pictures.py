@@ -8,6 +8,7 @@ import hashlib
 import io
 import shlex
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,8 @@ FILE_NAME = r"(?i)\.(jpe?g|png|webp|tiff?|hei[cf])$"
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "HEIF")
 _CELLS_LOOKED_AT = 200
 _FEWEST_FOR_A_BAR = 2_000
+# The largest aspect ratio. A thinner strip would be enlarged until it filled the memory.
+_LONGEST_SHAPE = 10
 _WHITE_OF_12_BITS, _NEARLY_WHITE = 4095, 220
 
 pillow_heif.register_heif_opener()
@@ -100,6 +103,16 @@ def open_picture(
             raise InputError(f"{_name(column, position)} {problem}.") from error
 
 
+def for_an_encoder(column: pd.Series, side: int) -> Iterator[Image.Image]:
+    """Yields the pictures one at a time, to be shrunk to this side. A thin strip is cropped."""
+    for position in range(len(column)):
+        picture = open_picture(column, position, least_side=2 * side)
+        if max(picture.size) > (longest := _LONGEST_SHAPE * min(picture.size)):
+            size = min(picture.width, longest), min(picture.height, longest)
+            picture = ImageOps.fit(picture, size)
+        yield picture
+
+
 def thumbnail(column: pd.Series, position: int, side: int) -> bytes:
     """Returns a JPEG file of a cell, enlarged or shrunk to fit a square of this side."""
     picture, buffer = open_picture(column, position, least_side=side, for_people=True), io.BytesIO()
@@ -154,7 +167,7 @@ def with_plain_cells(table: pd.DataFrame) -> pd.DataFrame:
         return to_bytes(cell) if isinstance(cell, Image.Image) else cell
 
     table = table.copy(deep=False)
-    for place in np.flatnonzero(table.dtypes == np.dtype(object)) if len(table) else ():
+    for place in np.flatnonzero(table.dtypes.values == np.dtype(object)) if len(table) else ():
         if isinstance(table.iloc[0, place], Image.Image | dict):
             table.isetitem(place, [plain(cell) for cell in table.iloc[:, place]])
     return table

@@ -9,12 +9,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
-from openpyxl.cell.cell import WriteOnlyCell
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.files import atomic_path, check_file_or_absent
@@ -57,6 +55,8 @@ def check_destination(path: Path) -> None:
 
 def xlsx_cell(sheet: Any, value: Any) -> Any:
     """Returns an xlsx cell, typed so that text is never taken as a number or a formula."""
+    from openpyxl.cell.cell import WriteOnlyCell
+
     # Excel keeps 15 digits, and has no infinity.
     if (isinstance(value, int) and abs(value) >= 1e15) or value in (math.inf, -math.inf):
         value = str(value)
@@ -113,6 +113,8 @@ def _lines(columns: list[pa.Array], separator: str) -> str:
 
 
 def _xlsx(tables: Iterator[pa.Table], path: Path) -> None:
+    import openpyxl  # It is slow to load, and most outputs are CSV.
+
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
     sheet.freeze_panes = "A2"

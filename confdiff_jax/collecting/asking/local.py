@@ -5,8 +5,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from confdiff_jax._support import hub
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.encoders.pretrained.locating import locate
 from confdiff_jax.collecting.asking import replies
 from confdiff_jax.collecting.asking.prompts import Basis, Prompter
 from confdiff_jax.collecting.asking.replies import Reply
@@ -66,7 +66,8 @@ class LocalModel:
 
     @functools.cached_property
     def _loaded(self) -> tuple[Any, Any]:
-        located = locate(self.name, role="model")
-        from confdiff_jax.analysis.encoders.pretrained import models
+        hub.require_pytorch(self.name)
+        located = hub.locate(self.name, role="model")
+        from confdiff_jax.analysis.encoders.pretrained import in_pytorch
 
-        return models.load_language_model(located)
+        return in_pytorch.load_language_model(located)

@@ -18,6 +18,9 @@ from confdiff_jax._support import files
 _FORMAT = 1  # Increase it if the same input and model would now give a different vector.
 _SECONDS_TO_WAIT = 60
 
+Encoded = tuple[np.ndarray, np.ndarray]
+"""A model's `(cells, layers, width)` vectors, and whether it read only the start of each cell."""
+
 
 class Entry(NamedTuple):
     """The digest of a text or a picture, its vector, and whether the text was cut short."""
@@ -27,9 +30,10 @@ class Entry(NamedTuple):
     was_cut: bool
 
 
-def path_of(revision: str) -> Path:
-    """Returns the cache of the model that has this revision, wherever its files lie."""
-    name = hashlib.sha256(f"{_FORMAT} {revision}".encode()).hexdigest()[:32]
+def path_of(revision: str, layers: Iterable[int]) -> Path:
+    """Returns the cache of these layers of the model with this revision, wherever its files lie."""
+    key = " ".join(map(str, (_FORMAT, revision, *layers)))
+    name = hashlib.sha256(key.encode()).hexdigest()[:32]
     return files.cache_dir().absolute() / "features" / f"{name}.sqlite"
 
 

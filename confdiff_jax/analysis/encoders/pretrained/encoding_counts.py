@@ -14,9 +14,12 @@ from confdiff_jax._support.progress import notice
 
 @dataclasses.dataclass
 class EncodingCounts:
-    """Counts of distinct inputs, keyed by a phrase such as "texts of 'title'"."""
+    """Counts of distinct inputs, keyed by a phrase such as "texts of 'title'".
 
-    show_bars: bool
+    With `show_bars` None, only long work gets a progress bar.
+    """
+
+    show_bars: bool | None
     unwritable_cache: Path | None = None
     seen: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     encoded: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
@@ -56,6 +59,10 @@ def reporting(*, show_bars: bool = True) -> Iterator[None]:
         )
 
 
+def is_reporting() -> bool:
+    return _current.get() is not None
+
+
 @contextlib.contextmanager
 def counting() -> Iterator[EncodingCounts]:
     """Yields the counts of the enclosing `reporting` block.
@@ -66,6 +73,6 @@ def counting() -> Iterator[EncodingCounts]:
     if counts := _current.get():
         yield counts
         return
-    yield (counts := EncodingCounts(show_bars=False))
+    yield (counts := EncodingCounts(show_bars=None))
     for text in counts.truncation_notices():
         warnings.warn(text, ConfDiffWarning, stacklevel=3)

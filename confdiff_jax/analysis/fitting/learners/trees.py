@@ -195,6 +195,8 @@ def _most_informative(features: Features, targets: np.ndarray) -> np.ndarray:
 
 
 def _inputs(features: Features, block_inputs: np.ndarray) -> np.ndarray:
+    if not features.blocks:
+        return np.asarray(features.flat(), np.float32)
     chosen = _side_by_side(features)[:, block_inputs].toarray()
     return np.hstack([features.flat(), chosen], dtype=np.float32)
 

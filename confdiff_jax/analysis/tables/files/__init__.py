@@ -14,13 +14,21 @@ import pyarrow as pa
 from confdiff_jax._support.errors import InputError, NoRowsError
 from confdiff_jax.analysis.tables import cells, frames, limits, numbers, origins
 from confdiff_jax.analysis.tables.columns import check_distinct, key
-from confdiff_jax.analysis.tables.files import delimited, item_lists, typed, workbook
+from confdiff_jax.analysis.tables.files import delimited, item_lists, typed
 from confdiff_jax.analysis.tables.options import DEFAULTS, Options
 
 Reader = Callable[[Path, Options, list[str]], Iterator[pd.DataFrame]]
 
 TOTALS = ("total", "totals", "grand_total", "sum")
-_BY_START = {b"PK\x03\x04": workbook.read, b"PAR1": typed.parquet, b"\x93NUMPY": item_lists.npy}
+
+
+def _workbook(path: Path, options: Options, notices: list[str]) -> Iterator[pd.DataFrame]:
+    from confdiff_jax.analysis.tables.files import workbook  # openpyxl is slow to load.
+
+    return workbook.read(path, options, notices)
+
+
+_BY_START = {b"PK\x03\x04": _workbook, b"PAR1": typed.parquet, b"\x93NUMPY": item_lists.npy}
 _REFUSED = {
     rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as plain xlsx or CSV",
     rb"\x1f\x8b": "compressed. Unpack it first",

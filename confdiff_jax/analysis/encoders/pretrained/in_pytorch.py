@@ -1,4 +1,4 @@
-"""Loading and running models, with PyTorch."""
+"""Running the models that we do not have in Flax. Each encoder gives its own single vector."""
 
 import contextlib
 import functools
@@ -10,36 +10,31 @@ import numpy as np
 import pandas as pd
 import torch
 import transformers
-from PIL import Image, ImageOps
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.encoders.pretrained.locating import Located
+from confdiff_jax._support.hub import Located
+from confdiff_jax.analysis.encoders.pretrained.cache import Encoded
 from confdiff_jax.analysis.tables import cells, pictures
 
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 _WEIGHTS: dict[str, Any] = {"use_safetensors": True, "dtype": torch.float32}
-# The largest aspect ratio. A thinner strip would be enlarged until it filled the memory.
-_LONGEST_SHAPE = 10
-
-Encoded = tuple[np.ndarray, np.ndarray]
-"""A vector for each cell, and whether the model read only the start of it."""
+_PICTURES_AT_ONCE = 8
 
 
 class TextModel:
     """A sentence-transformers model. Any other text model gets the mean of its tokens."""
 
-    batch_size = 128
-
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, prefix: str) -> None:
         from sentence_transformers import SentenceTransformer
 
         self._model = SentenceTransformer(str(folder), model_kwargs=dict(_WEIGHTS), **_SAFELY)
+        self._prefix = prefix
         _use_onednn(self._model)
 
     def __call__(self, column: pd.Series) -> Encoded:
-        texts = cells.arrow(column).to_pylist()
+        texts = [self._prefix + text for text in cells.text(column).to_pylist()]
         vectors = self._model.encode(texts, batch_size=16, show_progress_bar=False)
-        return np.asarray(vectors), np.array([self._is_cut(text) for text in texts])
+        return np.asarray(vectors)[:, None], np.array([self._is_cut(text) for text in texts])
 
     def _is_cut(self, text: str) -> bool:
         most = self._model.max_seq_length
@@ -52,8 +47,6 @@ class TextModel:
 
 class PictureModel:
     """A transformers model for pictures, without any classifier on top."""
-
-    batch_size = 8
 
     def __init__(self, folder: Path) -> None:
         # transformers exports this class only if torchvision is there, which Pillow replaces.
@@ -74,29 +67,21 @@ class PictureModel:
         self._side = max(side for side in dict(self._prepare.size).values() if side)
 
     def __call__(self, column: pd.Series) -> Encoded:
-        # One at a time, so that only one photo is in memory at its full size.
-        opened = (
-            pictures.open_picture(column, i, least_side=2 * self._side) for i in range(len(column))
-        )
-        pixels = torch.cat([self._pixels(picture) for picture in opened])
+        opened = pictures.for_an_encoder(column, self._side)
+        pixels = [self._prepare(each, return_tensors="pt")["pixel_values"] for each in opened]
+        vectors = torch.cat([self._run(b) for b in torch.cat(pixels).split(_PICTURES_AT_ONCE)])
+        return vectors.flatten(1)[:, None].cpu().numpy(), np.zeros(len(column), bool)
+
+    def _run(self, pixels: torch.Tensor) -> torch.Tensor:
         with torch.inference_mode():
             output = self._model(pixel_values=pixels.to(self._device))
-        vectors = output.pooler_output if self._has_pooler else output.last_hidden_state[:, 0]
-        return vectors.flatten(1).cpu().numpy(), np.zeros(len(column), bool)
-
-    def _pixels(self, picture: Image.Image) -> torch.Tensor:
-        if max(picture.size) > (longest := _LONGEST_SHAPE * min(picture.size)):
-            picture = ImageOps.fit(
-                picture, (min(picture.width, longest), min(picture.height, longest))
-            )
-        return self._prepare(picture, return_tensors="pt")["pixel_values"]
+        return output.pooler_output if self._has_pooler else output.last_hidden_state[:, 0]
 
 
-@functools.lru_cache(maxsize=2)
-def load(located: Located) -> TextModel | PictureModel:
-    """Returns the model, which stays in memory for the next chunk of items."""
-    with failing_clearly(located), _quietly():
-        return (TextModel if located.medium == "text" else PictureModel)(located.folder)
+def load_encoder(located: Located, prefix: str) -> TextModel | PictureModel:
+    with _quietly():
+        folder = located.folder
+        return TextModel(folder, prefix) if located.medium == "text" else PictureModel(folder)
 
 
 def load_language_model(located: Located) -> tuple[Any, Any]:
@@ -120,21 +105,6 @@ def load_language_model(located: Located) -> tuple[Any, Any]:
         ) from error
     _use_onednn(model.to("cuda" if torch.cuda.is_available() else "cpu").eval())
     return tokenizer, model
-
-
-@contextlib.contextmanager
-def failing_clearly(located: Located) -> Iterator[None]:
-    """Turns any exception from the libraries, which raise many kinds, into an `InputError`."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:
-        cause = " ".join(str(error).split())
-        raise InputError(
-            f"The encoder {located.name!r} cannot be run as a model for {located.medium}, or needs "
-            f"code of its own, which is never run. Choose another. ({cause:.300})"
-        ) from error
 
 
 def _use_onednn(model: torch.nn.Module) -> None:
