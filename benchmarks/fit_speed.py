@@ -3,6 +3,7 @@
 `defaults` compares small fits with another checkout's. `start-up` times one against its imports.
 `large` fits all of `humour`, `tables` ever more items, `letters` beside `mlp`, and `essays`
 long texts. `large-files` fits a million pairs, and `predict` streams five million rows.
+Texts get no pretrained encoder, whose cost `encoders.py` measures.
 """
 
 import argparse
@@ -242,6 +243,7 @@ def predict(folder: Path, other: Path) -> None:
 
 
 if __name__ == "__main__":
+    os.environ["CONFDIFF_NO_ENCODER"] = "1"
     parts = {
         "start-up": start_up,
         "large": large,

@@ -7,6 +7,7 @@ graded answers are also fitted as their signs alone.
 """
 
 import argparse
+import os
 import warnings
 from collections.abc import Iterator
 
@@ -63,8 +64,9 @@ def tuned_on(names: list[str], *, for_tuning: bool, **parameters: object) -> Non
             split = people_data.split(name, seed, for_tuning=for_tuning)
             scores.append(baselines(split))
             scores[-1]["default"] = ours(split, with_judges=True, **parameters)
-            if not parameters["encoder"]:
-                scores[-1]["without judges"] = ours(split, with_judges=False, **parameters)
+            scores[-1]["without judges"] = ours(split, with_judges=False, **parameters)
+            no_encoder = parameters | {"encoder": None}
+            scores[-1]["without an encoder"] = ours(split, with_judges=True, **no_encoder)
         means = {key: float(np.mean([each[key] for each in scores])) for key in scores[0]}
         leads[name] = means["default"] - max(means.get(key, 0) for key in BASELINES)
         figures = ", ".join(f"{key} {value:.3f}" for key, value in means.items())
@@ -181,16 +183,17 @@ if __name__ == "__main__":
     parser.add_argument("sets", nargs="*")
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--model")
-    parser.add_argument("--encoder", help="as for fit; it leaves out the sets without text")
+    parser.add_argument("--encoder", default="auto", help="as for fit; a name needs sets with text")
     parser.add_argument("--topics", action="store_true")
     parser.add_argument("--untouched", action="store_true")
     flags = parser.parse_args()
     warnings.simplefilter("ignore", ConfDiffWarning)
+    os.environ["CONFDIFF_CACHE_PREDICTIONS"] = "1"
     parameters = {"model": flags.model, "encoder": flags.encoder}
     if flags.untouched:
         untouched(flags.sets or list(UNTOUCHED))
     elif flags.topics:
         by_topic(**parameters)
     else:
-        usual = people_data.TEXT_SETS if flags.encoder else people_data.SETS
+        usual = people_data.SETS if flags.encoder == "auto" else people_data.TEXT_SETS
         tuned_on(flags.sets or list(usual), for_tuning=flags.tuning, **parameters)

@@ -51,7 +51,7 @@ def rows_of(items: pd.DataFrame, pairs: pd.DataFrame) -> np.ndarray:
 
 def answers_of(name: str) -> pd.DataFrame:
     """Returns every answer as a pair. A rating is paired with another by the same judge."""
-    if name != "politeness":
+    if not path_of(name, "ratings").exists():
         return read(name, "judgments")
     ratings = read(name, "ratings").astype({"rating": float})
     ratings = ratings.sample(frac=1, random_state=0)
@@ -60,7 +60,7 @@ def answers_of(name: str) -> pd.DataFrame:
         "item_a": ratings["id"],
         "item_b": following["id"],
         "judge": ratings["judge"],
-        "diff": (following["rating"] - ratings["rating"]) / 24,
+        "diff": (following["rating"] - ratings["rating"]) / np.ptp(ratings["rating"]),
     }
     return pd.DataFrame(pairs).dropna()
 
