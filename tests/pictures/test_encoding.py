@@ -56,7 +56,7 @@ def change(path, **settings):
 def test_packed_texts_get_the_vectors_that_each_has_alone(text_model, fresh_cache):
     rng = np.random.default_rng(0)
     texts = [" ".join(rng.choice(tiny_models.WORDS, n)) for n in rng.integers(1, 3 * WINDOW, 60)]
-    expected = by_the_module(text_model, texts)
+    expected = by_the_module(text_model, texts)[:, 1:]  # From the middle layer on.
     one = vectors(pd.DataFrame({"text": texts[:1]}), text_model)
     ours = vectors(pd.DataFrame({"text": [*texts, None, texts[3]]}), text_model)
     np.testing.assert_allclose(ours, [*expected, 0 * expected[0], expected[3]], atol=1e-5)
@@ -136,7 +136,7 @@ def test_an_encoder_adds_to_the_built_in_features(text_model, picture_model, tmp
     plain = fit_encoder(items).transform(items)
     both = fit_encoder(items, pretrained=f"{text_model},{picture_model}").transform(items)
     kinds = [[block[:2] for block in features.blocks] for features in (plain, both)]
-    added = [(name, "pretrained") for name in ("text", "photo") for _ in range(LAYERS)]
+    added = [("text", "pretrained")] * (LAYERS - 1) + [("photo", "pretrained")] * LAYERS
     assert kinds[1] == [*kinds[0], *added]
     np.testing.assert_array_equal(both.dense, plain.dense)
 
@@ -145,15 +145,14 @@ def test_an_encoder_adds_to_the_built_in_features(text_model, picture_model, tmp
     np.testing.assert_allclose(normalize(inputs), both.blocks[-LAYERS - 1].values, atol=1e-5)
 
 
-@allowing("no signal", "few pairs")  # Four items cannot confirm a model.
+@allowing("no signal", "few pairs")  # Eight items cannot confirm a model.
 def test_an_array_of_pictures_takes_an_encoder(picture_model):
-    array = np.zeros((4, 8, 8), np.uint8)
-    array[1::2, :4], array[:, -1, -1] = 255, range(4)
-    rows = ROWS % 4
+    array = np.random.default_rng(0).integers(100, size=(8, 8, 8), dtype=np.uint8)
+    array[1::2, :4], rows = 255, ROWS % 8
     c = 0.9 * np.diff(rows % 2)[:, 0]
     classifier = ConfDiffClassifier(encoder=picture_model).fit(rows, c, array)
-    assert classifier.predict(array).tolist() == [0, 1, 0, 1]
-    assert (rank(rows, c, array, encoder=picture_model).items["score"] > 0).tolist() == [0, 1, 0, 1]
+    assert classifier.predict(array).tolist() == [0, 1] * 4
+    assert (rank(rows, c, array, encoder=picture_model).items["score"] > 0).tolist() == [0, 1] * 4
 
 
 def test_a_killed_run_resumes_and_a_third_loads_no_jax(text_model, fresh_cache, capsys):

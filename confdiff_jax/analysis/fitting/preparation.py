@@ -83,7 +83,7 @@ class Prepared:
         return sample
 
     def score_prior(self) -> ScorePrior:
-        return ScorePrior.of(len(self.features), self.features, self.seed)
+        return ScorePrior.of(len(self.features), self.features, self.seed, answers=self.judgments)
 
     def fit(
         self,
@@ -104,7 +104,7 @@ class Prepared:
         """Returns the model for scoring these very items, of which the pairing can tell too."""
         matching = MatchedPairs(len(self.features), self.judgments)
         # Features may be useless, and a ranking must then do as well as it would without them.
-        prior = ScorePrior.of(len(self.features), self.features, self.seed, USUAL)
+        prior = ScorePrior.of(len(self.features), self.features, self.seed, USUAL, self.judgments)
         return self.fit(GRADES, prior.plus(matching))
 
 

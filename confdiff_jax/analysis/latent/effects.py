@@ -27,11 +27,13 @@ class Effect:
     Attributes:
         values: `(items, coefficients)`, dense or sparse.
         size: about the variance that they would give the scores, if the coefficients' were 1.
-        expected_variance: it counts as one more coefficient, or is the variance unless `is_tuned`.
+        expected_variance: what tuning starts from. It is the variance unless `is_tuned`.
+        firmness: in tuning, the expected variance counts as this many more coefficients.
         reaches_new_items: whether it is known for an item that nobody judged.
     """
 
     size = 1.0
+    firmness = 1
     is_tuned = True
     reaches_new_items = True
 

@@ -56,8 +56,9 @@ def _round(posterior: Posterior) -> tuple[Posterior, np.ndarray]:
     basis, hessian, (answers, *others) = posterior.basis, Hessian(posterior), posterior.observations
     count = np.clip(_PROBED_GAPS // len(hessian.slope), 2, 32)
     parameters = hessian.effective_parameters(count, np.random.default_rng(0))
-    variances = (basis.by_effect(posterior.coefficients**2) + basis.each("expected_variance")) / (
-        parameters + 1 + np.sqrt(posterior.variances) / _MEAN_DEVIATION
+    firmness, expected = basis.each("firmness"), basis.each("expected_variance")
+    variances = (basis.by_effect(posterior.coefficients**2) + firmness * expected) / (
+        parameters + firmness + np.sqrt(posterior.variances) / _MEAN_DEVIATION
     )
     uncertainty = _uncertainty(posterior, hessian, parameters.sum())
     likelihood = dataclasses.replace(answers.likelihood, uncertainty=uncertainty)

@@ -40,7 +40,6 @@ class _Radial(NamedTuple):
 
 _RADIAL = {
     "table": _Radial({0.5: 200, 2.0: 500, 6.0: 500}, 1_000, USUAL),
-    "pretrained": _Radial({1.0: 600}, 1_000, USUAL),
     "pixels": _Radial({1.0: 100}, 1_000, MINOR),
     "topics": _Radial({1.0: 150}, 400, MINOR),
     "style": _Radial({0.5: 40}, 200, MINOR),
@@ -154,7 +153,9 @@ def kernels_for(features: Features, rng: np.random.Generator) -> list[Kernel]:
             budget -= inputs
         kernels += _radial(features, DENSE, _RADIAL["table"], budget, rng)
     for source, block in enumerate(features.blocks):
-        if block.kind in _RADIAL:
+        if block.kind == "pretrained":
+            kernels += _of_a_layer(features, source, budget, rng)
+        elif block.kind in _RADIAL:
             kernels += _radial(features, source, _RADIAL[block.kind], budget, rng)
         else:
             kernels += _linear(features, source, 3 * MINOR)
@@ -179,6 +180,17 @@ def principal_components(features: Features, seed: int) -> np.ndarray:
         if spread := np.sqrt(np.sum(centred**2) / len(centred)):
             parts.append(centred / spread)
     return np.hstack(parts) / np.sqrt(max(len(parts) - 1, 1))
+
+
+def _of_a_layer(
+    features: Features, source: int, budget: int, rng: np.random.Generator
+) -> list[Kernel]:
+    """Returns a radial kernel on one of an encoder's layers, which share a size and a variance."""
+    block = features.blocks[source]
+    layers = sum((each.column, each.kind) == (block.column, block.kind) for each in features.blocks)
+    radial = _Radial({1.0: 800 // layers}, max(400, 1_000 // layers), 4 * MINOR / layers)
+    # A blank cell's zeros are so far from every vector that all the rest would look alike.
+    return _radial(features, source, radial, budget, rng, among=block.values.any(axis=1))
 
 
 def _topics(features: Features, source: int, budget: int, rng: np.random.Generator) -> list[Kernel]:
@@ -228,15 +240,17 @@ def _radial(
     budget: int,
     rng: np.random.Generator,
     projection: np.ndarray | None = None,
+    among: np.ndarray | None = None,
 ) -> list[Kernel]:
     """Returns radial (RBF) kernels of at most `budget` functions, or none if few items differ.
 
-    Nyström's method gives the basis: the kernel's leading eigenvectors among the landmarks.
+    Nyström's method gives the basis: the kernel's leading eigenvectors among the landmarks. Those
+    are made from all the items, or from the ones that the mask `among` marks.
     """
     widths, most_landmarks, expected_variance = radial
     share = min(1, budget / sum(widths.values()))
-    chosen = rng.permutation(len(features))[: 2 * most_landmarks]
-    points = _values(features.take(chosen), source, projection)
+    chosen = rng.permutation(np.arange(len(features)) if among is None else np.flatnonzero(among))
+    points = _values(features.take(chosen[: 2 * most_landmarks]), source, projection)
     if (landmarks := landmarks_for(points, most_landmarks, rng)) is None:
         return []
     mean_distance = 2 * points.var(axis=0, dtype=np.float64).sum()

@@ -14,6 +14,8 @@ from confdiff_jax.analysis.latent.effects import (
     OutsideScores,
 )
 from confdiff_jax.analysis.latent.kernels import Kernel, kernels_for, principal_components
+from confdiff_jax.analysis.latent.reliance import weigh_encoders
+from confdiff_jax.judgments import Judgments
 
 
 class ScorePrior(NamedTuple):
@@ -29,14 +31,18 @@ class ScorePrior(NamedTuple):
         features: Features | None = None,
         seed: int = 0,
         item_variance: float = MINOR,
+        answers: Judgments | None = None,
     ) -> Self:
         """Returns the features' kernels, an effect of each item, and an intercept.
 
-        `item_variance` is what the items' effects are expected to be beside features.
+        `item_variance` is what the items' effects are expected to be beside features. The `answers`
+        say how far to rely on any pretrained encoder.
         """
         kernels, components = [], np.empty((items, 0))
         if features is not None:
             kernels = kernels_for(features, np.random.default_rng(seed))
+            if answers is not None:
+                weigh_encoders(kernels, features, answers)
             components = principal_components(features, seed)
         own = ItemEffects(items, item_variance if kernels else USUAL)
         return cls((*kernels, own, Intercept(items)), components.astype(np.float32))

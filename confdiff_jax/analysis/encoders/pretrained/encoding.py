@@ -23,6 +23,8 @@ from confdiff_jax.analysis.tables.columns import quote
 Model = Callable[[pd.Series], cache.Encoded]
 
 _LAYERS_USED = 4
+# As a share of the depth. Early layers keep a picture's colour, but add little to a text's words.
+_FIRST_LAYER_USED: dict[Medium, float] = {"text": 0.5, "pictures": 0.25}
 _BYTES_PER_TOKEN, _TOKENS_AROUND_A_TEXT, _TOKENS_OF_A_PICTURE = 4, 4, 250
 _TOKENS_BETWEEN_SAVES, _TOKENS_WORTH_A_BAR = 16_000, 30_000
 
@@ -54,8 +56,9 @@ class Pretrained:
         if located.runs_in_flax:
             with hub.failing_clearly(located):
                 config = hub.settings(located.folder, "config.json")
-                depths = np.linspace(0, config["num_hidden_layers"], _LAYERS_USED + 1)[1:]
-                layers = np.unique(np.ceil(depths).astype(int)).tolist()
+                shares = np.linspace(_FIRST_LAYER_USED[located.medium], 1, _LAYERS_USED)
+                depths = np.ceil(np.round(shares * config["num_hidden_layers"], 6))
+                layers = np.unique(depths.astype(int)).tolist()
                 return cls(name, revision, config["hidden_size"], prefix, layers)
         # Only a trial shows the length of any other model's vector.
         trial = "a" if located.medium == "text" else pictures.to_bytes(Image.new("RGB", (8, 8)))
