@@ -45,7 +45,7 @@ def test_whichever_side_knows_nothing_costs_next_to_nothing(seed):
         assert alone > 0.8 and correlation(blocks, truths[name]) > alone - 0.01
 
 
-def test_blank_cells_do_not_make_the_other_texts_look_alike():
+def test_texts_are_learned_among_blank_cells_and_all_may_be_blank():
     (words, *layers), truths = drawn(0)
     is_written = np.arange(450) % 4 > 0
     layers = [layer._replace(values=layer.values * is_written[:, None]) for layer in layers]

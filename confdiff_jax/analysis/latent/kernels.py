@@ -189,8 +189,7 @@ def _of_a_layer(
     block = features.blocks[source]
     layers = sum((each.column, each.kind) == (block.column, block.kind) for each in features.blocks)
     radial = _Radial({1.0: 800 // layers}, max(400, 1_000 // layers), 4 * MINOR / layers)
-    # A blank cell's zeros are so far from every vector that all the rest would look alike.
-    return _radial(features, source, radial, budget, rng, among=block.values.any(axis=1))
+    return _radial(features, source, radial, budget, rng)
 
 
 def _topics(features: Features, source: int, budget: int, rng: np.random.Generator) -> list[Kernel]:
@@ -240,17 +239,15 @@ def _radial(
     budget: int,
     rng: np.random.Generator,
     projection: np.ndarray | None = None,
-    among: np.ndarray | None = None,
 ) -> list[Kernel]:
     """Returns radial (RBF) kernels of at most `budget` functions, or none if few items differ.
 
-    Nyström's method gives the basis: the kernel's leading eigenvectors among the landmarks. Those
-    are made from all the items, or from the ones that the mask `among` marks.
+    Nyström's method gives the basis: the kernel's leading eigenvectors among the landmarks.
     """
     widths, most_landmarks, expected_variance = radial
     share = min(1, budget / sum(widths.values()))
-    chosen = rng.permutation(np.arange(len(features)) if among is None else np.flatnonzero(among))
-    points = _values(features.take(chosen[: 2 * most_landmarks]), source, projection)
+    chosen = rng.permutation(len(features))[: 2 * most_landmarks]
+    points = _values(features.take(chosen), source, projection)
     if (landmarks := landmarks_for(points, most_landmarks, rng)) is None:
         return []
     mean_distance = 2 * points.var(axis=0, dtype=np.float64).sum()

@@ -18,8 +18,6 @@ def landmarks_for(points: np.ndarray, most: int, rng: np.random.Generator) -> np
 
     They are scattered around the groups' means, about as widely as the points are.
     """
-    if len(points) < SMALLEST_GROUP:
-        return None
     distances = squared_distances(points, points)
     # Only the first of several copies is kept, since their mean would be that point.
     is_copy = np.tril(distances <= _COPIES * distances.mean() + 1e-9, -1).any(axis=1)

@@ -56,7 +56,7 @@ class Pretrained:
         if located.runs_in_flax:
             with hub.failing_clearly(located):
                 config = hub.settings(located.folder, "config.json")
-                shares = np.linspace(_FIRST_LAYER_USED[located.medium], 1, _LAYERS_USED)
+                shares = np.linspace(1, _FIRST_LAYER_USED[located.medium], _LAYERS_USED)
                 depths = np.ceil(np.round(shares * config["num_hidden_layers"], 6))
                 layers = np.unique(depths.astype(int)).tolist()
                 return cls(name, revision, config["hidden_size"], prefix, layers)
