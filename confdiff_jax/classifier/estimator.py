@@ -270,6 +270,8 @@ class ConfDiffClassifier(ClassifierMixin, BaseEstimator):
     def _new_items(self, X: Any) -> ItemRows:
         check_is_fitted(self)
         model = self._fitted
+        if isinstance(X, pd.DataFrame) and not model.takes_pictures:
+            return X  # The encoder reads it as it is, and copying it costs more than scoring a row.
         items = arguments.as_table(
             X, model.only_text_column(), model.encoder.columns, model.code_page
         )

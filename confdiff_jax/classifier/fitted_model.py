@@ -97,6 +97,10 @@ class FittedModel:
         return self.summary.retired.get("code_page")
 
     @property
+    def takes_pictures(self) -> bool:
+        return not isinstance(self.encoder, TableEncoder) or bool(self.encoder.pictures)
+
+    @property
     def has_cut(self) -> bool:
         """Whether a prior, labels or differences of probabilities show where yes begins."""
         return self.summary.level_from is not None
@@ -140,7 +144,7 @@ class FittedModel:
             if (
                 isinstance(items, pd.DataFrame)
                 and name in self.encoder.columns
-                and not frames.match(items, name)
+                and not frames.match(frames.of_caller(items), name)
             ):
                 raise InputError(
                     f"The model needs {name!r}, which both items of each pair shared when it was "

@@ -144,7 +144,7 @@ class Category:
         return pa.array(self.levels, cells.TEXT)
 
     @functools.cached_property
-    def _codes(self) -> np.ndarray:
+    def codes(self) -> np.ndarray:
         """The inputs for each level, and a last row of zeros for an unseen one."""
         if len(self.levels) <= _ONE_HOT_LEVELS:
             return np.eye(len(self.levels) + 1, len(self.levels), dtype=np.float16)
@@ -160,7 +160,7 @@ class Category:
         found = cells.lookup(levels, self._known)
         # A word such as `NA` counts as a blank, unless the fit saw it as a level.
         as_blank = cells.lookup(cells.without_missing_words(levels).fill_null(""), self._known)
-        out[:] = self._codes[np.where(found < 0, as_blank, found)]
+        out[:] = self.codes[np.where(found < 0, as_blank, found)]
 
     def describe(self) -> str:
         return f"category, {len(self.levels):,} values: {listed(self.levels, 4)}"
@@ -207,7 +207,9 @@ class Date:
         return self.scaler.width + 2 * (2 + self.times)
 
     def write(self, column: pd.Series, out: np.ndarray) -> None:
-        days = dates.parse(column, self.order, _advice(column))[:, None]
+        self.write_days(dates.parse(column, self.order, _advice(column))[:, None], out)
+
+    def write_days(self, days: np.ndarray, out: np.ndarray) -> None:
         self.scaler.write(days, out[:, : self.scaler.width])
         angles = 2 * np.pi * (days / _DAYS_IN_CYCLES[: 2 + self.times] % 1)
         out[:, self.scaler.width :] = np.nan_to_num(np.hstack([np.sin(angles), np.cos(angles)]))

@@ -58,19 +58,25 @@ class Scaler:
         return len(self.centre) + len(self.gaps)
 
     @functools.cached_property
-    def _arrays(self) -> np.ndarray:
+    def statistics(self) -> np.ndarray:
         return np.array([self.centre, self.spread, self.mean, self.std])
 
     def write(self, values: np.ndarray, out: np.ndarray) -> None:
         """Fills (n, width) inputs from (n, d) values."""
-        centre, spread, mean, std = self._arrays
-        step = 1 + _CELLS_AT_ONCE // len(centre)
+        count = len(self.centre)
+        step = 1 + _CELLS_AT_ONCE // count
         for start in range(0, len(values), step):
-            scaled = (_compress(values[start : start + step], centre, spread) - mean) / std
+            scaled = standardised(values[start : start + step], self.statistics)
             absent = np.isnan(scaled)
             scaled[absent] = 0
-            out[start : start + step, : len(centre)] = scaled
-            out[start : start + step, len(centre) :] = absent[:, self.gaps]
+            out[start : start + step, :count] = scaled
+            out[start : start + step, count:] = absent[:, self.gaps]
+
+
+def standardised(values: np.ndarray, statistics: np.ndarray) -> np.ndarray:
+    """Applies a `Scaler`'s statistics, or those of several side by side."""
+    centre, spread, mean, std = statistics
+    return (_compress(values, centre, spread) - mean) / std
 
 
 def _statistics(column: np.ndarray, rows: np.ndarray | slice) -> tuple[float, ...]:

@@ -19,6 +19,7 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.hub import Medium
 from confdiff_jax.analysis.encoders.inference import KINDS, infer
 from confdiff_jax.analysis.encoders.kinds import Category, Embedding, Kind, Skipped, Text
+from confdiff_jax.analysis.encoders.lone_row import LoneRow
 from confdiff_jax.analysis.encoders.ngrams import Ngrams
 from confdiff_jax.analysis.encoders.pixels import Picture
 from confdiff_jax.analysis.encoders.pretrained import Pretrained, choosing
@@ -178,6 +179,9 @@ class TableEncoder:
                 dense = self._empty(len(values))
                 only.scaler.write(values, dense)
                 return Features(dense)
+        is_lone = isinstance(items, pd.DataFrame) and len(items) == 1
+        if is_lone and (features := self._lone_row(items)) is not None:
+            return features
         table = self._as_table(items)
         built_in = self._built_in(table)  # First, since it is quick, and finds any bad cell.
         adds = self.is_for_fit or os.environ.get("CONFDIFF_CACHE_PREDICTIONS") == "1"
@@ -186,6 +190,10 @@ class TableEncoder:
             for name, model in self.pretrained.items()
         }
         return _with_vectors(built_in, vectors)
+
+    @functools.cached_property
+    def _lone_row(self) -> LoneRow:
+        return LoneRow(self.kinds, self.spans)
 
     def column(self, table: pd.DataFrame, name: str) -> pd.Series:
         """Returns the table's column that matches one the model was fitted on.

@@ -9,6 +9,7 @@ single items could be matched across trees by their values, and the thresholds w
 """
 
 import dataclasses
+import functools
 from typing import ClassVar, Self
 
 import numpy as np
@@ -29,7 +30,7 @@ _INPUTS_FROM_BLOCKS = 300
 _PROCESS_WEIGHT = 0.3  # The Gaussian process's probability counts as this many answers.
 _CORRECTION = 2.0  # How far a tree's targets are moved against the errors of the trees before it.
 _LEAST_PROBABILITY = 1e-3
-_ROWS_AT_ONCE = 2_000
+_ROWS_AT_ONCE, _STEPS_BETWEEN_CHECKS = 2_000, 4
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ class Forest:
         return mean
 
     def to_arrays(self) -> Arrays:
-        return dict(vars(self))
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
@@ -83,18 +84,26 @@ class Forest:
             raise ValueError("a tree has a loop")
         return forest
 
+    @functools.cached_property
+    def _steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """The flattened children and the split inputs, such that a leaf leads to itself."""
+        is_leaf, nodes = self.children[:, :1] < 0, np.arange(len(self.children))[:, None]
+        return np.where(is_leaf, nodes, self.children).ravel(), self.split_input * ~is_leaf[:, 0]
+
     def _mean_leaf(self, inputs: np.ndarray) -> np.ndarray:
         """Returns each item's mean leaf value. All items descend all trees together."""
         count, width = inputs.shape
-        values, children = inputs.ravel(), self.children.ravel()
+        values, (following, split_input) = inputs.ravel(), self._steps
         node = np.repeat(self.roots, count)
         item, total = np.tile(np.arange(count), len(self.roots)), np.zeros(count)
         while len(node):
-            is_leaf = children[2 * node] < 0
+            start = item * width
+            for _ in range(_STEPS_BETWEEN_CHECKS):
+                is_above = values[start + split_input[node]] > self.threshold[node]
+                node = following[2 * node + is_above]
+            is_leaf = following[2 * node] == node
             total += np.bincount(item[is_leaf], self.value[node[is_leaf]], count)
             node, item = node[~is_leaf], item[~is_leaf]
-            is_above = values[item * width + self.split_input[node]] > self.threshold[node]
-            node = children[2 * node + is_above]
         return total / len(self.roots)
 
 
