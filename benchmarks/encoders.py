@@ -237,7 +237,7 @@ def unknown() -> None:
             tasks = [change(task("movie_pairs", count, seed)) for seed in range(2 * SPLITS)]
             ours, plain = (
                 np.array([fitted(each, encoder=encoder)["figure"] for each in tasks])
-                for encoder in ("pretrained", None)
+                for encoder in ("auto", None)
             )
             lead = f"{np.mean(ours - plain):+.3f} ± {sem(ours - plain):.3f}"
             print(

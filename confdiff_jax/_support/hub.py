@@ -20,6 +20,12 @@ REVISIONS = {
     DEFAULTS["text"]: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
     DEFAULTS["pictures"]: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
 }
+# A copy of a default in any folder is known by the checksum of these of its files.
+_DEFINING_FILES = ("model.safetensors", "config.json", "tokenizer.json", "preprocessor_config.json")
+CHECKSUMS = {
+    "c60748f3db71cccc5ba3f42f72802bbb091468d4": DEFAULTS["text"],
+    "5953eca48a566796db4d9d5be94453321f78d2d7": DEFAULTS["pictures"],
+}
 PREFIXES = {DEFAULTS["text"]: "query: "}
 """What a model's card asks to have before each text, when its vectors are used as features."""
 
@@ -58,6 +64,26 @@ class Located(NamedTuple):
     def medium(self) -> Medium:
         """Whether the model takes text or pictures."""
         return "pictures" if any(self.folder.glob("*processor_config.json")) else "text"
+
+    @property
+    def checksum(self) -> str:
+        files = (self.folder / name for name in _DEFINING_FILES)
+        return hashlib.sha256(b"".join(_digest(f) for f in files if f.exists())).hexdigest()[:40]
+
+    @property
+    def published_name(self) -> str:
+        """Its `name`, or that of a default if it is a folder with a copy of that."""
+        is_a_folder = self.revision.startswith(_FOLDER_REVISION)
+        return CHECKSUMS.get(self.checksum, self.name) if is_a_folder else self.name
+
+    def has_revision(self, revision: str) -> bool:
+        """A copy of a default has both its own revision and the default's."""
+        is_a_copy = self.published_name != self.name
+        return revision in (self.revision, is_a_copy and REVISIONS[self.published_name])
+
+    @property
+    def prefix(self) -> str:
+        return PREFIXES.get(self.published_name, "")
 
     @property
     def runs_in_flax(self) -> bool:
@@ -131,9 +157,9 @@ def failing_clearly(located: Located) -> Iterator[None]:
     except Exception as error:
         cause = " ".join(str(error).split())
         raise InputError(
-            f"The encoder {located.name!r} cannot be run as a model for {located.medium}, or needs "
-            f"code of its own, which is never run. Choose another, or if its files are damaged, "
-            f"replace {located.folder}. ({cause:.300})"
+            f"The encoder {located.name!r} cannot be run as a model for {located.medium}. If its "
+            f"files are damaged, replace {located.folder}. If it needs code of its own, which is "
+            f"never run, fit with another or with --encoder none. ({cause:.300})"
         ) from error
 
 
@@ -148,13 +174,17 @@ def _in_folder(folder: Path) -> Located:
     for path in sorted(folder.rglob("*")):
         name, is_used = path.relative_to(folder).as_posix(), path.suffix in _SUFFIXES
         if is_used and path.is_file() and not name.startswith("."):
-            status = path.stat()
-            checksum.update(name.encode() + _digest(path, (status.st_mtime_ns, status.st_ctime_ns)))
+            checksum.update(name.encode() + _digest(path))
     return Located(str(folder), _FOLDER_REVISION + checksum.hexdigest()[:40], folder)
 
 
+def _digest(path: Path) -> bytes:
+    status = path.stat()
+    return _remembered_digest(path, (status.st_mtime_ns, status.st_ctime_ns))
+
+
 @functools.lru_cache(maxsize=256)
-def _digest(path: Path, changed: tuple[int, int]) -> bytes:
+def _remembered_digest(path: Path, changed: tuple[int, int]) -> bytes:
     """Returns a file's SHA-256. Its times, `changed`, are only there to invalidate the cache."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
@@ -177,7 +207,7 @@ def _snapshot(name: str, revision: str | None, role: str) -> Path:
     with contextlib.suppress(OSError, errors.HFValidationError):
         kept = Path(snapshot_download(**request, **wanted, local_files_only=True))
     # Another program may have fetched only a part.
-    if kept and not all(any(kept.rglob(each)) for each in ("*.safetensors", "*[er]r_config.json")):
+    if kept and not all(any(kept.rglob(each)) for each in ("*.safetensors", "*[eo]r_config.json")):
         kept = None
     try:
         return kept if kept and revision else _download(request, wanted, role)

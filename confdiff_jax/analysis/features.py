@@ -16,12 +16,13 @@ class Block(NamedTuple):
     "words" and "characters" are sparse TF-IDF rows. "length" is the logarithm of a text's length,
     and "style" a few standardised measures of how it is written, or of how a picture looks.
     "pixels" are a small picture's, standardised. "pretrained" rows are a frozen model's vectors,
-    each of length 1.
+    each of length 1. They are not `is_familiar` if the model knows few of the texts' words.
     """
 
     column: str
     kind: BlockKind
     values: Any
+    is_familiar: bool = True
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ class Features:
         # Each block is scaled to a norm of about 6, which is that of 36 standardised columns.
         more = [
             values * np.float32(6 if kind == "pretrained" else 6 / values.shape[1] ** 0.5)
-            for _, kind, values in self.blocks
+            for _, kind, values, _ in self.blocks
         ]
         dense, is_category = np.hstack([self.dense, *more]), self.is_category
         if is_category is not None:

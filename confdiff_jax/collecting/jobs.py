@@ -11,6 +11,7 @@ import pandas as pd
 
 from confdiff_jax._support import files, replacing
 from confdiff_jax.analysis import tables
+from confdiff_jax.analysis.encoders.encoder import with_caching
 from confdiff_jax.analysis.encoders.pretrained import AUTO
 from confdiff_jax.analysis.fitting import choosing, procedure
 from confdiff_jax.analysis.reporting import classifier_page, ranking_output, ranking_page
@@ -135,7 +136,9 @@ class Jobs:
         present = np.flatnonzero(matching.is_present)
         present = present[np.argsort(matching.rows[present])]  # In the order of their file.
         features = matching.source.items.features.take(matching.rows[present])
-        found = pd.DataFrame(model.predictions(features))
+        # Every save scores these same items.
+        caching = dataclasses.replace(model, encoder=with_caching(model.encoder, True))
+        found = pd.DataFrame(caching.predictions(features))
         named = exports.item_columns(snapshot, {"": present}, "id")
         # An item's own column must not pass for one of ours.
         named = named.rename(columns={name: f"item_{name}" for name in replacing.OUR_COLUMNS})

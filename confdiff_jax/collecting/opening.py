@@ -234,7 +234,7 @@ def _why_only_to_rank(items: Items, settings: Collection) -> str | None:
         encoder = TableEncoder.fit(items.features, settings.kinds)
     except NoFeaturesError as error:
         return str(error)
-    if settings.encoder == choosing.OUR_CHOICE:
+    if settings.encoder == choosing.USUAL_MODELS:
         choosing.check_has_media(encoder.media.values())
     elif choosing.names_a_model(settings.encoder):
         encoder.with_pretrained(str(settings.encoder))

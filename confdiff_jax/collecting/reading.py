@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from confdiff_jax._support.errors import InputError, NoRowsError
 from confdiff_jax.analysis import contents
+from confdiff_jax.analysis.encoders.pretrained.choosing import names_a_model
 from confdiff_jax.analysis.tables import Items, LabelledItems, Options, cells, roles
 from confdiff_jax.analysis.tables.columns import listed, quote
 from confdiff_jax.analysis.tables.options import DEFAULTS
@@ -72,7 +73,7 @@ class Snapshot(NamedTuple):
         if len(left := judged[~self.matching.is_shown[judged]]) and not self.trouble:
             names = listed(map(label_of, self.matching.stored.loc[left].itertuples()), 5)
             notices.append(f"Ranked too, though retired, gone or changed: {names}.")
-        if collected.encoder not in (None, "none", "auto") and not self.matching.is_present.all():
+        if names_a_model(collected.encoder) and not self.matching.is_present.all():
             collected = collected._replace(encoder=None)
             notices.append("Some items have gone or changed, so the stored --encoder is not used.")
         return collected._replace(notices=(*notices, *collected.notices))

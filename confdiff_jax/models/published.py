@@ -27,7 +27,7 @@ def pretrained(name: str | Path) -> tuple[nn.Module, dict[str, Any], Callable[[A
     located = hub.locate(str(name))
     if not located.runs_in_flax:
         raise InputError(f"{located.name!r} is neither a plain BERT nor a plain DINOv2.")
-    return load(located, hub.PREFIXES.get(located.name, ""))
+    return load(located, located.prefix)
 
 
 def load(located: hub.Located, prefix: str) -> tuple[Any, dict[str, Any], Any]:

@@ -56,3 +56,11 @@ def test_an_id_keeps_its_case_and_repeated_names_are_refused():
     assert "refused" != lower != upper
     with pytest.raises(InputError, match="two columns named 'age'"):
         TableEncoder.fit(FITTED[["age"]], {"age": "number"}).transform(FITTED[["age", "age"]][:1])
+
+
+def test_a_model_of_an_array_takes_a_frame_of_python_numbers():
+    array = np.random.default_rng(0).normal(size=(9, 3))
+    encoder = TableEncoder.fit(array)
+    for some in (array[:1], array):
+        frame = pd.DataFrame(some).astype(object)
+        assert (encoder.transform(frame).dense == encoder.transform(some).dense).all()

@@ -15,9 +15,9 @@ import pytest
 
 from confdiff_jax import ConfDiffClassifier, ConfDiffWarning, InputError, choose_pairs, rank
 from confdiff_jax._support import hub as hub_client
-from confdiff_jax._support.hub import DEFAULTS, REVISIONS
+from confdiff_jax._support.hub import CHECKSUMS, DEFAULTS, REVISIONS
 from confdiff_jax.analysis.encoders.pretrained import choosing, in_flax, reporting
-from confdiff_jax.analysis.fitting.problem import Problem
+from confdiff_jax.analysis.fitting.problem import LabelledRows, Problem
 from confdiff_jax.analysis.fitting.settings import Settings
 from confdiff_jax.collecting.jobs import Jobs
 from confdiff_jax.collecting.opening import Request, opened
@@ -69,7 +69,9 @@ def test_a_folder_of_pictures_goes_from_sample_to_predict(hub, confdiff, blocks,
     sheet["diff"] = 3 * (sheet["item_b"].map(is_disc) - sheet["item_a"].map(is_disc))
     sheet.to_excel("sheet.xlsx", index=False)
     confdiff(fit)
+    hub.requests.clear()
     confdiff(predict)
+    assert not hub.requests
     assert pd.read_csv("scores.csv", index_col="id")["label"].to_dict() == truth.to_dict()
     assert REVISIONS[DEFAULTS["pictures"]] in Path("model/model.json").read_text()
 
@@ -136,6 +138,20 @@ def test_a_model_never_predicts_without_its_encoder(hub, tmp_path):
     assert ConfDiffClassifier.load(tmp_path / "model").predict(NEW).tolist() == [1, 1, 0, 0]
 
 
+@allowing("wide prior")
+def test_a_copy_in_a_folder_stands_in_for_the_default(hub, text_model, tmp_path, monkeypatch):
+    fitted = ConfDiffClassifier().fit(ROWS, C, TEXTS)
+    fitted.save(tmp_path / "model")
+    shutil.rmtree(tmp_path / "downloads")
+    hub.models = {}
+    with pytest.raises(InputError, match="cannot predict with"):
+        ConfDiffClassifier.load(tmp_path / "model", encoder=text_model)
+    monkeypatch.setitem(CHECKSUMS, hub_client.locate(str(text_model)).checksum, DEFAULTS["text"])
+    moved = ConfDiffClassifier.load(tmp_path / "model", encoder=text_model)
+    for each in (moved, ConfDiffClassifier(encoder=text_model).fit(ROWS, C, TEXTS)):
+        np.testing.assert_allclose(each.predict_proba(NEW), fitted.predict_proba(NEW), atol=1e-4)
+
+
 def test_a_download_that_was_cut_short_is_completed(hub, tmp_path):
     problem(TEXTS)
     for name in ("model.safetensors", "tokenizer.json"):
@@ -169,9 +185,24 @@ def test_long_work_needs_consent_an_accelerator_or_the_cache(hub, monkeypatch, c
     assert "--encoder pretrained" in problem(TEXTS).warnings["no encoder"]
     assert is_used(typed="y\n") and is_used()
     assert is_used(pd.concat([TEXTS, TEXTS + " that nobody judged"], ignore_index=True))
+    more = pd.concat([TEXTS, TEXTS + " that has a label"], ignore_index=True)
+    for where in ({"rows": np.arange(32, 64)}, {"items": more[32:]}):
+        labelled = LabelledRows(np.arange(32) % 2, **where)
+        assert "no encoder" in Problem(Settings(), more, Judgments.of(ROWS, C), labelled).warnings
+    choose_pairs(more, 16, ROWS, C)
+    assert "To go ahead" in capsys.readouterr().err.rpartition("Go ahead?")[2]
     assert is_used(TEXTS + "!", encoder="pretrained")
     monkeypatch.setattr(in_flax, "has_accelerator", lambda: True)
     assert is_used(TEXTS + "?")
+
+
+def test_the_encoder_starts_with_little_weight_on_words_that_it_does_not_know(hub):
+    def weight(texts):
+        prepared = Problem(Settings(), texts, Judgments.of(ROWS[:12], np.tile([0.5, -0.5], 6)))
+        return prepared.score_prior().kernels[-1].expected_variance
+
+    foreign = TEXTS.map(lambda text: text.replace("we saw a", "wir sahen einen"))
+    assert weight(TEXTS) > 10 * weight(foreign)
 
 
 def test_choosing_encodes_a_bounded_pool_and_repeats_itself(hub, capsys, monkeypatch):
@@ -187,14 +218,17 @@ def test_choosing_encodes_a_bounded_pool_and_repeats_itself(hub, capsys, monkeyp
 
 @pytest.mark.parametrize("encoder", [None, "pretrained", "none"])
 def test_judges_answer_before_any_download_and_the_jobs_use_it(hub, files, encoder):
+    items = pd.concat([TEXTS + mark for mark in "!?.;"], ignore_index=True)  # Some go unjudged.
+    items.rename_axis("id").to_csv("items.csv")
     request = Request(items=Path("items.csv"), question="A dog?", judges=["ann"], encoder=encoder)
     with opened(Path("study"), request) as site:
         Study(site).simulate("ann", 45)
     assert not hub.requests
     jobs = Jobs(Path("study"))
-    assert jobs.choose(5)["rows"] and bool(hub.requests) == (encoder != "none")
     jobs.assess(save=True)
-    assert has_encoder(ConfDiffClassifier.load("study/model").summary_) == (encoder != "none")
+    model = ConfDiffClassifier.load("study/model")
+    assert has_encoder(model.summary_) == bool(hub.requests) == (encoder != "none")
+    assert not model._fitted.encoder.tokens_to_encode(items) and jobs.choose(5)["rows"]
 
 
 def test_commands_load_only_what_they_need(hub, files, confdiff):

@@ -67,6 +67,7 @@ def test_dinov2_has_the_same_states_at_every_layer(picture_model):
 def test_so_have_the_real_defaults(real_weights):
     check_bert(hub.DEFAULTS["text"])
     check_dinov2(hub.DEFAULTS["pictures"], PICTURES[:1])
+    assert {hub.locate(name).checksum: name for name in hub.DEFAULTS.values()} == hub.CHECKSUMS
 
 
 def test_a_long_text_is_the_mean_of_its_parts_by_their_tokens(text_model):

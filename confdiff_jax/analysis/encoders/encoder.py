@@ -12,6 +12,7 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.hub import DownloadError
 from confdiff_jax.analysis.encoders.pixels import ImageEncoder
 from confdiff_jax.analysis.encoders.pretrained import choosing
+from confdiff_jax.analysis.encoders.pretrained.encoding import TOKENS_OF_A_PICTURE
 from confdiff_jax.analysis.encoders.table import TableEncoder
 from confdiff_jax.analysis.tables import picture_arrays, pictures
 from confdiff_jax.held_out.warnings import Warnings
@@ -46,25 +47,29 @@ def fit_encoder(
 
 
 def with_default_pretrained(
-    encoder: Encoder, items: ItemRows, needed: np.ndarray
+    encoder: Encoder, items: ItemRows, needed: np.ndarray, more: ItemRows | None = None
 ) -> tuple[Encoder, Warnings]:
-    """Adds our choice of pretrained models for any text and pictures, or says why it does not.
+    """Adds the usual pretrained models for any text and pictures, or says why it does not.
 
-    One may be out of reach, or too slow for the rows that are `needed`.
+    One may be out of reach, or too slow for the rows that are `needed` and any `more` items.
     """
     if isinstance(encoder, TableEncoder) and encoder.media:
         for_table, table = encoder, take(items, np.unique(needed))
     elif isinstance(items, np.ndarray) and (items.dtype, items.shape[3:]) == (np.uint8, (3,)):
         # Any other array might as well hold a sensor's readings.
-        table = picture_arrays.as_table(items[np.unique(needed)])
+        needed = np.unique(needed)
+        if too_slow := choosing.too_slow(len(needed) * TOKENS_OF_A_PICTURE):
+            return encoder, too_slow  # Even looking for so many in the cache would be slow.
+        table = picture_arrays.as_table(items[needed])
         for_table = TableEncoder.fit(table, {pictures.COLUMN: "picture"})
     else:
         return encoder, {}
     try:
-        pretrained = for_table.with_pretrained(choosing.OUR_CHOICE)
+        pretrained = for_table.with_pretrained(choosing.USUAL_MODELS)
     except DownloadError as error:
         return encoder, choosing.not_downloaded(error.name)
-    too_slow = choosing.too_slow(pretrained.tokens_to_encode(table))
+    tables = [table] if more is None else [table, more]
+    too_slow = choosing.too_slow(sum(map(pretrained.tokens_to_encode, tables)))
     return encoder if too_slow else pretrained, too_slow
 
 
@@ -84,20 +89,21 @@ def with_model_at(encoder: Encoder, names: str) -> Encoder:
     for column, medium in encoder.media.items():
         if (model := given.get(medium)) is None:
             continue
-        if (own := moved.get(column)) is None or own.revision != model.revision:
+        if (own := moved.get(column)) is None or not model.has_revision(own.revision):
             fitted_with = own.describe() if own else "no pretrained encoder"
             raise InputError(
                 f"For {column!r}, the model was fitted with {fitted_with}, and cannot predict with "
                 f"{model.name} at {model.revision:.14}. Leave --encoder out, or fit again."
             )
-        moved[column] = dataclasses.replace(own, name=model.name)  # It keeps the fit's prefix.
+        # It keeps the fit's prefix.
+        moved[column] = dataclasses.replace(own, name=model.name, revision=model.revision)
     return dataclasses.replace(encoder, pretrained=moved)
 
 
-def for_predicting(encoder: Encoder) -> Encoder:
-    """Returns the encoder as a model holds it, which leaves no trace of the items that it sees."""
+def with_caching(encoder: Encoder, adds_to_cache: bool) -> Encoder:
+    """Returns the encoder, set to keep pretrained vectors or to leave no trace of its items."""
     if isinstance(encoder, TableEncoder):
-        return dataclasses.replace(encoder, is_for_fit=False)
+        return dataclasses.replace(encoder, adds_to_cache=adds_to_cache)
     return encoder
 
 

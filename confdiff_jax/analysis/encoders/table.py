@@ -7,7 +7,7 @@ import itertools
 import math
 import os
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -43,12 +43,12 @@ class NoFeaturesError(InputError):
 class TableEncoder:
     """Holds each column's kind, as fitted to it, and for some columns a pretrained model too.
 
-    Pretrained vectors are added to the cache only if it `is_for_fit`, and not once a model has it.
+    In a fit it `adds_to_cache` the pretrained vectors. Once a model has it, it does not.
     """
 
     kinds: dict[str, Kind]
     pretrained: dict[str, Pretrained] = dataclasses.field(default_factory=dict)
-    is_for_fit: bool = dataclasses.field(default=False, compare=False)
+    adds_to_cache: bool = dataclasses.field(default=False, compare=False)
 
     @classmethod
     def fit(
@@ -109,7 +109,7 @@ class TableEncoder:
         """Returns a copy that adds pretrained features. `encoder` is as in `choosing.choose`."""
         models = choosing.choose(encoder, set(self.media.values()))
         pretrained = {n: Pretrained.of(models[m]) for n, m in self.media.items() if m in models}
-        return dataclasses.replace(self, pretrained=pretrained, is_for_fit=True)
+        return dataclasses.replace(self, pretrained=pretrained, adds_to_cache=True)
 
     def tokens(self, items: pd.DataFrame | np.ndarray) -> np.ndarray:
         """Estimates how many tokens the pretrained models would read of each item."""
@@ -173,23 +173,26 @@ class TableEncoder:
 
     def transform(self, items: pd.DataFrame | ArrayLike) -> Features:
         """Returns the items' features. Columns are matched by name, and extra ones are ignored."""
+        if isinstance(items, pd.DataFrame):
+            if len(items) == 1 and (features := self._lone_row(items)) is not None:
+                return features
+            items = frames.of_caller(items)
         match list(self.kinds.values()):
             case [Embedding() as only] if not self._has_columns(items, only.length):
                 values = _matrix(items, only.length)
                 dense = self._empty(len(values))
                 only.scaler.write(values, dense)
                 return Features(dense)
-        is_lone = isinstance(items, pd.DataFrame) and len(items) == 1
-        if is_lone and (features := self._lone_row(items)) is not None:
-            return features
         table = self._as_table(items)
         built_in = self._built_in(table)  # First, since it is quick, and finds any bad cell.
-        adds = self.is_for_fit or os.environ.get("CONFDIFF_CACHE_PREDICTIONS") == "1"
+        adds = self.adds_to_cache or os.environ.get("CONFDIFF_CACHE_PREDICTIONS") == "1"
         vectors = {
             name: model.vectors(self.column(table, name), self.media[name], adds_to_cache=adds)
             for name, model in self.pretrained.items()
         }
-        return _with_vectors(built_in, vectors)
+        asked = self.pretrained.items() if self.adds_to_cache else ()  # Only a fit needs to know.
+        unfamiliar = [n for n, model in asked if not model.is_familiar_with(self.column(table, n))]
+        return _with_vectors(built_in, vectors, unfamiliar)
 
     @functools.cached_property
     def _lone_row(self) -> LoneRow:
@@ -289,10 +292,12 @@ class TableEncoder:
         return cls(features, pretrained)
 
 
-def _with_vectors(features: Features, vectors: dict[str, np.ndarray]) -> Features:
+def _with_vectors(
+    features: Features, vectors: dict[str, np.ndarray], unfamiliar: Sequence[str] = ()
+) -> Features:
     """Adds a block for each layer of each column's `(items, layers, length)` vectors."""
     more = (
-        Block(name, "pretrained", layer)
+        Block(name, "pretrained", layer, name not in unfamiliar)
         for name, layers in vectors.items()
         for layer in layers.swapaxes(0, 1)
     )

@@ -153,7 +153,8 @@ class _Chooser:
         answers = self._some_answers()
         encoder = self._encoder(answers, pool)
         if encoder and wants_the_default(self.encoder):
-            encoder, found = with_default_pretrained(encoder, self.items, answers.rows)
+            needed = np.append(answers.rows, (pool if offered is None else offered)[: 2 * count])
+            encoder, found = with_default_pretrained(encoder, self.items, needed)
             for text in found.values():
                 _notice_once(f"Warning: {text}")
         if offered is None:

@@ -89,7 +89,7 @@ def _projected(features: Features) -> np.ndarray:
     directions /= np.float32(max(width, 1) ** 0.5)
     parts = features.in_parts(1 + _VALUES_AT_ONCE // max(width, 1))
     points = np.concatenate([part.flat() @ directions for part in parts])
-    for _, kind, values in features.blocks:
+    for _, kind, values, _ in features.blocks:
         if kind not in ("length", "style"):
             size = 1 if sparse.issparse(values) or kind == "pretrained" else values.shape[1] ** 0.5
             directions = rng.standard_normal((values.shape[1], _DIMENSIONS), np.float32)

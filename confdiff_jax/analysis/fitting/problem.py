@@ -10,7 +10,7 @@ import pandas as pd
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import notice
 from confdiff_jax.analysis.encoders import ItemRows, TableEncoder, equality, fit_encoder
-from confdiff_jax.analysis.encoders.encoder import for_predicting, with_default_pretrained
+from confdiff_jax.analysis.encoders.encoder import with_caching, with_default_pretrained
 from confdiff_jax.analysis.encoders.pretrained.choosing import wants_the_default
 from confdiff_jax.analysis.fitting import screening
 from confdiff_jax.analysis.fitting.folds import fold_of_rows, near_duplicates
@@ -80,20 +80,22 @@ class Problem(Prepared):
             pretrained=settings.encoder,
         )
         of_encoder: warnings.Warnings = {}
+        also = labelled.rows if labelled else None
         if wants_the_default(settings.encoder) and not settings.asks_for_network:
-            encoder, of_encoder = with_default_pretrained(encoder, items, judgments.rows)
+            needed = judgments.rows if also is None else np.append(judgments.rows, also)
+            separate = labelled.items if labelled else None
+            encoder, of_encoder = with_default_pretrained(encoder, items, needed, separate)
         hashes = equality.item_hashes(items, encoder)
         if identity is None:
             identity = equality.identities(items, hashes, encoder)
         if isinstance(items, pd.DataFrame) and isinstance(encoder, TableEncoder):
             columns, encoder = encoder.columns, encoder.with_shared_categories(items, identity)
             hashes = hashes if encoder.columns == columns else equality.item_hashes(items, encoder)
-        self.encoder = for_predicting(encoder)
+        self.encoder = with_caching(encoder, False)
 
         is_used = np.zeros(len(items), bool)
         is_used[judgments.rows] = True
         self.sketch = equality.Sketch.of(hashes[is_used])
-        also = labelled.rows if labelled else None
         # Very many items stay as they are, unused ones too, since a copy would take more memory.
         if math.prod(items.shape) > MOST_VALUES_TO_COPY and is_used.mean() > 0.5:
             also = np.arange(len(items))

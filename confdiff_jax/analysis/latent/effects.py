@@ -33,7 +33,7 @@ class Effect:
     """
 
     size = 1.0
-    firmness = 1
+    firmness = 1.0
     is_tuned = True
     reaches_new_items = True
 

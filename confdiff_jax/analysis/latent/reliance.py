@@ -16,11 +16,13 @@ from confdiff_jax.analysis.latent.effects import Effect, ItemEffects
 from confdiff_jax.analysis.latent.kernels import DENSE, Kernel
 from confdiff_jax.judgments import Judgments
 
-# Each account multiplies the layers' expected variances by one number, and the others' by another.
-_ACCOUNTS, _CHANCES = np.array([[1, 0.1], [0.01, 1]]), np.array([0.8, 0.2])
-_FIRMNESS = 4
+# Under each account: the factors on the layers' expected variances and on the others', and their
+# firmness, which keeps a few answers from undoing the weighing one kernel at a time.
+_ACCOUNTS = np.array([[1, 0.1, 4], [0.01, 1, 1]])
+_CHANCES, _CHANCES_IF_UNFAMILIAR = (0.8, 0.2), (0.02, 0.98)
 _MOST_ANSWERS = 400
-_ITEM_SHARE, _SIGNALS_TO_NOISE = 0.075, np.array([0.1, 0.3, 1, 3])
+_ITEM_VARIANCE = 0.075  # Where the features give an answer's gap a variance of 1.
+_SIGNALS_TO_NOISE = np.array([0.1, 0.3, 1, 3])
 
 
 def weigh_encoders(kernels: Sequence[Kernel], features: Features, answers: Judgments) -> None:
@@ -33,20 +35,20 @@ def weigh_encoders(kernels: Sequence[Kernel], features: Features, answers: Judgm
         own = [kernel for kernel, block in blocks.items() if block.column == column]
         layers = [kernel for kernel in own if blocks[kernel].kind == "pretrained"]
         sides = layers, [kernel for kernel in own if kernel not in layers]
-        log_chances = np.log(_CHANCES)
+        log_chances = np.log(_CHANCES if blocks[layers[0]].is_familiar else _CHANCES_IF_UNFAMILIAR)
         if some.answer.any():
             others = _covariance([kernel for kernel in kernels if kernel not in own], some)
             of_sides = [_covariance(side, some) for side in sides]
-            of_items = _covariance([ItemEffects(len(features), _ITEM_SHARE)], some)
+            of_items = _covariance([ItemEffects(len(features), _ITEM_VARIANCE)], some)
             log_chances += [
                 _log_evidence(others + np.tensordot(account, of_sides, 1), of_items, some.answer)
-                for account in _ACCOUNTS
+                for account in _ACCOUNTS[:, :2]
             ]
-        factors = np.exp(scipy.special.softmax(log_chances) @ np.log(_ACCOUNTS))
+        *factors, firmness = np.exp(scipy.special.softmax(log_chances) @ np.log(_ACCOUNTS))
         for side, factor in zip(sides, factors, strict=True):
             for kernel in side:
                 kernel.expected_variance *= factor
-                kernel.firmness = _FIRMNESS
+                kernel.firmness = firmness
 
 
 def _covariance(effects: Sequence[Effect], answers: Judgments) -> np.ndarray:

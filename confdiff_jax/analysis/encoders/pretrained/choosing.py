@@ -10,8 +10,8 @@ from confdiff_jax._support.hub import DEFAULTS, Located, Medium, locate
 from confdiff_jax.analysis.encoders.pretrained import encoding_counts
 from confdiff_jax.held_out.warnings import Warnings
 
-AUTO, OUR_CHOICE, OFF = "auto", "pretrained", "none"
-"""The default, which does without our choice where it must; that choice itself; and no encoder."""
+AUTO, USUAL_MODELS, OFF = "auto", "pretrained", "none"
+"""Values of `encoder`: the usual models if they can be had, those without fail, and no model."""
 
 _TOKENS_WITHOUT_ASKING, _TOKENS_PER_SECOND = 1_000_000, 2_500
 
@@ -20,7 +20,7 @@ def names_a_model(encoder: str | Path | None) -> bool:
     """Checks the user's `encoder`, and returns whether the fit must have one."""
     if encoder is not None and not (isinstance(encoder, str | Path) and str(encoder)):
         raise InputError(
-            f"encoder must be {AUTO!r}, {OUR_CHOICE!r}, {OFF!r}, a name or a folder, "
+            f"encoder must be {AUTO!r}, {USUAL_MODELS!r}, {OFF!r}, a name or a folder, "
             f"not {encoder!r}."
         )
     return encoder not in (None, OFF, AUTO)
@@ -49,15 +49,15 @@ def choose(encoder: str, media: Collection[Medium]) -> dict[Medium, Located]:
     if not all(names):
         raise InputError(f"--encoder {encoder!r} has a blank name.")
     found: dict[Medium, Located] = {}
-    for located in (locate(name) for name in names if name != OUR_CHOICE):
+    for located in (locate(name) for name in names if name != USUAL_MODELS):
         if located.medium not in media:
             raise InputError(
                 f"The encoder {located.name!r} is for {located.medium}, and the items have none. "
-                f"For their {min(media)}, pass --encoder {OUR_CHOICE}."
+                f"For their {min(media)}, pass --encoder {USUAL_MODELS}."
             )
         if found.setdefault(located.medium, located) != located:
             raise InputError(f"--encoder names two models for {located.medium}. Choose one.")
-    if OUR_CHOICE in names:
+    if USUAL_MODELS in names:
         found |= {medium: locate(DEFAULTS[medium]) for medium in media if medium not in found}
     return found
 
@@ -83,7 +83,7 @@ def too_slow(tokens: int) -> Warnings:
     question = f"The pretrained encoder {cost}. It usually gives a better model. Go ahead?"
     if has_accelerator() or (encoding_counts.is_reporting() and progress.is_agreed(question)):
         return {}
-    return _done_without(f"{cost}. To go ahead, pass --encoder {OUR_CHOICE}.")
+    return _done_without(f"{cost}. To go ahead, pass --encoder {USUAL_MODELS}.")
 
 
 def _done_without(why: str) -> Warnings:

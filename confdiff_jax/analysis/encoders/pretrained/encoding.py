@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self
@@ -17,6 +18,7 @@ from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.hub import Located, Medium
 from confdiff_jax.analysis.encoders.pretrained import cache
 from confdiff_jax.analysis.encoders.pretrained.encoding_counts import counting
+from confdiff_jax.analysis.encoders.scaling import sample
 from confdiff_jax.analysis.tables import cells, frames, limits, pictures
 from confdiff_jax.analysis.tables.columns import quote
 
@@ -25,7 +27,9 @@ Model = Callable[[pd.Series], cache.Encoded]
 _LAYERS_USED = 4
 # As a share of the depth. Early layers keep a picture's colour, but add little to a text's words.
 _FIRST_LAYER_USED: dict[Medium, float] = {"text": 0.5, "pictures": 0.25}
-_BYTES_PER_TOKEN, _TOKENS_AROUND_A_TEXT, _TOKENS_OF_A_PICTURE = 4, 4, 250
+TOKENS_OF_A_PICTURE = 250
+_TEXTS_LOOKED_AT, _FAMILIAR_SHARE = 500, 0.45
+_BYTES_PER_TOKEN, _TOKENS_AROUND_A_TEXT = 4, 4
 _TOKENS_BETWEEN_SAVES, _TOKENS_WORTH_A_BAR = 16_000, 30_000
 
 
@@ -52,7 +56,7 @@ class Pretrained:
     @classmethod
     def of(cls, located: Located) -> Self:
         """Returns the record for a new fit, with evenly spaced layers if the model is in Flax."""
-        name, revision, prefix = located.name, located.revision, hub.PREFIXES.get(located.name, "")
+        name, revision, prefix = located.name, located.revision, located.prefix
         if located.runs_in_flax:
             with hub.failing_clearly(located):
                 config = hub.settings(located.folder, "config.json")
@@ -104,6 +108,19 @@ class Pretrained:
         cached = {entry.digest for entry in cache.read(self._cache, filter(None, work))}
         return int(sum(work[digest] for digest in work.keys() - cached))
 
+    def is_familiar_with(self, column: pd.Series) -> bool:
+        """Returns False if this is the English default, and it knows few of these texts' words.
+
+        Its whole words make up nine tenths of English, and at most a third of other languages.
+        """
+        located = hub.locate(self.name, self.revision)
+        if located.published_name != hub.DEFAULTS["text"]:
+            return True
+        known = hub.settings(located.folder, "tokenizer.json")["model"]["vocab"]
+        texts = cells.text(column.iloc[sample(len(column), _TEXTS_LOOKED_AT)]).drop_null()
+        words = re.findall(r"\w+", " ".join(texts.to_pylist()).lower())
+        return sum(len(w) for w in words if w in known) >= _FAMILIAR_SHARE * sum(map(len, words))
+
     def describe(self) -> str:
         layers = f" in each of {len(self.layers)} layers" * bool(self.layers)
         return f"{self.length:,} features{layers} from {self.name} at {self.revision[:14]}"
@@ -147,7 +164,7 @@ class Pretrained:
 def tokens_in(column: pd.Series, medium: Medium) -> np.ndarray:
     """Estimates each cell's number of tokens, which the time to encode it is in proportion to."""
     if medium == "pictures":
-        return np.full(len(column), _TOKENS_OF_A_PICTURE)
+        return np.full(len(column), TOKENS_OF_A_PICTURE)
     sizes = pc.binary_length(cells.text(column)).fill_null(0).to_numpy()
     return sizes // _BYTES_PER_TOKEN + _TOKENS_AROUND_A_TEXT
 

@@ -11,13 +11,13 @@ import pandas as pd
 
 from confdiff_jax._support.hub import Located
 from confdiff_jax.analysis.encoders.pretrained.cache import Encoded
+from confdiff_jax.analysis.encoders.pretrained.encoding import TOKENS_OF_A_PICTURE
 from confdiff_jax.analysis.tables import cells, pictures
 from confdiff_jax.models import published
 from confdiff_jax.models.bert import Bert, Tokens
 
 # A small batch stays in a CPU's cache, and an accelerator needs a large one.
 _TOKENS_ON_A_CPU, _TOKENS_ON_AN_ACCELERATOR = 512, 8_192
-_TOKENS_OF_A_PICTURE = 256
 # Attention costs more in a longer row, so the shortest that the texts fill well is taken.
 _ROW_LENGTHS, _WELL_FILLED = (128, 256), 0.9
 
@@ -81,7 +81,7 @@ class PictureModel:
         self._layers = list(layers or (-1,))
 
     def __call__(self, column: pd.Series) -> Encoded:
-        at_once = _tokens_at_once() // _TOKENS_OF_A_PICTURE if len(column) > 1 else 1
+        at_once = _tokens_at_once() // TOKENS_OF_A_PICTURE if len(column) > 1 else 1
         started = []
         for start in range(0, len(column), at_once):
             some = column.iloc[start : start + at_once]
