@@ -1,5 +1,8 @@
 """The `confdiff` command. Each command parses, calls and prints, and loads JAX only to work."""
 
+import atexit
+import gc
+
 import click
 
 from confdiff_jax.cli.ask import ask
@@ -20,3 +23,5 @@ from confdiff_jax.cli.sample import sample
 @click.version_option(package_name="confdiff-jax")
 def main() -> None:
     """Turn comparisons of items into a classifier or a ranking."""
+    # Collecting the libraries' objects on the way out would take a fifth of a short command.
+    atexit.register(gc.freeze)

@@ -12,10 +12,15 @@ from flax import linen as nn
 
 from confdiff_jax._support import hub
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.models import transformer
-from confdiff_jax.models.transformer import Sizes, Weights, dense_parameters, norm_parameters
+from confdiff_jax.models.transformer import (
+    Sizes,
+    Transformer,
+    Weights,
+    dense_parameters,
+    norm_parameters,
+)
 
-_BUCKETS = (32, 64, 128, 256, 512)
+_BUCKETS = (32, 48, 64, 128, 256, 512)
 
 
 class Tokens(NamedTuple):
@@ -29,12 +34,12 @@ class Tokens(NamedTuple):
     segments: Any
 
 
-class Bert(nn.Module):
+class Bert(Transformer):
     """Turns texts into vectors. `positions` is the most tokens that it can read at once."""
 
-    sizes: Sizes
     vocabulary: int
     positions: int
+    normalises_first = False
 
     def __call__(self, tokens: Tokens) -> jax.Array:
         """Returns `(texts, layers + 1, width)`: each layer's mean over a text's tokens.
@@ -45,17 +50,18 @@ class Bert(nn.Module):
         sums = jnp.sum(self.hidden_states(tokens) * is_token, axis=(2, 3))
         return (sums / is_token.sum(axis=(1, 2))).swapaxes(0, 1)
 
-    @nn.compact
     def hidden_states(self, tokens: Tokens) -> jax.Array:
         """Returns `(layers + 1, *tokens' shape, width)`. The first layer is the embeddings."""
+        return super().hidden_states(tokens).reshape(-1, *tokens.ids.shape, self.sizes.width)
+
+    @nn.compact
+    def embedded(self, tokens: Tokens) -> tuple[jax.Array, jax.Array]:
         ids, segments = (jnp.reshape(each, (-1, each.shape[-1])) for each in tokens)
         sees = segments[:, :, None] == segments[:, None, :]
         positions = jnp.tril(sees, -1).sum(axis=-1).clip(max=self.positions - 1)
         x = nn.Embed(self.vocabulary, self.sizes.width, name="words")(ids)
         x += nn.Embed(self.positions, self.sizes.width, name="places")(positions)
-        x = transformer.layer_norm(self.sizes, "norm")(x)
-        states = transformer.through_blocks(x, sees, self.sizes, normalises_first=False)
-        return states.reshape(len(states), *tokens.ids.shape, -1)
+        return self.norm(x), sees
 
     @classmethod
     def of(cls, config: dict[str, Any], weights: Weights) -> tuple[Self, dict[str, Any]]:
@@ -83,12 +89,11 @@ class Bert(nn.Module):
             inner_width=config["intermediate_size"],
             epsilon=config.get("layer_norm_eps", 1e-12),
         )
-        blocks = [block(f"encoder.layer.{number}") for number in range(sizes.layers)]
         return cls(sizes, len(words), len(places)), {
             "words": {"embedding": words},
             "places": {"embedding": places + types[0]},  # Every token is of the first type.
             "norm": norm_parameters(weights, "embeddings.LayerNorm"),
-            "blocks": transformer.stacked(blocks),
+            **{f"blocks_{n}": block(f"encoder.layer.{n}") for n in range(sizes.layers)},
         }
 
 

@@ -1,6 +1,6 @@
 """DINOv2 (Oquab and others, 2024), and pictures as its input."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import jax
@@ -9,39 +9,41 @@ import numpy as np
 from flax import linen as nn
 from PIL import Image, ImageOps
 
-from confdiff_jax.models import transformer
-from confdiff_jax.models.transformer import Sizes, Weights, dense_parameters, norm_parameters
+from confdiff_jax.models.transformer import (
+    Sizes,
+    Transformer,
+    Weights,
+    dense_parameters,
+    norm_parameters,
+)
 
 
-class Dinov2(nn.Module):
+class Dinov2(Transformer):
     """Turns `(pictures, side, side, 3)` standardised pixels into vectors."""
 
-    sizes: Sizes
     patch: int
-
-    def setup(self) -> None:
-        self.norm = transformer.layer_norm(self.sizes, "norm")
+    normalises_first = True
 
     def __call__(self, pixels: jax.Array) -> jax.Array:
         """Returns `(pictures, layers + 1, width)`: each layer's mean over a picture's patches.
 
         The last layer's is the normalised class token instead, which the model was trained for.
         """
-        states = self.hidden_states(pixels)
-        means = states[:, :, 1:].mean(axis=2)
-        return means.at[-1].set(self.norm(states[-1, :, 0])).swapaxes(0, 1)
+        return self.pooled(list(self.hidden_states(pixels)))
+
+    def pooled(self, states: Sequence[jax.Array]) -> jax.Array:
+        means = [layer[:, 1:].mean(axis=1) for layer in states[:-1]]
+        return jnp.stack([*means, self.norm(states[-1][:, 0])], axis=1)
 
     @nn.compact
-    def hidden_states(self, pixels: jax.Array) -> jax.Array:
-        """Returns `(layers + 1, pictures, tokens, width)`. The first token is the class token."""
+    def embedded(self, pixels: jax.Array) -> tuple[jax.Array, None]:
         count, across = len(pixels), pixels.shape[1] // self.patch
         grid = pixels[:, : across * self.patch, : across * self.patch]
         grid = grid.reshape(count, across, self.patch, across, self.patch, -1)
         patches = grid.transpose(0, 1, 3, 5, 2, 4).reshape(count, across**2, -1)
         x = nn.Dense(self.sizes.width, precision="highest", name="patches")(patches)
         places = self.param("places", nn.initializers.normal(), (1 + across**2, self.sizes.width))
-        x = jnp.pad(x, ((0, 0), (1, 0), (0, 0))) + places  # The first holds the class token.
-        return transformer.through_blocks(x, None, self.sizes, normalises_first=True)
+        return jnp.pad(x, ((0, 0), (1, 0), (0, 0))) + places, None  # The first is the class token.
 
     @classmethod
     def of(cls, config: dict[str, Any], weights: Weights, side: int) -> tuple[Self, dict[str, Any]]:
@@ -71,14 +73,13 @@ class Dinov2(nn.Module):
         places = weights["embeddings.position_embeddings"][0]
         first = places[:1] + weights["embeddings.cls_token"][0]
         projection = "embeddings.patch_embeddings.projection"
-        blocks = [block(f"encoder.layer.{number}") for number in range(sizes.layers)]
         return cls(sizes, patch), {
             "patches": {
                 "kernel": weights[f"{projection}.weight"].reshape(width, -1).T,
                 "bias": weights[f"{projection}.bias"],
             },
             "places": np.concatenate([first, _resampled(places[1:], side // patch)]),
-            "blocks": transformer.stacked(blocks),
+            **{f"blocks_{n}": block(f"encoder.layer.{n}") for n in range(sizes.layers)},
             "norm": norm_parameters(weights, "layernorm"),
         }
 

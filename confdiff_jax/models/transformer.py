@@ -1,7 +1,8 @@
 """The transformer block that BERT and DINOv2 share, and the stack of such blocks."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -32,8 +33,8 @@ class Block(nn.Module):
     normalises_first: bool
 
     @nn.compact
-    def __call__(self, x: jax.Array, sees: jax.Array | None) -> tuple[jax.Array, jax.Array]:
-        """Returns the new `(rows, tokens, width)` states twice, as `scan` carries and keeps them.
+    def __call__(self, x: jax.Array, sees: jax.Array | None) -> jax.Array:
+        """Returns the new `(rows, tokens, width)` states.
 
         `sees` is `(rows, tokens, tokens)`, true where one token may attend to another.
         """
@@ -48,14 +49,16 @@ class Block(nn.Module):
             inner *= (1 + jax.lax.erf(inner * 2**-0.5)) / 2
             return nn.Dense(self.sizes.width, name="dense_out")(inner)
 
-        for name, branch in (("attention", attention), ("dense", dense)):
-            normalise = layer_norm(self.sizes, f"{name}_norm")
-            if self.normalises_first:
-                scale = self.param(f"{name}_scale", nn.initializers.ones, (self.sizes.width,))
-                x += scale * branch(normalise(x))
-            else:
-                x = normalise(x + branch(x))
-        return x, x
+        # A model that is fitted on a CPU must predict the same on a TPU, which would use bfloat16.
+        with jax.default_matmul_precision("highest"):
+            return self._added("dense", dense, self._added("attention", attention, x))
+
+    def _added(self, name: str, branch: Callable[..., jax.Array], x: jax.Array) -> jax.Array:
+        normalise = _layer_norm(self.sizes, f"{name}_norm")
+        if not self.normalises_first:
+            return normalise(x + branch(x))
+        scale = self.param(f"{name}_scale", nn.initializers.ones, (self.sizes.width,))
+        return x + scale * branch(normalise(x))
 
     def _attend(self, inputs: jax.Array, sees: jax.Array | None) -> jax.Array:
         def one_head(query_key_value: jax.Array) -> jax.Array:
@@ -72,25 +75,46 @@ class Block(nn.Module):
         return jax.lax.map(one_head, by_head).transpose(1, 2, 0, 3).reshape(rows, tokens, -1)
 
 
-def layer_norm(sizes: Sizes, name: str) -> nn.LayerNorm:
+class Transformer(nn.Module):
+    """A stack of blocks. A subclass embeds its inputs, and uses `norm` first or last."""
+
+    sizes: Sizes
+    normalises_first: ClassVar[bool]
+
+    def setup(self) -> None:
+        self.blocks = [Block(self.sizes, self.normalises_first) for _ in range(self.sizes.layers)]
+        self.norm = _layer_norm(self.sizes)
+
+    def embedded(self, inputs: Any) -> tuple[jax.Array, jax.Array | None]:
+        """Returns the first block's arguments."""
+        raise NotImplementedError
+
+    def hidden_states(self, inputs: Any) -> jax.Array:
+        """Returns `(layers + 1, rows, tokens, width)`. The first layer is the embeddings."""
+        x, sees = self.embedded(inputs)
+        return jnp.stack([x, *(x := block(x, sees) for block in self.blocks)])
+
+
+def states_block_by_block(module: Transformer, variables: Any, inputs: Any) -> list[jax.Array]:
+    """Returns the layers of `hidden_states`, from one compiled block that is run again and again.
+
+    Compiling them all takes seconds, and a `scan` would copy each block's weights in every call.
+    """
+    x, sees = applied(module, "embedded", variables, inputs)
+    block, states = Block(module.sizes, module.normalises_first), [x]
+    for number in range(module.sizes.layers):
+        own = {"params": variables["params"][f"blocks_{number}"]}
+        states.append(applied(block, "__call__", own, states[-1], sees))
+    return states
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def applied(module: nn.Module, method: str, variables: Any, *arguments: Any) -> Any:
+    return module.apply(variables, *arguments, method=method)
+
+
+def _layer_norm(sizes: Sizes, name: str | None = None) -> nn.LayerNorm:
     return nn.LayerNorm(sizes.epsilon, use_fast_variance=False, name=name)
-
-
-def through_blocks(
-    x: jax.Array, sees: jax.Array | None, sizes: Sizes, *, normalises_first: bool
-) -> jax.Array:
-    """Returns `(layers + 1, rows, tokens, width)` hidden states, of which the first is `x`."""
-    blocks = nn.scan(
-        Block,
-        variable_axes={"params": 0},
-        split_rngs={"params": True},
-        in_axes=nn.broadcast,
-        length=sizes.layers,
-    )
-    # A model that is fitted on a CPU must predict the same on a TPU, which would use bfloat16.
-    with jax.default_matmul_precision("highest"):
-        _, states = blocks(sizes, normalises_first, name="blocks")(x, sees)
-    return jnp.concatenate([x[None], states])
 
 
 def dense_parameters(weights: Weights, *names: str) -> dict[str, np.ndarray]:
@@ -103,8 +127,3 @@ def dense_parameters(weights: Weights, *names: str) -> dict[str, np.ndarray]:
 
 def norm_parameters(weights: Weights, name: str) -> dict[str, np.ndarray]:
     return {"scale": weights[f"{name}.weight"], "bias": weights[f"{name}.bias"]}
-
-
-def stacked(blocks: list[dict[str, Any]]) -> dict[str, Any]:
-    """Returns the blocks' parameters as `through_blocks` holds them."""
-    return jax.tree.map(lambda *arrays: jnp.asarray(np.stack(arrays)), *blocks)

@@ -48,6 +48,21 @@ def test_a_lone_row_gets_what_it_would_among_others():
         assert lone == twice, row
 
 
+def test_a_lone_text_gets_what_it_would_among_others():
+    texts = ["I saw a cat, a CAT!", "a", "天気 ist schön 🙂", "so  so\tso", "I saw 天気 so"]
+    encoder = TableEncoder.fit(
+        pd.DataFrame({"text": texts + [f"{t} 2" for t in texts]}), {"text": "text"}
+    )
+    table = pd.DataFrame({"text": [*texts, "", None, "qqq", "cat saw I"]})
+    together = encoder.transform(table).blocks
+    for row in range(len(table)):
+        for lone, among in zip(
+            encoder.transform(table[row : row + 1]).blocks, together, strict=True
+        ):
+            assert lone.values.dtype == among.values.dtype
+            assert abs(lone.values - among.values[[row]]).max() < 1e-6, (row, lone.kind)
+
+
 def test_an_id_keeps_its_case_and_repeated_names_are_refused():
     encoder = TableEncoder.fit(FITTED, KINDS)
     lower, upper = (

@@ -1,6 +1,9 @@
 """Text as TF-IDF of its words, word pairs and character n-grams, with its length and style."""
 
+import collections
 import dataclasses
+import functools
+import itertools
 import math
 import re
 import unicodedata
@@ -57,19 +60,32 @@ class Vocabulary:
 
     def tf_idf(self, texts: list[str], analyser: str) -> sparse.csr_array:
         """Returns a sparse TF-IDF row of unit norm for each text."""
-        from sklearn.preprocessing import normalize
+        shape = len(texts), len(self.terms)
+        if len(texts) == 1:  # Setting up Arrow and scikit-learn would take ten times as long.
+            columns = map(self._columns.get, _terms_of_one(texts[0], analyser))
+            tally = sorted(collections.Counter(n for n in columns if n is not None).items())
+            indices, counts = np.array(tally, np.int32).reshape(-1, 2).T.copy()
+            matrix = sparse.csr_array((counts, indices, np.array([0, len(tally)], np.int32)), shape)
+        else:
+            in_each_text, terms = _COUNTERS[analyser]([*texts, "a blank"])
+            known = pc.index_in(terms, pa.array(self.terms, terms.type)).fill_null(-1).to_numpy()
+            found = np.flatnonzero(known >= 0)
+            matrix = in_each_text[:-1] @ _tally(found, known[found], (len(terms), shape[1]))
+            matrix.sort_indices()
+        rarity = self._rarities ** _IDF_POWERS[analyser]
+        matrix.data = (1 + np.log(matrix.data, dtype=np.float32)) * rarity[matrix.indices]
+        rows = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(matrix.indptr))
+        matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2))[rows]
+        return matrix
 
-        if not texts:
-            return sparse.csr_array((0, len(self.terms)), dtype=np.float32)
-        in_each_text, terms = _COUNTERS[analyser]([*texts, "a blank"])
-        known = pc.index_in(terms, pa.array(self.terms, terms.type)).fill_null(-1).to_numpy()
-        found = np.flatnonzero(known >= 0)
-        matrix = in_each_text[:-1] @ _tally(found, known[found], (len(terms), len(self.terms)))
-        matrix.sort_indices()
+    @functools.cached_property
+    def _columns(self) -> dict[str, int]:
+        return {term: number for number, term in enumerate(self.terms)}
+
+    @functools.cached_property
+    def _rarities(self) -> np.ndarray:
         counts = np.array(self.counts, np.float32)
-        rarity = (1 + np.log((1 + counts.max()) / (1 + counts))) ** _IDF_POWERS[analyser]
-        matrix.data = (1 + np.log(matrix.data)) * rarity[matrix.indices]
-        return sparse.csr_array(normalize(matrix))
+        return 1 + np.log((1 + counts.max()) / (1 + counts))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,6 +156,15 @@ def _style(column: pd.Series) -> np.ndarray:
 
 def _marked(texts: list[str]) -> list[str]:
     return [f"{_START} {text} {_END}" for text in texts]
+
+
+def _terms_of_one(text: str, analyser: str) -> list[str]:
+    """Returns the terms that `_COUNTERS` would count in this text."""
+    if analyser == "words":
+        words = re.findall(TOKEN, text)
+        return [*words, *map(" ".join, itertools.pairwise(words))]
+    padded = [f" {word} " for word in text.split()]
+    return [w[i : i + size] for w in padded for size in (2, 3, 4) for i in range(len(w) - size + 1)]
 
 
 def _count_words(texts: list[str]) -> tuple[sparse.csr_array, pa.Array]:

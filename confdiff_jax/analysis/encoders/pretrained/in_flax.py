@@ -1,11 +1,10 @@
 """Running BERT and DINOv2 in Flax, in batches of a few shapes, since each shape is compiled."""
 
 import bisect
-import functools
 from collections.abc import Iterator
-from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -14,7 +13,8 @@ from confdiff_jax.analysis.encoders.pretrained.cache import Encoded
 from confdiff_jax.analysis.encoders.pretrained.encoding import TOKENS_OF_A_PICTURE
 from confdiff_jax.analysis.tables import cells, pictures
 from confdiff_jax.models import published
-from confdiff_jax.models.bert import Bert, Tokens
+from confdiff_jax.models.bert import Tokens
+from confdiff_jax.models.transformer import applied, states_block_by_block
 
 # A small batch stays in a CPU's cache, and an accelerator needs a large one.
 _TOKENS_ON_A_CPU, _TOKENS_ON_AN_ACCELERATOR = 512, 8_192
@@ -37,10 +37,8 @@ class TextModel:
     """
 
     def __init__(self, located: Located, prefix: str, layers: tuple[int, ...]) -> None:
-        module, self._variables, self._reader = published.load(located, prefix)
+        self._module, self._variables, self._reader = published.load(located, prefix)
         self._reads_all, self._layers = bool(layers), layers or (-1,)
-        self._sums = functools.partial(_sums_by_segment, module, self._layers)
-        self._width = module.sizes.width
 
     def __call__(self, column: pd.Series) -> Encoded:
         read = self._reader.parts(cells.text(column).to_pylist())
@@ -48,12 +46,16 @@ class TextModel:
         owners = np.array([text for text, parts in enumerate(read) for _ in parts[:most]])
         parts = [part for parts in read for part in parts[:most]]
         # All are started before any is awaited, so that packing goes on beside the arithmetic.
-        started = [(order, self._sums(self._variables, t)) for order, t in self._batches(parts)]
-        sums = np.zeros((len(read), len(self._layers), self._width), np.float32)
+        started = [(order, self._sums(tokens)) for order, tokens in self._batches(parts)]
+        sums = np.zeros((len(read), len(self._layers), self._module.sizes.width), np.float32)
         for order, by_part in started:
             np.add.at(sums, owners[order], np.asarray(by_part)[1 : len(order) + 1])
         means = sums / np.bincount(owners, list(map(len, parts)))[:, None, None]
         return means, np.array([len(parts) > 1 and not self._reads_all for parts in read])
+
+    def _sums(self, tokens: Tokens) -> jax.Array:
+        states = states_block_by_block(self._module, self._variables, tokens)
+        return _sums_by_segment([states[layer] for layer in self._layers], tokens.segments)
 
     def _batches(self, parts: list[list[int]]) -> Iterator[tuple[list[int], Tokens]]:
         """Yields rows that are packed with several parts each, and the part of each segment."""
@@ -87,7 +89,8 @@ class PictureModel:
             some = column.iloc[start : start + at_once]
             pixels = self._reader(pictures.for_an_encoder(some, self._reader.shorter_side))
             full = np.resize(pixels, (at_once, *pixels.shape[1:]))
-            started.append(_applied(self._module, self._variables, full))
+            states = states_block_by_block(self._module, self._variables, full)
+            started.append(applied(self._module, "pooled", self._variables, states))
         vectors = np.concatenate(started)[: len(column), self._layers]
         return vectors, np.zeros(len(column), bool)
 
@@ -120,14 +123,8 @@ def _as_tokens(rows: list[list[list[int]]], length: int) -> Tokens:
     return Tokens(ids, segments)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _sums_by_segment(module: Bert, layers: tuple[int, ...], variables: Any, tokens: Tokens) -> Any:
+@jax.jit
+def _sums_by_segment(layers: list[jax.Array], segments: np.ndarray) -> jax.Array:
     """Returns `(segments, layers, width)`. A segment has at least its two marks."""
-    states: Any = module.apply(variables, tokens, method="hidden_states")
-    by_token = states[np.array(layers)].reshape(len(layers), tokens.ids.size, -1).swapaxes(0, 1)
-    return jax.ops.segment_sum(by_token, tokens.segments.ravel(), 1 + tokens.ids.size // 2)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _applied(module: Any, variables: Any, pixels: np.ndarray) -> Any:
-    return module.apply(variables, pixels)
+    by_token = jnp.stack(layers, axis=2).reshape(segments.size, len(layers), -1)
+    return jax.ops.segment_sum(by_token, segments.ravel(), 1 + segments.size // 2)
