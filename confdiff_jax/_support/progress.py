@@ -1,13 +1,9 @@
-"""Progress bars and notices, all on stderr."""
+"""Progress bars and notices, all on stderr. Rich is slow to import, so it waits until needed."""
 
 import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator
-
-from rich import progress as bars
-from rich.console import Console
-from rich.prompt import Confirm
 
 _SECONDS_BETWEEN_LOG_LINES = 30
 
@@ -22,6 +18,9 @@ def is_agreed(question: str) -> bool:
     """Asks the user, and returns False at once if nobody is at a terminal."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return False
+    from rich.console import Console
+    from rich.prompt import Confirm
+
     try:
         return Confirm.ask(question, console=Console(stderr=True), default=True)
     except EOFError:
@@ -51,10 +50,14 @@ def bar(
 
     A log file gets a plain line now and then instead.
     """
-    console = Console(stderr=True)
     if not show:
         yield lambda done, remark: None
-    elif console.is_terminal or console.is_jupyter:
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    if console.is_terminal or console.is_jupyter:
         columns = (
             bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(),
