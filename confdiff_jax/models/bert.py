@@ -1,5 +1,6 @@
 """BERT (Devlin, Chang, Lee and Toutanova, 2019), and texts as its input."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -101,9 +102,10 @@ class TextReader:
     """Turns texts into `Tokens`. Its `window` is the most tokens that the model was trained on."""
 
     def __init__(self, folder: Path, positions: int, prefix: str = "") -> None:
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
+        whole = hub.settings(folder, "tokenizer.json") | {"padding": None, "truncation": None}
+        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(whole))
+        # Version 1 must compile it first. transformers still installs the version before.
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         own = hub.settings(folder, "sentence_bert_config.json").get("max_seq_length")
         own = own or hub.settings(folder, "tokenizer_config.json").get("model_max_length")
         self.window: int = min(positions, own or positions)
@@ -126,7 +128,7 @@ class TextReader:
     def parts(self, texts: list[str]) -> list[list[list[int]]]:
         """Returns each text's ids, in parts that fit the window. Only the last can be shorter."""
         start, room = len(self._opening), self.window - len(self._opening) - 1
-        encoded = self._tokenizer.encode_batch_fast([self._prefix + text for text in texts])
+        encoded = self._tokenizer.encode_batch([self._prefix + text for text in texts])
         bodies = (each.ids[start:-1] for each in encoded)
         return [
             [
