@@ -19,7 +19,9 @@ from confdiff_jax.held_out.scores import HeldOutScores
 from confdiff_jax.judgments import Judgments
 
 _MOST_PAIRS, _MOST_ITEMS = 3_000, 300
-_NETWORK_VARIANCE = 0.5  # What its error is taken to be, until held-out answers show otherwise.
+# What a network's error is taken to be, until held-out answers show otherwise. As much is added for
+# a pretrained encoder, whose firm prior orders items well but understates how far apart they lie.
+_UNSEEN_VARIANCE = 0.5
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -64,7 +66,9 @@ class ScoreScale:
         scale = dataclasses.replace(scale, centre=float(scale(outputs).mean()))
         if held_out is None:
             return scale
-        measured = _squared_error(held_out, scale(held_out.scores), variance or _NETWORK_VARIANCE)
+        has_encoder = any(block.kind == "pretrained" for block in problem.features.blocks)
+        at_first = variance + _UNSEEN_VARIANCE * (has_encoder or not variance)
+        measured = _squared_error(held_out, scale(held_out.scores), at_first)
         expected = variance * np.mean((scale(outputs + 0.5) - scale(outputs - 0.5)) ** 2)
         more = float(max(measured**0.5 - expected**0.5, 0) ** 2)  # The two margins are added.
         return dataclasses.replace(
