@@ -10,7 +10,6 @@ import threading
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
-import tokenizers
 from safetensors.numpy import save_file
 
 from confdiff_jax._support.hub import REVISIONS
@@ -70,10 +69,20 @@ def bert(folder, seed=0):
         "max_position_embeddings": WINDOW,
     }
     reading = {"tokenizer_class": "BertTokenizer", "model_max_length": WINDOW}
-    _write(folder, shapes, seed, config=config, tokenizer_config=reading)
+    pieces = {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##"}
     numbers = {token: number for number, token in enumerate(vocabulary)}
-    tokenizers.BertWordPieceTokenizer(numbers).save(str(folder / "tokenizer.json"))
-    return folder
+    steps = dict.fromkeys(("clean_text", "handle_chinese_chars", "lowercase"), True)
+    tokenizer = {
+        "version": "1.0",
+        "added_tokens": [],
+        "normalizer": {"type": "BertNormalizer", "strip_accents": None, **steps},
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]},
+        "model": pieces | {"max_input_chars_per_word": 100, "vocab": numbers},
+    }
+    return _write(
+        folder, shapes, seed, config=config, tokenizer_config=reading, tokenizer=tokenizer
+    )
 
 
 def dinov2(folder):
