@@ -70,6 +70,11 @@ def test_so_have_the_real_defaults(real_weights):
     assert {hub.locate(name).checksum: name for name in hub.DEFAULTS.values()} == hub.CHECKSUMS
 
 
+def test_the_example_in_the_docs_runs(real_weights, blocks):
+    (example,) = blocks("docs/pictures-and-encoders.md", "python")
+    exec(example, {})
+
+
 def test_a_long_text_is_the_mean_of_its_parts_by_their_tokens(text_model):
     module, variables, prepare = models.pretrained(text_model)
     parts = ["dog " * (WINDOW - 2), "cat " * 8]
