@@ -58,8 +58,8 @@ def test_a_pickle_loads_whole_and_survives_being_pickled_or_saved(
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_an_unfitted_pickle_has_the_defaults_of_newer_parameters(release):
     classifier, folds, table = pickle.loads((release / "unfitted.pkl").read_bytes())
-    # It stored `encoder`, which was then None by default.
-    assert vars(classifier) == vars(ConfDiffClassifier("confdiff-abs", 0.3, epochs=7, encoder=None))
+    stored = {} if release.name == "release-0.1.0" else {"encoder": None}  # The default then.
+    assert vars(classifier) == vars(ConfDiffClassifier("confdiff-abs", 0.3, epochs=7, **stored))
     assert (folds.get_n_splits(), table.items) == (3, [[1.0]])
 
 
