@@ -206,8 +206,10 @@ def _snapshot(name: str, revision: str | None, role: str) -> Path:
     kept = None
     with contextlib.suppress(OSError, errors.HFValidationError):
         kept = Path(snapshot_download(**request, **wanted, local_files_only=True))
-    # Another program may have fetched only a part.
-    if kept and not all(any(kept.rglob(each)) for each in ("*.safetensors", "*[eo]r_config.json")):
+    # Another program may have fetched only a part, which an older client does not notice.
+    needed = ["config.json", "*.safetensors", "*[eo]r_config.json"]
+    needed += ["tokenizer.json"] if name == DEFAULTS["text"] else []
+    if kept and not all(any(kept.rglob(each)) for each in needed):
         kept = None
     try:
         return kept if kept and revision else _download(request, wanted, role)
