@@ -35,6 +35,7 @@ from confdiff_jax import ConfDiffClassifier
 TEXT_MODEL, PICTURE_MODEL = "intfloat/e5-small-v2", "facebook/dinov2-small"
 OTHER_BERTS = ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",)
 REPEATS = 5
+CASES = ["text:1000", "text:10000", "pictures:1000", "pictures:10000"]
 
 
 def some_texts(count: int) -> list[str]:
@@ -273,7 +274,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("part", choices=["states", "speed", "commands", "unknown", "intervals"])
     parser.add_argument("--checkout", type=Path)
-    parser.add_argument("--cases", nargs="+", default=["text:1000", "text:10000", "pictures:1000"])
+    parser.add_argument("--cases", nargs="+", default=CASES)
     flags = parser.parse_args()
     warnings.simplefilter("ignore")
     if flags.part == "speed":
