@@ -78,8 +78,9 @@ class Located(NamedTuple):
 
     def has_revision(self, revision: str) -> bool:
         """A copy of a default has both its own revision and the default's."""
-        is_a_copy = self.published_name != self.name
-        return revision in (self.revision, is_a_copy and REVISIONS[self.published_name])
+        original = self.published_name
+        is_a_copy = original != self.name
+        return revision == self.revision or (is_a_copy and revision == REVISIONS[original])
 
     @property
     def prefix(self) -> str:

@@ -32,6 +32,7 @@ class Dinov2(Transformer):
         return self.pooled(list(self.hidden_states(pixels)))
 
     def pooled(self, states: Sequence[jax.Array]) -> jax.Array:
+        """Returns those vectors, from each layer's hidden states."""
         means = [layer[:, 1:].mean(axis=1) for layer in states[:-1]]
         return jnp.stack([*means, self.norm(states[-1][:, 0])], axis=1)
 

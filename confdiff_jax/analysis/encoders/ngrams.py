@@ -74,6 +74,7 @@ class Vocabulary:
             matrix.sort_indices()
         rarity = self._rarities ** _IDF_POWERS[analyser]
         matrix.data = (1 + np.log(matrix.data, dtype=np.float32)) * rarity[matrix.indices]
+        # As scikit-learn's `normalize`, whose checks alone take longer than counting one text.
         rows = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(matrix.indptr))
         matrix.data /= np.sqrt(np.bincount(rows, matrix.data**2))[rows]
         return matrix

@@ -67,7 +67,7 @@ class ScoreScale:
         if held_out is None:
             return scale
         has_encoder = any(block.kind == "pretrained" for block in problem.features.blocks)
-        at_first = variance + _UNSEEN_VARIANCE * (has_encoder or not variance)
+        at_first = variance + _UNSEEN_VARIANCE if has_encoder else variance or _UNSEEN_VARIANCE
         measured = _squared_error(held_out, scale(held_out.scores), at_first)
         expected = variance * np.mean((scale(outputs + 0.5) - scale(outputs - 0.5)) ** 2)
         more = float(max(measured**0.5 - expected**0.5, 0) ** 2)  # The two margins are added.
