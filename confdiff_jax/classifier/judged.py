@@ -8,7 +8,10 @@ from confdiff_jax.judgments import Judgments
 
 
 class Judged(NamedTuple):
-    """Items and the answers about them. `kinds` and `encoder` say how to encode the items."""
+    """Items and the answers about them. `kinds` and `encoder` say how to encode the items.
+
+    If the items are outputs, `within` and `by` may name the columns of their prompts and systems.
+    """
 
     items: Items
     judgments: Judgments
@@ -16,3 +19,5 @@ class Judged(NamedTuple):
     labelled: LabelledItems | None = None
     kinds: Mapping[str, str] = {}
     encoder: str | None = None
+    within: str | None = None
+    by: str | None = None

@@ -38,7 +38,7 @@ def rankings(
     It learns only from the columns that `features` names and, with an `encoder`, from texts and
     pictures. Any other might be an earlier ranking, or a verdict that the judges did not give.
     """
-    items, judgments, _, labelled, kinds, encoder = judged
+    items, judgments, _, labelled, kinds, encoder, *_ = judged
     same_item = _first_row_of_each_item(items)
     parts = judgments.renumbered(same_item).by_question()
     if len(parts) > 1:

@@ -27,6 +27,8 @@ JUDGES = (  # In order of preference.
 HEADING = "(.+_)?(id|item|name|title|text|word|option|review|picture|file|path)s?"
 USER = "user|customer"
 PROMPT = "(context|ctx|query|prompt|question)(_.+|id)?"
+_PROMPTS = ("prompt", "question", "instruction", "query", "topic")  # In order of preference.
+_SYSTEMS = ("system", "model")
 
 ANSWER = re.compile(
     r"(true_|gold_|ground_truth_)?(labels?|target|class|outcome|prob|probability|confidence|diff"
@@ -72,6 +74,22 @@ def judge_columns(names: Iterable[str], *more: str) -> list[str]:
     """Returns the names that are usual for a column of judges, or are `more`, the best first."""
     names, patterns = list(names), (*JUDGES, *more)
     return [n for who in patterns for n in named(names, f"({who})(_?(id|name|number|code))?s?")]
+
+
+def prompt_columns(names: Iterable[str]) -> list[str]:
+    """Returns the names that are usual for what systems' outputs respond to, the best first.
+
+    >>> prompt_columns(["question_id", "prompt_length", "Prompt"])
+    ['Prompt', 'question_id']
+    """
+    names = list(names)
+    return [name for stem in _PROMPTS for name in named(names, f"{stem}(_?(id|text))?")]
+
+
+def system_columns(names: Iterable[str]) -> list[str]:
+    """Returns the names that are usual for the system that wrote an output, the best first."""
+    names = list(names)
+    return [name for stem in _SYSTEMS for name in named(names, f"{stem}(_?(id|name))?")]
 
 
 def is_bookkeeping(name: str) -> bool:
