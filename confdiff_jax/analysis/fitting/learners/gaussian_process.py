@@ -45,9 +45,9 @@ class ProcessScorer:
         A draw's weights are a mixture of the items' features, so as many draws as items could be
         solved for them.
         """
-        posterior, count = model.posterior, min(_MOST_DRAWS, 1 + distinct_items // _ITEMS_PER_DRAW)
-        draws = Hessian(posterior).draws(count, np.random.default_rng(seed))
-        return cls._of(model, posterior.split(draws))
+        count = min(_MOST_DRAWS, max(1, distinct_items // _ITEMS_PER_DRAW))
+        draws = Hessian(model.posterior).draws(count, np.random.default_rng(seed))
+        return cls._of(model, model.posterior.split(draws))
 
     @classmethod
     def _of(cls, model: LatentModel, coefficients: dict[Effect, np.ndarray]) -> Self:
