@@ -16,15 +16,14 @@ STORE = Store(Path(__file__).parent / "results")
 
 
 def section(name: str) -> str:
-    """Returns a target's figure if it has one, its findings, and a link to its full table."""
+    """Returns a target's findings, and a link to its full table."""
     target, path = TARGETS[name], f"../experiments/results/{name}"
     outcomes = gather(target, STORE)
     parts = [
-        f"![{target.title}]({path}.png)" if target.picture else "",
         "\n".join(f"- {finding}" for finding in findings(target, outcomes)),
         f"[Full table]({path}.md), from `confdiff reproduce {name}`. {legend(target, outcomes)}",
     ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return "\n\n".join(parts) + "\n"
 
 
 def filled(page: str) -> str:
