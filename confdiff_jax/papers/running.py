@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
 from confdiff_jax._support import files, replacing
@@ -140,23 +139,16 @@ def _tell(experiment: Experiment, message: str) -> None:
 @contextlib.contextmanager
 def _claimed(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
     """Holds the folder for one process and one config. The lock dies with its process."""
-    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    if_taken = f"Another process is using {folder}. Wait for it, or choose another --out."
 
     def claim() -> None:
         files.check_writable(folder)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(
-                f"Another process is using {folder}. Wait for it, or choose another --out."
-            ) from None
+        held.enter_context(files.locked(folder / ".lock", if_taken=if_taken))
         _record_config(folder, settings)
 
-    try:
+    with contextlib.ExitStack() as held:
         hosts.on_leader(claim)
         yield
-    finally:
-        lock.release()
 
 
 def _finished(folder: Path, model: Any) -> Result | None:
