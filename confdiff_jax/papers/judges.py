@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from confdiff_jax._support.errors import InputError
-
 
 def corrupt(
     rng: np.random.Generator,
@@ -31,8 +29,6 @@ def corrupt(
     >>> corrupt(np.random.default_rng(0), np.array([-0.9, 0.1, 0.4]), scale_points=5).tolist()
     [-1.0, 0.0, 0.5]
     """
-    if scale_points is not None and scale_points < 2:
-        raise InputError(f"A scale needs at least 2 points, not {scale_points}.")
     factors, terms, guesses = rng.spawn(3)
     answers = c * factors.normal(1, multiplicative_noise, c.shape)
     if additive_noise:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from confdiff_jax._support.errors import InputError
+from confdiff_jax import Config, InputError
 from confdiff_jax.papers.judges import corrupt
 
 C = np.linspace(-1, 1, 20_000, dtype=np.float32)
@@ -38,8 +38,8 @@ def test_a_scale_gives_the_nearest_of_its_points(points):
 
 
 def test_a_scale_needs_two_points():
-    with pytest.raises(InputError, match="at least 2"):
-        judged(scale_points=1)
+    with pytest.raises(InputError, match="--scale-points"):
+        Config(scale_points=1)
 
 
 def test_random_answers_replace_their_share():
