@@ -125,9 +125,8 @@ class FittedModel:
         if self.has_cut:
             probability = sigmoid(self.calibration(outputs))
             columns["probability"] = probability.astype(np.float32)
-            columns["label"] = (probability >= (0.5 if threshold is None else threshold)).astype(
-                int
-            )
+            is_yes = probability >= (0.5 if threshold is None else threshold)
+            columns["label"] = is_yes.astype(int)
         if with_scores or not self.has_cut:
             scores = self.scale.with_intervals(outputs, features)
             columns |= {name: values.astype(np.float32) for name, values in scores.items()}
