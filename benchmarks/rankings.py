@@ -3,6 +3,7 @@
 python benchmarks/rankings.py reliability   the panels' published figures, and adaptive pairs
 python benchmarks/rankings.py coverage      the verdict's interval, --by, and --labels
 python benchmarks/rankings.py best-worst    a tenth of offensiveness, against counting
+python benchmarks/rankings.py sets          ranked sets, against independent pairs and Plackett-Luce
 python benchmarks/rankings.py cost          the report's time and size
 """
 
@@ -18,8 +19,9 @@ import numpy as np
 import pandas as pd
 from advice import random_pairs
 from people_data import read
+from scipy.optimize import brentq
 from scipy.special import expit
-from scipy.stats import kendalltau, spearmanr
+from scipy.stats import kendalltau, rankdata, spearmanr
 
 from confdiff_jax import rank
 from confdiff_jax.analysis import tables
@@ -30,6 +32,7 @@ from confdiff_jax.classifier.judged import Judged
 from confdiff_jax.judgments import Labels
 
 RUNS = 25
+NOISES = {"gumbel": 1.0, "normal": 1.2}  # Either makes a pair's noise about logistic.
 LOG_ODDS_PER_GAP = 0.9  # For a new judge in `study`, whose tastes add to the logistic noise.
 
 
@@ -124,14 +127,16 @@ def coverage() -> None:
         print(f"{claim}: {sum(each)} of {len(each)} ({np.mean(each):.1%})")
 
 
-def best_worst() -> None:
-    def ranked(sets: pd.DataFrame) -> pd.DataFrame:
-        with tempfile.TemporaryDirectory() as folder:
-            sets.to_csv(path := Path(folder) / "sets.csv", index=False)
-            items, judgments, _ = tables.read_pairs(path, features_required=False)
-        (figures,) = rank_files.rankings(Judged(items, judgments))
-        return pd.DataFrame(figures.fit.columns(), items.ids.take(figures.fit.rows).tolist())
+def ranked(table: pd.DataFrame) -> pd.DataFrame:
+    """Returns the scores, by id, from a file of this table."""
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(path := Path(folder) / "sets.csv", index=False)
+        items, judgments, _ = tables.read_pairs(path, features_required=False)
+    (figures,) = rank_files.rankings(Judged(items, judgments))
+    return pd.DataFrame(figures.fit.columns(), items.ids.take(figures.fit.rows).tolist())
 
+
+def best_worst() -> None:
     def counted(sets: pd.DataFrame) -> pd.Series:
         shown = sets.filter(regex="^item").stack().value_counts()
         return (
@@ -156,6 +161,57 @@ def best_worst() -> None:
             f"{spearmanr(counted(tenth)[ours.index], theirs.score)[0]:.3f}. "
             f"Within the joint 95% interval: {is_within.mean():.3f}"
         )
+
+
+def plackett_luce(shown: np.ndarray, ranks: np.ndarray) -> pd.DataFrame:
+    """Fits Plackett and Luce's model by Newton's steps, with Efron's rule for ties."""
+    is_tied, is_behind = ranks[:, None] == ranks[..., None], ranks[:, None] > ranks[..., None]
+    gone = np.tril(is_tied, -1).sum(axis=2) / is_tied.sum(axis=2)
+    eye = np.eye(shown.max() + 1)
+    left = ((is_behind + is_tied * (1 - gone[..., None])) @ eye[shown]).reshape(-1, len(eye))
+    scores, precision = np.zeros(len(eye)), 0.25
+    for _ in range(10):
+        chances = left * np.exp(scores) / (left @ np.exp(scores))[:, None]
+        covariance = np.linalg.inv(eye * (chances.sum(axis=0) + precision) - chances.T @ chances)
+        slope = np.bincount(shown.ravel()) - chances.sum(axis=0) - precision * scores
+        scores += covariance @ slope
+    centring = eye - 1 / len(eye)
+    errors = np.sqrt(np.diag(centring @ covariance @ centring))
+    return pd.DataFrame({"score": centring @ scores, "se": errors})
+
+
+def ranked_sets(items: int = 30, looks: int = 40, runs: int = 15) -> None:
+    """Each item is in about `looks` sets. A judge who ties rounds what they see to steps of 2."""
+
+    def ranks_of(shown: np.ndarray) -> np.ndarray:
+        seen = truth[shown] + getattr(rng, noise)(scale=NOISES[noise], size=shown.shape)
+        return rankdata(-np.floor(seen / step + rng.random((len(shown), 1))), axis=1)
+
+    found = []
+    for size, noise, ties, run in itertools.product((2, 3, 5, 10), NOISES, (0, 1), range(runs)):
+        rng, step = np.random.default_rng([size, run]), 2 if ties else 1e-9
+        truth = rng.normal(0, (0.5, 1.2, 2.5)[run % 3], items)
+        # The true scores, in log-odds, are those that very many single pairs would give.
+        many = random_pairs(items, 20_000, rng)
+        gaps, won = np.diff(truth[many])[:, 0], np.sign(-np.diff(ranks_of(many))[:, 0])
+        factor = brentq(lambda f, g, c: g @ (np.tanh(f * g / 2) - c), 0, 9, (gaps, won))
+        shown = np.argsort(rng.random((items * looks // size, items)))[:, :size]
+        ranks, two = ranks_of(shown), np.transpose(np.triu_indices(size, 1))
+        names = [f"{stem}{n + 1}" for stem in ("item", "rank") for n in range(size)]
+        rows, c = shown[:, two].reshape(-1, 2), np.sign(-np.diff(ranks[:, two])).ravel()
+        fits = {
+            "sets": ranked(pd.DataFrame(dict(zip(names, [*shown.T, *ranks.T], strict=True)))),
+            "independent pairs": rank(rows, c, answers="picks").items,
+            "Plackett-Luce": plackett_luce(shown, ranks),
+        }
+        for name, fit in fits.items():
+            true = factor * (truth - truth.mean())[fit.index.astype(int)]
+            covered = np.mean(abs(fit.score - true) <= 1.96 * fit.se)
+            figures = {"coverage": covered, "tau": kendalltau(fit.score, true).statistic}
+            found.append({"size": size, "noise": noise, "ties": ties, "fit": name} | figures)
+    for by in (["size"], ["noise", "ties"]):
+        table = pd.DataFrame(found).pivot_table(["coverage", "tau"], by, "fit")
+        print(table.round(3).to_string(), end="\n\n")
 
 
 def cost() -> None:
@@ -183,6 +239,7 @@ if __name__ == "__main__":
         "reliability": reliability,
         "coverage": coverage,
         "best-worst": best_worst,
+        "sets": ranked_sets,
         "cost": cost,
     }
     if len(sys.argv) != 2 or sys.argv[1] not in parts:

@@ -61,8 +61,8 @@ class Judgments:
         source_file: `(n,)` positions in `file_names`, which is empty if no file was read.
         are_from_ratings: the pairs were made from ratings of single items. A pair's source is
             then the rating of its side b, which other pairs may share.
-        are_from_sets: the pairs were made from the best and the worst of a set of items, which is
-            the source of them all.
+        are_from_sets: the pairs were made from sets of items, which were ranked or had their best
+            and worst named. A set is the source of all its pairs.
         winner_is_second: the file's layout puts the winner on side b.
         kind_was_inferred: from the answers' values, so a part of them may be of another kind.
         model_judges: the positions in `judge_names` of the judges that are models, not people.
@@ -167,6 +167,12 @@ class Judgments:
             return len(self.ratings().item)
         return len(self.first_of_each_source())
 
+    def items_given(self) -> np.ndarray:
+        """Returns each item's row once for each pair, rating or set that it is in."""
+        if self.are_from_sets:
+            return np.unique(self.source_numbers()[:, None] << 32 | self.rows) & 0xFFFFFFFF
+        return self.ratings().item if self.are_from_ratings else self.rows.ravel()
+
     def asking(self, question: str) -> Self:
         """Returns the same answers, as answers to this one question."""
         asked = np.zeros(len(self), np.int32)
@@ -195,9 +201,8 @@ class Judgments:
         """Returns the same answers, with weights that add up to the number of independent ones.
 
         Only differences between items are used, so a rating counts for the share of its judge's
-        ratings that are of other items: m ratings of m items count as m - 1 answers. The k pairs
-        of a best-worst set share its noise, and a weight of 4k/(k + 1)² makes the curvature of
-        their likelihood equal the variance of its slope, as it would be for independent pairs.
+        ratings that are of other items: m ratings of m items count as m - 1 answers. The pairs
+        of a set are divided by their `design_effects`.
         """
         count: float = len(self)
         if self.are_from_ratings:
@@ -207,9 +212,29 @@ class Judgments:
         mean = self.weight.sum(dtype=float) / max(count, 1)
         weight = self.weight / np.float32(mean)
         if self.are_from_sets:
-            pairs = np.bincount(source := self.source_numbers())[source]
-            weight *= 4 * pairs / (pairs + 1) ** 2
+            weight /= self.design_effects()
         return dataclasses.replace(self, weight=weight)
+
+    def design_effects(self) -> np.ndarray:
+        """Returns, for each pair from a set, how many such pairs tell as much as one independent.
+
+        An item's pairs in a set share its noise. Among items that are all alike, that multiplies
+        the variance of its net wins by this: (k + 1)/3 for k ranked items, and more with ties, as
+        in Friedman's test. It is pooled over the sets that have the same number of pairs.
+
+        >>> order = Judgments.of(np.transpose(np.triu_indices(5, 1)), np.ones(10))
+        >>> one_set = dataclasses.replace(order, given=0 * order.given, are_from_sets=True)
+        >>> one_set.design_effects().round(3)[0].item()
+        2.0
+        """
+        source = self.source_numbers()
+        pairs = np.bincount(source)
+        members, member = np.unique(source[:, None] << 32 | self.rows, return_inverse=True)
+        net_wins = np.bincount(member.ravel(), np.outer(self.answer, [-1, 1]).ravel())
+        found = np.bincount(pairs[members >> 32], net_wins**2)[size := pairs[source]]
+        if_independent = np.bincount(size, 2 * self.answer**2)[size]
+        # Where all are ties, it is about the number of items.
+        return np.maximum((found + 1e-9 * np.sqrt(size)) / (if_independent + 1e-9), 1)
 
     def random_sample(self) -> Self:
         """Returns the answers to pairs that were drawn at random, or all if there are none."""

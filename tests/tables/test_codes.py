@@ -180,7 +180,7 @@ def test_ratings_in_lists_go_with_their_raters(file, spell):
     [
         ("100,101,0.5\n100,102,-1\n", "item_a,item_b,diff"),
         ("tin,lead,a\nlead,iron,a\niron,tin,b\ntin,iron,a\n", "item_a,item_b,diff"),
-        ("e1,e2,e3,r1,r2,r3\np,q,r,1,2,3\nq,r,p,3,1,2\nr,p,q,2,3,1\n", "winner,loser"),
+        ("e1,e2,e3,r1,r2,r3\np,q,r,1,2,3\nq,r,p,3,1,2\nr,p,q,2,3,1\n", "rank1,rank2"),
         ("Q1_1,Q1_2,Q1_3,Q2_1,Q2_2,Q2_3\n1,,2,,2,1\n", "item4,best,worst"),
     ],
     ids=["numbers", "words", "ranked sets", "a survey's sets"],

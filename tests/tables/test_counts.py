@@ -21,8 +21,9 @@ def read(path, items=None, **flags):
         ["item_a,item_b,diff,judge", "x,y,1,ann", "w,x,1,cy", "y,z,0,bo", "x,z,-1,bo"],
         ["id,rating,judge", "x,1,ann", "w,5,cy", "y,4,ann", "x,2,ann"],
         ["item1,item2,item3,best,worst", "x,y,z,x,z", "w,x,y,w,x", "x,y,z,y,x", "y,z,v,v,z"],
+        ["item1,item2,rank1,rank2", "x,y,1,2", "w,x,2,1", "y,z,1,1", "z,x,2,1"],
     ],
-    ids=["pairs", "ratings", "sets"],
+    ids=["pairs", "ratings", "best and worst", "ranked sets"],
 )
 def test_a_count_is_the_same_as_repeating_the_row(file, lines):
     counts = [3, 0, 2, 1]

@@ -56,8 +56,7 @@ class RankingFit:
         linked = np.concatenate([each.rows for each in (people, *prepared.model_judgments)])
         in_table = np.argsort(self.rows)  # The groups are numbered in the user's order.
         self.groups = pd.factorize(components(linked, count)[in_table])[0][np.argsort(in_table)]
-        answered = people.ratings().item if people.are_from_ratings else people.rows
-        self.comparisons = np.bincount(answered.ravel(), minlength=count)
+        self.comparisons = np.bincount(people.items_given(), minlength=count)
 
     @property
     def has_features(self) -> bool:

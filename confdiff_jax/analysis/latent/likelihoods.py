@@ -220,6 +220,38 @@ class Ordered(Likelihood):
         return moderation_factor(self._sharpness**2 * self.uncertainty)
 
 
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class OrderedSets(Ordered):
+    """The pairs of sets, as a composite likelihood that is scaled to the noise that they share.
+
+    The scaling makes its curvature equal the variance of its slope, as a true likelihood's does.
+    Unlike Plackett and Luce's model, it keeps a gap the log-odds of its pair whatever the noise,
+    and needs no set to be complete.
+
+    Attributes:
+        design_effect: as in `Judgments.design_effects`. The weights are already divided by it.
+        regained: what the weights get back, since an item that is far from the rest of its set has
+            few pairs that its noise could turn.
+    """
+
+    design_effect: Values = 1.0
+    regained: Values = 1.0
+
+    def loss(self, gaps: np.ndarray) -> float:
+        return -float((self.regained * self.weight) @ self.log_densities(gaps))
+
+    def derivatives(self, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        slope, curvature = super().derivatives(gaps)
+        return self.regained * slope, self.regained * curvature
+
+    def tuned(self, gaps: np.ndarray, parameters: float) -> Self:
+        found = Ordered.tuned(dataclasses.replace(self, regained=1.0), gaps, parameters)
+        in_doubt = min(found.information(gaps).mean() / found.information(np.zeros(1))[0], 1)
+        # The root is empirical: it matches simulated sets of 3 to 10 items to within a fifth.
+        left = 1 + (self.design_effect - 1) * np.sqrt(in_doubt)
+        return dataclasses.replace(found, regained=self.design_effect / left)
+
+
 def likelihood_for(answers: Judgments, *, as_probabilities: bool) -> Likelihood:
     """Returns the likelihood that suits these answers, before it is tuned.
 
@@ -228,6 +260,9 @@ def likelihood_for(answers: Judgments, *, as_probabilities: bool) -> Likelihood:
     buttons = len(np.unique(np.abs(answers.answer[answers.answer != 0])))
     are_buttons = buttons <= min(_MOST_BUTTONS, len(answers) / 5)
     are_graded = are_buttons and not (as_probabilities or answers.are_from_ratings)
+    if answers.kind == "picks" and answers.are_from_sets:
+        pairs = OrderedSets.of(answers.answer, answers.weight)
+        return dataclasses.replace(pairs, design_effect=answers.design_effects())
     if answers.kind == "picks" or are_graded:
         return Ordered.of(answers.answer, answers.weight)
     return Gaussian(answer=answers.answer, weight=answers.weight)

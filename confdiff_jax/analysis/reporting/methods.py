@@ -21,6 +21,10 @@ _REFERENCES = {
     "(2023). Binary classification with confidence difference. Advances in Neural Information "
     "Processing Systems, 36.",
 }
+_OF_SETS = (
+    "Each set entered as one composite likelihood of the pairs and ties that it implies, scaled "
+    "down by the design effect of the error that an item's pairs share."
+)
 
 
 def references(paragraph: str) -> list[str]:
@@ -45,6 +49,7 @@ def of_model(summary: Summary, encoder: Encoder) -> str:
         f"The answers were treated as {meaning}. A classifier was fitted with confdiff-jax "
         f"{version()}, as {summary.learner_description}{' (Chu and Ghahramani, 2005)' * is_process}"
         f" on the items' features{f', with those of the pretrained {encoders}' * bool(encoders)}.",
+        _OF_SETS * (summary.form == "sets"),
         of_judges,
         f"Its probabilities were calibrated on {counted(summary.anchors, 'labelled item')}."
         * bool(summary.anchors and "one class" not in quality.warnings),
@@ -73,8 +78,7 @@ def of_rankings(rankings: list[RankingFigures]) -> str:
     sentences = [
         _of_data(people, models, sum(each.findings.answers for each in rankings), len(items)),
         "Ratings were compared within each judge." * answers.are_from_ratings,
-        "Each best-worst set entered as the pairs that it implies, weighted down for their shared "
-        "error." * answers.are_from_sets,
+        _OF_SETS * answers.are_from_sets,
         f"Scores were estimated {f'for each of {len(rankings)} questions ' * several}with "
         f"confdiff-jax {version()}, from {kind}, with {prior} whose variance was estimated.",
         "Where like was paired with like, the prior had a trend along the graph of comparisons.",

@@ -1,12 +1,12 @@
 """Finding the rows that are equal in some columns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from confdiff_jax.analysis.tables import cells
+from confdiff_jax.analysis.tables import cells, frames
 
 _ROWS_AT_ONCE = 30_000  # They stay in the processor's cache.
 
@@ -26,6 +26,12 @@ def distinct_rows(
             combined[part] = pd.util.hash_array(combined[part]) ^ pd.util.hash_array(values)
     codes = pa.array(combined).dictionary_encode().indices.to_numpy()
     return codes, first_rows(codes)
+
+
+def distinct_sides(sides: Sequence[Sequence[pd.Series]]) -> np.ndarray:
+    """Returns `(n, 2)` codes for pairs' items, from the two columns of each id or feature."""
+    stacked = (frames.stack("side", both) for both in sides)
+    return distinct_rows(stacked, 2 * len(sides[0][0]))[0].reshape(2, -1).T
 
 
 def first_rows(codes: np.ndarray) -> np.ndarray:

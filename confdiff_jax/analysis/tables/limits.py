@@ -22,6 +22,7 @@ class Limit(NamedTuple):
 ROWS = Limit(20_000_000, "rows in a table that is read whole")
 CELLS = Limit(1_000_000_000, "cells in a table that is read whole")
 COUNTED = Limit(5_000_000, "answers given as counts, where a set counts once for each pair")
+PAIRS_IN_SETS = Limit(20_000_000, "pairs of items within its sets")
 COLUMNS = Limit(20_000, "columns")
 LINE = Limit(16_000_000, "characters in a line")
 CELL = Limit(16_000_000, "characters in a quoted cell")

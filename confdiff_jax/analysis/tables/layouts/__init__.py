@@ -15,7 +15,7 @@ import pandas as pd
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import cells, files, frames, origins, tools
 from confdiff_jax.analysis.tables.columns import listed, quote
-from confdiff_jax.analysis.tables.layouts import answers, deciding, finding, reshapes
+from confdiff_jax.analysis.tables.layouts import answers, deciding, finding, reshapes, sets
 from confdiff_jax.analysis.tables.layouts.ambiguity import AmbiguousError, Flags, asking
 from confdiff_jax.analysis.tables.layouts.sides import Sides
 from confdiff_jax.analysis.tables.options import Options
@@ -32,7 +32,7 @@ class Layout(NamedTuple):
         sides: None for ratings of single items.
         answer: from -1 to 1, or a rating, with NaN for a blank. `answer_columns` held it.
         picks_reason: the reason, if the layout says that the answers are picks.
-        are_sets: the rows are the pairs that best-worst sets imply.
+        are_sets: the rows are the pairs that ranked or best-worst sets imply.
     """
 
     frame: pd.DataFrame
@@ -127,10 +127,13 @@ def _layout(
             tool = tool._replace(answers=reshapes.CHOICE, scale=tool.choice_codes)
     frame = reshapes.wanted_rows(frame, tool, options, notices)
     is_flagged = options.col_a or options.col_chosen or options.col_diff or options.col_rating
-    if are_sets := bool(len(frame) and reshapes.set_columns(frame) and not is_flagged):
-        frame = reshapes.of_sets(frame, notices)
     if not len(frame):
         return None
+    if not is_flagged and (of_sets := sets.columns_of(frame)):
+        frame, answer = sets.as_pairs(frame, of_sets, notices)
+        answer = 0.0 - answer if options.reverse else answer
+        layout = Layout(frame, tool, sets.SIDES, [], answer, sets.PICKS_REASON, are_sets=True)
+        return layout if len(frame) else None
     if names := finding.columns_of_judges(frame, options):
         notices.append(f"{origins.source(frame)}: each of {listed(names)} is a judge.")
         frame = reshapes.of_columns(frame, names, pd.DataFrame({"judge": names}))
@@ -149,4 +152,4 @@ def _layout(
         found = found._replace(sides=found.sides and settle(found.sides, frame))
         read = deciding.about_pairs(frame, found, options, tool)
     answer = 0.0 - read.values if options.reverse else read.values
-    return Layout(frame, tool, found.sides, read.columns, answer, read.picks_reason, are_sets)
+    return Layout(frame, tool, found.sides, read.columns, answer, read.picks_reason)

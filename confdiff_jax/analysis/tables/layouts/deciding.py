@@ -24,7 +24,7 @@ _LAYOUTS = """These layouts are read, with any other columns beside them, such a
   With features     age_a,age_b,diff
   Ratings           id,rating
   Best-worst sets   item1,item2,item3,item4,best,worst, with a row for each set
-  Ranked sets       winner,loser, with a row for every two items of a set
+  Ranked sets       item1,item2,item3,rank1,rank2,rank3, where 1 is the best
   A survey          with a column for each pair, also needs column,item_a,item_b in --shown FILE"""
 
 

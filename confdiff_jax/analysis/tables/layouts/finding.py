@@ -8,7 +8,7 @@ import pandas as pd
 
 from confdiff_jax.analysis.tables import cells, frames, numbers, roles, tools
 from confdiff_jax.analysis.tables.columns import key, named
-from confdiff_jax.analysis.tables.layouts import reshapes, winners
+from confdiff_jax.analysis.tables.layouts import sets, winners
 from confdiff_jax.analysis.tables.layouts.sides import Sides, likely_columns
 from confdiff_jax.analysis.tables.options import Options
 from confdiff_jax.analysis.tables.tools import Tool
@@ -93,7 +93,7 @@ def kind_of(top: pd.DataFrame, options: Options) -> tuple[Kind | None, str | Non
     """Returns what a file holds, if that is answers or labels, and any column of differences."""
     tool = tools.tool_of(top)
     flags = [options.col_diff, options.col_a, options.col_chosen, options.col_rating]
-    if options.shown or tool.lists or reshapes.set_columns(top) or "," in (options.col_diff or ""):
+    if options.shown or tool.lists or sets.columns_of(top) or "," in (options.col_diff or ""):
         return "winners", None
     is_flagged = any(frames.match(top, name) for name in flags if name)
     if not is_flagged and options.col_label and frames.match(top, options.col_label):

@@ -112,38 +112,6 @@ def with_shown(frame: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
     return frames.assembled(columns, len(frame), source)
 
 
-def set_columns(frame: pd.DataFrame) -> list[str]:
-    """Returns the columns of best-worst sets: the items, the best and the worst. Or else none."""
-    items, *ends = (named(frame, p) for p in (r"item_?\d+", "best(_?item)?", "worst(_?item)?"))
-    return [*items, *ends[0], *ends[1]] if len(items) > 2 and list(map(len, ends)) == [1, 1] else []
-
-
-def of_sets(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
-    """Returns the pairs that sets imply: the best is ahead of every item, and the worst behind."""
-    *items, best, worst = names = set_columns(frame)
-    ids, source = frames.stack("id", [frame[name] for name in names]), origins.source(frame)
-    codes = cells.text(ids).dictionary_encode().indices.fill_null(-1).to_numpy()
-    *shown, top, bottom = codes.reshape(-1, len(frame))
-    is_judged = (top >= 0) | (bottom >= 0)
-    for name, chosen in ((best, top), (worst, bottom)):
-        refuse(frame[name], is_judged & (chosen < 0), "this is blank, and the other choice is not.")
-        refuse(frame[name], is_judged & (chosen != shown).all(axis=0), "{} is not in the set.")
-    refuse(frame[worst], is_judged & (top == bottom), "{} is both the best and the worst.")
-    notices.append(f"{source}: {is_judged.sum():,} of {len(frame):,} best-worst sets are judged.")
-
-    found = []
-    for behind, ahead in itertools.permutations(range(len(items)), 2):
-        is_known = (shown[ahead] == top) | (shown[behind] == bottom)
-        is_pair = (shown[ahead] >= 0) & (shown[behind] >= 0) & (shown[ahead] != shown[behind])
-        row = np.flatnonzero(is_judged & is_known & is_pair)
-        found.append(np.c_[row, behind * len(frame) + row, ahead * len(frame) + row])
-    pairs = np.concatenate(found)
-    row, behind, ahead = pairs[pairs[:, 0].argsort(stable=True)].T
-    sides = {"item_rejected": ids.iloc[behind], "item_chosen": ids.iloc[ahead]}
-    rest = frames.without(frame, names).iloc[row]
-    return frames.assembled(sides | dict(rest.items()), len(row), source)
-
-
 def wanted_rows(
     frame: pd.DataFrame, tool: Tool, options: Options, notices: list[str]
 ) -> pd.DataFrame:

@@ -162,7 +162,8 @@ def _judgments(
         source = np.repeat(np.arange(len(answer)), count)
     if "sets" in forms:  # The order is that of a file with its rows repeated.
         repeat = np.arange(len(source)) - np.searchsorted(source, source)
-        number = distinct_rows([file[source], row[source], repeat], len(source))[0]
+        in_file = np.concatenate([part.set_number for part in parts])
+        number = distinct_rows([file[source], in_file[source], repeat], len(source))[0]
         order = np.argsort(number, kind="stable")
         source, given = source[order], np.c_[number, number][order]
     rows, answer, weight = rows[source], answer[source], weight[source]

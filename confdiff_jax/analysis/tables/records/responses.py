@@ -1,5 +1,6 @@
 """`Responses`: one file's answered rows, with every column sorted by its role."""
 
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,13 +10,14 @@ import pyarrow as pa
 
 from confdiff_jax.analysis.tables import cells, files, frames, layouts, origins, roles, tools
 from confdiff_jax.analysis.tables.columns import key, listed, named, quote
-from confdiff_jax.analysis.tables.layouts import Layout, finding, reshapes
+from confdiff_jax.analysis.tables.distinct import distinct_rows, distinct_sides
+from confdiff_jax.analysis.tables.layouts import Layout, finding, reshapes, sets
 from confdiff_jax.analysis.tables.layouts.sides import Sides
 from confdiff_jax.analysis.tables.options import Options
 from confdiff_jax.analysis.tables.records import questions, weights
 from confdiff_jax.analysis.tables.records.items import Items
 
-_WORDS_OF_IDS = {*roles.WINNER, "id", "uid", "item", "best", "worst", "not"}
+_WORDS_OF_IDS = {*roles.WINNER, "id", "uid", "item", "entry", "best", "worst", "not"}
 _WORDS_OF_IDS |= {"a", "b", "left", "right", "chosen", "rejected", "loser"}
 
 
@@ -29,6 +31,7 @@ class Responses(NamedTuple):
         others: the columns that belong to neither side, and could be context.
         answers: each one's `answer`, `count`, `weight`, `at_random` and `row` in the file.
         judge: the judge's name, or null.
+        set_number: equal for the pairs of one set, in a file of sets. Otherwise it is the row.
         form, picks_reason, example: as in `Layout`.
     """
 
@@ -40,6 +43,7 @@ class Responses(NamedTuple):
     answers: pd.DataFrame
     judge: pa.Array
     question: pd.Series | None
+    set_number: np.ndarray
     form: str
     picks_reason: str | None
     example: str | None
@@ -93,11 +97,21 @@ def _sorted_by_role(
     answers["count"] = weights.checked(frame[counted], "count") if counted else np.int32(1)
     answers["weight"] = np.float32(1)
     answers["at_random"] = cells.booleans(frame[at_random]) != 0 if at_random else True
+    set_number, both = answers["row"].to_numpy(), [ids] if ids else list(features.values())
+
+    def shared() -> list[pd.Series | np.ndarray]:
+        return [cells.numbered(judges)[0], *([] if question is None else [question])]
+
+    if not counted and (name := _column_of_sets(rest, layout, options)):
+        group = distinct_rows([rest[name], *shared()], len(frame))[0]
+        if sets.are_whole_orders(group, distinct_sides(both), layout.answer):
+            said = f"the pairs of each {quote(name)} are one ranked set. If they were judged apart"
+            notices.append(f"{source}: {said}, pass --ignore {shlex.quote(name)}")
+            layout = layout._replace(are_sets=True, picks_reason=sets.PICKS_REASON)
+            set_number, rest = group, frames.without(rest, [name])
     if weighted:
         may_count = bool(sides and not (counted or options.col_weight or layout.are_sets))
-        both = [ids] if ids else list(features.values())
-        shared = [cells.numbered(judges)[0], *([] if question is None else [question])]
-        tallied = (layout.answer, both, shared) if may_count else None
+        tallied = (layout.answer, both, shared()) if may_count else None
         what = weights.meaning(frame[weighted], tallied, notices)
         answers[what] = weights.checked(frame[weighted], what)
 
@@ -118,10 +132,18 @@ def _sorted_by_role(
         answers=answers,
         judge=judges,
         question=question,
+        set_number=set_number,
         form=layout.form,
         picks_reason=layout.picks_reason,
         example=layout.example,
     )
+
+
+def _column_of_sets(frame: pd.DataFrame, layout: Layout, options: Options) -> str | None:
+    """Returns the column that may say which of a file's pairs came from one ranked set."""
+    taken = roles.asked_for(options) | roles.keys(options.ignore)
+    names = (name for name in named(frame, "(ranking|set)(_?id)?") if key(name) not in taken)
+    return next(names, None) if layout.form in ("pairs", "order") else None
 
 
 def _of_the_items(

@@ -8,7 +8,7 @@ import pandas as pd
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import frames, limits, numbers, origins, roles
 from confdiff_jax.analysis.tables.columns import quote
-from confdiff_jax.analysis.tables.distinct import distinct_rows, is_constant_within
+from confdiff_jax.analysis.tables.distinct import distinct_rows, distinct_sides, is_constant_within
 from confdiff_jax.analysis.tables.layouts import Layout, finding
 from confdiff_jax.analysis.tables.layouts.ambiguity import asking
 from confdiff_jax.analysis.tables.options import Options
@@ -80,8 +80,7 @@ def _is_tally(weight: np.ndarray, answer: np.ndarray, sides: list, shared: list)
     """
     if (weight % 1).any() or weight.max() == 1:
         return False
-    item = distinct_rows((frames.stack("side", both) for both in sides), 2 * len(answer))[0]
-    rows = item.reshape(2, -1).T
+    rows = distinct_sides(sides)
     pair = distinct_rows([pair_keys(rows), *shared], len(rows))[0]
     # Only who won is an outcome, since two judges' amounts nearly always differ.
     outcome = (np.sign(answer) * np.sign(rows[:, 1] - rows[:, 0])).astype(np.int64)
