@@ -1,6 +1,7 @@
 """`confdiff ask`: a language model's answers about the items, as a file for `fit` and `rank`."""
 
 import collections
+import statistics
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,7 +85,7 @@ def ask(
           --model llama3.2 --url http://localhost:11434/v1 --out llama.csv
     """
     from confdiff_jax.analysis import contents
-    from confdiff_jax.collecting.asking import answer_file, plan, prompts, running
+    from confdiff_jax.collecting.asking import answer_file, plan, prompts, replies, running
     from confdiff_jax.collecting.asking.local import LocalModel
     from confdiff_jax.collecting.asking.remote import RemoteModel
     from confdiff_jax.collecting.showing import visible
@@ -103,13 +104,18 @@ def ask(
     hashes = contents.of_items(table, columns)
     ids = list(map(str, hashes)) if table.ids is None else table.ids.tolist()
     planned = plan.single_items(ids) if of_items else plan.pairs(ids, groups, rounds)
-    judge = RemoteModel(url, model, prompter, per_minute) if url else LocalModel(model, prompter)
+    judge = (
+        RemoteModel(url, model, prompter, at_once, per_minute)
+        if url
+        else LocalModel(model, prompter)
+    )
     table_flags.tell(table.notices)
 
     with answer_file.opened(out) as file:
         asker = running.Asker(judge, ids, hashes, columns, file)
         left = asker.still_to_ask(planned)
-        allowed = left if limit is None else left[: max(limit - len(file.rows), 0)]
+        paid_for = sum(row["problem"] not in replies.UNSEEN for row in file.rows)
+        allowed = left if limit is None else left[: max(limit - paid_for, 0)]
         what = "one for each item" if of_items else "two for each pair, in both orders"
         notice(
             f"It takes {len(planned):,} requests: {what}. {len(planned) - len(left):,} are done."
@@ -122,7 +128,8 @@ def ask(
         if allowed:
             asker.ask(allowed, at_once if url else 1)
     if file.rows:
-        notice(_outcome(file.rows, out))
+        places = {key: f"number {n}" for n, key in enumerate(ids, 1)} if table.ids is None else {}
+        notice(_outcome(file.rows, out, places))
 
 
 def _cost(requests: list[tuple[int, ...]], prompter: "Prompter") -> str:
@@ -130,16 +137,22 @@ def _cost(requests: list[tuple[int, ...]], prompter: "Prompter") -> str:
     return f"{len(requests):,} requests, of about {tokens:,.0f} tokens in all"
 
 
-def _outcome(rows: list[dict[str, Any]], out: Path) -> str:
+def _outcome(rows: list[dict[str, Any]], out: Path, places: dict[str, str]) -> str:
+    """Counts the answers and the blanks. Items that have no ids are named by their `places`."""
     from confdiff_jax.collecting.asking.replies import TOO_LONG
     from confdiff_jax.collecting.asking.running import MORE_CONTEXT
 
-    latest = {(row["item_a"], row["item_b"]): row["problem"] for row in rows}
-    problems = collections.Counter(filter(None, latest.values()))
-    blank = ", ".join(f"{count:,} {problem}" for problem, count in problems.items())
-    return (
-        f"{out} has {len(latest) - problems.total():,} model-labelled answers."
-        + f" Left blank: {blank}." * bool(blank)
-        + f" {MORE_CONTEXT}" * (TOO_LONG in problems)
-        + " Give it to fit or rank beside people's answers, or to collect --with."
-    )
+    by_problem = collections.defaultdict(list)
+    for row in {(row["item_a"], row["item_b"]): row for row in rows}.values():
+        by_problem[row["problem"]].append(row)
+    answers = len(by_problem.pop(None, []))
+    use = " Give it to fit or rank beside people's answers, or to collect --with."
+    lines = [f"{out} has {answers:,} model-labelled answers." + use * bool(answers)]
+    for problem, blank in by_problem.items():
+        item = statistics.mode(row[f"item_{s}"] for row in blank for s in "ab" if row[f"item_{s}"])
+        said = next(row["reply"] for row in blank if item in (row["item_a"], row["item_b"]))
+        lines.append(
+            f"Left blank: {len(blank):,} {problem}, as for item {places.get(item, repr(item))}"
+            + (f": {said}" if said else ".")
+        )
+    return "\n".join(lines + [MORE_CONTEXT] * (TOO_LONG in by_problem))

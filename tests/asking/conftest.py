@@ -23,7 +23,9 @@ def failure(status, message="", **headers):
 
 
 def sizes_in(request):
-    return [int(size) for size in re.findall(r"size (\d+)", json.dumps(request["messages"]))]
+    """A prompt with no item in it gives -1."""
+    found = re.findall(r"size (\d+)", json.dumps(request["messages"]))
+    return [int(size) for size in found] or [-1]
 
 
 def faithful(request):

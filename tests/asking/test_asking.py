@@ -98,7 +98,7 @@ def test_what_cannot_be_read_is_counted_and_left_blank(ask, server):
 @pytest.mark.parametrize("reply", [failure(400, "No credit is left"), (200, b"<html>", {})])
 def test_a_server_that_starts_to_reject_everything_stops_it_and_nothing_is_lost(ask, server, reply):
     server.answer = lambda request: reply if len(server.requests) > 5 else faithful(request)
-    assert re.search(r"rejected\D*20 requests", ask("--at-once 1", code=1))
+    assert f"status {reply[0]}" in ask("--at-once 1", code=1) and len(server.requests) == 7
     server.answer, server.requests = faithful, []
     ask()
     assert len(server.requests) == 35 and log_odds().notna().sum() == 40
@@ -137,7 +137,7 @@ def test_a_model_that_never_answers_is_given_up_on(ask, server):
 
 
 def test_passing_faults_are_waited_out_and_a_429_holds_every_request(ask, server, monkeypatch):
-    monkeypatch.setattr(remote, "SECONDS_TO_REPLY", 2)
+    monkeypatch.setattr(remote, "SECONDS_TO_REPLY", 1)
     faults, times = {5: failure(500), 9: "stall", 12: failure(429, **{"Retry-After": "1"})}, []
 
     def answer(request):
@@ -230,7 +230,8 @@ def test_a_wrong_key_model_or_address_fails_at_the_first_request(
     server.answer = lambda _: reply
     said = ask(code=2)
     assert cause in said and "sk-secret" not in said
-    assert len(server.requests) == 1 and [path.name for path in Path().iterdir()] == ["items.csv"]
+    assert len(server.requests) == 2  # The second has no item, in case that was the cause.
+    assert [path.name for path in Path().iterdir()] == ["items.csv"]
 
 
 def test_an_address_where_nothing_listens_is_named(ask):

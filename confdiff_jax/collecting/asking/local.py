@@ -1,8 +1,8 @@
-"""A language model that runs on this machine. It is read for its first token, and writes none."""
+"""A language model that runs on this machine. It writes only as far as its answer."""
 
 import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from confdiff_jax._support import hub
@@ -31,8 +31,6 @@ class LocalModel:
         if self.basis != "log-probabilities":
             raise InputError("The answers so far are a server's numbers. Give its --url again.")
         tokenizer, model = self._loaded
-        import torch
-
         prompt = "".join(map(str, self.prompter.parts(rows, self.basis)))
         for special in tokenizer.all_special_tokens:  # An item must not pass for a turn's end.
             prompt = prompt.replace(special, " ")
@@ -40,22 +38,39 @@ class LocalModel:
             return Reply(None, replies.UNREADABLE, "The model does not know the item's letters.")
         if tokenizer.chat_template:
             turn = [{"role": "user", "content": prompt}]
-            prompt = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+            prompt = tokenizer.apply_chat_template(
+                turn, tokenize=False, add_generation_prompt=True, enable_thinking=False
+            )
+            if prompt.rstrip().endswith("<think>"):  # Some templates have no such switch.
+                prompt += "\n</think>\n\n"
         elif not model.config.is_encoder_decoder:
             prompt += "\nAnswer:"
         tokens = tokenizer(prompt, add_special_tokens=not tokenizer.chat_template, verbose=False)[
             "input_ids"
         ]
-        if len(tokens) > getattr(model.config, "max_position_embeddings", _LONGEST_PROMPT):
+        longest = getattr(model.config, "max_position_embeddings", _LONGEST_PROMPT)
+        if len(tokens) + replies.TOKENS_TO_ANSWER > longest:
             return Reply(None, replies.TOO_LONG)
-        inputs = {"input_ids": [tokens]}
+        return replies.from_tokens(self._write(tokens), self.prompter.words)
+
+    def _write(self, prompt: list[int]) -> Iterator[tuple[str, replies.Top]]:
+        """Yields the reply's tokens one by one, each with the likeliest in its place."""
+        import torch
+
+        tokenizer, model = self._loaded
+        inputs = {"input_ids": (growing := list(prompt))}
         if model.config.is_encoder_decoder:
-            inputs["decoder_input_ids"] = [[model.config.decoder_start_token_id]]
-        with torch.inference_mode():
-            output = model(**{k: torch.tensor(v, device=model.device) for k, v in inputs.items()})
-        values, numbers = output.logits[0, -1].float().log_softmax(-1).topk(_TOKENS_READ)
-        top = list(zip(tokenizer.batch_decode(numbers[:, None]), values.tolist(), strict=True))
-        return replies.from_log_probabilities(top, self.prompter.words)
+            inputs["decoder_input_ids"] = growing = [model.config.decoder_start_token_id]
+        for _ in range(replies.TOKENS_TO_ANSWER):
+            tensors = {
+                name: torch.tensor([ids], device=model.device) for name, ids in inputs.items()
+            }
+            with torch.inference_mode():
+                logits = model(**tensors).logits[0, -1]
+            values, numbers = logits.float().log_softmax(-1).topk(_TOKENS_READ)
+            tokens = tokenizer.batch_decode(numbers[:, None])
+            yield tokens[0], list(zip(tokens, values.tolist(), strict=True))
+            growing.append(int(numbers[0]))
 
     def _misses_most(self, prompt: str, tokenizer: Any) -> bool:
         """Returns whether the tokenizer drops most of the items, as T5's does with Chinese."""

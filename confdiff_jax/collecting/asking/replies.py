@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,14 @@ REFUSED, CUT_OFF, UNREADABLE, TOO_LONG = "refused", "cut off", "unreadable", "to
 REJECTED = "rejected by the server"
 UNSEEN = (REJECTED, TOO_LONG)  # The model never got the whole prompt, so the next run asks again.
 
+TOKENS_TO_ANSWER = 16  # Room for a few words before it. Some servers allow no fewer.
+
+Top = Sequence[tuple[str, float]]  # The likeliest tokens in one place, and their log-probabilities
+
 _LEAST_SHARE = 0.5  # Of the probability, that the two answers must have between them.
 _SUREST_NUMBER = 0.99
 _MARKS = " \n\t\r*_`\"'.:▁Ġ"
+_LEAD_INS = ("", "item", "answer", "answeritem", "theansweris", "theanswerisitem")
 
 
 class Reply(NamedTuple):
@@ -28,7 +33,22 @@ def bare(token: str) -> str:
     return token.strip(_MARKS).lower()
 
 
-def from_log_probabilities(top: Sequence[tuple[str, float]], words: tuple[str, str]) -> Reply:
+def from_tokens(written: Iterable[tuple[str, Top]], words: tuple[str, str]) -> Reply:
+    """Reads the answer at a reply's start, or after words such as "Item" or "The answer is".
+
+    It takes no more of the `written` tokens than it needs.
+    """
+    start, reply = "", Reply(None, UNREADABLE)
+    for token, top in written:
+        if start in _LEAD_INS and not (reply := from_log_probabilities(top, words)).problem:
+            break
+        start += bare(token)
+        if not any(lead_in.startswith(start) for lead_in in _LEAD_INS):
+            break
+    return reply
+
+
+def from_log_probabilities(top: Top, words: tuple[str, str]) -> Reply:
     """Reads the likeliest tokens in the answer's place. An unlisted one is as rare as the last.
 
     >>> top = [("Yes", -0.5), (" yes", -1.5), ("No", -2.0)]

@@ -18,8 +18,8 @@ from confdiff_jax.collecting.asking.remote import OutageError, RemoteModel
 from confdiff_jax.collecting.asking.replies import REJECTED, TOO_LONG, UNSEEN, Reply
 
 MORE_CONTEXT = (
-    "Raise the server's context (for Ollama, with OLLAMA_CONTEXT_LENGTH), and run the same command "
-    "again. Or take a model that reads longer texts."
+    "Raise the server's context (OLLAMA_CONTEXT_LENGTH for Ollama, -c for llama.cpp), and run the "
+    "same command again. Or take a model that reads longer texts."
 )
 
 _BLANKS_BEFORE_GIVING_UP = 20
@@ -80,7 +80,13 @@ class Asker:
         faults: list[Exception] = []
 
         def ask_one(rows: Rows) -> None:
-            reply = self.model.ask(rows)
+            try:
+                reply = self.model.ask(rows)
+            except OutageError as outage:
+                with lock:  # This request may have caused it, so the next run sends it last.
+                    if self.file.rows and not self.model.stopping.is_set():
+                        self._store(rows, Reply(None, REJECTED, str(outage)))
+                raise
             with lock:
                 self._store(rows, reply)
                 update(len(self.file.rows) - had, "")
@@ -128,12 +134,6 @@ class Asker:
 
     def _check_that_it_answers(self, had: int) -> None:
         rows = self.file.rows
-        last = rows[max(had, len(rows) - _BLANKS_BEFORE_GIVING_UP) :]
-        if sum(row["problem"] == REJECTED for row in last) == _BLANKS_BEFORE_GIVING_UP:
-            raise OutageError(
-                f"The server rejected {len(last)} requests in a row: {rows[-1]['reply']} "
-                "Run the same command later, to carry on."
-            )
         if len(rows) - had == _BLANKS_BEFORE_GIVING_UP and all(row["problem"] for row in rows):
             problem, reply = rows[-1]["problem"], rows[-1]["reply"]
             advice = MORE_CONTEXT if problem == TOO_LONG else "Try another model or question."
