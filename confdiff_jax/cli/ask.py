@@ -58,7 +58,7 @@ if TYPE_CHECKING:
 )
 @table_flags.show_option
 @fitted.kind_option
-@table_flags.table_flags(*table_flags.ITEM_FLAGS, "ignore")
+@table_flags.table_flags(*table_flags.ITEM_FLAGS, "ignore", "systems")
 def ask(
     items: Path,
     question: str,
@@ -88,12 +88,15 @@ def ask(
     from confdiff_jax.collecting.asking import answer_file, plan, prompts, replies, running
     from confdiff_jax.collecting.asking.local import LocalModel
     from confdiff_jax.collecting.asking.remote import RemoteModel
-    from confdiff_jax.collecting.showing import visible
+    from confdiff_jax.collecting.showing import pairing, visible
     from confdiff_jax.collecting.showing.display import Display
 
     if not (question := " ".join(question.split())):
         raise InputError("--question is blank.")
     options = table_flags.options_of(flags, features=tuple(kinds))
+    compares = about == "pairs" if about else not visible.is_yes_or_no(question)
+    options, within, found = pairing.settle(items, options, within, compares=compares)
+    table_flags.tell(found)
     table, groups = visible.read_visible(items, options, within, show=show)
     display = Display.of(table, groups if within else None)
     if display.looks.media:
@@ -102,8 +105,6 @@ def ask(
     prompter = prompts.Prompter(display, question, 1 if of_items else 2)
     columns = table.features.columns
     hashes = contents.of_items(table, columns)
-    ids = list(map(str, hashes)) if table.ids is None else table.ids.tolist()
-    planned = plan.single_items(ids) if of_items else plan.pairs(ids, groups, rounds)
     judge = (
         RemoteModel(url, model, prompter, at_once, per_minute)
         if url
@@ -112,6 +113,10 @@ def ask(
     table_flags.tell(table.notices)
 
     with answer_file.opened(out) as file:
+        # A file that began by knowing its items by their content carries on so.
+        own = None if any(row["item_a"] == row["content_a"] for row in file.rows) else table.ids
+        ids = list(map(str, hashes)) if own is None else own.tolist()
+        planned = plan.single_items(ids) if of_items else plan.pairs(ids, groups, rounds)
         asker = running.Asker(judge, ids, hashes, columns, file)
         left = asker.still_to_ask(planned)
         paid_for = sum(row["problem"] not in replies.UNSEEN for row in file.rows)

@@ -42,7 +42,8 @@ _DEMO_FOLDER = Path("runs", "demo")
     "--rank/--no-rank",
     "ranks",
     default=None,
-    help="Rank the items, or learn a classifier.  [default: rank if nothing can be learned]",
+    help="Rank the items, or learn a classifier.  "
+    "[default: rank systems' outputs, and if nothing can be learned]",
 )
 @click.option("--within", metavar="COLUMN", help="Pair only items that have the same value here.")
 @table_flags.show_option
@@ -72,7 +73,7 @@ _DEMO_FOLDER = Path("runs", "demo")
 )
 @fitted.encoder_option
 @fitted.kind_option
-@table_flags.table_flags(*table_flags.ITEM_FLAGS, "ignore")
+@table_flags.table_flags(*table_flags.ITEM_FLAGS, "ignore", "systems")
 def collect(
     source: Path | None,
     demo: bool,
@@ -94,7 +95,7 @@ def collect(
     Examples:
       confdiff collect photos --question "Is this plant diseased?" --judges ann,bo --out study
       confdiff collect names.csv --question "Which name is better?" --rank --out study
-      confdiff collect answers.csv --question "Which is clearer?" --within prompt --out study
+      confdiff collect outputs.csv --question "Which is clearer?" --out study
       confdiff collect study --open-link --quota 60 --completion C1A2B3C4
       confdiff collect study --backup monday.sqlite
       confdiff collect --demo

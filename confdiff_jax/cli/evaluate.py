@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from confdiff_jax.cli import fitted, table_flags
+from confdiff_jax.cli import fitted, pairs_argument, table_flags
 from confdiff_jax.cli.command import Command, json_line, json_option
 from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
 
@@ -47,7 +47,7 @@ def evaluate(
     flags["encoding"] = flags["encoding"] or opened.code_page
     flags = table_flags.with_remembered(flags, opened.summary.reading, file, items)
     options = table_flags.options_of(flags, features=opened.summary.features, context=())
-    table = tables.read_items(items, options) if items else None
+    table = pairs_argument.read_items(items, [file], options) if items else None
     if tables.holds_pairs(file, options):
         compared, judgments, notices = tables.read_pairs(file, table, options)
         if opened.summary.answers == "amounts":  # A model of picks uses only their order anyway.

@@ -5,6 +5,7 @@
 """
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,7 @@ def read(flags: dict[str, Any], options: "Options", *, for_ranking: bool = False
     from confdiff_jax.analysis.tables import frames
 
     pairs, items, labels = flags["pairs"], flags["items"], flags["labels"]
-    table = tables.read_items(items, options) if items else None
+    table = read_items(items, pairs, options) if items else None
     reader = read_collection if any(path.is_dir() for path in pairs) else _read_files
     found = reader(pairs, table, options, for_ranking)
     labelled = found.labelled
@@ -45,6 +46,28 @@ def read(flags: dict[str, Any], options: "Options", *, for_ranking: bool = False
         labelled=labelled,
         kinds=kinds | flags["kinds"],
         encoder=flags["encoder"] or found.encoder,
+    )
+
+
+def read_items(path: Path, pairs: Sequence[Path], options: "Options") -> "Items":
+    """Reads `--items` in the way that the answers in PAIRS refer to them."""
+    import pyarrow as pa
+
+    from confdiff_jax.analysis.tables import cells, read_top
+    from confdiff_jax.analysis.tables.records.items import read_named_items
+    from confdiff_jax.collecting import database
+    from confdiff_jax.collecting.collection import Collection
+
+    def texts_in(answers: Path) -> list[pa.Array]:
+        if answers.is_dir():
+            Collection.read(answers)  # It refuses any other folder.
+            with database.reading(answers) as db:
+                return [pa.array(database.stored_items(db).id, cells.TEXT)]
+        top = read_top(answers, options.preferring("pairs"))
+        return [cells.text(top[name]) for name in top]
+
+    return read_named_items(
+        path, options, lambda: pa.concat_arrays([each for p in pairs for each in texts_in(p)])
     )
 
 

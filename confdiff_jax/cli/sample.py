@@ -64,12 +64,18 @@ _NO_FIT = (
     is_flag=True,
     help="Skip the check of what a fit could learn from, and choose all pairs at random.",
 )
-@click.option("--rank", "for_ranking", is_flag=True, help="Choose for a ranking, not a classifier.")
+@click.option(
+    "--rank/--no-rank",
+    "for_ranking",
+    default=None,
+    help="Choose for a ranking, or a classifier.  [default: a ranking only for systems' outputs]",
+)
+@click.option("--within", metavar="COLUMN", help="Pair only items that have the same value here.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @table_flags.show_option
 @fitted.encoder_option
 @fitted.kind_option
-@table_flags.table_flags(*ITEM_FLAGS, "ignore", *_FLAGS_OF_EARLIER_ANSWERS)
+@table_flags.table_flags(*ITEM_FLAGS, "ignore", "systems", *_FLAGS_OF_EARLIER_ANSWERS)
 def sample(
     items: Path,
     pairs: int,
@@ -79,7 +85,8 @@ def sample(
     question: str | None,
     answers: "AnswerKind | None",
     no_features: bool,
-    for_ranking: bool,
+    for_ranking: bool | None,
+    within: str | None,
     seed: int,
     show: tuple[str, ...],
     encoder: str | None,
@@ -93,16 +100,23 @@ def sample(
       confdiff sample photos --pairs 300 --question "Which is sharper?" --out sheet.xlsx
       confdiff sample patients.csv --pairs 100 --after sheet.xlsx --judges ann,bo --out next.xlsx
     """
+    import numpy as np
+
     from confdiff_jax.analysis.appearance import Appearance
     from confdiff_jax.analysis.encoders import pretrained
     from confdiff_jax.analysis.fitting import choosing
+    from confdiff_jax.analysis.tables.records import outputs
     from confdiff_jax.collecting.sheets import sheet
-    from confdiff_jax.collecting.showing.visible import read_visible
+    from confdiff_jax.collecting.showing import pairing
+    from confdiff_jax.collecting.showing.visible import is_yes_or_no, read_visible
 
     options = table_flags.options_of(flags, features=tuple(kinds), context=())
     paths = {None: out} if judges is None else _sheet_of_each(judges, out)
-    table, _ = read_visible(items, options, None, show=show, may_show_ids=True)
-    tell(table.notices)
+    compares = for_ranking or not is_yes_or_no(question or "")
+    found = pairing.settle(items, options, within, compares=compares)
+    options, within = found.options, found.within
+    table, groups = read_visible(items, options, within, show=show, may_show_ids=True)
+    tell([*found.notices, *table.notices])
     for path in paths.values():
         sheet.check_sheet(table, path, -(-pairs // len(paths)))
     features = table.features
@@ -111,9 +125,12 @@ def sample(
     earlier = _earlier_answers(after, table, options) if after else None
     answers = answers or (earlier.kind if earlier else "amounts")
     hides_ids = any(Appearance.of(table.features))
-    if hides_ids and table.ids is not None and out.suffix.lower() != ".xlsx":
+    if options.systems and table.ids is not None:
+        table = dataclasses.replace(table, ids=outputs.masked(table.ids))
+    elif hides_ids and table.ids is not None and out.suffix.lower() != ".xlsx":
         tell([f"{out} shows the ids. If they could sway a judge, write .xlsx, which hides them."])
 
+    codes, rng = np.unique(groups, return_inverse=True)[1], np.random.default_rng(seed)
     with pretrained.reporting():
         chosen = choosing.choose(
             features,
@@ -122,7 +139,8 @@ def sample(
             seed,
             kinds=kinds,
             encoder=encoder or pretrained.AUTO,
-            for_ranking=for_ranking,
+            candidates=choosing.pairs_within(codes, rng) if within else None,
+            for_ranking=found.is_contest and compares if for_ranking is None else for_ranking,
             only_at_random=no_features,
         )
     names = [name for name in paths if name]
@@ -132,7 +150,7 @@ def sample(
     with contextlib.ExitStack() as on_failure:
         for (name, path), (rows, at_random) in zip(paths.items(), shares, strict=True):
             if not len(rows):
-                lines.append(f"No pair is left for {name}, so there is no {path}.")
+                lines.append(f"No pair is left for {name or 'the judges'}, so there is no {path}.")
                 continue
             sheet.write_sheet(
                 table,
@@ -151,6 +169,8 @@ def sample(
     to_fit = ["--scale 3"] * (answers == "amounts")
     to_fit += [f"--kind {shlex.quote('='.join(each))}" for each in kinds.items()]
     tell([*lines, _ADVICE[answers] + f" Then fit with {' '.join(to_fit)}" * bool(to_fit)])
+    if options.systems:
+        tell([f"The sheet names no system. To rank them, add --items {shlex.quote(str(items))}"])
 
 
 def _sheet_of_each(judges: str, out: Path) -> dict[str | None, Path]:

@@ -21,6 +21,11 @@ def _column_names(_: Any, __: Any, texts: tuple[str, ...]) -> tuple[str, ...] | 
     return names if texts else None
 
 
+def _systems(*given: Any) -> tuple[str, ...] | None:
+    names = _column_names(*given)
+    return () if names == ("none",) else names and tuple(dict.fromkeys(names))
+
+
 def _scale(_: Any, __: Any, text: str | None) -> float | str | None:
     try:
         return None if text is None else float(text)
@@ -83,6 +88,12 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "reverse": _SWITCH | {"help": "A positive difference favours a, not b."},
     "context": {**COLUMN_LIST, "help": "Columns that both sides share, such as the user."},
     "ignore": {**COLUMN_LIST, "help": "Columns to leave out, separated by commas."},
+    "systems": {
+        **COLUMN_LIST,
+        "callback": _systems,
+        "help": "If the items are outputs: each system's column, or the one column that names "
+        "their systems. Or else none.  [default: by the columns' names]",
+    },
     "sheet": {"metavar": "NAME", "help": "The worksheet to read."},
     "items_sheet": {"metavar": "NAME", "help": "The worksheet of --items.  [default: --sheet]"},
     "no_header": _SWITCH | {"help": "The items are a plain list, one on each line."},

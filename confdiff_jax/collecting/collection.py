@@ -40,7 +40,8 @@ class Collection:
         fingerprint: only in a collection that began as version 1, a hash of its items' file.
         columns: those that the judges see, and that the model learns from. With none, they see ids.
         reading, kinds, encoder: the flags that say how to read the items. An `encoding` of None
-            is detected. Earlier releases stored none, and read Windows-1252.
+            is detected. Earlier releases stored none, and read Windows-1252. It has
+            `systems` if the items are outputs, or were said not to be.
         ranks: the purpose is a ranking, not a classifier. Version 1 leaves that open.
         within: the column whose value two items must share to be paired.
         instructions, quota, completion: what a judge reads first, how many answers they give, and

@@ -22,8 +22,9 @@ from confdiff_jax.collecting.database import Database
 from confdiff_jax.collecting.inventory import Inventory
 from confdiff_jax.collecting.items import Source, read_again
 from confdiff_jax.collecting.matching import Matching
+from confdiff_jax.collecting.showing import pairing
 from confdiff_jax.collecting.showing.display import Display
-from confdiff_jax.collecting.showing.visible import read_visible
+from confdiff_jax.collecting.showing.visible import is_yes_or_no, read_visible
 from confdiff_jax.collecting.site import Site
 from confdiff_jax.judgments import AnswerKind
 
@@ -64,6 +65,7 @@ class Request:
     encoder: str | None = None
     ranks: bool | None = None
     within: str | None = None
+    systems: Sequence[str] | None = None
     instructions: str | None = None
     open_link: bool = False
     quota: int | None = None
@@ -135,23 +137,35 @@ def _new(folder: Path, request: Request, notices: list[str]) -> _Start:
     if not (request.question or "").strip():
         raise InputError('A new collection needs a --question, such as "Is this review kind?"')
     flags: dict[str, Any] = request.reading
-    options = Options(**flags, ignore=request.ignore, features=tuple(request.kinds))
-    items, groups = read_visible(
-        request.items, options, request.within, show=request.show, may_show_ids=bool(request.ranks)
+    options = Options(
+        **flags, ignore=request.ignore, features=tuple(request.kinds), systems=request.systems
     )
+    classifies = request.yes_no_question or is_yes_or_no(str(request.question))
+    found = pairing.settle(
+        request.items, options, request.within, compares=bool(request.ranks or not classifies)
+    )
+    options, within = found.options, found.within
+    items, groups = read_visible(
+        request.items, options, within, show=request.show, may_show_ids=bool(request.ranks)
+    )
+    if options.systems is not None:
+        flags = flags | {"systems": list(options.systems), "more_systems": options.more_systems}
     fixed = Collection(
         question=str(request.question),
         answers=request.answers or "amounts",
         items=collection.places_of(request.items, folder),
         columns=list(items.features),
-        reading={"encoding": None} | request.reading,
-        within=request.within,
+        reading={"encoding": None} | flags,
+        within=within,
     )
     settings = request.applied_to(fixed)
     source = Source(items, contents.of_items(items, settings.columns), groups)
     for path in filter(Path.is_file, filter(media.media_type, source.files)):
         recordings.check(path)
-    notices += items.notices
+    notices += [*found.notices, *items.notices]
+    if found.is_contest and settings.ranks is None and not classifies:
+        notices.append("The systems are ranked. For a classifier of outputs, pass --no-rank.")
+        settings = dataclasses.replace(settings, ranks=True)
     return _with_purpose(settings, items, notices), source
 
 
@@ -163,8 +177,11 @@ def _resumed(folder: Path, request: Request, notices: list[str]) -> _Start:
         # The heading was an item. The others keep their content, and so their answers.
         stored = dataclasses.replace(stored, columns=[item_lists.LINE_COLUMN])
         reading["no_header"] = True
+    systems = {} if request.systems is None else {"systems": list(request.systems)}
+    if min(len(request.systems or ()), len(reading.get("systems", ()))) > 1:
+        reading |= systems | {"more_systems": False}  # A wide table's systems may come and go.
     stored = dataclasses.replace(stored, reading=reading)
-    request = dataclasses.replace(request, reading=reading | request.reading)
+    request = dataclasses.replace(request, reading=reading | request.reading | systems)
     for name, other in _FIXED.items():
         if (given := getattr(request, name)) and given != getattr(stored, name):
             raise InputError(

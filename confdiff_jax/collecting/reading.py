@@ -12,7 +12,7 @@ import pyarrow as pa
 from confdiff_jax._support.errors import InputError, NoRowsError
 from confdiff_jax.analysis import contents
 from confdiff_jax.analysis.encoders.pretrained.choosing import names_a_model
-from confdiff_jax.analysis.tables import Items, LabelledItems, Options, cells, roles
+from confdiff_jax.analysis.tables import Items, LabelledItems, Options, cells, frames, roles
 from confdiff_jax.analysis.tables.columns import listed, quote
 from confdiff_jax.analysis.tables.options import DEFAULTS
 from confdiff_jax.classifier.judged import Judged
@@ -27,7 +27,7 @@ from confdiff_jax.migrations import collections as migrations
 
 ANSWERS_CSV = "answers.csv"
 _FIRST_ROW = 2  # The first row of data in that file, as a spreadsheet counts.
-_FLAGS_FOR_ITEMS = {"col_id", "sheet", "items_sheet", "decimal", "encoding", "no_header"}
+_FLAGS_FOR_ITEMS = {"col_id", "sheet", "items_sheet", "decimal", "encoding", "no_header", "systems"}
 _OTHERS_THAT_APPLY = {"ignore", "features", "col_label", "answers", "reverse", "each_question"}
 _ANSWERS = (
     "SELECT item_a, ifnull(item_b, -1) AS item_b, answer, name AS judge, at_random, seconds, "
@@ -66,8 +66,8 @@ class Snapshot(NamedTuple):
 
     def for_ranking(self) -> Judged:
         """Returns every answer. Items that have gone are ranked too, from the answers alone."""
-        items = self.matching.all_items(self.collection.columns)
-        collected = self._about(items, np.arange(len(items.features)))
+        items = self._with_hidden_facts().matching.all_items(self.collection.columns)
+        collected = self.with_roles(self._about(items, np.arange(len(items.features))))
         notices = [f"Warning: {self.trouble}"] if self.trouble else []
         judged = np.unique(self.pairs[["item_a", "item_b"]])
         if len(left := judged[~self.matching.is_shown[judged]]) and not self.trouble:
@@ -85,6 +85,12 @@ class Snapshot(NamedTuple):
         is_wanted = self.matching.is_present if is_wanted is None else is_wanted
         rows = np.where(is_wanted, np.cumsum(is_wanted) - 1, -1)
         return self._about(source.items.take(self.matching.rows[is_wanted]), rows)
+
+    def for_choosing(self) -> Judged:
+        """Returns the answers about the items that are shown. Only a ranking knows the systems."""
+        if not self.collection.ranks:
+            return self.for_fit(self.matching.is_shown)
+        return self.with_roles(self._with_hidden_facts().for_fit(self.matching.is_shown))
 
     def for_other(self, items: Items) -> Judged:
         """Returns the answers as being about the rows of another table of the same items."""
@@ -114,6 +120,20 @@ class Snapshot(NamedTuple):
             differs = np.array(hashes, object)[rows] != stored.content
             rows = np.where(differs & (stored.state == CHANGED), -1, rows)
         return self._about(items, rows)
+
+    def _with_hidden_facts(self) -> Self:
+        if not ((source := self.matching.source) and source.outputs):
+            return self
+        whole = dataclasses.replace(source, items=source.outputs.items)
+        return self._replace(matching=dataclasses.replace(self.matching, source=whole))
+
+    def with_roles(self, judged: Judged) -> Judged:
+        """Names the columns of prompts and of systems, if the items have both."""
+        if not ((source := self.matching.source) and source.outputs):
+            return judged
+        table = judged.items.features
+        within, by = (frames.match(table, n) for n in (source.outputs.within, source.outputs.by))
+        return judged._replace(within=within if by else None, by=by if within else None)
 
     def _about(self, items: Items, row_of: np.ndarray) -> Judged:
         """`row_of` has each item's row in `items`, or -1."""
@@ -186,6 +206,7 @@ def read_folder(
             roles.check_named("--ignore", options.ignore, known)
         kept = roles.keys(collected.items.features) - roles.keys(options.ignore)
         collected = collected._replace(items=only(collected.items, kept))
+    collected = snapshot.with_roles(collected) if for_ranking else collected
     judgments = collected.judgments
     if options.reverse:
         judgments = dataclasses.replace(judgments, answer=-judgments.answer)

@@ -111,3 +111,21 @@ def recording(path: Path, sound=None, picture=None, *, pitch=220, cover=False):
             for frame in [*own, None]:
                 file.mux(track.encode(frame))
     return path
+
+
+SYSTEMS = ["wren-7b", "heron", "condor-xl"]
+FORMS = ["wide", "wide with ids", "long", "long with ids", "long with the prompts' ids"]
+
+
+def outputs(form):
+    """Three systems' outputs for eight prompts. A later system's are larger."""
+    rows = range(8)
+    table = pd.DataFrame({"id": [f"q{n}" for n in rows], "category": ["maths", "prose"] * 4})
+    table.insert(1, "prompt", [f"Describe thing {n}" for n in rows])
+    for number, name in enumerate(SYSTEMS, 1):
+        table[name] = [f"A thing of size {10 * number + n}" for n in rows]
+    if "long" in form:
+        table = table.melt(["id", "prompt", "category"], var_name="model", value_name="text")
+    if form == "long with ids":
+        table["id"] += ":" + table.model
+    return table if "ids" in form else table.drop(columns="id")

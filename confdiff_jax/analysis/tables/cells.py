@@ -22,6 +22,9 @@ MISSING_WORDS = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat", "?",
 TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n": 0}
 # In 1,234 or 1.234, the mark may separate thousands or decimals.
 GROUP_OR_FRACTION = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+# Chinese, Japanese and Thai have no spaces, and about two characters to a word.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+WORD = rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+"
 
 _MISSING = pa.array(MISSING_WORDS, TEXT)
 _BOOLEANS = TRUTHS | {"1": 1, "+1": 1, "0": 0, "-1": 0, "−1": 0}

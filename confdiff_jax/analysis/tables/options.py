@@ -20,6 +20,9 @@ class Options:
         features: columns that stay features whatever they look like. It has no flag: pass the
             columns that `--kind` names, or those that a fitted model needs.
         each_question: the caller takes each of several questions by itself. It has no flag.
+        systems: a wide table's columns of outputs, or the one column that names a long table's
+            systems. `None` leaves it open, and `()` says that the items are not outputs.
+        more_systems: a wide table's systems may come and go. It has no flag.
     """
 
     col_a: str | None = None
@@ -38,6 +41,8 @@ class Options:
     features: Sequence[str] = ()
     where: Sequence[str] = ()
     shown: Path | None = None
+    systems: Sequence[str] | None = None
+    more_systems: bool = False
     no_header: bool = False
     each_question: bool = False
     answers: AnswerKind | None = None
@@ -68,6 +73,11 @@ class Options:
             "".encode(self.encoding or "ascii")
         except LookupError:
             raise InputError(f"--encoding {self.encoding} is not a known encoding.") from None
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the items' table has a column for each system."""
+        return len(self.systems or ()) > 1
 
     def wanted_values(self) -> dict[str, list[str]]:
         """Returns the values that `--where` keeps, by their column's key."""

@@ -7,7 +7,9 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from confdiff_jax.analysis.appearance import Appearance
-from confdiff_jax.analysis.tables import cells, roles
+from confdiff_jax.analysis.tables import cells, frames, roles
+from confdiff_jax.analysis.tables.columns import key
+from confdiff_jax.analysis.tables.records import outputs, systems
 
 # Columns' names, as lower-case words joined by underscores.
 _MAKER = re.compile(
@@ -22,9 +24,6 @@ _REMARK = re.compile(
 )
 _LABEL = re.compile(r"(.+_)?(name|address)")
 
-# Chinese, Japanese and Thai have no spaces, and about two characters to a word.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
-_WORD = rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+"
 _WORDS_OF_A_SENTENCE, _WORDS_OF_A_PARAGRAPH, _CELLS_LOOKED_AT = 4, 12, 2_000
 
 
@@ -49,6 +48,30 @@ def kept_from_judges(looks: Appearance, shared: Collection[str]) -> set[str]:
         return makers if are_outputs else set()  # Else, a car's model is a value.
     beside = {column.name for column in own if not _introduces(column)}
     return makers | beside - {column.name for column in texts}
+
+
+def kept_from_a_wide_table(table: pd.DataFrame, within: str | None) -> set[str]:
+    """Returns all but the output and what it responds to. Any other column may be about a system.
+
+    `table` is in the long form.
+    """
+    makers = roles.keys(cells.distinct_texts(table[outputs.SYSTEM]))
+    prompts = [name for name in systems.prompt_columns(table) if _words(table[name])[1] > 1]
+    wanted = [*prompts, *filter(systems.is_background, table)]
+    wanted = [n for n in wanted if not any(f"_{maker}_" in f"_{key(n)}_" for maker in makers)]
+    return {name for name in table if key(name) not in roles.keys([outputs.TEXT, within, *wanted])}
+
+
+def naming_a_system(table: pd.DataFrame, by: str) -> set[str]:
+    """Returns the column of systems, and any other whose cells are mostly their names."""
+    if (column := frames.match(table, by)) is None:
+        return set()
+    names, found = cells.distinct_texts(table[column]), {column}
+    for name in (name for name in table if cells.is_text(cells.arrow(table[name]).type)):
+        written = cells.text(table[name]).drop_null()
+        if (cells.lookup(written, names) >= 0).sum() > len(written) / 2:
+            found.add(name)
+    return found
 
 
 def is_text(column: pd.Series, *, has_maker: bool) -> bool:
@@ -84,5 +107,5 @@ def _words(column: pd.Series) -> tuple[float, int]:
     some = cells.as_text(cells.arrow(column).drop_null()[:: 1 + len(column) // _CELLS_LOOKED_AT])
     if pc.match_substring_regex(some, r"\pL{2}").true_count <= len(some) / 2:
         return 0, 0  # They are numbers or dates.
-    counts = pc.count_substring_regex(some, _WORD)
+    counts = pc.count_substring_regex(some, cells.WORD)
     return pc.mean(counts).as_py(), pc.max(counts).as_py()

@@ -27,6 +27,7 @@ from confdiff_jax.analysis.tables import (
 from confdiff_jax.analysis.tables.columns import key, listed, quote
 from confdiff_jax.analysis.tables.distinct import distinct_rows
 from confdiff_jax.analysis.tables.origins import refuse
+from confdiff_jax.analysis.tables.records import outputs
 from confdiff_jax.collecting.showing import blinding
 from confdiff_jax.collecting.showing.display import Display
 
@@ -75,7 +76,7 @@ def read_visible(
     if not (any(Appearance.of(items.features)) or has_only_ids):
         raise InputError(" ".join([f"{path} has no column to show the judges.", *items.notices]))
     left_out = [name for name in items.ignored if key(name) not in roles.keys(options.ignore)]
-    items = _blinded(items, groups if within else None, show, options.features)
+    items = _blinded(items, groups, within, show, options)
     _check_the_item_is_shown(items, left_out, whole)
     if len(known) == 1 and not (
         options.no_header or path.is_dir() or re.fullmatch(roles.HEADING, key(known[0]))
@@ -99,13 +100,17 @@ def repeats_in_a_list(items: Items) -> np.ndarray:
 
 
 def _blinded(
-    items: Items, groups: list[str] | None, show: Sequence[str], declared: Sequence[str]
+    items: Items, groups: list[str], within: str | None, show: Sequence[str], options: Options
 ) -> Items:
     """Hides what would sway a judge, and adds a notice of what is shown and what is hidden."""
-    display = Display.of(items, groups)
+    display = Display.of(items, groups if within else None)
     unwanted = blinding.kept_from_judges(display.looks, display.shared)
+    if options.is_wide:
+        unwanted = blinding.kept_from_a_wide_table(items.features, within)
+    if by := outputs.system_column(options):
+        unwanted |= blinding.naming_a_system(items.features, by)
     hidden = [n for n in items.features if n in unwanted and key(n) not in roles.keys(show)]
-    for name in (name for name in hidden if key(name) in roles.keys(declared)):
+    for name in (name for name in hidden if key(name) in roles.keys(options.features)):
         raise InputError(
             f"--kind names {quote(name)}, which is hidden from the judges, and so is not learned "
             f"from. Drop that flag, or add --show {shlex.quote(name)}"

@@ -1,16 +1,20 @@
 """A table of items: ids, and the columns that may become features."""
 
+import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.tables import cells, files, frames, media, origins, pictures, roles
 from confdiff_jax.analysis.tables.columns import key, quote
 from confdiff_jax.analysis.tables.options import DEFAULTS, Options
 from confdiff_jax.analysis.tables.origins import refuse
+from confdiff_jax.analysis.tables.records import outputs, systems
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,11 +50,19 @@ class Items:
         """Returns the row of each id in a column of another table, and refuses an unknown id."""
         if self.ids is None:
             raise frames.missing(self.features, "id", "Name the column of ids with --col-id.")
-        found = cells.lookup(cells.arrow(cells.ids(column)), cells.arrow(self.ids))
+        found = self.rows_of(cells.arrow(cells.ids(column)))
         problem = f"{self.source} has no id {{}}"
         if self.judged_only:
             problem += " in a judged pair. Give every item's features, with --items"
         refuse(column, found < 0, f"{problem}. Ids are text, so case and leading zeros count.")
+        return found
+
+    def rows_of(self, ids: pa.Array) -> np.ndarray:
+        """Returns the row of each id, or of the stand-in that a sheet gave it, or else -1."""
+        assert self.ids is not None
+        found = cells.lookup(ids, cells.arrow(self.ids))
+        if found.min(initial=0) < 0:
+            found = np.maximum(found, cells.lookup(ids, cells.arrow(outputs.masked(self.ids))))
         return found
 
     def take(self, rows: np.ndarray | slice) -> "Items":
@@ -79,15 +91,37 @@ class Items:
 def read_items(path: Path, options: Options = DEFAULTS) -> Items:
     """Reads the items that pairs or labels refer to, from a table or a folder. No id may repeat."""
     notices: list[str] = []
-    items = as_items(read_with_ids(path, options.preferring("items"), notices), options, notices)
+    return _of_table(read_with_ids(path, options.preferring("items"), notices), options, notices)
+
+
+def read_named_items(path: Path, options: Options, names: Callable[[], pa.Array]) -> Items:
+    """Reads the items as systems' outputs, if the answers' `names` for them are outputs' ids."""
+    notices: list[str] = []
+    frame = read_with_ids(path, options.preferring("items"), notices)
+    readings = []
+    if options.systems is None:
+        readings = systems.long_readings(frame, list(frame))
+        readings += systems.wide_readings(frame, options)
+    most, known = 0, names() if readings else None
+    for each in readings:
+        tried = dataclasses.replace(options, systems=each.columns)
+        with contextlib.suppress(InputError):
+            if (count := int(np.sum(_of_table(frame, tried, []).rows_of(known) >= 0))) > most:
+                most, options = count, tried
+    return read_items(path, options) if most else _of_table(frame, options, notices)
+
+
+def _of_table(frame: pd.DataFrame, options: Options, notices: list[str]) -> Items:
+    frame = outputs.in_long_form(frame, options) if options.systems else frame
+    items = as_items(frame, options, notices)
     check_unique(items)
     return with_ids_as_pictures(items)
 
 
 def read_with_ids(path: Path, options: Options, notices: list[str]) -> pd.DataFrame:
-    """Reads a table of items or of labels, whose ids stay text."""
-    ids = roles.keys([options.col_id]) or roles.ID
-    frame = files.read_table(path, options, notices, stays_text=lambda name: key(name) in ids)
+    """Reads a table of items or of labels, whose ids and systems' outputs stay text."""
+    texts = (roles.keys([options.col_id]) or set(roles.ID)) | roles.keys(options.systems or ())
+    frame = files.read_table(path, options, notices, stays_text=lambda name: key(name) in texts)
     return files.without_totals(frame, notices)
 
 
