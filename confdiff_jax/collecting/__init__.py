@@ -9,7 +9,7 @@ None of those loads a server library. The other modules are the server of `confd
     The folder       opening, collection (what is asked), backups
     The items        items (their file), matching (which is which), inventory, tomatoes (the demo's)
     The database     database, tasks (the answers), links, crowd, assessments, reading, exports
-    A judge's page   join_routes, judge_routes, assigning, wording, recordings (without tags)
+    A judge's page   join_routes, judge_routes, assigning, wording, markdown, recordings (untagged)
     The organiser's  organiser_routes, overview
     In the back      background (when), worker (in which process), jobs (what)
     The server       app, site, server

@@ -11,7 +11,7 @@ from werkzeug.exceptions import HTTPException
 from confdiff_jax._support.errors import InputError
 from confdiff_jax._support.progress import duration, notice
 from confdiff_jax.analysis.appearance import direction
-from confdiff_jax.collecting import join_routes, judge_routes, organiser_routes
+from confdiff_jax.collecting import join_routes, judge_routes, markdown, organiser_routes
 from confdiff_jax.collecting.crowd import NotAdmittedError
 from confdiff_jax.collecting.site import Site
 
@@ -50,6 +50,7 @@ def create_app(site: Site) -> flask.Flask:
         "thousands": "{:,}".format,
         "duration": duration,
         "direction": direction,
+        "markdown": markdown.as_html,
     }
     for routes in (judge_routes.routes, join_routes.routes, organiser_routes.routes):
         app.register_blueprint(routes)
