@@ -99,13 +99,13 @@ def check_room(db: Connection, most_judges: int) -> None:
         raise NotAdmittedError(f"This study is {state}, and takes no more judges. Thank you.")
 
 
-def admit(db: Connection, visitor: Visitor, remembered: str, most_judges: int) -> str:
-    """Returns the token of the judge that the visitor is, or has just become."""
-    if judge := returning(db, visitor, remembered):
+def admit(db: Connection, visitor: Visitor, remembered: str, token: str, most_judges: int) -> str:
+    """Returns the token of the judge that the visitor is, or makes them one with `token`."""
+    if judge := returning(db, visitor, remembered) or links.judge_with(db, token):
         return str(judge.token)
     check_room(db, most_judges)
     taken = {links.ORGANISER, *(key(judge.name) for judge in links.judges(db))}
-    token, name, count = new_token(), visitor.worker or "guest 1", 1
+    name, count = visitor.worker or "guest 1", 1
     while key(name) in taken:
         name = f"{visitor.worker or 'guest'} {(count := count + 1)}"
     db.execute(

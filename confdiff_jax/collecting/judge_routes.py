@@ -175,11 +175,13 @@ def _progress(db: Connection) -> dict[str, Any]:
     return {
         "tasks": ahead,
         "answered": answered,
+        "quota": collection.quota,
         "last": {"id": last.id, "attempt": last.attempt} if last and can_undo else None,
         "share_done": 1.0 if is_complete else _share_done(db, answered),
         "is_paused": is_paused,
         "is_complete": is_complete,
         "completion": completion,
+        "completion_is_address": collection.completion_is_address,
     }
 
 

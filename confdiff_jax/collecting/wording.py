@@ -1,5 +1,6 @@
 """The words of a judge's page: the questions, and the answers on the buttons."""
 
+import re
 from typing import NamedTuple
 
 from confdiff_jax.collecting.collection import Collection
@@ -22,30 +23,39 @@ class Prompt(NamedTuple):
     choices: list[Choice]
 
 
-_AMOUNTS = [
-    Choice(-3, "A", "much more", "a", ["1"]),
-    Choice(-2, "A", "more", "a", ["2"]),
-    Choice(-1, "A", "slightly more", "a", ["3"]),
-    Choice(0, "Same", "or nearly", "", ["4"]),
-    Choice(1, "B", "slightly more", "b", ["5"]),
-    Choice(2, "B", "more", "b", ["6"]),
-    Choice(3, "B", "much more", "b", ["7"]),
-]
-_PICKS = [
-    Choice(-1, "A", "more", "a", ["1", "ArrowLeft"]),
-    Choice(0, "Same", "or nearly", "", ["2"]),
-    Choice(1, "B", "more", "b", ["3", "ArrowRight"]),
-]
 _YES_OR_NO = [Choice(1, "Yes", "", "", ["Y"]), Choice(0, "No", "", "", ["N"])]
+_COMPARATIVE = re.compile(r"\b(?:is|are|was|were|looks|sounds) (?:the )?(better|worse|more|less)\b")
 
 
 def for_pair(collection: Collection) -> Prompt:
     """Returns the question, the hint and the buttons for comparing two items."""
-    asks_of_one = (
-        is_yes_or_no(collection.question) or collection.question == collection.yes_no_question
+    question = collection.question
+    if is_yes_or_no(question) or question == collection.yes_no_question:
+        hint, word = "For which one is the answer more likely yes?", "more"
+    else:
+        found = _COMPARATIVE.search(question.lower())
+        hint, word = "Compare A with B.", found[1] if found else ""
+    return Prompt(question, hint, _amounts(word) if collection.steps == 3 else _picks(word))
+
+
+def _amounts(word: str) -> list[Choice]:
+    """Uses the question's own word, such as "better", or else words that fit any question."""
+    sizes = (
+        [f"slightly {word}", word, f"much {word}"] if word else ["slightly", "clearly", "by far"]
     )
-    hint = "For which one is the answer more likely yes?" if asks_of_one else "Compare A with B."
-    return Prompt(collection.question, hint, _AMOUNTS if collection.steps == 3 else _PICKS)
+    return [
+        *(Choice(-size, "A", sizes[size - 1], "a", [str(4 - size)]) for size in (3, 2, 1)),
+        Choice(0, "Same", "or nearly", "", ["4"]),
+        *(Choice(size, "B", sizes[size - 1], "b", [str(4 + size)]) for size in (1, 2, 3)),
+    ]
+
+
+def _picks(word: str) -> list[Choice]:
+    return [
+        Choice(-1, "A", word, "a", ["1", "ArrowLeft"]),
+        Choice(0, "Same", "or nearly", "", ["2"]),
+        Choice(1, "B", word, "b", ["3", "ArrowRight"]),
+    ]
 
 
 def for_single_item(collection: Collection) -> Prompt:

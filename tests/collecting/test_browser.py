@@ -110,7 +110,7 @@ def test_an_answer_outlasts_a_killed_server_on_a_phone(serve, visit, tmp_path):
     server = serve(items, "--question=Frail?", "--answers=picks", f"--out={folder}", "--port=0")
     page = visit(server.links["judge 1"], **PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    expect(page.locator(".text").first).to_contain_text("<b>x</b>")
+    expect(page.locator(".markdown").first).to_contain_text("<b>x</b>")
     expect(page.get_by_role("rowheader", name=re.compile("age ?, differs"))).to_be_attached()
     for button in page.get_by_role("group").get_by_role("button").all():
         expect(button).to_be_in_viewport(ratio=1)
@@ -119,10 +119,10 @@ def test_an_answer_outlasts_a_killed_server_on_a_phone(serve, visit, tmp_path):
     task = page.locator(".task").get_attribute("data-task")
     server.kill()
     page.locator("table").scroll_into_view_if_needed()
-    page.get_by_role("button", name="B more").tap()
+    page.get_by_role("button", name="B", exact=True).tap()
     expect(page.get_by_role("alert")).to_contain_text("No connection")
     expect(page.locator(".task")).to_have_attribute("data-task", task)
-    expect(page.get_by_role("button", name="A more")).to_be_disabled()
+    expect(page.get_by_role("button", name="A", exact=True)).to_be_disabled()
     serve(folder)
     expect(page.get_by_text("1 answered")).to_be_visible()
     expect(page.get_by_role("alert")).to_be_empty()

@@ -2,6 +2,8 @@
 
 import http.client
 import http.server
+import select
+import socket
 import threading
 from urllib.parse import urlsplit
 
@@ -63,20 +65,24 @@ def test_a_phone_shows_whole_numbers_right_to_left_text_and_all_of_b(join):
     expect(page.get_by_role("heading", name="How this works")).to_be_in_viewport()
     page.get_by_role("button", name="Start").tap()
     settle(page)
-    expect(page.locator(".card .text").first).to_have_css("direction", "rtl")
+    expect(page.locator(".card .markdown").first).to_have_css("direction", "rtl")
     assert [cell.evaluate(LINES) for cell in page.locator("td bdi").all()] == [1, 1]
-    page.get_by_role("button", name="A more").tap()
+    page.get_by_role("button", name="A clearly").tap()
     expect(page.get_by_role("status")).to_contain_text("more below")
     assert page.stored() == []
-    expect(page.get_by_role("region", name="B")).to_be_in_viewport()
+    notice, name = page.get_by_role("status"), page.get_by_role("heading", name="B", exact=True)
+    top_of_b = page.get_by_role("region", name="B").bounding_box()["y"]
+    assert notice.bounding_box()["y"] + notice.bounding_box()["height"] <= top_of_b < 200
+    page.evaluate("scrollBy(0, 300)")
+    expect(name).to_be_in_viewport(ratio=1)
     page.evaluate("scrollTo(0, document.body.scrollHeight)")
     last_row, buttons = (
         page.locator("tr").last.bounding_box(),
         page.locator(".choices").bounding_box(),
     )
     assert last_row["y"] + last_row["height"] <= buttons["y"]
-    page.get_by_role("button", name="B more").tap()
-    expect(page.get_by_text("1 answered")).to_be_visible()
+    page.get_by_role("button", name="B clearly").tap()
+    expect(page.get_by_text("1 of 5")).to_be_visible()
 
 
 def test_large_type_overlaps_nothing_and_a_notice_covers_no_button(join):
@@ -91,9 +97,51 @@ def test_large_type_overlaps_nothing_and_a_notice_covers_no_button(join):
 def test_tabbing_along_the_buttons_leaves_the_page_where_it_is(join):
     page = join(viewport={"width": 700, "height": 400})
     page.evaluate("scrollTo(0, 120)")
-    page.get_by_role("button", name="A much more").evaluate("b => b.focus({preventScroll: true})")
+    page.get_by_role("button", name="A by far").evaluate("b => b.focus({preventScroll: true})")
     press(page, "Tab", "Tab", "Tab")
     assert page.evaluate("scrollY") == 120
+
+
+def test_help_keeps_the_place_and_stops_the_clock(join):
+    page = join(viewport={"width": 700, "height": 400})
+    page.evaluate("() => { window.ahead = 0; performance.now = () => 1e6 + ahead; }")
+    press(page, "s")  # The next task begins on that clock.
+    page.evaluate("scrollTo(0, 120); ahead += 40_000")
+    press(page, "?")
+    page.evaluate("ahead += 500_000")
+    page.evaluate("""() => new Promise(closed => {
+        guide.addEventListener("close", () => setTimeout(closed));
+        guide.close();
+    })""")
+    assert page.evaluate("scrollY") == 120
+    with page.expect_request("**/answer") as sent:
+        press(page, "s")
+    assert sent.value.post_data_json["seconds"] == pytest.approx(40)
+
+
+def test_two_taps_on_take_part_make_one_guest(study, visit):
+    page = visit(study.links["open-link"], skip_guide=False)
+    form = page.evaluate("Object.fromEntries(new FormData(document.forms[0]))")
+    first = page.request.post(page.url, form=form)
+    page.context.clear_cookies()  # The second tap cancels the first one's reply.
+    page.get_by_role("button", name="Take part").click()
+    expect(page).to_have_url(first.url)
+    other = visit(study.links["open-link"], skip_guide=False)
+    other.get_by_role("button", name="Take part").click()
+    expect(other.locator(".who")).to_have_text("guest 2")
+
+
+def test_a_code_that_is_added_later_reaches_the_open_tabs(serve, visit, tmp_path):
+    items, folder = made_up.table(tmp_path / "items.csv"), tmp_path / "study"
+    flags = "--question=Frail?", "--judges=done,busy", "--quota=1", "--port=0"
+    server = serve(items, *flags, f"--out={folder}")
+    done, busy = (visit(server.links[name]) for name in ("done", "busy"))
+    press(done, "1")
+    server.kill()
+    serve(folder, "--completion=https://example.org/finished")
+    press(busy, "1")
+    for page in (busy, done):
+        expect(page.get_by_role("link")).to_have_attribute("href", "https://example.org/finished")
 
 
 def test_a_second_press_soon_after_the_first_answers_nothing(join):
@@ -114,7 +162,7 @@ def test_keys_work_on_a_russian_keyboard_and_undo_takes_the_latest_answer(join):
     press(old, "1")
     new = old.context.new_page()
     new.goto(old.url)
-    expect(new.get_by_text("1 answered")).to_be_visible()
+    expect(new.get_by_text("1 of 5")).to_be_visible()
     settle(new)
     press(new, "2")
     old.locator("body").dispatch_event("keydown", {"key": "г", "code": "KeyU"})
@@ -127,7 +175,7 @@ def test_offline_the_buttons_are_disabled_and_closing_the_tab_warns(join):
     page.context.set_offline(True)
     page.keyboard.press("1")
     expect(page.get_by_role("alert")).to_contain_text("No connection")
-    for name in ("Undo", "Skip", "B more"):
+    for name in ("Undo", "Skip", "B clearly"):
         expect(page.get_by_role("button", name=name)).to_be_disabled()
     assert not page.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
     page.context.set_offline(False)
@@ -169,6 +217,35 @@ def test_behind_a_proxy_with_a_prefix_a_worker_gets_from_the_link_to_the_code(st
         page.goto(link)  # With no id, the browser is known by its cookie.
         expect(page.get_by_role("heading", name="Welcome back")).to_be_visible()
         proxy.shutdown()
+
+
+def test_a_chat_s_answer_keeps_its_code_and_tables_and_fetches_nothing(serve, visit, tmp_path):
+    code = f"def f(x):\n    return {' + '.join('x' * 60)}\n"
+    table = f"{'| heading ' * 9}|\n{'|--:' * 9}|\n{'| 1 ' * 9}|"
+    with socket.create_server(("127.0.0.1", 0)) as elsewhere:
+        address = f"http://127.0.0.1:{elsewhere.getsockname()[1]}/a.png"
+        typed = f"![a]({address}) [b]({address})\n  <img src={address}><script>top.ran=1</script>"
+        answer = f"## {ARABIC}\n\n{ARABIC * 2}\n\n```python\n{code}```\n\n{table}\n\n{typed}"
+        pd.DataFrame({"reply": [answer, f"{answer}."]}).to_csv(tmp_path / "a.csv", index=False)
+        flags = "--question=Which is better?", "--answers=picks", "--rank", "--port=0"
+        server = serve(tmp_path / "a.csv", *flags, f"--out={tmp_path / 'study'}")
+        page = visit(server.links["judge 1"], viewport={"width": 390, "height": 2400})
+        assert select.select([elsewhere], [], [], 0)[0] == []
+    assert page.evaluate("[window.ran, document.documentElement.scrollWidth]") == [None, 390]
+    expect(page.locator(".card :is(a, img, script)")).to_have_count(0)
+    for card in (page.get_by_role("region", name=name) for name in "AB"):
+        assert typed in card.inner_text()
+        expect(card.get_by_role("heading", level=5)).to_have_css("direction", "rtl")
+        expect(card.get_by_role("columnheader")).to_have_count(9)
+        block = card.locator("pre")
+        assert block.inner_text() == code
+        expect(block).to_have_css("direction", "ltr")
+        assert block.bounding_box()["height"] < 70
+    block.press("ArrowRight")  # Elsewhere, that key answers.
+    expect(block).not_to_have_js_property("scrollLeft", 0)
+    assert stored(tmp_path / "study", "judge 1") == []
+    page.get_by_role("button", name="B better").click()
+    expect(page.get_by_text("1 answered")).to_be_visible()
 
 
 def test_a_picture_that_fails_is_retried_and_cannot_be_judged_meanwhile(serve, visit, tmp_path):

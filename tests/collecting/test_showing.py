@@ -21,12 +21,45 @@ def test_long_texts_go_on_cards_and_values_in_rows_and_vectors_nowhere():
     }
     display = Display.of(Items(frames.of_caller(pd.DataFrame(items)), None))
     assert [display.card(row).texts for row in (0, 1)] == [{"story": "word " * 30}, {"story": ""}]
-    assert [(*row, row.differs) for row in display.rows([0, 1])] == [
+    assert [(row.name, row.values, row.differs) for row in display.rows([0, 1])] == [
         ("town", ["Ayr", "Ayr"], False),
         ("dose", ["0.3", ""], True),
-        ("price", ["1234567.50", "20000"], True),
+        ("price", ["1234567.5", "20000"], True),
         ("latitude", ["51.50735", "51.507351"], True),
     ]
+
+
+@pytest.mark.parametrize(
+    ("values", "shown"),
+    [
+        ([9999.999, 1234567890123.46], ["9 999.999", "1 234 567 890 123.460"]),
+        ([1999, 2024], ["1999", "2024"]),
+        ([-(2**62), 5], ["-4 611 686 018 427 387 904", "5"]),
+        (np.float32([0.1, np.nan]), ["0.1", ""]),
+        ([1e-30, np.inf], ["1e-30", "inf"]),
+        (["01234567", "1,5"], ["01234567", "1,5"]),
+    ],
+)
+def test_numbers_are_exact_and_line_up(values, shown):
+    table = frames.of_caller(pd.DataFrame({"value": values, "town": "Ayr"}))
+    row, _ = Display.of(Items(table, None)).rows([0, 1])
+    assert [value.replace("\u202f", " ") for value in row.aligned] == shown
+
+
+@pytest.mark.parametrize(
+    ("question", "strongest"),
+    [
+        ("Which is better?", "much better"),
+        ("Which reply is less rude?", "much less"),
+        ("Is this one better?", "much more"),
+        ("Which needs better grammar?", "by far"),
+        ("¿Cuál es peor?", "by far"),
+    ],
+)
+def test_the_buttons_fit_the_question(start, question, strongest):
+    choices = wording.for_pair(start(question=question).site.collection).choices
+    assert [choice.answer for choice in choices] == list(range(-3, 4))
+    assert choices[0].detail == choices[-1].detail == strongest
 
 
 @pytest.mark.parametrize(

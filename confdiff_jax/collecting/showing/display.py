@@ -2,6 +2,8 @@
 
 import dataclasses
 import io
+import re
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -16,7 +18,7 @@ from confdiff_jax.analysis.tables.distinct import is_constant_within
 CARD_PIXELS, ENLARGED_PIXELS = 1024, 3072
 
 _LARGEST_LOSSLESS = 512
-_USUAL_DIGITS, _MOST_DIGITS, _DIGITS_OF_FLOAT32 = 6, 14, 7
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 class Card(NamedTuple):
@@ -39,10 +41,25 @@ class Row(NamedTuple):
 
     name: str
     values: list[str]
+    are_numbers: bool
 
     @property
     def differs(self) -> bool:
         return len(set(self.values)) > 1
+
+    @property
+    def aligned(self) -> list[str]:
+        """The values, with numbers to the same decimal place, and long ones in groups of three.
+
+        The groups are parted by a narrow space, which no reader takes for a decimal mark.
+        """
+        if not self.are_numbers:
+            return self.values
+        numbers = {text: Decimal(text) for text in self.values if _PLAIN_NUMBER.fullmatch(text)}
+        places = max((len(text.partition(".")[2]) for text in numbers), default=0)
+        grouping = "," if any(abs(number) >= 10_000 for number in numbers.values()) else ""
+        spelled = {text: f"{number:{grouping}.{places}f}" for text, number in numbers.items()}
+        return [spelled.get(text, text).replace(",", "\u202f") for text in self.values]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,9 +107,8 @@ class Display:
         return Card(wanted(looks.pictures), wanted(looks.media), texts)
 
     def rows(self, rows: list[int]) -> list[Row]:
-        return [
-            Row(c.name, _cells(c, rows)) for c in self.looks.values if c.name not in self.shared
-        ]
+        own = [column for column in self.looks.values if column.name not in self.shared]
+        return [Row(c.name, _cells(c, rows), cells.is_number(cells.arrow(c).type)) for c in own]
 
     def picture(self, row: int, number: int, pixels: int) -> tuple[bytes, str]:
         """Returns a picture as PNG or JPEG bytes with no metadata, and its media type."""
@@ -108,23 +124,10 @@ class Display:
 
 
 def _cells(column: pd.Series, rows: list[int]) -> list[str]:
-    """Returns the cells as text. Numbers get as many digits as it takes to tell them apart."""
+    """Returns the cells as text. A number keeps every digit but those of a float's rounding."""
     values = [cells.at(column, row) for row in rows]
     if not pa.types.is_floating(kind := cells.arrow(column).type):
         return [cells.spell(value) or "" for value in values]
-    most = _MOST_DIGITS if kind == pa.float64() else _DIGITS_OF_FLOAT32
-    spellings = (
-        [_number(value, digits) for value in values] for digits in range(_USUAL_DIGITS, most + 1)
-    )
-    usual = next(spellings)
-    if len(set(usual)) == len(set(values)):
-        return usual
-    return next((each for each in spellings if len(set(each)) > 1), usual)
-
-
-def _number(value: float | None, digits: int) -> str:
-    if value is None or value != value:
-        return ""
-    if abs(value) < 1e4:
-        return f"{value:.{digits}g}"
-    return f"{value:.{2 + digits - _USUAL_DIGITS}f}".removesuffix(".00")
+    if kind != pa.float64():
+        values = [float(str(np.float32(value))) for value in values]
+    return ["" if pd.isna(value) else f"{value:.15g}" for value in values]

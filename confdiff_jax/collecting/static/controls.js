@@ -10,7 +10,7 @@ export function listenForKeys() {
     const isPlain = !(event.repeat || event.ctrlKey || event.metaKey || event.altKey);
     if (!isPlain || document.querySelector("dialog[open]") || !byId("keys").checked) return;
     const key = meantKey(event);
-    if (key.startsWith("ARROW") && event.target.matches("audio, video")) return; // They seek.
+    if (key.startsWith("ARROW") && event.target.matches("audio, video, pre, table")) return; // They seek or scroll.
     if (key in SEEK_SECONDS) return seek(SEEK_SECONDS[key]);
     const button = [...document.querySelectorAll("[aria-keyshortcuts]")].find((each) =>
       each.getAttribute("aria-keyshortcuts").toUpperCase().split(" ").includes(key),
@@ -29,15 +29,16 @@ function meantKey({ key = "", code = "" }) {
   return (/^[a-z0-9]$/i.test(key) ? key : (byPlace ?? key)).toUpperCase();
 }
 
-export function setUpGuide(onClose) {
-  byId("guide").addEventListener("close", onClose);
+export function setUpGuide() {
   byId("keys").addEventListener("change", (event) => useKeys(event.target.checked));
   useKeys(setting("keys") !== "false");
 }
 
+/** Resolves when the guide is closed. */
 export function showGuide() {
   byId("guide").showModal();
   byId("guide").scrollTop = 0;
+  return new Promise((resolve) => (byId("guide").onclose = resolve));
 }
 
 export function enlarge(image) {

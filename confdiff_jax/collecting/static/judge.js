@@ -100,9 +100,20 @@ function show(reply) {
   views = new Map(state.tasks.map((task) => [task.id, views.get(task.id) ?? render(task)]));
   const [task] = state.tasks;
   stage.replaceChildren(task ? views.get(task.id) : ending());
-  if (state.is_paused) setTimeout(() => isBusy || !state.is_paused || busy(refresh), POLL);
+  if (!task && !state.completion) awaitNews(state);
   showProgress(before);
   begin();
+}
+
+/** With nothing to judge, quietly asks whether the organiser has added items or a code. */
+async function awaitNews(known) {
+  while (state === known) {
+    await wait(POLL);
+    if (document.hidden || state !== known) continue;
+    const reply = await send("next", {}, () => {});
+    const isNews = JSON.stringify(reply) !== JSON.stringify(known);
+    if (isNews && state === known && !isBusy) await busy(() => show(reply));
+  }
 }
 
 function showClosed(lastAnswer) {
@@ -120,9 +131,11 @@ function render(task) {
 
 function ending() {
   const view = byId(state.is_paused ? "paused" : state.is_complete ? "finished" : "unfinished").content.cloneNode(true);
-  const [code, link] = ["code", "a"].map((tag) => view.querySelector(`.completion ${tag}`));
-  if (code) code.textContent = state.completion;
-  if (link) link.href = state.completion;
+  if (state.completion) {
+    const [tag, property] = state.completion_is_address ? ["a", "href"] : ["code", "textContent"];
+    view.querySelector(tag)[property] = state.completion;
+    view.querySelector(tag).parentElement.hidden = false;
+  }
   return view;
 }
 
@@ -132,7 +145,19 @@ function begin() {
   enableButtons();
   scrollTo(0, 0);
   watch(stage);
-  if (!byId("guide").open) stage.querySelector("h1")?.focus({ preventScroll: true });
+  if (!byId("guide").open) focusQuestion();
+}
+
+function focusQuestion() {
+  stage.querySelector("h1")?.focus({ preventScroll: true });
+}
+
+/** Shows the guide. The task's clock stands still meanwhile, and the judge keeps their place. */
+async function help() {
+  const openedAt = performance.now();
+  await showGuide();
+  shownAt += performance.now() - Math.max(openedAt, shownAt);
+  focusQuestion();
 }
 
 function enableButtons() {
@@ -143,10 +168,11 @@ function enableButtons() {
 }
 
 function showProgress(before) {
-  const { answered, share_done: share } = state;
+  const { answered, quota, share_done: share } = state;
   const endsASet = share === null && answered > 0 && answered % SET === 0;
   byId("progress").value = share ?? (endsASet ? 1 : (answered % SET) / SET);
-  byId("answered").textContent = `${answered.toLocaleString("en")} answered`;
+  const outOf = quota && answered <= quota ? `of ${quota.toLocaleString("en")}` : "answered";
+  byId("answered").textContent = `${answered.toLocaleString("en")} ${outOf}`;
   if (endsASet && before === answered - 1) remark(`That makes ${answered}. Thank you! A good moment for a break.`);
 }
 
@@ -177,14 +203,14 @@ document.addEventListener("click", (event) => {
   else if (button.id === "skip") answer(null, button);
   else if (button.id === "undo") undo();
   else if (button.id === "report") askWhichIsBroken();
-  else if (button.id === "help") showGuide();
+  else if (button.id === "help") help();
   else if (button.matches(".picture")) enlarge(button.querySelector("img"));
 });
 
 addEventListener("beforeunload", (event) => isSendingAnswer && event.preventDefault());
 listenForKeys();
-setUpGuide(begin);
+setUpGuide();
 await busy(async () => {
   await refresh();
-  if (state.tasks.length && !state.answered && !state.last) showGuide();
+  if (state.tasks.length && !state.answered && !state.last) help();
 });

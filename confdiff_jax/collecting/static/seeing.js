@@ -28,7 +28,7 @@ export function notYetSeen() {
   if (unplayed) return "Play each recording before you answer.";
   look();
   const below = parts().find((part) => !onScreen.has(part));
-  below?.scrollIntoView({ block: "center" });
+  below?.scrollIntoView({ block: "start" });
   if (below) onScreen.add(below);
   return below ? "There was more below. Look at it, and then answer." : "";
 }
@@ -54,7 +54,7 @@ function lacksPicture(file) {
 }
 
 function parts() {
-  return [...stage.querySelectorAll(".card, table")];
+  return [...stage.querySelectorAll(".card, .values")];
 }
 
 function look() {
