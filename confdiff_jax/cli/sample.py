@@ -161,6 +161,7 @@ def sample(
                 at_random=at_random,
                 judge=[name] * len(rows) if name else None,
                 hides_ids=hides_ids,
+                hides_paths=bool(options.systems),
             )
             on_failure.callback(path.unlink)
             random = f", {at_random.sum():,} of them drawn at random" * bool(after)
@@ -170,7 +171,9 @@ def sample(
     to_fit += [f"--kind {shlex.quote('='.join(each))}" for each in kinds.items()]
     tell([*lines, _ADVICE[answers] + f" Then fit with {' '.join(to_fit)}" * bool(to_fit)])
     if options.systems:
-        tell([f"The sheet names no system. To rank them, add --items {shlex.quote(str(items))}"])
+        named = [f"--systems {shlex.quote(','.join(options.systems))}"] * bool(flags["systems"])
+        to_rank = " ".join(["--items", shlex.quote(str(items)), *named])
+        tell([f"The sheet's ids name no system. To rank the systems, add {to_rank}"])
 
 
 def _sheet_of_each(judges: str, out: Path) -> dict[str | None, Path]:

@@ -27,8 +27,9 @@ from confdiff_jax.migrations import collections as migrations
 
 ANSWERS_CSV = "answers.csv"
 _FIRST_ROW = 2  # The first row of data in that file, as a spreadsheet counts.
-_FLAGS_FOR_ITEMS = {"col_id", "sheet", "items_sheet", "decimal", "encoding", "no_header", "systems"}
+_FLAGS_FOR_ITEMS = {"col_id", "sheet", "items_sheet", "decimal", "encoding", "no_header"}
 _OTHERS_THAT_APPLY = {"ignore", "features", "col_label", "answers", "reverse", "each_question"}
+_FLAGS_FOR_OUTPUTS = {"systems", "more_systems"}
 _ANSWERS = (
     "SELECT item_a, ifnull(item_b, -1) AS item_b, answer, name AS judge, at_random, seconds, "
     "finished_at FROM tasks JOIN judges ON judges.id = tasks.judge WHERE answer IS NOT NULL "
@@ -186,7 +187,7 @@ def read_folder(
 ) -> Judged:
     """Returns a collection's items and its answers so far. Any `items` replace its own."""
     for name, value in vars(options).items():
-        if value and name not in _FLAGS_FOR_ITEMS | _OTHERS_THAT_APPLY:
+        if value and name not in _FLAGS_FOR_ITEMS | _FLAGS_FOR_OUTPUTS | _OTHERS_THAT_APPLY:
             raise InputError(
                 f"--{name.replace('_', '-')} is for files of pairs, and {folder} is a collection. "
                 f"Leave it out, or download {ANSWERS_CSV} from the organiser's page."

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from confdiff_jax._support.errors import InputError
-from confdiff_jax.analysis.tables import Options, read_items
+from confdiff_jax.analysis.tables import Options, read_items, read_table
 from confdiff_jax.cli import main
 from confdiff_jax.collecting.collection import Collection
 from confdiff_jax.collecting.items import read_again
@@ -83,7 +83,7 @@ def test_only_a_ranking_s_choice_of_pairs_knows_the_systems(start, ranks):
 @pytest.mark.parametrize("form", made_up.FORMS)
 def test_the_downloaded_answers_and_a_sheet_find_their_systems(start, confdiff, form):
     study = start(written(made_up.outputs(form)), question=QUESTION)
-    study.simulate("ann", 24)
+    study.simulate("ann", 20)
     study.download("answers.csv").to_csv("answers.csv", index=False)
     confdiff("sample x.csv --pairs 15 --out sheet.csv")
     assert not re.search(NAMES, Path("sheet.csv").read_text())
@@ -93,6 +93,7 @@ def test_the_downloaded_answers_and_a_sheet_find_their_systems(start, confdiff, 
     confdiff("sample x.csv --pairs 15 --after sheet.csv --out next.csv")
     both = pd.concat([sheet, pd.read_csv("next.csv")])
     assert len(set(map(frozenset, zip(both.item_a, both.item_b, strict=True)))) == len(both) == 24
+    confdiff("sample x.csv --pairs 3 --after study --out last.csv")
     by = "model" if "long" in form else "system"
     for answers in ("sheet.csv", "answers.csv", "study"):
         ranked = confdiff(f"rank {answers} --items x.csv --by {by}")
@@ -164,11 +165,16 @@ def test_a_long_table_hides_any_column_of_systems_names(start):
         ({"instruction": 5, "reference": 9, "notes": 9}, {"model_a": 9, "model_b": 50}),
         ({"prompt": 5, "model_a": 1, "model_b": 1}, {"response_a": 9, "response_b": 9}),
         ({"input": 5, "slug": 1}, {"baseline": 9, "tuned": 9}),
+        (
+            {"prompt": 5},
+            {"text-davinci-003": 2, "Dolly (12B)": 90, "PaLM Code Chat": 30, "Luminous": 9},
+        ),
         ({"prompt": 5, "title": 4, "body": 9}, {}),
         ({"question": 5, "answer": 9, "explanation": 9}, {}),
         ({"question": 5, "option_a": 3, "option_b": 3}, {}),
         ({"topic": 5, "pros": 9, "cons": 9}, {}),
         ({"prompt": 5, "response": 9, "rationale": 9}, {}),
+        ({"V1": 1, "V2": 9}, {}),
         ({"english": 9, "french": 9}, {}),
     ],
 )
@@ -187,6 +193,7 @@ def test_plain_tables_need_no_flag(others, systems):
         ({"topic": 5, "alpha": 9, "beta": 9}, True),
         ({"question": 5, "answer": 9, "gpt-4": 9}, True),
         ({"prompt": 5, "gpt-4": 40, "claude": 40, "gist": 3}, True),
+        ({"prompt": 5, "gpt-4": 9, "claude": 9, "phi-4-reasoning": 9}, True),
     ],
 )
 def test_other_tables_stop_and_each_offered_flag_works(lengths, compares):
@@ -219,6 +226,17 @@ def test_each_flag_that_a_command_offers_leads_to_a_sheet(confdiff, table):
             waiting += offers(result.stderr)
         done += not result.exit_code
     assert done > 1
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_sheet_of_pictures_does_not_name_their_systems_folders(confdiff, suffix):
+    files = sorted(made_up.pictures(Path("photos"), size=(8, 8)).rglob("*.jpg"))
+    columns = {f.parent.name: [str(g) for g in files if g.parent == f.parent] for f in files}
+    written(pd.DataFrame(columns).assign(prompt=texts(3, "draw")[: len(files) // 2]))
+    confdiff(f"sample x.csv --pairs 4 --out s.{suffix}")
+    sheet = read_table(Path(f"s.{suffix}"))
+    assert not re.search("|".join(columns), sheet.to_csv())
+    assert {Path(each).read_bytes() for each in sheet.text_a} < set(map(Path.read_bytes, files))
 
 
 def test_the_ids_of_outputs_never_change():

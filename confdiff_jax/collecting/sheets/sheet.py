@@ -1,5 +1,6 @@
 """The sheets of pairs that judges fill in, and which judge gets which pairs."""
 
+import hashlib
 import math
 import os
 from collections.abc import Sequence
@@ -88,12 +89,14 @@ def write_sheet(
     at_random: np.ndarray | None = None,
     judge: Sequence[str] | np.ndarray | None = None,
     hides_ids: bool = False,
+    hides_paths: bool = False,
 ) -> None:
     """Writes the pairs of items at these `(n, 2)` positions, with a blank `diff` to fill in.
 
     The sheet holds the items' columns side by side, so `read_pairs` needs no other table. It holds
     a picture as its path from the sheet. `at_random` and `judge` have an entry for each pair.
-    `hides_ids` folds their columns away, which only xlsx can do.
+    `hides_ids` folds their columns away, which only xlsx can do. `hides_paths` refers to copies of
+    the pictures and recordings, whose names say nothing.
     """
     check_sheet(items, path, len(rows))
 
@@ -110,10 +113,10 @@ def write_sheet(
         if ids is not None and columns.key(name) == "id":  # It would be mistaken for the ids.
             continue
         if pictures.holds_pictures(column):
-            sheet |= both(name, _paths(column, np.unique(rows), path))
+            sheet |= both(name, _paths(column, np.unique(rows), path, hides_paths))
             shown |= {f"{name}_a": column.iloc[rows[:, 0]], f"{name}_b": column.iloc[rows[:, 1]]}
         elif media.holds_media(column):
-            sheet |= both(name, _paths(column, np.unique(rows), path))
+            sheet |= both(name, _paths(column, np.unique(rows), path, hides_paths))
         else:
             sheet |= both(name, numbers.portable(column))
     if question:
@@ -135,13 +138,15 @@ def write_sheet(
     write_table(frame, path, bom=accents)
 
 
-def _paths(column: pd.Series, used: np.ndarray, sheet: Path) -> pa.Array:
+def _paths(column: pd.Series, used: np.ndarray, sheet: Path, copies: bool) -> pa.Array:
     """Returns each used file's path relative to the sheet. Embedded pictures are saved first."""
     paths: list[str | None] = [None] * len(column)
     home = sheet.parent.resolve()
     for position in used[cells.mask(cells.arrow(column).is_valid())[used]].tolist():
         if cells.is_binary(cells.arrow(column).type):
             file = _saved(column, position, home / f"{sheet.stem}-pictures")
+        elif copies:
+            file = _copied(pictures.path_of(column, position), home / f"{sheet.stem}-files")
         else:
             file = pictures.path_of(column, position)
         # Folders are resolved, since `..` from a linked one leads elsewhere.
@@ -156,6 +161,14 @@ def _saved(column: pd.Series, position: int, folder: Path) -> Path:
     file = folder / f"{pictures.digest(column, position).hex()[:16]}.{pictures.suffix_of(content)}"
     files.write_bytes(file, content)
     return file
+
+
+def _copied(file: Path, folder: Path) -> Path:
+    """Copies a file under its hash, and returns the copy's path."""
+    content = file.read_bytes()
+    copy = folder / f"{hashlib.sha256(content).hexdigest()[:16]}{file.suffix}"
+    files.write_bytes(copy, content)
+    return copy
 
 
 def _would_be_reformatted(ids: pa.Array) -> bool:

@@ -51,8 +51,8 @@ def settle(path: Path, options: Options, within: str | None, *, compares: bool) 
         may_grow = names == systems.plain_systems(frame, dataclasses.replace(options, ignore=()))
         options = dataclasses.replace(options, systems=names, more_systems=may_grow)
         notices.append(
-            f"{path}: {_meaning(names)}. If not, pass --systems with the right columns, or "
-            "--systems none."
+            f"{path}: {_meaning(names)}. If not, name the right columns with --systems. To pair "
+            "any two rows as they are, pass --systems none."
         )
     if options.systems and compares and not within:
         within = _prompt_column(outputs.in_long_form(frame, options), options)
@@ -72,7 +72,7 @@ def _readings(
     if not within and (long := systems.long_readings(frame, prompts)):
         return long + rivals if compares or rivals else []
     if not prompts or (within and frame[prompts[0]].duplicated().mean() >= 0.5):
-        return rivals  # The rows themselves may be what is compared.
+        return rivals if compares else []  # The rows themselves may be the items.
     trusts = compares and key(prompts[0]) != "topic"
     return [each._replace(is_sure=each.is_sure or (each.is_likely and trusts)) for each in wide]
 

@@ -49,7 +49,6 @@ def in_long_form(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
         stems, makers = stems.iloc[rows], own[SYSTEM]
     else:
         makers = frame[names[0]]
-        origins.refuse(makers, makers.isna().to_numpy(), "the system is blank.")
         others, own = {name: frame[name] for name in frame if name != id_name}, {}
     columns = {id_name or roles.ID[0]: _ids(stems, makers)} | others | own
     return frames.assembled(columns, len(stems), origins.source(frame))
@@ -85,7 +84,7 @@ def _stacked(frame: pd.DataFrame, names: list[str]) -> tuple[np.ndarray, dict[st
 
 def _ids(stems: pd.Series, makers: pd.Series) -> pd.Series:
     """Numbers a system's second and later outputs for one prompt."""
-    ids = pd.Series(stems.tolist()) + ":" + pd.Series(cells.text(makers).to_pylist())
+    ids = pd.Series(stems.tolist()) + ":" + pd.Series(cells.text(makers).fill_null("").to_pylist())
     number = ids.groupby(ids).cumcount() + 1
     ids = ids.where(number == 1, ids + ":" + number.astype(str))
     return cells.with_values(stems, pa.array(ids.tolist(), cells.TEXT))

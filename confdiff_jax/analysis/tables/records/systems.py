@@ -18,7 +18,7 @@ from confdiff_jax.analysis.tables.options import Options
 # Each of these is matched with the words of a column's name.
 _FAMILY = re.compile(
     r"\w*(gpt|llama|llm)|claude|sonnet|opus|haiku|gemini|gemma|palm|bard|mistral|mixtral|qwen"
-    r"|deepseek|phi|grok|falcon|vicuna|alpaca|flan|olmo|cohere|openai|anthropic|deepl|baseline|ours"
+    r"|deepseek|phi|grok|falcon|vicuna|alpaca|davinci|olmo|cohere|openai|anthropic|baseline|ours"
 )
 _OUTPUT = re.compile(r"model|system|sys|output|response|completion|generation|checkpoint|run")
 _PART = re.compile(
@@ -34,8 +34,10 @@ _FACT = re.compile(
     r"|history|rubric|criteria|feedback|critique|reasoning|error|verdict|best|winner|label|score"
 )
 _PREFERRED = re.compile(r"chosen|rejected")
+
+_VERSION = re.compile(r"(?i)[-_ (][\d.]+b\b|[-_ ]v\d")  # As in `dolly-12b` and `tuned-v2`.
 _CONTEXT = "input|context"
-_WORDS_OF_A_PHRASE = 2
+_WORDS_OF_A_PHRASE, _CELLS_LOOKED_AT = 2, 2_000
 _MOST_UNLIKE = 4  # Outputs for the same prompts differ less than this many times in mean length.
 
 
@@ -97,23 +99,34 @@ def _are_prompts(column: pd.Series, systems: pd.Series) -> bool:
 def wide_readings(frame: pd.DataFrame, options: Options) -> list[Reading]:
     """Returns the sets of columns that may each be one system's outputs, the likeliest first."""
     ids = frames.find(frame, options.col_id, "--col-id", *roles.ID)
-    taken = roles.keys([ids, *options.ignore])
-    names = [name for name in frame if key(name) not in taken and _may_be_outputs(frame[name])]
-    if not names:  # Numbers may be the systems' answers, or their marks.
-        known = [name for name in frame if key(name) not in taken and _has_word(name, _FAMILY)]
-        return [Reading(known)] * (len(known) > 1)
-    known, parts, unknown = _by_name(frame, names)
-    both = [name for name in names if name in known + unknown]
-    if len(preferred := [name for name in names if _has_word(name, _PREFERRED)]) > 1:
+    names = [name for name in frame if key(name) not in roles.keys([ids, *options.ignore])]
+    lengths = {name: _mean_words(frame[name]) for name in names if _holds_text(frame[name])}
+    varied = [name for name in lengths if not _is_a_fact(name) and _is_varied(frame[name])]
+    if not varied:  # Numbers, or a yes and a no, may be the systems' answers or their marks.
+        models = [name for name in names if _names_a_model(name) and not _is_a_fact(name)]
+        return [Reading(models)] * (len(models) > 1)
+    if len(preferred := [name for name in lengths if _has_word(name, _PREFERRED)]) > 1:
         return [Reading(preferred)]
+
+    def in_order(*some: str) -> list[str]:
+        return [name for name in names if name in some]
+
+    known, parts, unknown = _by_name(varied, lengths)
+    likely = in_order(*known, *unknown)
     if len(known) > 1:
-        odd = [name for name in unknown if not _are_alike(frame, [*known, name])]
-        return [Reading(known), Reading(both)] if odd else [Reading(both, True)]
+        usual = [lengths[name] for name in known]
+        low, high = min(usual) / _MOST_UNLIKE, max(usual) * _MOST_UNLIKE
+        odd = [name for name in unknown if not low < lengths[name] < high]
+        odd += [name for name in parts if not _PART.fullmatch(key(name))]
+        if not odd:
+            return [Reading(likely, is_sure=True)]
+        return [Reading([n for n in likely if n not in odd]), Reading(in_order(*likely, *odd))]
+    if len(likely) < 2:
+        return [Reading(in_order(*known, *parts))] if known and parts else []
     if parts:
-        readings = [Reading(both)] * (len(both) > 1)
-        every = [name for name in names if name in both + parts]
-        return readings + [Reading(every)] * bool(known or readings)
-    return [Reading(both, bool(known), _are_alike(frame, both))] if len(both) > 1 else []
+        return [Reading(likely), Reading(in_order(*likely, *parts))]
+    usual = [lengths[name] for name in likely]
+    return [Reading(likely, is_sure=bool(known), is_likely=max(usual) < _MOST_UNLIKE * min(usual))]
 
 
 def plain_systems(frame: pd.DataFrame, options: Options) -> list[str]:
@@ -122,30 +135,36 @@ def plain_systems(frame: pd.DataFrame, options: Options) -> list[str]:
     return next((each.columns for each in readings if each.is_sure or each.is_likely), [])
 
 
-def _by_name(frame: pd.DataFrame, names: list[str]) -> tuple[list[str], list[str], list[str]]:
+def _by_name(
+    varied: list[str], lengths: dict[str, float]
+) -> tuple[list[str], list[str], list[str]]:
     """Returns the columns named like systems, those named like parts of an item, and others."""
-    are_phrases = {name: _mean_words(frame[name]) >= _WORDS_OF_A_PHRASE for name in names}
+    phrases = [name for name in lengths if lengths[name] >= _WORDS_OF_A_PHRASE]
     # Beside sentences, a column of single words is a fact about them, as `model_a` is.
-    texts = [n for n in names if are_phrases[n]] or [n for n in names if _is_varied(frame[n])]
-    known = [n for n in names if _has_word(n, _FAMILY) or (n in texts and _has_word(n, _OUTPUT))]
-    if sum(_has_word(name, _OUTPUT) for name in known) == 1:  # A lone `response` is no system.
-        known = [name for name in known if _has_word(name, _FAMILY)]
-    rest = [name for name in texts if name not in known and _is_varied(frame[name])]
-    parts = [name for name in rest if _has_word(name, _PART) or _has_word(name, _OUTPUT)]
-    return known, parts, [name for name in rest if name not in parts]
+    texts = [name for name in varied if name in phrases] or varied
+    outputs = [name for name in texts if _has_word(name, _OUTPUT)]
+    # A lone `response` is no system.
+    known = [n for n in varied if _names_a_model(n) or (n in outputs and len(outputs) > 1)]
+    rest = [name for name in texts if name not in known]
+    parts = [name for name in rest if name in outputs or _has_word(name, _PART)]
+    # Only the user knows whether `phi-4-reasoning` is a system, or a remark on one.
+    remarks = [name for name in phrases if _names_a_model(name) and name not in known]
+    return known, parts + remarks, [name for name in rest if name not in parts]
 
 
-def _are_alike(frame: pd.DataFrame, names: Sequence[str]) -> bool:
-    lengths = [_mean_words(frame[name]) for name in names]
-    return max(lengths) < _MOST_UNLIKE * min(lengths)
+def _names_a_model(name: str) -> bool:
+    return _has_word(name.lower(), _FAMILY) or bool(_VERSION.search(name))
 
 
-def _may_be_outputs(column: pd.Series) -> bool:
-    name, values = column.name, cells.arrow(column)
-    is_fact = _has_word(name, _FACT) or _has_word(name, _REFERENCE) or roles.is_bookkeeping(name)
-    if is_fact or roles.system_columns([name]) or values.null_count == len(values):
-        return False
-    return cells.is_text(values.type) and numbers.if_numeric(column) is None
+def _is_a_fact(name: str) -> bool:
+    is_usual = roles.is_bookkeeping(name) or bool(roles.system_columns([name]))
+    return is_usual or _has_word(name, _FACT) or _has_word(name, _REFERENCE)
+
+
+def _holds_text(column: pd.Series) -> bool:
+    values = cells.arrow(column)
+    is_text = cells.is_text(values.type) and values.null_count < len(values)
+    return is_text and numbers.if_numeric(column) is None
 
 
 def _has_word(name: str, pattern: re.Pattern[str]) -> bool:
@@ -158,4 +177,5 @@ def _is_varied(column: pd.Series) -> bool:
 
 
 def _mean_words(column: pd.Series) -> float:
-    return pc.mean(pc.count_substring_regex(cells.text(column), cells.WORD)).as_py() or 0
+    some = cells.as_text(cells.arrow(column).drop_null()[:: 1 + len(column) // _CELLS_LOOKED_AT])
+    return pc.mean(pc.count_substring_regex(some, cells.WORD)).as_py() or 0
