@@ -1,5 +1,6 @@
 """Tables of systems' outputs, long and wide, from one command to a ranking with blind judges."""
 
+import dataclasses
 import io
 import re
 import shlex
@@ -142,6 +143,28 @@ def test_a_long_table_can_still_make_a_classifier_from_any_pairs(start, flags):
     start.close()
     again = start(path, question=None).site.collection
     assert (again.within, again.ranks) == (None, False)
+
+
+def test_a_collection_that_stored_no_systems_keeps_its_settings_and_knows_them(start):
+    path = written(made_up.outputs("long"))
+    study = start(path, question=QUESTION, within="prompt", systems=(), ranks=False)
+    study.simulate("ann", 6)
+    start.close()
+    dataclasses.replace(study.site.collection, reading={"encoding": None}).write(study.folder)
+    again = start(path, question=QUESTION)
+    assert not again.site.collection.ranks and "text_a" in again.download("answers.csv")
+    judged = read_folder(study.folder, for_ranking=True)
+    assert (judged.within, judged.by) == ("prompt", "model")
+
+
+def test_a_backup_of_a_wide_table_s_answers_is_restored_with_their_systems(start, confdiff):
+    start(written(made_up.outputs("wide")), question=QUESTION).simulate("ann", 6)
+    start.close()
+    confdiff("collect study --backup copy.sqlite")
+    confdiff("collect --out other --restore copy.sqlite")
+    first, second = (read_folder(Path(name), for_ranking=True) for name in ("study", "other"))
+    assert second.by == "system" and second.items.features.equals(first.items.features)
+    assert np.array_equal(second.judgments.rows, first.judgments.rows)
 
 
 def test_a_wide_table_shows_only_the_prompt_the_reference_and_the_output(start):
