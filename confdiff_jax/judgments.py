@@ -68,6 +68,10 @@ class Judgments:
         model_judges: the positions in `judge_names` of the judges that are models, not people.
         asked_judges: those of them that `confdiff ask` asked, whose answers are amounts whatever
             the others are. Each maps to how often it chose the first of a pair, if it saw pairs.
+        outputs, prompts: for a leaderboard, whose items are systems, `(n, 2)` numbers for the two
+            outputs that were compared, and for the prompts that those respond to.
+        category: `(n,)` numbers for the categories that are each to have a board.
+        controls: `(n, few)` differences, b less a, in what judges like apart from quality.
     """
 
     rows: np.ndarray
@@ -91,6 +95,10 @@ class Judgments:
     kind_was_inferred: bool = False
     model_judges: tuple[int, ...] = ()
     asked_judges: dict[int, float | None] = dataclasses.field(default_factory=dict)
+    outputs: np.ndarray | None = None
+    prompts: np.ndarray | None = None
+    category: np.ndarray | None = None
+    controls: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -278,6 +286,17 @@ def pair_keys(rows: np.ndarray) -> np.ndarray:
     """Returns an integer for each of `(n, 2)` pairs, which is the same for (a, b) and (b, a)."""
     first, second = rows.astype(np.int64).T
     return np.minimum(first, second) << 32 | np.maximum(first, second)
+
+
+def are_systems(rows: np.ndarray, prompts: np.ndarray) -> bool:
+    """Returns whether the items meet several prompts, as systems do and their outputs do not.
+
+    Both arrays are `(n, 2)`. It goes by most of the answers, as one text may answer two prompts.
+    """
+    some_prompt = np.zeros(rows.max() + 1, prompts.dtype)
+    some_prompt[rows] = prompts
+    meets_several = np.bincount(rows.ravel(), (prompts != some_prompt[rows]).ravel()) > 0
+    return bool(meets_several[rows].mean() >= 0.5)
 
 
 def _times_seen(values: np.ndarray) -> np.ndarray:

@@ -1,9 +1,10 @@
 """The estimator's arguments, checked once."""
 
+import dataclasses
 import math
 import numbers
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ from scipy import sparse
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders import ItemRows
+from confdiff_jax.analysis.fitting.board.battles import Battles, Split
 from confdiff_jax.analysis.fitting.preparation import with_model_judges
 from confdiff_jax.analysis.fitting.problem import LabelledRows
 from confdiff_jax.analysis.fitting.settings import check_answer_kind
 from confdiff_jax.analysis.tables import Options, frames, limits, pictures, read_items
-from confdiff_jax.judgments import Judgments
+from confdiff_jax.judgments import Judgments, are_systems
 
 
 class ItemTable:
@@ -142,6 +144,37 @@ def check_answers(
     )
     models = [] if model_judges is None else np.ravel(model_judges).tolist()
     return with_model_judges(judgments, models)
+
+
+def check_battles(
+    answers: Judgments, pairs: int, within: Any, controls: Mapping[str, Any], split: Any
+) -> Battles:
+    """Checks a leaderboard's arguments, which have an entry for each of the caller's `pairs`."""
+
+    def numbered(name: str, values: Any) -> tuple[np.ndarray, Any]:
+        if np.shape(values) != (pairs,):
+            raise InputError(f"{name} must have shape ({pairs},), not {np.shape(values)}.")
+        number, distinct = pd.factorize(pd.Series(values))
+        if number.min() < 0:
+            raise InputError(f"{name} is missing at position {number.argmin()}.")
+        return number[answers.source_row], distinct
+
+    if not isinstance(controls, Mapping):
+        raise InputError('controls must be a dict, such as {"length": differences}.')
+    categories = None
+    if split is not None:
+        number, names = numbered("split", split)
+        categories = Split("category", tuple(map(str, names)), number)
+    if within is not None:
+        prompts = np.repeat(numbered("within", within)[0][:, None], 2, axis=1)
+        if are_systems(answers.rows, prompts):
+            outputs = pd.factorize((prompts << 32 | answers.rows).ravel())[0].reshape(-1, 2)
+            answers = dataclasses.replace(answers, prompts=prompts, outputs=outputs)
+    differences = {
+        str(name): _numbers(f"controls[{name!r}]", values, pairs)[answers.source_row]
+        for name, values in controls.items()
+    }
+    return Battles(answers, differences, split=categories)
 
 
 def check_item_ids(item_ids: Any, count: int) -> np.ndarray | None:

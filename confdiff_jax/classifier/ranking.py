@@ -1,9 +1,10 @@
 """`rank`: a score and an interval for each judged item, from its answers and any features."""
 
 import dataclasses
+import functools
 import numbers
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,9 +14,10 @@ from sklearn.utils import check_random_state
 
 from confdiff_jax._support import files, replacing
 from confdiff_jax._support.errors import ConfDiffWarning, InputError
+from confdiff_jax.analysis.fitting.board.board import Board
 from confdiff_jax.analysis.fitting.ranking import RankingFit
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures
-from confdiff_jax.analysis.reporting import pages, ranking_page
+from confdiff_jax.analysis.reporting import boards, pages, ranking_page
 from confdiff_jax.classifier import arguments
 from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import AnswerKind
@@ -70,6 +72,15 @@ class Ranking:
         """
         return dict(self._reliability or self._fitted().reliability)
 
+    def board(self, names: Sequence[Any] | None = None) -> dict[str, Any]:
+        """Returns a leaderboard's figures, as `confdiff rank --json` has them under "board".
+
+        It needs `within`, `controls` or `split`. `names` has a name for each row number.
+        """
+        if (board := self._named(names).board) is None:
+            raise InputError("A board needs within, controls or split. Call rank with one.")
+        return boards.to_json(board)
+
     def draws(self, n: int, random_state: Any = 0) -> pd.DataFrame:
         """Returns `n` draws of all the scores from their posterior: a row for each draw.
 
@@ -85,22 +96,27 @@ class Ranking:
         fit = self._fitted().fit
         rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
         columns = pd.Index(fit.rows, name="row")
-        return pd.DataFrame(fit.draws(int(n), rng), columns=columns).sort_index(axis=1)
+        return pd.DataFrame(fit.origin + fit.draws(int(n), rng), columns=columns).sort_index(axis=1)
 
     def write_report(
         self, path: str | Path, *, question: str | None = None, names: Sequence[Any] | None = None
     ) -> None:
         """Writes one self-contained HTML page. `names` has a name for each row number."""
         replacing.check_text(Path(path), pages.TITLE)
-        figures = self._fitted()
-        if names is not None:
-            column = arguments.check_names(names, int(figures.fit.rows.max()) + 1)
-            figures = dataclasses.replace(figures, names=column)
-        files.write_text(Path(path), ranking_page.render([figures], pages.Source(question)))
+        page = ranking_page.render([self._named(names)], pages.Source(question))
+        files.write_text(Path(path), page)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "_figures"}
         return state | ({"_reliability": self.reliability} if self._figures else {})
+
+    def _named(self, names: Sequence[Any] | None) -> RankingFigures:
+        figures = self._fitted()
+        if names is None:
+            return figures
+        column = arguments.check_names(names, int(figures.fit.rows.max()) + 1)
+        board = figures.board and dataclasses.replace(figures.board, names=column)
+        return dataclasses.replace(figures, names=column, board=board)
 
     def _fitted(self) -> RankingFigures:
         if self._figures is None:
@@ -120,6 +136,10 @@ def rank(
     at_random: Any = None,
     encoder: str | None = None,
     model_judges: Sequence[str] | None = None,
+    within: Any = None,
+    controls: Mapping[str, Any] | None = None,
+    split: Any = None,
+    elo: bool = False,
 ) -> Ranking:
     """Returns a score and a 95% interval for each judged item, and a table of the judges.
 
@@ -139,6 +159,12 @@ def rank(
             a name on the Hugging Face hub, or a folder.
         model_judges: the names of the judges that are models. They inform the score as far as
             people's answers bear them out.
+        within: `(n,)` the prompt of each answer, if the items are systems. The intervals are then
+            for new prompts.
+        controls: `(n,)` differences, the second side's less the first's, by name. A liking for
+            each, such as length, is taken out of the scores.
+        split: `(n,)` the category of each answer, for a board of each.
+        elo: gives the scores on the Elo scale, around 1,000.
 
     >>> ranking = rank([[0, 1], [1, 2], [0, 2]], [1, 1, 1])
     >>> ranking.items.sort_values("score", ascending=False).index.tolist()
@@ -158,7 +184,17 @@ def rank(
         model_judges=model_judges,
     )
     features = None if items is None else table
-    ranking = Ranking.of(RankingFigures(RankingFit(judgments, features, None, encoder), features))
+    fit = functools.partial(RankingFit, items=features, encoder=encoder, elo=elo)
+    if within is None and split is None and not controls:
+        ranking = Ranking.of(RankingFigures(fit(judgments), features))
+    else:
+        battles = arguments.check_battles(judgments, len(rows), within, controls or {}, split)
+        board = Board.of(battles, None, fit)
+        figures = RankingFigures(board.fit, features, board=board)
+        if board.fit.model.models and (outputs := battles.answers.outputs) is not None:
+            of_outputs = RankingFit(dataclasses.replace(judgments, rows=outputs), None)
+            figures = dataclasses.replace(figures, outputs=RankingFigures(of_outputs))
+        ranking = Ranking.of(figures)
     for text in ranking.warnings.values():
         warnings.warn(text, ConfDiffWarning, stacklevel=2)
     return ranking

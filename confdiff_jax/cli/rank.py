@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from confdiff_jax._support import files, replacing
+from confdiff_jax._support.errors import InputError
 from confdiff_jax.cli import fitted, pairs_argument, table_flags
 from confdiff_jax.cli.command import Command, json_line, json_option
 from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
@@ -23,6 +24,23 @@ from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
 @click.option("--report", type=Path, metavar="FILE", help="Also write a page, such as ranks.html.")
 @click.option("--by", metavar="COLUMN", help="Compare the groups of items in this column.")
 @click.option(
+    "--board", type=Path, metavar="FILE", help="Also write the systems' scores, if --by names them."
+)
+@click.option(
+    "--within",
+    metavar="COLUMN",
+    help="The prompts on which systems were compared.  [default: prompt, or its like]",
+)
+@click.option(
+    "--control",
+    "controls",
+    multiple=True,
+    metavar="length|style|COLUMN",
+    help="Take a liking for this out of the scores. It can be repeated.",
+)
+@click.option("--split", metavar="COLUMN", help="Also give a board for each category in this.")
+@click.option("--elo", is_flag=True, help="Give the scores on the Elo scale, around 1,000.")
+@click.option(
     "--labels", type=existing_file, help="Ids with a yes or no, to find where yes begins."
 )
 @fitted.question_option
@@ -32,7 +50,7 @@ from confdiff_jax.cli.table_flags import existing_file, existing_path, tell
 @table_flags.table_flags(*table_flags.ALL_FLAGS)
 @json_option
 def rank(
-    out: Path | None, report: Path | None, by: str | None, as_json: bool, **flags: Any
+    out: Path | None, report: Path | None, board: Path | None, as_json: bool, **flags: Any
 ) -> None:
     """Write a score and its 95% interval for each item in PAIRS, the best first.
 
@@ -41,11 +59,12 @@ def rank(
     Examples:
       confdiff rank picks.csv --out ranking.csv --report ranking.html
       confdiff rank ann.xlsx bo.xlsx --items reviews.csv --features text --scale 3
-      confdiff rank picks.csv --items answers.csv --by author
+      confdiff rank votes.csv --items outputs.csv --by system --control style --elo
       confdiff rank study
     """
     features, context = flags["features"] or (), flags["context"] or ()
-    named = (*features, *flags["kinds"], *filter(None, [by]))
+    of_boards = [flags["by"], flags["within"], flags["split"], *flags["controls"]]
+    named = (*features, *flags["kinds"], *filter(None, of_boards))
     options = table_flags.options_of(flags, features=named, context=context, each_question=True)
     from confdiff_jax.analysis import tables
     from confdiff_jax.analysis.encoders import pretrained
@@ -56,13 +75,21 @@ def rank(
     replacing.check_text(report, pages.TITLE)
     judged = pairs_argument.read(flags, options, for_ranking=True)
     tell([people_and_models(judged.judgments)[0].describe_kind()])
+    given = {name: flags[name] for name in rank_files.Request._fields if flags[name]}
+    asked = rank_files.Request(**given)
     with pretrained.reporting():
-        rankings = rank_files.rankings(judged, features=features, by=by, tell=tell)
+        rankings = rank_files.rankings(judged, asked, tell)
     source = pairs_argument.source(flags)
-    table = ranking_output.table(rankings, judged.items.context)
-    if out or not as_json:
-        replacing.check_table(out, ranking_output.header_pattern(table))
-        tables.write_table(table, out)
+    table = ranking_output.table([each.listed for each in rankings], asked.context_in(judged))
+    written = {out: table} if out or not as_json else {}
+    if board:
+        if board == out or not all(each.board for each in rankings):
+            raise InputError("--board needs a file of its own, and systems that met on prompts.")
+        written[board] = ranking_output.table(rankings)
+    for path, rows in written.items():
+        replacing.check_table(path, ranking_output.header_pattern(rows))
+    for path, rows in written.items():
+        tables.write_table(rows, path)
     if report:
         files.write_text(report, ranking_page.render(rankings, source))
     tell(["\n".join(ranking_output.lines(rankings, source))])

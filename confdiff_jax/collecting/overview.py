@@ -38,7 +38,7 @@ _RECENT_SECONDS = (
 )
 _SHOWN = "(SELECT position, pair_group FROM items WHERE state = 'present' AND NOT is_retired)"
 _ITEMS_AND_PAIRS = (
-    "SELECT ifnull(sum(size), 0), ifnull(sum(size * (size - 1) / 2), 0) "
+    "SELECT ifnull(sum(size), 0), ifnull(sum(size * (size - 1) / 2), 0), ifnull(sum(size > 1), 0) "
     f"FROM (SELECT count(*) AS size FROM {_SHOWN} GROUP BY pair_group)"
 )
 _JUDGED_AND_NOT_SHOWN = (
@@ -98,7 +98,7 @@ def circumstances(folder: Path, judges: pd.DataFrame | None = None) -> Circumsta
     collection, open_judges = Collection.read(folder), int(judges.token.count())
     with database.reading(folder) as db:
         link = crowd.OpenLink.read(db)
-        items, pairs = db.execute(_ITEMS_AND_PAIRS).fetchone()
+        items, pairs, groups = db.execute(_ITEMS_AND_PAIRS).fetchone()
         pairs_done, singles_done = db.execute(_DONE).fetchone()
         # A ranking has every judged item, and a classifier those that are still in their file.
         former = [state for (state,) in db.execute(_JUDGED_AND_NOT_SHOWN)]
@@ -113,6 +113,7 @@ def circumstances(folder: Path, judges: pd.DataFrame | None = None) -> Circumsta
         ranks=bool(collection.ranks),
         pairs_within=collection.within is not None,
         pace=float(judges.pace.median()) if judges.pace.count() else None,
+        prompts=groups,
     )
 
 

@@ -7,7 +7,7 @@ such as topics, groups are compared only within those sets.
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ from confdiff_jax.analysis.latent.solving import threads_for
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.metrics import Estimate
 
-_MOST_FOR_ALL_GAPS = 6  # With more groups, only neighbours in the order are compared.
+_MOST_FOR_ALL_GAPS = 6
 
 
 class Group(NamedTuple):
@@ -86,12 +86,17 @@ def group_means(fit: RankingFit, column: str, values: Sequence[str]) -> GroupMea
     # Two groups are linked if a chain of sets, each with items of two groups, leads between them.
     linked = components(np.c_[group, len(names) + sets], len(names) + sets.max() + 1)[: len(names)]
     order, unit, gaps = np.lexsort((-means, linked)), np.eye(len(names)), []
-    are_few = len(names) <= _MOST_FOR_ALL_GAPS
-    for g, h in itertools.combinations(order, 2) if are_few else itertools.pairwise(order):
+    for g, h in compared(order):
         gap = estimate(unit[g] - unit[h]) if linked[g] == linked[h] else None
         gaps.append(Gap(names[g], names[h], gap))
     levels = [None if linked.any() else estimate(each) for each in unit]
     return GroupMeans(column, [Group(names[g], int(sizes[g]), levels[g]) for g in order], gaps)
+
+
+def compared(order: np.ndarray) -> Iterable[tuple[int, int]]:
+    """Returns the pairs of groups whose gaps are given: all of a few, or else neighbours."""
+    are_few = len(order) <= _MOST_FOR_ALL_GAPS
+    return itertools.combinations(order, 2) if are_few else itertools.pairwise(order)
 
 
 def centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

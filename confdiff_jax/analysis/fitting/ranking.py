@@ -1,5 +1,6 @@
 """Fitting a ranking: the latent model's posterior for the judged items, with nothing held out."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,11 +13,12 @@ from confdiff_jax.analysis.encoders import ItemRows
 from confdiff_jax.analysis.fitting.preparation import Prepared, usable_encoder
 from confdiff_jax.analysis.latent.graph import components
 from confdiff_jax.analysis.latent.intervals import cautious, score_variances
-from confdiff_jax.analysis.latent.posterior import Hessian
+from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
 from confdiff_jax.analysis.latent.solving import threads_for
 from confdiff_jax.judgments import Judgments
 
 SEED = 0
+_MEAN_ELO, _ELO_PER_LOG_ODDS = 1_000, 400 / math.log(10)
 _VALUES_AT_ONCE = 2_000_000
 _PAIRS_THAT_WOULD_LINK = 2  # For each item.
 
@@ -27,6 +29,7 @@ class RankingFit:
     Attributes:
         rows: each item's row in the user's table.
         scores, errors: centred scores and their standard errors, in the user's `unit`.
+        unit_error, origin: the unit's relative error, and what `columns` adds to every score.
         groups: equal for two items if a chain of comparisons links them.
         comparisons: how many of people's answers each item is in.
     """
@@ -37,6 +40,8 @@ class RankingFit:
         items: ItemRows | None,
         kinds: Mapping[str, str] | None = None,
         encoder: str | None = None,
+        *,
+        elo: bool = False,
     ) -> None:
         """Fits the answers. The `items`' features help, if any column is usable."""
         is_about_two = judgments.rows[:, 0] != judgments.rows[:, 1]
@@ -47,16 +52,27 @@ class RankingFit:
             fitted_encoder = usable_encoder(items, judgments.rows, kinds, encoder)
             prepared = Prepared(judgments, items, fitted_encoder)
             self.model = prepared.fit_ranking()
-            variances = score_variances(cautious(self.model.posterior), np.random.default_rng(SEED))
+            variances = sum(
+                share**2 * score_variances(posterior, np.random.default_rng(SEED))
+                for share, posterior in self.sources_of_error
+            )
         people, count = prepared.judgments, len(prepared.item_rows)
-        (self.unit, self._unit_error), scores = self.model.unit, self.model.posterior.scores
+        unit = self.model.unit_of_wins if elo else self.model.unit
+        self.unit, self.unit_error = unit.factor * (_ELO_PER_LOG_ODDS if elo else 1), unit.error
+        self.origin, scores = _MEAN_ELO * elo, self.model.posterior.scores
         self.scores = self.unit * (scores - scores.mean())
-        self.errors = np.hypot(self.unit * np.sqrt(variances), self._unit_error * self.scores)
+        self.errors = np.hypot(self.unit * np.sqrt(variances), self.unit_error * self.scores)
         self.rows = prepared.item_rows
         linked = np.concatenate([each.rows for each in (people, *prepared.model_judgments)])
         in_table = np.argsort(self.rows)  # The groups are numbered in the user's order.
         self.groups = pd.factorize(components(linked, count)[in_table])[0][np.argsort(in_table)]
         self.comparisons = np.bincount(people.items_given(), minlength=count)
+
+    @property
+    def sources_of_error(self) -> list[tuple[float, Posterior]]:
+        """The posteriors to take errors from, each with the factor on its error."""
+        sources = [(1.0, self.model.posterior), *self.model.errors_from_models()]
+        return [(share, cautious(posterior)) for share, posterior in sources]
 
     @property
     def has_features(self) -> bool:
@@ -74,23 +90,26 @@ class RankingFit:
 
     def columns(self) -> dict[str, Any]:
         """Returns the columns that `Ranking.items` describes."""
-        margin = quantile(0.95) * self.errors
+        scores, margin = self.origin + self.scores, quantile(0.95) * self.errors
         return {
-            "score": self.scores,
-            "low": self.scores - margin,
-            "high": self.scores + margin,
+            "score": scores,
+            "low": scores - margin,
+            "high": scores + margin,
             "comparisons": self.comparisons,
             "se": self.errors,
         }
 
     def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Returns `(count, items)` draws of the centred scores from their posterior."""
-        posterior = cautious(self.model.posterior)
-        hessian, found = Hessian(posterior), []
-        at_once = max(_VALUES_AT_ONCE // max(len(hessian.slope), posterior.basis.width), 8)
         with threads_for(len(self.rows)):
-            for start in range(0, count, at_once):
-                values = posterior.basis.times(hessian.draws(min(at_once, count - start), rng))
-                errors = values[: len(self.rows)].T
-                found.append(self.unit * (errors - errors.mean(axis=1)[:, None]))
-        return np.outer(rng.normal(1, self._unit_error, count), self.scores) + np.concatenate(found)
+            errors = sum(share * _errors(each, count, rng) for share, each in self.sources_of_error)
+        return np.outer(rng.normal(1, self.unit_error, count), self.scores) + self.unit * errors
+
+
+def _errors(posterior: Posterior, count: int, rng: np.random.Generator) -> np.ndarray:
+    hessian, basis, found = Hessian(posterior), posterior.basis, []
+    at_once = max(_VALUES_AT_ONCE // max(len(hessian.slope), basis.width), 8)
+    for start in range(0, count, at_once):
+        errors = basis.times(hessian.draws(min(at_once, count - start), rng))[: basis.items].T
+        found.append(errors - errors.mean(axis=1)[:, None])
+    return np.concatenate(found)

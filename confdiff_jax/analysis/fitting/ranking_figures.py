@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from confdiff_jax.analysis.fitting.assessment.ranking_quality import (
     held_out_agreement,
     judges_concur,
 )
+from confdiff_jax.analysis.fitting.board.board import Board
 from confdiff_jax.analysis.fitting.calibration import Boundary
 from confdiff_jax.analysis.fitting.group_means import GroupMeans, centred
 from confdiff_jax.analysis.fitting.ranking import RankingFit
@@ -34,13 +36,25 @@ _NEAR_NEIGHBOURS, _CLEAR = 0.25, 3.0  # A correlation, and standard errors.
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RankingFigures:
-    """A fitted ranking, the user's table of `items` with their `names`, and what else was asked."""
+    """A fitted ranking, the user's table of `items` with their `names`, and what else was asked.
+
+    Attributes:
+        board: if the items are systems.
+        outputs: the ranking of their outputs, if that is listed or a model judge is checked on it.
+    """
 
     fit: RankingFit
     items: ItemRows | None = None
     names: pd.Series | None = None
     by: GroupMeans | None = None
     boundary: Boundary | None = None
+    board: Board | None = None
+    outputs: Self | None = None
+
+    @property
+    def listed(self) -> Self:
+        """The ranking that the table has: with `--by`, that of the items and not their groups."""
+        return self.outputs if self.by and self.outputs else self
 
     @property
     def answers(self) -> Judgments:
@@ -57,6 +71,8 @@ class RankingFigures:
 
     @functools.cached_property
     def model_checks(self) -> list[ModelCheck]:
+        if self.outputs:
+            return self.outputs.model_checks
         return checks(self.fit.model, self.items, self.fit.rows)
 
     @functools.cached_property
@@ -114,7 +130,10 @@ class RankingFigures:
         answers, model = self.answers, self.fit.model
         with threads_for(len(self.fit.rows)):
             agreement = held_out_agreement(model)
-        learned = agreement is not None and (beats_chance(agreement) or judges_concur(answers))
+        if standing := self.board.standing if self.board else None:
+            learned = standing.apart > 0
+        else:
+            learned = agreement is not None and (beats_chance(agreement) or judges_concur(answers))
         overall, ssr = self._overall_and_ssr if learned else (None, None)
         return Findings(
             purpose="ranking",
@@ -133,6 +152,7 @@ class RankingFigures:
             reliability=overall,
             separation=None if self.fit.has_features or model.models else ssr,
             forecast=self.order.forecast(agreement.value) if agreement and learned else None,
+            standing=standing,
         )
 
 

@@ -2,7 +2,8 @@
 
 An effect is a matrix times some coefficients, which are normal with one variance. The evidence sets
 that variance, so an effect that is not in the data costs little. To add one, write its class, and
-list it in `ScorePrior.of` if it belongs to the items, or in `of_judges` if to the answers.
+list it in `ScorePrior.of` if it belongs to the items, or in `of_judges` or `prompts.of_outputs` if
+to the answers.
 """
 
 from typing import Any
@@ -99,12 +100,13 @@ class AnswerEffect(Effect):
         squares: the sum of each answer's squared values.
         lone: the part of that whose coefficients would enter no other answer. Those are
             just more noise in it, and get no coefficient.
+        owners: the number that each coefficient has in `owner`.
     """
 
     def __init__(self, answers: Judgments, owner: np.ndarray, values: ArrayLike) -> None:
         """`owner` is `(answers, few)` numbers for the coefficients that each uses, or below 0."""
         is_used = (owner >= 0) & (np.asarray(values) != 0)
-        number = pd.factorize(owner[is_used])[0]  # As they appear, so that names change nothing.
+        number, owners = pd.factorize(owner[is_used])  # As they appear, so names change nothing.
         source = answers.given[:, np.arange(owner.shape[1]) % 2][is_used]
         any_source = np.zeros(number.max(initial=0) + 1, source.dtype)
         any_source[number] = source
@@ -112,6 +114,7 @@ class AnswerEffect(Effect):
         columns = np.full(owner.shape, -1, np.int32)
         columns[is_used] = np.where(is_shared, np.cumsum(is_shared) - 1, -1)[number]
         super().__init__(graph.design(columns, values, int(is_shared.sum())), MINOR / 2)
+        self.owners = owners[is_shared[: len(owners)]]
         squares = is_used * np.square(values, dtype=np.float32)
         self.squares, self.lone = squares.sum(axis=1), np.sum(squares * (columns < 0), axis=1)
 
@@ -121,6 +124,13 @@ class ItemViews(AnswerEffect):
 
     def __init__(self, answers: Judgments, judge: np.ndarray, size: float) -> None:
         super().__init__(answers, judge[:, None] << 32 | answers.rows, [-size, size])
+
+
+class OutputViews(AnswerEffect):
+    """Each judge's own view of each of a system's outputs."""
+
+    def __init__(self, answers: Judgments, judge: np.ndarray, size: float) -> None:
+        super().__init__(answers, judge[:, None] << 32 | answers.outputs, [-size, size])
 
 
 class FeatureViews(AnswerEffect):
@@ -157,4 +167,5 @@ def of_judges(answers: Judgments, components: np.ndarray) -> list[AnswerEffect]:
     counts = np.bincount(judge + 1)[1:]
     size = float(1 - 1 / (1 + (counts.sum() - counts.max()) / _ANSWERS_TO_SHOW_VIEWS))
     views = ItemViews(answers, judge, size), FeatureViews(answers, judge, size * components)
-    return [*found, SideBiases(answers, judge, mixed), *views]
+    of_outputs = [] if answers.outputs is None else [OutputViews(answers, judge, size)]
+    return [*found, SideBiases(answers, judge, mixed), *views, *of_outputs]

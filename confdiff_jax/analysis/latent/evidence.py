@@ -36,7 +36,7 @@ def tuned(posterior: Posterior, most_rounds: int, limits: np.ndarray | float = n
         variances = np.minimum(posterior.variances * np.exp(momentum), limits)
         posterior = dataclasses.replace(posterior, variances=variances)
         answers, *others = posterior.observations
-        noise = answers.care**2 * posterior.variance_of_answer_effects(only_lone=True)
+        noise = answers.care**2 * posterior.variance_of_answer_effects(known=AnswerEffect)
         observations = answers.with_likelihood(extra_noise=noise), *others
         posterior, step = (
             dataclasses.replace(posterior, observations=observations),

@@ -22,6 +22,15 @@ def cautious(posterior: Posterior) -> Posterior:
     return dataclasses.replace(posterior, variances=posterior.variances * factor, inverse=None)
 
 
+def score_covariance(hessian: Hessian, most_work: float = _GAPS_AT_ONCE) -> np.ndarray | None:
+    """Returns the covariance of the centred scores, or None if that would take too long."""
+    basis, size = hessian.basis, hessian.basis.width
+    if basis.items * max(size, 0 if hessian.is_tall else len(hessian.slope)) > most_work:
+        return None
+    targets = basis.of_scores(np.eye(basis.items, dtype=np.float32) - 1 / basis.items)
+    return targets.T.astype(float) @ hessian.solve(targets, accuracy=1e-3)
+
+
 def score_variances(posterior: Posterior, rng: np.random.Generator) -> np.ndarray:
     """Returns the posterior variance of each score minus the mean score.
 
@@ -30,11 +39,10 @@ def score_variances(posterior: Posterior, rng: np.random.Generator) -> np.ndarra
     few draws are enough at any size.
     """
     basis, hessian = posterior.basis, Hessian(posterior)
-    items, size = basis.items, max(len(hessian.slope), basis.width)
-    if items * size <= _GAPS_AT_ONCE:
-        targets = basis.of_scores(np.eye(items, dtype=np.float32) - 1 / items)
-        return np.sum(targets * hessian.solve(targets, accuracy=1e-3), axis=0, dtype=float)
+    if (covariance := score_covariance(hessian)) is not None:
+        return np.diag(covariance)
 
+    items, size = basis.items, max(len(hessian.slope), basis.width)
     item_precision = 1 / posterior.variance_of(ItemEffects)
     precision = hessian.value_curvature[:items] + item_precision
     count, at_once = np.clip(2 * _GAPS_AT_ONCE // size, 32, 256), 8

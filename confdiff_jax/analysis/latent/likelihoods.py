@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 import scipy
-from scipy.special import expit, logit
+from scipy.special import erf, expit, logit
 
 from confdiff_jax.judgments import Judgments
 
@@ -69,6 +69,10 @@ class Likelihood(abc.ABC):
         """Returns the mean answer at each gap."""
 
     @abc.abstractmethod
+    def expected_sign(self, gaps: np.ndarray, extra_noise: Values, boldness: Values) -> np.ndarray:
+        """Returns the chance that b is put ahead, less the chance that a is."""
+
+    @abc.abstractmethod
     def information(self, gaps: np.ndarray) -> np.ndarray:
         """Returns the curvature to expect from a new answer at each gap."""
 
@@ -106,6 +110,9 @@ class Gaussian(Likelihood):
         self, gaps: np.ndarray, extra_noise: Values = 0.0, boldness: Values = 1.0
     ) -> np.ndarray:
         return boldness * gaps / GAP_PER_ANSWER
+
+    def expected_sign(self, gaps: np.ndarray, extra_noise: Values, boldness: Values) -> np.ndarray:
+        return erf(gaps / np.sqrt(2 * (self.noise + extra_noise)))
 
     def information(self, gaps: np.ndarray) -> np.ndarray:
         return np.full(len(gaps), 1 / (self.noise + np.mean(self.extra_noise)))
@@ -186,6 +193,10 @@ class Ordered(Likelihood):
             ahead, behind = (expit(sharpness * (each - cut / boldness)) for each in (gaps, -gaps))
             mean += step * (ahead - behind)
         return mean
+
+    def expected_sign(self, gaps: np.ndarray, extra_noise: Values, boldness: Values) -> np.ndarray:
+        signs = dataclasses.replace(self, sizes=np.ones(1), cuts=self.cuts[:1])
+        return signs.expected(gaps, extra_noise, boldness)
 
     def information(self, gaps: np.ndarray) -> np.ndarray:
         below = expit(np.r_[-np.inf, -self.cuts[::-1], self.cuts, np.inf] - gaps[:, None])

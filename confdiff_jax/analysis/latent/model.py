@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from confdiff_jax.analysis.latent import amounts, effects, evidence, scales
+from confdiff_jax.analysis.latent import amounts, effects, evidence, prompts, scales
 from confdiff_jax.analysis.latent.amounts import Meaning
 from confdiff_jax.analysis.latent.basis import Basis
 from confdiff_jax.analysis.latent.effects import AnswerEffect, Intercept, OutsideScores, SideBiases
@@ -75,7 +75,8 @@ class LatentModel:
         """
         models = [cls.fit(prior, each, GRADES) for each in model_answers]
         of_judges = effects.of_judges(answers, prior.components)
-        basis = _basis(prior, models, [*of_judges, *more_effects])
+        of_outputs = prompts.of_outputs(answers, [(m.answers, m.posterior) for m in models])
+        basis = _basis(prior, models, [*of_judges, *of_outputs, *more_effects])
         profiles = Profiles(answers, prior.components) if answers.has_several_judges else None
 
         def start(own: Scales, as_probabilities: bool = False) -> Posterior:
@@ -151,9 +152,23 @@ class LatentModel:
     def unit(self) -> Unit:
         return unit_of(self.answers, self.judges, self.posterior)
 
+    @functools.cached_property
+    def unit_of_wins(self) -> Unit:
+        """The unit in which a gap is the log-odds of being put ahead, for any kind of answer."""
+        return unit_of(self.answers, self.judges, self.posterior, of_wins=True)
+
     def outside_slopes(self) -> np.ndarray:
         """Returns what one standard deviation of each outside score adds to an item's."""
         return self.posterior.coefficients[self.posterior.basis.columns(OutsideScores)]
+
+    def errors_from_models(self) -> list[tuple[float, Posterior]]:
+        """Returns each model judge's posterior, and how much of its error the scores take on."""
+        return [
+            (float(share), model.posterior)
+            for effect, slopes in self.posterior.split(self.posterior.coefficients).items()
+            if isinstance(effect, prompts.ModelViews)
+            for share, model in zip(slopes * effect.reach, self.models, strict=True)
+        ]
 
     def for_new_items(self) -> dict[effects.Effect, np.ndarray]:
         """Returns the coefficients of each effect of the prior that can score a new item.
@@ -200,17 +215,28 @@ def _scales(
     for _ in range(_JUDGE_ROUNDS):
         posterior = evidence.tuned(posterior, 1)
         likelihood = posterior.answers.likelihood
-        gaps = np.diff(posterior.scores_without(group)[answers.rows, group[:, None]])[:, 0]
+        gaps = _shared_gaps(posterior, answers, posterior.coefficients_without(group), group)
+        fitted = _shared_gaps(posterior, answers, posterior.coefficients[:, None], 0 * group)
         # The doubt about those gaps is what the judge's own answers removed, and what is left.
-        moved = (np.diff(posterior.scores[answers.rows])[:, 0] - gaps) ** 2
+        moved = (fitted - gaps) ** 2
         doubt = (np.bincount(judge, moved) / np.bincount(judge))[judge]
-        doubt += np.mean(likelihood.uncertainty) + posterior.variance_of_answer_effects()
+        unknown = posterior.variance_of_answer_effects(known=prompts.SharedEffect)
+        doubt += np.mean(likelihood.uncertainty) + unknown
         before, own = own, scales.estimate(answers, profiles, likelihood, gaps, doubt)
         if np.std((own.influence - before.influence)[answers.judge]) < _SETTLED:
             break
         observed = of_answers(answers, posterior.basis, own, likelihood, False)
         posterior = dataclasses.replace(posterior, observations=(observed,))
     return own.with_tastes_kept(), gaps
+
+
+def _shared_gaps(
+    posterior: Posterior, answers: Judgments, coefficients: np.ndarray, column: np.ndarray
+) -> np.ndarray:
+    """Returns the gaps that all judges see alike, each from its `column` of the coefficients."""
+    gaps = np.diff(posterior.basis.times(coefficients)[answers.rows, column[:, None]])[:, 0]
+    more = posterior.gaps_from(prompts.SharedEffect, coefficients)
+    return gaps + (more[np.arange(len(gaps)), column] if more.ndim else 0)
 
 
 def _limits_on_probabilities(graded: Posterior) -> np.ndarray:

@@ -16,7 +16,7 @@ from confdiff_jax.analysis.latent.effects import AnswerEffect, Effect
 from confdiff_jax.analysis.latent.observations import Observations
 from confdiff_jax.analysis.latent.solving import LOOSE, TIGHT, check_finite, conjugate_gradients
 
-_MOST_STEPS = 60
+_MOST_STEPS, _COLUMNS_WORTH_A_SUM = 60, 8
 _ITERATIONS_BEFORE_REFACTORING = 15
 
 
@@ -63,12 +63,19 @@ class Posterior:
     def split(self, coefficients: np.ndarray) -> dict[Effect, np.ndarray]:
         return {effect: coefficients[span] for effect, span in self.basis.spans.items()}
 
-    def variance_of_answer_effects(self, *, only_lone: bool = False) -> np.ndarray:
-        """Returns the prior variance that the answers' own effects add to each gap."""
+    def variance_of_answer_effects(self, *, known: type[Effect] | tuple[()] = ()) -> np.ndarray:
+        """Returns the prior variance that the answers' own effects add to each gap.
+
+        Of the effects whose coefficients are `known`, only the part that has none counts.
+        """
         own = zip(self.basis.of_answers, self.variances[-len(self.basis.of_answers) :], strict=True)
-        return np.sum(
-            [np.float32(v) * (e.lone if only_lone else e.squares) for e, v in own], axis=0
-        )
+        parts = [np.float32(v) * (e.lone if isinstance(e, known) else e.squares) for e, v in own]
+        return np.sum(parts, axis=0)
+
+    def gaps_from(self, kind: type[AnswerEffect], coefficients: np.ndarray) -> np.ndarray:
+        """Returns what the effects of this class add to each answer's gap, or 0 if none does."""
+        own = (each for each in self.basis.of_answers if isinstance(each, kind))
+        return np.sum([each.values @ coefficients[self.basis.spans[each]] for each in own], axis=0)
 
     def loss_at(self, coefficients: np.ndarray, values: np.ndarray) -> float:
         """Returns the negative log posterior of these coefficients, which have these values."""
@@ -101,7 +108,11 @@ class Posterior:
         return posterior
 
     def scores_without(self, group: np.ndarray) -> np.ndarray:
-        """Returns `(items, groups)` scores, each column as if one group of answers were missing.
+        """Returns `(items, groups)` scores, each column as if one group of answers were missing."""
+        return self.basis.times(self.coefficients_without(group))[: self.basis.items]
+
+    def coefficients_without(self, group: np.ndarray) -> np.ndarray:
+        """Returns `(width, groups)` coefficients, each as if one group of answers were missing.
 
         `group` has a number for each answer. All are solved at once, with the likelihood linearised
         where it is now (approximate cross-validation: Rad and Maleki, 2020).
@@ -113,8 +124,7 @@ class Posterior:
         targets = hessian.to_coefficients(is_kept * pull[:, None].astype(np.float32))
         targets += hessian.precision * np.reshape(self.prior_mean, (-1, 1))
         # Telling the shared weights from judges' views of them takes a tight solve.
-        coefficients = hessian.solve(targets, TIGHT, is_kept, is_from_zero=True)
-        return self.basis.times(coefficients)[: self.basis.items]
+        return hessian.solve(targets, TIGHT, is_kept, is_from_zero=True)
 
 
 class Hessian:
@@ -125,6 +135,7 @@ class Hessian:
         slope, curvature: of the loss, in each gap.
         value_curvature: the likelihood's curvature in each latent value by itself.
         iterations: how many the last solve took.
+        is_tall: the observations are so many that their sum of squares is the smaller matrix.
     """
 
     def __init__(self, posterior: Posterior) -> None:
@@ -139,6 +150,7 @@ class Hessian:
         layout = self.jacobian.indices, self.jacobian.indptr
         self.squares = sparse.csr_array((self.jacobian.data**2, *layout), self.jacobian.shape)
         self.value_curvature = self.squares.T @ self.curvature
+        self.is_tall = len(values) ** 2 < self.jacobian.nnz
         self.inverse = self._dense_inverse() if posterior.inverse is None else posterior.inverse
 
     def to_coefficients(self, by_gap: np.ndarray) -> np.ndarray:
@@ -166,7 +178,17 @@ class Hessian:
         diagonal = self.basis.sparse_curvature(self.value_curvature)[:, None]
         diagonal += self.precision[split:]
 
+        # Summing the observations first pays only for many columns.
+        is_summed = (
+            self.is_tall and targets.shape[1] > _COLUMNS_WORTH_A_SUM and np.ndim(weight) == 0
+        )
+        summed = self._transposed @ self.jacobian.multiply(curvature) if is_summed else None
+
         def times(x: np.ndarray) -> np.ndarray:
+            if summed is not None:
+                return (
+                    self.basis.transposed_times(summed @ self.basis.times(x)) + self.precision * x
+                )
             return self.to_coefficients(curvature * self.to_gaps(x)) + self.precision * x
 
         def precondition(x: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from confdiff_jax.analysis.latent.judges import Judges
 from confdiff_jax.analysis.latent.likelihoods import GAP_PER_ANSWER
 from confdiff_jax.analysis.latent.posterior import Posterior
+from confdiff_jax.analysis.latent.prompts import ModelViews
 from confdiff_jax.judgments import Judgments
 
 _EXTRAPOLATION = 0.2  # The relative error of a large gap, where only tiny ones were judged.
@@ -19,20 +20,26 @@ class Unit(NamedTuple):
     error: float
 
 
-def unit_of(answers: Judgments, judges: Judges, posterior: Posterior) -> Unit:
+def unit_of(
+    answers: Judgments, judges: Judges, posterior: Posterior, *, of_wins: bool = False
+) -> Unit:
     """Returns the unit for these pairs, put again to judges like those who do not guess."""
+    of_wins, likelihood = of_wins or answers.kind == "picks", posterior.answers.likelihood
     if not answers.answer.any():  # Ties alone show no scale.
-        return Unit(1.0 if answers.kind == "picks" else 1 / GAP_PER_ANSWER, 0.0)
+        return Unit(1.0 if of_wins else 1 / GAP_PER_ANSWER, 0.0)
     scales = judges.scales
     # Only those who are all but surely reversed are turned round.
     sign = 1 - 2 * scales.reversal**4 * (1 - scales.opposition)
     care, boldness, weight = scales._replace(care=sign * scales.care).of_answers(answers)
     weight *= np.minimum(3 * np.abs(care), 1)  # One who only ever ties is no judge either.
     gaps = np.diff(posterior.scores[answers.rows])[:, 0] + 1e-3  # Never all 0.
-    noise = care**2 * posterior.variance_of_answer_effects()
-    means = posterior.answers.likelihood.expected(care * gaps, noise, boldness)
+    # What a model judge foretold of these outputs is noise in new ones.
+    foretold = np.mean(posterior.gaps_from(ModelViews, posterior.coefficients) ** 2)
+    noise = care**2 * (posterior.variance_of_answer_effects() + foretold)
+    mean_of = likelihood.expected_sign if of_wins else likelihood.expected
+    means = mean_of(care * gaps, noise, boldness)
     factor, pull = 0.0, weight * gaps
-    if answers.kind == "amounts":
+    if not of_wins:
         factor = pull @ means / (pull @ gaps + 1e-12)
     else:
         for _ in range(8):  # Newton's steps of a logistic regression.

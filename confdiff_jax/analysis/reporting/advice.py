@@ -10,8 +10,13 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from confdiff_jax._support.progress import duration
-from confdiff_jax.analysis.fitting.assessment.findings import Findings, Forecast, answers_to_reach
-from confdiff_jax.analysis.reporting import verdicts
+from confdiff_jax.analysis.fitting.assessment.findings import (
+    Findings,
+    Forecast,
+    Standing,
+    answers_to_reach,
+)
+from confdiff_jax.analysis.reporting import boards, verdicts
 from confdiff_jax.analysis.reporting.verdicts import GOOD_RELIABILITY, Verdict
 from confdiff_jax.analysis.reporting.words import counted, points, roughly
 from confdiff_jax.analysis.tables.columns import quote
@@ -45,6 +50,7 @@ class Circumstances(NamedTuple):
         pairs_left, labels_left: how many more its judges can be asked, or None for any number.
         ranks, pairs_within: its purpose is a ranking; it pairs items only within groups.
         pace: the seconds that an answer takes.
+        prompts: the groups that it has to ask about.
     """
 
     is_collection: bool = False
@@ -55,6 +61,7 @@ class Circumstances(NamedTuple):
     ranks: bool = False
     pairs_within: bool = False
     pace: float | None = None
+    prompts: int = 0
 
 
 class Step(NamedTuple):
@@ -117,6 +124,8 @@ def _steps(found: Findings, at: Circumstances) -> list[Step]:
     """Returns the steps, the gravest first. After a fault, it is too soon to stop or spend more."""
     if faults := list(_faults(found, at)):
         return faults
+    if found.standing:
+        return [_to_settle_the_board(found, found.standing, at)]
     if not verdicts.order_shown(found):
         return [_to_show_an_order(found, at), *_encoder(found, at)]
     pairs, labels = _to_improve_the_order(found, at), list(_labels(found, at))
@@ -150,6 +159,25 @@ def _faults(found: Findings, at: Circumstances) -> Iterator[Step]:
     for key, title in _CHECKS.items():
         if key in found.warnings:
             yield Step("check", title, found.warnings[key])
+
+
+def _to_settle_the_board(found: Findings, standing: Standing, at: Circumstances) -> Step:
+    if (pair := standing.nearest) is None:
+        text = "Each system is clearly apart from the next, or as good as equal to it."
+        return Step("stop", "You can stop judging", text)
+    if found.in_order and round(found.in_order.value, 2) >= _SETTLED and standing.pairs > 1:
+        text = f"Only close places are left. {boards.need(pair)}"
+        return Step("stop", "You can stop judging", text)
+    # A collection has prompts in hand, so its judges can go on until those are used up.
+    if at.is_collection and at.pairs_left != 0 and standing.prompts < at.prompts:
+        return Step("continue", "Keep going", boards.need(pair))
+    actions: dict[str, tuple[Action, str]] = {
+        "prompts": ("add items", "Add prompts"),
+        "votes": ("continue", "Keep going"),
+        "judges": ("check", "Add judges"),
+    }
+    is_used_up = at.pairs_left == 0 and pair.need.lacking == "votes"
+    return Step(*actions["judges" if is_used_up else pair.need.lacking], boards.need(pair))
 
 
 def _to_show_an_order(found: Findings, at: Circumstances) -> Step:

@@ -2,6 +2,7 @@
 
 from confdiff_jax._support.version import version
 from confdiff_jax.analysis.encoders import Encoder, TableEncoder
+from confdiff_jax.analysis.fitting.board.board import Board
 from confdiff_jax.analysis.fitting.model_figures import Summary
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures
 from confdiff_jax.analysis.reporting.words import counted, interval, percent, with_interval
@@ -86,7 +87,10 @@ def of_rankings(rankings: list[RankingFigures]) -> str:
         "Intervals are 95% posterior intervals, by Laplace's approximation, with each estimated "
         "variance at its upper 95% limit.",
         _of_reliability(rankings) if people is not None else "",
-        by and f"Mean scores by {by.column} come from a fit with a level for each{views}.",
+        _of_board(first.board) if first.board else "",
+        f"Mean scores by {by.column} come from a fit with a level for each{views}."
+        if by and not first.board
+        else "",
     ]
     return " ".join(filter(None, sentences))
 
@@ -105,6 +109,18 @@ def _of_data(people: int | None, models: list[str], answers: int, items: int) ->
     who = f"{counted(people, 'judge')} gave" if people else "The data were"
     also = f" The scores also drew on {by_models}, with a weight fitted to the people's answers."
     return f"{who} {counted(answers, 'answer')} about {about}.{also * bool(models)}"
+
+
+def _of_board(board: Board) -> str:
+    controls, split = board.battles.controls, board.battles.split
+    sentences = [
+        f"The items were systems. Each had a random effect on each of {board.prompts:,} prompts, "
+        "so the intervals are for new prompts." * bool(board.prompts),
+        f"Differences in {', '.join(controls)} were covariates." * bool(controls),
+        split and f"Scores by {split.column} add a random effect of each system in each.",
+        "Scores are on the Elo scale." * bool(board.fit.origin),
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _of_judges(count: int, form: str) -> str:

@@ -11,44 +11,52 @@ import pandas as pd
 from confdiff_jax.analysis.fitting.calibration import TOO_CLOSE
 from confdiff_jax.analysis.fitting.group_means import GroupMeans
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures, correlations
-from confdiff_jax.analysis.reporting import model_judges
+from confdiff_jax.analysis.reporting import boards, model_judges
 from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.reporting.pages import Source
 from confdiff_jax.analysis.reporting.words import score
 from confdiff_jax.analysis.tables import cells
 from confdiff_jax.held_out import records
 
+WHOLE = "(all)"
+"""The category of the rows that are about every category together."""
+
 _LINES_ABOUT_GROUPS = 15
 _FINDINGS_IN_JSON = ("warnings", "learned", "agreement", "judge_agreement", "in_order")
 
 
 def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.DataFrame:
-    """Returns a row for each item and question, the best first."""
+    """Returns a row for each item and question, the best first, and then any categories' rows."""
     has_groups, parts = any(each.fit.groups.any() for each in rankings), []
     for ranking in rankings:
         assert ranking.names is not None
         fit = ranking.fit
-        columns = pd.DataFrame(fit.columns()).round(4) + 0  # Adding 0 turns -0 into 0.
-        columns.insert(0, "id", ranking.names.array[fit.rows])
+        columns = pd.DataFrame(fit.columns(), fit.rows)
         if has_groups:
             columns.insert(columns.columns.get_loc("se"), "group", fit.groups + 1)
         if ranking.boundary and ranking.boundary.score:
             columns["call"] = ranking.boundary.calls
+        columns = columns.iloc[np.lexsort((fit.rows, -fit.scores))]
+        if ranking.board and (categories := ranking.board.categories) is not None:
+            categories = categories.drop(columns="id").set_index("row")
+            columns = pd.concat([columns.assign(category=WHOLE), categories])
+        columns = columns.round(4).replace(-0.0, 0.0)
+        columns.insert(0, "id", ranking.names.array[columns.index])
         if len(rankings) > 1:
             columns["question"] = ranking.question
         for name in context:
             assert isinstance(ranking.items, pd.DataFrame)
             own = f"context_{name}" if name in columns else name
-            columns[own] = ranking.items[name].array[fit.rows]
-        parts.append(columns.iloc[np.lexsort((fit.rows, -fit.scores))])
+            columns[own] = ranking.items[name].array[columns.index]
+        parts.append(columns)
     return pd.concat(parts, ignore_index=True)
 
 
 def header_pattern(rows: pd.DataFrame) -> str:
     """Matches the header of this table, or of one from more or fewer answers and labels."""
-    of_the_user = rows.columns[rows.columns.get_loc("se") + 1 :].drop("call", errors="ignore")
-    ending = "".join(f",{re.escape(name)}" for name in of_the_user)
-    return f"id,score,low,high,comparisons(,group)?(,se(,call)?)?{ending}"
+    of_the_user = rows.columns[rows.columns.get_loc("se") + 1 :]
+    ending = "".join(f",{re.escape(n)}" for n in of_the_user if n not in ("call", "category"))
+    return f"id,score,low,high,comparisons(,group)?(,se(,call)?)?(,category)?{ending}(,category)?"
 
 
 def lines(rankings: list[RankingFigures], source: Source) -> Iterator[str]:
@@ -58,14 +66,16 @@ def lines(rankings: list[RankingFigures], source: Source) -> Iterator[str]:
             yield f"\n{ranking.question!r}:"
         yield from advise(ranking.findings, source.circumstances).lines()
         yield from model_judges.lines(ranking.model_checks)
-        if by := ranking.by:
+        if ranking.board:
+            yield from boards.lines(ranking.board)
+        elif by := ranking.by:
             means = [f"{name!r} has a mean score of {score(m)}." for name, _, m in by.groups if m]
             yield f"By {by.column!r}, with 95% intervals:"
             for said in (means, list(about_groups(by))):
                 yield from (f"  {line}" for line in said[:_LINES_ABOUT_GROUPS])
             if len(means) > _LINES_ABOUT_GROUPS:
                 yield "  The rest are in --report and --json."
-        if (boundary := ranking.boundary) and boundary.score:
+        if (boundary := ranking.listed.boundary) and boundary.score:
             close = np.sum(boundary.calls == TOO_CLOSE)
             yield f"Yes begins at {score(boundary.score)}. Items too close to call: {close:,}."
         elif boundary and not boundary.are_opposed:
@@ -94,7 +104,7 @@ def to_json(rankings: list[RankingFigures], rows: pd.DataFrame, source: Source) 
 
 
 def _json_of(ranking: RankingFigures, rows: pd.DataFrame, source: Source) -> dict[str, Any]:
-    found = ranking.findings
+    found, boundary = ranking.findings, ranking.listed.boundary
     return {
         "question": source.question or ranking.question,
         **advise(found, source.circumstances).to_json(),
@@ -102,8 +112,9 @@ def _json_of(ranking: RankingFigures, rows: pd.DataFrame, source: Source) -> dic
         "answers": ranking.answers.kind,
         "reliability": ranking.reliability,
         "pairs_were_chosen": ranking.pairs_were_chosen,
-        "boundary": records.to_json(ranking.boundary and ranking.boundary.score),
+        "boundary": records.to_json(boundary and boundary.score),
         "by": records.to_json(ranking.by),
+        "board": ranking.board and boards.to_json(ranking.board),
         "model_judge_checks": [model_judges.to_json(each) for each in ranking.model_checks],
         "judges": json.loads(ranking.judges.reset_index().to_json(orient="records")),
         "items": json.loads(rows.to_json(orient="records", default_handler=cells.spell)),

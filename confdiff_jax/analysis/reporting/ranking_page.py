@@ -11,7 +11,7 @@ from confdiff_jax.analysis.fitting.assessment.disputes import disputes
 from confdiff_jax.analysis.fitting.assessment.judges import people
 from confdiff_jax.analysis.fitting.calibration import TOO_CLOSE
 from confdiff_jax.analysis.fitting.ranking_figures import RankingFigures, correlations
-from confdiff_jax.analysis.reporting import methods, pages
+from confdiff_jax.analysis.reporting import boards, methods, pages
 from confdiff_jax.analysis.reporting.advice import advise
 from confdiff_jax.analysis.reporting.pages import Source
 from confdiff_jax.analysis.reporting.ranking_output import about_groups
@@ -42,6 +42,7 @@ def render(rankings: list[RankingFigures], source: Source) -> str:
     return pages.render(
         "ranking.html",
         source=source,
+        boards=boards,
         questions=[each.question for each in rankings if each.question],
         methods=methods.of_rankings(rankings),
         models=methods.names_of(rankings, are_models=True),
@@ -56,8 +57,14 @@ class Part:
     def __init__(self, ranking: RankingFigures, source: Source, most: int, characters: int) -> None:
         fit, found, columns = ranking.fit, ranking.findings, ranking.fit.columns()
         self.ranking, self.found, self.advice = ranking, found, advise(found, source.circumstances)
-        self.showcase = Showcase(ranking.items, ranking.names, fit.rows, characters=characters)
+        items = None if ranking.board else ranking.items  # One output does not stand for a system.
+        self.showcase = Showcase(items, ranking.names, fit.rows, characters=characters)
         self.judges = people(ranking.judges)
+        self.outputs = ranking.outputs and Part(ranking.outputs, source, most, characters)
+        self.showcase_of_outputs: Showcase = (
+            self.outputs.showcase_of_outputs if self.outputs else self.showcase
+        )
+        self.board = ranking.board if ranking.board and ranking.board.compares_all else None
         self.about_groups = ranking.by and list(about_groups(ranking.by))
         self._scores = np.column_stack([columns[name] for name in ("score", "low", "high")])
         self.axis = self._scores.min(), self._scores.max()

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from confdiff_jax.analysis.fitting.assessment.findings import Findings
+from confdiff_jax.analysis.fitting.assessment.findings import Findings, Standing
 from confdiff_jax.analysis.reporting.words import counted, interval, percent, with_interval
+from confdiff_jax.analysis.tables.columns import quote
 from confdiff_jax.metrics import Estimate
 
 FEWEST_ANSWERS = 150
@@ -30,6 +31,8 @@ class Verdict(NamedTuple):
 
 def order_shown(found: Findings) -> Estimate | None:
     """Returns the share of pairs in order, or None if the answers show none, whatever labels do."""
+    if found.standing:
+        return found.in_order
     share = found.in_order if found.purpose == "ranking" else found.agreement
     return share if found.learned and share and share.low > 0.5 else None
 
@@ -58,6 +61,8 @@ def of(found: Findings) -> Verdict:
         return Verdict(f"Do not use {what}: the labels and the answers point opposite ways.")
     if order and found.leaks:
         return Verdict(f"Do not trust {what} yet: a column may give the answers away.")
+    if found.standing:
+        return _of_a_board(found.standing)
     if is_too_early(found):
         so_far = "Nothing in them shows yet that it does better than guessing."
         so_far = f"So far, {_figure(found, order)}" if order else so_far
@@ -78,6 +83,20 @@ def of(found: Findings) -> Verdict:
     grade = next(words for least, words in _MODEL_GRADES if low >= least)
     sentence = f"This model ranks new items{within} {grade}: {figure}"
     return Verdict(sentence, _of_labels(found), is_grave=False)
+
+
+def _of_a_board(standing: Standing) -> Verdict:
+    prompts, pairs, apart, leader, _ = standing
+    if not apart:
+        return Verdict(
+            f"This board shows no order yet: on {counted(prompts, 'prompt')}, no system is clearly "
+            "ahead of another."
+        )
+    first = (
+        f"{quote(leader)} is clearly the best" if leader else "No one system is clearly the best"
+    )
+    detail = f"Pairs of systems that are clearly apart: {apart:,} of {pairs:,}." * (pairs > 1)
+    return Verdict(f"{first} on prompts like these {prompts:,}.", detail, is_grave=False)
 
 
 def caveat(found: Findings) -> str | None:

@@ -4,6 +4,8 @@ import math
 
 from confdiff_jax.metrics import Estimate
 
+_ELO_SIZED = 20
+
 
 def percent(share: float) -> str:
     """Returns a whole percentage, or one with a decimal if it is close to 0% or 100%."""
@@ -19,7 +21,13 @@ def with_interval(share: Estimate, of: str = "") -> str:
 
 
 def score(estimate: Estimate) -> str:
-    return f"{estimate.value:z.2f} ({estimate.low:z.2f} to {estimate.high:z.2f})"
+    """Returns a score and its interval, in whole points if they are as large as Elo's.
+
+    >>> score(Estimate(0.5, -0.001, 1)), score(Estimate(1010.4, 990, 1030.8))
+    ('0.50 (0.00 to 1.00)', '1010 (990 to 1031)')
+    """
+    style = "z.2f" if max(map(abs, estimate)) < _ELO_SIZED else "z.0f"
+    return f"{estimate.value:{style}} ({estimate.low:{style}} to {estimate.high:{style}})"
 
 
 def points(gain: float) -> str:

@@ -19,7 +19,8 @@ class Options:
         context: `None` goes by the columns' names.
         features: columns that stay features whatever they look like. It has no flag: pass the
             columns that `--kind` names, or those that a fitted model needs.
-        each_question: the caller takes each of several questions by itself. It has no flag.
+        each_question: the caller ranks, so it takes each of several questions by itself, and any
+            prompts as context. It has no flag.
         systems: a wide table's columns of outputs, or the one column that names a long table's
             systems. `None` leaves it open, and `()` says that the items are not outputs.
         more_systems: a wide table's systems may come and go. It has no flag.

@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple, Self
 from confdiff_jax.held_out import records
 from confdiff_jax.metrics import Estimate
 
+PROMISED_CHANCE = 0.8
+
 
 class Forecast(NamedTuple):
     """What more work should add to the agreement, as shares of the pairs.
@@ -23,6 +25,43 @@ class Forecast(NamedTuple):
     new_items: float | None = None
     in_order: float | None = None
     new_judges: float | None = None
+
+
+class Need(NamedTuple):
+    """What gives two systems the promised chance of ending up clearly apart, in either order.
+
+    Attributes:
+        prompts: so many more, judged as these were. If judges are `lacking`, they must grow too.
+        votes: or so many more on the same prompts. It is None if no number would do.
+    """
+
+    lacking: Literal["prompts", "votes", "judges"]
+    prompts: int
+    votes: int | None
+
+
+class Neighbours(NamedTuple):
+    """Two systems that are next to each other, and neither clearly apart nor clearly alike."""
+
+    ahead: str
+    behind: str
+    gap: Estimate
+    need: Need
+
+
+class Standing(NamedTuple):
+    """How far a leaderboard is settled: so many of its `pairs` of systems are clearly `apart`.
+
+    Attributes:
+        leader: the system that is clearly ahead of all others, if one is.
+        nearest: the neighbours that would take the least to tell apart, if any are left.
+    """
+
+    prompts: int
+    pairs: int
+    apart: int
+    leader: str | None
+    nearest: Neighbours | None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -48,6 +87,7 @@ class Findings:
         in_order: the share of pairs of items that a ranking has in their true order.
         separation: a ranking's scale separation reliability, if it is sound and describes it.
         reliability: its overall reliability, if that is given.
+        standing: if its items are systems, compared on prompts.
     """
 
     purpose: Literal["classifier", "ranking"]
@@ -74,6 +114,7 @@ class Findings:
     in_order: Estimate | None = None
     separation: float | None = None
     reliability: float | None = None
+    standing: Standing | None = None
 
     def to_json(self) -> dict[str, Any]:
         values = records.to_json(self)

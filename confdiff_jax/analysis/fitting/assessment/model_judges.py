@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from confdiff_jax.analysis.appearance import Appearance
 from confdiff_jax.analysis.encoders import ItemRows
 from confdiff_jax.analysis.fitting.assessment.judges import judge_agreement, mean_over_pairs
 from confdiff_jax.analysis.latent.model import LatentModel
-from confdiff_jax.analysis.tables import cells
+from confdiff_jax.analysis.tables import cells, style
 from confdiff_jax.analysis.tables.columns import quote
 from confdiff_jax.held_out.warnings import Warnings
 from confdiff_jax.judgments import Judgments, pair_keys
@@ -90,9 +89,8 @@ def checks(model: LatentModel, items: ItemRows | None, rows: np.ndarray) -> list
     """Checks each model judge. The answers are about positions in `rows`, rows of `items`."""
     people, lengths = model.answers.take(model.judges.is_unflagged(model.answers)), None
     if model.models and isinstance(items, pd.DataFrame):
-        texts = (cells.arrow(c) for c in Appearance.of(items).texts)
-        each = [pc.utf8_length(t).fill_null(0).to_numpy() for t in texts if cells.is_text(t.type)]
-        lengths = np.sum(each, axis=0)[rows] if each else None
+        texts = [c for c in Appearance.of(items).texts if cells.is_text(cells.arrow(c).type)]
+        lengths = style.lengths(texts)[rows] if texts else None
     return [ModelCheck(own, people, lengths) for own in model.models]
 
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from confdiff_jax._support.sample import Sample, quantile
@@ -65,10 +66,14 @@ class Order:
 def held_out_agreement(model: LatentModel) -> Estimate | None:
     """Returns how often an answer, ties aside, is in the order that the other answers give.
 
-    The interval is for these items, and allows for the judges. It is None if all are ties.
+    The interval is for these items, and allows for the judges. Prompts are held out whole, and it
+    allows for them too. It is None if all are ties.
     """
     answers = model.judges.turned(model.answers)
-    gaps = np.diff(model.scores_without(answers.source_numbers() % _PARTS))[:, 0]
+    part = answers.source_numbers()
+    if answers.prompts is not None:
+        part = pd.factorize(answers.prompts[:, 1])[0]
+    gaps = np.diff(model.scores_without(part % _PARTS))[:, 0]
     is_used = (answers.answer != 0) & (answers.weight > 0)
     is_used &= answers.at_random | (not answers.at_random[is_used].any())
     if not is_used.any():
@@ -79,6 +84,8 @@ def held_out_agreement(model: LatentModel) -> Estimate | None:
     count = answers.take(is_used).count_given()
     # Each two answers about an item predict each other, so chance agreement is counted twice.
     variance = max(by_judge.variance(is_right), 2 * (np.var(is_right) + 1 / count) / count)
+    if answers.prompts is not None:
+        variance = max(variance, Sample(by_judge.weights, None, part[is_used]).variance(is_right))
     value, margin = by_judge.mean(is_right), quantile(0.95) * math.sqrt(variance)
     return Estimate(value, value - margin, value + margin).as_share()
 

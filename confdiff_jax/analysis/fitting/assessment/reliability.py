@@ -28,11 +28,12 @@ def overall_and_ssr(model: LatentModel, drawn: np.ndarray) -> tuple[float | None
     """Returns the overall reliability, and the scale separation one: 1 − mean(se²) / var(score).
 
     `drawn` has a row of centred scores, and then rows of their posterior draws. Both figures are
-    checked against halves of the judges, or else of the answers, which rest on no model of either.
+    checked against halves of the prompts, the judges or the answers, which rest on no model.
     """
     answers = model.judges.turned(model.answers)
     has_judges = answers.judge.min() >= 0 and np.ptp(answers.judge) > 0
     parts = answers.judge if has_judges else answers.source_numbers()
+    parts = parts if answers.prompts is None else answers.prompts[:, 1]
     of_a_half = max(split_half(answers, parts, _PENALTY) or 0, 0)
     halves = 2 * of_a_half / (1 + of_a_half)
 
@@ -41,7 +42,8 @@ def overall_and_ssr(model: LatentModel, drawn: np.ndarray) -> tuple[float | None
     is_sound = squares.std() <= _LARGEST_ERROR and halves >= squares.mean() - _MOST_DISAGREEMENT
     overall = min(float(squares.mean()), halves) if is_sound else None
 
-    if 2 * model.answers.weight.sum() < _FEWEST_COMPARISONS * len(np.unique(answers.rows)):
+    are_few = 2 * model.answers.weight.sum() < _FEWEST_COMPARISONS * len(np.unique(answers.rows))
+    if are_few or answers.prompts is not None:  # It would take a prompt's votes as independent.
         return overall, None
     scores, information = _bradley_terry(model.answers, np.ones((len(answers), 1)))
     spread = max(np.var(scores[information > 0], ddof=1), 1e-12)

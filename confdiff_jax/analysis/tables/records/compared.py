@@ -20,6 +20,7 @@ from confdiff_jax.analysis.tables.layouts.ambiguity import Flags, asking
 from confdiff_jax.analysis.tables.options import Options
 from confdiff_jax.analysis.tables.records.items import Items, with_ids_as_pictures
 from confdiff_jax.analysis.tables.records.responses import Responses
+from confdiff_jax.judgments import are_systems
 
 
 def by_id(part: Responses, items: Items, notices: list[str]) -> np.ndarray:
@@ -117,6 +118,9 @@ def pop_context(
     other_features = roles.keys(options.features) - roles.keys(items.features)
     asked = roles.keys(options.context or ()) | other_features
     shared = [name for name in others if key(name) in asked]
+    if options.each_question and not roles.prompt_columns([*items.features, *shared]):
+        prompts = roles.prompt_columns(others)[:1]
+        shared += [name for name in prompts if _may_be_systems(items, rows, others[name], options)]
     if options.context is None and rows.shape[1] == 2 and list(items.features):
         usual = [name for name in others if roles.is_context(name) and others[name].notna().any()]
         users = [name for name in usual if not named([name], roles.PROMPT) and name not in shared]
@@ -137,12 +141,22 @@ def pop_context(
     if unused := [name for name in others if name not in shared]:
         advice = "To make such a column a feature of both sides, pass --context."
         notices.append(f"{source}: did not use {listed(unused)}. {advice}")
-    if shared:
+    if shared and not options.each_question:
         notices.append(
             f"{source}: {listed(shared)} is context, a feature of both sides, and is needed "
             f"to predict. To leave it out, pass --ignore {shlex.quote(shared[0])}"
         )
     return {name: others.pop(name) for name in shared}
+
+
+def _may_be_systems(items: Items, rows: np.ndarray, prompts: pd.Series, options: Options) -> bool:
+    """Returns whether systems are compared on these prompts: the items, or a column of theirs."""
+    if roles.system_columns(items.features) or roles.keys(options.features) & roles.keys(
+        items.features
+    ):
+        return True
+    number = np.broadcast_to(distinct_rows([prompts], len(rows))[0][:, None], rows.shape)
+    return are_systems(rows if items.identity is None else items.identity[rows], number)
 
 
 def in_context(

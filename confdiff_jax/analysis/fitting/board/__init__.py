@@ -1,0 +1,1 @@
+"""A leaderboard: a ranking of systems, from answers about their outputs. Start at `board.Board`."""

@@ -1,0 +1,65 @@
+"""`Battles`: answers about systems, with what is known of the outputs that were compared."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.linalg import cg
+
+from confdiff_jax._support.errors import InputError
+from confdiff_jax.analysis.latent.graph import design
+from confdiff_jax.analysis.tables.columns import quote
+from confdiff_jax.judgments import Judgments
+
+_LEAST_VARIATION = 0.01  # The share of a control's variance that the systems must leave over.
+
+
+class Split(NamedTuple):
+    """A column of categories, and each answer's position among their `names`."""
+
+    column: str
+    names: tuple[str, ...]
+    number: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Battles:
+    """The `answers` have systems for items. Each array here has an entry for each answer.
+
+    Attributes:
+        controls: the differences, b less a, whose effects are to be taken out of the scores.
+        length: the difference in the texts' lengths, in doublings, if the texts are there.
+    """
+
+    answers: Judgments
+    controls: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    length: np.ndarray | None = None
+    split: Split | None = None
+
+    def __post_init__(self) -> None:
+        for name, differences in self.controls.items():
+            if not differences.any():
+                raise InputError(f"Cannot control for {quote(name)}: it is equal in every pair.")
+            if not self.can_control(differences):
+                raise InputError(
+                    f"Cannot control for {quote(name)}: it hardly varies within what is ranked, so "
+                    "a liking for it cannot be told from quality. That takes systems with several "
+                    "outputs each, which differ in it. If the items are those outputs, name their "
+                    "systems' column with --by."
+                )
+
+    def can_control(self, differences: np.ndarray) -> bool:
+        """Returns whether people saw these vary between the battles of the same systems."""
+        answers = self.answers
+        is_used = ~np.isin(answers.judge, answers.model_judges) | answers.are_only_models
+        is_used &= answers.rows[:, 0] != answers.rows[:, 1]
+        pairs = design(answers.rows[is_used], [-1, 1], answers.rows.max() + 1).astype(float)
+        seen = differences[is_used].astype(float)
+        left = seen - pairs @ cg(pairs.T @ pairs, pairs.T @ seen, atol=1e-9)[0]
+        return bool(left @ left > _LEAST_VARIATION * (seen @ seen))
+
+    def controlled_for(self, controls: Mapping[str, np.ndarray]) -> Judgments:
+        """Returns the answers, for a fit with these controls."""
+        columns = np.column_stack(list(controls.values())).astype(np.float32) if controls else None
+        return dataclasses.replace(self.answers, controls=columns)

@@ -1,0 +1,82 @@
+"""What it would take to tell two neighbours on a board apart."""
+
+import math
+from typing import Literal
+
+import numpy as np
+import scipy
+from scipy.special import ndtr
+
+from confdiff_jax._support.sample import quantile
+from confdiff_jax.analysis.fitting.assessment.findings import PROMISED_CHANCE, Need
+from confdiff_jax.analysis.fitting.ranking import RankingFit
+from confdiff_jax.analysis.latent.effects import AnswerEffect, FeatureViews, ItemViews
+from confdiff_jax.analysis.latent.graph import design
+from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
+from confdiff_jax.analysis.latent.prompts import PromptEffects
+
+_VOTES_FOR_A_NEW_ONE = 2  # A vote on a new prompt costs more, since it needs new outputs.
+
+
+def needs(fit: RankingFit, pairs: np.ndarray) -> list[Need]:
+    """Returns the need of each of `(n, 2)` pairs of systems that are not clearly apart."""
+    if not len(pairs):
+        return []
+    model = fit.model
+    parts = [share**2 * _sources_of_doubt(each, pairs) for share, each in fit.sources_of_error]
+    (_, judges, votes), total = parts[0], np.sum(parts, axis=0)[0]
+    z_scores = np.abs(np.diff(model.posterior.scores[pairs])[:, 0]) / np.sqrt(total)
+    assert model.answers.prompts is not None
+    counts = len(np.unique(model.answers.prompts)), model.answers.count_given()
+    return [
+        _need(*each, *counts) for each in zip(z_scores, judges / total, votes / total, strict=True)
+    ]
+
+
+def _need(z: float, of_judges: float, of_votes: float, prompts: int, votes: int) -> Need:
+    """Takes the shares of the gap's variance that come from judges' tastes, and from votes."""
+    left = _variance_to_leave(z)
+    if of_judges > left / 2:
+        return Need("judges", math.ceil(prompts * (1 / left - 1)), None)
+    more = (1 - left) / (left - of_judges)
+    room = of_votes - (1 - left)
+    again = (1 - left) / room if room > left / 4 else math.inf  # Near the limit, it is unsteady.
+    lacking: Literal["votes", "prompts"]
+    lacking = "votes" if again <= _VOTES_FOR_A_NEW_ONE * more else "prompts"
+    more_votes = math.ceil(votes * again) if math.isfinite(again) else None
+    return Need(lacking, math.ceil(prompts * more), more_votes)
+
+
+def _variance_to_leave(z: float) -> float:
+    """Returns the share of a gap's variance that may be left, if it is now `z` standard errors.
+
+    More answers move the estimate by a normal amount, whose variance is what they remove. So the
+    chance allows for the true gap being smaller than it looks, or the other way round.
+    """
+
+    def shortfall(left: float) -> float:
+        needed, spread = quantile(0.95) * math.sqrt(left), math.sqrt(1 - left)
+        return ndtr((z - needed) / spread) + ndtr((-z - needed) / spread) - PROMISED_CHANCE
+
+    z = min(z, quantile(0.95))
+    return scipy.optimize.brentq(shortfall, 1e-6, 1 - 1e-6)
+
+
+def _sources_of_doubt(posterior: Posterior, pairs: np.ndarray) -> np.ndarray:
+    """Returns each gap's variance, and the parts of it from the judges and from the votes.
+
+    The gap's error is a sum over the coefficients and the answers, whose terms are independent.
+    """
+    basis, hessian = posterior.basis, Hessian(posterior)
+    solved = hessian.solve(basis.of_scores(design(pairs, [-1, 1], basis.items).T.toarray()), 1e-3)
+    by_coefficient = hessian.precision * solved**2
+    by_answer = hessian.curvature[:, None] * hessian.to_gaps(solved) ** 2
+    # An output that was judged once has no coefficient, and its effect is in the answer's noise.
+    own = zip(basis.effects, posterior.variances, strict=True)
+    lone = sum(variance * each.lone for each, variance in own if isinstance(each, PromptEffects))
+    of_lone = np.minimum(hessian.curvature * lone, 1) @ by_answer
+    of_prompts = basis.columns(PromptEffects) @ by_coefficient + of_lone
+    of_judges = (basis.columns(ItemViews) | basis.columns(FeatureViews)) @ by_coefficient
+    of_answers = basis.columns(AnswerEffect) @ by_coefficient + by_answer.sum(axis=0)
+    total = by_coefficient.sum(axis=0) + by_answer.sum(axis=0)
+    return np.array([total, of_judges, of_answers - of_prompts - of_judges], float)

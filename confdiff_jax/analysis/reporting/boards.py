@@ -1,0 +1,108 @@
+"""What is said of a leaderboard: in the terminal, the report and JSON alike."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confdiff_jax.analysis.fitting.assessment.findings import PROMISED_CHANCE, Neighbours
+from confdiff_jax.analysis.fitting.board.board import LENGTH, Board, Liking
+from confdiff_jax.analysis.reporting.words import counted, percent, roughly, score, with_interval
+from confdiff_jax.analysis.tables import style
+from confdiff_jax.analysis.tables.columns import quote
+from confdiff_jax.held_out import records
+from confdiff_jax.metrics import Estimate
+
+_SYSTEMS_IN_A_TERMINAL, _MOVES_SHOWN = 20, 8
+
+
+def rows(board: Board) -> list[dict[str, Any]]:
+    """Returns each system's name, score and places, the best first."""
+    columns = pd.DataFrame(board.fit.columns())
+    if board.compares_all:
+        columns[["place", "best_place", "worst_place"]] = board.places
+    columns.insert(0, "id", [board.name(n) for n in columns.index])
+    columns["group"] = board.fit.groups + 1
+    return columns.iloc[board.best_first].to_dict("records")
+
+
+def score_of(row: dict[str, Any]) -> Estimate:
+    return Estimate(row["score"], row["low"], row["high"])
+
+
+def places_of(row: dict[str, Any]) -> str:
+    best, worst = row["best_place"], row["worst_place"]
+    return f"place {best}" if best == worst else f"places {best} to {worst}"
+
+
+def need(pair: Neighbours) -> str:
+    """Says what would tell two neighbours apart, and what is lacking for that."""
+    lacking, prompts, votes = pair.need
+    new = f"{roughly(prompts, 'more prompt')}, each with as many votes as these"
+    chance = f"would give an {percent(PROMISED_CHANCE)} chance of telling"
+    to_tell = f"{chance} {quote(pair.ahead)} from {quote(pair.behind)}."
+    if lacking == "judges":
+        return f"About {new}, and new judges in proportion, {to_tell} Judges are lacking."
+    if votes is None:
+        return f"About {new}, {to_tell} Prompts are lacking: more votes on these would not do."
+    again = f"{roughly(votes, 'more vote')} on the same prompts"
+    if lacking == "votes":
+        return f"About {again} {to_tell} Votes are lacking, though {new}, would do too."
+    return f"About {new}, {to_tell} Prompts are lacking: it would take {again}."
+
+
+def liking(found: Liking) -> Iterator[str]:
+    """Yields how much each control mattered, and then what that does to the places."""
+    for name, rate in found.win_rates.items():
+        which = f"that is 1 higher in {quote(name)}"
+        if name == LENGTH or name in style.MARKS:
+            which = "that is twice as long" if name == LENGTH else f"with twice the {name}"
+        unclear = " That is no clear liking." * (rate.low <= 0.5 <= rate.high)
+        wins = with_interval(rate, " of the time")
+        yield f"An output {which}, and otherwise equal, wins {wins}.{unclear}"
+    other = "Without the control" + "s" * (len(found.win_rates) > 1)
+    other = other if found.is_removed else "With --control length"
+    moves = [f"{quote(name)} from {now} to {then}" for name, now, then in found.moves]
+    if rest := moves[_MOVES_SHOWN:]:
+        moves[_MOVES_SHOWN:] = [f"and {len(rest):,} more"]
+    changes = f"{counted(len(found.moves), 'place')} would change: {', '.join(moves)}."
+    yield f"{other}, {changes if moves else 'no place would change.'}"
+
+
+def lines(board: Board) -> Iterator[str]:
+    """Yields the top of the board, and what the judges like, for a terminal."""
+    if board.prompts and board.compares_all:
+        yield "The board, with 95% intervals:"
+        shown = rows(board)[:_SYSTEMS_IN_A_TERMINAL]
+        width = max(len(quote(row["id"])) for row in shown)
+        for row in shown:
+            group = f" in group {row['group']}" * bool(board.fit.groups.any())
+            name, figures = quote(row["id"]), f"{score(score_of(row))}, {places_of(row)}{group}"
+            yield f"  {row['place']:>2}. {name:<{width}}  {figures}"
+        if len(shown) < len(board.fit.rows):
+            yield "  The rest are in --report and --json."
+    for each in board.likings:
+        yield " ".join(liking(each))
+
+
+def to_json(board: Board) -> dict[str, Any]:
+    def listed(table: pd.DataFrame | None) -> Any:
+        return None if table is None else json.loads(table.to_json(orient="records"))
+
+    order, people, categories = board.best_first, board.without_models, board.categories
+    rates = board.win_rates[np.ix_(order, order)] if board.compares_all else None
+    if people is not None:
+        people = people.assign(id=[board.name(n) for n in people.index]).sort_values("place")
+    return {
+        "prompts": board.prompts or None,
+        "systems": rows(board),
+        "win_rates": None
+        if rates is None
+        else json.loads(pd.DataFrame(rates).to_json(orient="values")),
+        "neighbours": records.to_json(board.neighbours),
+        "likings": records.to_json(board.likings),
+        "without_model_judges": listed(people),
+        "categories": listed(None if categories is None else categories.drop(columns="row")),
+    }
