@@ -14,6 +14,7 @@ from confdiff_jax._support.progress import notice
 from confdiff_jax.analysis.encoders import Encoder, ItemRows, TableEncoder, take
 from confdiff_jax.analysis.encoders.encoder import with_default_pretrained
 from confdiff_jax.analysis.encoders.pretrained.choosing import AUTO, wants_the_default
+from confdiff_jax.analysis.fitting.board.choosing import Outputs, best_for_board
 from confdiff_jax.analysis.fitting.preparation import Prepared, usable_encoder
 from confdiff_jax.analysis.latent.information import Uncertainty, best_for_ranking
 from confdiff_jax.analysis.latent.solving import threads_for
@@ -46,6 +47,7 @@ def choose(
     kinds: Mapping[str, str] | None = None,
     encoder: str | None = AUTO,
     candidates: np.ndarray | None = None,
+    outputs: Outputs | None = None,
     for_ranking: bool = False,
     only_at_random: bool = False,
 ) -> Chosen:
@@ -53,7 +55,8 @@ def choose(
 
     While people have given few answers, all pairs are random. No pair is repeated, or asked again,
     while new ones remain. If `candidates` is given, only those pairs may be asked. The pairs serve
-    a ranking of these items if that is asked for, or if they have no usable feature.
+    a ranking of these items if that is asked for, or if they have no usable feature. If the items
+    are `outputs`, the pairs are candidates of two systems, and serve the systems' board.
     """
     if count < 1 or len(items) < 2:
         raise InputError(
@@ -64,6 +67,9 @@ def choose(
     people = judgments.take(~np.isin(judgments.judge, judgments.model_judges))
     asked, for_ranking = people.rows, for_ranking or not math.prod(items.shape)
     rng = np.random.default_rng([seed, len(asked)])  # Each round draws differently.
+    if outputs and candidates is not None:
+        candidates = candidates[outputs.across_systems(candidates)]
+        people = people.take(outputs.across_systems(asked))
 
     def draw(count: int, taken: np.ndarray) -> np.ndarray:
         if candidates is not None:
@@ -81,7 +87,10 @@ def choose(
     if wanted and (offered is None or len(offered)):
         chooser = _Chooser(items, kinds, encoder, judgments, taken, rng)
         best = chooser.for_ranking if for_ranking else chooser.for_classifier
-        informative = best(offered, wanted)
+        if outputs and offered is not None:
+            informative = offered[best_for_board(chooser.some_answers(), outputs, offered, wanted)]
+        else:
+            informative = best(offered, wanted)
     random = _only_new(random, informative) if len(_only_new(random, asked)) == count else random
     rows = np.concatenate([informative, random])[:count]
     rows = np.where(rng.random((len(rows), 1)) < 0.5, rows, rows[:, ::-1])
@@ -150,7 +159,7 @@ class _Chooser:
     def for_classifier(self, offered: np.ndarray | None, count: int) -> np.ndarray:
         rng = self.rng
         pool = rng.permutation(len(self.items))[:_POOL] if offered is None else np.unique(offered)
-        answers = self._some_answers()
+        answers = self.some_answers()
         encoder = self._encoder(answers, pool)
         if encoder and wants_the_default(self.encoder):
             needed = np.append(answers.rows, (pool if offered is None else offered)[: 2 * count])
@@ -186,14 +195,14 @@ class _Chooser:
             offered = offered[: np.r_[first_seen, len(offered)][: _RANKING_POOL + 1][-1]]
         if not len(offered):
             return offered
-        answers, pool = self._some_answers(), np.unique(offered)
+        answers, pool = self.some_answers(), np.unique(offered)
         prepared = self._prepared(answers, self._encoder(answers, pool), pool)
         with threads_for(len(prepared.features)):
             return offered[
                 best_for_ranking(prepared.fit_ranking(), prepared.positions(offered), count)
             ]
 
-    def _some_answers(self) -> Judgments:
+    def some_answers(self) -> Judgments:
         """Returns a sample of people's answers, and of each model judge's."""
         answers = self.judgments.take(self.rng.permutation(len(self.judgments)))
         source = np.where(np.isin(answers.judge, answers.model_judges), answers.judge, -1)

@@ -73,7 +73,7 @@ class Uncertainty:
             more = np.bincount(candidates[chosen].ravel(), minlength=len(self._scores))
             return self._noise_of(candidates, 1.0, self._pairs_of_item + 1 + more)
 
-        return _most_reducing(self._gradients(candidates), self._target_gram, noise_after, count)
+        return most_reducing(self._gradients(candidates), self._target_gram, noise_after, count)
 
     def _gradients(self, rows: np.ndarray) -> np.ndarray:
         """Returns the gradient J of each pair's answer."""
@@ -127,10 +127,10 @@ def best_for_ranking(model: LatentModel, candidates: np.ndarray, count: int) -> 
     gaps, errors = np.diff(scores[candidates])[:, 0], np.linalg.norm(gradients, axis=1)
     noise = 2 / (information(gaps - errors) + information(gaps + errors))  # The gap is uncertain.
     targets = loadings - loadings.mean(axis=0)
-    return _most_reducing(gradients, targets.T @ targets, lambda _: noise, count)
+    return most_reducing(gradients, targets.T @ targets, lambda _: noise, count)
 
 
-def _most_reducing(
+def most_reducing(
     gradients: np.ndarray,
     target_gram: np.ndarray,
     noise_after: Callable[[list[int]], np.ndarray],
