@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from confdiff_jax import rank
 
 SETS = ("llmfao", "mt_bench", "grammar_systems")
-HALVINGS, RESAMPLES, DRAWS = 10, 100, 30
+HALVINGS, RESAMPLES, DRAWS = 30, 100, 30
 BUDGETS = (50, 100, 200, 400, 800)
 
 

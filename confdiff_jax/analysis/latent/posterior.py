@@ -178,11 +178,12 @@ class Hessian:
         diagonal = self.basis.sparse_curvature(self.value_curvature)[:, None]
         diagonal += self.precision[split:]
 
-        # Summing the observations first pays only for many columns.
-        is_summed = (
-            self.is_tall and targets.shape[1] > _COLUMNS_WORTH_A_SUM and np.ndim(weight) == 0
-        )
-        summed = self._transposed @ self.jacobian.multiply(curvature) if is_summed else None
+        summed = None
+        if self.is_tall and targets.shape[1] > _COLUMNS_WORTH_A_SUM and np.ndim(weight) == 0:
+            # In single precision, the rounding of so long a sum would outweigh the prior.
+            summed = self._transposed @ (
+                sparse.diags_array(curvature[:, 0], dtype=float) @ self.jacobian
+            )
 
         def times(x: np.ndarray) -> np.ndarray:
             if summed is not None:
