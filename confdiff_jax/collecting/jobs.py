@@ -14,6 +14,7 @@ from confdiff_jax.analysis import tables
 from confdiff_jax.analysis.encoders.encoder import with_caching
 from confdiff_jax.analysis.encoders.pretrained import AUTO
 from confdiff_jax.analysis.fitting import choosing, procedure
+from confdiff_jax.analysis.fitting.board.choosing import Outputs
 from confdiff_jax.analysis.reporting import classifier_page, ranking_output, ranking_page
 from confdiff_jax.analysis.reporting.model_judges import lines as checks_in_words
 from confdiff_jax.analysis.reporting.pages import TITLE, Source
@@ -43,10 +44,13 @@ class Jobs:
         collection, is_shown = snapshot.collection, snapshot.matching.is_shown
         if is_shown.sum() < 2 and not snapshot.trouble:
             return {"rows": [], "at_random": []}
-        read, candidates = snapshot.for_fit(is_shown), None
+        read, candidates, outputs = snapshot.for_choosing(), None, None
         if collection.within:
             groups = pd.factorize(snapshot.matching.stored.pair_group[is_shown])[0]
             candidates = choosing.pairs_within(groups, np.random.default_rng(len(read.judgments)))
+            if read.by:
+                systems = pd.factorize(read.items.features[read.by], use_na_sentinel=False)[0]
+                outputs = Outputs(systems, groups) if systems.any() else None
         chosen = choosing.choose(
             read.items.features,
             count,
@@ -55,6 +59,7 @@ class Jobs:
             kinds=read.kinds,
             encoder=read.encoder or AUTO,
             candidates=candidates,
+            outputs=outputs,
             for_ranking=bool(collection.ranks),
         )
         numbers = np.flatnonzero(is_shown)[chosen.rows]
@@ -104,16 +109,20 @@ class Jobs:
 
     def _rank(self, snapshot: Snapshot) -> Assessment:
         (ranking,) = rank_files.rankings(snapshot.for_ranking())
-        fit, table = ranking.fit, ranking_output.table([ranking])
+        fit, table = ranking.fit, ranking_output.table([ranking.listed])
         replacing.check_table(self._folder / Fitted.RANKS, ranking_output.header_pattern(table))
         replacing.check_text(report := self._folder / Fitted.RANKING_REPORT, TITLE)
         tables.write_table(table, self._folder / Fitted.RANKS, bom=True)
         files.write_text(report, ranking_page.render([ranking], self._origin()))
-        top = table[["id", "score", "low", "high"]].head(_PLACES_ON_THE_PAGE).to_numpy().tolist()
+        top = ranking_output.table([ranking])[["id", "score", "low", "high"]]
+        top, best_first = (
+            top.head(_PLACES_ON_THE_PAGE).to_numpy(),
+            np.lexsort((fit.rows, -fit.scores)),
+        )
         return dataclasses.replace(
             Assessment.of(ranking.findings, ranking.judges, len(snapshot.pairs), is_saved=True),
             top=[[str(tables.cells.spell(name))[:_LONGEST_NAME], *scores] for name, *scores in top],
-            top_items=fit.rows[np.lexsort((fit.rows, -fit.scores))][: len(top)].tolist(),
+            top_items=[] if ranking.board else fit.rows[best_first][: len(top)].tolist(),
             reliability=ranking.reliability,
             model_judges=checks_in_words(ranking.model_checks),
         )

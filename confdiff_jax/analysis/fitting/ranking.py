@@ -1,5 +1,6 @@
 """Fitting a ranking: the latent model's posterior for the judged items, with nothing held out."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -68,7 +69,7 @@ class RankingFit:
         self.groups = pd.factorize(components(linked, count)[in_table])[0][np.argsort(in_table)]
         self.comparisons = np.bincount(people.items_given(), minlength=count)
 
-    @property
+    @functools.cached_property
     def sources_of_error(self) -> list[tuple[float, Posterior]]:
         """The posteriors to take errors from, each with the factor on its error."""
         sources = [(1.0, self.model.posterior), *self.model.errors_from_models()]

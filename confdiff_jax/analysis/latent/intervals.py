@@ -6,8 +6,10 @@ import numpy as np
 
 from confdiff_jax.analysis.latent.effects import ItemEffects
 from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
+from confdiff_jax.analysis.latent.prompts import PromptEffects
 
 _GAPS_AT_ONCE = 4_000_000
+_FIRMNESS = 4  # That a system varies as the others do counts as this many well-judged prompts.
 
 
 def cautious(posterior: Posterior) -> Posterior:
@@ -19,7 +21,34 @@ def cautious(posterior: Posterior) -> Posterior:
     # The effective numbers of parameters are just these where the evidence is greatest.
     parameters = basis.by_effect(posterior.coefficients**2) / posterior.variances
     factor = np.exp(1.645 * np.sqrt(2 / (parameters + 1)) * basis.each("is_tuned"))
-    return dataclasses.replace(posterior, variances=posterior.variances * factor, inverse=None)
+    widened = _for_erratic_systems(posterior)
+    variances = posterior.variances * factor
+    return dataclasses.replace(posterior, variances=variances, inverse=None, widened=widened)
+
+
+def _for_erratic_systems(posterior: Posterior) -> np.ndarray | float:
+    """Returns a factor on each coefficient's variance, above 1 for an erratic system's.
+
+    Each system's sum of squares is compared with what the common variance would give it.
+    """
+    basis = posterior.basis
+    effects = [e for e in basis.effects if isinstance(e, PromptEffects) and e.system is not None]
+    if not effects:
+        return 1.0
+    widened = np.ones(basis.width, np.float32)
+    curvature = np.r_[
+        np.zeros(basis.score_width), Hessian(posterior).value_curvature[basis.items :]
+    ]
+    for effect in effects:
+        span, variance = basis.spans[effect], posterior.variances[basis.effects.index(effect)]
+        known = 1 - 1 / (1 + variance * curvature[span])  # The share that the answers show.
+        squares = posterior.coefficients[span] ** 2
+        excess = squares * known.sum() / (squares.sum() + 1e-12) - known
+        of_systems = np.bincount(effect.system, excess) / (
+            np.bincount(effect.system, known**2) + _FIRMNESS
+        )
+        widened[span] = 1 + np.maximum(of_systems, 0)[effect.system]
+    return widened
 
 
 def score_covariance(hessian: Hessian, most_work: float = _GAPS_AT_ONCE) -> np.ndarray | None:

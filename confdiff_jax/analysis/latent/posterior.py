@@ -28,6 +28,7 @@ class Posterior:
         observations: the answers first, and then any labels or level.
         inverse: the inverse of a recent Hessian's dense block, reused as a preconditioner.
         prior_mean: of the coefficients.
+        widened: a factor on each coefficient's prior variance. Only errors are taken with it.
     """
 
     basis: Basis
@@ -36,6 +37,7 @@ class Posterior:
     coefficients: np.ndarray
     inverse: np.ndarray | None = None
     prior_mean: np.ndarray | float = 0.0
+    widened: np.ndarray | float = 1.0
 
     @classmethod
     def start(cls, basis: Basis, observations: tuple[Observations, ...]) -> Self:
@@ -141,7 +143,7 @@ class Hessian:
     def __init__(self, posterior: Posterior) -> None:
         self.basis, values, self.iterations = posterior.basis, posterior.values, 0
         precision = (1 / posterior.variances).astype(np.float32)
-        self.precision = precision[self.basis.effect_of_column, None]
+        self.precision = (precision[self.basis.effect_of_column] / posterior.widened)[:, None]
         jacobians = [each.jacobian(values) for each in posterior.observations]
         self.jacobian = sparse.vstack(jacobians, "csr") if len(jacobians) > 1 else jacobians[0]
         self._transposed = self.jacobian.T

@@ -22,11 +22,18 @@ class SharedEffect(AnswerEffect):
 
 
 class PromptEffects(SharedEffect):
-    """A value for each `owner`, which is an output, a prompt, or a system on a prompt."""
+    """A value for each `owner`, which is an output, a prompt, or a system on a prompt.
 
-    def __init__(self, answers: Judgments, owner: np.ndarray) -> None:
+    Attributes:
+        system: the one that each coefficient belongs to. It is None if the owners are prompts.
+    """
+
+    def __init__(self, answers: Judgments, owner: np.ndarray, *, of_systems: bool = True) -> None:
         super().__init__(answers, owner, np.outer(owner[:, 0] != owner[:, 1], _SIDES))
-        self.expected_variance = USUAL / 2
+        self.expected_variance, self.system = USUAL / 2, None
+        if of_systems and len(self.owners):
+            systems = pd.Series(answers.rows.ravel()).groupby(owner.ravel()).first()
+            self.system = systems[self.owners].to_numpy()
 
 
 class CategoryEffects(SharedEffect):
@@ -93,7 +100,7 @@ def of_outputs(
             if len(pd.unique(on_prompt.ravel())) < len(pd.unique(answers.outputs.ravel())):
                 found.append(PromptEffects(answers, on_prompt))
             if np.diff(answers.prompts).any():  # Within a pair, a prompt's own level cancels.
-                found.append(PromptEffects(answers, answers.prompts))
+                found.append(PromptEffects(answers, answers.prompts, of_systems=False))
         if models:
             found.append(ModelViews(answers.outputs, models))
     if answers.category is not None:

@@ -39,7 +39,13 @@ def sentences(check: ModelCheck) -> Iterator[str]:
     if check.is_worth_using is False:
         yield "The fit counts it only as far as people bear it out."
     if check.first_share is not None:
-        yield f"It chose the item that it was shown first {percent(check.first_share)} of the time."
+        first = (
+            f"It chose the item that it was shown first {percent(check.first_share)} of the time"
+        )
+        theirs = check.first_by_people
+        yield first + (
+            "." if theirs is None else f", and people chose that item {percent(theirs)}."
+        )
     if check.longer:
         (own, theirs, gap), lean = check.longer, "It has no clear lean by length"
         if gap.low * gap.high > 0 and abs(gap.value) >= _NOTABLE_LEAN:
@@ -60,5 +66,6 @@ def to_json(check: ModelCheck) -> dict[str, Any]:
         "ranking_agreement": records.to_json(check.by_ranking),
         "worth_in_answers": check.worth,
         "first_share": check.first_share,
+        "first_share_by_people": check.first_by_people,
         "longer_share": check.longer and {"model": check.longer[0], "people": check.longer[1]},
     }

@@ -29,6 +29,7 @@ class ModelCheck:
     Attributes:
         items, pairs, compared: what it judged, and people's answers about two of those items.
         first_share: how often it chose the item that was shown first, if it was shown pairs.
+        first_by_people: how often people chose that item, where both answered about a pair.
         by_answers: how often its answer is in the order of a person's to that pair, ties aside.
         by_ranking: the same for the ranking that all its answers give, which evens out its slips.
         agreement: whichever of those two is most like `between_people`.
@@ -38,7 +39,7 @@ class ModelCheck:
         differences: the items on which they differ most, each with whether people put it higher.
     """
 
-    by_answers = by_ranking = agreement = worth = longer = is_worth_using = None
+    first_by_people = by_answers = by_ranking = agreement = worth = longer = is_worth_using = None
 
     def __init__(self, model: LatentModel, people: Judgments, lengths: np.ndarray | None) -> None:
         own, judge = model.answers, int(model.answers.judge[0])
@@ -54,6 +55,8 @@ class ModelCheck:
         its, slope = np.sign(gaps), gaps @ theirs / (gaps @ gaps + 1e-12)
         self.by_ranking = found = mean_over_pairs((1 + its * theirs) / 2, rows).as_share()
         self.by_answers = None if self.first_share is None else _on_shared_pairs(people, own)
+        if self.by_answers and judge not in own.asked_judges:
+            self.first_by_people = _first_by_people(people, own)
         self.agreement = self.by_answers or self.by_ranking
         self.worth = self._worth(max(slope, 0) ** 2 * np.mean(gaps**2))
         self.differences = _differences(theirs - np.clip(slope * gaps, -1, 1), rows)
@@ -116,6 +119,14 @@ def _first_share(answers: Judgments) -> float | None:
     signs = np.sign(answers.answer[answers.answer != 0])
     is_known = len(signs) and not (answers.pairs_share_noise or answers.winner_is_second)
     return float(np.mean(signs < 0)) if is_known else None
+
+
+def _first_by_people(people: Judgments, own: Judgments) -> float:
+    """A file may keep the better item to one side, and a share far from a half is then no lean."""
+    votes = pd.Series(np.sign(people.distinct_pairs()[1])).groupby(pair_keys(people.rows)).mean()
+    own = own.take(own.answer != 0)
+    for_b = votes.reindex(pair_keys(own.rows)).to_numpy() * np.sign(np.diff(own.rows)[:, 0])
+    return float(1 - np.nanmean(for_b)) / 2
 
 
 def _on_shared_pairs(people: Judgments, own: Judgments) -> Estimate | None:
