@@ -94,7 +94,7 @@ def halves() -> None:
             runs.append([share_agreeing(*ours), share_agreeing(*plain), width(both[0], ours[0])])
         (agreeing, plainly, wide), whole = np.mean(runs, axis=0), width(battles, board(battles))
         print(
-            f"{name}: {agreeing:.2f} of systems agree (worst halving {np.min(runs, axis=0)[0]:.2f}; "
+            f"{name}: {agreeing:.2f} agree (worst halving {np.min(runs, axis=0)[0]:.2f}; "
             f"without prompts {plainly:.2f}). Width over the bootstrap's: {whole:.2f} on all "
             f"prompts, {wide:.2f} on half.",
             flush=True,

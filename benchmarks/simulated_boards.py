@@ -24,6 +24,7 @@ from scipy.stats import kendalltau
 from confdiff_jax import rank
 from confdiff_jax.analysis.fitting import choosing
 from confdiff_jax.analysis.fitting.board.choosing import Outputs
+from confdiff_jax.classifier.ranking import Ranking
 from confdiff_jax.judgments import Judgments
 
 JUDGES, TIE, NOISE = 20, 0.4, 1.4
@@ -70,7 +71,7 @@ class World(NamedTuple):
         return scores - scores.mean()
 
 
-def ranked(*batches: dict, control: bool = False):
+def ranked(*batches: dict, control: bool = False) -> Ranking:
     votes = {name: np.concatenate([each[name] for each in batches]) for name in batches[0]}
     longer = votes.pop("longer")
     return rank(**votes, answers="picks", controls={"length": longer} if control else None)
@@ -88,7 +89,8 @@ def length() -> None:
         without, tau, coverage = np.mean(runs, axis=0)
         print(
             f"12 systems, {count:,} votes on {prompts} prompts: Kendall's τ {tau:.2f} (worst run "
-            f"{np.min(runs, axis=0)[1]:.2f}), and {without:.2f} with no control. Coverage {coverage:.2f}."
+            f"{np.min(runs, axis=0)[1]:.2f}), and {without:.2f} with no control. "
+            f"Coverage {coverage:.2f}."
         )
 
 

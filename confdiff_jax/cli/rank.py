@@ -90,6 +90,8 @@ def rank(
         replacing.check_table(path, ranking_output.header_pattern(rows))
     for path, rows in written.items():
         tables.write_table(rows, path)
+    if written and not board and rankings[0].listed is not rankings[0]:
+        tell(["The table has the single outputs. For one of the systems, pass --board FILE."])
     if report:
         files.write_text(report, ranking_page.render(rankings, source))
     tell(["\n".join(ranking_output.lines(rankings, source))])

@@ -32,7 +32,7 @@ def _for_erratic_systems(posterior: Posterior) -> np.ndarray | float:
     Each system's sum of squares is compared with what the common variance would give it.
     """
     basis = posterior.basis
-    effects = [e for e in basis.effects if isinstance(e, PromptEffects) and e.system is not None]
+    effects = [e for e in basis.effects if isinstance(e, PromptEffects) and len(e.system)]
     if not effects:
         return 1.0
     widened = np.ones(basis.width, np.float32)

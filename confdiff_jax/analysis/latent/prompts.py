@@ -25,12 +25,12 @@ class PromptEffects(SharedEffect):
     """A value for each `owner`, which is an output, a prompt, or a system on a prompt.
 
     Attributes:
-        system: the one that each coefficient belongs to. It is None if the owners are prompts.
+        system: the one that each coefficient belongs to. It is empty if the owners are prompts.
     """
 
     def __init__(self, answers: Judgments, owner: np.ndarray, *, of_systems: bool = True) -> None:
         super().__init__(answers, owner, np.outer(owner[:, 0] != owner[:, 1], _SIDES))
-        self.expected_variance, self.system = USUAL / 2, None
+        self.expected_variance, self.system = USUAL / 2, np.empty(0, int)
         if of_systems and len(self.owners):
             systems = pd.Series(answers.rows.ravel()).groupby(owner.ravel()).first()
             self.system = systems[self.owners].to_numpy()

@@ -22,7 +22,7 @@ WHOLE = "(all)"
 """The category of the rows that are about every category together."""
 
 _LINES_ABOUT_GROUPS = 15
-_FINDINGS_IN_JSON = ("warnings", "learned", "agreement", "judge_agreement", "in_order")
+_FINDINGS_IN_JSON = ("learned", "agreement", "judge_agreement", "in_order")
 
 
 def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.DataFrame:
@@ -68,6 +68,7 @@ def lines(rankings: list[RankingFigures], source: Source) -> Iterator[str]:
         yield from model_judges.lines(ranking.model_checks)
         if ranking.board:
             yield from boards.lines(ranking.board)
+            yield from about_groups(ranking.by) if ranking.by and len(ranking.by.gaps) == 1 else ()
         elif by := ranking.by:
             means = [f"{name!r} has a mean score of {score(m)}." for name, _, m in by.groups if m]
             yield f"By {by.column!r}, with 95% intervals:"
@@ -109,6 +110,7 @@ def _json_of(ranking: RankingFigures, rows: pd.DataFrame, source: Source) -> dic
         "question": source.question or ranking.question,
         **advise(found, source.circumstances).to_json(),
         **{name: records.to_json(getattr(found, name)) for name in _FINDINGS_IN_JSON},
+        "warnings": ranking.listed.warnings | found.warnings,
         "answers": ranking.answers.kind,
         "reliability": ranking.reliability,
         "pairs_were_chosen": ranking.pairs_were_chosen,
