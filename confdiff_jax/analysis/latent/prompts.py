@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from confdiff_jax.analysis.latent.effects import USUAL, AnswerEffect
+from confdiff_jax.analysis.latent.effects import MINOR, USUAL, AnswerEffect
 from confdiff_jax.analysis.latent.posterior import Posterior
 from confdiff_jax.judgments import Judgments
 
@@ -30,7 +30,7 @@ class PromptEffects(SharedEffect):
 
     def __init__(self, answers: Judgments, owner: np.ndarray, *, of_systems: bool = True) -> None:
         super().__init__(answers, owner, np.outer(owner[:, 0] != owner[:, 1], _SIDES))
-        self.expected_variance, self.system = USUAL / 2, np.empty(0, int)
+        self.expected_variance, self.system = MINOR, np.empty(0, int)
         if of_systems and len(self.owners):
             systems = pd.Series(answers.rows.ravel()).groupby(owner.ravel()).first()
             self.system = systems[self.owners].to_numpy()
