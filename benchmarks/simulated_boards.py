@@ -39,10 +39,12 @@ class World(NamedTuple):
     rng: np.random.Generator
 
     @classmethod
-    def of(cls, seed: int, systems: int, prompts: int, spread: float = 0.7) -> "World":
+    def of(
+        cls, seed: int, systems: int, prompts: int, spread: float = 0.7, erratic: float = 1.0
+    ) -> "World":
         rng = np.random.default_rng(seed)
         truth, shape = rng.normal(0, spread, systems), (prompts, systems)
-        on_prompts = rng.uniform(0.3, 0.9, systems) * rng.standard_t(5, shape)
+        on_prompts = erratic * rng.uniform(0.3, 0.9, systems) * rng.standard_t(5, shape)
         log_length = rng.normal(0, 0.5, systems) + rng.normal(0, 0.4, shape)
         return cls(truth, truth + on_prompts, log_length, rng)
 
@@ -96,10 +98,11 @@ def length() -> None:
 
 def promise() -> None:
     """Does what the board says of its highest close neighbours, and sees if they come apart."""
+    designs = [(2, 6, 40, 1), (4, 30, 10, 1), (6, 60, 3, 1), (3, 100, 1, 1), (3, 200, 4, 0.2)]
     runs = []
-    for seed in range(300):
-        systems, prompts, each = [(2, 6, 40), (4, 30, 10), (6, 60, 3), (3, 100, 1)][seed % 4]
-        world = World.of(seed, systems, prompts=20_000, spread=0.5)
+    for seed in range(500):
+        systems, prompts, each, erratic = design = designs[seed % len(designs)]
+        world = World.of(seed, systems, prompts=20_000, spread=0.5, erratic=erratic)
         first = world.votes(np.arange(prompts * each) % prompts)
         if not (neighbours := ranked(first).board()["neighbours"]):
             continue
@@ -116,7 +119,7 @@ def promise() -> None:
             board = ranked(first, more)._figures.board
             a, b = (list(map(board.name, range(systems))).index(each) for each in pair)
             gap = board.gap(a, b)
-            runs.append({"more": name, "design": seed % 4, "apart": gap.low * gap.high > 0})
+            runs.append({"more": name, "design": design, "apart": gap.low * gap.high > 0})
     table = pd.DataFrame(runs)
     for keys in (["more"], ["more", "design"]):
         print(table.groupby(keys).apart.agg(["mean", "sem", "count"]).round(2))

@@ -328,8 +328,8 @@ def infer_kind(rows: np.ndarray, answer: np.ndarray) -> tuple[AnswerKind, str]:
 
 
 def _no_item_both_wins_and_loses(rows: np.ndarray, answer: np.ndarray) -> bool:
-    loser_and_winner = np.where(answer[:, None] > 0, rows, rows[:, ::-1])[answer != 0]
-    losers, winners = np.unique(loser_and_winner, axis=0).T
+    loser, winner = np.where(answer[:, None] > 0, rows, rows[:, ::-1])[answer != 0].T
+    losers, winners = np.divmod(np.unique(loser.astype(np.int64) << 32 | winner), 1 << 32)
     losses, wins = (np.bincount(side, minlength=rows.max() + 1) for side in (losers, winners))
     recurring = np.count_nonzero(wins + losses > 1)
     return bool(recurring >= _RECURRING_ITEMS_TO_COMPARE and not np.any(wins * losses))

@@ -43,14 +43,12 @@ def need(pair: Neighbours) -> str:
     new = f"{roughly(prompts, 'more prompt')}, each with as many votes as these"
     chance = f"would give an {percent(PROMISED_CHANCE)} chance of telling"
     to_tell = f"{chance} {quote(pair.ahead)} from {quote(pair.behind)}."
+    if votes:
+        again = f"{roughly(votes, 'more vote')} on the same prompts"
+        return f"About {again} {to_tell} Votes are lacking, though {new}, would do too."
     if lacking == "judges":
         return f"About {new}, and new judges in proportion, {to_tell} Judges are lacking."
-    if votes is None:
-        return f"About {new}, {to_tell} Prompts are lacking: more votes on these would not do."
-    again = f"{roughly(votes, 'more vote')} on the same prompts"
-    if lacking == "votes":
-        return f"About {again} {to_tell} Votes are lacking, though {new}, would do too."
-    return f"About {new}, {to_tell} Prompts are lacking: it would take {again}."
+    return f"About {new}, {to_tell} Prompts are lacking: more votes on these are not enough."
 
 
 def liking(found: Liking) -> Iterator[str]:

@@ -32,7 +32,7 @@ class Need(NamedTuple):
 
     Attributes:
         prompts: so many more, judged as these were. If judges are `lacking`, they must grow too.
-        votes: or so many more on the same prompts. It is None if no number would do.
+        votes: or so many more on the same prompts. It is None unless votes are `lacking`.
     """
 
     lacking: Literal["prompts", "votes", "judges"]

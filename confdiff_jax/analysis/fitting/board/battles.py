@@ -1,10 +1,13 @@
 """`Battles`: answers about systems, with what is known of the outputs that were compared."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from confdiff_jax._support.errors import InputError
@@ -51,13 +54,20 @@ class Battles:
 
     def can_control(self, differences: np.ndarray) -> bool:
         """Returns whether people saw these vary between the battles of the same systems."""
+        is_used, pairs, laplacian = self._graph
+        seen = differences[is_used].astype(float)
+        left = seen - pairs @ cg(laplacian, pairs.T @ seen, atol=1e-9)[0]
+        return bool(left @ left > _LEAST_VARIATION * (seen @ seen))
+
+    @functools.cached_property
+    def _graph(self) -> tuple[np.ndarray, sparse.csr_array, sparse.csr_array]:
+        """A mask of people's answers about two systems, their design, and its Laplacian."""
         answers = self.answers
         is_used = ~np.isin(answers.judge, answers.model_judges) | answers.are_only_models
         is_used &= answers.rows[:, 0] != answers.rows[:, 1]
-        pairs = design(answers.rows[is_used], [-1, 1], answers.rows.max() + 1).astype(float)
-        seen = differences[is_used].astype(float)
-        left = seen - pairs @ cg(pairs.T @ pairs, pairs.T @ seen, atol=1e-9)[0]
-        return bool(left @ left > _LEAST_VARIATION * (seen @ seen))
+        rows, systems = pd.factorize(answers.rows[is_used].ravel())
+        pairs = design(rows.reshape(-1, 2), [-1, 1], len(systems)).astype(float)
+        return is_used, pairs, pairs.T @ pairs
 
     def controlled_for(self, controls: Mapping[str, np.ndarray]) -> Judgments:
         """Returns the answers, for a fit with these controls."""

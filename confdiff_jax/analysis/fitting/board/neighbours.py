@@ -1,7 +1,6 @@
 """What it would take to tell two neighbours on a board apart."""
 
 import math
-from typing import Literal
 
 import numpy as np
 import scipy
@@ -14,8 +13,6 @@ from confdiff_jax.analysis.latent.effects import AnswerEffect, FeatureViews, Ite
 from confdiff_jax.analysis.latent.graph import design
 from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
 from confdiff_jax.analysis.latent.prompts import PromptEffects
-
-_VOTES_FOR_A_NEW_ONE = 2  # A vote on a new prompt costs more, since it needs new outputs.
 
 
 def needs(fit: RankingFit, pairs: np.ndarray) -> list[Need]:
@@ -38,13 +35,11 @@ def _need(z: float, of_judges: float, of_votes: float, prompts: int, votes: int)
     left = _variance_to_leave(z)
     if of_judges > left / 2:
         return Need("judges", math.ceil(prompts * (1 / left - 1)), None)
-    more = (1 - left) / (left - of_judges)
-    room = of_votes - (1 - left)
-    again = (1 - left) / room if room > left / 4 else math.inf  # Near the limit, it is unsteady.
-    lacking: Literal["votes", "prompts"]
-    lacking = "votes" if again <= _VOTES_FOR_A_NEW_ONE * more else "prompts"
-    more_votes = math.ceil(votes * again) if math.isfinite(again) else None
-    return Need(lacking, math.ceil(prompts * more), more_votes)
+    more_prompts = math.ceil(prompts * (1 - left) / (left - of_judges))
+    room = of_votes - (1 - left)  # What would be to spare, if votes were endless.
+    if room < left / 4:
+        return Need("prompts", more_prompts, None)
+    return Need("votes", more_prompts, math.ceil(votes * (1 - left) / room))
 
 
 def _variance_to_leave(z: float) -> float:
