@@ -6,8 +6,10 @@ python benchmarks/leaderboards.py model      the votes that a model judge saves,
 """
 
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import other_boards
@@ -16,7 +18,11 @@ from people_data import read
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from confdiff_jax import rank
+from confdiff_jax.analysis import tables
+from confdiff_jax.analysis.fitting.preparation import with_model_judges
+from confdiff_jax.analysis.reporting import ranking_output
+from confdiff_jax.classifier import rank_files
+from confdiff_jax.classifier.judged import Judged
 
 SETS = ("llmfao", "mt_bench", "grammar_systems")
 HALVINGS, RESAMPLES, DRAWS = 30, 100, 30
@@ -38,18 +44,16 @@ def battles_of(name: str, table: str = "judgments") -> pd.DataFrame:
 
 
 def board(battles: pd.DataFrame, *, prompts: bool = True, models: tuple = ()) -> pd.DataFrame:
-    rows, names = pd.factorize(battles[["model_a", "model_b"]].to_numpy().ravel())
-    within = battles.prompt if prompts else None
-    found = rank(
-        rows.reshape(-1, 2),
-        battles.c,
-        None,
-        battles.judge,
-        "picks",
-        within=within,
-        model_judges=models,
-    ).items
-    return found.set_axis(names[found.index])
+    """Returns what `confdiff rank` makes of a file of these votes."""
+    columns = ["model_a", "model_b", "c", "judge", *["prompt"] * prompts]
+    columns += ["screen"] * (battles.screen.nunique() < len(battles) and not models)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "votes.parquet"
+        battles[columns].rename(columns={"c": "diff", "screen": "ranking"}).to_parquet(path)
+        options = tables.Options(answers="picks", context=(), each_question=True)
+        items, answers, _ = tables.read_pairs(path, None, options, features_required=False)
+    (ranking,) = rank_files.rankings(Judged(items, with_model_judges(answers, models)))
+    return ranking_output.table([ranking]).set_index("id")
 
 
 def halves_of(battles: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:

@@ -112,7 +112,7 @@ def promise() -> None:
             plans["votes"] = np.arange(need["votes"]) % prompts
         for name, prompt in plans.items():
             more = world.votes(prompt)
-            if need["lacking"] == "judges":
+            if need["with_new_judges"]:
                 more["judges"] += JUDGES * (
                     np.arange(len(prompt)) % (1 + need["prompts"] // prompts)
                 )

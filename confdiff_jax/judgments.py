@@ -265,6 +265,12 @@ class Judgments:
         """Returns the same answers, with the item at row i now at `new_row[i]`."""
         return dataclasses.replace(self, rows=new_row[self.rows].astype(np.int32))
 
+    def about_outputs(self) -> Self:
+        """Returns the same answers with any `outputs` as their items, in place of the systems."""
+        if self.outputs is None:
+            return self
+        return dataclasses.replace(self, rows=self.outputs, outputs=None, prompts=None)
+
     def describe_kind(self) -> str:
         """Returns a notice of the answers' kind, the reason for it, and how to override it."""
         other = "amounts" if self.kind == "picks" else "picks"

@@ -191,8 +191,8 @@ def rank(
         battles = arguments.check_battles(judgments, len(rows), within, controls or {}, split)
         board = Board.of(battles, None, fit)
         figures = RankingFigures(board.fit, features, board=board)
-        if board.fit.model.models and (outputs := battles.answers.outputs) is not None:
-            of_outputs = RankingFit(dataclasses.replace(judgments, rows=outputs), None)
+        if board.fit.model.models and battles.answers.outputs is not None:
+            of_outputs = RankingFit(battles.answers.about_outputs(), None)
             figures = dataclasses.replace(figures, outputs=RankingFigures(of_outputs))
         ranking = Ranking.of(figures)
     for text in ranking.warnings.values():

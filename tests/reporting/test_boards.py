@@ -236,7 +236,7 @@ def test_the_variance_to_leave_gives_the_promised_chance(z):
 def test_votes_are_lacking_where_prompts_hardly_matter():
     prompt, rows, _ = battles(np.zeros((100, 2)), 400)
     turn = np.arange(400) // 100
-    is_second_ahead = (turn < 2) | ((turn == 2) & (prompt < 19))
+    is_second_ahead = (turn < 2) | ((turn == 2) & (prompt < 21))
     c = np.where(is_second_ahead, 1, -1) * (2 * rows[:, 1] - 1)
     (pair,) = rank(rows, c, within=prompt).board()["neighbours"]
     need = pair["need"]

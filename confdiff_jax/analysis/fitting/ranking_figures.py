@@ -143,7 +143,9 @@ class RankingFigures:
             judges=int(np.count_nonzero(model.judges.answers)),
             learned=learned,
             agreement=agreement,
-            judge_agreement=judge_agreement(answers.take(model.judges.is_unflagged(answers))),
+            judge_agreement=judge_agreement(
+                answers.about_outputs().take(model.judges.is_unflagged(answers))
+            ),
             warnings=self.warnings,
             labels=self.boundary.labels if self.boundary else 0,
             labels_are_opposed=bool(self.boundary and self.boundary.are_opposed),

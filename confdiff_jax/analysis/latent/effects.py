@@ -159,7 +159,9 @@ class SideBiases(AnswerEffect):
 def of_judges(answers: Judgments, components: np.ndarray) -> list[AnswerEffect]:
     """Returns the effects of who answered, and of the side on which they saw each item."""
     judge = answers.judge.astype(np.int64)
-    mixed = 0.0 if answers.pairs_share_noise else graph.mixing_of_sides(answers.rows, components)
+    mixed = 0.0
+    if not answers.pairs_share_noise:
+        mixed = graph.mixing_of_sides(answers.rows, components, answers.outputs)
     found: list[AnswerEffect] = [SideBiases(answers, 0 * judge, mixed)]
     if not answers.has_several_judges:
         return found

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from confdiff_jax.analysis.latent.solving import conjugate_gradients
 
-_TRENDS = 12
+_TRENDS, _OUTPUTS_TO_SHOW_SIDES = 12, 50_000
 
 
 def design(columns: np.ndarray, values: ArrayLike, width: int) -> sparse.csr_array:
@@ -64,14 +64,16 @@ def slow_trends(rows: np.ndarray, items: int, answers_per_item: float) -> np.nda
     )
 
 
-def mixing_of_sides(rows: np.ndarray, features: np.ndarray) -> float:
+def mixing_of_sides(rows: np.ndarray, features: np.ndarray, outputs: np.ndarray | None) -> float:
     """Returns 1 if the sides look random, and 0 if items or their `features` keep to a side.
 
-    It is also 0 where nothing could show that, since no item was on both sides.
+    It is also 0 where nothing could show that, since no item was on both sides. Systems meet
+    anew in each pair of `outputs`.
     """
     if not (features.size or np.isin(rows[:, 0], rows[:, 1]).any()):
         return 0.0
-    pairs = design(rows[~pd.DataFrame(rows).duplicated()], [-1, 1], len(features))
+    shown = rows if outputs is None else outputs[:_OUTPUTS_TO_SHOW_SIDES]
+    pairs = design(rows[np.flatnonzero(~pd.DataFrame(shown).duplicated())], [-1, 1], len(features))
     excess = max(_excess(pairs), _excess(pairs @ features))
     # In a ladder, each item is on both sides, and the stronger still comes first. So half of the
     # pairs are used to learn which of two items goes on side b, and half to test that.

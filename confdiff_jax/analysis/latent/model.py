@@ -106,6 +106,8 @@ class LatentModel:
             posterior = evidence.tuned(posterior, _LAST_ROUNDS, limits).maximised()
         else:
             posterior = graded().maximised()
+        if profiles and answers.outputs is not None:  # Judges of other prompts are no other camp.
+            profiles = Profiles(answers.about_outputs(), np.empty((answers.outputs.max() + 1, 0)))
         judges = Judges.of(answers, own, _leans(posterior, answers), predicted, profiles)
         return cls(
             prior, answers, meaning, judges, posterior, models, posterior.scores.std() + 1e-6

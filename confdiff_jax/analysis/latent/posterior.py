@@ -42,7 +42,8 @@ class Posterior:
     @classmethod
     def start(cls, basis: Basis, observations: tuple[Observations, ...]) -> Self:
         """Gives the answers' effects room, since tuning lowers a variance sooner than it raises."""
-        variances = basis.each("expected_variance") * np.where(basis.has(AnswerEffect), 6, 1)
+        room = np.where(basis.has(AnswerEffect) & basis.each("is_tuned"), 6, 1)
+        variances = room * basis.each("expected_variance")
         return cls(basis, observations, variances, np.zeros(basis.width))
 
     @functools.cached_property

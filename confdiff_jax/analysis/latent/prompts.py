@@ -51,7 +51,7 @@ class Slopes(SharedEffect):
     def __init__(self, differences: np.ndarray) -> None:
         self.sizes = np.sqrt(np.mean(differences**2, axis=0)) + np.float32(1e-12)
         self.values = sparse.csr_array(differences / self.sizes, dtype=np.float32)
-        self.expected_variance = USUAL
+        self.expected_variance = 2 * USUAL
         self.squares = self.lone = np.zeros(len(differences), np.float32)  # They are not noise.
 
 

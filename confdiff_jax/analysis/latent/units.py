@@ -33,11 +33,11 @@ def unit_of(
     care, boldness, weight = scales._replace(care=sign * scales.care).of_answers(answers)
     weight *= np.minimum(3 * np.abs(care), 1)  # One who only ever ties is no judge either.
     gaps = np.diff(posterior.scores[answers.rows])[:, 0] + 1e-3  # Never all 0.
-    # What a model judge foretold of these outputs is noise in new ones.
-    foretold = np.mean(posterior.gaps_from(ModelViews, posterior.coefficients) ** 2)
-    noise = care**2 * (posterior.variance_of_answer_effects() + foretold)
+    noise = care**2 * posterior.variance_of_answer_effects()
+    # New outputs will vary as a model judge found these to.
+    foretold = posterior.gaps_from(ModelViews, posterior.coefficients)
     mean_of = likelihood.expected_sign if of_wins else likelihood.expected
-    means = mean_of(care * gaps, noise, boldness)
+    means = mean_of(care * (gaps + foretold), noise, boldness)
     factor, pull = 0.0, weight * gaps
     if not of_wins:
         factor = pull @ means / (pull @ gaps + 1e-12)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from confdiff_jax.analysis.fitting.assessment.findings import PROMISED_CHANCE, Neighbours
 from confdiff_jax.analysis.fitting.board.board import LENGTH, Board, Liking
@@ -39,25 +40,27 @@ def places_of(row: dict[str, Any]) -> str:
 
 def need(pair: Neighbours) -> str:
     """Says what would tell two neighbours apart, and what is lacking for that."""
-    lacking, prompts, votes = pair.need
+    lacking, prompts, votes, with_new_judges = pair.need
     new = f"{roughly(prompts, 'more prompt')}, each with as many votes as these"
+    new += " and with new judges in proportion" * with_new_judges
     chance = f"would give an {percent(PROMISED_CHANCE)} chance of telling"
     to_tell = f"{chance} {quote(pair.ahead)} from {quote(pair.behind)}."
     if votes:
         again = f"{roughly(votes, 'more vote')} on the same prompts"
         return f"About {again} {to_tell} Votes are lacking, though {new}, would do too."
-    if lacking == "judges":
-        return f"About {new}, and new judges in proportion, {to_tell} Judges are lacking."
-    return f"About {new}, {to_tell} Prompts are lacking: more votes on these are not enough."
+    return f"About {new}, {to_tell} It is {lacking} that are lacking, and not votes."
 
 
 def liking(found: Liking) -> Iterator[str]:
-    """Yields how much each control mattered, and then what that does to the places."""
+    """Yields how much a usual difference in each control mattered, and what that does to places."""
     for name, rate in found.win_rates.items():
-        which = f"that is 1 higher in {quote(name)}"
+        size = found.usual_differences[name]
+        which = f"that is {size:.2g} higher in {quote(name)}"
         if name == LENGTH or name in style.MARKS:
-            which = "that is twice as long" if name == LENGTH else f"with twice the {name}"
-        unclear = " That is no clear liking." * (rate.low <= 0.5 <= rate.high)
+            more = f"{2**size - 1:,.0%}"
+            which = f"that is {more} longer" if name == LENGTH else f"with {more} more {name}"
+        rate = Estimate(*expit(size * logit(rate)))
+        unclear = " That is no clear liking." * bool(rate.low <= 0.5 <= rate.high)
         wins = with_interval(rate, " of the time")
         yield f"An output {which}, and otherwise equal, wins {wins}.{unclear}"
     other = "Without the control" + "s" * (len(found.win_rates) > 1)

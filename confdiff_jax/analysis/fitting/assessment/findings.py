@@ -31,13 +31,15 @@ class Need(NamedTuple):
     """What gives two systems the promised chance of ending up clearly apart, in either order.
 
     Attributes:
-        prompts: so many more, judged as these were. If judges are `lacking`, they must grow too.
+        prompts: so many more, judged as these were.
         votes: or so many more on the same prompts. It is None unless votes are `lacking`.
+        with_new_judges: the judges must grow with the prompts, or their tastes would not even out.
     """
 
     lacking: Literal["prompts", "votes", "judges"]
     prompts: int
-    votes: int | None
+    votes: int | None = None
+    with_new_judges: bool = False
 
 
 class Neighbours(NamedTuple):

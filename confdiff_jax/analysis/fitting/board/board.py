@@ -44,11 +44,13 @@ class Liking(NamedTuple):
 
     Attributes:
         win_rates: for each control, of an output that is one unit ahead in it, and otherwise equal.
+        usual_differences: the root mean square of each, in those units.
         is_removed: the board controls for these. Otherwise this is a check of length alone.
         moves: the places that would change, if it did the other.
     """
 
     win_rates: dict[str, Estimate]
+    usual_differences: dict[str, float]
     is_removed: bool
     moves: list[Move]
 
@@ -173,13 +175,14 @@ class Board:
         battles, controls, found = self.battles, self.battles.controls, []
         if controls:
             moves = self._moves(self.refit(battles.answers))
-            found.append(Liking(_win_rates(self.fit, controls), True, moves))
+            found.append(Liking(*_win_rates(self.fit, controls), True, moves))
         length = battles.length
         if LENGTH not in controls and length is not None and battles.can_control(length):
             controls = {**controls, LENGTH: length}
             other = self.refit(battles.controlled_for(controls))
-            rate = _win_rates(other, controls)[LENGTH]
-            found.append(Liking({LENGTH: rate}, False, self._moves(other)))
+            rates, sizes = _win_rates(other, controls)
+            own = {LENGTH: rates[LENGTH]}, {LENGTH: sizes[LENGTH]}
+            found.append(Liking(*own, False, self._moves(other)))
         return found
 
     @functools.cached_property
@@ -219,7 +222,10 @@ def _places(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return places.to_numpy(int).reshape(scores.shape)
 
 
-def _win_rates(fit: RankingFit, controls: Mapping[str, np.ndarray]) -> dict[str, Estimate]:
+def _win_rates(
+    fit: RankingFit, controls: Mapping[str, np.ndarray]
+) -> tuple[dict[str, Estimate], dict[str, float]]:
+    """Returns the first two fields of a `Liking`."""
     posterior = cautious(fit.model.posterior)
     basis, unit = posterior.basis, fit.model.unit_of_wins.factor
     (effect,) = (each for each in basis.of_answers if isinstance(each, Controls))
@@ -227,4 +233,5 @@ def _win_rates(fit: RankingFit, controls: Mapping[str, np.ndarray]) -> dict[str,
     targets[span] = np.eye(len(controls))
     margins = quantile(0.95) * np.sqrt(np.diag(Hessian(posterior).solve(targets, 1e-3)[span]))
     log_odds = (posterior.coefficients[span] + np.outer([0, -1, 1], margins)) * unit / effect.sizes
-    return dict(zip(controls, map(Estimate._make, expit(log_odds).T.tolist()), strict=True))
+    rates = dict(zip(controls, map(Estimate._make, expit(log_odds).T.tolist()), strict=True))
+    return rates, dict(zip(controls, effect.sizes.tolist(), strict=True))

@@ -21,24 +21,24 @@ def needs(fit: RankingFit, pairs: np.ndarray) -> list[Need]:
         return []
     model = fit.model
     parts = [share**2 * _sources_of_doubt(each, pairs) for share, each in fit.sources_of_error]
-    (_, judges, votes), total = parts[0], np.sum(parts, axis=0)[0]
+    total = np.sum(parts, axis=0)[0]
     z_scores = np.abs(np.diff(model.posterior.scores[pairs])[:, 0]) / np.sqrt(total)
     assert model.answers.prompts is not None
-    counts = len(np.unique(model.answers.prompts)), model.answers.count_given()
-    return [
-        _need(*each, *counts) for each in zip(z_scores, judges / total, votes / total, strict=True)
-    ]
+    prompts, votes = len(np.unique(model.answers.prompts)), model.answers.count_given()
+    shares = (parts[0][1:] / total).T
+    return [_need(z, own, prompts, votes) for z, own in zip(z_scores, shares, strict=True)]
 
 
-def _need(z: float, of_judges: float, of_votes: float, prompts: int, votes: int) -> Need:
-    """Takes the shares of the gap's variance that come from judges' tastes, and from votes."""
-    left = _variance_to_leave(z)
+def _need(z: float, shares: np.ndarray, prompts: int, votes: int) -> Need:
+    """Takes the shares of the gap's variance from the prompts, the judges' tastes and the votes."""
+    left, (of_prompts, of_judges, of_votes) = _variance_to_leave(z), shares
     if of_judges > left / 2:
-        return Need("judges", math.ceil(prompts * (1 / left - 1)), None)
+        more_prompts = math.ceil(prompts * (1 / left - 1))
+        return Need("judges" if of_judges > of_prompts else "prompts", more_prompts, None, True)
     more_prompts = math.ceil(prompts * (1 - left) / (left - of_judges))
     room = of_votes - (1 - left)  # What would be to spare, if votes were endless.
     if room < left / 4:
-        return Need("prompts", more_prompts, None)
+        return Need("prompts", more_prompts)
     return Need("votes", more_prompts, math.ceil(votes * (1 - left) / room))
 
 
@@ -58,7 +58,7 @@ def _variance_to_leave(z: float) -> float:
 
 
 def _sources_of_doubt(posterior: Posterior, pairs: np.ndarray) -> np.ndarray:
-    """Returns each gap's variance, and the parts of it from the judges and from the votes.
+    """Returns each gap's variance, and the parts of it from the prompts, judges and votes.
 
     The gap's error is a sum over the coefficients and the answers, whose terms are independent.
     """
@@ -74,4 +74,4 @@ def _sources_of_doubt(posterior: Posterior, pairs: np.ndarray) -> np.ndarray:
     of_judges = (basis.columns(ItemViews) | basis.columns(FeatureViews)) @ by_coefficient
     of_answers = basis.columns(AnswerEffect) @ by_coefficient + by_answer.sum(axis=0)
     total = by_coefficient.sum(axis=0) + by_answer.sum(axis=0)
-    return np.array([total, of_judges, of_answers - of_prompts - of_judges], float)
+    return np.array([total, of_prompts, of_judges, of_answers - of_prompts - of_judges], float)
