@@ -6,7 +6,7 @@ python benchmarks/simulated_boards.py choosing   chosen pairs, against random on
 python benchmarks/simulated_boards.py speed      a million battles, beside arena-rank. Run it alone.
 
 Unlike the model, the prompts' effects have heavy tails and differ in size between systems, the
-judges' noise is normal, and their liking for length levels off and differs between them.
+judges' noise is normal, and their liking for length is for its logarithm and differs between them.
 """
 
 import resource
@@ -49,17 +49,26 @@ class World(NamedTuple):
         return cls(truth, truth + on_prompts, log_length, rng)
 
     def votes(self, prompt: np.ndarray, rows: np.ndarray | None = None, liking: float = 0) -> dict:
-        """Returns `rank`'s arguments, for a vote on each `prompt`. By default pairs are random."""
+        """Returns `rank`'s arguments, for a vote on each `prompt`. By default pairs are random.
+
+        `longer` is what `--control length` measures.
+        """
         rng, count, systems = self.rng, len(prompt), len(self.truth)
         if rows is None:
             first = rng.integers(systems, size=count)
             rows = np.c_[first, (first + rng.integers(1, systems, count)) % systems]
         judge = rng.integers(JUDGES, size=count)
         gap, longer = (np.diff(each[prompt[:, None], rows])[:, 0] for each in self[1:3])
-        gap += liking * (0.5 + judge / JUDGES) * 2 * np.tanh(longer / 2)
+        gap += liking * (0.5 + judge / JUDGES) * longer
         seen = gap + rng.normal(0, NOISE, count)
         c = np.sign(seen) * (abs(seen) > TIE)
-        return {"rows": rows, "c": c, "judges": judge, "within": prompt, "longer": longer}
+        return {
+            "rows": rows,
+            "c": c,
+            "judges": judge,
+            "within": prompt,
+            "longer": np.tanh(longer / 2),
+        }
 
     def true_scores(self) -> np.ndarray:
         """Returns Bradley-Terry's scores from very many votes, by judges with no liking."""
@@ -80,44 +89,50 @@ def ranked(*batches: dict, control: bool = False) -> Ranking:
 
 
 def length() -> None:
-    for prompts, count in ((200, 4_000), (30, 600)):
+    for prompts, count in ((1_000, 10_000), (200, 4_000), (30, 600)):
         runs = []
         for seed in range(40):
             world = World.of(seed, systems=12, prompts=20_000)
             votes, truth = world.votes(np.arange(count) % prompts, liking=1.5), world.true_scores()
             plain, found = (ranked(votes, control=each).items for each in (False, True))
-            taus = (kendalltau(each.score, world.truth).statistic for each in (plain, found))
+            fair = ranked(world.votes(np.arange(count) % prompts)).items
+            taus = (kendalltau(each.score, world.truth).statistic for each in (plain, found, fair))
             runs.append([*taus, np.mean((found.low <= truth) & (truth <= found.high))])
-        without, tau, coverage = np.mean(runs, axis=0)
+        without, tau, if_fair, coverage = np.mean(runs, axis=0)
         print(
             f"12 systems, {count:,} votes on {prompts} prompts: Kendall's τ {tau:.2f} (worst run "
             f"{np.min(runs, axis=0)[1]:.2f}), and {without:.2f} with no control. "
-            f"Coverage {coverage:.2f}."
+            f"Judges with no liking give {if_fair:.2f}. Coverage {coverage:.2f}."
         )
 
 
 def promise() -> None:
     """Does what the board says of its highest close neighbours, and sees if they come apart."""
-    designs = [(2, 6, 40, 1), (4, 30, 10, 1), (6, 60, 3, 1), (3, 100, 1, 1), (3, 200, 4, 0.2)]
+    designs = [(2, 6, 40, 1), (4, 30, 10, 1), (6, 60, 3, 1), (3, 100, 1, 1), (12, 600, 6, 0.1)]
     runs = []
     for seed in range(500):
         systems, prompts, each, erratic = design = designs[seed % len(designs)]
-        world = World.of(seed, systems, prompts=20_000, spread=0.5, erratic=erratic)
+        world = World.of(seed, systems, prompts=50_000, spread=0.5, erratic=erratic)
         first = world.votes(np.arange(prompts * each) % prompts)
         if not (neighbours := ranked(first).board()["neighbours"]):
             continue
-        need, pair = neighbours[0]["need"], [neighbours[0][side] for side in ("ahead", "behind")]
-        plans = {"prompts": prompts + np.arange(need["prompts"] * each) % need["prompts"]}
-        if need["votes"]:
-            plans["votes"] = np.arange(need["votes"]) % prompts
-        for name, prompt in plans.items():
+        plans = {"prompts": neighbours[0]}
+        if lacking_votes := [pair for pair in neighbours if pair["need"]["votes"]]:
+            plans["votes"] = lacking_votes[0]
+        for name, pair in plans.items():
+            need = pair["need"]
+            prompt = prompts + np.arange(need["prompts"] * each) % need["prompts"]
+            if name == "votes":
+                prompt = np.arange(need["votes"]) % prompts
             more = world.votes(prompt)
             if need["with_new_judges"]:
                 more["judges"] += JUDGES * (
                     np.arange(len(prompt)) % (1 + need["prompts"] // prompts)
                 )
             board = ranked(first, more)._figures.board
-            a, b = (list(map(board.name, range(systems))).index(each) for each in pair)
+            a, b = (
+                list(map(board.name, range(systems))).index(pair[s]) for s in ("ahead", "behind")
+            )
             gap = board.gap(a, b)
             runs.append({"more": name, "design": design, "apart": gap.low * gap.high > 0})
     table = pd.DataFrame(runs)

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.encoders import ItemRows
-from confdiff_jax.analysis.fitting.board.battles import Battles, Split
+from confdiff_jax.analysis.fitting.board.battles import Battles, Control, Split
 from confdiff_jax.analysis.fitting.preparation import with_model_judges
 from confdiff_jax.analysis.fitting.problem import LabelledRows
 from confdiff_jax.analysis.fitting.settings import check_answer_kind
@@ -147,7 +147,7 @@ def check_answers(
 
 
 def check_battles(
-    answers: Judgments, pairs: int, within: Any, controls: Mapping[str, Any], split: Any
+    answers: Judgments, pairs: int, within: Any, controls: Any, split: Any
 ) -> Battles:
     """Checks a leaderboard's arguments, which have an entry for each of the caller's `pairs`."""
 
@@ -159,7 +159,7 @@ def check_battles(
             raise InputError(f"{name} is missing at position {number.argmin()}.")
         return number[answers.source_row], distinct
 
-    if not isinstance(controls, Mapping):
+    if not isinstance(controls, Mapping | None):
         raise InputError('controls must be a dict, such as {"length": differences}.')
     categories = None
     if split is not None:
@@ -170,10 +170,10 @@ def check_battles(
         if are_systems(answers.rows, prompts):
             outputs = pd.factorize((prompts << 32 | answers.rows).ravel())[0].reshape(-1, 2)
             answers = dataclasses.replace(answers, prompts=prompts, outputs=outputs)
-    differences = {
-        str(name): _numbers(f"controls[{name!r}]", values, pairs)[answers.source_row]
-        for name, values in controls.items()
-    }
+    differences = [
+        Control(str(name), _numbers(f"controls[{name!r}]", values, pairs)[answers.source_row])
+        for name, values in (controls or {}).items()
+    ]
     return Battles(answers, differences, split=categories)
 
 

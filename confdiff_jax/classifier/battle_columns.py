@@ -10,16 +10,16 @@ import pandas as pd
 
 from confdiff_jax._support.errors import InputError
 from confdiff_jax.analysis.appearance import Appearance
-from confdiff_jax.analysis.fitting.board.battles import Battles, Split
-from confdiff_jax.analysis.fitting.board.board import LENGTH
+from confdiff_jax.analysis.fitting.board.battles import Battles, Control, Split
 from confdiff_jax.analysis.tables import Items, cells, frames, numbers, origins, roles, style
-from confdiff_jax.analysis.tables.columns import key, quote
+from confdiff_jax.analysis.tables.columns import key, named, quote
 from confdiff_jax.analysis.tables.distinct import distinct_rows
 from confdiff_jax.analysis.tables.records.questions import UNNAMED
 from confdiff_jax.judgments import Judgments, are_systems
 
 MOST_GROUPS = 200
-_STYLE, _PAIRS_LOOKED_AT = "style", 2_000
+_LENGTH, _STYLE, _PAIRS_LOOKED_AT = "length", "style", 2_000
+_OUTPUT = "(model_)?(response|output|answer|completion|reply|conversation|text)"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -68,13 +68,10 @@ class BattleColumns:
                 outputs=self.outputs(system)[rows],
                 prompts=None if prompts is None else prompts[rows],
             )
-        controls = {
-            name: differences
-            for each in self.controls
-            for name, differences in self._of(each, rows)
-        }
-        length = _doublings(style.lengths(self.texts), rows) if self.texts else None
-        return Battles(of_systems, controls, length, self._split(rows) if self.split else None)
+        controls = {found.name: found for each in self.controls for found in self._of(each, rows)}
+        length = _relative(_LENGTH, style.lengths(self.texts), rows) if self.texts else None
+        split = self._split(rows) if self.split else None
+        return Battles(of_systems, list(controls.values()), length, split)
 
     def outputs(self, system: np.ndarray) -> np.ndarray:
         """Returns each row's output, as the first row that has it."""
@@ -84,7 +81,7 @@ class BattleColumns:
 
     @functools.cached_property
     def texts(self) -> list[pd.Series]:
-        """The columns that hold the outputs themselves."""
+        """The outputs themselves: the column with a usual name, or else all texts that differ."""
         table = self.items.features
         others = roles.keys(
             [*roles.prompt_columns(table), *roles.system_columns(table), self.within]
@@ -93,20 +90,14 @@ class BattleColumns:
             name for name in table if key(name) not in others and not self._is_shared(table[name])
         ]
         own = [name for name in own if cells.is_text(cells.arrow(table[name]).type)]
-        return Appearance.of(table[own]).texts
+        texts = [table[name] for name in named(own, _OUTPUT)[:1]] or Appearance.of(table[own]).texts
+        return list(map(style.replies, texts))
 
-    def _of(self, control: str, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-        """Yields the differences that one `--control` stands for. A column of that name wins."""
+    def _of(self, control: str, rows: np.ndarray) -> Iterator[Control]:
+        """Yields what one `--control` stands for. A column of that name wins."""
         if name := frames.match(self.items.features, control):
-            column = self.items.features[name]
-            values = _numbers(column, rows)
-            if name in self.items.context:  # One value for a pair can only be a difference.
-                yield LENGTH if key(name) == LENGTH else name, values[rows[:, 1]]
-            elif key(name) == LENGTH and values[rows].min() >= 0:
-                yield LENGTH, _doublings(values, rows)
-            else:
-                yield name, np.diff(values[rows])[:, 0]
-        elif key(control) not in (LENGTH, _STYLE):
+            yield self._of_column(name, rows)
+        elif key(control) not in (_LENGTH, _STYLE):
             advice = "--control takes length, style or a column of numbers."
             raise frames.missing(self.items.features, control, advice)
         elif not self.texts:
@@ -115,10 +106,23 @@ class BattleColumns:
                 "response_a and response_b, or in a table for --items."
             )
         else:
-            yield LENGTH, _doublings(style.lengths(self.texts), rows)
-            for mark, counts in (style.marks(self.texts) if key(control) == _STYLE else {}).items():
-                if (differences := _doublings(counts, rows)).any():
-                    yield mark, differences
+            yield _relative(_LENGTH, style.lengths(self.texts), rows)
+            marks = style.marks(self.texts) if key(control) == _STYLE else {}
+            found = (_relative(mark, counts, rows) for mark, counts in marks.items())
+            yield from (each for each in found if each.differences.any())
+
+    def _of_column(self, name: str, rows: np.ndarray) -> Control:
+        values, is_length = _numbers(self.items.features[name], rows), key(name) == _LENGTH
+        if name not in self.items.context:
+            if is_length and values[rows].min() >= 0:
+                return _relative(_LENGTH, values, rows)
+            return Control(name, np.diff(values[rows])[:, 0])
+        if values[rows].min() >= 0:
+            raise InputError(
+                f"{quote(name)} has one value for each pair, and none is negative, so it is no "
+                f"difference between the sides. Give each side's, as {name}_a and {name}_b."
+            )
+        return Control(_LENGTH if is_length else name, values[rows[:, 1]])
 
     def _split(self, rows: np.ndarray) -> Split:
         column = self.items.features[frames.find(self.items.features, self.split, "--split")]
@@ -153,6 +157,7 @@ def _numbers(column: pd.Series, rows: np.ndarray) -> np.ndarray:
     return values
 
 
-def _doublings(counts: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Returns how many times b's count doubles a's. One is added to each, since either may be 0."""
-    return np.diff(np.log2(1.0 + counts[rows]))[:, 0]
+def _relative(name: str, counts: np.ndarray, rows: np.ndarray) -> Control:
+    """Returns Chatbot Arena's measure. It is bounded, so an empty output is no outlier."""
+    a, b = counts[rows].T
+    return Control(name, (b - a) / np.maximum(a + b, 1e-12), are_relative=True)

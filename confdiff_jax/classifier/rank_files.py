@@ -62,8 +62,6 @@ def rankings(
     if len(parts := judged.judgments.by_question()) > 1:
         _announce_questions(judged, tell)
     ranker = _Ranker(judged, asked, tell)
-    if ranker.by is not None:
-        _refuse_many_groups(ranker.by, parts)
     return [ranker.rank(answers) for answers in parts]
 
 
@@ -76,88 +74,108 @@ class _Ranker:
     """
 
     def __init__(self, judged: Judged, asked: Request, tell: Tell) -> None:
-        items, self._judged, self._asked = judged.items, judged, asked
-        within = asked.within or judged.within
-        self._columns = columns = BattleColumns(
-            items, judged.judgments.rows, within, asked.controls, asked.split
+        items, self._judged, self._asked, self._tell = judged.items, judged, asked, tell
+        self._columns = BattleColumns(
+            items, judged.judgments.rows, asked.within or judged.within, asked.controls, asked.split
         )
-        usual = next(iter(roles.system_columns(items.features)), None)
-        self.item, self._names = self._what_is_ranked(usual, tell)
-        by = asked.by or judged.by
-        if not by and usual and not columns.meets_several_prompts(self.item):
-            by = (
-                usual if columns.meets_several_prompts(_first_rows(items.features[usual])) else None
-            )
-        self.by = _column_to_group_by(items, by)
-        system = self.item if self.by is None else _first_rows(self.by)
-        if columns.prompt_column is not None and columns.meets_several_prompts(system):
-            name = columns.prompt_column.name
-            otherwise = f"If it is no prompt, pass --ignore {shlex.quote(name)}." * (not within)
-            tell([f"The intervals are for new prompts like those in {name!r}. {otherwise}".strip()])
+        systems = judged.by or next(iter(roles.system_columns(items.features)), None)
+        self.item, self._names = self._what_is_ranked(systems)
+        self.by = _column_to_group_by(judged, asked.by) if asked.by else self._of_systems(systems)
+        self._announce_prompts()
         self._features = _features(judged, asked)
         if list(self._features):
             tell([f"The ranking also learns from {listed(self._features.columns)}."])
         elif set(items.features) - {*items.context, self._names.name}:
             tell(["The ranking comes from the answers alone. To use columns too, name --features."])
 
-    def _what_is_ranked(self, systems: str | None, tell: Tell) -> tuple[np.ndarray, pd.Series]:
+    def rank(self, answers: Judgments) -> RankingFigures:
+        ranking = self._of_items(answers)
+        return self._with_boundary(ranking) if self.by is None else self._by_group(answers, ranking)
+
+    def _what_is_ranked(self, systems: str | None) -> tuple[np.ndarray, pd.Series]:
         """Returns `item`, and each row's name."""
         items, asked = self._judged.items, self._asked
         context = [items.features[name] for name in asked.context_in(self._judged)]
         if items.ids is None and systems and not (asked.by or asked.features):
-            tell([f"The pairs have no ids, so it is the values of {systems!r} that are ranked."])
+            self._tell([f"The pairs have no ids, so the values of {systems!r} are ranked."])
             names = cells.ids(items.features[systems])
             return _first_rows(names, *context), names
         identity = np.arange(len(items.features)) if items.identity is None else items.identity
-        return _first_rows(identity, *context), _names(items, tell)
+        return _first_rows(identity, *context), _names(items, self._tell)
 
-    def rank(self, answers: Judgments) -> RankingFigures:
-        asked, columns, items = self._asked, self._columns, self._judged.items
-        is_for_a_board = bool(asked.controls or asked.split)
-        if self.by is None:
-            return self._of_items(answers, columns, is_for_a_board)
-        plain = dataclasses.replace(columns, controls=(), split=None)
-        ranking, group = self._of_items(answers, plain, False), _first_rows(self.by)
-        names = cells.with_values(self.by, cells.text(self.by).fill_null(questions.UNNAMED))
-        is_for_a_board |= asked.elo or columns.meets_several_prompts(group)
-        if not (is_for_a_board and np.diff(group[ranking.fit.rows][ranking.answers.rows]).any()):
-            by = group_means(ranking.fit, self.by.name, names.iloc[ranking.fit.rows].tolist())
-            return dataclasses.replace(ranking, by=by)
-        fit = functools.partial(RankingFit, items=None, elo=asked.elo)
-        board = Board.of(columns.battles(answers, group, of_groups=True), names, fit)
-        sizes = np.bincount(group[ranking.fit.rows], minlength=len(items.features))[board.fit.rows]
-        by = board.group_means(self.by.name, sizes)
-        return RankingFigures(board.fit, None, names, by=by, board=board, outputs=ranking)
+    def _of_systems(self, name: str | None) -> pd.Series | None:
+        """Returns this column if the items are outputs, and it has systems that met on prompts."""
+        if name is None or self._columns.meets_several_prompts(self.item):
+            return None
+        column = self._judged.items.features[name]
+        system = _first_rows(column)
+        have_met = np.diff(system[self._judged.judgments.rows]).any()
+        return column if have_met and self._columns.meets_several_prompts(system) else None
 
-    def _of_items(
-        self, answers: Judgments, columns: BattleColumns, is_for_a_board: bool
-    ) -> RankingFigures:
-        items, labelled, item = self._judged.items, self._judged.labelled, self.item
-        kinds = {n: k for n, k in self._judged.kinds.items() if frames.match(self._features, n)}
+    def _announce_prompts(self) -> None:
+        if (column := self._columns.prompt_column) is None:
+            return
+        if self._asked.within and column.nunique() < 2:
+            raise InputError(
+                f"{column.name!r} has only one prompt, which cannot show how the systems do on "
+                "others. To rank them on this one, leave out --within."
+            )
+        system = self.item if self.by is None else _first_rows(self.by)
+        if self._columns.meets_several_prompts(system):
+            said = f"The intervals are for new prompts like those in {column.name!r}."
+            otherwise = f" If those are no prompts, pass --ignore {shlex.quote(column.name)}."
+            self._tell([said + otherwise * (not self._columns.within)])
+
+    def _of_items(self, answers: Judgments) -> RankingFigures:
+        """Returns a board if the items are systems, and otherwise a plain ranking."""
+        table, item, columns = self._judged.items.features, self.item, self._columns
+        if self.by is not None:  # The controls and the split are for the groups.
+            columns = dataclasses.replace(columns, controls=(), split=None)
         fit = functools.partial(
             RankingFit,
             items=self._features,
-            kinds=kinds,
+            kinds={n: k for n, k in self._judged.kinds.items() if frames.match(self._features, n)},
             encoder=self._judged.encoder,
             elo=self._asked.elo,
         )
-        has_outputs = columns.meets_several_prompts(item) or np.any(columns.outputs(item) != item)
-        if is_for_a_board or has_outputs:
+        if columns.controls or columns.split or np.any(columns.outputs(item) != item):
             board = Board.of(columns.battles(answers, item, of_groups=False), self._names, fit)
-            ranking = RankingFigures(board.fit, items.features, self._names, board=board)
-            if board.fit.model.models and has_outputs:
-                of_outputs = RankingFit(answers.renumbered(columns.outputs(item)), None)
-                outputs = RankingFigures(of_outputs, items.features, self._names)
-                ranking = dataclasses.replace(ranking, outputs=outputs)
-        else:
-            ranking = RankingFigures(fit(answers.renumbered(item)), items.features, self._names)
-        if not labelled or labelled.rows is None:
-            return ranking
-        labels = Labels(item[labelled.rows], labelled.labels)
-        if labelled.judges is not None:
-            labels = labels.take(
-                ~pd.Series(labelled.judges).isin(flagged(ranking.judges)).to_numpy()
+            return RankingFigures.of_board(board, table)
+        return RankingFigures(fit(answers.renumbered(item)), table, self._names)
+
+    def _by_group(self, answers: Judgments, of_items: RankingFigures) -> RankingFigures:
+        """Returns the groups' board if they met on prompts or a flag needs one, or else means."""
+        assert self.by is not None
+        asked, name, group = self._asked, self.by.name, _first_rows(self.by)
+        names, ranking = cells.text(self.by), self._with_boundary(of_items)
+        is_known = cells.mask(names.is_valid())[answers.rows].all(axis=1)
+        is_used = is_known & (np.diff(group[answers.rows])[:, 0] != 0)
+        needs_a_board = asked.controls or asked.split or asked.elo
+        if needs_a_board and not is_used.any():
+            raise InputError(
+                f"--control, --split and --elo apply to the groups of --by, and no pair compares "
+                f"two values of {name!r}."
             )
+        if not (needs_a_board or (is_used.any() and self._columns.meets_several_prompts(group))):
+            values = names.fill_null(questions.UNNAMED).take(ranking.fit.rows).to_pylist()
+            return dataclasses.replace(ranking, by=group_means(ranking.fit, name, values))
+        if unknown := np.sum(~is_known):
+            why = f"an item is gone or has no {name!r}"
+            self._tell([f"Answers that the board leaves out, since {why}: {unknown:,}."])
+        battles = self._columns.battles(answers.take(is_used), group, of_groups=True)
+        fit = functools.partial(RankingFit, items=None, elo=asked.elo)
+        board = Board.of(battles, cells.with_values(self.by, names), fit)
+        sizes = np.bincount(group[ranking.fit.rows], minlength=len(group))[board.fit.rows]
+        by = board.group_means(name, sizes)
+        return RankingFigures(board.fit, None, board.names, by=by, board=board, outputs=ranking)
+
+    def _with_boundary(self, ranking: RankingFigures) -> RankingFigures:
+        if not (labelled := self._judged.labelled) or labelled.rows is None:
+            return ranking
+        labels = Labels(self.item[labelled.rows], labelled.labels)
+        if labelled.judges is not None:
+            is_flagged = pd.Series(labelled.judges).isin(flagged(ranking.judges))
+            labels = labels.take(~is_flagged.to_numpy())
         return dataclasses.replace(ranking, boundary=boundary(ranking.fit, labels))
 
 
@@ -190,9 +208,16 @@ def _announce_questions(judged: Judged, tell: Tell) -> None:
     tell([f"Each of the {len(names)} questions in {column!r} is ranked by itself. {pooled}"])
 
 
-def _column_to_group_by(items: Items, by: str | None) -> pd.Series | None:
-    if by is None:
-        return None
+def _column_to_group_by(judged: Judged, by: str) -> pd.Series:
+    column = _column_or_ids(judged.items, by)
+    parts = judged.judgments.by_question()
+    count = max(len(cells.text(column.iloc[np.unique(each.rows)]).unique()) for each in parts)
+    if count > MOST_GROUPS:
+        raise too_many_values("--by", column.name, count)
+    return column
+
+
+def _column_or_ids(items: Items, by: str) -> pd.Series:
     if name := frames.match(items.features, by):
         column, identity = items.features[name], items.identity
         if identity is not None and not is_constant_within(identity, column):
@@ -206,12 +231,6 @@ def _column_to_group_by(items: Items, by: str | None) -> pd.Series | None:
     if items.features.columns.empty:
         raise InputError(f"--by needs the items' column {by!r}. Pass --items with a table of them.")
     raise frames.missing(items.features, by, "Check --by.")
-
-
-def _refuse_many_groups(column: pd.Series, parts: list[Judgments]) -> None:
-    count = max(len(cells.text(column.iloc[np.unique(each.rows)]).unique()) for each in parts)
-    if count > MOST_GROUPS:
-        raise too_many_values("--by", column.name, count)
 
 
 def _names(items: Items, tell: Tell) -> pd.Series:

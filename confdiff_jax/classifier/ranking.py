@@ -185,16 +185,11 @@ def rank(
     )
     features = None if items is None else table
     fit = functools.partial(RankingFit, items=features, encoder=encoder, elo=elo)
-    if within is None and split is None and not controls:
+    if within is None and split is None and controls is None:
         ranking = Ranking.of(RankingFigures(fit(judgments), features))
     else:
-        battles = arguments.check_battles(judgments, len(rows), within, controls or {}, split)
-        board = Board.of(battles, None, fit)
-        figures = RankingFigures(board.fit, features, board=board)
-        if board.fit.model.models and battles.answers.outputs is not None:
-            of_outputs = RankingFit(battles.answers.about_outputs(), None)
-            figures = dataclasses.replace(figures, outputs=RankingFigures(of_outputs))
-        ranking = Ranking.of(figures)
+        battles = arguments.check_battles(judgments, len(rows), within, controls, split)
+        ranking = Ranking.of(RankingFigures.of_board(Board.of(battles, None, fit), None))
     for text in ranking.warnings.values():
         warnings.warn(text, ConfDiffWarning, stacklevel=2)
     return ranking

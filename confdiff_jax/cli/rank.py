@@ -83,8 +83,8 @@ def rank(
     table = ranking_output.table([each.listed for each in rankings], asked.context_in(judged))
     written = {out: table} if out or not as_json else {}
     if board:
-        if board == out or not all(each.board for each in rankings):
-            raise InputError("--board needs a file of its own, and systems that met on prompts.")
+        if not all(each.board for each in rankings):
+            raise InputError("--board needs systems that met on prompts. See --by and --within.")
         written[board] = ranking_output.table(rankings)
     for path, rows in written.items():
         replacing.check_table(path, ranking_output.header_pattern(rows))

@@ -114,15 +114,12 @@ class Jobs:
         replacing.check_text(report := self._folder / Fitted.RANKING_REPORT, TITLE)
         tables.write_table(table, self._folder / Fitted.RANKS, bom=True)
         files.write_text(report, ranking_page.render([ranking], self._origin()))
-        top = ranking_output.table([ranking])[["id", "score", "low", "high"]]
-        top, best_first = (
-            top.head(_PLACES_ON_THE_PAGE).to_numpy(),
-            np.lexsort((fit.rows, -fit.scores)),
-        )
+        first = ranking_output.table([ranking]).head(_PLACES_ON_THE_PAGE)
+        top = first[["id", "score", "low", "high"]].to_numpy().tolist()
         return dataclasses.replace(
             Assessment.of(ranking.findings, ranking.judges, len(snapshot.pairs), is_saved=True),
             top=[[str(tables.cells.spell(name))[:_LONGEST_NAME], *scores] for name, *scores in top],
-            top_items=[] if ranking.board else fit.rows[best_first][: len(top)].tolist(),
+            top_items=[] if ranking.board else fit.rows[fit.best_first][: len(top)].tolist(),
             reliability=ranking.reliability,
             model_judges=checks_in_words(ranking.model_checks),
         )

@@ -82,6 +82,10 @@ def test_a_column_of_any_name_can_hold_the_prompts(confdiff):
             "votes.csv", index=False
         )
         assert ranked(confdiff, f"--within {name}")["items"] == usual
+    assert (
+        "--within"
+        in confdiff("rank votes.csv --within question --where question='Task 0'", 2).stderr
+    )
     assert "'nothing'" in confdiff("rank votes.csv --within nothing", code=2).stderr
 
 
@@ -103,6 +107,10 @@ def test_by_system_is_the_same_board_seen_from_the_outputs(confdiff):
     found = ranked(confdiff, "--items outputs.csv --by author --board board.csv")
     pd.testing.assert_frame_equal(pd.read_csv("board.csv"), pd.read_csv("direct.csv"), atol=0.01)
     assert len(found["items"]) == 80 and len(found["by"]["gaps"]) == 6
+    flags = "--items outputs.csv --by prompt --elo"
+    assert "'prompt'" in confdiff(f"rank votes.csv {flags}", code=2).stderr
+    pd.DataFrame(outputs).replace("west", None).to_csv("outputs.csv", index=False)
+    assert order(ranked(confdiff, "--items outputs.csv --by author")) == ["south", "east", "north"]
     assert "--board" in confdiff("rank votes.csv --board other.csv", code=2).stderr
 
 
@@ -121,14 +129,13 @@ def padded(confdiff):
 def test_length_is_checked_unasked_and_taken_out_when_asked(padded, confdiff):
     plain, controlled = ranked(confdiff), ranked(confdiff, "--control length")
     assert order(plain)[0] == "south" and order(controlled) == ["north", "east", "south"]
-    for found, is_removed in ((plain, False), (controlled, True)):
-        (liking,) = found["board"]["likings"]
-        rate = liking["win_rates"]["length"]
-        assert (
-            liking["is_removed"] == is_removed
-            and rate["low"] < expit(1.5 * np.log(2)) < rate["high"]
-        )
-        assert {"south", "north"} <= {move["name"] for move in liking["moves"]}
+    for found, is_applied in ((plain, False), (controlled, True)):
+        (check,) = found["board"]["control_checks"]
+        (liking,) = check["likings"]
+        truth = expit(1.5 * np.median(np.abs(np.diff(np.log(padded)))))
+        assert liking["win_rate"]["value"] == pytest.approx(truth, abs=0.05)
+        assert {"south", "north"} <= {move["name"] for move in check["moves"]}
+        assert check["is_applied"] == is_applied
     assert ranked(confdiff, "--control style")["items"] == controlled["items"]
 
 
@@ -141,6 +148,10 @@ def test_a_control_can_be_a_column_for_each_side_or_their_difference(padded, con
     votes.assign(size=np.diff(padded)[:, 0]).to_csv("votes.csv", index=False)
     of_pairs = pd.DataFrame(ranked(confdiff, "--control size")["items"])
     pd.testing.assert_frame_equal(of_sides, of_pairs, atol=0.01)
+    votes.assign(length=1_000 * np.diff(padded)[:, 0]).to_csv("votes.csv", index=False)
+    assert "higher in 'length'" in confdiff("rank votes.csv --control length").stderr
+    votes.assign(size=padded[:, 0]).to_csv("votes.csv", index=False)
+    assert "size_a" in confdiff("rank votes.csv --control size", code=2).stderr
     votes.assign(size=[None, *np.diff(padded)[1:, 0]]).to_csv("votes.csv", index=False)
     assert "row 2" in confdiff("rank votes.csv --control size", code=2).stderr
 
@@ -158,7 +169,17 @@ def test_style_takes_out_a_liking_for_bold(confdiff):
     write(prompt, rows, c, response_a=texts[0], response_b=texts[1])
     found = ranked(confdiff, "--control style")
     assert order(ranked(confdiff)) == ["east", "north"] == order(found)[::-1]
-    assert list(found["board"]["likings"][0]["win_rates"]) == ["length", "bold"]
+    likings = found["board"]["control_checks"][0]["likings"]
+    assert [each["name"] for each in likings] == ["length", "bold"]
+    votes = pd.read_csv("votes.csv")
+    for side in "ab":
+        votes[f"conversation_{side}"] = [
+            [{"role": "user", "content": "# Hi"}, {"role": "assistant", "content": text.strip()}]
+            for text in votes.pop(f"response_{side}")
+        ]
+    votes.to_json("votes.jsonl", orient="records", lines=True)
+    of_chats = json.loads(confdiff("rank votes.jsonl --control style --json").stdout)
+    assert of_chats["items"] == found["items"]
 
 
 def test_controls_agree_with_logistic_regression():
@@ -170,8 +191,9 @@ def test_controls_agree_with_logistic_regression():
     *scores, slope = LogisticRegression(C=100).fit(np.c_[design, longer], c).coef_[0]
     ranking = rank(rows, c, controls={"size": longer})
     np.testing.assert_allclose(ranking.items.score, scores - np.mean(scores), atol=0.03)
-    rate = ranking.board()["likings"][0]["win_rates"]["size"]["value"]
-    assert rate == pytest.approx(expit(slope), abs=0.01)
+    (liking,) = ranking.board()["control_checks"][0]["likings"]
+    expected = expit(slope * np.median(np.abs(longer)))
+    assert liking["win_rate"]["value"] == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("sizes", [[1, 2, 5], [3, 3, 3]])
@@ -277,7 +299,9 @@ def test_chosen_pairs_go_to_close_systems_on_new_prompts():
 def test_systems_that_never_met_are_not_compared(confdiff):
     prompt, rows, c = battles(qualities(np.array([0, 1.0]), 30, 0.3), 240)
     write(prompt, rows + 2 * (np.arange(240) >= 120)[:, None], c)
-    board = ranked(confdiff, "--report board.html")["board"]
+    found = ranked(confdiff, "--report board.html")
+    board = found["board"]
+    assert found["action"] == "continue"
     assert [each["place"] for each in board["systems"]] == [1, 2, 1, 2]
     assert board["win_rates"][0][1] > 0.5 and board["win_rates"][0][2] is None
 

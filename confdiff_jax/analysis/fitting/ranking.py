@@ -31,6 +31,7 @@ class RankingFit:
         rows: each item's row in the user's table.
         scores, errors: centred scores and their standard errors, in the user's `unit`.
         unit_error, origin: the unit's relative error, and what `columns` adds to every score.
+        best_first: their positions in that order, with equal scores in the table's order.
         groups: equal for two items if a chain of comparisons links them.
         comparisons: how many of people's answers each item is in.
     """
@@ -64,6 +65,7 @@ class RankingFit:
         self.scores = self.unit * (scores - scores.mean())
         self.errors = np.hypot(self.unit * np.sqrt(variances), self.unit_error * self.scores)
         self.rows = prepared.item_rows
+        self.best_first = np.lexsort((self.rows, -self.scores))
         linked = np.concatenate([each.rows for each in (people, *prepared.model_judgments)])
         in_table = np.argsort(self.rows)  # The groups are numbered in the user's order.
         self.groups = pd.factorize(components(linked, count)[in_table])[0][np.argsort(in_table)]

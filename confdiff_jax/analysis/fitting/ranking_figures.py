@@ -51,6 +51,15 @@ class RankingFigures:
     board: Board | None = None
     outputs: Self | None = None
 
+    @classmethod
+    def of_board(cls, board: Board, items: ItemRows | None) -> Self:
+        """`items` has a row for each output, if the outputs are known by more than a number."""
+        answers, outputs = board.battles.answers, None
+        if board.fit.model.models and answers.outputs is not None:
+            names = None if items is None else board.names
+            outputs = cls(RankingFit(answers.about_outputs(), None), items, names)
+        return cls(board.fit, items, board.names, board=board, outputs=outputs)
+
     @property
     def listed(self) -> Self:
         """The ranking that the table has: with `--by`, that of the items and not their groups."""
@@ -89,7 +98,8 @@ class RankingFigures:
                 "means nothing."
             )
         if len(sizes) > 1:
-            effect = "Scores compare only within a group: each group's are centred on 0."
+            origin = self.fit.origin
+            effect = f"Scores compare only within a group: each group's are centred on {origin:,}."
             if self.fit.has_features:
                 effect = "Only the items' features say how the groups compare."
             found["unconnected"] = (

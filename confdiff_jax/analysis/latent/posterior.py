@@ -66,13 +66,16 @@ class Posterior:
     def split(self, coefficients: np.ndarray) -> dict[Effect, np.ndarray]:
         return {effect: coefficients[span] for effect, span in self.basis.spans.items()}
 
-    def variance_of_answer_effects(self, *, known: type[Effect] | tuple[()] = ()) -> np.ndarray:
+    def variance_of_answer_effects(self, *, known: type[Effect] | None = None) -> np.ndarray:
         """Returns the prior variance that the answers' own effects add to each gap.
 
         Of the effects whose coefficients are `known`, only the part that has none counts.
         """
         own = zip(self.basis.of_answers, self.variances[-len(self.basis.of_answers) :], strict=True)
-        parts = [np.float32(v) * (e.lone if isinstance(e, known) else e.squares) for e, v in own]
+        parts = [
+            np.float32(v) * (e.lone if known and isinstance(e, known) else e.squares)
+            for e, v in own
+        ]
         return np.sum(parts, axis=0)
 
     def gaps_from(self, kind: type[AnswerEffect], coefficients: np.ndarray) -> np.ndarray:

@@ -38,6 +38,7 @@ _SETTLED = 0.95  # Twice the answers mend 3 in 10 of the pairs that are out of o
 _ANSWERS_TO_EXPECT_LEARNING, _FOR_A_RANKING, _FOR_EACH_RANKED_ITEM = 500, 300, 5
 _ENOUGH_LABELS, _ENOUGH_ITEMS, _MANY_PAIRS_FOR_AN_ITEM = 50, 100, 10
 _NEARLY_ALL = 0.95  # A count is rounded, so judging as many as advised may fall this short.
+_PROMPTS_FOR_FIRST_PLACE = 3  # So many times the prompts again are worth it, to find the best.
 _LITTLE_ROOM, _CLOSE_PLACES = 0.03, 0.02
 
 
@@ -162,12 +163,21 @@ def _faults(found: Findings, at: Circumstances) -> Iterator[Step]:
 
 
 def _to_settle_the_board(found: Findings, standing: Standing, at: Circumstances) -> Step:
-    if (pair := standing.nearest) is None:
+    if at.is_collection and standing.unjudged:
+        why = f"{counted(standing.unjudged, 'system')} had no answer yet."
+        return _more_answers(found, at, 2 * found.answers * standing.unjudged // found.items, why)
+    if "unconnected" in found.warnings:
+        text = "Some systems never met, even through others. Judge pairs that cross the groups."
+        return Step("continue", "Link the groups", text)
+    if (pair := standing.next_to_settle) is None:
         text = "Each system is clearly apart from the next, or as good as equal to it."
         return Step("stop", "You can stop judging", text)
-    if found.in_order and round(found.in_order.value, 2) >= _SETTLED and standing.pairs > 1:
-        text = f"Only close places are left. {boards.need(pair)}"
-        return Step("stop", "You can stop judging", text)
+    is_in_order = found.in_order and round(found.in_order.value, 2) >= _SETTLED
+    is_too_dear = pair.need.prompts > _PROMPTS_FOR_FIRST_PLACE * standing.prompts
+    if is_in_order and standing.apart and (standing.leader or is_too_dear):
+        return Step(
+            "stop", "You can stop judging", f"Only close places are left. {boards.need(pair)}"
+        )
     # A collection has prompts in hand, so its judges can go on until those are used up.
     if at.is_collection and at.pairs_left != 0 and standing.prompts < at.prompts:
         return Step("continue", "Keep going", boards.need(pair))

@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
 from confdiff_jax.analysis.fitting.assessment.findings import PROMISED_CHANCE, Neighbours
-from confdiff_jax.analysis.fitting.board.board import LENGTH, Board, Liking
+from confdiff_jax.analysis.fitting.board.board import Board, ControlCheck, Liking
 from confdiff_jax.analysis.reporting.words import counted, percent, roughly, score, with_interval
-from confdiff_jax.analysis.tables import style
-from confdiff_jax.analysis.tables.columns import quote
+from confdiff_jax.analysis.tables.columns import listed, quote
 from confdiff_jax.held_out import records
 from confdiff_jax.metrics import Estimate
 
-_SYSTEMS_IN_A_TERMINAL, _MOVES_SHOWN = 20, 8
+_MOST_LINES, _MOVES_SHOWN = 20, 8
 
 
 def rows(board: Board) -> list[dict[str, Any]]:
@@ -51,20 +49,24 @@ def need(pair: Neighbours) -> str:
     return f"About {new}, {to_tell} It is {lacking} that are lacking, and not votes."
 
 
-def liking(found: Liking) -> Iterator[str]:
-    """Yields how much a usual difference in each control mattered, and what that does to places."""
-    for name, rate in found.win_rates.items():
-        size = found.usual_differences[name]
-        which = f"that is {size:.2g} higher in {quote(name)}"
-        if name == LENGTH or name in style.MARKS:
-            more = f"{2**size - 1:,.0%}"
-            which = f"that is {more} longer" if name == LENGTH else f"with {more} more {name}"
-        rate = Estimate(*expit(size * logit(rate)))
-        unclear = " That is no clear liking." * bool(rate.low <= 0.5 <= rate.high)
-        wins = with_interval(rate, " of the time")
-        yield f"An output {which}, and otherwise equal, wins {wins}.{unclear}"
-    other = "Without the control" + "s" * (len(found.win_rates) > 1)
-    other = other if found.is_removed else "With --control length"
+def _of_liking(liking: Liking) -> str:
+    name, difference, is_relative, rate = liking
+    which = f"that is {difference:.3g} higher in {quote(name)}"
+    if is_relative and difference == 1:
+        which = f"with some {name} against one with none"
+    elif is_relative:
+        times = (1 + difference) / (1 - difference)
+        which = f"with {f'{times - 1:.0%} more' if times < 2 else f'{times:,.1f} times the'} {name}"
+    unclear = " That is no clear liking." * (rate.low <= 0.5 <= rate.high)
+    wins = with_interval(rate, " of the time")
+    return f"An output {which}, and otherwise equal, wins {wins}.{unclear}"
+
+
+def about_controls(found: ControlCheck) -> Iterator[str]:
+    """Yields how much each control mattered, and then what that does to the places."""
+    yield from map(_of_liking, found.likings)
+    other = "Without the control" + "s" * (len(found.likings) > 1)
+    other = other if found.is_applied else "With --control length"
     moves = [f"{quote(name)} from {now} to {then}" for name, now, then in found.moves]
     if rest := moves[_MOVES_SHOWN:]:
         moves[_MOVES_SHOWN:] = [f"and {len(rest):,} more"]
@@ -76,7 +78,7 @@ def lines(board: Board) -> Iterator[str]:
     """Yields the top of the board, and what the judges like, for a terminal."""
     if board.prompts and board.compares_all:
         yield "The board, with 95% intervals:"
-        shown = rows(board)[:_SYSTEMS_IN_A_TERMINAL]
+        shown = rows(board)[:_MOST_LINES]
         width = max(len(quote(row["id"])) for row in shown)
         for row in shown:
             group = f" in group {row['group']}" * bool(board.fit.groups.any())
@@ -84,12 +86,16 @@ def lines(board: Board) -> Iterator[str]:
             yield f"  {row['place']:>2}. {name:<{width}}  {figures}"
         if len(shown) < len(board.fit.rows):
             yield "  The rest are in --report and --json."
-    for each in board.likings:
-        yield " ".join(liking(each))
+    if (categories := board.categories) is not None:
+        yield "Each category's order, whose intervals are in the board's table and the report:"
+        for category, own in list(categories.groupby("category", sort=False))[:_MOST_LINES]:
+            yield f"  {quote(category)}: {listed(own['id'])}"
+    for each in board.control_checks:
+        yield " ".join(about_controls(each))
 
 
 def to_json(board: Board) -> dict[str, Any]:
-    def listed(table: pd.DataFrame | None) -> Any:
+    def as_records(table: pd.DataFrame | None) -> Any:
         return None if table is None else json.loads(table.to_json(orient="records"))
 
     order, people, categories = board.best_first, board.without_models, board.categories
@@ -103,7 +109,7 @@ def to_json(board: Board) -> dict[str, Any]:
         if rates is None
         else json.loads(pd.DataFrame(rates).to_json(orient="values")),
         "neighbours": records.to_json(board.neighbours),
-        "likings": records.to_json(board.likings),
-        "without_model_judges": listed(people),
-        "categories": listed(None if categories is None else categories.drop(columns="row")),
+        "control_checks": records.to_json(board.control_checks),
+        "without_model_judges": as_records(people),
+        "categories": as_records(None if categories is None else categories.drop(columns="row")),
     }

@@ -113,10 +113,11 @@ def _of_data(people: int | None, models: list[str], answers: int, items: int) ->
 
 def _of_board(board: Board) -> str:
     controls, split = board.battles.controls, board.battles.split
+    names = ", ".join(each.name for each in controls)
     sentences = [
         f"The items were systems. Each had a random effect on each of {board.prompts:,} prompts, "
         "so the intervals are for new prompts." * bool(board.prompts),
-        f"Differences in {', '.join(controls)} were covariates." * bool(controls),
+        f"Differences in {names} were covariates." * bool(controls),
         split and f"Scores by {split.column} add a random effect of each system in each.",
         "Scores are on the Elo scale." * bool(board.fit.origin),
     ]

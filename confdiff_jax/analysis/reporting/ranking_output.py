@@ -36,9 +36,11 @@ def table(rankings: list[RankingFigures], context: Sequence[str] = ()) -> pd.Dat
             columns.insert(columns.columns.get_loc("se"), "group", fit.groups + 1)
         if ranking.boundary and ranking.boundary.score:
             columns["call"] = ranking.boundary.calls
-        columns = columns.iloc[np.lexsort((fit.rows, -fit.scores))]
+        columns = columns.iloc[fit.best_first]
         if ranking.board and (categories := ranking.board.categories) is not None:
             categories = categories.drop(columns="id").set_index("row")
+            if has_groups:
+                categories["group"] = columns["group"]
             columns = pd.concat([columns.assign(category=WHOLE), categories])
         columns = columns.round(4).replace(-0.0, 0.0)
         columns.insert(0, "id", ranking.names.array[columns.index])
@@ -56,7 +58,8 @@ def header_pattern(rows: pd.DataFrame) -> str:
     """Matches the header of this table, or of one from more or fewer answers and labels."""
     of_the_user = rows.columns[rows.columns.get_loc("se") + 1 :]
     ending = "".join(f",{re.escape(n)}" for n in of_the_user if n not in ("call", "category"))
-    return f"id,score,low,high,comparisons(,group)?(,se(,call)?)?(,category)?{ending}(,category)?"
+    category = "(,category)?"  # It may be the user's context, or ours from --split.
+    return f"id,score,low,high,comparisons(,group)?(,se(,call)?)?{category}{ending}{category}"
 
 
 def lines(rankings: list[RankingFigures], source: Source) -> Iterator[str]:

@@ -61,14 +61,16 @@ class Part:
         self.showcase = Showcase(items, ranking.names, fit.rows, characters=characters)
         self.judges = people(ranking.judges)
         self.outputs = ranking.outputs and Part(ranking.outputs, source, most, characters)
-        self.showcase_of_outputs: Showcase = (
-            self.outputs.showcase_of_outputs if self.outputs else self.showcase
-        )
+        self.listed: Part = self.outputs if self.outputs and ranking.by else self
+        self.showcase_of_outputs: Showcase | None = self.showcase
+        if self.outputs:  # From Python, outputs are known only by a number of ours.
+            has_names = self.outputs.ranking.names is not None
+            self.showcase_of_outputs = self.outputs.showcase_of_outputs if has_names else None
         self.board = ranking.board if ranking.board and ranking.board.compares_all else None
         self.about_groups = ranking.by and list(about_groups(ranking.by))
         self._scores = np.column_stack([columns[name] for name in ("score", "low", "high")])
         self.axis = self._scores.min(), self._scores.max()
-        self._best_first = np.lexsort((fit.rows, -fit.scores))
+        self._best_first = fit.best_first
         self.groups, self.rows = int(fit.comparable.max()) + 1, list(self._rows(most))
         marks = np.unique(np.linspace(0, len(fit.rows) - 1, _MARKS_IN_THE_OVERVIEW).astype(int))
         self.overview = [Estimate(*score) for score in self._scores[self._best_first[marks]]]

@@ -86,7 +86,7 @@ def of(found: Findings) -> Verdict:
 
 
 def _of_a_board(standing: Standing) -> Verdict:
-    prompts, pairs, apart, leader, _ = standing
+    prompts, pairs, apart, leader, *_ = standing
     if not apart:
         return Verdict(
             f"This board shows no order yet: on {counted(prompts, 'prompt')}, no system is clearly "

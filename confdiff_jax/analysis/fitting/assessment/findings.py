@@ -56,14 +56,17 @@ class Standing(NamedTuple):
 
     Attributes:
         leader: the system that is clearly ahead of all others, if one is.
-        nearest: the neighbours that would take the least to tell apart, if any are left.
+        next_to_settle: the highest neighbours that are left or, once there is a leader, those that
+            would take the least.
+        unjudged: the systems that no answer is about.
     """
 
     prompts: int
     pairs: int
     apart: int
     leader: str | None
-    nearest: Neighbours | None
+    next_to_settle: Neighbours | None
+    unjudged: int
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,17 @@ from confdiff_jax.judgments import Judgments
 _LEAST_VARIATION = 0.01  # The share of a control's variance that the systems must leave over.
 
 
+class Control(NamedTuple):
+    """Something that judges may like apart from quality, with b's less a's for each answer.
+
+    Differences that are `relative` are divided by the sum of the two, so they lie within ±1.
+    """
+
+    name: str
+    differences: np.ndarray
+    are_relative: bool = False
+
+
 class Split(NamedTuple):
     """A column of categories, and each answer's position among their `names`."""
 
@@ -31,20 +42,21 @@ class Battles:
     """The `answers` have systems for items. Each array here has an entry for each answer.
 
     Attributes:
-        controls: the differences, b less a, whose effects are to be taken out of the scores.
-        length: the difference in the texts' lengths, in doublings, if the texts are there.
+        controls: those to take out of the scores.
+        length: that of the texts, if they are there.
     """
 
     answers: Judgments
-    controls: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    length: np.ndarray | None = None
+    controls: Sequence[Control] = ()
+    length: Control | None = None
     split: Split | None = None
 
     def __post_init__(self) -> None:
-        for name, differences in self.controls.items():
-            if not differences.any():
+        for control in self.controls:
+            name = control.name
+            if not control.differences.any():
                 raise InputError(f"Cannot control for {quote(name)}: it is equal in every pair.")
-            if not self.can_control(differences):
+            if not self.can_control(control):
                 raise InputError(
                     f"Cannot control for {quote(name)}: it hardly varies within what is ranked, so "
                     "a liking for it cannot be told from quality. That takes systems with several "
@@ -52,10 +64,10 @@ class Battles:
                     "systems' column with --by."
                 )
 
-    def can_control(self, differences: np.ndarray) -> bool:
-        """Returns whether people saw these vary between the battles of the same systems."""
+    def can_control(self, control: Control) -> bool:
+        """Returns whether people saw it vary between the battles of the same systems."""
         is_used, pairs, laplacian = self._graph
-        seen = differences[is_used].astype(float)
+        seen = control.differences[is_used].astype(float)
         left = seen - pairs @ cg(laplacian, pairs.T @ seen, atol=1e-9)[0]
         return bool(left @ left > _LEAST_VARIATION * (seen @ seen))
 
@@ -69,7 +81,9 @@ class Battles:
         pairs = design(rows.reshape(-1, 2), [-1, 1], len(systems)).astype(float)
         return is_used, pairs, pairs.T @ pairs
 
-    def controlled_for(self, controls: Mapping[str, np.ndarray]) -> Judgments:
+    def controlled_for(self, controls: Sequence[Control]) -> Judgments:
         """Returns the answers, for a fit with these controls."""
-        columns = np.column_stack(list(controls.values())).astype(np.float32) if controls else None
-        return dataclasses.replace(self.answers, controls=columns)
+        columns = [each.differences for each in controls]
+        return dataclasses.replace(
+            self.answers, controls=np.column_stack(columns).astype(np.float32) if columns else None
+        )

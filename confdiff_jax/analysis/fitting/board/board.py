@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from confdiff_jax._support.sample import quantile
 from confdiff_jax.analysis.fitting.assessment.findings import Neighbours, Standing
-from confdiff_jax.analysis.fitting.board.battles import Battles
+from confdiff_jax.analysis.fitting.board.battles import Battles, Control
 from confdiff_jax.analysis.fitting.board.categories import by_category
 from confdiff_jax.analysis.fitting.board.neighbours import needs
 from confdiff_jax.analysis.fitting.group_means import Gap, Group, GroupMeans, compared
@@ -23,8 +23,6 @@ from confdiff_jax.analysis.latent.prompts import Controls
 from confdiff_jax.analysis.tables import cells
 from confdiff_jax.judgments import Judgments
 from confdiff_jax.metrics import Estimate
-
-LENGTH = "length"
 
 _MOST_SYSTEMS, _MOST_WORK = 1_000, 30_000_000
 _DRAWS, _MOST_NEEDS = 4_000, 20
@@ -40,18 +38,27 @@ class Move(NamedTuple):
 
 
 class Liking(NamedTuple):
-    """What the judges like apart from quality.
+    """How often an output wins that is ahead by `difference` in a control, and otherwise equal.
+
+    The difference is the median one. If it `is_relative`, it is over the sum of the two values.
+    """
+
+    name: str
+    difference: float
+    is_relative: bool
+    win_rate: Estimate
+
+
+class ControlCheck(NamedTuple):
+    """What the judges like apart from quality, and the places that depend on it.
 
     Attributes:
-        win_rates: for each control, of an output that is one unit ahead in it, and otherwise equal.
-        usual_differences: the root mean square of each, in those units.
-        is_removed: the board controls for these. Otherwise this is a check of length alone.
+        is_applied: the board controls for these. Otherwise this is a check of length alone.
         moves: the places that would change, if it did the other.
     """
 
-    win_rates: dict[str, Estimate]
-    usual_differences: dict[str, float]
-    is_removed: bool
+    likings: list[Liking]
+    is_applied: bool
     moves: list[Move]
 
 
@@ -81,7 +88,8 @@ class Board:
 
     @functools.cached_property
     def best_first(self) -> np.ndarray:
-        return np.lexsort((self.fit.rows, -self.fit.scores, self.fit.groups))
+        """Group by group."""
+        return self.fit.best_first[np.argsort(self.fit.groups[self.fit.best_first], kind="stable")]
 
     @property
     def compares_all(self) -> bool:
@@ -132,8 +140,15 @@ class Board:
         (gaps, margins), first = self._gaps, self.best_first[0]
         is_ahead, linked = gaps > margins, (int(np.isfinite(gaps).sum()) - len(gaps)) // 2
         leader = self.name(first) if is_ahead[first].sum() == len(gaps) - 1 else None
-        nearest = min(self.neighbours, key=lambda each: each.need.prompts, default=None)
-        return Standing(self.prompts, linked, int(is_ahead.sum()), leader, nearest)
+        cheapest = min(self.neighbours, key=lambda each: each.need.prompts, default=None)
+        return Standing(
+            self.prompts,
+            pairs=linked,
+            apart=int(is_ahead.sum()),
+            leader=leader,
+            next_to_settle=cheapest if leader else next(iter(self.neighbours), None),
+            unjudged=0 if self.names is None else max(self.names.nunique() - len(gaps), 0),
+        )
 
     @functools.cached_property
     def places(self) -> np.ndarray:
@@ -142,7 +157,7 @@ class Board:
         drawn = rng.multivariate_normal(
             fit.scores, self.covariance, _DRAWS, check_valid="ignore", method="eigh"
         )
-        now, drawn = _places(fit.scores, fit.groups), _places(drawn.T, fit.groups)
+        now, drawn = _places_in(fit), _places(drawn.T, fit.groups)
         best, worst = np.quantile(drawn, [0.025, 0.975], axis=1, method="nearest")
         return np.c_[now, np.minimum(best, now), np.maximum(worst, now)]
 
@@ -166,23 +181,26 @@ class Board:
         pairs = pairs[is_open][:_MOST_NEEDS]
         return [
             Neighbours(self.name(ahead), self.name(behind), self.gap(ahead, behind), need)  # type: ignore[arg-type]
-            for (ahead, behind), need in zip(pairs, needs(self.fit, pairs), strict=True)
+            for (ahead, behind), need in zip(
+                pairs, needs(self.fit, pairs, self.prompts), strict=True
+            )
         ]
 
     @functools.cached_property
-    def likings(self) -> list[Liking]:
+    def control_checks(self) -> list[ControlCheck]:
         """What the controls removed, and what length would, if the texts can show that."""
         battles, controls, found = self.battles, self.battles.controls, []
         if controls:
             moves = self._moves(self.refit(battles.answers))
-            found.append(Liking(*_win_rates(self.fit, controls), True, moves))
+            found.append(ControlCheck(_likings(self.fit, controls), True, moves))
         length = battles.length
-        if LENGTH not in controls and length is not None and battles.can_control(length):
-            controls = {**controls, LENGTH: length}
-            other = self.refit(battles.controlled_for(controls))
-            rates, sizes = _win_rates(other, controls)
-            own = {LENGTH: rates[LENGTH]}, {LENGTH: sizes[LENGTH]}
-            found.append(Liking(*own, False, self._moves(other)))
+        if (
+            length
+            and length.name not in (each.name for each in controls)
+            and battles.can_control(length)
+        ):
+            other = self.refit(battles.controlled_for(both := [*controls, length]))
+            found.append(ControlCheck(_likings(other, both)[-1:], False, self._moves(other)))
         return found
 
     @functools.cached_property
@@ -192,7 +210,7 @@ class Board:
             return None
         answers = self.battles.controlled_for(self.battles.controls)
         other = self.refit(answers.take(~np.isin(answers.judge, answers.model_judges)))
-        columns = other.columns() | {"place": _places(other.scores, other.groups)}
+        columns = other.columns() | {"place": _places_in(other)}
         return pd.DataFrame(columns, other.rows).reindex(self.fit.rows).reset_index(drop=True)
 
     @functools.cached_property
@@ -209,11 +227,15 @@ class Board:
         )
 
     def _moves(self, other: RankingFit) -> list[Move]:
-        places = pd.Series(_places(other.scores, other.groups), other.rows)[self.fit.rows].tolist()
-        now = _places(self.fit.scores, self.fit.groups).tolist()
+        places = pd.Series(_places_in(other), other.rows)[self.fit.rows].tolist()
+        now = _places_in(self.fit).tolist()
         return [
             Move(self.name(n), now[n], places[n]) for n in self.best_first if now[n] != places[n]
         ]
+
+
+def _places_in(fit: RankingFit) -> np.ndarray:
+    return _places(-np.argsort(fit.best_first), fit.groups)
 
 
 def _places(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -222,16 +244,16 @@ def _places(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return places.to_numpy(int).reshape(scores.shape)
 
 
-def _win_rates(
-    fit: RankingFit, controls: Mapping[str, np.ndarray]
-) -> tuple[dict[str, Estimate], dict[str, float]]:
-    """Returns the first two fields of a `Liking`."""
+def _likings(fit: RankingFit, controls: Sequence[Control]) -> list[Liking]:
     posterior = cautious(fit.model.posterior)
     basis, unit = posterior.basis, fit.model.unit_of_wins.factor
     (effect,) = (each for each in basis.of_answers if isinstance(each, Controls))
     span, targets = basis.spans[effect], np.zeros((basis.width, len(controls)), np.float32)
     targets[span] = np.eye(len(controls))
     margins = quantile(0.95) * np.sqrt(np.diag(Hessian(posterior).solve(targets, 1e-3)[span]))
-    log_odds = (posterior.coefficients[span] + np.outer([0, -1, 1], margins)) * unit / effect.sizes
-    rates = dict(zip(controls, map(Estimate._make, expit(log_odds).T.tolist()), strict=True))
-    return rates, dict(zip(controls, effect.sizes.tolist(), strict=True))
+    slopes = (posterior.coefficients[span] + np.outer([0, -1, 1], margins)) * unit / effect.sizes
+    found = []
+    for (name, differences, is_relative), slope in zip(controls, slopes.T, strict=True):
+        usual = float(np.median(np.abs(differences[differences != 0])))
+        found.append(Liking(name, usual, is_relative, Estimate(*expit(usual * slope).tolist())))
+    return found

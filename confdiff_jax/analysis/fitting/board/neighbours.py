@@ -15,7 +15,7 @@ from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
 from confdiff_jax.analysis.latent.prompts import PromptEffects
 
 
-def needs(fit: RankingFit, pairs: np.ndarray) -> list[Need]:
+def needs(fit: RankingFit, pairs: np.ndarray, prompts: int) -> list[Need]:
     """Returns the need of each of `(n, 2)` pairs of systems that are not clearly apart."""
     if not len(pairs):
         return []
@@ -23,18 +23,21 @@ def needs(fit: RankingFit, pairs: np.ndarray) -> list[Need]:
     parts = [share**2 * _sources_of_doubt(each, pairs) for share, each in fit.sources_of_error]
     total = np.sum(parts, axis=0)[0]
     z_scores = np.abs(np.diff(model.posterior.scores[pairs])[:, 0]) / np.sqrt(total)
-    assert model.answers.prompts is not None
-    prompts, votes = len(np.unique(model.answers.prompts)), model.answers.count_given()
-    shares = (parts[0][1:] / total).T
-    return [_need(z, own, prompts, votes) for z, own in zip(z_scores, shares, strict=True)]
+    votes = model.answers.count_given()
+    # Few judges make their tastes' upper limit high, so what is lacking goes by the best estimate.
+    _, of_prompts, of_judges, _ = _sources_of_doubt(model.posterior, pairs)
+    each = zip(z_scores, *parts[0][2:] / total, of_judges > of_prompts, strict=True)
+    return [_need(*figures, prompts=prompts, votes=votes) for figures in each]
 
 
-def _need(z: float, shares: np.ndarray, prompts: int, votes: int) -> Need:
-    """Takes the shares of the gap's variance from the prompts, the judges' tastes and the votes."""
-    left, (of_prompts, of_judges, of_votes) = _variance_to_leave(z), shares
+def _need(
+    z: float, of_judges: float, of_votes: float, is_mostly_judges: bool, *, prompts: int, votes: int
+) -> Need:
+    """Takes the shares of the gap's variance from the judges' tastes, and from the votes."""
+    left = _variance_to_leave(z)
     if of_judges > left / 2:
         more_prompts = math.ceil(prompts * (1 / left - 1))
-        return Need("judges" if of_judges > of_prompts else "prompts", more_prompts, None, True)
+        return Need("judges" if is_mostly_judges else "prompts", more_prompts, None, True)
     more_prompts = math.ceil(prompts * (1 - left) / (left - of_judges))
     room = of_votes - (1 - left)  # What would be to spare, if votes were endless.
     if room < left / 4:

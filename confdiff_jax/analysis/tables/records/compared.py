@@ -140,6 +140,8 @@ def pop_context(
         shared = [name for name in others if name in shared or name in usual]
     if unused := [name for name in others if name not in shared]:
         advice = "To make such a column a feature of both sides, pass --context."
+        if options.each_question:
+            advice = "If such a column has prompts, pass --within, or for categories --split."
         notices.append(f"{source}: did not use {listed(unused)}. {advice}")
     if shared and not options.each_question:
         notices.append(

@@ -78,6 +78,7 @@ def read_pairs(
         groups = questions.possible_in(column)
         if groups and questions.disagree(groups.number, rows, answers.answer.to_numpy()):
             problem = f"{source}: the answers disagree by {quote(name)}, as if to other questions."
+            problem += " For a board for each, pass it as --split." * options.each_question
             raise groups.error(
                 problem, list(shared) if features_required and options.context != () else None
             )
