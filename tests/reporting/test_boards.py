@@ -196,6 +196,13 @@ def test_controls_agree_with_logistic_regression():
     assert liking["win_rate"]["value"] == pytest.approx(expected, abs=0.01)
 
 
+def test_two_votes_do_not_show_a_liking():
+    _, rows, c = battles(np.zeros((1, 3)), 600)
+    rare = np.where(np.arange(600) < 2, c, 0)
+    (check,) = rank(rows, c, controls={"emoji": rare}).board()["control_checks"]
+    assert check["likings"][0]["win_rate"]["low"] < 0.5
+
+
 @pytest.mark.parametrize("sizes", [[1, 2, 5], [3, 3, 3]])
 def test_a_control_that_the_systems_fix_is_refused(sizes):
     _, rows, c = battles(np.zeros((1, 3)), 60)

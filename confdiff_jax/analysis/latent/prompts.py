@@ -49,7 +49,11 @@ class Slopes(SharedEffect):
     is_tuned = False
 
     def __init__(self, differences: np.ndarray) -> None:
-        self.sizes = np.sqrt(np.mean(differences**2, axis=0)) + np.float32(1e-12)
+        # Zeros are left out, or the prior would allow a rare difference any effect at all.
+        counts = np.maximum(np.count_nonzero(differences, axis=0), 1)
+        self.sizes = np.float32(
+            np.sqrt(np.sum(differences**2, axis=0, dtype=float) / counts) + 1e-12
+        )
         self.values = sparse.csr_array(differences / self.sizes, dtype=np.float32)
         self.expected_variance = 2 * USUAL
         self.squares = self.lone = np.zeros(len(differences), np.float32)  # They are not noise.

@@ -51,7 +51,7 @@ def need(pair: Neighbours) -> str:
 
 def _of_liking(liking: Liking) -> str:
     name, difference, is_relative, rate = liking
-    which = f"that is {difference:.3g} higher in {quote(name)}"
+    which = f"that is {difference:,.4g} higher in {quote(name)}"
     if is_relative and difference == 1:
         which = f"with some {name} against one with none"
     elif is_relative:
