@@ -147,9 +147,7 @@ def model() -> None:
             c=favourite.where(favourite != 0, real.c)
         ),
         "always for the longer": real.assign(c=real.longer),
-        "always for side b, or at random": real.assign(
-            c=np.random.default_rng(0).choice([-1, 1, 1, 1], len(real))
-        ),
+        "at random": real.assign(c=np.random.default_rng(0).choice([-1, 1], len(real))),
     }
     runs = []
     for budget in BUDGETS:
@@ -161,12 +159,12 @@ def model() -> None:
             runs.append(errors | {"votes": budget})
     errors = pd.DataFrame(runs).set_index("votes")
     alone = errors.pop("people alone")
-    curve = np.polyfit(np.log(alone.groupby("votes").mean()), np.log(BUDGETS), 1)
+    curve = np.log(alone.groupby("votes").mean()[::-1]), np.log(BUDGETS[::-1])
     print("People alone:", alone.groupby("votes").mean().round(3).to_dict())
     for name, own in errors.items():
         print(name)
         for budget, change in (own - alone).groupby("votes"):
-            matched = np.exp(np.polyval(curve, np.log(own[budget].mean())))
+            matched = np.exp(np.interp(np.log(own[budget].mean()), *curve))
             print(
                 f"  {budget} votes: error {change.mean():+.3f} ± {change.sem():.3f}, "
                 f"as good as {matched:.0f} without it"

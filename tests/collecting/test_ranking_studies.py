@@ -79,7 +79,7 @@ def test_pairs_stay_within_a_prompt_which_is_shown_once(start, prompts, confdiff
         study.simulate(name, 100)
     pairs = study.rows("SELECT item_a / 3, item_b / 3 FROM tasks")
     assert len(pairs) == 2 * 60 and all(a == b for a, b in pairs)
-    assert re.search(r"'model 2'\D*mean\D*\d", confdiff("rank study --by author").stderr)
+    assert re.search(r"\d\. 'model 2' +-?\d", confdiff("rank study --by author").stderr)
 
 
 def test_judges_do_not_see_the_model_unless_shown_and_it_is_still_ranked(start, prompts, confdiff):
@@ -87,7 +87,7 @@ def test_judges_do_not_see_the_model_unless_shown_and_it_is_still_ranked(start, 
     study = start(prompts, within="prompt", ranks=True)
     assert "model" not in study.tasks("ann")[0]["html"]
     study.simulate("ann", 60)
-    assert re.search(r"'model 2'\D*mean\D*\d", confdiff("rank study --by model").stderr)
+    assert re.search(r"\d\. 'model 2' +-?\d", confdiff("rank study --by model").stderr)
     start.close()
     assert "another --out" in confdiff("collect study --show model", code=2).stderr
     Path("study").rename("blind")

@@ -290,6 +290,14 @@ def test_a_model_judge_narrows_the_intervals_and_its_bias_stays_out():
     np.testing.assert_allclose(without.score, alone.score.sort_values(ascending=False), atol=0.01)
 
 
+def test_a_model_judge_that_always_agrees_does_not_blur_a_clear_lead():
+    rows, prompts = np.tile([[0, 1], [1, 0]], (16, 1)), np.arange(32) % 16
+    c, judges = 2 * rows[:, 1] - 1, ["ann"] * 16 + ["model"] * 16
+    both = rank(rows, c, judges=judges, within=prompts, model_judges=["model"]).items
+    alone = rank(rows[:16], c[:16], within=prompts[:16]).items
+    assert both.low[1] > 0 and both.se[1] < 1.1 * alone.se[1]
+
+
 def test_chosen_pairs_go_to_close_systems_on_new_prompts():
     system, prompt = np.tile(np.arange(4), 200), np.repeat(np.arange(200), 4)
     asked, rows, c = battles(qualities(np.array([-3, 0, 0, 3.0]), 50, 0.5), 150)

@@ -196,8 +196,9 @@ def test_the_reader_mentions_no_flag_that_fit_or_rank_lacks():
         for path in Path(confdiff_jax.__file__).parent.glob("analysis/tables/**/*.py")
     )
     mentioned = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z](?![\w-])", source))
-    for command in ("fit", "rank"):
-        assert mentioned <= {flag for each in main.commands[command].params for flag in each.opts}
+    for command, not_its in (("fit", {"--within", "--split"}), ("rank", set())):
+        flags = {flag for each in main.commands[command].params for flag in each.opts}
+        assert mentioned - flags == not_its  # Those two are mentioned only to a ranking.
 
 
 def test_a_new_tool_is_one_entry_and_its_judge_outranks_a_likely_name(confdiff, monkeypatch):

@@ -192,6 +192,9 @@ def _basis(
     """Returns all the effects, with the model judges' scores, standardised, among them."""
     if models:
         scores = np.transpose([model.posterior.scores / model.spread for model in models])
+        if models[0].answers.outputs is not None:
+            # A line fits any two systems, so there a slope would only weaken the prior.
+            scores *= np.sqrt(1 - 2 / len(scores))
         prior = prior.plus(OutsideScores(scores - scores.mean(axis=0)))
     return Basis(prior.effects, of_answers)
 

@@ -89,7 +89,11 @@ def _views_of_outputs(answers: Judgments, posterior: Posterior) -> pd.Series:
     assert answers.outputs is not None
     observed = posterior.answers
     slope, _ = observed.likelihood.derivatives(observed.gaps(posterior.values))
-    return pd.Series(np.outer(-slope, _SIDES).ravel()).groupby(answers.outputs.ravel()).sum()
+    pulls = pd.Series(np.outer(-slope, _SIDES).ravel(), answers.outputs.ravel())
+    views = pulls.groupby(level=0).sum()
+    system = pd.Series(answers.rows.ravel(), pulls.index).groupby(level=0).first()
+    # The prior holds a system's score back, which leaves the same pull on all of its outputs.
+    return views - views.groupby(system).transform("mean")
 
 
 def of_outputs(
