@@ -167,6 +167,10 @@ def check_battles(
         categories = Split("category", tuple(map(str, names)), number)
     if within is not None:
         prompts = np.repeat(numbered("within", within)[0][:, None], 2, axis=1)
+        if not prompts.any():
+            raise InputError(
+                "within has only one prompt, which cannot show how systems do on others."
+            )
         if are_systems(answers.rows, prompts):
             outputs = pd.factorize((prompts << 32 | answers.rows).ravel())[0].reshape(-1, 2)
             answers = dataclasses.replace(answers, prompts=prompts, outputs=outputs)

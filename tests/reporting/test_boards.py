@@ -217,6 +217,11 @@ def test_prompts_and_categories_need_a_value_for_each_answer(name, values):
         rank([[0, 1], [1, 0]], [1, 1], **{name: values})
 
 
+def test_one_prompt_is_not_taken_to_speak_for_others():
+    with pytest.raises(InputError, match="within"):
+        rank([[0, 1], [1, 0]], [1, -1], within=["p", "p"])
+
+
 def test_a_category_departs_from_the_whole_as_far_as_its_votes_show(confdiff):
     category = np.repeat(["chat", "maths", "code", "rare"], [40, 40, 40, 1])
     quality = qualities(np.array([1.0, 0, -1]), 121, 0.3)

@@ -76,7 +76,8 @@ def about_controls(found: ControlCheck) -> Iterator[str]:
 
 def lines(board: Board) -> Iterator[str]:
     """Yields the top of the board, and what the judges like, for a terminal."""
-    if board.prompts and board.compares_all:
+    battles = board.battles
+    if board.compares_all and (battles.answers.outputs is not None or battles.controls):
         yield "The board, with 95% intervals:"
         shown = rows(board)[:_MOST_LINES]
         width = max(len(quote(row["id"])) for row in shown)
@@ -99,15 +100,16 @@ def to_json(board: Board) -> dict[str, Any]:
         return None if table is None else json.loads(table.to_json(orient="records"))
 
     order, people, categories = board.best_first, board.without_models, board.categories
-    rates = board.win_rates[np.ix_(order, order)] if board.compares_all else None
+    rates = None
+    if board.compares_all:
+        table = pd.DataFrame(board.win_rates[np.ix_(order, order)])
+        rates = json.loads(table.to_json(orient="values"))
     if people is not None:
         people = people.assign(id=[board.name(n) for n in people.index]).sort_values("place")
     return {
         "prompts": board.prompts or None,
         "systems": rows(board),
-        "win_rates": None
-        if rates is None
-        else json.loads(pd.DataFrame(rates).to_json(orient="values")),
+        "win_rates": rates,
         "neighbours": records.to_json(board.neighbours),
         "control_checks": records.to_json(board.control_checks),
         "without_model_judges": as_records(people),

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
@@ -88,7 +87,7 @@ class Board:
 
     @functools.cached_property
     def best_first(self) -> np.ndarray:
-        """Group by group."""
+        """The systems in order, one group of linked ones after another."""
         return self.fit.best_first[np.argsort(self.fit.groups[self.fit.best_first], kind="stable")]
 
     @property
@@ -116,21 +115,23 @@ class Board:
         fit, variances = self.fit, np.diag(self.covariance)
         gaps = np.where(fit.groups[:, None] == fit.groups, fit.scores[:, None] - fit.scores, np.nan)
         variance = variances[:, None] + variances - 2 * self.covariance
-        return gaps, quantile(0.95) * np.sqrt(
-            np.maximum(variance, 0) + (fit.unit_error * gaps) ** 2
-        )
+        variance = np.maximum(variance, 0) + (fit.unit_error * gaps) ** 2
+        return gaps, quantile(0.95) * np.sqrt(variance)
 
-    def gap(self, ahead: int, behind: int) -> Estimate | None:
+    def gap(self, ahead: int, behind: int) -> Estimate:
         value, margin = (float(each[ahead, behind]) for each in self._gaps)
-        return None if math.isnan(value) else Estimate(value, value - margin, value + margin)
+        return Estimate(value, value - margin, value + margin)
 
     def group_means(self, column: str, sizes: np.ndarray) -> GroupMeans:
         """Returns the board in the form of any groups' means. `sizes` counts each one's items."""
-        columns, order = self.fit.columns(), self.best_first
+        columns, order, linked = self.fit.columns(), self.best_first, self.fit.groups
         scores = np.column_stack([columns[name] for name in ("score", "low", "high")]).tolist()
-        means = [None if self.fit.groups.any() else Estimate(*each) for each in scores]
+        means = [None if linked.any() else Estimate(*each) for each in scores]
         groups = [Group(self.name(n), int(sizes[n]), means[n]) for n in order]
-        gaps = [Gap(self.name(a), self.name(b), self.gap(a, b)) for a, b in compared(order)]
+        gaps = [
+            Gap(self.name(a), self.name(b), self.gap(a, b) if linked[a] == linked[b] else None)
+            for a, b in compared(order)
+        ]
         return GroupMeans(column, groups, gaps)
 
     @functools.cached_property
@@ -179,11 +180,9 @@ class Board:
         gap, margin = gaps[tuple(pairs.T)], margins[tuple(pairs.T)]
         is_open = (gap <= margin) & ((gap + margin) * self._log_odds > _AS_GOOD_AS_EQUAL)
         pairs = pairs[is_open][:_MOST_NEEDS]
+        found = zip(pairs, needs(self.fit, pairs, self.prompts), strict=True)
         return [
-            Neighbours(self.name(ahead), self.name(behind), self.gap(ahead, behind), need)  # type: ignore[arg-type]
-            for (ahead, behind), need in zip(
-                pairs, needs(self.fit, pairs, self.prompts), strict=True
-            )
+            Neighbours(self.name(a), self.name(b), self.gap(a, b), need) for (a, b), need in found
         ]
 
     @functools.cached_property

@@ -1,6 +1,7 @@
 """What it would take to tell two neighbours on a board apart."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -15,18 +16,27 @@ from confdiff_jax.analysis.latent.posterior import Hessian, Posterior
 from confdiff_jax.analysis.latent.prompts import PromptEffects
 
 
+class _Doubt(NamedTuple):
+    """Each gap's variance, and its parts from the prompts, the judges' tastes and the votes."""
+
+    total: np.ndarray
+    prompts: np.ndarray
+    judges: np.ndarray
+    votes: np.ndarray
+
+
 def needs(fit: RankingFit, pairs: np.ndarray, prompts: int) -> list[Need]:
     """Returns the need of each of `(n, 2)` pairs of systems that are not clearly apart."""
     if not len(pairs):
         return []
-    model = fit.model
-    parts = [share**2 * _sources_of_doubt(each, pairs) for share, each in fit.sources_of_error]
-    total = np.sum(parts, axis=0)[0]
-    z_scores = np.abs(np.diff(model.posterior.scores[pairs])[:, 0]) / np.sqrt(total)
-    votes = model.answers.count_given()
+    (_, of_people), *of_models = fit.sources_of_error
+    doubt, votes = _doubt(of_people, pairs), fit.model.answers.count_given()
+    total = doubt.total + sum(share**2 * _doubt(each, pairs).total for share, each in of_models)
+    z_scores = np.abs(np.diff(of_people.scores[pairs])[:, 0]) / np.sqrt(total)
     # Few judges make their tastes' upper limit high, so what is lacking goes by the best estimate.
-    _, of_prompts, of_judges, _ = _sources_of_doubt(model.posterior, pairs)
-    each = zip(z_scores, *parts[0][2:] / total, of_judges > of_prompts, strict=True)
+    likeliest = _doubt(fit.model.posterior, pairs)
+    is_mostly_judges = likeliest.judges > likeliest.prompts
+    each = zip(z_scores, doubt.judges / total, doubt.votes / total, is_mostly_judges, strict=True)
     return [_need(*figures, prompts=prompts, votes=votes) for figures in each]
 
 
@@ -56,15 +66,12 @@ def _variance_to_leave(z: float) -> float:
         needed, spread = quantile(0.95) * math.sqrt(left), math.sqrt(1 - left)
         return ndtr((z - needed) / spread) + ndtr((-z - needed) / spread) - PROMISED_CHANCE
 
-    z = min(z, quantile(0.95))
+    z = min(float(z), quantile(0.95))
     return scipy.optimize.brentq(shortfall, 1e-6, 1 - 1e-6)
 
 
-def _sources_of_doubt(posterior: Posterior, pairs: np.ndarray) -> np.ndarray:
-    """Returns each gap's variance, and the parts of it from the prompts, judges and votes.
-
-    The gap's error is a sum over the coefficients and the answers, whose terms are independent.
-    """
+def _doubt(posterior: Posterior, pairs: np.ndarray) -> _Doubt:
+    """A gap's error is a sum over the coefficients and the answers, whose terms are independent."""
     basis, hessian = posterior.basis, Hessian(posterior)
     solved = hessian.solve(basis.of_scores(design(pairs, [-1, 1], basis.items).T.toarray()), 1e-3)
     by_coefficient = hessian.precision * solved**2
@@ -77,4 +84,4 @@ def _sources_of_doubt(posterior: Posterior, pairs: np.ndarray) -> np.ndarray:
     of_judges = (basis.columns(ItemViews) | basis.columns(FeatureViews)) @ by_coefficient
     of_answers = basis.columns(AnswerEffect) @ by_coefficient + by_answer.sum(axis=0)
     total = by_coefficient.sum(axis=0) + by_answer.sum(axis=0)
-    return np.array([total, of_prompts, of_judges, of_answers - of_prompts - of_judges], float)
+    return _Doubt(total, of_prompts, of_judges, of_answers - of_prompts - of_judges)
