@@ -34,7 +34,8 @@ def ranked_table(truth, count, size, rng, step=1e-9):
     shown = np.argsort(rng.random((count, len(truth))))[:, :size]
     seen = (truth[shown] + rng.gumbel(size=shown.shape)) / step + rng.random((count, 1))
     names = [f"{stem}{n + 1}" for stem in ("item", "rank") for n in range(size)]
-    return pd.DataFrame(np.c_[shown, rankdata(-np.floor(seen), "min", axis=1)], columns=names)
+    ranks = rankdata(-np.floor(seen), "min", axis=1).astype(int)
+    return pd.DataFrame(np.c_[shown, ranks], columns=names)
 
 
 @pytest.mark.parametrize(
