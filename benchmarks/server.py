@@ -84,7 +84,8 @@ class Judge(Client):
         self.confirmed.pop()
 
     def _decide(self, html: str) -> tuple[tuple[str, ...], int]:
-        sizes = tuple(re.findall(r"<bdi>(\d+)</bdi>", html))  # An item's size is also its id.
+        # An item's size is also its id. The page groups its digits with narrow spaces.
+        sizes = tuple(re.findall(r"<bdi>(\d+)</bdi>", html.replace("\u202f", "")))
         s = [int(size) / self.items + self.rng.gauss(0, 0.1) for size in sizes]
         if len(s) == 1:
             return sizes, int(s[0] > 0.5)
