@@ -76,9 +76,10 @@ class ModelViews(Slopes):
     def __init__(self, outputs: np.ndarray, models: Sequence[tuple[Judgments, Posterior]]) -> None:
         views = [_views_of_outputs(*each) for each in models]
         seen = (each.reindex(outputs.ravel(), fill_value=0).to_numpy() for each in views)
-        super().__init__(np.column_stack([each[1::2] - each[::2] for each in seen]))
+        differences = np.column_stack([each[1::2] - each[::2] for each in seen])
+        super().__init__(differences)
         self.reach = np.array([np.mean(each**2) for each in views]) / self.sizes
-        self.reach *= self.values.count_nonzero(axis=0) > 0
+        self.reach *= differences.any(axis=0)
 
 
 def _views_of_outputs(answers: Judgments, posterior: Posterior) -> pd.Series:
